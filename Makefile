@@ -1,0 +1,19 @@
+# One setting for every build, so that binaries, images and tests share Go's build cache.
+export CGO_ENABLED := 0
+
+CONTROLLER_GEN := bin/tools/controller-gen
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build every binary into bin/.
+	go build -o bin/ ./cmd/...
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
+	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
+
+$(CONTROLLER_GEN): hack/tools/go.mod
+	go build -C hack/tools -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen

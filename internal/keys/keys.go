@@ -1,0 +1,42 @@
+// Package keys defines every label, annotation and finalizer of the product, once.
+package keys
+
+// Prefix begins every key. Values that a tenant sets under it never reach the super cluster.
+const Prefix = "nested.cluster.x-k8s.io/"
+
+// Labels on the super cluster's objects.
+const (
+	// Tenant holds the id of the tenant that an object belongs to.
+	Tenant = Prefix + "tenant"
+	// Shard names the syncer shard that serves the object's tenant.
+	Shard = Prefix + "shard"
+	// Component tells apart the pods that run on a tenant's behalf: its control plane and its DNS.
+	Component = Prefix + "component"
+	// ControlPlane holds the name, shortened to fit, of the control plane that a workload is part of.
+	ControlPlane = Prefix + "control-plane"
+)
+
+// Annotations on the super cluster's copy of a tenant's object.
+const (
+	// Namespace is the tenant namespace of the original. It is also a label on pods and namespaces.
+	Namespace = Prefix + "namespace"
+	// Name is the name of the original, where the copy's differs.
+	Name = Prefix + "name"
+	// UID is the UID of the original.
+	UID = Prefix + "uid"
+	// Hash is a digest of what was last written, by which a change is told from a server's defaults.
+	Hash = Prefix + "hash"
+)
+
+// InternalAddress, on a <cluster>-kubeconfig Secret, lists the cluster IPs (comma-separated) of a Service that leads to
+// the API server on port 443 and that its certificate names. Our components and the tenant's pods use it, and leave
+// the kubeconfig's own endpoint to users.
+const InternalAddress = Prefix + "internal-address"
+
+// Finalizers.
+const (
+	// SyncerFinalizer keeps a NestedCluster until everything that its tenant had in the super cluster is gone.
+	SyncerFinalizer = Prefix + "syncer"
+	// ControlPlaneFinalizer keeps a NestedControlPlane until its workloads and volumes are gone.
+	ControlPlaneFinalizer = Prefix + "control-plane"
+)
