@@ -28,11 +28,6 @@ const (
 	Hash = Prefix + "hash"
 )
 
-// InternalAddress, on a <cluster>-kubeconfig Secret, lists the cluster IPs (comma-separated) of a Service that leads to
-// the API server on port 443 and that its certificate names. Our components and the tenant's pods use it, and leave
-// the kubeconfig's own endpoint to users.
-const InternalAddress = Prefix + "internal-address"
-
 // Finalizers.
 const (
 	// SyncerFinalizer keeps a NestedCluster until everything that its tenant had in the super cluster is gone.
