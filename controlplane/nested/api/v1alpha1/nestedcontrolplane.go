@@ -1,0 +1,141 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+// MaxServiceAccountIssuers is how many issuers an API server accepts: the current one and those before it.
+const MaxServiceAccountIssuers = 8
+
+// NestedControlPlaneSpec is the wanted state of a control plane. The version alone is enough.
+// +kubebuilder:validation:XValidation:rule="self.etcd.storage == oldSelf.etcd.storage",message="cannot be changed",fieldPath=".etcd.storage"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || (has(self.controlPlaneEndpoint) && self.controlPlaneEndpoint == oldSelf.controlPlaneEndpoint)",message="cannot be changed once it is set",fieldPath=".controlPlaneEndpoint"
+type NestedControlPlaneSpec struct {
+	// version is the Kubernetes release to run, such as v1.34.3.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^v1[.](3[3-9]|[4-9][0-9]|[1-9][0-9]{2})[.](0|[1-9][0-9]{0,3})$')",message="must be a Kubernetes release of the form vMAJOR.MINOR.PATCH, v1.33.0 or later"
+	Version string `json:"version,omitempty"`
+
+	// replicas is the number of API servers.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=15
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// controlPlaneEndpoint is where users and Cluster API reach the API server. Left empty, it becomes the address of the
+	// API server's Service. Give it at creation if you forward an address of your own to that Service: the serving
+	// certificate and the kubeconfig then name it.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="has(self.host) && has(self.port)",message="needs both host and port"
+	ControlPlaneEndpoint clusterv1.APIEndpoint `json:"controlPlaneEndpoint,omitempty,omitzero"`
+
+	// rollout schedules a restart of the control plane.
+	// +optional
+	Rollout Rollout `json:"rollout,omitempty,omitzero"`
+
+	Settings `json:",inline"`
+}
+
+// Rollout schedules a restart.
+// +kubebuilder:validation:MinProperties=1
+type Rollout struct {
+	// after is a time, in RFC 3339 form, at which the pods of every older component are replaced.
+	// +optional
+	After metav1.Time `json:"after,omitempty,omitzero"`
+}
+
+// NestedControlPlaneStatus is the observed state of a control plane. Its counters and versions are the API server's.
+type NestedControlPlaneStatus struct {
+	ComponentStatus `json:",inline"`
+
+	// initialization tells Cluster API how far the first start has come.
+	// +optional
+	Initialization Initialization `json:"initialization,omitempty,omitzero"`
+
+	// externalManagedControlPlane is always true: no Node stands for the control plane.
+	// +optional
+	ExternalManagedControlPlane *bool `json:"externalManagedControlPlane,omitempty"`
+
+	// availableReplicas is the number of API servers that serve requests.
+	// +optional
+	AvailableReplicas *int32 `json:"availableReplicas,omitempty"`
+
+	// selector selects the API server's pods, in the form of a label query.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Selector string `json:"selector,omitempty"`
+
+	// version is the oldest Kubernetes release that an API server runs.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Version string `json:"version,omitempty"`
+
+	// serviceCIDRs are the tenant's default Service ranges: the super cluster's, as they were at creation.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:items:MaxLength=64
+	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
+
+	// serviceAccountIssuers are the issuers whose tokens are accepted. The first is that of new tokens.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=512
+	ServiceAccountIssuers []string `json:"serviceAccountIssuers,omitempty"`
+}
+
+// Initialization reports on the first start.
+// +kubebuilder:validation:MinProperties=1
+type Initialization struct {
+	// controlPlaneInitialized becomes true when the API server first accepts requests, and stays so.
+	// +optional
+	ControlPlaneInitialized *bool `json:"controlPlaneInitialized,omitempty"`
+}
+
+// NestedControlPlane is a Kubernetes control plane that runs as pods in its own namespace.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=nestedcontrolplanes,shortName=ncp,categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels['cluster\.x-k8s\.io/cluster-name']`
+// +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Desired",type=integer,JSONPath=`.spec.replicas`
+// +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyReplicas`
+// +kubebuilder:printcolumn:name="Up-to-date",type=integer,JSONPath=`.status.upToDateReplicas`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Paused",type=string,JSONPath=`.status.conditions[?(@.type=="Paused")].status`,priority=1
+// +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.spec.controlPlaneEndpoint.host`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type NestedControlPlane struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is the wanted state.
+	// +required
+	Spec NestedControlPlaneSpec `json:"spec,omitempty,omitzero"`
+
+	// status is the observed state.
+	// +optional
+	Status NestedControlPlaneStatus `json:"status,omitempty,omitzero"`
+}
+
+// GetConditions returns the conditions.
+func (c *NestedControlPlane) GetConditions() []metav1.Condition { return c.Status.Conditions }
+
+// SetConditions replaces the conditions.
+func (c *NestedControlPlane) SetConditions(all []metav1.Condition) { c.Status.Conditions = all }
+
+// NestedControlPlaneList is a list of NestedControlPlanes.
+// +kubebuilder:object:root=true
+type NestedControlPlaneList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NestedControlPlane `json:"items"`
+}
