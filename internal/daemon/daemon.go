@@ -1,0 +1,149 @@
+// Package daemon is the start-up that the provider's long-running programs share: Cluster API's standard flags,
+// logging, health, diagnostics and leader election.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/component-base/logs"
+	logsv1 "k8s.io/component-base/logs/api/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/cluster-api/util/flags"
+	"sigs.k8s.io/cluster-api/util/labels"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+)
+
+// Daemon holds the settings of one program. Its fields are valid once Run has parsed the flags.
+type Daemon struct {
+	// Scope is what --namespace and --watch-filter select.
+	Scope Scope
+	// OwnNamespace is the namespace that the provider is installed in.
+	OwnNamespace string
+
+	name          string
+	logs          *logs.Options
+	diagnostics   flags.ManagerOptions
+	healthAddress string
+	qps           float32
+	burst         int
+	leaderElect   bool
+	leaseDuration time.Duration
+	renewDeadline time.Duration
+	retryPeriod   time.Duration
+}
+
+// New adds the shared flags to pflag.CommandLine, where the caller may add its own. The name, such as
+// "nested-manager", is the program's user agent and the default name of its lease.
+func New(name string) *Daemon {
+	d := &Daemon{name: name, logs: logs.NewOptions()}
+	fs := pflag.CommandLine
+	fs.AddGoFlagSet(flag.CommandLine) // controller-runtime puts --kubeconfig there.
+	logsv1.AddFlags(d.logs, fs)
+	flags.AddManagerOptions(fs, &d.diagnostics)
+	fs.StringVar(&d.Scope.Namespace, "namespace", "", "Serve only the Clusters in this namespace. The default is all.")
+	fs.StringVar(&d.Scope.WatchFilter, "watch-filter", "", "Serve only objects whose label cluster.x-k8s.io/watch-filter has this value.")
+	fs.StringVar(&d.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
+	fs.Float32Var(&d.qps, "kube-api-qps", 200, "Requests a second to the super cluster, for each kind.")
+	fs.IntVar(&d.burst, "kube-api-burst", 400, "Requests in one burst to the super cluster, for each kind.")
+	fs.BoolVar(&d.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")
+	fs.DurationVar(&d.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader.")
+	fs.DurationVar(&d.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long a leader tries to renew before it exits.")
+	fs.DurationVar(&d.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the lease.")
+	return d
+}
+
+// Run parses the flags, sets up logging and calls run with a context that ends on SIGTERM or SIGINT. On an error it
+// exits with status 1.
+func (d *Daemon) Run(run func(ctx context.Context) error) {
+	pflag.Parse()
+	err := d.prepare()
+	if err == nil {
+		err = run(ctrl.SetupSignalHandler())
+	}
+	klog.Flush()
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", d.name, err)
+		os.Exit(1)
+	}
+}
+
+func (d *Daemon) prepare() error {
+	if pflag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", pflag.Arg(0))
+	}
+	if d.OwnNamespace = os.Getenv("POD_NAMESPACE"); d.OwnNamespace == "" {
+		return errors.New("POD_NAMESPACE must name the namespace that the provider is installed in")
+	}
+	if err := logsv1.ValidateAndApply(d.logs, nil); err != nil {
+		return err
+	}
+	ctrl.SetLogger(klog.Background())
+	return nil
+}
+
+// Config returns the connection to the super cluster.
+func (d *Daemon) Config() (*rest.Config, error) {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the super cluster: %w", err)
+	}
+	config.QPS, config.Burst, config.UserAgent = d.qps, d.burst, d.name
+	return config, nil
+}
+
+// NewManager completes the options with health, diagnostics and leader election, and returns a manager that gives up
+// its lease when it stops. The cache is left to the caller, as not every kind lives in the Scope's namespace.
+func (d *Daemon) NewManager(options ctrl.Options) (ctrl.Manager, error) {
+	config, err := d.Config()
+	if err != nil {
+		return nil, err
+	}
+	_, metrics, err := flags.GetManagerOptions(d.diagnostics)
+	if err != nil {
+		return nil, err
+	}
+	options.Metrics = *metrics
+	options.HealthProbeBindAddress = d.healthAddress
+	options.LeaderElection = d.leaderElect
+	options.LeaderElectionNamespace = d.OwnNamespace
+	options.LeaderElectionReleaseOnCancel = true
+	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &d.leaseDuration, &d.renewDeadline, &d.retryPeriod
+	if options.LeaderElectionID == "" {
+		options.LeaderElectionID = d.name
+	}
+	mgr, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// Scope selects the Cluster API objects that one installation serves. The zero value selects all.
+type Scope struct {
+	Namespace   string
+	WatchFilter string
+}
+
+// Has reports whether the object is to be served.
+func (s Scope) Has(obj metav1.Object) bool {
+	return (s.Namespace == "" || obj.GetNamespace() == s.Namespace) &&
+		(s.WatchFilter == "" || labels.HasWatchLabel(obj, s.WatchFilter))
+}
+
+// Namespaces returns the scope's namespace as a cache wants it: nil for all.
+func (s Scope) Namespaces() map[string]cache.Config {
+	if s.Namespace == "" {
+		return nil
+	}
+	return map[string]cache.Config{s.Namespace: {}}
+}

@@ -1,0 +1,78 @@
+// Package names derives the names of the objects that the provider makes.
+package names
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The components of a control plane. Each is a suffix for Component, and the value of the component label.
+const (
+	Etcd              = "etcd"
+	APIServer         = "apiserver"
+	ControllerManager = "controller-manager"
+	Scheduler         = "scheduler"
+)
+
+// Suffixes of the Services that are not named after a component. No suffix may end in a dash and another suffix, or the
+// Clusters "a" and "a-x" could ask for the same name.
+const (
+	EtcdClient        = "etcd-client"
+	APIServerInternal = "apiserver-internal"
+)
+
+// KubeletClient is the suffix of the Secret with which a tenant's API server calls kubelets. Like Cluster API's own
+// Secrets, it is never shortened.
+const KubeletClient = "kubelet-client"
+
+// Objects in the provider's own namespace.
+const (
+	// ServingAuthority is the Secret with the CA that signs for the next two.
+	ServingAuthority = "nested-serving-authority"
+	// Syncer is the syncer's Service.
+	Syncer = "nested-syncer"
+	// VNAgent is the vn-agent's Service.
+	VNAgent = "nested-vn-agent"
+)
+
+const (
+	// A StatefulSet's name and an 11-character revision make one label value.
+	maxStatefulSet = validation.LabelValueMaxLength - 11
+	hashLength     = 8
+)
+
+// Component returns "<cluster>-<suffix>". Where that could not name both a Service and a StatefulSet, the Cluster's
+// part is made to fit and followed by a hash of the original.
+func Component(cluster, suffix string) string {
+	name := cluster + "-" + suffix
+	if len(name) <= maxStatefulSet && len(validation.IsDNS1035Label(name)) == 0 {
+		return name
+	}
+	return shorten(cluster, maxStatefulSet-len(suffix)-1) + "-" + suffix
+}
+
+// Label returns an object's name, shortened with a hash if it is too long for a label value.
+func Label(name string) string {
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	return shorten(name, validation.LabelValueMaxLength)
+}
+
+// Host returns the name by which pods reach a Service, whatever the cluster's domain.
+func Host(service, namespace string) string {
+	return service + "." + namespace + ".svc"
+}
+
+func shorten(name string, limit int) string {
+	sum := sha256.Sum256([]byte(name))
+	stem := strings.ReplaceAll(name, ".", "-")
+	if stem == "" || stem[0] < 'a' || stem[0] > 'z' {
+		stem = "c" + stem
+	}
+	stem = stem[:min(len(stem), limit-hashLength-1)]
+	return strings.TrimRight(stem, "-") + "-" + hex.EncodeToString(sum[:])[:hashLength]
+}
