@@ -1,0 +1,87 @@
+package parts
+
+import (
+	"path"
+	"strings"
+)
+
+// Kubernetes is one release of Kubernetes.
+type Kubernetes struct {
+	Version string
+	Commit  string
+	// Module is the directory that pins k8s.io/kubernetes and its staging modules.
+	Module string
+	// Server, Node and Client are conda-forge's packages as FILE#SHA256, where it has the release.
+	Server, Node, Client string
+}
+
+// Releases lists the versions that tenants can run in the sandbox. The super cluster runs the first.
+var Releases = []Kubernetes{
+	{
+		Version: "v1.34.3",
+		Commit:  "df11db1c0f08fab3c0baee1e5ce6efbf816af7f1",
+		Module:  "hack/parts/kubernetes-1.34",
+		Server:  "kubernetes-server-1.34.3-h6950dcc_0.conda#631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+		Node:    "kubernetes-node-1.34.3-h6950dcc_0.conda#d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+		Client:  "kubernetes-client-1.34.3-h6950dcc_0.conda#1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+	},
+}
+
+// Super is the release of the sandbox's own cluster.
+var Super = Releases[0]
+
+// ControlPlane is kube-apiserver, kube-controller-manager and kube-scheduler.
+func (k Kubernetes) ControlPlane() Part {
+	return k.part("kubernetes-server", k.Server, "cmd/kube-apiserver", "cmd/kube-controller-manager", "cmd/kube-scheduler")
+}
+
+// NodeAgents is kubelet and kube-proxy.
+func (k Kubernetes) NodeAgents() Part {
+	return k.part("kubernetes-node", k.Node, "cmd/kubelet", "cmd/kube-proxy")
+}
+
+// Kubectl is kubectl.
+func (k Kubernetes) Kubectl() Part {
+	return k.part("kubectl", k.Client, "cmd/kubectl")
+}
+
+// Agnhost is the program of upstream's test image of that name.
+func (k Kubernetes) Agnhost() Part {
+	p := k.part("agnhost", "", "test/images/agnhost")
+	p.Stamp["main.Version"] = AgnhostVersion
+	return p
+}
+
+func (k Kubernetes) part(name, condaPackage string, mains ...string) Part {
+	p := Part{
+		Name:     name,
+		Version:  k.Version,
+		Module:   k.Module,
+		Programs: map[string]string{},
+		Stamp:    gitStamp(k.Version, "k8s.io/component-base/version", "k8s.io/client-go/pkg/version"),
+	}
+	p.Stamp["k8s.io/component-base/version.gitCommit"] = k.Commit
+	p.Stamp["k8s.io/client-go/pkg/version.gitCommit"] = k.Commit
+	conda := &Conda{Packages: []string{condaPackage}}
+	for _, main := range mains {
+		p.Programs[path.Base(main)] = "k8s.io/kubernetes/" + main
+		conda.Programs = append(conda.Programs, "bin/"+path.Base(main))
+	}
+	if condaPackage != "" {
+		p.Conda = conda
+	}
+	return p
+}
+
+// gitStamp sets the version variables that Kubernetes projects share.
+func gitStamp(version string, packages ...string) map[string]string {
+	numbers := strings.Split(strings.TrimPrefix(version, "v"), ".")
+	stamp := map[string]string{}
+	for _, pkg := range packages {
+		stamp[pkg+".gitVersion"] = version
+		stamp[pkg+".gitMajor"] = numbers[0]
+		stamp[pkg+".gitMinor"] = numbers[1]
+		stamp[pkg+".gitTreeState"] = "archive"
+	}
+	return stamp
+}
