@@ -1,0 +1,14 @@
+# control-plane-components.yaml: the whole product.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: nested-system
+labels:
+- pairs:
+    cluster.x-k8s.io/provider: control-plane-nested
+resources:
+- namespace.yaml
+- ../crd
+- ../diagnostics
+- ../manager
+- ../syncer
+- ../vn-agent
