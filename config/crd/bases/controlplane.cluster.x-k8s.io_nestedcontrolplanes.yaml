@@ -130,8 +130,8 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: needs both host and port
-                  rule: has(self.host) && has(self.port)
+                - message: needs a port, and a host that is a DNS name or an IP address
+                  rule: has(self.host) && has(self.port) && self.host.matches('^[-a-zA-Z0-9.:]+$')
               controllerManager:
                 description: controllerManager configures the tenant's controller
                   manager.

@@ -30,7 +30,7 @@ type NestedControlPlaneSpec struct {
 	// API server's Service. Give it at creation if you forward an address of your own to that Service: the serving
 	// certificate and the kubeconfig then name it.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="has(self.host) && has(self.port)",message="needs both host and port"
+	// +kubebuilder:validation:XValidation:rule="has(self.host) && has(self.port) && self.host.matches('^[-a-zA-Z0-9.:]+$')",message="needs a port, and a host that is a DNS name or an IP address"
 	ControlPlaneEndpoint clusterv1.APIEndpoint `json:"controlPlaneEndpoint,omitempty,omitzero"`
 
 	// rollout schedules a restart of the control plane.

@@ -1,0 +1,98 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+)
+
+// observe gathers what is known about a component's pods.
+func (r *componentReconciler) observe(ctx context.Context, component v1alpha1.Component, set *appsv1.StatefulSet) (health.Scene, error) {
+	pods, claims := &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}
+	selector := client.MatchingLabels(workload.TenantOf(component).Selector(r.kind.name))
+	for _, list := range []client.ObjectList{pods, claims} {
+		if err := r.Client.List(ctx, list, client.InNamespace(set.Namespace), selector); err != nil {
+			return health.Scene{}, err
+		}
+	}
+	return health.Scene{
+		Set: set, Pods: pods.Items, Claims: claims.Items, Now: r.Clock.Now(),
+		LastEvent: func(obj metav1.Object) corev1.Event { return r.lastEvent(ctx, obj) },
+	}, nil
+}
+
+func (r *componentReconciler) lastEvent(ctx context.Context, obj metav1.Object) corev1.Event {
+	events := &corev1.EventList{}
+	about := client.MatchingFields{"involvedObject.uid": string(obj.GetUID())}
+	if err := r.Live.List(ctx, events, client.InNamespace(obj.GetNamespace()), about); err != nil {
+		// A condition with less detail is better than none.
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot read events", "about", obj.GetName())
+	}
+	if len(events.Items) == 0 {
+		return corev1.Event{}
+	}
+	// Times have whole seconds. Names end in the time of the first occurrence, in nanoseconds.
+	return slices.MaxFunc(events.Items, func(a, b corev1.Event) int {
+		return cmp.Or(lastSeen(a).Compare(lastSeen(b)), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func lastSeen(event corev1.Event) time.Time {
+	switch {
+	case event.Series != nil:
+		return event.Series.LastObservedTime.Time
+	case !event.LastTimestamp.IsZero():
+		return event.LastTimestamp.Time
+	}
+	return event.EventTime.Time
+}
+
+// reportComponent fills in the status and returns why the component is not ready.
+func reportComponent(component v1alpha1.Component, scene health.Scene, applyErr error) health.Problem {
+	counts := health.Count(scene.Set, scene.Pods)
+	status := component.CommonStatus()
+	status.ObservedGeneration = component.GetGeneration()
+	status.Replicas, status.ReadyReplicas, status.UpToDateReplicas = &counts.Total, &counts.Ready, &counts.UpToDate
+	status.Versions = counts.Versions
+
+	problem := problemOf(applyErr)
+	if applyErr == nil {
+		problem = scene.Explain()
+	}
+	setHealth(component, v1alpha1.ReadyCondition, problem)
+	if counts.Ready > 0 {
+		setHealth(component, v1alpha1.AvailableCondition, health.Problem{})
+	} else {
+		setHealth(component, v1alpha1.AvailableCondition, problem)
+	}
+	return problem
+}
+
+// replaceBroken deletes the pods that fail on an older template. A StatefulSet may wait for ever for such a pod before
+// it rolls out the change that mends it.
+func (r *componentReconciler) replaceBroken(ctx context.Context, scene health.Scene) error {
+	if scene.Set.Status.ObservedGeneration != scene.Set.Generation {
+		return nil // Its controller might still make the successor from the old template.
+	}
+	for i := range scene.Pods {
+		pod := &scene.Pods[i]
+		if pod.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, scene.Set) || health.UpToDate(scene.Set, pod) || !scene.ExplainPod(pod).Fault() {
+			continue
+		}
+		if err := r.Client.Delete(ctx, pod, client.Preconditions{ResourceVersion: &pod.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

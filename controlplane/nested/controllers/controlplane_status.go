@@ -1,0 +1,107 @@
+package controllers
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// report fills in the status from the components and from the error, if any, that ended the phases.
+func (s *scope) report(err error) {
+	s.reportCounters()
+	failure := problemOf(err)
+	wasAvailable := conditions.IsTrue(s.cp, v1alpha1.AvailableCondition)
+	var unavailable, unready health.Problem
+	if s.cp.Spec.Scheduler == nil {
+		conditions.Delete(s.cp, v1alpha1.SchedulerAvailableCondition)
+	}
+	for _, k := range s.wantedKinds() {
+		problem := s.problem(k, v1alpha1.AvailableCondition, failure)
+		setHealth(s.cp, k.condition, problem)
+		// Requests are served while a client of the API server restarts.
+		if tolerated := wasAvailable && k.after == names.APIServer && !problem.Fault(); !tolerated {
+			unavailable = worse(unavailable, problem)
+		}
+		unready = worse(unready, s.problem(k, v1alpha1.ReadyCondition, failure))
+		s.replacing = s.replacing || (s.components[k.name] != nil && outdated(s.components[k.name]))
+	}
+	if !s.initialized() {
+		unavailable = cmp.Or(failure, unavailable)
+	}
+	unready = cmp.Or(failure, unready)
+	setHealth(s.cp, v1alpha1.AvailableCondition, unavailable)
+	setHealth(s.cp, v1alpha1.ReadyCondition, unready)
+
+	// A rollout lasts until its last pod is ready, also through the moment when that pod does not exist.
+	rolling := s.replacing || (conditions.IsTrue(s.cp, clusterv1.RollingOutCondition) && unready.Reason != "")
+	setActivity(s.cp, clusterv1.RollingOutCondition, rolling, unready.Message)
+	have, want := *s.cp.Status.Replicas, s.replicas()
+	scaling := fmt.Sprintf("Scaling from %d to %d API servers", have, want)
+	setActivity(s.cp, clusterv1.ScalingUpCondition, have < want, scaling)
+	setActivity(s.cp, clusterv1.ScalingDownCondition, have > want, scaling)
+	setActivity(s.cp, clusterv1.DeletingCondition, false, "")
+}
+
+func (s *scope) reportCounters() {
+	var server v1alpha1.ComponentStatus
+	if c := s.components[names.APIServer]; c != nil {
+		server = *c.CommonStatus()
+	}
+	status := &s.cp.Status
+	status.ObservedGeneration = s.cp.Generation
+	status.ExternalManagedControlPlane = new(true)
+	status.Selector = labels.SelectorFromSet(s.tenant.Selector(names.APIServer)).String()
+	// Cluster API reads a missing counter as scaling.
+	status.Replicas = new(ptr.Deref(server.Replicas, 0))
+	status.ReadyReplicas = new(ptr.Deref(server.ReadyReplicas, 0))
+	status.AvailableReplicas = new(ptr.Deref(server.ReadyReplicas, 0))
+	status.UpToDateReplicas = new(ptr.Deref(server.UpToDateReplicas, 0))
+	status.Versions = server.Versions
+	// It reads a missing version as a first start, so the last one stays while a single pod is replaced.
+	if len(server.Versions) > 0 {
+		status.Version = server.Versions[0].Version
+	}
+}
+
+// problem returns why one of a component's conditions is not true.
+func (s *scope) problem(k kind, conditionType string, failure health.Problem) health.Problem {
+	component := s.components[k.name]
+	if component == nil {
+		return cmp.Or(failure, health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: "Waiting for " + s.tenant.Name(k.after) + " to start"})
+	}
+	condition := conditions.Get(component, conditionType)
+	switch {
+	case conditionType == v1alpha1.ReadyCondition && !observed(component) && conditions.IsTrue(component, clusterv1.PausedCondition):
+		return health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: component.GetName() + " is paused"}
+	case condition == nil, conditionType == v1alpha1.ReadyCondition && !observed(component):
+		return health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + component.GetName() + " to take up its spec"}
+	case condition.Status != metav1.ConditionTrue:
+		return health.Problem{Reason: condition.Reason, Message: condition.Message}
+	}
+	return health.Problem{}
+}
+
+// worse returns the earlier problem, unless only the later one is a fault.
+func worse(earlier, later health.Problem) health.Problem {
+	if later.Fault() && !earlier.Fault() {
+		return later
+	}
+	return cmp.Or(earlier, later)
+}
+
+func (s *scope) initialized() bool {
+	return ptr.Deref(s.cp.Status.Initialization.ControlPlaneInitialized, false)
+}
+
+func (s *scope) serving() bool {
+	return available(s.components[names.APIServer])
+}

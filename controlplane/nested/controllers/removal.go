@@ -1,0 +1,126 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// remove deletes all that the control plane made, and returns when to look again. It needs neither the Cluster nor the
+// tenant, and does not wait for the garbage collector, which is slow to learn of new kinds.
+func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Duration, error) {
+	if !controllerutil.ContainsFinalizer(s.cp, keys.ControlPlaneFinalizer) {
+		return 0, nil
+	}
+	left, err := r.sweep(ctx, s.cp)
+	if err == nil && left == "" {
+		controllerutil.RemoveFinalizer(s.cp, keys.ControlPlaneFinalizer)
+		patch := client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{})
+		return 0, client.IgnoreNotFound(r.Client.Patch(ctx, s.cp, patch, owned.FieldManager))
+	}
+	deleting := health.Problem{Reason: clusterv1.DeletingReason, Message: "Waiting for " + left + " to be deleted"}
+	if err != nil {
+		deleting.Message = problemOf(err).Message
+	}
+	s.cp.Status.ObservedGeneration = s.cp.Generation
+	setActivity(s.cp, clusterv1.DeletingCondition, true, deleting.Message)
+	setHealth(s.cp, v1alpha1.AvailableCondition, deleting)
+	setHealth(s.cp, v1alpha1.ReadyCondition, deleting)
+	// Look often at first, and seldom at a deletion that is stuck.
+	recheck := min(max(s.now.Sub(s.cp.DeletionTimestamp.Time)/10, time.Second), 30*time.Second)
+	return recheck, errors.Join(err, r.saveStatus(ctx, s))
+}
+
+// sweep deletes in stages, and names an object of the first stage that was not empty yet.
+func (r *controlPlaneReconciler) sweep(ctx context.Context, cp *v1alpha1.NestedControlPlane) (string, error) {
+	workloads := []client.ObjectList{}
+	for _, k := range kinds {
+		workloads = append(workloads, k.emptyList())
+	}
+	workloads = append(workloads, &appsv1.StatefulSetList{}, &corev1.PodList{})
+	for _, stage := range []struct {
+		lists []client.ObjectList
+		// spare names a component to leave alone.
+		spare string
+	}{
+		// An API server stops slowly once its etcd is gone.
+		{workloads, names.Etcd},
+		{append(workloads, &corev1.PersistentVolumeClaimList{}, &corev1.ServiceList{}, &corev1.SecretList{}), ""},
+	} {
+		left := ""
+		for _, empty := range stage.lists {
+			name, err := r.deleteAll(ctx, cp, empty.DeepCopyObject().(client.ObjectList), stage.spare)
+			if err != nil {
+				return "", err
+			}
+			if left == "" {
+				left = name
+			}
+		}
+		if left != "" {
+			return left, nil
+		}
+	}
+	return "", nil
+}
+
+// deleteAll deletes the control plane's objects of one kind and names the last. It reads past the cache, which may
+// lack the newest.
+func (r *controlPlaneReconciler) deleteAll(ctx context.Context, cp *v1alpha1.NestedControlPlane, list client.ObjectList, spare string) (string, error) {
+	if err := r.Live.List(ctx, list, client.InNamespace(cp.Namespace), client.MatchingLabels{keys.ControlPlane: names.Label(cp.Name)}); err != nil {
+		return "", err
+	}
+	last := ""
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		obj := item.(client.Object)
+		if !madeByProvider(obj) || (spare != "" && obj.GetLabels()[keys.Component] == spare) {
+			return nil
+		}
+		kind, err := r.Client.GroupVersionKindFor(obj)
+		if err != nil {
+			return err
+		}
+		last = kind.Kind + " " + obj.GetName()
+		if err := r.deleteObject(ctx, obj); err != nil {
+			return fmt.Errorf("deleting %s: %w", last, err)
+		}
+		return nil
+	})
+	return last, err
+}
+
+// madeByProvider tells the provider's objects from those that a user made with a copy of their labels.
+func madeByProvider(obj client.Object) bool {
+	owner := metav1.GetControllerOf(obj)
+	switch obj.(type) {
+	case *corev1.Pod:
+		return owner != nil && owner.Kind == "StatefulSet"
+	case *corev1.Secret, *corev1.Service:
+		return owner != nil && owner.APIVersion == v1alpha1.GroupVersion.String()
+	}
+	// Claims have no owner, and a workload that lost its own would bring its pods back.
+	return owner == nil || owner.APIVersion == v1alpha1.GroupVersion.String()
+}
+
+func (r *controlPlaneReconciler) deleteObject(ctx context.Context, obj client.Object) error {
+	if obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return client.IgnoreNotFound(r.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+}

@@ -1,0 +1,64 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+func (r *controlPlaneReconciler) ensureServices(ctx context.Context, s *scope) error {
+	s.users, s.internal = s.tenant.UsersService(), s.tenant.InternalService()
+	if err := r.Apply(ctx, s.cp, s.users); err != nil {
+		return err
+	}
+	if err := r.restoreInternalAddress(ctx, s); err != nil {
+		return err
+	}
+	return r.Apply(ctx, s.cp, s.internal)
+}
+
+// restoreInternalAddress brings a deleted internal Service back at its old address, if that is still free. The tenant's
+// running pods have it in their environment.
+func (r *controlPlaneReconciler) restoreInternalAddress(ctx context.Context, s *scope) error {
+	kubeconfig := &corev1.Secret{}
+	if err := r.Client.Get(ctx, s.secretKey(secret.Kubeconfig), kubeconfig); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	addresses := kubeconfig.Annotations[keys.InternalAddress]
+	if live, err := r.Find(ctx, s.cp, s.internal); err != nil || live != nil || addresses == "" {
+		return err
+	}
+	service := s.internal.DeepCopy()
+	service.Spec.ClusterIPs = strings.Split(addresses, ",")
+	service.Spec.ClusterIP = service.Spec.ClusterIPs[0]
+	if err := controllerutil.SetControllerReference(s.cp, service, r.Client.Scheme()); err != nil {
+		return err
+	}
+	if err := r.Client.Create(ctx, service, owned.FieldManager); !apierrors.IsInvalid(err) {
+		return err
+	}
+	return nil
+}
+
+// apiServerHosts returns every name and address under which the API server is reached.
+func (s *scope) apiServerHosts() []string {
+	hosts := []string{
+		"localhost", "127.0.0.1", s.cp.Spec.ControlPlaneEndpoint.Host,
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + s.domain(),
+	}
+	for _, service := range []*corev1.Service{s.users, s.internal} {
+		own := []string{service.Name, service.Name + "." + service.Namespace, names.Host(service.Name, service.Namespace)}
+		hosts = slices.Concat(hosts, own, service.Spec.ClusterIPs)
+	}
+	return hosts
+}

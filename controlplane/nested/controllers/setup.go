@@ -1,0 +1,82 @@
+// Package controllers runs control planes: one controller for NestedControlPlane, and one, the same for every kind,
+// for its components.
+package controllers
+
+import (
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// Options configure the controllers.
+type Options struct {
+	// Scope selects the control planes to run.
+	Scope daemon.Scope
+	// OwnNamespace holds the provider's serving CA.
+	OwnNamespace string
+	// Concurrency is how many objects of one kind are reconciled at once.
+	Concurrency int
+	// Clock decides when certificates and scheduled rollouts are due.
+	Clock clock.PassiveClock
+}
+
+// Setup adds the controllers to a manager whose cache was made with the same options' Cache.
+func Setup(mgr ctrl.Manager, o Options) error {
+	base := reconciler{Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o}
+	for _, k := range kinds {
+		if err := (&componentReconciler{reconciler: base, kind: k}).setup(mgr); err != nil {
+			return fmt.Errorf("setting up the %s controller: %w", k.name, err)
+		}
+	}
+	return (&controlPlaneReconciler{reconciler: base}).setup(mgr)
+}
+
+// Cache limits a manager's cache to the control planes' own objects, Cluster API's Secrets and the provider's Secrets.
+func (o Options) Cache() (cache.Options, error) {
+	ours, err := labels.NewRequirement(keys.ControlPlane, selection.Exists, nil)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	ofCluster, err := labels.NewRequirement(clusterv1.ClusterNameLabel, selection.Exists, nil)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	secrets := map[string]cache.Config{o.Scope.Namespace: {LabelSelector: labels.NewSelector().Add(*ofCluster)}}
+	secrets[o.OwnNamespace] = cache.Config{LabelSelector: labels.Everything()}
+	labelled := cache.ByObject{Label: labels.NewSelector().Add(*ours)}
+	return cache.Options{
+		DefaultNamespaces:           o.Scope.Namespaces(),
+		DefaultTransform:            cache.TransformStripManagedFields(),
+		ReaderFailOnMissingInformer: true,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Secret{}:                {Namespaces: secrets},
+			&corev1.Service{}:               labelled,
+			&corev1.Pod{}:                   labelled,
+			&corev1.PersistentVolumeClaim{}: labelled,
+			&appsv1.StatefulSet{}:           labelled,
+		},
+	}, nil
+}
+
+func (o Options) controller() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: o.Concurrency,
+		// No event tells when a quota is raised or a foreign object is gone, so retries stay frequent.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
+	}
+}

@@ -1,0 +1,73 @@
+// Package health says how a StatefulSet's pods are doing, and why they are not ready. It does no I/O.
+package health
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// Counts sums up a set of pods.
+type Counts struct {
+	Total, Ready, UpToDate int32
+	// Versions is sorted, oldest first.
+	Versions []clusterv1.StatusVersion
+}
+
+// Count reads the pods themselves, as the StatefulSet's status lags behind them and counts a terminating pod as ready.
+func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
+	var counts Counts
+	byVersion := map[string]int32{}
+	for i := range pods {
+		pod := &pods[i]
+		counts.Total++
+		if Ready(pod) {
+			counts.Ready++
+		}
+		if UpToDate(set, pod) {
+			counts.UpToDate++
+		}
+		if _, err := version.ParseSemantic(pod.Annotations[keys.Version]); err == nil {
+			byVersion[pod.Annotations[keys.Version]]++
+		}
+	}
+	for _, v := range slices.SortedFunc(maps.Keys(byVersion), compareVersions) {
+		counts.Versions = append(counts.Versions, clusterv1.StatusVersion{Version: v, Replicas: byVersion[v]})
+	}
+	return counts
+}
+
+// Ready reports whether the pod gets traffic from a Service.
+func Ready(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// UpToDate reports whether the pod was made from the set's template. The hash shows our own changes at once; the
+// revision shows everyone's, once the StatefulSet's controller has seen them.
+func UpToDate(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	if pod.Annotations[keys.Hash] != set.Spec.Template.Annotations[keys.Hash] {
+		return false
+	}
+	known := set.Status.UpdateRevision != "" && set.Status.ObservedGeneration == set.Generation
+	return !known || pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func compareVersions(a, b string) int {
+	order, _ := version.MustParseSemantic(a).Compare(b) // Both have been parsed before.
+	return order
+}

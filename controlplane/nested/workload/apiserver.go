@@ -1,0 +1,103 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// APIServerPort is the port of the API server's pods and of the users' Service.
+const APIServerPort = 6443
+
+// UsersService returns the Service through which users and Cluster API reach the API server.
+func (t Tenant) UsersService() *corev1.Service {
+	return t.service(names.APIServer, names.APIServer, servicePort("https", APIServerPort, APIServerPort))
+}
+
+// InternalService returns the Service through which the provider's components and the tenant's pods reach the API
+// server. It has no component label, by which the users' Service is found.
+func (t Tenant) InternalService() *corev1.Service {
+	service := t.service(names.APIServerInternal, names.APIServer, servicePort("https", 443, APIServerPort))
+	service.Labels = t.Labels("")
+	service.Spec.IPFamilyPolicy = ptr.To(corev1.IPFamilyPolicyPreferDualStack)
+	return service
+}
+
+// APIServer returns the API server's pods. Its Services are the control plane's, since the serving certificate has to
+// name their addresses before a pod can start.
+func APIServer(server *v1alpha1.NestedAPIServer, ns *corev1.Namespace) Workload {
+	set := program{
+		component: names.APIServer,
+		binary:    "kube-apiserver",
+		args:      apiServerArgs(server),
+		env:       []corev1.EnvVar{fieldEnv("POD_IP", "status.podIP")},
+		ports:     []corev1.ContainerPort{containerPort("https", APIServerPort)},
+		ready:     httpsGet(APIServerPort, "/readyz"),
+		// A restart does not bring etcd back.
+		live: httpsGet(APIServerPort, "/livez?exclude=etcd"),
+		cpu:  "50m", memory: "256Mi",
+	}.statefulSet(server, ns)
+	set.Spec.Replicas = &server.Spec.Replicas
+
+	pod := &set.Spec.Template.Spec
+	// Upstream's binary carries this file capability, and the kernel does not run it in a container that lacks it.
+	pod.Containers[0].SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
+	pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: set.Spec.Selector,
+	}}
+	return Workload{StatefulSet: set}
+}
+
+func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
+	issuers := server.Spec.ServiceAccountIssuers
+	args := []string{
+		"--advertise-address=$(POD_IP)",
+		fmt.Sprintf("--secure-port=%d", APIServerPort),
+		"--tls-cert-file=" + certPath(Own),
+		"--tls-private-key-file=" + keyPath(Own),
+		"--client-ca-file=" + path(CAFile),
+		"--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction",
+		// What a pod may do is decided in the super cluster.
+		"--allow-privileged=true",
+		"--service-cluster-ip-range=" + literal(strings.Join(server.Spec.ServiceCIDRs, ",")),
+
+		fmt.Sprintf("--etcd-servers=https://%s:%d", TenantOf(server).Host(names.EtcdClient), etcdClientPort),
+		"--etcd-cafile=" + path(EtcdCAFile),
+		"--etcd-certfile=" + certPath(EtcdClient),
+		"--etcd-keyfile=" + keyPath(EtcdClient),
+
+		// A Node's InternalDNS address is the vn-agent.
+		"--kubelet-preferred-address-types=InternalDNS,InternalIP,Hostname",
+		"--kubelet-certificate-authority=" + path(KubeletCAFile),
+		"--kubelet-client-certificate=" + certPath(KubeletClient),
+		"--kubelet-client-key=" + keyPath(KubeletClient),
+
+		"--requestheader-client-ca-file=" + path(ProxyCAFile),
+		"--requestheader-allowed-names=" + ProxyClientName,
+		"--requestheader-username-headers=X-Remote-User",
+		"--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file=" + certPath(ProxyClient),
+		"--proxy-client-key-file=" + keyPath(ProxyClient),
+
+		// Serve until the Services have dropped the pod, then end the watches rather than wait a minute for them.
+		"--shutdown-delay-duration=2s",
+		"--shutdown-watch-termination-grace-period=1s",
+		"--shutdown-send-retry-after=true",
+
+		"--service-account-key-file=" + path(TokenPublicKeysFile),
+		"--service-account-signing-key-file=" + path(TokenKeyFile),
+		// The default is the pod's address, which the serving certificate does not name.
+		"--service-account-jwks-uri=" + literal(strings.TrimSuffix(issuers[0], "/")) + "/openid/v1/jwks",
+	}
+	for _, issuer := range issuers {
+		args = append(args, "--service-account-issuer="+literal(issuer))
+	}
+	return args
+}

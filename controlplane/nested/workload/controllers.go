@@ -1,0 +1,79 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+const (
+	controllerManagerPort = 10257
+	schedulerPort         = 10259
+)
+
+// superControllers do work that the super cluster does for a tenant: its nodes send no heartbeat, and its volumes are
+// bound, attached and grown there.
+var superControllers = []string{
+	"node-lifecycle-controller",
+	"node-ipam-controller",
+	"ttl-controller",
+	"persistentvolume-binder-controller",
+	"persistentvolume-attach-detach-controller",
+	"persistentvolume-expander-controller",
+}
+
+// ControllerManager returns the controller manager's pod.
+func ControllerManager(manager *v1alpha1.NestedControllerManager, ns *corev1.Namespace) Workload {
+	return Workload{StatefulSet: program{
+		component: names.ControllerManager,
+		binary:    "kube-controller-manager",
+		args: append(clientArgs(controllerManagerPort),
+			"--controllers=*,-"+strings.Join(superControllers, ",-"),
+			"--cluster-name="+manager.Spec.ClusterName,
+			"--use-service-account-credentials=true",
+			"--service-account-private-key-file="+path(TokenKeyFile),
+			"--root-ca-file="+path(CAFile),
+			"--cluster-signing-cert-file="+certPath(Signer),
+			"--cluster-signing-key-file="+keyPath(Signer),
+			// Each controller's credentials take several requests, and the default rate makes that most of a first start.
+			"--kube-api-qps=200",
+			"--kube-api-burst=400",
+		),
+		ports: []corev1.ContainerPort{containerPort("https", controllerManagerPort)},
+		ready: httpsGet(controllerManagerPort, "/healthz"), live: httpsGet(controllerManagerPort, "/healthz"),
+		cpu: "20m", memory: "64Mi",
+	}.statefulSet(manager, ns)}
+}
+
+// Scheduler returns the scheduler's pod.
+func Scheduler(scheduler *v1alpha1.NestedScheduler, ns *corev1.Namespace) Workload {
+	return Workload{StatefulSet: program{
+		component: names.Scheduler,
+		binary:    "kube-scheduler",
+		args:      clientArgs(schedulerPort),
+		ports:     []corev1.ContainerPort{containerPort("https", schedulerPort)},
+		ready:     httpsGet(schedulerPort, "/readyz"), live: httpsGet(schedulerPort, "/livez"),
+		cpu: "10m", memory: "32Mi",
+	}.statefulSet(scheduler, ns)}
+}
+
+// clientArgs are the flags that the controller manager and the scheduler share.
+func clientArgs(port int) []string {
+	return []string{
+		"--kubeconfig=" + path(KubeconfigFile),
+		"--authentication-kubeconfig=" + path(KubeconfigFile),
+		"--authorization-kubeconfig=" + path(KubeconfigFile),
+		// The lookup is fatal when the API server is away at start-up.
+		"--authentication-skip-lookup=true",
+		"--client-ca-file=" + path(CAFile),
+		fmt.Sprintf("--secure-port=%d", port),
+		"--tls-cert-file=" + certPath(Own),
+		"--tls-private-key-file=" + keyPath(Own),
+		// A StatefulSet never runs two pods of one name. A lease would only add writes, and an exit whenever it is lost.
+		"--leader-elect=false",
+	}
+}
