@@ -1,0 +1,144 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ReadyCondition is true when the tenant's pods can run and its DNS answers. The syncer sets it.
+const ReadyCondition = "Ready"
+
+// Reasons of the Ready condition.
+const (
+	ReadyReason                  = "Ready"
+	ProfileNotFoundReason        = "ProfileNotFound"
+	ProfileNotAllowedReason      = "ProfileNotAllowed"
+	DuplicateTenantIDReason      = "DuplicateTenantID"
+	WaitingForClusterReason      = "WaitingForCluster"
+	WaitingForControlPlaneReason = "WaitingForControlPlane"
+	InvalidKubeconfigReason      = "InvalidKubeconfig"
+	UnreachableReason            = "APIServerUnreachable"
+	StartingReason               = "Starting"
+	DeletingReason               = "Deleting"
+)
+
+// NestedClusterSettings are the fields that a NestedCluster and its template share.
+type NestedClusterSettings struct {
+	// profile names the TenantProfile that says what the tenant may do in the super cluster.
+	// +optional
+	// +kubebuilder:default=default
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Profile string `json:"profile,omitempty"`
+}
+
+// NestedClusterSpec is a tenant's share of the super cluster.
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.tenantID) || (has(self.tenantID) && self.tenantID == oldSelf.tenantID)",message="cannot be changed or removed",fieldPath=".tenantID"
+type NestedClusterSpec struct {
+	NestedClusterSettings `json:",inline"`
+
+	// tenantID marks everything that the tenant has in the super cluster. Leave it out: it is taken from this object's
+	// UID, so a reused name is a new tenant and an object restored from a backup is the same one.
+	// +optional
+	// +kubebuilder:validation:MinLength=8
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	TenantID string `json:"tenantID,omitempty"`
+}
+
+// NestedClusterInitialization reports the first provisioning, as Cluster API's contract asks.
+// +kubebuilder:validation:MinProperties=1
+type NestedClusterInitialization struct {
+	// provisioned is true once the tenant has its place in the super cluster.
+	// +optional
+	Provisioned *bool `json:"provisioned,omitempty"`
+}
+
+// NestedClusterStatus reports the health of a tenant's sync.
+type NestedClusterStatus struct {
+	// conditions are Ready and Paused.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// initialization reports the first provisioning.
+	// +optional
+	Initialization NestedClusterInitialization `json:"initialization,omitempty,omitzero"`
+
+	// kubeletClientKeys are the SHA-256 digests of the public keys by which the vn-agent knows this tenant's API server.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=64
+	KubeletClientKeys []string `json:"kubeletClientKeys,omitempty"`
+
+	// usage counts what the tenant has in the super cluster.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+}
+
+// Usage counts what a tenant has in the super cluster. It may lag by half a minute.
+type Usage struct {
+	// namespaces is the number of super namespaces.
+	// +required
+	Namespaces int32 `json:"namespaces"`
+
+	// pods is the number of the tenant's own pods.
+	// +required
+	Pods int32 `json:"pods"`
+}
+
+// NestedCluster gives a Cluster a share of the super cluster in place of machines.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cluster-api,shortName=nc
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/cluster-name`
+// +kubebuilder:printcolumn:name="Profile",type=string,JSONPath=`.spec.profile`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Pods",type=integer,JSONPath=`.status.usage.pods`
+// +kubebuilder:printcolumn:name="ID",type=string,JSONPath=`.spec.tenantID`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type NestedCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec NestedClusterSpec `json:"spec,omitempty"`
+	// +optional
+	Status NestedClusterStatus `json:"status,omitempty,omitzero"`
+}
+
+// GetConditions returns the conditions, for Cluster API's helpers.
+func (c *NestedCluster) GetConditions() []metav1.Condition { return c.Status.Conditions }
+
+// SetConditions replaces the conditions, for Cluster API's helpers.
+func (c *NestedCluster) SetConditions(conditions []metav1.Condition) {
+	c.Status.Conditions = conditions
+}
+
+// Precedes reports whether c has the better claim to a tenant id or key that both name. The older one has, so a copy
+// of a living tenant's manifest gains nothing of that tenant's.
+func (c *NestedCluster) Precedes(other *NestedCluster) bool {
+	if mine, theirs := c.Spec.TenantID == string(c.UID), other.Spec.TenantID == string(other.UID); mine != theirs &&
+		c.Spec.TenantID == other.Spec.TenantID {
+		return mine
+	}
+	if !c.CreationTimestamp.Equal(&other.CreationTimestamp) {
+		return c.CreationTimestamp.Before(&other.CreationTimestamp)
+	}
+	return c.UID < other.UID
+}
+
+// NestedClusterList is a list of NestedClusters.
+// +kubebuilder:object:root=true
+type NestedClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NestedCluster `json:"items"`
+}

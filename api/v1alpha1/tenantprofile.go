@@ -1,0 +1,136 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TenantProfileSpec is what the super cluster's admin allows. What it does not name is refused.
+type TenantProfileSpec struct {
+	// namespaceSelector picks the super namespaces whose NestedClusters may use this profile. Absent, all may.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// podSecurity is the Pod Security level that the tenant's pods must meet.
+	// +optional
+	// +kubebuilder:default=baseline
+	// +kubebuilder:validation:Enum=privileged;baseline;restricted
+	PodSecurity string `json:"podSecurity,omitempty"`
+
+	// weight is the tenant's share of the syncer while several have work waiting.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	Weight int32 `json:"weight,omitempty"`
+
+	// nodePool is the set of nodes that the tenant sees and runs on.
+	// +optional
+	NodePool NodePool `json:"nodePool,omitempty,omitzero"`
+
+	// metadata says which labels and annotations reach the super cluster, where controllers may act on them.
+	// +optional
+	Metadata MetadataPolicy `json:"metadata,omitempty,omitzero"`
+
+	// classes are the super cluster's classes that the tenant sees and may use.
+	// +optional
+	Classes Classes `json:"classes,omitempty,omitzero"`
+
+	// services says where the tenant's Services may lead.
+	// +optional
+	Services ServicePolicy `json:"services,omitempty,omitzero"`
+}
+
+// NodePool is a set of the super cluster's nodes.
+type NodePool struct {
+	// selector holds the labels that the pool's nodes have. Absent, every node is in the pool.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	Selector map[string]string `json:"selector,omitempty"`
+
+	// tolerations are added to each of the tenant's pods. The taints that they tolerate are hidden from the tenant.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// tolerableTaints are the keys of the super cluster's taints that the tenant's own tolerations may overcome,
+	// beyond those that Kubernetes sets for a node's conditions.
+	// +optional
+	TolerableTaints Patterns `json:"tolerableTaints,omitempty"`
+
+	// directBinding lets a pod that names its node skip the super cluster's scheduler, and with it the node's NoSchedule
+	// taints. Without it such a pod is scheduled to that node, and waits while there is no room.
+	// +optional
+	DirectBinding bool `json:"directBinding,omitempty"`
+}
+
+// MetadataPolicy filters labels and annotations on their way down. Keys that GitOps tools track by never pass.
+type MetadataPolicy struct {
+	// deniedLabels are the label keys that stay in the tenant. A selector on one of them is refused.
+	// +optional
+	DeniedLabels Patterns `json:"deniedLabels,omitempty"`
+
+	// allowedAnnotations are the annotation keys that go down. A pod's downward API shows the others too.
+	// +optional
+	AllowedAnnotations Patterns `json:"allowedAnnotations,omitempty"`
+}
+
+// Classes are allow-lists of class names.
+type Classes struct {
+	// storage lists StorageClasses.
+	// +optional
+	Storage Patterns `json:"storage,omitempty"`
+
+	// priority lists PriorityClasses. A pod of another class runs at the super cluster's default priority.
+	// +optional
+	Priority Patterns `json:"priority,omitempty"`
+
+	// ingress lists IngressClasses.
+	// +optional
+	Ingress Patterns `json:"ingress,omitempty"`
+
+	// runtime lists RuntimeClasses.
+	// +optional
+	Runtime Patterns `json:"runtime,omitempty"`
+}
+
+// ServicePolicy says where a tenant's Services may lead.
+type ServicePolicy struct {
+	// allowExternalIPs permits spec.externalIPs, with which a Service can capture traffic to any address.
+	// +optional
+	AllowExternalIPs bool `json:"allowExternalIPs,omitempty"`
+
+	// endpointRanges are the CIDRs that hand-written endpoints may name, beyond the tenant's own pods.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=49
+	// +kubebuilder:validation:items:XValidation:rule="isCIDR(self)",message="must be a CIDR, such as 192.0.2.0/24"
+	EndpointRanges []string `json:"endpointRanges,omitempty"`
+}
+
+// TenantProfile says what the tenants that name it may do in the super cluster.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=cluster-api,shortName=tp
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
+// +kubebuilder:printcolumn:name="Pod Security",type=string,JSONPath=`.spec.podSecurity`
+// +kubebuilder:printcolumn:name="Weight",type=integer,JSONPath=`.spec.weight`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type TenantProfile struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec TenantProfileSpec `json:"spec,omitempty"`
+}
+
+// TenantProfileList is a list of TenantProfiles.
+// +kubebuilder:object:root=true
+type TenantProfileList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []TenantProfile `json:"items"`
+}

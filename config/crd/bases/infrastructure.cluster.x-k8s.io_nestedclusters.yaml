@@ -1,0 +1,197 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: nestedclusters.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: NestedCluster
+    listKind: NestedClusterList
+    plural: nestedclusters
+    shortNames:
+    - nc
+    singular: nestedcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.cluster\.x-k8s\.io/cluster-name
+      name: Cluster
+      type: string
+    - jsonPath: .spec.profile
+      name: Profile
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.usage.pods
+      name: Pods
+      type: integer
+    - jsonPath: .spec.tenantID
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: NestedCluster gives a Cluster a share of the super cluster in
+          place of machines.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: NestedClusterSpec is a tenant's share of the super cluster.
+            properties:
+              profile:
+                default: default
+                description: profile names the TenantProfile that says what the tenant
+                  may do in the super cluster.
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              tenantID:
+                description: |-
+                  tenantID marks everything that the tenant has in the super cluster. Leave it out: it is taken from this object's
+                  UID, so a reused name is a new tenant and an object restored from a backup is the same one.
+                maxLength: 63
+                minLength: 8
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .tenantID
+              message: cannot be changed or removed
+              rule: '!has(oldSelf.tenantID) || (has(self.tenantID) && self.tenantID
+                == oldSelf.tenantID)'
+          status:
+            description: NestedClusterStatus reports the health of a tenant's sync.
+            properties:
+              conditions:
+                description: conditions are Ready and Paused.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initialization:
+                description: initialization reports the first provisioning.
+                minProperties: 1
+                properties:
+                  provisioned:
+                    description: provisioned is true once the tenant has its place
+                      in the super cluster.
+                    type: boolean
+                type: object
+              kubeletClientKeys:
+                description: kubeletClientKeys are the SHA-256 digests of the public
+                  keys by which the vn-agent knows this tenant's API server.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: set
+              usage:
+                description: usage counts what the tenant has in the super cluster.
+                properties:
+                  namespaces:
+                    description: namespaces is the number of super namespaces.
+                    format: int32
+                    type: integer
+                  pods:
+                    description: pods is the number of the tenant's own pods.
+                    format: int32
+                    type: integer
+                required:
+                - namespaces
+                - pods
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

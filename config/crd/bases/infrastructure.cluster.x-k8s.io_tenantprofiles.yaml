@@ -1,0 +1,294 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: tenantprofiles.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: TenantProfile
+    listKind: TenantProfileList
+    plural: tenantprofiles
+    shortNames:
+    - tp
+    singular: tenantprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSecurity
+      name: Pod Security
+      type: string
+    - jsonPath: .spec.weight
+      name: Weight
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: TenantProfile says what the tenants that name it may do in the
+          super cluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: TenantProfileSpec is what the super cluster's admin allows.
+              What it does not name is refused.
+            properties:
+              classes:
+                description: classes are the super cluster's classes that the tenant
+                  sees and may use.
+                properties:
+                  ingress:
+                    description: ingress lists IngressClasses.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  priority:
+                    description: priority lists PriorityClasses. A pod of another
+                      class runs at the super cluster's default priority.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  runtime:
+                    description: runtime lists RuntimeClasses.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  storage:
+                    description: storage lists StorageClasses.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              metadata:
+                description: metadata says which labels and annotations reach the
+                  super cluster, where controllers may act on them.
+                properties:
+                  allowedAnnotations:
+                    description: allowedAnnotations are the annotation keys that go
+                      down. A pod's downward API shows the others too.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  deniedLabels:
+                    description: deniedLabels are the label keys that stay in the
+                      tenant. A selector on one of them is refused.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              namespaceSelector:
+                description: namespaceSelector picks the super namespaces whose NestedClusters
+                  may use this profile. Absent, all may.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              nodePool:
+                description: nodePool is the set of nodes that the tenant sees and
+                  runs on.
+                properties:
+                  directBinding:
+                    description: |-
+                      directBinding lets a pod that names its node skip the super cluster's scheduler, and with it the node's NoSchedule
+                      taints. Without it such a pod is scheduled to that node, and waits while there is no room.
+                    type: boolean
+                  selector:
+                    additionalProperties:
+                      type: string
+                    description: selector holds the labels that the pool's nodes have.
+                      Absent, every node is in the pool.
+                    maxProperties: 16
+                    type: object
+                  tolerableTaints:
+                    description: |-
+                      tolerableTaints are the keys of the super cluster's taints that the tenant's own tolerations may overcome,
+                      beyond those that Kubernetes sets for a node's conditions.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  tolerations:
+                    description: tolerations are added to each of the tenant's pods.
+                      The taints that they tolerate are hidden from the tenant.
+                    items:
+                      description: |-
+                        The pod this Toleration is attached to tolerates any taint that matches
+                        the triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: |-
+                            Effect indicates the taint effect to match. Empty means match all taint effects.
+                            When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: |-
+                            Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                            If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                          type: string
+                        operator:
+                          description: |-
+                            Operator represents a key's relationship to the value.
+                            Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                            Exists is equivalent to wildcard for value, so that a pod can
+                            tolerate all taints of a particular category.
+                            Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                          type: string
+                        tolerationSeconds:
+                          description: |-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                            it is not set, which means tolerate the taint forever (do not evict). Zero and
+                            negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: |-
+                            Value is the taint value the toleration matches to.
+                            If the operator is Exists, the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              podSecurity:
+                default: baseline
+                description: podSecurity is the Pod Security level that the tenant's
+                  pods must meet.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              services:
+                description: services says where the tenant's Services may lead.
+                properties:
+                  allowExternalIPs:
+                    description: allowExternalIPs permits spec.externalIPs, with which
+                      a Service can capture traffic to any address.
+                    type: boolean
+                  endpointRanges:
+                    description: endpointRanges are the CIDRs that hand-written endpoints
+                      may name, beyond the tenant's own pods.
+                    items:
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 192.0.2.0/24
+                        rule: isCIDR(self)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              weight:
+                default: 1
+                description: weight is the tenant's share of the syncer while several
+                  have work waiting.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
