@@ -1,0 +1,118 @@
+package controllers
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+const (
+	caFile      = "ca.crt"
+	hmacKeyFile = "hmac.key"
+	hmacKeySize = 32
+)
+
+// ServingCerts keeps the provider's serving CA, and the Secrets that the syncer and the vn-agent serve with.
+type ServingCerts struct {
+	// Client must not read from a cache, as Ensure runs before there is one.
+	Client client.Client
+	// Namespace is the provider's own.
+	Namespace string
+	Clock     clock.PassiveClock
+}
+
+// SetupWithManager has the Secrets renewed in time and mended when they change.
+func (s *ServingCerts) SetupWithManager(mgr ctrl.Manager) error {
+	all := ctrl.Request{NamespacedName: client.ObjectKey{Namespace: s.Namespace, Name: names.ServingAuthority}}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("servingcerts").
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, secret client.Object) []ctrl.Request {
+			if secret.GetNamespace() != s.Namespace {
+				return nil
+			}
+			return []ctrl.Request{all}
+		})).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			queue.Add(all) // With no Secret left there is no event either.
+			return nil
+		})).
+		Complete(s)
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (s *ServingCerts) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	if err := s.Ensure(ctx); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: time.Hour}, nil
+}
+
+// Ensure makes what is missing and renews what is due. Several managers may call it at once: the losers get a conflict.
+func (s *ServingCerts) Ensure(ctx context.Context) error {
+	now := s.Clock.Now()
+	var authority *pki.Authority
+	err := s.write(ctx, names.ServingAuthority, func(current map[string][]byte) (map[string][]byte, error) {
+		pair, err := pki.RenewAuthority(pki.FromData(current), now)
+		if err != nil { // It is missing or damaged.
+			if pair, err = pki.NewAuthority("nested-serving-ca", now); err != nil {
+				return nil, err
+			}
+		}
+		authority, err = pki.LoadAuthority(pair, now)
+		return pair.Data(), err
+	})
+	if err != nil {
+		return err
+	}
+	for _, service := range []string{names.Syncer, names.VNAgent} {
+		host := names.Host(service, s.Namespace)
+		err := s.write(ctx, service+"-tls", func(current map[string][]byte) (map[string][]byte, error) {
+			pair, err := authority.Ensure(pki.FromData(current), pki.Leaf{Name: service, Hosts: []string{host}}, now)
+			data := pair.Data()
+			data[caFile] = authority.Cert
+			if service == names.Syncer {
+				data[hmacKeyFile] = hmacKey(current[hmacKeyFile])
+			}
+			return data, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *ServingCerts) write(ctx context.Context, name string, renew func(current map[string][]byte) (map[string][]byte, error)) error {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}, Type: corev1.SecretTypeTLS}
+	_, err := controllerutil.CreateOrUpdate(ctx, s.Client, secret, func() (err error) {
+		secret.Data, err = renew(secret.Data)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("writing Secret %s/%s: %w", s.Namespace, name, err)
+	}
+	return nil
+}
+
+func hmacKey(current []byte) []byte {
+	if len(current) == hmacKeySize {
+		return current
+	}
+	key := make([]byte, hmacKeySize)
+	_, _ = rand.Read(key) // It never fails.
+	return key
+}
