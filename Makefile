@@ -17,3 +17,11 @@ generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go build -C hack/tools -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+.PHONY: release
+release: ## Write the clusterctl repository into dist/, for images in REGISTRY. VERSION is optional.
+	go run ./hack/release write --registry='$(REGISTRY)' --version='$(VERSION)'
+
+.PHONY: push
+push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm64) are optional.
+	go run ./hack/release push --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
