@@ -100,3 +100,11 @@ func clusterAPI(name, main string) Part {
 		Stamp:    gitStamp(clusterAPIVersion, "sigs.k8s.io/cluster-api/version"),
 	}
 }
+
+// Pause is the sandbox's own program for the pause image.
+var Pause = Part{Name: "pause", Version: "local", Module: "sandbox/cmd/pause", Programs: map[string]string{"pause": "."}}
+
+// RuncShim is the sandbox's own wrapper of runc.
+var RuncShim = Part{
+	Name: "runc-shim", Version: "local", Module: "sandbox/cmd/runc-shim", Programs: map[string]string{"runc-shim": "."},
+}

@@ -1,0 +1,63 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+)
+
+const imageUser = "65532:65532"
+
+// ImageOptions say how to build the images of a release.
+type ImageOptions struct {
+	// BinDir receives the programs, and must keep them while the images are in use. Those it already holds are not
+	// linked again unless their source changed.
+	BinDir string
+	// Arch is a GOARCH. Empty means this machine's.
+	Arch string
+	// Compress is for images that go to a remote registry.
+	Compress bool
+}
+
+// BuildImages compiles the Programs and returns an image of each, in their order. Its digest changes only when the
+// program does.
+func BuildImages(ctx context.Context, o Options, how ImageOptions) ([]ociimage.Image, error) {
+	dir, err := filepath.Abs(how.BinDir)
+	if err != nil {
+		return nil, err
+	}
+	arch := cmp.Or(how.Arch, runtime.GOARCH)
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir + string(filepath.Separator)}
+	for _, program := range Programs {
+		args = append(args, "./cmd/"+program)
+	}
+	build := exec.CommandContext(ctx, "go", args...)
+	build.Dir = o.Root
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+	if out, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("go build: %w\n%s", err, out)
+	}
+
+	var images []ociimage.Image
+	for _, program := range Programs {
+		image, err := ociimage.Spec{
+			Name:       o.Image(program),
+			Layers:     []ociimage.Layer{ociimage.Base(), {"/" + program: ociimage.Program(filepath.Join(dir, program))}},
+			Entrypoint: []string{"/" + program},
+			User:       imageUser,
+			Arch:       arch,
+			Compress:   how.Compress,
+		}.Build()
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, image)
+	}
+	return images, nil
+}

@@ -1,0 +1,93 @@
+// Package configure writes the credentials and configuration files of a new cluster, and renders its add-ons.
+package configure
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"net/netip"
+	"os"
+	"text/template"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/storage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+)
+
+//go:embed templates
+var files embed.FS
+
+var templates = template.Must(template.ParseFS(files, "templates/*"))
+
+// Cluster is what differs from one sandbox to the next.
+type Cluster struct {
+	Dir    state.Dir
+	Domain string
+}
+
+// values is what a template sees.
+type values struct {
+	Cluster
+	Node                                  topology.Node
+	Hub, DNS                              netip.Addr
+	Registry                              netip.AddrPort
+	Pods                                  netip.Prefix
+	PauseImage, CoreDNSImage, Provisioner string
+}
+
+// ExecResolvConf is the resolv.conf of a command that is run on the sandbox's network.
+func ExecResolvConf(dir state.Dir) string { return dir.Join("resolv.conf") }
+
+// Write writes every file. The host's kubeconfig points at hostEndpoint, a host and port.
+func (c Cluster) Write(hostEndpoint string) error {
+	if err := os.MkdirAll(c.Dir.Inside(), 0o700); err != nil {
+		return err
+	}
+	type file struct {
+		path, template string
+		node           topology.Node
+	}
+	all := []file{
+		{path: ExecResolvConf(c.Dir), template: "exec-resolv.conf"},
+		{path: c.Dir.Config("resolv.conf"), template: "node-resolv.conf"},
+		{path: c.Dir.Config("Corefile"), template: "outside.Corefile"},
+		{path: c.Dir.Config("registries/_default/hosts.toml"), template: "hosts.toml"},
+		{path: c.Dir.Config("kube-proxy.yaml"), template: "kube-proxy.yaml"},
+	}
+	for _, node := range topology.Nodes {
+		all = append(all,
+			file{c.Dir.Config(node.Name + "/containerd.toml"), "containerd.toml", node},
+			file{c.Dir.Config(node.Name + "/kubelet.yaml"), "kubelet.yaml", node},
+			file{c.Dir.Config(node.Name + "/cni/10-sandbox.conflist"), "cni.json", node},
+		)
+	}
+	for _, f := range all {
+		content, err := c.render(f.template, f.node)
+		if err != nil {
+			return err
+		}
+		if err := state.Write(f.path, bytes.NewReader(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return c.writeCredentials(hostEndpoint)
+}
+
+// Addons returns the manifests of cluster DNS and the default StorageClass.
+func (c Cluster) Addons() ([]byte, error) {
+	return c.render("addons.yaml", topology.Node{})
+}
+
+func (c Cluster) render(name string, node topology.Node) ([]byte, error) {
+	var out bytes.Buffer
+	err := templates.ExecuteTemplate(&out, name, values{
+		Cluster: c, Node: node,
+		Hub: topology.Hub, DNS: topology.DNS, Registry: topology.Registry, Pods: topology.Pods,
+		PauseImage: images.Pause, CoreDNSImage: images.CoreDNS, Provisioner: storage.Name,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("rendering %s: %w", name, err)
+	}
+	return out.Bytes(), nil
+}

@@ -1,0 +1,30 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix://{{.Dir.RuntimeSocket .Node.Name}}
+tlsCertFile: {{.Dir.Config .Node.Name}}.crt
+tlsPrivateKeyFile: {{.Dir.Config .Node.Name}}.key
+authentication:
+  anonymous: {enabled: false}
+  webhook: {enabled: true}
+  x509: {clientCAFile: {{.Dir.Config "ca.crt"}}}
+authorization: {mode: Webhook}
+clusterDNS: [{{.DNS}}]
+clusterDomain: "{{.Domain}}"
+resolvConf: {{.Dir.Config "resolv.conf"}}
+volumePluginDir: /var/lib/kubelet/volume-plugins
+maxPods: 250
+syncFrequency: 10s
+serializeImagePulls: false
+registryPullQPS: 1000
+registryBurst: 1000
+
+# No cgroup can be made here.
+featureGates: {KubeletInUserNamespace: true}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failCgroupV1: false
+failSwapOn: false
+
+# The disk and the memory are the host's, and their being full is no reason to remove pods or images.
+evictionHard: {memory.available: "0%", nodefs.available: "0%", nodefs.inodesFree: "0%", imagefs.available: "0%", imagefs.inodesFree: "0%"}
+imageGCHighThresholdPercent: 100

@@ -1,0 +1,128 @@
+package inner
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+)
+
+const (
+	bridgeName = "bridge0"
+	uplinkName = "eth0"
+)
+
+// setUpBridge gives the hub its routes. It has no default route, and no link leaves the sandbox.
+func setUpBridge() error {
+	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
+	bridge.Name = bridgeName
+	// Without an address of its own, a bridge takes a new one as ports are added, and the nodes lose sight of it.
+	bridge.HardwareAddr = net.HardwareAddr{0x02, 0, 0, 0, 0, 1}
+	if err := netlink.LinkAdd(bridge); err != nil {
+		return fmt.Errorf("creating a bridge: %w", err)
+	}
+	// The hub has no kube-proxy, so it borrows a node's.
+	routes := map[netip.Prefix]netip.Addr{topology.Services: topology.Nodes[0].IP}
+	for _, node := range topology.Nodes {
+		routes[node.Pods] = node.IP
+	}
+	return setUpLink(bridge, topology.Hub, routes)
+}
+
+// plugIn joins the network namespace of a process to the bridge.
+func plugIn(node topology.Node, pid int) error {
+	bridge, err := netlink.LinkByName(bridgeName)
+	if err != nil {
+		return err
+	}
+	// The link of a node that has just ended goes away only some time later.
+	if old, err := netlink.LinkByName(node.Name); err == nil {
+		_ = netlink.LinkDel(old)
+	}
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.MasterIndex, attrs.Flags = node.Name, bridge.Attrs().Index, net.FlagUp
+	veth := netlink.NewVeth(attrs)
+	veth.PeerName, veth.PeerNamespace = uplinkName, netlink.NsPid(pid)
+	if err := netlink.LinkAdd(veth); err != nil {
+		return fmt.Errorf("creating a veth pair: %w", err)
+	}
+	return nil
+}
+
+func setUpNodeNetwork(ctx context.Context, node topology.Node) error {
+	var uplink netlink.Link
+	err := kube.Until(ctx, uplinkName, func(context.Context) (err error) {
+		uplink, err = netlink.LinkByName(uplinkName)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	routes := map[netip.Prefix]netip.Addr{netip.PrefixFrom(netip.IPv4Unspecified(), 0): topology.Hub}
+	for _, other := range topology.Nodes {
+		if other != node {
+			routes[other.Pods] = other.IP
+		}
+	}
+	if err := setUpLink(uplink, node.IP, routes); err != nil {
+		return err
+	}
+	// Everything under /proc/sys/net/ipv4 belongs to this network namespace.
+	for name, value := range map[string]string{"ip_forward": "1", "conf/all/send_redirects": "0", "conf/eth0/send_redirects": "0"} {
+		if err := os.WriteFile("/proc/sys/net/ipv4/"+name, []byte(value), 0); err != nil {
+			return err
+		}
+	}
+	return refuseOutside(ctx)
+}
+
+// refuseOutside makes a connection to anywhere else fail at once. The hub would refuse it too, but the kernel limits
+// the rate of those answers. It also catches a cluster IP that no Service has, which would circle until it expired.
+func refuseOutside(ctx context.Context) error {
+	cmd := exec.CommandContext(ctx, "iptables-restore", "--noflush")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`*filter
+:SANDBOX-OUTSIDE - [0:0]
+-A SANDBOX-OUTSIDE -d %s,%s -j RETURN
+-A SANDBOX-OUTSIDE -p tcp -j REJECT --reject-with tcp-reset
+-A SANDBOX-OUTSIDE -j REJECT --reject-with icmp-net-unreachable
+-A FORWARD -j SANDBOX-OUTSIDE
+COMMIT
+`, topology.Hosts, topology.Pods))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("iptables-restore: %w: %s", err, out)
+	}
+	return nil
+}
+
+func setUpLink(link netlink.Link, address netip.Addr, gateways map[netip.Prefix]netip.Addr) error {
+	lo, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	for _, l := range []netlink.Link{lo, link} {
+		if err := netlink.LinkSetUp(l); err != nil {
+			return fmt.Errorf("bringing up %s: %w", l.Attrs().Name, err)
+		}
+	}
+	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, topology.Hosts.Bits()))}); err != nil {
+		return fmt.Errorf("adding address %s: %w", address, err)
+	}
+	for to, gateway := range gateways {
+		if err := netlink.RouteAdd(&netlink.Route{Dst: ipNet(to), Gw: gateway.AsSlice()}); err != nil {
+			return fmt.Errorf("adding a route to %s: %w", to, err)
+		}
+	}
+	return nil
+}
+
+func ipNet(p netip.Prefix) *net.IPNet {
+	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
+}

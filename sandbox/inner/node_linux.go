@@ -1,0 +1,47 @@
+package inner
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/supervise"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/userns"
+)
+
+// Node runs containerd, the kubelet and kube-proxy of one node.
+func Node(ctx context.Context, dir state.Dir, node topology.Node) error {
+	if err := userns.Confined(); err != nil {
+		return err
+	}
+	if err := syscall.Sethostname([]byte(node.Name)); err != nil {
+		return err
+	}
+	if err := mountKernel(); err != nil {
+		return err
+	}
+	if err := mountNodeFiles(dir, node); err != nil {
+		return err
+	}
+	if err := setUpNodeNetwork(ctx, node); err != nil {
+		return err
+	}
+	kubeconfig := dir.Config(node.Name + ".kubeconfig")
+	cluster, err := kube.Connect(kubeconfig)
+	if err != nil {
+		return err
+	}
+	return supervise.Run(ctx, dir.Logs(), []supervise.Daemon{
+		{Name: node.Name + "-containerd", Command: []string{"containerd", "--config", dir.Config(node.Name + "/containerd.toml")}},
+		{Name: node.Name + "-kubelet", After: cluster.WaitForAPIServer, Command: []string{
+			"kubelet", "--config", dir.Config(node.Name + "/kubelet.yaml"), "--kubeconfig", kubeconfig, "--node-ip", node.IP.String(),
+		}},
+		{
+			Name: node.Name + "-kube-proxy", Command: []string{"kube-proxy", "--config", dir.Config("kube-proxy.yaml")},
+			// Started before its Node has an address, it backs off for seconds.
+			After: func(ctx context.Context) error { return cluster.WaitForNodeAddress(ctx, node.Name) },
+		},
+	})
+}

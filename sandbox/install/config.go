@@ -1,0 +1,64 @@
+package install
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+)
+
+const webhookHost = "capi-webhook-service.capi-system.svc"
+
+// config is clusterctl's configuration file. Bytes are written in base64, as the manifests want them.
+type config struct {
+	Providers []provider `json:"providers"`
+
+	ClusterTopology string `json:"CLUSTER_TOPOLOGY"`
+	CoreImage       string `json:"SANDBOX_CORE_IMAGE"`
+	WebhookCA       []byte `json:"SANDBOX_WEBHOOK_CA"`
+	WebhookCert     []byte `json:"SANDBOX_WEBHOOK_CERT"`
+	WebhookKey      []byte `json:"SANDBOX_WEBHOOK_KEY"`
+}
+
+type provider struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	URL  string `json:"url"`
+}
+
+// writeConfig adds Cluster API core, whose components are at the given path, to our release's own configuration.
+func (i Installer) writeConfig(core string) error {
+	content, err := os.ReadFile(filepath.Join(i.release(), "clusterctl.yaml"))
+	if err != nil {
+		return err
+	}
+	var c config
+	if err := yaml.Unmarshal(content, &c); err != nil {
+		return err
+	}
+	c.Providers = append(c.Providers, provider{Name: "cluster-api", Type: "CoreProvider", URL: core})
+	c.ClusterTopology, c.CoreImage = "true", images.ClusterAPICore
+
+	// The certificate matters only to the run that installs core, and that run installs its authority with it.
+	ca, err := certs.NewAuthority("sandbox-webhook-ca")
+	if err != nil {
+		return err
+	}
+	pair, err := ca.Issue(certs.Subject{Name: webhookHost, Hosts: []string{webhookHost}})
+	if err != nil {
+		return err
+	}
+	c.WebhookCA, c.WebhookCert, c.WebhookKey = ca.Cert, pair.Cert, pair.Key
+
+	if content, err = yaml.Marshal(c); err != nil {
+		return err
+	}
+	return state.Write(filepath.Join(configHome(i.Dir), "cluster-api", "clusterctl.yaml"), bytes.NewReader(content), 0o600)
+}
+
+func configHome(dir state.Dir) string { return dir.Join("clusterctl") }

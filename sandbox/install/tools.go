@@ -1,0 +1,52 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+)
+
+// The wrapper shows clusterctl the sandbox's configuration, and leaves that of the caller's other programs alone. A
+// sandbox's path has no character that needs quoting.
+const clusterctlWrapper = `#!/bin/sh
+XDG_CONFIG_HOME=%s CLUSTERCTL_DISABLE_VERSIONCHECK=true exec %s "$@"
+`
+
+// Tools puts kubectl and clusterctl in the sandbox's tools directory.
+func (i Installer) Tools(ctx context.Context) error {
+	kubectl, err := i.Cache.Program(ctx, parts.Super.Kubectl(), "kubectl")
+	if err != nil {
+		return err
+	}
+	if err := state.Link(i.tool("kubectl"), kubectl, 0o755); err != nil {
+		return err
+	}
+	clusterctl, err := i.Cache.Program(ctx, parts.Clusterctl, "clusterctl")
+	if err != nil {
+		return err
+	}
+	if err := state.Link(i.Dir.Program("clusterctl"), clusterctl, 0o755); err != nil {
+		return err
+	}
+	wrapper := fmt.Sprintf(clusterctlWrapper, configHome(i.Dir), i.Dir.Program("clusterctl"))
+	return state.Write(i.tool("clusterctl"), strings.NewReader(wrapper), 0o755)
+}
+
+// buildPlugin adds kubectl-nested, by way of a directory in which Go can see that it is up to date.
+func (i Installer) buildPlugin(ctx context.Context, binDir string) error {
+	plugin := filepath.Join(binDir, "kubectl-nested")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", plugin, "./cmd/kubectl-nested")
+	build.Dir, build.Env = i.Cache.Root, append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return state.Copy(i.tool("kubectl-nested"), plugin, 0o755)
+}
+
+func (i Installer) tool(name string) string { return filepath.Join(i.Dir.Tools(), name) }

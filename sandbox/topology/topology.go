@@ -1,0 +1,40 @@
+// Package topology fixes the addresses inside a sandbox. Every sandbox has networks of its own, so all use the same.
+//
+// The hub runs the control plane and is where `exec` puts its command. A bridge joins it to the nodes.
+package topology
+
+import "net/netip"
+
+// The Service range and the DNS address differ from the customary ones, so that nothing comes to rely on those.
+var (
+	// Hosts holds the hub and the nodes.
+	Hosts = netip.MustParsePrefix("10.200.0.0/24")
+	// Pods holds the range of every node.
+	Pods = netip.MustParsePrefix("10.244.0.0/16")
+	// Services holds the cluster IPs.
+	Services = netip.MustParsePrefix("10.112.0.0/16")
+
+	// Hub is the hub's address. A resolver there denies every name.
+	Hub = netip.MustParseAddr("10.200.0.1")
+	// APIServer is where the super cluster's API server listens.
+	APIServer = netip.AddrPortFrom(Hub, 6443)
+	// Registry is where the image registry listens.
+	Registry = netip.AddrPortFrom(Hub, 5000)
+	// KubernetesService is the cluster IP that the API server takes for itself.
+	KubernetesService = Services.Addr().Next()
+	// DNS is the cluster IP of the kube-dns Service.
+	DNS = netip.MustParseAddr("10.112.0.53")
+)
+
+// Node is a node of the super cluster.
+type Node struct {
+	Name string
+	IP   netip.Addr
+	Pods netip.Prefix
+}
+
+// Nodes lists the nodes.
+var Nodes = []Node{
+	{Name: "node-1", IP: netip.MustParseAddr("10.200.0.11"), Pods: netip.MustParsePrefix("10.244.0.0/22")},
+	{Name: "node-2", IP: netip.MustParseAddr("10.200.0.12"), Pods: netip.MustParsePrefix("10.244.4.0/22")},
+}
