@@ -3,6 +3,22 @@ kind: ClusterRole
 metadata:
   name: nested-system-vn-agent
 rules:
+# Who calls.
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
+# Which pods are the caller's.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+# WebSocket asks with get, SPDY with create.
+- apiGroups: [""]
+  resources: [pods/exec, pods/attach, pods/portforward]
+  verbs: [get, create]
+# The kubelets' metrics and statistics. Nothing else needs this rule.
+- apiGroups: [""]
+  resources: [nodes/proxy]
+  verbs: [get]

@@ -1,0 +1,40 @@
+// Command vn-agent serves the kubelet API to tenants' API servers.
+package main
+
+import (
+	"context"
+	"net"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	vnagent "github.com/clusterapiprovidernested/cluster-api-provider-nested/vn-agent"
+)
+
+func main() {
+	d := daemon.New(names.VNAgent)
+	certDir := pflag.String("cert-dir", "/tls", "Directory of the serving certificate, tls.crt and tls.key. Changes are taken up.")
+	address := pflag.String("kubelet-api-addr", ":10250", "Address of the kubelet API.")
+	d.Run(func(ctx context.Context) error {
+		scheme := runtime.NewScheme()
+		if err := v1alpha1.AddToScheme(scheme); err != nil {
+			return err
+		}
+		mgr, err := d.NewManager(ctrl.Options{Scheme: scheme})
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", *address)
+		if err != nil {
+			return err
+		}
+		if err := vnagent.Setup(ctx, mgr, vnagent.Options{Listener: listener, CertDir: *certDir, Scope: d.Scope}); err != nil {
+			return err
+		}
+		return mgr.Start(ctx)
+	})
+}

@@ -1,0 +1,97 @@
+// Package vnagent serves the kubelet API to tenants' API servers, from the super API server's pod subresources.
+//
+// A caller reaches its own pods and nothing else. The agent keeps no state, so any replica can serve any request.
+package vnagent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+)
+
+// Options say where and for whom the agent serves.
+type Options struct {
+	// Listener accepts the tenants' connections. The agent adds TLS.
+	Listener net.Listener
+	// CertDir holds tls.crt and tls.key, which are read again when they change.
+	CertDir string
+	// Scope selects the NestedClusters that are served.
+	Scope daemon.Scope
+}
+
+type agent struct {
+	callers *callers
+	super   corev1client.CoreV1Interface
+	// streams carries logs and upgraded connections to the super API server.
+	streams http.RoundTripper
+	// scrapes bounds the kubelets' answers that are in memory at once.
+	scrapes *semaphore.Weighted
+}
+
+// Setup adds the agent to a manager whose scheme has NestedCluster. Every replica serves, leader or not.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
+	a, err := newAgent(ctx, mgr, o.Scope)
+	if err != nil {
+		return err
+	}
+	certs, err := certwatcher.New(filepath.Join(o.CertDir, corev1.TLSCertKey), filepath.Join(o.CertDir, corev1.TLSPrivateKeyKey))
+	if err != nil {
+		return fmt.Errorf("reading the serving certificate: %w", err)
+	}
+	server := &manager.Server{
+		Name: "kubelet-api",
+		Server: &http.Server{
+			Handler:           a.routes(),
+			ReadHeaderTimeout: 30 * time.Second,
+			IdleTimeout:       2 * time.Minute,
+		},
+		Listener: tls.NewListener(o.Listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: certs.GetCertificate,
+			// The handshake proves that the caller holds the key. Whose key it is, each request asks anew.
+			ClientAuth: tls.RequestClientCert,
+			NextProtos: []string{"http/1.1"},
+		}),
+		// A followed log never ends by itself.
+		ShutdownTimeout: new(5 * time.Second),
+	}
+	return errors.Join(mgr.Add(certs), mgr.Add(server), mgr.AddReadyzCheck("tenants", func(r *http.Request) error {
+		if !mgr.GetCache().WaitForCacheSync(r.Context()) {
+			return errors.New("the NestedClusters have not been read yet")
+		}
+		return nil
+	}))
+}
+
+func newAgent(ctx context.Context, mgr manager.Manager, scope daemon.Scope) (*agent, error) {
+	callers, err := newCallers(ctx, mgr.GetCache(), scope)
+	if err != nil {
+		return nil, fmt.Errorf("watching NestedClusters: %w", err)
+	}
+	super, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(mgr.GetConfig())
+	// HTTP/2 cannot upgrade, and compression would hold back a log's lines.
+	config.NextProtos, config.DisableCompression = []string{"http/1.1"}, true
+	streams, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &agent{callers: callers, super: super, streams: streams, scrapes: semaphore.NewWeighted(scrapesInAll)}, nil
+}

@@ -1,0 +1,83 @@
+package vnagent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+)
+
+// Indexes of the NestedClusters.
+const (
+	byKey = "status.kubeletClientKeys"
+	byID  = "spec.tenantID"
+)
+
+// callers knows tenants by their pinned keys. A certificate's issuer and names count for nothing: a CA can be shared,
+// and a tenant's admin can mint any name under its own.
+type callers struct {
+	// clusters has those outside the scope too, since one of them may have the better claim.
+	clusters client.Reader
+	scope    daemon.Scope
+}
+
+func newCallers(ctx context.Context, clusters cache.Cache, scope daemon.Scope) (*callers, error) {
+	return &callers{clusters: clusters, scope: scope}, errors.Join(
+		clusters.IndexField(ctx, &v1alpha1.NestedCluster{}, byKey, func(obj client.Object) []string {
+			return obj.(*v1alpha1.NestedCluster).Status.KubeletClientKeys
+		}),
+		clusters.IndexField(ctx, &v1alpha1.NestedCluster{}, byID, func(obj client.Object) []string {
+			return []string{obj.(*v1alpha1.NestedCluster).Spec.TenantID}
+		}),
+	)
+}
+
+// identify returns the tenant that made the request.
+func (c *callers) identify(r *http.Request) (mapping.Tenant, error) {
+	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 {
+		return mapping.Tenant{}, refuse(http.StatusUnauthorized, "a client certificate is required")
+	}
+	leaf := r.TLS.PeerCertificates[0]
+	if now := time.Now(); now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
+		return mapping.Tenant{}, refuse(http.StatusUnauthorized, "the client certificate has expired or is not yet valid")
+	}
+	unknown := refuse(http.StatusUnauthorized, "the client certificate's key is not that of a tenant's API server")
+	cluster, err := c.claimant(r.Context(), byKey, pin.Of(leaf))
+	if err != nil {
+		return mapping.Tenant{}, err
+	}
+	if cluster == nil || cluster.Spec.TenantID == "" || !c.scope.Has(cluster) {
+		return mapping.Tenant{}, unknown
+	}
+	holder, err := c.claimant(r.Context(), byID, cluster.Spec.TenantID)
+	if err != nil {
+		return mapping.Tenant{}, err
+	}
+	if holder == nil || holder.UID != cluster.UID {
+		return mapping.Tenant{}, unknown
+	}
+	return mapping.Tenant{Name: cluster.Name, ID: cluster.Spec.TenantID}, nil
+}
+
+// claimant returns the NestedCluster with the best claim to a key or an id, or nil if none names it.
+func (c *callers) claimant(ctx context.Context, index, value string) (*v1alpha1.NestedCluster, error) {
+	var list v1alpha1.NestedClusterList
+	if err := c.clusters.List(ctx, &list, client.MatchingFields{index: value}); err != nil {
+		return nil, err
+	}
+	var best *v1alpha1.NestedCluster
+	for i := range list.Items {
+		if best == nil || list.Items[i].Precedes(best) {
+			best = &list.Items[i]
+		}
+	}
+	return best, nil
+}

@@ -1,0 +1,108 @@
+package vnagent
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+)
+
+// nodeParameter narrows a request about many pods to one node. Nothing else tells which node is meant, since all of a
+// tenant's Nodes lead to the same Service.
+const nodeParameter = "node"
+
+// tenantPod is a super pod that is the copy of one of the caller's.
+type tenantPod struct {
+	super *corev1.Pod
+	// namespace and uid are the original's.
+	namespace string
+	uid       types.UID
+}
+
+// ownedBy decides what a caller may see. The pods that we run beside a tenant's have no original, and so no UID.
+func ownedBy(caller mapping.Tenant, namespace string, pod *corev1.Pod) (tenantPod, bool) {
+	uid := pod.Annotations[keys.UID]
+	owned := pod.Labels[keys.Tenant] == caller.ID && uid != "" && pod.Namespace == caller.Namespace(namespace)
+	return tenantPod{super: pod, namespace: namespace, uid: types.UID(uid)}, owned
+}
+
+// hasContainer reports whether the tenant knows of such a container.
+func (p tenantPod) hasContainer(name string) bool {
+	named := func(c corev1.Container) bool { return c.Name == name }
+	spec := p.super.Spec
+	return name != mapping.HelperContainer && (slices.ContainsFunc(spec.Containers, named) ||
+		slices.ContainsFunc(spec.InitContainers, named) ||
+		slices.ContainsFunc(spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return c.Name == name }))
+}
+
+// inTenantNames replaces the copy's namespace and UID in a text, the latter also as systemd spells it in a cgroup.
+func (p tenantPod) inTenantNames(text string) string {
+	systemd := func(uid types.UID) string { return strings.ReplaceAll(string(uid), "-", "_") }
+	text = strings.ReplaceAll(text, p.super.Namespace, p.namespace)
+	text = strings.ReplaceAll(text, string(p.super.UID), string(p.uid))
+	return strings.ReplaceAll(text, systemd(p.super.UID), systemd(p.uid))
+}
+
+// requestedPod returns the pod that the path names. One that is not the caller's cannot be told from one that is absent.
+func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod, error) {
+	namespace, name, uid, container := r.PathValue("namespace"), r.PathValue("pod"), r.PathValue("uid"), r.PathValue("container")
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		return tenantPod{}, refuse(http.StatusBadRequest, "%q is not the name of a namespace", namespace)
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return tenantPod{}, refuse(http.StatusBadRequest, "%q is not the name of a pod", name)
+	}
+	absent := refuse(http.StatusNotFound, "pod %q does not exist in namespace %q", name, namespace)
+	super, err := a.super.Pods(caller.Namespace(namespace)).Get(r.Context(), name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return tenantPod{}, absent
+	}
+	if err != nil {
+		return tenantPod{}, fmt.Errorf("reading the pod: %w", err)
+	}
+	pod, owned := ownedBy(caller, namespace, super)
+	if !owned || (uid != "" && types.UID(uid) != pod.uid) {
+		return tenantPod{}, absent
+	}
+	if container != "" && !pod.hasContainer(container) {
+		return tenantPod{}, refuse(http.StatusNotFound, "container %q not found in pod %q", container, name)
+	}
+	return pod, nil
+}
+
+// placedPods returns the caller's pods on the node that the query names, or on any node.
+func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod, error) {
+	placed := fields.OneTermNotEqualSelector("spec.nodeName", "")
+	if query := r.URL.Query(); query.Has(nodeParameter) {
+		node := query.Get(nodeParameter)
+		if len(validation.IsDNS1123Subdomain(node)) > 0 {
+			return nil, refuse(http.StatusBadRequest, "parameter %s: %q is not the name of a node", nodeParameter, node)
+		}
+		placed = fields.OneTermEqualSelector("spec.nodeName", node)
+	}
+	list, err := a.super.Pods(metav1.NamespaceAll).List(r.Context(), metav1.ListOptions{
+		LabelSelector: labels.Set{keys.Tenant: caller.ID}.String(),
+		FieldSelector: placed.String(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	var pods []tenantPod
+	for i := range list.Items {
+		if pod, owned := ownedBy(caller, list.Items[i].Annotations[keys.Namespace], &list.Items[i]); owned {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, nil
+}

@@ -1,0 +1,107 @@
+package vnagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+)
+
+const (
+	scrapesInAll      = 16
+	scrapesPerRequest = 4
+	// scrapeTimeout is under Prometheus's default, so that one silent node does not cost the others' samples.
+	scrapeTimeout = 8 * time.Second
+	// maxScrape bounds one kubelet's answer, in bytes.
+	maxScrape = 64 << 20
+)
+
+// nodePods are the caller's pods on one node, by their super names.
+type nodePods struct {
+	node string
+	pods map[types.NamespacedName]tenantPod
+}
+
+// scrape reads a kubelet's path on each node where the caller has pods, and returns what keep makes of each answer, in
+// the order of the nodes' names. A node that fails is left out with a warning, unless all do.
+func scrape[T any](a *agent, w http.ResponseWriter, r *http.Request, caller mapping.Tenant, source string,
+	keep func(io.Reader, nodePods) (T, error),
+) ([]T, error) {
+	pods, err := a.placedPods(r, caller)
+	if err != nil {
+		return nil, err
+	}
+	nodes := byNode(pods)
+	results, failures := make([]T, len(nodes)), make([]error, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(scrapesPerRequest)
+	for i, n := range nodes {
+		group.Go(func() error {
+			failures[i] = a.readKubelet(r.Context(), n.node, source, func(body io.Reader) (err error) {
+				results[i], err = keep(body, n)
+				return err
+			})
+			return failures[i]
+		})
+	}
+	if group.Wait() != nil && !slices.Contains(failures, nil) {
+		return nil, errors.Join(failures...)
+	}
+	var kept []T
+	for i, n := range nodes {
+		if failures[i] == nil {
+			kept = append(kept, results[i])
+			continue
+		}
+		klog.ErrorS(failures[i], "Left a node out of an answer", "node", n.node, "path", source)
+		if warning, err := utilnet.NewWarningHeader(299, "", "node "+n.node+" did not answer, and its pods are left out"); err == nil {
+			w.Header().Add("Warning", warning)
+		}
+	}
+	return kept, nil
+}
+
+func byNode(pods []tenantPod) []nodePods {
+	groups := map[string]map[types.NamespacedName]tenantPod{}
+	for _, pod := range pods {
+		node := pod.super.Spec.NodeName
+		if groups[node] == nil {
+			groups[node] = map[types.NamespacedName]tenantPod{}
+		}
+		groups[node][types.NamespacedName{Namespace: pod.super.Namespace, Name: pod.super.Name}] = pod
+	}
+	var nodes []nodePods
+	for _, node := range slices.Sorted(maps.Keys(groups)) {
+		nodes = append(nodes, nodePods{node: node, pods: groups[node]})
+	}
+	return nodes
+}
+
+func (a *agent) readKubelet(ctx context.Context, node, source string, read func(io.Reader) error) error {
+	if err := a.scrapes.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer a.scrapes.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	body, err := a.super.RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(source).
+		SetHeader("Accept", "*/*").MaxRetries(0).Stream(ctx)
+	if err == nil {
+		err = errors.Join(read(http.MaxBytesReader(nil, body, maxScrape)), body.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s of node %s: %w", source, node, err)
+	}
+	return nil
+}
