@@ -1,0 +1,80 @@
+// Package cli holds the commands of `kubectl nested`.
+//
+// Results go to standard output. Progress, warnings and errors go to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+// Options are the commands' ties to the outside.
+type Options struct {
+	genericiooptions.IOStreams
+	// Dial opens the connections by which a tenant's endpoints are probed. Nil means the system's dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// app is what all commands share.
+type app struct {
+	Options
+	flags *genericclioptions.ConfigFlags
+}
+
+// Run runs a command line, given without the program's name, and returns the exit code.
+func Run(ctx context.Context, args []string, o Options) int {
+	a := &app{Options: o, flags: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{
+		Use:           "kubectl-nested",
+		Short:         "Manage tenants: Kubernetes clusters whose control planes and pods run in this one",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nested"},
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	a.flags.AddFlags(root.PersistentFlags())
+	root.AddCommand(a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.deleteCommand())
+	root.SetFlagErrorFunc(usageError)
+	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
+	root.SetIn(o.In)
+	root.SetOut(o.Out)
+	root.SetErr(o.ErrOut)
+	if err := root.ExecuteContext(ctx); err != nil {
+		a.notef("%s", errorLine(err))
+		return 1
+	}
+	return 0
+}
+
+// errorLine words an error as kubectl does.
+func errorLine(err error) string {
+	if reason := apierrors.ReasonForError(err); reason != "" {
+		return fmt.Sprintf("Error from server (%s): %v", reason, err)
+	}
+	return "error: " + err.Error()
+}
+
+// notef writes a line to standard error, whose failure cannot be reported anywhere.
+func (a *app) notef(format string, args ...any) {
+	_, _ = fmt.Fprintf(a.ErrOut, format+"\n", args...)
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
+}
+
+func oneName(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return usageError(cmd, fmt.Errorf("exactly one NAME is required, got %d", len(args)))
+	}
+	if errs := validateName(args[0]); len(errs) > 0 {
+		return errors.Join(errs.ToAggregate().Errors()...)
+	}
+	return nil
+}

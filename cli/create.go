@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+)
+
+const defaultVersion = "v1.34.3"
+
+// The values of --dry-run.
+const (
+	dryRunNone   = "none"
+	dryRunClient = "client"
+	dryRunServer = "server"
+)
+
+type createOptions struct {
+	profile, version string
+	scheduler        bool
+	dryRun           string
+	wait             waitOptions
+	print            *genericclioptions.PrintFlags
+}
+
+func (a *app) createCommand() *cobra.Command {
+	o := createOptions{print: genericclioptions.NewPrintFlags("created").WithTypeSetter(scheme)}
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create a tenant: a Cluster, a NestedCluster and a NestedControlPlane, all called NAME",
+		Example: `  # Create a tenant, and return when its pods can run
+  kubectl nested create team-a --wait
+
+  # Print the manifests instead
+  kubectl nested create team-a --profile trusted --dry-run -o yaml`,
+		Args: oneName,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.create(cmd.Context(), args[0], o) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.profile, "profile", infrav1.DefaultProfile, "The TenantProfile that says what the tenant may do.")
+	flags.StringVar(&o.version, "version", defaultVersion, "The tenant's Kubernetes release.")
+	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
+	flags.StringVar(&o.dryRun, "dry-run", dryRunNone, `Make nothing. "client" needs no cluster; "server" has the super cluster check the tenant.`)
+	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
+	o.wait.addFlags(flags, "Return when the tenant's pods can run and its DNS answers.")
+	o.print.AddFlags(cmd)
+	return cmd
+}
+
+func (a *app) create(ctx context.Context, name string, o createOptions) error {
+	printer, err := o.printer()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(validateSettings(o.profile, o.version), o.wait.validate()); err != nil {
+		return err
+	}
+	key, err := a.key(name)
+	if err != nil {
+		return err
+	}
+	want := o.tenant(key)
+	if o.dryRun == dryRunClient {
+		return a.printParts(printer, want)
+	}
+	super, err := a.connect()
+	if err != nil {
+		return err
+	}
+	missing, err := a.admit(ctx, super, want)
+	if err != nil {
+		return err
+	}
+	if o.dryRun == dryRunServer {
+		return a.printParts(printer, want)
+	}
+	for _, p := range missing {
+		if err := super.Create(ctx, p.DeepCopyObject().(client.Object)); err != nil {
+			return fmt.Errorf("creating %s: %w; the same command will go on from here", p, err)
+		}
+	}
+	if err := a.printParts(printer, want); err != nil || !o.wait.enabled {
+		return err
+	}
+	return a.awaitReady(ctx, super, key, o.wait.timeout)
+}
+
+func (o createOptions) printer() (printers.ResourcePrinter, error) {
+	template, ok := map[string]string{dryRunNone: "%s", dryRunClient: "%s (dry run)", dryRunServer: "%s (server dry run)"}[o.dryRun]
+	if !ok {
+		return nil, fmt.Errorf(`--dry-run must be "none", "client" or "server", not %q`, o.dryRun)
+	}
+	if err := o.print.Complete(template); err != nil {
+		return nil, err
+	}
+	return o.print.ToPrinter()
+}
+
+func (o createOptions) tenant(key client.ObjectKey) *tenant {
+	t := &tenant{}
+	meta := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
+	t.cluster.ObjectMeta, t.share.ObjectMeta, t.controlPlane.ObjectMeta = meta, meta, meta
+	t.cluster.Spec.InfrastructureRef = refTo(shareKind, key.Name)
+	t.cluster.Spec.ControlPlaneRef = refTo(controlPlaneKind, key.Name)
+	t.share.Spec.Profile = o.profile
+	t.controlPlane.Spec.Version = o.version
+	if o.scheduler {
+		t.controlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{}
+	}
+	return t
+}
+
+func (a *app) printParts(printer printers.ResourcePrinter, t *tenant) error {
+	for _, p := range t.parts() {
+		if err := printer.PrintObj(p.object, a.Out); err != nil {
+			return err
+		}
+	}
+	return nil
+}

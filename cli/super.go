@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+)
+
+// The kinds that a tenant is made of.
+var (
+	clusterKind      = clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind)
+	shareKind        = infrav1.GroupVersion.WithKind("NestedCluster")
+	controlPlaneKind = controlplanev1.GroupVersion.WithKind(controlplanev1.NestedControlPlaneKind)
+)
+
+// tenants names what the commands act on, in errors.
+var tenants = schema.GroupResource{Resource: "tenant"}
+
+var scheme = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	utilruntime.Must(errors.Join(corev1.AddToScheme(s), clusterv1.AddToScheme(s), infrav1.AddToScheme(s), controlplanev1.AddToScheme(s)))
+	return s
+}()
+
+// connect returns a client of the super cluster, which is known to have the provider.
+func (a *app) connect() (client.Client, error) {
+	config, err := a.flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst = 50, 100
+	config.WarningHandler = rest.NewWarningWriter(a.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	super, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-nested"})
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range []schema.GroupVersionKind{shareKind, controlPlaneKind, clusterKind} {
+		_, err := super.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		if meta.IsNoMatchError(err) {
+			return nil, fmt.Errorf("the provider is not installed in the cluster at %s, which has no kind %s in %s: "+
+				"choose the super cluster with --context, or run 'clusterctl init --control-plane nested'", config.Host, kind.Kind, kind.GroupVersion())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reaching the cluster at %s: %w", config.Host, err)
+		}
+	}
+	return super, nil
+}
+
+// namespace returns the one of --namespace or of the context.
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.flags.ToRawKubeConfigLoader().Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		return metav1.NamespaceDefault, nil
+	}
+	return namespace, err
+}
+
+// key returns where the Cluster of a tenant is.
+func (a *app) key(name string) (client.ObjectKey, error) {
+	namespace, err := a.namespace()
+	return client.ObjectKey{Namespace: namespace, Name: name}, err
+}
