@@ -25,7 +25,7 @@ type Options struct {
 func (o Options) forNew() (state.Settings, error) {
 	settings := state.Settings{Driver: cmp.Or(o.Driver, DefaultDriver), Domain: cmp.Or(o.Domain, DefaultDomain)}
 	if problems := validation.IsDNS1123Subdomain(settings.Domain); len(problems) > 0 {
-		return settings, fmt.Errorf("--domain %q: %s", o.Domain, strings.Join(problems, "; "))
+		return state.Settings{}, fmt.Errorf("--domain %q: %s", o.Domain, strings.Join(problems, "; "))
 	}
 	return settings, nil
 }
