@@ -1,0 +1,160 @@
+package controllers
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+func TestUpgradeGoesInOrderAndStaysAvailable(t *testing.T) {
+	f := newFixture(t)
+	f.create(withReplicas(2))
+	f.settle()
+	etcd := f.templateHash(names.Etcd)
+
+	f.patch(f.controlPlane(), `{"spec":{"version":"v1.35.0"}}`)
+	f.Eventually(f.container).WithArguments(names.APIServer).Should(HaveField("Image", "registry.k8s.io/kube-apiserver:v1.35.0"))
+	f.startPod(f.set(names.APIServer), 1, ready)
+	f.Eventually(f.controlPlane).Should(HaveField("Status.Versions", []clusterv1.StatusVersion{{Version: "v1.34.3", Replicas: 1}, {Version: "v1.35.0", Replicas: 1}}))
+	f.quiet()
+	f.Expect(f.controlPlane().Status.Version).To(Equal("v1.34.3"))
+	f.Expect(f.conditions()).To(haveCondition(clusterv1.RollingOutCondition, metav1.ConditionTrue))
+	f.Expect(f.container(names.ControllerManager).Image).To(HaveSuffix(":v1.34.3"))
+
+	f.startPod(f.set(names.APIServer), 0, ready)
+	f.Eventually(f.container).WithArguments(names.ControllerManager).Should(HaveField("Image", HaveSuffix(":v1.35.0")))
+	starting := f.startPod(f.set(names.ControllerManager), 0, corev1.PodStatus{})
+	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.ControllerManagerAvailableCondition, metav1.ConditionFalse))
+	f.Expect(f.conditions()).To(And(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue), haveCondition(clusterv1.RollingOutCondition, metav1.ConditionTrue)))
+
+	f.Expect(f.c.Delete(f.ctx, starting)).To(Succeed())
+	f.settle()
+	f.Expect(f.conditions()).To(haveCondition(clusterv1.RollingOutCondition, metav1.ConditionFalse))
+	f.Expect(f.controlPlane().Status.Version).To(Equal("v1.35.0"))
+	f.Expect(f.templateHash(names.Etcd)).To(Equal(etcd))
+}
+
+func TestScaleSubresource(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	cp, scale := f.controlPlane(), &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: 3}}
+	f.Expect(f.c.SubResource("scale").Update(f.ctx, cp, client.WithSubResourceBody(scale))).To(Succeed())
+	f.Eventually(f.conditions).Should(haveCondition(clusterv1.ScalingUpCondition, metav1.ConditionTrue))
+	f.Expect(f.conditions()).To(haveCondition(clusterv1.RollingOutCondition, metav1.ConditionFalse))
+
+	f.settle()
+	f.Expect(f.c.SubResource("scale").Get(f.ctx, cp, scale)).To(Succeed())
+	f.Expect(scale.Status).To(Equal(autoscalingv1.ScaleStatus{Replicas: 3, Selector: keys.Component + "=apiserver," + keys.ControlPlane + "=demo-plane"}))
+}
+
+func TestRolloutAfterRestartsEveryComponent(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	after := time.Now().UTC().Format(time.RFC3339)
+	f.patch(f.controlPlane(), fmt.Sprintf(`{"spec":{"rollout":{"after":%q}}}`, after))
+	f.settle()
+	for _, component := range []string{names.Etcd, names.APIServer, names.ControllerManager} {
+		f.Expect(get[corev1.Pod](f, f.Name(component)+"-0").Annotations).To(HaveKeyWithValue(keys.RestartedAt, after))
+	}
+}
+
+func TestResourcesComeAndGo(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	defaults := f.container(names.APIServer).Resources
+	f.patch(f.controlPlane(), `{"spec":{"apiServer":{"resources":{"limits":{"memory":"1Gi"}}}}}`)
+	f.settle()
+	f.Expect(f.container(names.APIServer).Resources).To(And(HaveField("Limits", HaveLen(1)), HaveField("Requests", BeEmpty())))
+
+	f.patch(f.controlPlane(), `{"spec":{"apiServer":{"resources":{"requests":{"memory":"2Gi"}}}}}`)
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.ReconcileFailedReason, "resources.requests"))
+	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
+
+	f.patch(f.controlPlane(), `{"spec":{"apiServer":null}}`)
+	f.Eventually(f.container).WithArguments(names.APIServer).Should(HaveField("Resources", defaults))
+}
+
+func TestSchedulerComesAndGoes(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	f.patch(f.controlPlane(), `{"spec":{"scheduler":{}}}`)
+	f.settle()
+	f.Expect(f.container(names.Scheduler).Image).To(Equal("registry.k8s.io/kube-scheduler:v1.34.3"))
+	f.Expect(f.conditions()).To(haveCondition(v1alpha1.SchedulerAvailableCondition, metav1.ConditionTrue))
+
+	f.patch(f.controlPlane(), `{"spec":{"scheduler":null}}`)
+	f.settle()
+	f.Expect(f.absent("demo-scheduler", &v1alpha1.NestedScheduler{})).To(BeTrue())
+	f.Expect(f.absent("demo-scheduler-certs", &corev1.Secret{})).To(BeTrue())
+	f.Expect(f.conditions()).NotTo(ContainElement(HaveField("Type", v1alpha1.SchedulerAvailableCondition)))
+}
+
+func TestNewIssuerIsAcceptedEverywhereBeforeItIssues(t *testing.T) {
+	f := newFixture(t)
+	f.create(withReplicas(2))
+	f.settle()
+	const old, escaped = "--service-account-issuer=https://kubernetes.default.svc.cluster.local", "--service-account-issuer=https://example.com/$$(POD_IP)"
+	lastArgs := func() []string { args := f.container(names.APIServer).Args; return args[len(args)-2:] }
+
+	f.patch(f.controlPlane(), `{"spec":{"serviceAccountIssuer":"https://example.com/$(POD_IP)"}}`)
+	f.Eventually(lastArgs).Should(Equal([]string{old, escaped}))
+	f.quiet()
+	f.Expect(lastArgs()).To(Equal([]string{old, escaped}))
+	f.settle()
+	f.Expect(lastArgs()).To(Equal([]string{escaped, old}))
+}
+
+func TestNextIssuers(t *testing.T) {
+	for name, c := range map[string]struct {
+		current  []string
+		wanted   string
+		accepted bool
+		want     []string
+	}{
+		"first":              {nil, "a", false, []string{"a"}},
+		"unchanged":          {[]string{"a", "b"}, "a", false, []string{"a", "b"}},
+		"not accepted yet":   {[]string{"a", "b"}, "c", false, []string{"a", "c", "b"}},
+		"accepted":           {[]string{"a", "c", "b"}, "c", true, []string{"c", "a", "b"}},
+		"the oldest is lost": {[]string{"8", "7", "6", "5", "4", "3", "2", "1"}, "9", true, []string{"9", "8", "7", "6", "5", "4", "3", "2"}},
+	} {
+		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(nextIssuers(c.current, c.wanted, c.accepted)).To(Equal(c.want)) })
+	}
+}
+
+func TestRestartedAt(t *testing.T) {
+	at := func(second int64) metav1.Time {
+		if second == 0 {
+			return metav1.Time{}
+		}
+		return metav1.Unix(second, 0)
+	}
+	const created, now = 10, 100
+	for name, c := range map[string]struct{ last, after, want int64 }{
+		"never asked":       {0, 0, 0},
+		"due":               {0, 50, 50},
+		"not yet":           {50, 200, 50},
+		"cleared":           {50, 0, 50},
+		"moved back":        {50, 40, 50},
+		"before it existed": {0, 5, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			live := &v1alpha1.NestedScheduler{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: at(created)}, Spec: v1alpha1.ComponentSpec{RestartedAt: at(c.last)}}
+			NewWithT(t).Expect(restartedAt(live, at(c.after), at(now).Time)).To(Equal(at(c.want)))
+		})
+	}
+}
