@@ -50,6 +50,7 @@ func TestServingCertsAreMadeRenewedAndMended(t *testing.T) {
 
 func TestShippedProfilesLeaveAnExistingOneAlone(t *testing.T) {
 	g := NewWithT(t)
+	g.Expect(provider.Admin.DeleteAllOf(t.Context(), &v1alpha1.TenantProfile{})).To(Succeed())
 	edited := v1alpha1.ShippedProfiles()[0].DeepCopy()
 	edited.Labels = map[string]string{"edited": "yes"}
 	g.Expect(provider.Admin.Create(t.Context(), edited)).To(Succeed())
