@@ -1,0 +1,61 @@
+package cli_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	. "github.com/onsi/gomega/gbytes"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+)
+
+func TestWaitShowsProgressUntilBothAreReady(t *testing.T) {
+	u := newUser(t)
+	c := u.start("create", "demo", "--wait")
+	u.report(&controlplanev1.NestedControlPlane{}, lacks("EtcdAvailable", "Starting", "pulling"))
+	u.Eventually(c.errOut).Should(Say(`EtcdAvailable is False \(Starting\): pulling`))
+	u.report(&controlplanev1.NestedControlPlane{}, holds("EtcdAvailable"), holds("Available"))
+	u.report(&clusterv1.Cluster{}, holds("Available"))
+	u.Eventually(c.errOut).Should(Say(" Cluster: Available\n"))
+	u.report(&infrav1.NestedCluster{}, lacks("Ready", "Starting", "no DNS yet"))
+	u.Eventually(c.errOut).Should(Say("no DNS yet"))
+	u.Expect(c.exit).NotTo(Receive())
+
+	u.report(&infrav1.NestedCluster{}, holds("Ready"))
+	u.Eventually(c.exit).Should(Receive(BeZero()))
+	u.Expect(strings.Count(string(c.errOut.Contents()), "EtcdAvailable\n")).To(Equal(1))
+}
+
+func TestWaitGivesUpAndKeepsTheTenant(t *testing.T) {
+	u := newUser(t)
+	c := u.start("create", "demo", "--wait", "--timeout", "1ms")
+	u.Expect(<-c.exit).To(Equal(1))
+	u.Expect(c.errOut).To(Say(`error: gave up after 1ms waiting for tenant "demo" to be ready: .+`))
+	u.Expect(u.objects()).To(ConsistOf(wholeDemo))
+}
+
+func TestWaitEndsWhenTheTenantIsDeleted(t *testing.T) {
+	u := newUser(t)
+	c, cluster := u.start("create", "demo", "--wait"), &clusterv1.Cluster{}
+	u.read("demo", cluster)
+	u.Expect(super.Delete(u.ctx, cluster)).To(Succeed())
+	u.Eventually(c.exit).Should(Receive(Equal(1)))
+	u.Expect(c.errOut).To(Say("it was deleted"))
+}
+
+func TestAnInterruptedWaitSaysWhatHeldIt(t *testing.T) {
+	u := newUser(t)
+	var interrupt context.CancelFunc
+	u.ctx, interrupt = context.WithCancel(u.ctx)
+	defer interrupt()
+	c := u.start("create", "demo", "--wait")
+	u.report(&controlplanev1.NestedControlPlane{}, lacks("EtcdAvailable", "VolumeNotBound", "no default StorageClass"))
+	u.Eventually(c.errOut).Should(Say("no default StorageClass"))
+	interrupt()
+	u.Expect(<-c.exit).To(Equal(1))
+	u.Expect(c.errOut).To(Say("error: interrupted.*no default StorageClass"))
+}
