@@ -68,7 +68,7 @@ func (s Sandbox) Up(ctx context.Context, o Options) error {
 	for _, step := range a.steps(o.Bare) {
 		announce(step.title)
 		if err := step.run(ctx); err != nil {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("%w\nThe cluster's logs are in %s", err, s.Dir.Logs()))
+			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
 	if err := os.WriteFile(s.readyFile(), nil, 0o644); err != nil {

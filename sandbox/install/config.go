@@ -16,13 +16,19 @@ const webhookHost = "capi-webhook-service.capi-system.svc"
 
 // config is clusterctl's configuration file. Bytes are written in base64, as the manifests want them.
 type config struct {
-	Providers []provider `json:"providers"`
+	Providers   []provider  `json:"providers"`
+	CertManager certManager `json:"cert-manager"`
 
 	ClusterTopology string `json:"CLUSTER_TOPOLOGY"`
 	CoreImage       string `json:"SANDBOX_CORE_IMAGE"`
 	WebhookCA       []byte `json:"SANDBOX_WEBHOOK_CA"`
 	WebhookCert     []byte `json:"SANDBOX_WEBHOOK_CERT"`
 	WebhookKey      []byte `json:"SANDBOX_WEBHOOK_KEY"`
+}
+
+type certManager struct {
+	// ExternallyProvisioned keeps clusterctl from ever downloading cert-manager.
+	ExternallyProvisioned string `json:"externallyProvisioned"`
 }
 
 type provider struct {
@@ -42,6 +48,7 @@ func (i Installer) writeConfig(core string) error {
 		return err
 	}
 	c.Providers = append(c.Providers, provider{Name: "cluster-api", Type: "CoreProvider", URL: core})
+	c.CertManager.ExternallyProvisioned = "true"
 	c.ClusterTopology, c.CoreImage = "true", images.ClusterAPICore
 
 	// The certificate matters only to the run that installs core, and that run installs its authority with it.

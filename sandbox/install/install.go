@@ -121,6 +121,9 @@ func (i Installer) clusterctlInit(ctx context.Context, cluster *kube.Client, kub
 	if err := standInForCertManager(ctx, cluster, filepath.Join(core, certManagerCRDs)); err != nil {
 		return err
 	}
+	if err := waitForLastTrial(ctx, cluster); err != nil {
+		return err
+	}
 	if err := forgetProviders(ctx, cluster); err != nil {
 		return err
 	}

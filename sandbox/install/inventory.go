@@ -3,13 +3,10 @@ package install
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,28 +45,4 @@ func forgetProviders(ctx context.Context, cluster *kube.Client) error {
 		err = errors.Join(err, client.IgnoreNotFound(cluster.Delete(ctx, &p)))
 	}
 	return err
-}
-
-// standInForCertManager installs cert-manager's CRDs and waits until they are served. If they were not, clusterctl
-// would try to download cert-manager.
-func standInForCertManager(ctx context.Context, cluster *kube.Client, crds string) error {
-	served := func(ctx context.Context) (err error) {
-		for _, kind := range []string{"IssuerList", "CertificateList"} {
-			list := &metav1.PartialObjectMetadataList{}
-			list.SetGroupVersionKind(schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: kind})
-			err = errors.Join(err, cluster.List(ctx, list))
-		}
-		return err
-	}
-	if served(ctx) == nil {
-		return nil
-	}
-	manifests, err := os.ReadFile(crds)
-	if err != nil {
-		return err
-	}
-	if err := cluster.ApplyYAML(ctx, manifests); err != nil {
-		return err
-	}
-	return kube.Until(ctx, "cert-manager's CRDs", served)
 }

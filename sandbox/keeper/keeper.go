@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -36,6 +37,9 @@ func Start(ctx context.Context, dir state.Dir, files ...*os.File) error {
 	}
 	defer func() { _ = log.Close() }()
 
+	if err := withholdDescriptors(); err != nil {
+		return err
+	}
 	cmd := exec.Command(dir.Self(), Command(dir, Role)[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = "/", log, log, files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -54,6 +58,18 @@ func Start(ctx context.Context, dir state.Dir, files ...*os.File) error {
 	})
 	if err != nil && alive.Err() != nil {
 		return context.Cause(alive)
+	}
+	return err
+}
+
+// withholdDescriptors keeps from the keeper what this process inherited. A caller's lock or pipe would otherwise stay open
+// for as long as the sandbox is up.
+func withholdDescriptors() error {
+	entries, err := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
 	}
 	return err
 }

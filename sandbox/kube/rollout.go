@@ -22,11 +22,20 @@ func (c *Client) WaitForRollout(ctx context.Context, key client.ObjectKey) error
 		if err := c.Get(ctx, key, d); err != nil {
 			return err
 		}
-		if RolledOut(d) {
+		pods, err := c.typed.CoreV1().Pods(d.Namespace).List(ctx,
+			metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+		if err != nil {
+			return err
+		}
+		if rolledOut(d) {
+			// The status leaves out pods that are ending, and one of them may still be the leader.
+			if i := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool { return p.DeletionTimestamp != nil }); i >= 0 {
+				return fmt.Errorf("pod %s has not ended", pods.Items[i].Name)
+			}
 			return nil
 		}
-		if d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas > 0 {
-			if err := c.newestPodTrouble(ctx, d); err != nil {
+		if d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas > 0 && len(pods.Items) > 0 {
+			if err := c.newestPodTrouble(ctx, pods.Items); err != nil {
 				return err
 			}
 		}
@@ -35,19 +44,13 @@ func (c *Client) WaitForRollout(ctx context.Context, key client.ObjectKey) error
 	})
 }
 
-// RolledOut reports whether the Deployment has the pods that it wants, all available, and no others.
-func RolledOut(d *appsv1.Deployment) bool {
+func rolledOut(d *appsv1.Deployment) bool {
 	want, s := *d.Spec.Replicas, d.Status
 	return s.ObservedGeneration >= d.Generation && s.Replicas == want && s.UpdatedReplicas == want && s.AvailableReplicas == want
 }
 
-func (c *Client) newestPodTrouble(ctx context.Context, d *appsv1.Deployment) error {
-	pods, err := c.typed.CoreV1().Pods(d.Namespace).List(ctx,
-		metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
-	if err != nil || len(pods.Items) == 0 {
-		return err
-	}
-	pod := slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+func (c *Client) newestPodTrouble(ctx context.Context, pods []corev1.Pod) error {
+	pod := slices.MaxFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return fmt.Errorf("pod %s has no node: %s", pod.Name, condition.Message)

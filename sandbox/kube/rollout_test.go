@@ -24,7 +24,7 @@ func TestRolledOut(t *testing.T) {
 				ObservedGeneration: test.observed, Replicas: test.all, UpdatedReplicas: test.updated, AvailableReplicas: test.available,
 			}}
 			d.Generation = 2
-			NewWithT(t).Expect(RolledOut(d)).To(Equal(test.want))
+			NewWithT(t).Expect(rolledOut(d)).To(Equal(test.want))
 		})
 	}
 }
