@@ -1,0 +1,141 @@
+package fairqueue
+
+import (
+	"sync"
+	"time"
+)
+
+type state uint8
+
+const (
+	idle state = iota
+	queued
+	working
+	// stale is a key that was added while it was worked on, and must run again.
+	stale
+)
+
+// Flow is one party's keys, run in the order of their arrival. It starts paused.
+type Flow[K comparable] struct {
+	queue  *Queue[K]
+	weight int
+	work   func(K)
+	done   sync.WaitGroup
+
+	// The queue's mutex guards the rest.
+	order          []K
+	states         map[K]state
+	timers         map[K]*timer
+	turn           float64
+	running        int
+	paused, closed bool
+}
+
+type timer struct {
+	*time.Timer
+	due time.Time
+}
+
+// Flow adds a flow whose keys are passed to work.
+func (q *Queue[K]) Flow(weight int, work func(K)) *Flow[K] {
+	return &Flow[K]{
+		queue: q, weight: max(weight, 1), work: work,
+		states: map[K]state{}, timers: map[K]*timer{}, paused: true,
+	}
+}
+
+// Add has the key worked on, starting at some time after this call.
+func (f *Flow[K]) Add(key K) {
+	f.update(func() { f.add(key) })
+}
+
+// AddAfter adds the key after a delay, unless it is already due sooner.
+func (f *Flow[K]) AddAfter(key K, delay time.Duration) {
+	f.update(func() {
+		next := &timer{due: time.Now().Add(delay)}
+		earlier := f.timers[key]
+		if f.closed || earlier != nil && !earlier.due.After(next.due) {
+			return
+		}
+		if earlier != nil {
+			earlier.Stop()
+		}
+		f.timers[key] = next
+		next.Timer = time.AfterFunc(delay, func() {
+			f.update(func() {
+				if f.timers[key] == next {
+					delete(f.timers, key)
+				}
+				f.add(key)
+			})
+		})
+	})
+}
+
+// Pause holds the flow's keys back, or lets them run again. Work that has started goes on.
+func (f *Flow[K]) Pause(paused bool) {
+	f.update(func() { f.paused = paused })
+}
+
+// Close drops the keys that wait and returns when the running ones have ended.
+func (f *Flow[K]) Close() {
+	f.update(func() {
+		f.closed, f.order = true, nil
+		for _, t := range f.timers {
+			t.Stop()
+		}
+	})
+	f.done.Wait()
+}
+
+// update makes a change under the queue's lock, and starts whatever it made ready.
+func (f *Flow[K]) update(change func()) {
+	q := f.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	change()
+	if len(f.order) == 0 || f.paused {
+		delete(q.waiting, f)
+	} else if _, ok := q.waiting[f]; !ok {
+		// A flow saves up no turns while it is idle.
+		f.turn = max(f.turn, q.now)
+		q.waiting[f] = struct{}{}
+	}
+	q.dispatch()
+}
+
+func (f *Flow[K]) add(key K) {
+	switch {
+	case f.closed:
+	case f.states[key] == idle:
+		f.states[key] = queued
+		f.order = append(f.order, key)
+	case f.states[key] == working:
+		f.states[key] = stale
+	}
+}
+
+func (f *Flow[K]) start() {
+	key := f.order[0]
+	if f.order = f.order[1:]; len(f.order) == 0 {
+		f.order = nil
+		delete(f.queue.waiting, f)
+	}
+	f.states[key] = working
+	f.running++
+	f.queue.running++
+	f.done.Go(func() {
+		f.work(key)
+		f.update(func() { f.finish(key) })
+	})
+}
+
+func (f *Flow[K]) finish(key K) {
+	f.running--
+	f.queue.running--
+	again := f.states[key] == stale
+	delete(f.states, key)
+	if again {
+		f.add(key)
+	}
+}
