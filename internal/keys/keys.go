@@ -26,6 +26,9 @@ const (
 	UID = Prefix + "uid"
 	// Hash is a digest of what was last written, by which a change is told from a server's defaults.
 	Hash = Prefix + "hash"
+	// Labels and Annotations list the keys that we set, so that a later write removes those and no others.
+	Labels      = Prefix + "labels"
+	Annotations = Prefix + "annotations"
 )
 
 // Finalizers.

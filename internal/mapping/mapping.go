@@ -33,14 +33,15 @@ func (t Tenant) Namespace(namespace string) string {
 	if strings.HasPrefix(prefix, "kube-") || strings.HasPrefix(prefix, "openshift-") {
 		prefix = "t-" + prefix
 	}
-	return clip(prefix, maxLabel-hashLength-1) + "-" + digest(t.ID+"/"+namespace)
+	return clip(prefix, maxLabel-hashLength-1) + "-" + Digest(t.ID+"/"+namespace)
 }
 
 func clip(s string, length int) string {
 	return strings.TrimRight(s[:min(len(s), length)], "-")
 }
 
-func digest(s string) string {
+// Digest returns a short hash of s that may stand in any name, label or key.
+func Digest(s string) string {
 	sum := sha256.Sum256([]byte(s))
 	return encoding.EncodeToString(sum[:])[:hashLength]
 }

@@ -24,7 +24,7 @@ func Data(name string) string {
 	case name == RootCA:
 		return Own("root-ca.crt")
 	case IsOwn(name), name == "openshift-service-ca.crt":
-		return Own("copy-" + digest(name))
+		return Own("copy-" + Digest(name))
 	}
 	return name
 }

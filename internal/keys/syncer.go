@@ -1,0 +1,29 @@
+package keys
+
+// Keys that the syncer sets in the super cluster.
+const (
+	// NamespaceLabelPrefix, with a digest of the key, carries a tenant namespace's label on its super namespace, where
+	// selectors can find it and no controller acts on it.
+	NamespaceLabelPrefix = Prefix + "label-"
+	// FieldPrefix, with a digest of the path, carries the tenant's value of a downward API field on a super pod.
+	FieldPrefix = Prefix + "field-"
+	// RenewAt is the time at which the tokens in a Secret are due for renewal.
+	RenewAt = Prefix + "renew-at"
+	// ReservedAt is the time at which a Service took addresses for a request that the tenant had yet to store.
+	ReservedAt = Prefix + "reserved-at"
+)
+
+// Keys that the syncer sets in a tenant.
+const (
+	// Managed labels the objects that the syncer made.
+	Managed = Prefix + "managed"
+	// Repair holds a Service's spec while its cluster IP is being replaced.
+	Repair = Prefix + "repair"
+	// Taints and Resources list what a Node has from the super cluster. The rest are the tenant's own.
+	Taints    = Prefix + "taints"
+	Resources = Prefix + "resources"
+)
+
+// Scheduler, set to "true" on a <cluster>-kubeconfig Secret, says that the control plane has a scheduler. Pods then go
+// down only once it has bound them.
+const Scheduler = Prefix + "scheduler"

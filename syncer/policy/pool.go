@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
+)
+
+// conditionTaints are set by Kubernetes for a node's state. They reserve a node for no one, and DaemonSets must
+// tolerate them.
+var conditionTaints = []string{
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeMemoryPressure,
+	corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeNetworkUnavailable,
+}
+
+// InPool reports whether the tenant may see and use the node.
+func (p Policy) InPool(node *corev1.Node) bool {
+	return labels.SelectorFromValidatedSet(p.NodePool.Selector).Matches(labels.Set(node.Labels))
+}
+
+// Hides reports whether the profile tolerates the taint on the tenant's behalf.
+func (p Policy) Hides(taint corev1.Taint) bool {
+	return Tolerates(p.NodePool.Tolerations, taint)
+}
+
+// Tolerates reports whether one of the tolerations covers the taint.
+func Tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool {
+		return t.ToleratesTaint(klog.Background(), &taint, true)
+	})
+}
+
+// Tolerations returns the pool's tolerations, and as much of the tenant's as the profile allows.
+func (p Policy) Tolerations(tenants []corev1.Toleration) []corev1.Toleration {
+	allowed := slices.Clone(p.NodePool.Tolerations)
+	for _, toleration := range tenants {
+		switch {
+		case p.NodePool.TolerableTaints.Match(toleration.Key), slices.Contains(conditionTaints, toleration.Key):
+			allowed = append(allowed, toleration)
+		case toleration.Key == "":
+			// "Every taint" narrows to every one that may be named.
+			for _, key := range slices.Concat(conditionTaints, []string(p.NodePool.TolerableTaints)) {
+				if toleration.Key = key; !strings.Contains(key, "*") {
+					allowed = append(allowed, toleration)
+				}
+			}
+		}
+	}
+	return allowed
+}
