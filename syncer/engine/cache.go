@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// echoTimeout is how long one of our writes stands in for the watch's report of it. The report never comes when the
+// object is made and deleted while the watch is broken.
+const echoTimeout = 30 * time.Second
+
+// store is an informer's cache that also shows our own writes at once, so that a reconcile never repeats the last.
+type store struct {
+	resource
+	api      rest.Interface
+	super    bool
+	informer cache.Controller
+	indexer  cache.Indexer
+	notify   func(old, now client.Object)
+
+	mu sync.Mutex
+	// seen is the newest resource version that the watch has reported.
+	seen uint64
+	// ahead holds our writes that it has not.
+	ahead map[cache.ObjectName]*write
+	// settled marks the version at which an object was last found or left as it should be.
+	settled map[cache.ObjectName]string
+}
+
+type write struct {
+	object client.Object
+	expiry *time.Timer
+}
+
+func newStore(r resource, api rest.Interface, source cache.ListerWatcher, super bool, notify func(old, now client.Object)) *store {
+	s := &store{
+		resource: r, api: api, super: super, notify: notify,
+		ahead: map[cache.ObjectName]*write{}, settled: map[cache.ObjectName]string{},
+	}
+	objects, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source,
+		ObjectType:    r.empty(),
+		Indexers:      r.indexers,
+		Transform: func(obj any) (any, error) {
+			if o, ok := obj.(client.Object); ok {
+				o.SetManagedFields(nil)
+			}
+			return obj, nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(now any) { s.observe(nil, now.(client.Object)) },
+			UpdateFunc: func(old, now any) { s.observe(old.(client.Object), now.(client.Object)) },
+			DeleteFunc: func(old any) {
+				if missed, ok := old.(cache.DeletedFinalStateUnknown); ok {
+					old = missed.Obj
+				}
+				if obj, ok := old.(client.Object); ok {
+					s.observe(obj, nil)
+				}
+			},
+		},
+	})
+	s.indexer, s.informer = objects.(cache.Indexer), informer
+	return s
+}
+
+func (s *store) observe(old, now client.Object) {
+	obj := either(old, now)
+	name := cache.MetaObjectToName(obj)
+	s.mu.Lock()
+	s.seen = max(s.seen, version(obj))
+	if w := s.ahead[name]; w != nil && (version(obj) >= version(w.object) || now == nil && obj.GetUID() == w.object.GetUID()) {
+		w.expiry.Stop()
+		delete(s.ahead, name)
+	}
+	if now == nil {
+		delete(s.settled, name)
+	}
+	s.mu.Unlock()
+	// A broken watch reports a replaced object as a changed one.
+	if old != nil && now != nil && old.GetUID() != now.GetUID() {
+		s.notify(old, nil)
+		old = nil
+	}
+	s.notify(old, now)
+}
+
+// remember shows a server's reply until the watch has caught up with it.
+func (s *store) remember(obj client.Object) {
+	obj.SetManagedFields(nil)
+	name := cache.MetaObjectToName(obj)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if version(obj) <= s.seen {
+		return
+	}
+	w := &write{object: obj}
+	s.ahead[name] = w
+	w.expiry = time.AfterFunc(echoTimeout, func() {
+		s.mu.Lock()
+		lost := s.ahead[name] == w
+		if lost {
+			delete(s.ahead, name)
+		}
+		s.mu.Unlock()
+		if lost {
+			current, _ := s.get(name)
+			s.notify(obj, current)
+		}
+	})
+}
+
+func (s *store) get(name cache.ObjectName) (client.Object, bool) {
+	s.mu.Lock()
+	w := s.ahead[name]
+	s.mu.Unlock()
+	if w != nil {
+		return w.object, true
+	}
+	obj, ok, _ := s.indexer.GetByKey(name.String())
+	if !ok {
+		return nil, false
+	}
+	return obj.(client.Object), true
+}
+
+func (s *store) mark(obj client.Object) (string, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	mark, ok := s.settled[cache.MetaObjectToName(obj)]
+	return mark, ok
+}
+
+func (s *store) setMark(obj client.Object, mark string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settled[cache.MetaObjectToName(obj)] = mark
+}
+
+func version(obj client.Object) uint64 {
+	v, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
+	return v
+}

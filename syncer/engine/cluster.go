@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Cluster is one API server, with caches of what is watched there.
+type Cluster struct {
+	config *rest.Config
+	http   *http.Client
+	super  bool
+
+	mu     sync.RWMutex
+	stores map[schema.GroupVersionResource]*store
+}
+
+func newCluster(config *rest.Config, super bool) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	// The fair queue bounds the load. A limiter behind it would be a second queue, and an unfair one.
+	config.QPS, config.RateLimiter = -1, nil
+	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, nil
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{config: config, http: httpClient, super: super, stores: map[schema.GroupVersionResource]*store{}}, nil
+}
+
+// CA returns the certificates that vouch for the API server.
+func (c *Cluster) CA() []byte { return c.config.CAData }
+
+func (c *Cluster) store(resource schema.GroupVersionResource) *store {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	s := c.stores[resource]
+	if s == nil {
+		panic(fmt.Sprintf("no kind watches %s", resource))
+	}
+	return s
+}
+
+// watch starts a cache of the resource, unless there is one.
+func (c *Cluster) watch(ctx context.Context, r resource, selector string, notify func(old, now client.Object)) (*store, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.stores[r.GroupVersionResource]; s != nil {
+		return s, nil
+	}
+	api, err := c.restClient(r.GroupVersion())
+	if err != nil {
+		return nil, err
+	}
+	source := cache.NewFilteredListWatchFromClient(api, r.Resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
+		o.LabelSelector = selector
+		// "0" may be served from any replica's past, where a living object would look deleted.
+		if o.ResourceVersion == "0" && !o.Watch {
+			o.ResourceVersion = ""
+		}
+	})
+	s := newStore(r, api, source, c.super, notify)
+	c.stores[r.GroupVersionResource] = s
+	go s.informer.RunWithContext(ctx)
+	return s, nil
+}
+
+func (c *Cluster) restClient(gv schema.GroupVersion) (rest.Interface, error) {
+	config := rest.CopyConfig(c.config)
+	config.GroupVersion, config.APIPath = &gv, "/apis"
+	if gv.Group == "" {
+		config.APIPath = "/api"
+	}
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	return rest.RESTClientForConfigAndClient(config, c.http)
+}
+
+func (c *Cluster) storeOf(kind schema.GroupKind) *store {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, s := range c.stores {
+		if s.Group == kind.Group && s.kind == kind.Kind {
+			return s
+		}
+	}
+	return nil
+}

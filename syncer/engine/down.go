@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// Down declares a namespaced kind whose objects are copied from the tenant to the super cluster.
+type Down[T client.Object] struct {
+	Resource[T]
+	// Fill writes an original's content onto its copy, which is new or exists. It must not change or share with the
+	// copy anything that it then edits. An error leaves the copy as it was; a refusal is shown to the tenant.
+	Fill func(t *Tenant, below, original T) error
+
+	// The rest is optional.
+
+	// Select says whether an object goes down. The default is that all do.
+	Select func(t *Tenant, original T) bool
+	// Rename gives the copy's name.
+	Rename func(name string) string
+	// Refs returns the objects that must go down with this one, and before it.
+	Refs func(t *Tenant, original T) []Key
+	// Status writes the copy's status onto the original.
+	Status func(t *Tenant, original, below T)
+	// Watches are further events that matter.
+	Watches []Watch
+}
+
+// Kind returns the kind that the declaration describes.
+func (d Down[T]) Kind() Kind {
+	return Kind{
+		Name:      d.Resource.Kind,
+		Watches:   append([]Watch{d.Above(d.originalChanged), d.Below(d.EnqueueOriginal)}, d.Watches...),
+		Reconcile: d.reconcile,
+	}
+}
+
+func (d Down[T]) originalChanged(t *Tenant, c Change[T]) {
+	key := d.Key(c.Last.GetNamespace(), c.Last.GetName())
+	if d.Refs != nil {
+		var refs []Key
+		if !c.Gone && d.selects(t, c.Now) {
+			refs = d.Refs(t, c.Now)
+		}
+		t.Refer(key, refs)
+	}
+	t.Enqueue(key)
+}
+
+func (d Down[T]) selects(t *Tenant, original T) bool { return d.Select == nil || d.Select(t, original) }
+
+func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
+	name := key.Name
+	if d.Rename != nil {
+		name = d.Rename(name)
+	}
+	original, wanted := d.In(t.Above).Get(key.Namespace, key.Name)
+	wanted = wanted && d.selects(t, original)
+	below, exists := d.In(t.Below).Get(t.Namespace(key.Namespace), name)
+	if exists {
+		if _, _, ours := t.Original(below); !ours {
+			if !wanted {
+				return nil
+			}
+			return d.Report(ctx, t, original, policy.Refuse("the name %q is taken in the super cluster", key.Name))
+		}
+		if !wanted || !IsCopy(below, original) {
+			return d.remove(ctx, t, below, wanted)
+		}
+	}
+	// An original that is on its way out keeps the copy that it has, and gets no new one.
+	if !wanted || !exists && original.GetDeletionTimestamp() != nil && !t.Wanted(key) {
+		return nil
+	}
+	below, err := d.put(ctx, t, original, name)
+	if err != nil || d.Status == nil {
+		return d.Report(ctx, t, original, err)
+	}
+	changed := original.DeepCopyObject().(T)
+	if d.Status(t, changed, below); equality.Semantic.DeepEqual(changed, original) {
+		return nil
+	}
+	_, err = d.In(t.Above).Patch(ctx, original, changed, "status")
+	return err
+}
+
+func (d Down[T]) remove(ctx context.Context, t *Tenant, below T, replace bool) error {
+	if below.GetDeletionTimestamp() == nil {
+		if err := d.In(t.Below).Delete(ctx, below); err != nil {
+			return err
+		}
+	}
+	if replace {
+		return fmt.Errorf("%w for the old %s %q to go", ErrWait, d.Resource.Kind, below.GetName())
+	}
+	return nil
+}
+
+func (d Down[T]) put(ctx context.Context, t *Tenant, original T, name string) (T, error) {
+	below := d.In(t.Below)
+	want, meta := below.s.empty().(T), t.CopyMeta(original)
+	if name != meta.Name {
+		meta.Annotations[keys.Name] = meta.Name
+	}
+	want.SetNamespace(meta.Namespace)
+	want.SetName(name)
+	want.SetLabels(meta.Labels)
+	want.SetAnnotations(meta.Annotations)
+	if err := d.Fill(t, want, original); err != nil {
+		return want, err
+	}
+	if _, err := t.SuperNamespace(ctx, original.GetNamespace()); err != nil {
+		return want, err
+	}
+	if d.Refs != nil {
+		for _, ref := range d.Refs(t, original) {
+			if err := t.Sync(ctx, ref); err != nil {
+				return want, err
+			}
+		}
+	}
+	// Fill has just accepted this very original.
+	return below.Put(ctx, want, func(existing, _ T) { _ = d.Fill(t, existing, original) })
+}

@@ -1,0 +1,105 @@
+// Package engine is the part of the syncer that knows no kind: caches of both sides, the fair queue between them,
+// ownership, the dependency index, and writing only on change.
+//
+// A tenant's own cluster is "above" and the super cluster "below". A [Kind] says which events matter and how to
+// reconcile one [Key]; [Down] and [Up] make a Kind of a declaration. The engine holds no state that the API servers
+// lack, so it may be killed at any line.
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
+)
+
+// workers is how many keys are reconciled at once, beyond the one that each tenant is always granted.
+const workers = 24
+
+// Engine syncs the tenants of one shard.
+type Engine struct {
+	// ctx bounds the super cluster's informers, which start when the first tenant needs them.
+	ctx   context.Context
+	shard string
+	below *Cluster
+	queue *fairqueue.Queue[Key]
+
+	mu      sync.RWMutex
+	tenants map[string]*Tenant
+}
+
+// New returns an engine that works until ctx ends.
+func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error) {
+	below, err := newCluster(super, true)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), tenants: map[string]*Tenant{}}, nil
+}
+
+// Tenant returns the connected tenant with that id, or nil.
+func (e *Engine) Tenant(id string) *Tenant {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.tenants[id]
+}
+
+// Disconnect stops syncing a tenant and deletes nothing. It returns when no reconcile of the tenant's is running.
+func (e *Engine) Disconnect(id string) {
+	e.mu.Lock()
+	t := e.tenants[id]
+	delete(e.tenants, id)
+	e.mu.Unlock()
+	if t != nil {
+		t.stop()
+	}
+}
+
+// watchBelow returns the super cluster's cache of a resource, which all tenants share.
+func (e *Engine) watchBelow(r resource) (*store, error) {
+	selector := ""
+	if r.scope == Copies {
+		selector = keys.Shard + "=" + e.shard
+	}
+	return e.below.watch(e.ctx, r, selector, func(old, now client.Object) {
+		for _, t := range e.concerned(r.scope, either(old, now)) {
+			t.notify(t.onBelow, r.GroupVersionResource, old, now)
+		}
+	})
+}
+
+// concerned returns the tenants that an object of the super cluster may matter to.
+func (e *Engine) concerned(scope Scope, obj client.Object) []*Tenant {
+	if scope == Shared {
+		e.mu.RLock()
+		defer e.mu.RUnlock()
+		return slices.Collect(maps.Values(e.tenants))
+	}
+	if scope == InNamespaces {
+		namespace, ok := Namespaces.In(e.below).Get("", obj.GetNamespace())
+		if !ok {
+			return nil
+		}
+		obj = namespace
+	}
+	if t := e.Tenant(obj.GetLabels()[keys.Tenant]); t != nil {
+		return []*Tenant{t}
+	}
+	return nil
+}
+
+func either(old, now client.Object) client.Object {
+	if now != nil {
+		return now
+	}
+	return old
+}
+
+type handlers map[schema.GroupVersionResource][]func(t *Tenant, old, now client.Object)

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	probeTimeout = 10 * time.Second
+	// A tenant that does not answer is asked more often, as it is most likely starting.
+	healthyProbePeriod   = 10 * time.Second
+	unhealthyProbePeriod = 500 * time.Millisecond
+)
+
+// ErrUnreachable is wrapped by the Health of a tenant whose API server does not answer.
+var ErrUnreachable = errors.New("the API server does not answer")
+
+// ErrStarting is wrapped by the Health of a tenant whose session has yet to see everything once.
+var ErrStarting = errors.New("reading the tenant's objects")
+
+// Health returns why the tenant's pods cannot run, or nil.
+func (t *Tenant) Health() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unreachable != nil {
+		return t.unreachable
+	}
+	if !t.warm.Load() {
+		return ErrStarting
+	}
+	byName := func(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) }
+	for _, key := range slices.SortedFunc(maps.Keys(t.required), byName) {
+		if err := t.required[key]; err != nil {
+			return fmt.Errorf("%s: %w", strings.TrimSpace(key.Kind+" "+key.Name), err)
+		}
+	}
+	return nil
+}
+
+// Warm reports whether the caches may be read.
+func (t *Tenant) Warm() bool { return t.warm.Load() }
+
+// run lets the tenant's work flow while its API server answers. Meanwhile the caches stand still, and nothing is
+// concluded from them.
+func (t *Tenant) run(e *Engine, watches []Watch) {
+	// Informers that start against a silent server would back off for up to half a minute.
+	if wait.PollUntilContextCancel(t.ctx, unhealthyProbePeriod, true, func(context.Context) (bool, error) {
+		return t.probe(), nil
+	}) != nil {
+		return
+	}
+	if err := t.fill(e, watches); err != nil {
+		t.setUnreachable(err)
+		return
+	}
+	t.changed()
+	for healthy := true; ; healthy = t.probe() {
+		t.foreground.Pause(!healthy)
+		t.background.Pause(!healthy)
+		period := healthyProbePeriod
+		if !healthy {
+			period = unhealthyProbePeriod
+		}
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-time.After(period):
+		}
+	}
+}
+
+func (t *Tenant) probe() bool {
+	ctx, cancel := context.WithTimeout(t.ctx, probeTimeout)
+	defer cancel()
+	api, err := t.Above.restClient(corev1.SchemeGroupVersion)
+	if err == nil {
+		// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
+		err = api.Get().Resource("namespaces").Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	}
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	t.setUnreachable(err)
+	return err == nil
+}
+
+func (t *Tenant) setUnreachable(err error) {
+	t.mu.Lock()
+	flipped := (err == nil) != (t.unreachable == nil)
+	t.unreachable = err
+	t.mu.Unlock()
+	if flipped {
+		t.changed()
+	}
+}
+
+func (t *Tenant) recordRequired(key Key, err error) {
+	t.mu.Lock()
+	before, required := t.required[key]
+	// A lost race says nothing of the tenant's health.
+	changed := required && !raced(err) && fmt.Sprint(before) != fmt.Sprint(err)
+	if changed {
+		t.required[key] = err
+	}
+	t.mu.Unlock()
+	if changed {
+		t.changed()
+	}
+}

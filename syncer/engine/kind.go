@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Key names one unit of a tenant's work, in the tenant's own names. Each tenant has a queue of its own.
+type Key struct {
+	// Target is the super cluster that the work is for. Empty is the one that the syncer runs in.
+	Target string
+	Kind   string
+	// Namespace is empty for what has none.
+	Namespace string
+	Name      string
+}
+
+// Kind keeps one sort of object in step.
+type Kind struct {
+	// Name is the Kind of its keys.
+	Name    string
+	Watches []Watch
+	// Reconcile brings one key up to date, reading from the caches. An error has it tried again, ever more slowly.
+	Reconcile func(ctx context.Context, t *Tenant, key Key) error
+	// Required are keys that are reconciled when the tenant connects. It is not ready until each has succeeded.
+	Required []Key
+	// Background keeps the kind's keys in a lane of their own, so that they do not delay the tenant's other work.
+	Background bool
+}
+
+// ErrWait is returned by a reconcile that cannot go on until something that it does not control has happened.
+// Wrap it to say what.
+var ErrWait = errors.New("waiting")
+
+// Watch subscribes a Kind to the changes of a resource on one side.
+type Watch struct {
+	resource resource
+	below    bool
+	handle   func(t *Tenant, old, now client.Object)
+}
+
+// Change is an object before and after. Old is nil if it is new to the tenant's session, and Now if it is gone.
+type Change[T client.Object] struct {
+	Old, Now T
+	// Last is Now, or Old if the object is gone.
+	Last        T
+	Added, Gone bool
+}
+
+// Above watches the resource in the tenant. The handler may be nil, and must not block or call a server.
+func (r Resource[T]) Above(handle func(*Tenant, Change[T])) Watch {
+	return Watch{resource: r.untyped(), handle: typed(handle)}
+}
+
+// Below watches the resource in the super cluster, as far as its Scope concerns the tenant.
+func (r Resource[T]) Below(handle func(*Tenant, Change[T])) Watch {
+	return Watch{resource: r.untyped(), below: true, handle: typed(handle)}
+}
+
+// EnqueueSelf is a handler that enqueues the key with the object's own name.
+func (r Resource[T]) EnqueueSelf(t *Tenant, c Change[T]) {
+	t.Enqueue(r.Key(c.Last.GetNamespace(), c.Last.GetName()))
+}
+
+// EnqueueOriginal is a handler that enqueues the key of the tenant's object of which this one is a copy.
+func (r Resource[T]) EnqueueOriginal(t *Tenant, c Change[T]) {
+	if namespace, name, ok := t.Original(c.Last); ok {
+		t.Enqueue(r.Key(namespace, name))
+	}
+}
+
+// EnqueueIfNamed returns a handler that enqueues key when an object with that name changes.
+func EnqueueIfNamed[T client.Object](name string, key Key) func(*Tenant, Change[T]) {
+	return func(t *Tenant, c Change[T]) {
+		if c.Last.GetName() == name {
+			t.Enqueue(key)
+		}
+	}
+}
+
+func typed[T client.Object](handle func(*Tenant, Change[T])) func(*Tenant, client.Object, client.Object) {
+	return func(t *Tenant, old, now client.Object) {
+		if handle == nil {
+			return
+		}
+		c := Change[T]{Last: either(old, now).(T), Added: old == nil, Gone: now == nil}
+		c.Old, _ = old.(T)
+		c.Now, _ = now.(T)
+		handle(t, c)
+	}
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// Put makes the object exist as wanted, and writes only on change. Fill copies want's content onto an existing object,
+// and may be nil; Put merges the metadata. It takes over want.
+//
+// A server's defaults and webhooks leave an object unlike what was sent, so a difference alone is no reason to write.
+// Put writes when the hash of want is not the one last sent, or when someone else has written since.
+func (s Store[T]) Put(ctx context.Context, want T, fill func(existing, want T)) (T, error) {
+	RecordKeys(want)
+	hash := Hash(want)
+	want.GetAnnotations()[keys.Hash] = hash
+
+	actual, ok := s.Get(want.GetNamespace(), want.GetName())
+	if !ok {
+		return s.settle(s.CreateOwn(ctx, want))
+	}
+	if actual.GetDeletionTimestamp() != nil {
+		return actual, fmt.Errorf("%w for the old %s %q to go", ErrWait, s.s.kind, actual.GetName())
+	}
+	if s.s.super && actual.GetLabels()[keys.Tenant] != want.GetLabels()[keys.Tenant] {
+		return actual, s.taken(want.GetName())
+	}
+	if actual.GetAnnotations()[keys.Hash] == hash && s.untouched(actual) {
+		return s.settle(actual, nil)
+	}
+	changed := actual.DeepCopyObject().(T)
+	MergeMetadata(changed, want)
+	if fill != nil {
+		fill(changed, want)
+	}
+	if equality.Semantic.DeepEqual(changed, actual) {
+		return s.settle(actual, nil)
+	}
+	return s.settle(s.Patch(ctx, actual, changed))
+}
+
+// CreateOwn is Create, with a refusal if the name is taken by an object that is not ours.
+func (s Store[T]) CreateOwn(ctx context.Context, want T) (T, error) {
+	created, err := s.Create(ctx, want)
+	if !apierrors.IsAlreadyExists(err) {
+		return created, err
+	}
+	if foreign := s.CheckNotForeign(ctx, want.GetNamespace(), want.GetName(), want.GetLabels()[keys.Tenant]); foreign != nil {
+		return created, foreign
+	}
+	return created, err
+}
+
+// CheckNotForeign returns a refusal if the server has an object of that name that is not the tenant's. The caches do
+// not hold such objects.
+func (s Store[T]) CheckNotForeign(ctx context.Context, namespace, name, tenantID string) error {
+	obj, ok, err := s.Fetch(ctx, namespace, name)
+	if ok && obj.GetLabels()[keys.Tenant] != tenantID {
+		return s.taken(name)
+	}
+	return err
+}
+
+func (s Store[T]) taken(name string) error {
+	return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", s.s.kind, name)
+}
+
+// untouched reports whether no one has written the object since Put last saw it. After a restart that is unknown:
+// the super cluster's hash is then believed, and a tenant's is not.
+func (s Store[T]) untouched(obj T) bool {
+	version, known := s.s.mark(obj)
+	return version == obj.GetResourceVersion() || !known && s.s.super
+}
+
+func (s Store[T]) settle(obj T, err error) (T, error) {
+	if err == nil {
+		s.s.setMark(obj, obj.GetResourceVersion())
+	}
+	return obj, err
+}
+
+// Hash returns a digest of an API value.
+func Hash[V any](value V) string {
+	data, err := json.Marshal(value)
+	utilruntime.Must(err)
+	return mapping.Digest(string(data))
+}

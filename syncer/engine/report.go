@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// RefusedReason is the reason of the event, and of a pod's condition, that tells a tenant why its object stays above.
+const RefusedReason = "Refused"
+
+// maxMessage keeps a refusal that quotes a huge object from being refused in turn.
+const maxMessage = 2048
+
+// Refused reports whether the error is a refusal by the profile or by a server, which the tenant should be told of.
+func Refused(err error) bool {
+	var refusal policy.Refusal
+	return errors.As(err, &refusal) || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) ||
+		apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// Explain words an error about one of the tenant's namespaces for the tenant.
+func (s Settings) Explain(namespace string, err error) string {
+	message := s.Reword(namespace, err.Error())
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+}
+
+// Report passes err on. If it is a refusal, the tenant's object first gets a warning event, once for each message.
+func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) error {
+	if !Refused(err) {
+		return err
+	}
+	message := t.Explain(obj.GetNamespace(), err)
+	namespace := cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault)
+	name := "nested." + mapping.Digest(string(obj.GetUID())+message)
+	events := Events.In(t.Above)
+	if _, told := events.Get(namespace, name); told {
+		return err
+	}
+	now := metav1.Now()
+	_, failure := events.Create(ctx, &corev1.Event{
+		ObjectMeta: ManagedMeta(namespace, name),
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: r.GroupVersion().String(), Kind: r.Kind,
+			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+		},
+		Type: corev1.EventTypeWarning, Reason: RefusedReason, Message: message,
+		Source:         corev1.EventSource{Component: "nested-syncer"},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	if failure = client.IgnoreAlreadyExists(failure); failure != nil {
+		klog.FromContext(ctx).V(2).Info("Could not report a refusal", "reason", failure.Error())
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// Scope says which of the super cluster's objects are cached, and which tenants hear of them.
+type Scope int
+
+const (
+	// Copies are the objects that we made, found by their shard label. Their tenant hears of them.
+	Copies Scope = iota
+	// Shared are all the objects, such as nodes. Every tenant hears of them.
+	Shared
+	// InNamespaces are objects that others make in a tenant's super namespaces, such as events.
+	InNamespaces
+)
+
+// Resource declares a type that both sides serve. Declare each once: its caches are shared by the kinds that watch it.
+type Resource[T client.Object] struct {
+	schema.GroupVersionResource
+	// Kind is the type's name in the API, and that of the [Kind] which syncs it.
+	Kind  string
+	Scope Scope
+	// OnlyManaged limits the tenant's cache to the objects that we made there.
+	OnlyManaged bool
+	// Indexes serve [Store.ByIndex], on both sides.
+	Indexes map[string]func(T) []string
+}
+
+// The resources that the engine itself uses.
+var (
+	Namespaces = Resource[*corev1.Namespace]{
+		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace",
+	}
+	Events = Resource[*corev1.Event]{
+		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event",
+		Scope: InNamespaces, OnlyManaged: true,
+	}
+)
+
+// In returns the resource's objects in a cluster. One of the tenant's kinds must watch it on that side.
+func (r Resource[T]) In(c *Cluster) Store[T] {
+	return Store[T]{c.store(r.GroupVersionResource)}
+}
+
+// Key returns the key of the tenant's object with that name.
+func (r Resource[T]) Key(namespace, name string) Key {
+	return Key{Kind: r.Kind, Namespace: namespace, Name: name}
+}
+
+// resource is a Resource without its type parameter.
+type resource struct {
+	schema.GroupVersionResource
+	kind        string
+	scope       Scope
+	onlyManaged bool
+	indexers    cache.Indexers
+	empty       func() client.Object
+}
+
+const tenantIndex = "tenant"
+
+func (r Resource[T]) untyped() resource {
+	indexers := cache.Indexers{
+		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+		tenantIndex: func(obj any) ([]string, error) {
+			if id, ok := obj.(T).GetLabels()[keys.Tenant]; ok {
+				return []string{id}, nil
+			}
+			return nil, nil
+		},
+	}
+	for name, index := range r.Indexes {
+		indexers[name] = func(obj any) ([]string, error) { return index(obj.(T)), nil }
+	}
+	return resource{
+		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, scope: r.Scope, onlyManaged: r.OnlyManaged,
+		indexers: indexers,
+		empty:    func() client.Object { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) },
+	}
+}

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Store reads one resource of one cluster from its cache, and writes to its server. Objects that it returns are
+// shared: copy one before changing it. Every write is conditional on the object that was read.
+type Store[T client.Object] struct{ s *store }
+
+// Get returns an object, as our own last write left it if the watch is behind.
+func (s Store[T]) Get(namespace, name string) (T, bool) {
+	obj, ok := s.s.get(cache.NewObjectName(namespace, name))
+	typed, _ := obj.(T)
+	return typed, ok
+}
+
+// List returns the cached objects of a namespace, or all if it is empty.
+func (s Store[T]) List(namespace string) []T {
+	if namespace == "" {
+		return cast[T](s.s.indexer.List())
+	}
+	return s.ByIndex(cache.NamespaceIndex, namespace)
+}
+
+// Of returns the cached objects that carry the tenant's label.
+func (s Store[T]) Of(t *Tenant) []T { return s.ByIndex(tenantIndex, t.ID) }
+
+// ByIndex returns the cached objects for which one of the resource's Indexes gave the value.
+func (s Store[T]) ByIndex(index, value string) []T {
+	objects, err := s.s.indexer.ByIndex(index, value)
+	utilruntime.Must(err)
+	return cast[T](objects)
+}
+
+// Fetch asks the server, for decisions that a late or filtered cache must not make.
+func (s Store[T]) Fetch(ctx context.Context, namespace, name string) (T, bool, error) {
+	obj := s.s.empty().(T)
+	err := s.at(s.s.api.Get(), namespace).Name(name).Do(ctx).Into(obj)
+	return obj, err == nil, client.IgnoreNotFound(err)
+}
+
+// Create makes an object.
+func (s Store[T]) Create(ctx context.Context, obj T) (T, error) {
+	return s.write(ctx, s.at(s.s.api.Post(), obj.GetNamespace()).Body(obj))
+}
+
+// Update replaces an object or its subresource. It would drop fields that are newer than this program: prefer Patch,
+// unless the whole content is ours.
+func (s Store[T]) Update(ctx context.Context, obj T, subresource ...string) (T, error) {
+	return s.write(ctx, s.at(s.s.api.Put(), obj.GetNamespace()).Name(obj.GetName()).SubResource(subresource...).Body(obj))
+}
+
+// Patch sends the difference between an object that was read and a changed copy of it.
+func (s Store[T]) Patch(ctx context.Context, read, changed T, subresource ...string) (T, error) {
+	return s.patch(ctx, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}), read, changed, subresource)
+}
+
+// PatchItems is Patch for a change to some items of a list, such as a pod's containers. It leaves the others alone.
+func (s Store[T]) PatchItems(ctx context.Context, read, changed T, subresource ...string) (T, error) {
+	return s.patch(ctx, client.StrategicMergeFrom(read, client.MergeFromWithOptimisticLock{}), read, changed, subresource)
+}
+
+// MirrorStatus replaces an object's status with one derived from source, a version or hash. It does not repeat itself
+// while both stand still, so a server that drops a field it does not know is not written to for ever.
+func (s Store[T]) MirrorStatus(ctx context.Context, changed T, source string) (T, error) {
+	if mark, _ := s.s.mark(changed); mark == changed.GetResourceVersion()+"/"+source {
+		return changed, nil
+	}
+	reply, err := s.Update(ctx, changed, "status")
+	if err == nil {
+		s.s.setMark(reply, reply.GetResourceVersion()+"/"+source)
+	}
+	return reply, err
+}
+
+func (s Store[T]) patch(ctx context.Context, patch client.Patch, read, changed T, subresource []string) (T, error) {
+	data, err := patch.Data(changed)
+	if err != nil {
+		return read, err
+	}
+	request := s.at(s.s.api.Patch(patch.Type()), read.GetNamespace()).Name(read.GetName())
+	return s.write(ctx, request.SubResource(subresource...).Body(data))
+}
+
+// Post sends body to an object's subresource, such as a binding. The reply is stored in reply, unless that is nil.
+func (s Store[T]) Post(ctx context.Context, namespace, name, subresource string, body, reply runtime.Object) error {
+	result := s.at(s.s.api.Post(), namespace).Name(name).SubResource(subresource).Body(body).Do(ctx)
+	if reply == nil {
+		return result.Error()
+	}
+	return result.Into(reply)
+}
+
+// Delete deletes that very object, and never a successor of the same name. It is no error if the object is gone.
+func (s Store[T]) Delete(ctx context.Context, obj T, options ...client.DeleteOption) error {
+	o := (&client.DeleteOptions{}).ApplyOptions(options).AsDeleteOptions()
+	if o.Preconditions == nil {
+		o.Preconditions = &metav1.Preconditions{}
+	}
+	o.Preconditions.UID = new(obj.GetUID())
+	err := s.at(s.s.api.Delete(), obj.GetNamespace()).Name(obj.GetName()).Body(o).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (s Store[T]) at(request *rest.Request, namespace string) *rest.Request {
+	return request.NamespaceIfScoped(namespace, namespace != "").Resource(s.s.Resource)
+}
+
+func (s Store[T]) write(ctx context.Context, request *rest.Request) (T, error) {
+	reply := s.s.empty().(T)
+	if err := request.Do(ctx).Into(reply); err != nil {
+		return reply, err
+	}
+	s.s.remember(reply)
+	return reply, nil
+}
+
+func cast[T client.Object](objects []any) []T {
+	typed := make([]T, len(objects))
+	for i, obj := range objects {
+		typed[i] = obj.(T)
+	}
+	return typed
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Up declares a cluster-scoped kind whose objects are shown to the tenant under their own names. An object that the
+// tenant made itself is left alone, and hides the super cluster's.
+type Up[T client.Object] struct {
+	Resource[T]
+	// Select says whether the tenant sees an object. The default is that it sees all.
+	Select func(t *Tenant, below T) bool
+	// Fill writes an object's content onto the tenant's view of it, which is new or exists.
+	Fill func(t *Tenant, view, below T)
+	// Prefix, if set, goes before each name in the tenant.
+	Prefix string
+}
+
+// Kind returns the kind that the declaration describes.
+func (u Up[T]) Kind() Kind {
+	viewChanged := func(t *Tenant, c Change[T]) {
+		if name, ok := strings.CutPrefix(c.Last.GetName(), u.Prefix); ok {
+			t.Enqueue(u.Key("", name))
+		}
+	}
+	return Kind{Name: u.Resource.Kind, Watches: []Watch{u.Above(viewChanged), u.Below(u.EnqueueSelf)}, Reconcile: u.reconcile}
+}
+
+func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
+	above := u.In(t.Above)
+	view, exists := above.Get("", u.Prefix+key.Name)
+	if exists && !IsManaged(view) {
+		return nil
+	}
+	below, wanted := u.In(t.Below).Get("", key.Name)
+	if !wanted || u.Select != nil && !u.Select(t, below) {
+		if exists && view.GetDeletionTimestamp() == nil {
+			return above.Delete(ctx, view)
+		}
+		return nil
+	}
+	want := above.s.empty().(T)
+	want.SetName(u.Prefix + key.Name)
+	want.SetLabels(ManagedMeta("", key.Name).Labels)
+	u.Fill(t, want, below)
+	_, err := above.Put(ctx, want, func(existing, _ T) { u.Fill(t, existing, below) })
+	if exists && apierrors.IsInvalid(err) {
+		// Most of a class is immutable, so one that was replaced below is replaced above.
+		return above.Delete(ctx, view)
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+const (
+	reconcileTimeout = 30 * time.Second
+	firstRetry       = 25 * time.Millisecond
+	slowestRetry     = time.Minute
+)
+
+// Enqueue has the key reconciled. A key of a kind that the tenant does not sync is dropped.
+func (t *Tenant) Enqueue(key Key) {
+	if _, ok := t.kinds[key.Kind]; ok {
+		t.lane(key).Add(key)
+	}
+}
+
+// EnqueueAfter has the key reconciled again no later than after the delay.
+func (t *Tenant) EnqueueAfter(key Key, delay time.Duration) { t.lane(key).AddAfter(key, delay) }
+
+// Sync reconciles a key now, for a reconcile that needs it to be up to date. Kinds must not Sync each other in a circle.
+func (t *Tenant) Sync(ctx context.Context, key Key) error {
+	kind, ok := t.kinds[key.Kind]
+	if !ok {
+		return policy.Refuse("%s objects are not synced for this tenant", key.Kind)
+	}
+	defer t.locks.lock(key)()
+	return kind.Reconcile(ctx, t, key)
+}
+
+func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
+	if t.kinds[key.Kind].Background {
+		return t.background
+	}
+	return t.foreground
+}
+
+func (t *Tenant) work(key Key) {
+	err := t.guardedSync(key)
+	t.recordRequired(key, err)
+	if err == nil || t.ctx.Err() != nil {
+		t.backoff.Forget(key)
+		return
+	}
+	log := klog.FromContext(t.ctx).WithValues("kind", key.Kind, "object", klog.KRef(key.Namespace, key.Name))
+	if routine(err) {
+		log.V(2).Info("Will try again", "reason", err.Error())
+	} else {
+		log.Error(err, "Sync failed")
+	}
+	t.EnqueueAfter(key, t.backoff.When(key))
+}
+
+// guardedSync keeps one tenant's odd object from ending the process that serves them all.
+func (t *Tenant) guardedSync(key Key) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	ctx, cancel := context.WithTimeout(t.ctx, reconcileTimeout)
+	defer cancel()
+	return t.Sync(ctx, key)
+}
+
+// routine reports whether the error is a race that the next try settles, or news for the tenant and not for the admin.
+func routine(err error) bool {
+	return raced(err) || errors.Is(err, ErrWait) || Refused(err)
+}
+
+func raced(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}

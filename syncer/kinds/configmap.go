@@ -1,0 +1,20 @@
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// ConfigMaps go down while something that is synced refers to them.
+var ConfigMaps = engine.Down[*corev1.ConfigMap]{
+	Resource: resources.ConfigMaps,
+	Select:   resources.ConfigMaps.Wanted,
+	Rename:   mapping.Data,
+	Fill: func(_ *engine.Tenant, below, original *corev1.ConfigMap) error {
+		below.Data, below.BinaryData, below.Immutable = original.Data, original.BinaryData, original.Immutable
+		return nil
+	},
+}.Kind()

@@ -1,0 +1,75 @@
+package kinds
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// eventPatience is how long an event waits for the cache to show the object that it is about.
+const eventPatience = 5 * time.Second
+
+// Events about copies come up, in the tenant's names. Each server expires its own.
+var Events = engine.Kind{
+	Name:       engine.Events.Kind,
+	Background: true,
+	Watches: []engine.Watch{engine.Events.Below(func(t *engine.Tenant, c engine.Change[*corev1.Event]) {
+		if namespace, ok := engine.Namespaces.In(t.Below).Get("", c.Last.Namespace); ok && !c.Gone {
+			t.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))
+		}
+	})},
+	Reconcile: reconcileEvent,
+}
+
+func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	below, ok := engine.Events.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+	if !ok || below.Type == corev1.EventTypeNormal && strings.Contains(below.InvolvedObject.FieldPath, mapping.HelperContainer) {
+		return nil
+	}
+	subject, ok := t.OriginalOf(below.InvolvedObject)
+	if !ok {
+		if time.Since(below.CreationTimestamp.Time) < eventPatience {
+			return fmt.Errorf("%w for the event's subject", engine.ErrWait)
+		}
+		return nil
+	}
+	above, want := engine.Events.In(t.Above), translateEvent(t.Settings, below, subject)
+	actual, exists := above.Get(key.Namespace, key.Name)
+	var err error
+	if exists {
+		changed := actual.DeepCopy()
+		changed.Count, changed.LastTimestamp, changed.Series, changed.Message = want.Count, want.LastTimestamp, want.Series, want.Message
+		if !equality.Semantic.DeepEqual(changed, actual) {
+			_, err = above.Update(ctx, changed)
+		}
+	} else {
+		_, err = above.Create(ctx, want)
+	}
+	// No one reads the events of a namespace that is going, and one that is refused will be refused again.
+	if engine.Refused(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.ObjectReference) *corev1.Event {
+	event := below.DeepCopy()
+	event.ObjectMeta = engine.ManagedMeta(subject.Namespace, below.Name)
+	event.InvolvedObject = subject
+	// The related object, such as a pod that preempts this one, may be a neighbour's.
+	event.Related = nil
+	event.Message = s.Reword(subject.Namespace, below.Message)
+	if below.InvolvedObject.UID != "" {
+		event.Message = strings.ReplaceAll(event.Message, string(below.InvolvedObject.UID), string(subject.UID))
+	}
+	return event
+}

@@ -1,0 +1,41 @@
+package kinds
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// Namespaces each have one super namespace. It is matched by name alone: its contents are each checked by UID.
+var Namespaces = engine.Kind{
+	Name: engine.Namespaces.Kind,
+	Watches: []engine.Watch{
+		engine.Namespaces.Above(engine.Namespaces.EnqueueSelf),
+		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+			if name := c.Last.Annotations[keys.Namespace]; name != "" {
+				t.Enqueue(engine.Namespaces.Key("", name))
+			}
+		}),
+	},
+	Reconcile: reconcileNamespace,
+}
+
+func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	above, below := engine.Namespaces.In(t.Above), engine.Namespaces.In(t.Below)
+	if original, ok := above.Get("", key.Name); ok {
+		_, err := below.Put(ctx, t.NamespaceFor(original.Name, original.Labels), nil)
+		return engine.Namespaces.Report(ctx, t, original, err)
+	}
+	orphan, ok := below.Get("", t.Namespace(key.Name))
+	if !ok || orphan.DeletionTimestamp != nil || orphan.Labels[keys.Tenant] != t.ID {
+		return nil
+	}
+	// The Service webhook may have made it for a namespace that the cache has yet to hear of.
+	if _, exists, err := above.Fetch(ctx, "", key.Name); exists || err != nil {
+		return err
+	}
+	return below.Delete(ctx, orphan)
+}

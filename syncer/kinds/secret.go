@@ -1,0 +1,31 @@
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// Secrets go down while something that is synced refers to them.
+var Secrets = engine.Down[*corev1.Secret]{
+	Resource: resources.Secrets,
+	Select:   resources.Secrets.Wanted,
+	Rename:   mapping.Data,
+	Fill: func(_ *engine.Tenant, below, original *corev1.Secret) error {
+		below.Data, below.Immutable, below.Type = original.Data, original.Immutable, secretType(original.Type)
+		return nil
+	},
+}.Kind()
+
+// secretType keeps the types that a kubelet or an ingress controller must recognise. Any other might be acted on: the
+// super cluster would fill a service-account-token Secret with a token of its own.
+func secretType(original corev1.SecretType) corev1.SecretType {
+	switch original {
+	case corev1.SecretTypeDockercfg, corev1.SecretTypeDockerConfigJson, corev1.SecretTypeTLS:
+		return original
+	default:
+		return corev1.SecretTypeOpaque
+	}
+}

@@ -1,0 +1,29 @@
+// Package resources declares the built-in types that more than one kind reads, with the indexes of their caches.
+package resources
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// Resources of which the super cluster holds our copies.
+var (
+	ConfigMaps      = core[*corev1.ConfigMap]("configmaps", "ConfigMap")
+	Secrets         = core[*corev1.Secret]("secrets", "Secret")
+	Services        = core[*corev1.Service]("services", "Service")
+	ServiceAccounts = core[*corev1.ServiceAccount]("serviceaccounts", "ServiceAccount")
+	Claims          = core[*corev1.PersistentVolumeClaim]("persistentvolumeclaims", "PersistentVolumeClaim")
+)
+
+// PriorityClasses are the super cluster's own.
+var PriorityClasses = engine.Resource[*schedulingv1.PriorityClass]{
+	GroupVersionResource: schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), Kind: "PriorityClass",
+	Scope: engine.Shared,
+}
+
+func core[T client.Object](resource, kind string) engine.Resource[T] {
+	return engine.Resource[T]{GroupVersionResource: corev1.SchemeGroupVersion.WithResource(resource), Kind: kind}
+}
