@@ -1,0 +1,154 @@
+package pod
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
+)
+
+func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	err := translate.Check(t.Settings, original)
+	if err == nil && awaitsTenantScheduler(t, original) {
+		return nil
+	}
+	if err == nil {
+		err = r.send(ctx, t, original)
+	}
+	if !engine.Refused(err) {
+		return err
+	}
+	return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
+}
+
+// awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod.
+func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" &&
+		(t.OwnScheduler || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
+}
+
+// send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
+func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	around := translate.Surroundings{HelperImage: r.helperImage, Placement: place(t, original)}
+	if class := original.Spec.PriorityClassName; t.Policy.Classes.Priority.Match(class) {
+		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
+			around.PriorityClass = class
+		}
+	}
+	if name := original.Spec.NodeName; name != "" {
+		if below, ok := node.Nodes.In(t.Below).Get("", name); !ok || !t.Policy.InPool(below) {
+			return policy.Refuse("spec.nodeName: node %q not found", name)
+		}
+	}
+	var err error
+	if around.Resolver, err = service.Resolver(t); err != nil {
+		return err
+	}
+	if around.Namespace, err = t.SuperNamespace(ctx, original.Namespace); err != nil {
+		return err
+	}
+	if err = syncReferences(ctx, t, original); err != nil {
+		return err
+	}
+	for _, key := range []engine.Key{fixturesKey(original.Namespace), token.Key(original)} {
+		if err = t.Sync(ctx, key); err != nil {
+			return err
+		}
+	}
+	_, err = resources.Pods.In(t.Below).CreateOwn(ctx, translate.Pod(t.Settings, original, around))
+	return err
+}
+
+func place(t *engine.Tenant, original *corev1.Pod) translate.Placement {
+	var custom []translate.CustomNode
+	for _, view := range node.Customised(t) {
+		if below, ok := node.Nodes.In(t.Below).Get("", view.Name); ok {
+			custom = append(custom, translate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
+		}
+	}
+	slices.SortFunc(custom, func(a, b translate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
+	return translate.Place(t.Policy, original, custom)
+}
+
+// syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
+func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+	refs := translate.References(pod)
+	for _, ref := range refs {
+		err := t.Sync(ctx, ref)
+		if err != nil {
+			return err
+		}
+		switch ref.Kind {
+		case resources.ConfigMaps.Kind:
+			err = checkAbsent(ctx, t, resources.ConfigMaps, ref)
+		case resources.Secrets.Kind:
+			err = checkAbsent(ctx, t, resources.Secrets, ref)
+		case resources.Claims.Kind:
+			err = checkClaim(t, pod, ref.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAbsent asks the server about a name that has no copy.
+func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engine.Resource[T], ref engine.Key) error {
+	namespace, name := t.Namespace(ref.Namespace), mapping.Data(ref.Name)
+	if _, copied := r.In(t.Below).Get(namespace, name); copied {
+		return nil
+	}
+	return r.In(t.Below).CheckNotForeign(ctx, namespace, name, t.ID)
+}
+
+// checkClaim holds a pod back for the reasons that a scheduler would.
+func checkClaim(t *engine.Tenant, pod *corev1.Pod, name string) error {
+	claim, ok := resources.Claims.In(t.Above).Get(pod.Namespace, name)
+	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.Ephemeral != nil && translate.EphemeralClaim(pod.Name, v) == name
+	})
+	switch {
+	case !ok && ephemeral:
+		return fmt.Errorf("%w for the ephemeral volume's claim %q", engine.ErrWait, name)
+	case !ok:
+		return policy.Refuse("persistentvolumeclaim %q not found", name)
+	case claim.DeletionTimestamp != nil:
+		return policy.Refuse("persistentvolumeclaim %q is being deleted", name)
+	case ephemeral && !metav1.IsControlledBy(claim, pod):
+		return policy.Refuse("persistentvolumeclaim %q was not created for this pod", name)
+	}
+	return nil
+}
+
+func showRefusal(ctx context.Context, t *engine.Tenant, original *corev1.Pod, refusal error) error {
+	want := corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
+		Reason: engine.RefusedReason, Message: t.Explain(original.Namespace, refusal),
+	}
+	if have, _ := translate.Condition(original, corev1.PodScheduled); have.Reason == want.Reason && have.Message == want.Message {
+		return nil
+	}
+	changed := original.DeepCopy()
+	setCondition(&changed.Status, want)
+	_, err := resources.Pods.In(t.Above).PatchItems(ctx, original, changed, "status")
+	return err
+}
+
+func setCondition(status *corev1.PodStatus, c corev1.PodCondition) {
+	status.Conditions = append(slices.DeleteFunc(status.Conditions, func(have corev1.PodCondition) bool { return have.Type == c.Type }), c)
+}

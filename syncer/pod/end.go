@@ -1,0 +1,102 @@
+package pod
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
+// once, while its containers still run.
+func deleteCopy(ctx context.Context, t *engine.Tenant, below *corev1.Pod, grace int64) error {
+	grace = max(grace, 1)
+	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
+		return nil
+	}
+	return resources.Pods.In(t.Below).Delete(ctx, below, client.GracePeriodSeconds(grace))
+}
+
+// deleteOriginal follows an eviction. The reason goes up first, as Jobs decide by it whether the failure counts.
+func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	pods := resources.Pods.In(t.Above)
+	if reason, ok := translate.Condition(below, corev1.DisruptionTarget); ok {
+		if have, _ := translate.Condition(original, corev1.DisruptionTarget); have.Status != reason.Status {
+			changed := original.DeepCopy()
+			reason.ObservedGeneration = 0
+			setCondition(&changed.Status, reason)
+			if _, err := pods.PatchItems(ctx, original, changed, "status"); err != nil {
+				return err
+			}
+		}
+	}
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(max(ptr.Deref(below.DeletionGracePeriodSeconds, 0), 1)))
+}
+
+// end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
+func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	deleted, finished := original.DeletionTimestamp != nil, translate.Finished(original)
+	if finished && !deleted {
+		return nil
+	}
+	last := r.lastCopy(t, original)
+	if last == nil && !finished {
+		// This cannot be undone, so the cache's word is not enough.
+		below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
+		if err != nil {
+			return err
+		}
+		if exists && engine.IsCopy(below, original) {
+			return follow(ctx, t, original, below)
+		}
+	}
+	pods := resources.Pods.In(t.Above)
+	if status := finalStatus(t.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
+		changed := original.DeepCopy()
+		changed.Status = status
+		if _, err := pods.Update(ctx, changed, "status"); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	if deleted && ptr.Deref(original.DeletionGracePeriodSeconds, 0) == 0 {
+		return nil // Only its finalizers keep it.
+	}
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
+}
+
+func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus {
+	final := original.DeepCopy()
+	if last != nil {
+		final.Status = translate.Status(s, original, last, false)
+	}
+	if translate.Finished(final) {
+		return final.Status
+	}
+	final.Status.Phase = corev1.PodFailed
+	if _, known := translate.Condition(final, corev1.DisruptionTarget); !known && original.DeletionTimestamp == nil {
+		setCondition(&final.Status, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+			Reason: "DeletionByPodGC", Message: "The pod is gone from its node",
+		})
+	}
+	return final.Status
+}
+
+func (r *reconciler) lastCopy(t *engine.Tenant, original *corev1.Pod) *corev1.Pod {
+	last, _ := r.graves.Get(grave{t.ID, string(original.UID)})
+	pod, _ := last.(*corev1.Pod)
+	return pod
+}
+
+// lastCopyStarted catches a copy that came and went faster than its status could be copied.
+func (r *reconciler) lastCopyStarted(t *engine.Tenant, original *corev1.Pod) bool {
+	last := r.lastCopy(t, original)
+	return last != nil && ran(last) && (original.Spec.NodeName == "" || original.Spec.NodeName == last.Spec.NodeName)
+}

@@ -1,0 +1,104 @@
+package pod
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// follow keeps a pod and its copy in step.
+func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	above, on := original.Spec.NodeName, below.Spec.NodeName
+	switch {
+	case above != "" && on != "" && above != on:
+		// Both sides bound the pod at once. The tenant's choice cannot be undone.
+		return deleteCopy(ctx, t, below, 1)
+	case original.DeletionTimestamp != nil:
+		if err := deleteCopy(ctx, t, below, ptr.Deref(original.DeletionGracePeriodSeconds, 0)); err != nil {
+			return err
+		}
+	case above == "" && on != "":
+		// Its event brings us back.
+		return bind(ctx, t, original, on)
+	case below.DeletionTimestamp != nil && !translate.Finished(original):
+		if !ran(below) && !started(original) {
+			return nil
+		}
+		// The super cluster evicts it. The tenant's controllers should start on a replacement now.
+		return deleteOriginal(ctx, t, original, below)
+	case on == "" && translate.Sent(below).Placement != engine.Hash(place(t, original)):
+		// The version is a precondition, as the scheduler may be binding it now.
+		return resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	}
+	below, refused := update(ctx, t, original, below)
+	return errors.Join(resources.Pods.Report(ctx, t, original, refused), copyStatus(ctx, t, original, below, refused == nil))
+}
+
+// ran reports whether a copy has started, or was evicted from a node on which it was about to.
+func ran(below *corev1.Pod) bool {
+	_, evicted := translate.Condition(below, corev1.DisruptionTarget)
+	return started(below) || evicted && below.Spec.NodeName != ""
+}
+
+func bind(ctx context.Context, t *engine.Tenant, original *corev1.Pod, name string) error {
+	// Pod GC deletes a pod whose node it cannot find.
+	if _, ok := node.Nodes.In(t.Above).Get("", name); !ok {
+		if err := t.Sync(ctx, node.Nodes.Key("", name)); err != nil {
+			return err
+		}
+	}
+	return resources.Pods.In(t.Above).Post(ctx, original.Namespace, original.Name, "binding", &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: original.Namespace, Name: original.Name, UID: original.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: name},
+	}, nil)
+}
+
+// update sends each part that has changed through its own subresource. One that is refused does not hold up the others.
+// It returns the copy as it then is.
+func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+	var failures []error
+	send := func(changed *corev1.Pod, subresource ...string) bool {
+		if changed == nil || equality.Semantic.DeepEqual(changed, below) {
+			return true
+		}
+		reply, err := resources.Pods.In(t.Below).PatchItems(ctx, below, changed, subresource...)
+		if failures = append(failures, err); err == nil {
+			below = reply
+		}
+		return err == nil
+	}
+	resized := send(translate.Resized(original, below), "resize")
+	send(translate.Updated(t.Settings, original, below, resized))
+	send(translate.Gated(original, below), "status")
+	if changed := translate.Debugged(original, below); changed != nil {
+		err := translate.Check(t.Settings, original)
+		if err == nil {
+			err = syncReferences(ctx, t, original)
+		}
+		if failures = append(failures, err); err == nil {
+			send(changed, "ephemeralcontainers")
+		}
+	}
+	return below, errors.Join(failures...)
+}
+
+func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, current bool) error {
+	status := translate.Status(t.Settings, original, below, current)
+	if equality.Semantic.DeepEqual(status, original.Status) {
+		return nil
+	}
+	changed := original.DeepCopy()
+	changed.Status = status
+	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, changed, below.ResourceVersion)
+	return err
+}

@@ -1,0 +1,108 @@
+// Package pod runs a tenant's pods in the super cluster. What a copy looks like is decided in package translate; this
+// package decides when one is made, changed and deleted.
+package pod
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+)
+
+// Copies that have gone are remembered for a moment, as the last report of each holds its containers' exit codes.
+const (
+	graveCount = 1024
+	graveLife  = time.Minute
+)
+
+type reconciler struct {
+	helperImage string
+	graves      *cache.LRUExpireCache
+}
+
+type grave struct{ tenant, uid string }
+
+// Kind returns the kind that syncs pods. The helper image is the syncer's own.
+func Kind(helperImage string) engine.Kind {
+	r := &reconciler{helperImage: helperImage, graves: cache.NewLRUExpireCache(graveCount)}
+	return engine.Kind{
+		Name:      resources.Pods.Kind,
+		Reconcile: r.reconcile,
+		Watches: []engine.Watch{
+			resources.Pods.Above(originalChanged),
+			resources.Pods.Below(r.copyChanged),
+			resources.PriorityClasses.Below(nil),
+			resources.Claims.Above(func(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+				for _, key := range t.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
+					t.Enqueue(key)
+				}
+			}),
+			resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+				if resources.Services.Key(c.Last.Namespace, c.Last.Name) == service.API {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+			node.Nodes.Above(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+				if c.Added || c.Gone || !maps.Equal(c.Old.Labels, c.Now.Labels) || !equality.Semantic.DeepEqual(c.Old.Spec, c.Now.Spec) {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+		},
+	}
+}
+
+func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+	key := resources.Pods.Key(c.Last.Namespace, c.Last.Name)
+	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
+	if c.Gone || !started(c.Now) && translate.Check(t.Settings, c.Now) != nil {
+		t.Refer(key, nil)
+	} else {
+		t.Refer(key, translate.References(c.Now))
+	}
+	t.Enqueue(key)
+}
+
+func (r *reconciler) copyChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+	if c.Gone {
+		r.graves.Add(grave{t.ID, c.Old.Annotations[keys.UID]}, c.Old, graveLife)
+	}
+	resources.Pods.EnqueueOriginal(t, c)
+}
+
+func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	original, wanted := resources.Pods.In(t.Above).Get(key.Namespace, key.Name)
+	below, exists := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+	if exists {
+		_, _, exists = t.Original(below)
+	}
+	switch {
+	case exists && wanted && engine.IsCopy(below, original):
+		return follow(ctx, t, original, below)
+	case exists:
+		// The original was deleted by force. A successor waits until the containers have really stopped.
+		if err := deleteCopy(ctx, t, below, 1); err != nil || !wanted || original.DeletionTimestamp == nil {
+			return err
+		}
+		return r.end(ctx, t, original)
+	case !wanted:
+		return nil
+	case original.DeletionTimestamp != nil || started(original) || r.lastCopyStarted(t, original):
+		return r.end(ctx, t, original)
+	}
+	return r.create(ctx, t, original)
+}
+
+// started reports whether the pod may have run, and so must never be run again.
+func started(pod *corev1.Pod) bool {
+	return pod.Status.StartTime != nil || translate.Finished(pod)
+}

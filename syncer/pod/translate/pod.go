@@ -1,0 +1,129 @@
+// Package translate turns a tenant's pod into the super cluster's, and that one's status into the tenant's. It is pure.
+package translate
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// What we keep in a super namespace for its pods.
+var (
+	// Account is a ServiceAccount with no rights, whose token is never mounted.
+	Account = mapping.Own("pods")
+	// APIVariables is a ConfigMap of the variables that name the tenant's API server.
+	APIVariables = mapping.Own("api")
+)
+
+// Surroundings are the facts, beyond the pod and the tenant's settings, that its copy depends on.
+type Surroundings struct {
+	// Namespace is the super namespace.
+	Namespace *corev1.Namespace
+	// Resolver is the address of the tenant's DNS.
+	Resolver string
+	// HelperImage holds the program that writes /etc/hosts.
+	HelperImage string
+	// PriorityClass is the pod's class, if the super cluster has it and the profile allows it.
+	PriorityClass string
+	Placement     Placement
+}
+
+// Pod returns the copy of a pod that has passed Check.
+func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
+	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: *original.Spec.DeepCopy()}
+	below.Annotations[keys.Hash] = Digests{Placement: engine.Hash(around.Placement)}.with(original).String()
+	// kubectl drain and autoscalers will not evict a pod that has no controller.
+	below.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: "v1", Kind: "Namespace", Name: around.Namespace.Name, UID: around.Namespace.UID, Controller: new(true),
+	}}
+
+	spec := &below.Spec
+	spec.EphemeralContainers = nil // They may only be added later.
+	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = Account, "", new(false)
+	spec.SchedulerName = ""
+	// The super cluster's admission computes these, and refuses other values.
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy, spec.Overhead = around.PriorityClass, nil, nil, nil
+
+	claimEphemeralVolumes(original.Name, spec)
+	rewriteReferences(spec)
+	projectTokens(original.UID, spec)
+	useResolver(spec, around.Resolver, original.Namespace, s.Domain)
+	writeHosts(spec, original.Namespace, s.Domain, around.HelperImage)
+	scopeToTenant(s, spec)
+	around.Placement.apply(spec)
+	return below
+}
+
+// EphemeralContainers returns the copies of the pod's ephemeral containers.
+func EphemeralContainers(original *corev1.Pod) []corev1.EphemeralContainer {
+	spec := (&corev1.PodSpec{EphemeralContainers: original.Spec.EphemeralContainers}).DeepCopy()
+	rewriteReferences(spec)
+	return spec.EphemeralContainers
+}
+
+// rewriteReferences points what the pod reads about itself and its cluster at the tenant's values.
+func rewriteReferences(spec *corev1.PodSpec) {
+	visitData(spec, func(_ string, name *string) { *name = mapping.Data(*name) })
+	visitFields(spec, redirectField)
+	// The kubelet adds the Service variables itself, as copies have their originals' names and addresses. It would name
+	// the super API server too, unless those variables are set. Coming first, ours yield to the user's.
+	for c := range containers(spec) {
+		c.EnvFrom = slices.Insert(c.EnvFrom, 0, corev1.EnvFromSource{
+			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: APIVariables}},
+		})
+	}
+}
+
+// Metadata returns the copy's labels and annotations, which follow the original's for as long as it lives.
+func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
+	meta := s.CopyMeta(original)
+	engine.RecordKeys(&meta)
+	publishFields(original, meta.Annotations)
+	owner := metav1.GetControllerOf(original)
+	if owner != nil && owner.Kind == "DaemonSet" {
+		meta.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] = "true"
+	} else if _, chosen := meta.Annotations[safeToEvict]; owner != nil && !chosen {
+		meta.Annotations[safeToEvict] = "true"
+	}
+	return meta
+}
+
+const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+// Check refuses a pod that the profile forbids, or that could not behave below as it would in a plain cluster.
+func Check(s engine.Settings, pod *corev1.Pod) error {
+	if err := s.Policy.CheckPod(pod); err != nil {
+		return err
+	}
+	spec := &pod.Spec
+	switch {
+	case len(spec.ResourceClaims) > 0:
+		return policy.Refuse("spec.resourceClaims: dynamic resource allocation is not available in this cluster")
+	case spec.SchedulingGroup != nil:
+		return policy.Refuse("spec.schedulingGroup: group scheduling is not available in this cluster")
+	case spec.Subdomain != "" && spec.SetHostnameAsFQDN != nil && *spec.SetHostnameAsFQDN:
+		return policy.Refuse("spec.setHostnameAsFQDN: not available in this cluster; `hostname -f` gives the full name without it")
+	}
+	for c := range containers(spec) {
+		if c.Name == mapping.HelperContainer {
+			return policy.Refuse("the container name %q is reserved", c.Name)
+		}
+	}
+	for source := range projections(spec) {
+		if source.ClusterTrustBundle != nil || source.PodCertificate != nil {
+			return policy.Refuse("spec.volumes: clusterTrustBundle and podCertificate projections are not available in this cluster")
+		}
+	}
+	return checkSelectors(s.Policy, spec)
+}
+
+// Finished reports whether none of the pod's containers will run again.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}

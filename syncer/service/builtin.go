@@ -1,0 +1,103 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// Two of a tenant's Services stand for something that we run, and have no copy.
+var (
+	// API leads to the tenant's API server, which makes it with the address of the super cluster's.
+	API = resources.Services.Key(metav1.NamespaceDefault, "kubernetes")
+	// DNS shows the Service of the tenant's CoreDNS. The one below is ours, and outlives whatever the tenant does.
+	DNS = resources.Services.Key(metav1.NamespaceSystem, "kube-dns")
+)
+
+// DNSPods returns the labels by which the DNS Service finds its pods. No tenant's pod can have them.
+func DNSPods() map[string]string {
+	return map[string]string{"k8s-app": "kube-dns", keys.Component: "dns"}
+}
+
+// Resolver returns the address of the tenant's DNS. It fails for as long as kubernetes.default would lead a pod, and
+// its token, to the super cluster.
+func Resolver(t *engine.Tenant) (string, error) {
+	if api, ok := resources.Services.In(t.Above).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != t.APIAddresses[0] {
+		return "", fmt.Errorf("%w for the kubernetes Service to get its address", engine.ErrWait)
+	}
+	below, ok := resources.Services.In(t.Below).Get(t.Namespace(DNS.Namespace), DNS.Name)
+	if !ok {
+		return "", fmt.Errorf("%w for the DNS Service", engine.ErrWait)
+	}
+	return below.Spec.ClusterIP, nil
+}
+
+func reconcileAPI(ctx context.Context, t *engine.Tenant) error {
+	stored, ok := resources.Services.In(t.Above).Get(API.Namespace, API.Name)
+	if !ok {
+		return fmt.Errorf("%w for the API server to make it", engine.ErrWait)
+	}
+	return pin(ctx, t, stored, t.APIAddresses[0])
+}
+
+func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
+	if _, err := t.SuperNamespace(ctx, DNS.Namespace); err != nil {
+		return err
+	}
+	above := resources.Services.In(t.Above)
+	stored, shown := above.Get(DNS.Namespace, DNS.Name)
+
+	want := &corev1.Service{ObjectMeta: t.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
+	put := func() (*corev1.Service, error) {
+		return resources.Services.In(t.Below).Put(ctx, want.DeepCopy(), func(existing, want *corev1.Service) {
+			existing.Spec.Selector, existing.Spec.Ports = want.Spec.Selector, want.Spec.Ports
+		})
+	}
+	// Running pods have the address in their resolv.conf, so a deleted Service comes back with it if it can.
+	if shown && !headless(&stored.Spec) {
+		want.Spec.ClusterIP = stored.Spec.ClusterIP
+	}
+	below, err := put()
+	if taken, _ := unavailable(err); taken {
+		want.Spec.ClusterIP = ""
+		below, err = put()
+	}
+	if err != nil {
+		return err
+	}
+	if shown {
+		return pin(ctx, t, stored, below.Spec.ClusterIP)
+	}
+	view := &corev1.Service{
+		ObjectMeta: engine.ManagedMeta(DNS.Namespace, DNS.Name),
+		Spec:       corev1.ServiceSpec{ClusterIP: below.Spec.ClusterIP, Ports: dnsPorts()},
+	}
+	view.Labels["k8s-app"], view.Labels["kubernetes.io/name"], view.Labels["kubernetes.io/cluster-service"] = "kube-dns", "CoreDNS", "true"
+	_, err = above.Create(ctx, view)
+	return err
+}
+
+func pin(ctx context.Context, t *engine.Tenant, stored *corev1.Service, address string) error {
+	if stored.Spec.ClusterIP == address {
+		return nil
+	}
+	return repair(ctx, t, stored, at(address))
+}
+
+func at(address string) *corev1.ServiceSpec {
+	return &corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: address, ClusterIPs: []string{address}}
+}
+
+func dnsPorts() []corev1.ServicePort {
+	return []corev1.ServicePort{
+		{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53, TargetPort: intstr.FromInt32(53)},
+		{Name: "dns-tcp", Protocol: corev1.ProtocolTCP, Port: 53, TargetPort: intstr.FromInt32(53)},
+	}
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+const (
+	// PathPrefix is where the Webhook is served. A tenant's id and its signature follow.
+	PathPrefix = "/services/"
+
+	configurationName = "nested-services"
+	// caCheckPeriod is how soon a renewed CA reaches the tenants.
+	caCheckPeriod = 5 * time.Minute
+)
+
+var configurations = engine.Resource[*admissionv1.MutatingWebhookConfiguration]{
+	GroupVersionResource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"),
+	Kind:                 "MutatingWebhookConfiguration",
+}
+
+// Endpoint is where tenants' API servers reach the Webhook.
+type Endpoint struct {
+	// URL has no path.
+	URL string
+	// CAFile holds the certificates that vouch for it.
+	CAFile string
+	// Key signs tenants' ids. A tenant can read its own URL, and must not be able to guess another's.
+	Key []byte
+}
+
+func (e Endpoint) signature(id string) string {
+	mac := hmac.New(sha256.New, e.Key)
+	mac.Write([]byte(id))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// Registration returns the kind that keeps the Webhook registered in each tenant.
+func (e Endpoint) Registration() engine.Kind {
+	key := configurations.Key("", configurationName)
+	return engine.Kind{
+		Name:     key.Kind,
+		Required: []engine.Key{key},
+		Watches:  []engine.Watch{configurations.Above(engine.EnqueueIfNamed[*admissionv1.MutatingWebhookConfiguration](key.Name, key))},
+		Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+			ca, err := os.ReadFile(e.CAFile)
+			if err != nil {
+				return err
+			}
+			t.EnqueueAfter(key, caCheckPeriod)
+			_, err = configurations.In(t.Above).Put(ctx, e.configuration(t.ID, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
+				existing.Webhooks = want.Webhooks
+			})
+			return err
+		},
+	}
+}
+
+// configuration spells out the server's defaults, so that what is stored can be compared with it.
+func (e Endpoint) configuration(id string, ca []byte) *admissionv1.MutatingWebhookConfiguration {
+	return &admissionv1.MutatingWebhookConfiguration{
+		ObjectMeta: engine.ManagedMeta("", configurationName),
+		Webhooks: []admissionv1.MutatingWebhook{{
+			Name:         "services." + strings.TrimSuffix(keys.Prefix, "/"),
+			ClientConfig: admissionv1.WebhookClientConfig{URL: new(e.URL + PathPrefix + id + "/" + e.signature(id)), CABundle: ca},
+			Rules: []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
+				Rule: admissionv1.Rule{
+					APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"services"}, Scope: new(admissionv1.NamespacedScope),
+				},
+			}},
+			// Labels and finalizers can be changed while the syncer is down.
+			MatchConditions:         []admissionv1.MatchCondition{{Name: "spec-changes", Expression: "oldObject == null || object.spec != oldObject.spec"}},
+			FailurePolicy:           new(admissionv1.Fail),
+			SideEffects:             new(admissionv1.SideEffectClassNoneOnDryRun),
+			ReinvocationPolicy:      new(admissionv1.IfNeededReinvocationPolicy),
+			MatchPolicy:             new(admissionv1.Equivalent),
+			NamespaceSelector:       &metav1.LabelSelector{},
+			ObjectSelector:          &metav1.LabelSelector{},
+			TimeoutSeconds:          new(int32(15)),
+			AdmissionReviewVersions: []string{"v1"},
+		}},
+	}
+}

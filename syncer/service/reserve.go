@@ -1,0 +1,195 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// racing gives the reconciler about a second to release what a Service that was just deleted held.
+var racing = wait.Backoff{Steps: 6, Duration: 30 * time.Millisecond, Factor: 2}
+
+// reservation is one request to create or change a tenant's Service.
+type reservation struct {
+	engine.Settings
+	super  corev1client.CoreV1Interface
+	tenant *rest.Config
+	// old is nil on creation.
+	service, old *corev1.Service
+	dryRun       bool
+}
+
+// grant writes into the Service what the super cluster has set aside for it.
+func (r reservation) grant(ctx context.Context) error {
+	spec := &r.service.Spec
+	key := resources.Services.Key(r.service.Namespace, r.service.Name)
+	switch {
+	case spec.Type == corev1.ServiceTypeExternalName, r.doomed():
+		return nil
+	case key == API || key == DNS:
+		return r.grantBuiltin(ctx, key)
+	}
+	if err := r.Policy.CheckService(r.service); err != nil {
+		return err
+	}
+	if r.old != nil && !asksForMore(&r.old.Spec, spec) {
+		return nil
+	}
+	return retry.OnError(racing, retriable, func() error {
+		below, err := r.reserve(ctx)
+		if err == nil && below != nil && !r.dryRun {
+			takeAddresses(spec, &below.Spec)
+			takeNodePorts(spec, &below.Spec)
+		}
+		return err
+	})
+}
+
+// doomed reports whether the tenant's API server will refuse the request anyway, and say why better than we could.
+func (r reservation) doomed() bool {
+	if r.old != nil {
+		return r.service.ResourceVersion != "" && r.service.ResourceVersion != r.old.ResourceVersion
+	}
+	return len(validation.IsDNS1123Label(r.service.Name))+len(validation.IsDNS1123Label(r.service.Namespace)) > 0
+}
+
+func asksForMore(old, spec *corev1.ServiceSpec) bool {
+	return !sameAllocation(old, spec) || old.ExternalTrafficPolicy != spec.ExternalTrafficPolicy ||
+		!equality.Semantic.DeepEqual(old.IPFamilyPolicy, spec.IPFamilyPolicy) ||
+		!equality.Semantic.DeepEqual(old.AllocateLoadBalancerNodePorts, spec.AllocateLoadBalancerNodePorts)
+}
+
+func retriable(err error) bool {
+	addresses, ports := unavailable(err)
+	return addresses || ports || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+		errors.Is(err, engine.ErrWait)
+}
+
+func (r reservation) grantBuiltin(ctx context.Context, key engine.Key) error {
+	if r.old != nil && r.old.Spec.Type != corev1.ServiceTypeExternalName {
+		return nil
+	}
+	address := r.APIAddresses[0]
+	if key == DNS {
+		below, err := r.super.Services(r.Namespace(DNS.Namespace)).Get(ctx, DNS.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		address = below.Spec.ClusterIP
+	}
+	// With the address of the Service that exists, the refusal would be "already allocated", not "already exists".
+	if exists, err := r.nameTaken(ctx); exists || err != nil {
+		return err
+	}
+	takeAddresses(&r.service.Spec, at(address))
+	return nil
+}
+
+// reserve makes or changes the Service below. It returns nil if there is nothing to reserve.
+func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
+	want := translate(r.Settings, r.service)
+	want.Annotations[keys.UID], want.Annotations[keys.ReservedAt] = "", time.Now().UTC().Format(time.RFC3339)
+	if r.old != nil {
+		want.Annotations[keys.UID] = string(r.old.UID)
+	}
+	below, err := r.super.Services(want.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return r.create(ctx, want)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, _, ours := r.Original(below); !ours {
+		return nil, policy.Refuse("metadata.name: %q is taken in the super cluster", want.Name)
+	}
+	if r.old != nil && r.reusable(below) {
+		return r.update(ctx, below, want)
+	}
+	if exists, err := r.nameTaken(ctx); exists || err != nil || r.dryRun {
+		return nil, err
+	}
+	// What is there is left over from a Service that is gone, or from a request that failed.
+	err = r.super.Services(want.Namespace).Delete(ctx, want.Name, *metav1.NewPreconditionDeleteOptions(string(below.UID)))
+	if client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	return r.create(ctx, want)
+}
+
+// reusable reports whether an update can be made to the copy that exists.
+func (r reservation) reusable(below *corev1.Service) bool {
+	if r.old.Spec.Type == corev1.ServiceTypeExternalName {
+		return engine.IsCopy(below, r.old) && below.Spec.ClusterIP == r.service.Spec.ClusterIP
+	}
+	return below.DeletionTimestamp == nil && (engine.IsCopy(below, r.old) || unclaimed(below) && below.Spec.ClusterIP == r.old.Spec.ClusterIP)
+}
+
+// create makes a Service that no traffic reaches until it is adopted.
+func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.Service, error) {
+	engine.RecordKeys(want)
+	want.Spec.Selector, want.Spec.ExternalIPs = nil, nil
+	// A headless Service has nothing to reserve.
+	if headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
+		return nil, nil
+	}
+	below, err := r.super.Services(want.Namespace).Create(ctx, want, metav1.CreateOptions{DryRun: r.dryRunOption()})
+	switch {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil, policy.Refuse("an earlier namespace %q is still being removed; try again", r.service.Namespace)
+	case !apierrors.IsNotFound(err):
+		return below, err
+	case r.dryRun:
+		return nil, nil
+	}
+	// The namespace is newer than the reconciler knows.
+	_, err = r.super.Namespaces().Create(ctx, r.NamespaceFor(r.service.Namespace, nil), metav1.CreateOptions{})
+	if client.IgnoreAlreadyExists(err) != nil {
+		return nil, err
+	}
+	return nil, engine.ErrWait
+}
+
+// update changes what is allocated to a copy, and not yet where its traffic goes.
+func (r reservation) update(ctx context.Context, below, want *corev1.Service) (*corev1.Service, error) {
+	want.Spec.Selector, want.Spec.ExternalIPs = below.Spec.Selector, below.Spec.ExternalIPs
+	below.Spec = want.Spec
+	below.Annotations[keys.UID], below.Annotations[keys.ReservedAt] = want.Annotations[keys.UID], want.Annotations[keys.ReservedAt]
+	delete(below.Annotations, keys.Hash)
+	return r.super.Services(below.Namespace).Update(ctx, below, metav1.UpdateOptions{DryRun: r.dryRunOption()})
+}
+
+// nameTaken reports whether the request is to create a Service that the tenant has.
+func (r reservation) nameTaken(ctx context.Context) (bool, error) {
+	if r.old != nil {
+		return false, nil
+	}
+	tenant, err := corev1client.NewForConfig(r.tenant)
+	if err != nil {
+		return false, err
+	}
+	_, err = tenant.Services(r.service.Namespace).Get(ctx, r.service.Name, metav1.GetOptions{})
+	return err == nil, client.IgnoreNotFound(err)
+}
+
+func (r reservation) dryRunOption() []string {
+	if r.dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}

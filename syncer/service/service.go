@@ -1,0 +1,140 @@
+// Package service gives a tenant's Services the super cluster's addresses.
+//
+// A [Webhook] in the tenant reserves each address below before the Service is stored, and the reconciler then adopts
+// the reservation. A Service that got past the webhook with an address that it cannot have is repaired.
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// Kind syncs Services.
+var Kind = engine.Kind{
+	Name:     resources.Services.Kind,
+	Required: []engine.Key{API, DNS},
+	Watches: []engine.Watch{
+		resources.Services.Above(resources.Services.EnqueueSelf),
+		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			t.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
+		}),
+	},
+	Reconcile: reconcile,
+}
+
+func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	switch key {
+	case API:
+		return reconcileAPI(ctx, t)
+	case DNS:
+		return reconcileDNS(ctx, t)
+	}
+	stored, exists := resources.Services.In(t.Above).Get(key.Namespace, key.Name)
+	var original *corev1.Service
+	if exists {
+		original = intended(stored)
+	}
+	// The tenant's DNS answers for an ExternalName. Below, it would only let an ingress reach a neighbour.
+	wanted := exists && original.Spec.Type != corev1.ServiceTypeExternalName
+
+	if below, ok := resources.Services.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); ok {
+		if _, _, ours := t.Original(below); !ours {
+			return nil
+		}
+		if wait, err := awaitRequest(ctx, t, original, below); wait > 0 || err != nil {
+			t.EnqueueAfter(key, max(wait, time.Second))
+			return err
+		}
+		if !wanted || !belongsTo(below, original) {
+			return remove(ctx, t, below)
+		}
+	} else if wanted && original.DeletionTimestamp != nil {
+		return nil
+	}
+	if !wanted {
+		return nil
+	}
+	below, err := put(ctx, t, original)
+	if err != nil {
+		return resources.Services.Report(ctx, t, stored, err)
+	}
+	if stored != original || !sameAllocation(&stored.Spec, &below.Spec) {
+		return resources.Services.Report(ctx, t, stored, repair(ctx, t, stored, &below.Spec))
+	}
+	if equality.Semantic.DeepEqual(stored.Status.LoadBalancer, below.Status.LoadBalancer) {
+		return nil
+	}
+	changed := stored.DeepCopy()
+	changed.Status.LoadBalancer = below.Status.LoadBalancer
+	_, err = resources.Services.In(t.Above).Patch(ctx, stored, changed, "status")
+	return err
+}
+
+// awaitRequest returns how long to leave a copy alone because the request that it was reserved for may yet be stored.
+func awaitRequest(ctx context.Context, t *engine.Tenant, original, below *corev1.Service) (time.Duration, error) {
+	wait := hold(below, time.Now())
+	switch {
+	case wait <= 0, original != nil && sameAllocation(&original.Spec, &below.Spec), original == nil && !unclaimed(below):
+		return 0, nil
+	case original == nil || !unclaimed(below):
+		return wait, nil
+	}
+	// Either the cache shows a deleted predecessor, or this reservation lost a race for the name.
+	current, exists, err := resources.Services.In(t.Above).Fetch(ctx, original.Namespace, original.Name)
+	if exists && current.UID == original.UID {
+		return 0, nil
+	}
+	return wait, err
+}
+
+func belongsTo(below, original *corev1.Service) bool {
+	if unclaimed(below) {
+		return slices.Equal(below.Spec.ClusterIPs, original.Spec.ClusterIPs)
+	}
+	return engine.IsCopy(below, original) && headless(&below.Spec) == headless(&original.Spec)
+}
+
+// remove deletes a copy, unless the webhook has just changed it.
+func remove(ctx context.Context, t *engine.Tenant, below *corev1.Service) error {
+	if below.DeletionTimestamp != nil {
+		return nil
+	}
+	return resources.Services.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+}
+
+// put sends the Service down with the addresses and ports that it has, or else with those that it can get.
+func put(ctx context.Context, t *engine.Tenant, original *corev1.Service) (*corev1.Service, error) {
+	if err := t.Policy.CheckService(original); err != nil {
+		return nil, err
+	}
+	if _, err := t.SuperNamespace(ctx, original.Namespace); err != nil {
+		return nil, err
+	}
+	services, want := resources.Services.In(t.Below), translate(t.Settings, original)
+	granted := &corev1.ServiceSpec{}
+	if below, ok := services.Get(want.Namespace, want.Name); ok {
+		if granted = &below.Spec; granted.ClusterIP != want.Spec.ClusterIP {
+			takeAddresses(&want.Spec, granted)
+		}
+	}
+	for attempt := 0; ; attempt++ {
+		below, err := services.Put(ctx, want.DeepCopy(), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
+		switch addresses, ports := unavailable(err); {
+		case attempt == 2 || !addresses && !ports:
+			return below, err
+		case addresses:
+			takeAddresses(&want.Spec, granted)
+		default:
+			takeNodePorts(&want.Spec, granted)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package service
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// A reservation outlives any request that may still store its Service. One that has changed a live copy is undone sooner.
+const (
+	createHold = 2 * time.Minute
+	updateHold = 10 * time.Second
+)
+
+func translate(s engine.Settings, original *corev1.Service) *corev1.Service {
+	return &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
+}
+
+// hold returns how much longer the webhook's work on a copy is to be left alone.
+func hold(below *corev1.Service, now time.Time) time.Duration {
+	since, err := time.Parse(time.RFC3339, below.Annotations[keys.ReservedAt])
+	switch {
+	case err != nil:
+		return 0
+	case unclaimed(below):
+		return since.Add(createHold).Sub(now)
+	}
+	return since.Add(updateHold).Sub(now)
+}
+
+// unclaimed reports whether a copy was reserved for a Service that had no UID yet.
+func unclaimed(below *corev1.Service) bool { return below.Annotations[keys.UID] == "" }
+
+// sameAllocation reports whether two specs hold the same addresses and node ports.
+func sameAllocation(a, b *corev1.ServiceSpec) bool {
+	return a.Type == b.Type && slices.Equal(a.ClusterIPs, b.ClusterIPs) && a.HealthCheckNodePort == b.HealthCheckNodePort &&
+		slices.Equal(nodePorts(a), nodePorts(b))
+}
+
+func nodePorts(spec *corev1.ServiceSpec) []int32 {
+	var ports []int32
+	for _, port := range spec.Ports {
+		if spec.Type != corev1.ServiceTypeClusterIP {
+			ports = append(ports, port.NodePort)
+		}
+	}
+	return ports
+}
+
+// takeAddresses gives a spec another's cluster IPs. With an empty one, it leaves them to the server.
+func takeAddresses(spec, from *corev1.ServiceSpec) {
+	spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies = from.ClusterIP, from.ClusterIPs, from.IPFamilies
+}
+
+// takeNodePorts gives a spec another's node ports. With an empty one, it leaves them to the server.
+func takeNodePorts(spec, from *corev1.ServiceSpec) {
+	spec.HealthCheckNodePort = from.HealthCheckNodePort
+	for i, port := range spec.Ports {
+		spec.Ports[i].NodePort = 0
+		if j := slices.IndexFunc(from.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); j >= 0 {
+			spec.Ports[i].NodePort = from.Ports[j].NodePort
+		}
+	}
+}
+
+func headless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
+
+// unavailable says which of a Service's requests the server could not grant.
+func unavailable(err error) (addresses, ports bool) {
+	var status apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
+		return false, false
+	}
+	about := func(fields ...string) bool {
+		return slices.ContainsFunc(status.Status().Details.Causes, func(cause metav1.StatusCause) bool {
+			return slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(cause.Field, field) })
+		})
+	}
+	return about("clusterIP"), about("nodePort", "NodePort")
+}

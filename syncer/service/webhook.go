@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/storage/names"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// Webhook admits a tenant's Services with the addresses and node ports that the super cluster grants. It needs no
+// session with the tenant, so every replica serves it.
+type Webhook struct {
+	Endpoint
+	Super corev1client.CoreV1Interface
+	// Lookup finds a tenant that may be served now, or says why it may not.
+	Lookup func(ctx context.Context, id string) (engine.Settings, *rest.Config, error)
+}
+
+// ServeHTTP answers an AdmissionReview sent to a tenant's URL.
+func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request) {
+	id, signature, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, PathPrefix), "/")
+	if !hmac.Equal([]byte(signature), []byte(w.signature(id))) {
+		http.Error(response, "unknown tenant", http.StatusForbidden)
+		return
+	}
+	handle := func(ctx context.Context, review admission.Request) admission.Response {
+		return w.admit(ctx, id, review)
+	}
+	(&admission.Webhook{Handler: admission.HandlerFunc(handle)}).ServeHTTP(response, request)
+}
+
+func (w *Webhook) admit(ctx context.Context, id string, review admission.Request) admission.Response {
+	r := reservation{super: w.Super, service: &corev1.Service{}, dryRun: review.DryRun != nil && *review.DryRun}
+	err := json.Unmarshal(review.Object.Raw, r.service)
+	if err == nil && review.Operation == admissionv1.Update {
+		r.old = &corev1.Service{}
+		err = json.Unmarshal(review.OldObject.Raw, r.old)
+	}
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	if r.Settings, r.tenant, err = w.Lookup(ctx, id); err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this cluster cannot allocate addresses now: %w", err))
+	}
+	// Both sides of the patch are encoded here, so that it leaves alone the fields that we do not know.
+	before, err := json.Marshal(r.service)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	r.service.Namespace = review.Namespace
+	if r.service.Name == "" && r.service.GenerateName != "" {
+		r.service.Name = names.SimpleNameGenerator.GenerateName(r.service.GenerateName)
+	}
+	if err := r.grant(ctx); err != nil {
+		return r.denial(ctx, err)
+	}
+	after, err := json.Marshal(r.service)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	return admission.PatchResponseFromRaw(before, after)
+}
+
+// denial keeps the super cluster's status code and causes, as clients act on them.
+func (r reservation) denial(ctx context.Context, err error) admission.Response {
+	if !engine.Refused(err) {
+		klog.FromContext(ctx).Error(err, "Could not reserve a Service's addresses", "tenant", r.Name)
+		return admission.Errored(http.StatusServiceUnavailable, errors.New("this cluster could not allocate addresses; try again"))
+	}
+	response := admission.Denied(r.Explain(r.service.Namespace, err))
+	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+		s := status.Status()
+		response.Result.Code, response.Result.Reason, response.Result.Details = s.Code, s.Reason, s.Details
+	}
+	return response
+}

@@ -1,0 +1,62 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+const kind = "PodToken"
+
+// Pods keeps each pod's tokens for as long as it may run.
+var Pods = engine.Kind{
+	Name: kind,
+	Watches: []engine.Watch{
+		resources.ServiceAccounts.Above(nil),
+		resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+			if c.Gone || translate.Finished(c.Now) {
+				t.Enqueue(Key(c.Last))
+			}
+		}),
+		resources.Secrets.Below(func(t *engine.Tenant, c engine.Change[*corev1.Secret]) {
+			if uid, ok := strings.CutPrefix(c.Last.Name, translate.TokenSecret("")); ok {
+				t.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
+			}
+		}),
+	},
+	Reconcile: reconcile,
+}
+
+// Key returns the key of a tenant pod's tokens. The pod's reconciler syncs it first, once it has admitted the pod.
+func Key(pod *corev1.Pod) engine.Key { return key(pod.Namespace, pod.Name, pod.UID) }
+
+func key(namespace, pod string, uid types.UID) engine.Key {
+	return engine.Key{Kind: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
+}
+
+func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	name, uid, _ := strings.Cut(key.Name, "/")
+	meta := t.OwnMeta(key.Namespace, translate.TokenSecret(types.UID(uid)))
+	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
+	if !ok || string(pod.UID) != uid || translate.Finished(pod) {
+		secrets := resources.Secrets.In(t.Below)
+		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
+			return secrets.Delete(ctx, secret)
+		}
+		return nil
+	}
+	tokens := translate.Tokens(pod)
+	if len(tokens) == 0 {
+		return nil
+	}
+	meta.Annotations[keys.Name] = name
+	return Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens}.Keep(ctx, t, key)
+}

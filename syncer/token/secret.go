@@ -1,0 +1,81 @@
+// Package token keeps tokens that a tenant has issued in Secrets of the super cluster, and renews them.
+package token
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// A token is renewed at 80% of its life, and at least daily, as a kubelet does.
+const (
+	renewalPoint = 0.8
+	oldest       = 24 * time.Hour
+)
+
+// Secret describes a Secret of tokens.
+type Secret struct {
+	// Meta is from Settings.OwnMeta. A change to it has the tokens issued anew.
+	Meta metav1.ObjectMeta
+	// Account is a ServiceAccount of the tenant namespace that Meta names.
+	Account string
+	// Tokens holds the request for each key of the Secret.
+	Tokens map[string]authenticationv1.TokenRequestSpec
+}
+
+// Keep issues the tokens if they are missing or due, and has key reconciled again when they next are.
+func (s Secret) Keep(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	secrets, hash := resources.Secrets.In(t.Below), engine.Hash(s)
+	existing, exists := secrets.Get(s.Meta.Namespace, s.Meta.Name)
+	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(s.Tokens) {
+		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && time.Now().Before(due) {
+			t.EnqueueAfter(key, time.Until(due))
+			return nil
+		}
+	}
+	want, due, err := s.issue(ctx, t)
+	if err != nil {
+		return err
+	}
+	want.Annotations[keys.Hash], want.Annotations[keys.RenewAt] = hash, due.UTC().Format(time.RFC3339)
+	if exists {
+		changed := existing.DeepCopy()
+		engine.MergeMetadata(changed, want)
+		changed.Data = want.Data
+		_, err = secrets.Update(ctx, changed)
+	} else {
+		_, err = secrets.CreateOwn(ctx, want)
+	}
+	// The write's own event sets the timer.
+	return err
+}
+
+func (s Secret) issue(ctx context.Context, t *engine.Tenant) (*corev1.Secret, time.Time, error) {
+	secret := &corev1.Secret{ObjectMeta: *s.Meta.DeepCopy(), Data: map[string][]byte{}}
+	now, wait := time.Now(), oldest
+	for name, spec := range s.Tokens {
+		var reply authenticationv1.TokenRequest
+		err := resources.ServiceAccounts.In(t.Above).
+			Post(ctx, s.Meta.Annotations[keys.Namespace], s.Account, "token", &authenticationv1.TokenRequest{Spec: spec}, &reply)
+		if err != nil {
+			return nil, now, fmt.Errorf("requesting a token for the ServiceAccount %q: %w", s.Account, err)
+		}
+		secret.Data[name] = []byte(reply.Status.Token)
+		wait = min(wait, renewalDelay(now, reply.Status.ExpirationTimestamp.Time))
+	}
+	return secret, now.Add(wait), nil
+}
+
+// renewalDelay goes by the reply, as a server may grant less than was asked. A reply that is already stale, from a
+// wrong clock or a hostile server, must not make us spin.
+func renewalDelay(now, expiry time.Time) time.Duration {
+	return max(time.Duration(float64(expiry.Sub(now))*renewalPoint), 10*time.Second)
+}
