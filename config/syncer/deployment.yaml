@@ -41,6 +41,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
         ports:
         - {name: https, containerPort: 9443}
         - {name: health, containerPort: 9440}

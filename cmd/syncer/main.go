@@ -1,0 +1,88 @@
+// Command syncer runs tenants' pods in the super cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/hosts"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
+)
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == hosts.Command {
+		if err := hosts.Write(os.Args[2:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	d := daemon.New("nested-syncer")
+	var o syncer.Options
+	certDir := pflag.String("cert-dir", "/tls", "Directory with the webhook's tls.crt, tls.key, ca.crt and hmac.key.")
+	pflag.StringVar(&o.Shard, "shard", "0", "Serve the NestedClusters whose shard label has this value.")
+	pflag.StringVar(&o.DNSImage, "dns-image", dns.DefaultImage, "Image of each tenant's CoreDNS.")
+	pflag.StringVar(&o.HelperImage, "helper-image", "", "Image of the init container that names a pod with a subdomain. The default is the syncer's own.")
+	d.Run(func(ctx context.Context) error { return run(ctx, d, o, *certDir) })
+}
+
+func run(ctx context.Context, d *daemon.Daemon, o syncer.Options, certDir string) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	mgr, err := d.NewManager(ctrl.Options{
+		Scheme:           scheme,
+		Cache:            tenants.CacheOptions(d.Scope),
+		WebhookServer:    webhook.NewServer(webhook.Options{CertDir: certDir}),
+		LeaderElectionID: "nested-syncer-" + o.Shard,
+	})
+	if err != nil {
+		return err
+	}
+	o.Scope = d.Scope
+	o.Agent = node.Agent{Host: "nested-vn-agent." + d.OwnNamespace + ".svc", Port: 10250}
+	o.Webhook = service.Endpoint{URL: "https://nested-syncer." + d.OwnNamespace + ".svc", CAFile: filepath.Join(certDir, "ca.crt")}
+	if o.Webhook.Key, err = os.ReadFile(filepath.Join(certDir, "hmac.key")); err != nil {
+		return err
+	}
+	if o.HelperImage == "" {
+		var self corev1.Pod
+		if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: d.OwnNamespace, Name: os.Getenv("POD_NAME")}, &self); err != nil {
+			return fmt.Errorf("finding the syncer's own image; set POD_NAME or --helper-image: %w", err)
+		}
+		o.HelperImage = ownImage(&self)
+	}
+	if err := errors.Join(syncer.Setup(ctx, mgr, o), mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker())); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// ownImage skips any sidecar that a webhook has put first.
+func ownImage(self *corev1.Pod) string {
+	for _, c := range self.Spec.Containers {
+		if c.Name == "manager" {
+			return c.Image
+		}
+	}
+	return self.Spec.Containers[0].Image
+}

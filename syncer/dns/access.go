@@ -1,0 +1,58 @@
+package dns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// CoreDNS's identity in the tenant.
+const (
+	account = "nested-dns"
+	role    = "nested:dns"
+)
+
+var (
+	roles = engine.Resource[*rbacv1.ClusterRole]{
+		GroupVersionResource: rbacv1.SchemeGroupVersion.WithResource("clusterroles"), Kind: "ClusterRole", OnlyManaged: true,
+	}
+	bindings = engine.Resource[*rbacv1.ClusterRoleBinding]{
+		GroupVersionResource: rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), Kind: "ClusterRoleBinding", OnlyManaged: true,
+	}
+)
+
+// grantAccess lets CoreDNS read what it answers from, and returns its ServiceAccount.
+func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount, error) {
+	read := []string{"list", "watch"}
+	_, err := roles.In(t.Above).Put(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: engine.ManagedMeta("", role),
+		Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces", "services"}, Verbs: read},
+			{APIGroups: []string{discoveryv1.GroupName}, Resources: []string{"endpointslices"}, Verbs: read},
+		},
+	}, func(existing, want *rbacv1.ClusterRole) { existing.Rules, existing.AggregationRule = want.Rules, nil })
+	if err != nil {
+		return nil, err
+	}
+	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roles.Kind, Name: role}
+	binding, err := bindings.In(t.Above).Put(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: engine.ManagedMeta("", role),
+		RoleRef:    ref,
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: account}},
+	}, func(existing, want *rbacv1.ClusterRoleBinding) { existing.Subjects = want.Subjects })
+	if err != nil {
+		return nil, err
+	}
+	if binding.RoleRef != ref {
+		return nil, errors.Join(bindings.In(t.Above).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
+	}
+	return resources.ServiceAccounts.In(t.Above).Put(ctx, &corev1.ServiceAccount{ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
+}

@@ -1,0 +1,124 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// Registry reconciles the NestedClusters of one shard.
+type Registry struct {
+	Directory
+	// Live reads past the cache.
+	Live   client.Reader
+	Engine *engine.Engine
+	// Kinds returns what is synced for a tenant.
+	Kinds func(engine.Settings) []engine.Kind
+	Scope daemon.Scope
+	Shard string
+
+	wake     func(ctrl.Request)
+	mu       sync.Mutex
+	sessions map[ctrl.Request]*session
+}
+
+type session struct {
+	tenant *engine.Tenant
+	// inputs is a digest of all that the session was started with.
+	inputs string
+	// began and counted are when the session started and when its usage was last taken.
+	began, counted time.Time
+}
+
+// Reconcile starts, restarts or ends a tenant's session, and reports on it.
+func (r *Registry) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	nc := &infrav1.NestedCluster{}
+	if err := r.Get(ctx, request.NamespacedName, nc); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	} else if err != nil || !r.Scope.Has(nc) || nc.Labels[keys.Shard] != r.Shard || nc.Spec.TenantID == "" {
+		r.disconnect(request)
+		return ctrl.Result{}, nil
+	}
+	result, err := r.reconcile(ctx, request, nc)
+	if apierrors.IsConflict(err) {
+		return ctrl.Result{}, nil // The newer object's event follows.
+	}
+	return result, err
+}
+
+func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infrav1.NestedCluster) (ctrl.Result, error) {
+	owner, err := r.owner(ctx, nc.Spec.TenantID)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	duplicate := owner != nil && owner.UID != nc.UID
+	if nc.DeletionTimestamp != nil {
+		r.disconnect(request)
+		return r.teardown(ctx, nc, duplicate)
+	}
+	if changed := nc.DeepCopy(); controllerutil.AddFinalizer(changed, keys.SyncerFinalizer) {
+		return ctrl.Result{}, r.Patch(ctx, changed, lockedPatch(nc))
+	}
+
+	settings, config, err := r.resolve(ctx, nc)
+	if duplicate {
+		err = blocked(infrav1.DuplicateTenantIDReason, "spec.tenantID belongs to another NestedCluster; create this one again without it")
+	}
+	var current *session
+	if err == nil {
+		current, err = r.connect(request, settings, config)
+	}
+	if o := (*obstacle)(nil); errors.As(err, &o) {
+		r.disconnect(request)
+		return ctrl.Result{}, r.report(ctx, nc, o.reason, o.message, nc.Status.Usage)
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	return r.reportHealth(ctx, nc, current)
+}
+
+func (r *Registry) connect(request ctrl.Request, settings engine.Settings, config *rest.Config) (*session, error) {
+	inputs := engine.Hash(settings) + engine.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
+	r.mu.Lock()
+	current := r.sessions[request]
+	r.mu.Unlock()
+	if current != nil && current.inputs == inputs && r.Engine.Tenant(settings.ID) == current.tenant {
+		return current, nil
+	}
+	r.disconnect(request)
+	tenant, err := r.Engine.Connect(settings, config, r.Kinds(settings), func() { r.wake(request) })
+	if err != nil {
+		return nil, blocked(infrav1.InvalidKubeconfigReason, "The Cluster's kubeconfig cannot be used: %v", err)
+	}
+	current = &session{tenant: tenant, inputs: inputs, began: time.Now()}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[request] = current
+	return current, nil
+}
+
+func (r *Registry) disconnect(request ctrl.Request) {
+	r.mu.Lock()
+	current, ok := r.sessions[request]
+	delete(r.sessions, request)
+	r.mu.Unlock()
+	if ok && r.Engine.Tenant(current.tenant.ID) == current.tenant {
+		r.Engine.Disconnect(current.tenant.ID)
+	}
+}
+
+func lockedPatch(read *infrav1.NestedCluster) client.Patch {
+	return client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{})
+}

@@ -1,0 +1,147 @@
+// Package tenants is the registry: it connects the engine to each NestedCluster's tenant, reports how the sync is
+// doing, and removes what a deleted tenant had.
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+const idIndex = "spec.tenantID"
+
+// obstacle is why a tenant is not served, as its Ready condition tells it.
+type obstacle struct{ reason, message string }
+
+func (o *obstacle) Error() string { return o.message }
+
+func blocked(reason, format string, args ...any) error {
+	return &obstacle{reason, fmt.Sprintf(format, args...)}
+}
+
+// Directory reads what is known of tenants from the super cluster's cache.
+type Directory struct {
+	client.Client
+	// Dial, if set, makes the connections to tenants' API servers.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Lookup returns the tenant with that id, if it may be served now.
+func (d Directory) Lookup(ctx context.Context, id string) (engine.Settings, *rest.Config, error) {
+	owner, err := d.owner(ctx, id)
+	if err != nil {
+		return engine.Settings{}, nil, err
+	}
+	if owner == nil || owner.DeletionTimestamp != nil {
+		return engine.Settings{}, nil, errors.New("it is being deleted")
+	}
+	return d.resolve(ctx, owner)
+}
+
+// owner returns the NestedCluster with the best claim to an id, or nil.
+func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster, error) {
+	var claimants infrav1.NestedClusterList
+	if err := d.List(ctx, &claimants, client.MatchingFields{idIndex: id}); err != nil {
+		return nil, err
+	}
+	var best *infrav1.NestedCluster
+	for i := range claimants.Items {
+		if nc := &claimants.Items[i]; best == nil || nc.Precedes(best) {
+			best = nc
+		}
+	}
+	return best, nil
+}
+
+// resolve gathers a tenant's settings. An *obstacle says what is missing.
+func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engine.Settings, *rest.Config, error) {
+	s := engine.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
+	var err error
+	if s.Policy, err = d.policy(ctx, nc); err != nil {
+		return s, nil, err
+	}
+	cluster, err := d.cluster(ctx, nc)
+	if err != nil {
+		return s, nil, err
+	}
+	s.Domain = strings.TrimSuffix(cmp.Or(cluster.Spec.ClusterNetwork.ServiceDomain, "cluster.local"), ".")
+	if len(validation.IsDNS1123Subdomain(s.Domain)) > 0 {
+		return s, nil, blocked(infrav1.WaitingForClusterReason, "The Cluster's spec.clusterNetwork.serviceDomain %q is not a DNS name", s.Domain)
+	}
+
+	var kubeconfig corev1.Secret
+	name := secret.Name(cluster.Name, secret.Kubeconfig)
+	if err := d.Get(ctx, client.ObjectKey{Namespace: nc.Namespace, Name: name}, &kubeconfig); apierrors.IsNotFound(err) {
+		return s, nil, blocked(infrav1.WaitingForControlPlaneReason, "Waiting for the control plane to make the Secret %s", name)
+	} else if err != nil {
+		return s, nil, err
+	}
+	s.OwnScheduler = kubeconfig.Annotations[keys.Scheduler] == "true"
+	config, addresses, err := connection(&kubeconfig)
+	if err != nil {
+		return s, nil, blocked(infrav1.InvalidKubeconfigReason, "Secret %s: %v", name, err)
+	}
+	s.APIAddresses = addresses
+	config.Dial = d.Dial
+	return s, config, nil
+}
+
+func (d Directory) cluster(ctx context.Context, nc *infrav1.NestedCluster) (*clusterv1.Cluster, error) {
+	cluster, err := util.GetOwnerCluster(ctx, d, nc.ObjectMeta)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return nil, err
+	case cluster == nil:
+		return nil, blocked(infrav1.WaitingForClusterReason, "Waiting for a Cluster whose spec.infrastructureRef names this NestedCluster")
+	case annotations.IsPaused(cluster, nc):
+		return nil, blocked(clusterv1.PausedReason, "The Cluster is paused: nothing is synced, and nothing is deleted")
+	case cluster.DeletionTimestamp != nil:
+		return nil, blocked(infrav1.DeletingReason, "The Cluster is being deleted")
+	}
+	return cluster, nil
+}
+
+func (d Directory) policy(ctx context.Context, nc *infrav1.NestedCluster) (policy.Policy, error) {
+	var profile infrav1.TenantProfile
+	if err := d.Get(ctx, client.ObjectKey{Name: nc.Spec.Profile}, &profile); apierrors.IsNotFound(err) {
+		return policy.Policy{}, blocked(infrav1.ProfileNotFoundReason, "spec.profile: there is no TenantProfile %q", nc.Spec.Profile)
+	} else if err != nil {
+		return policy.Policy{}, err
+	}
+	if profile.Spec.NamespaceSelector == nil {
+		return policy.For(&profile), nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(profile.Spec.NamespaceSelector)
+	if err != nil {
+		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: the spec.namespaceSelector of %q is invalid: %v", profile.Name, err)
+	}
+	var namespace corev1.Namespace
+	if err := d.Get(ctx, client.ObjectKey{Name: nc.Namespace}, &namespace); err != nil {
+		return policy.Policy{}, err
+	}
+	if !selector.Matches(labels.Set(namespace.Labels)) {
+		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: %q may not be used in the namespace %s", profile.Name, nc.Namespace)
+	}
+	return policy.For(&profile), nil
+}

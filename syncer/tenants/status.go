@@ -1,0 +1,63 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+const (
+	// usagePeriod bounds how often a busy tenant's status is written.
+	usagePeriod = 30 * time.Second
+	// resumeGrace is how long a ready tenant stays so while a new session reads its objects. Its pods run meanwhile.
+	resumeGrace = 20 * time.Second
+	maxMessage  = 4096
+)
+
+func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, s *session) (ctrl.Result, error) {
+	usage := nc.Status.Usage
+	// Our own write brings us back at once, so a count that keeps changing must not be taken each time.
+	if t := s.tenant; t.Warm() && time.Since(s.counted) > usagePeriod/2 {
+		s.counted = time.Now()
+		usage = &infrav1.Usage{
+			Namespaces: int32(len(engine.Namespaces.In(t.Below).Of(t))),
+			Pods:       int32(len(resources.Pods.In(t.Below).Of(t))),
+		}
+	}
+	reason, message := infrav1.ReadyReason, ""
+	switch err := s.tenant.Health(); {
+	case errors.Is(err, engine.ErrUnreachable):
+		reason, message = infrav1.UnreachableReason, err.Error()
+	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
+		return ctrl.Result{RequeueAfter: resumeGrace}, nil
+	case err != nil:
+		reason, message = infrav1.StartingReason, err.Error()
+	}
+	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, reason, message, usage)
+}
+
+func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, reason, message string, usage *infrav1.Usage) error {
+	ready := metav1.Condition{
+		Type: infrav1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation,
+		Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
+	}
+	if reason == infrav1.ReadyReason {
+		ready.Status = metav1.ConditionTrue
+	}
+	changed := nc.DeepCopy()
+	changed.Status.Usage = usage
+	if meta.SetStatusCondition(&changed.Status.Conditions, ready); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
+		return nil
+	}
+	return r.Status().Patch(ctx, changed, lockedPatch(nc))
+}

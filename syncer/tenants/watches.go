@@ -1,0 +1,116 @@
+package tenants
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/secret"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// CacheOptions returns what the manager of a Registry is to cache. NestedClusters are read in every namespace, as an id
+// must be unique among all of them.
+func CacheOptions(scope daemon.Scope) cache.Options {
+	labelled := func(key string, operator selection.Operator) labels.Selector {
+		requirement, err := labels.NewRequirement(key, operator, nil)
+		utilruntime.Must(err)
+		return labels.NewSelector().Add(*requirement)
+	}
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&clusterv1.Cluster{}: {Namespaces: scope.Namespaces()},
+			&corev1.Namespace{}:  {Label: labelled(keys.Tenant, selection.DoesNotExist)},
+			&corev1.Secret{}: {
+				Namespaces: scope.Namespaces(),
+				Label:      labelled(clusterv1.ClusterNameLabel, selection.Exists),
+				Field:      fields.OneTermEqualSelector("type", string(clusterv1.ClusterSecretType)),
+				Transform:  keepOnlyKubeconfigs,
+			},
+		},
+	}
+}
+
+// keepOnlyKubeconfigs keeps the tenants' CA keys out of this process's memory.
+func keepOnlyKubeconfigs(obj any) (any, error) {
+	if s, ok := obj.(*corev1.Secret); ok {
+		if s.ManagedFields = nil; !strings.HasSuffix(s.Name, "-kubeconfig") {
+			s.Data, s.Annotations = nil, nil
+		}
+	}
+	return obj, nil
+}
+
+// SetupWithManager has the registry run while the manager leads.
+func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
+	r.sessions = map[ctrl.Request]*session{}
+	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.NestedCluster{}, idIndex, func(obj client.Object) []string {
+		return []string{obj.(*infrav1.NestedCluster).Spec.TenantID}
+	})
+	if err != nil {
+		return err
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("tenants").
+		For(&infrav1.NestedCluster{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+		Watches(&infrav1.NestedCluster{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
+			return nc.UID != obj.GetUID() && nc.Spec.TenantID == obj.(*infrav1.NestedCluster).Spec.TenantID
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&infrav1.TenantProfile{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
+			return nc.Spec.Profile == obj.GetName()
+		})).
+		Watches(&clusterv1.Cluster{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
+			return nc.Namespace == obj.GetNamespace() && nc.Name == obj.(*clusterv1.Cluster).Spec.InfrastructureRef.Name
+		})).
+		Watches(&corev1.Secret{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
+			return nc.Namespace == obj.GetNamespace() && slices.ContainsFunc(nc.OwnerReferences, func(owner metav1.OwnerReference) bool {
+				return secret.Name(owner.Name, secret.Kubeconfig) == obj.GetName()
+			})
+		})).
+		Watches(&corev1.Namespace{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
+			return nc.Namespace == obj.GetName()
+		})).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.wake = queue.Add
+			return nil
+		})).
+		Complete(r)
+}
+
+// enqueue returns a handler that enqueues the NestedClusters to which an object matters.
+func (r *Registry) enqueue(matters func(client.Object, *infrav1.NestedCluster) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
+		var all infrav1.NestedClusterList
+		if err := r.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Could not list NestedClusters")
+		}
+		var requests []ctrl.Request
+		for i := range all.Items {
+			if nc := &all.Items[i]; matters(obj, nc) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(nc)})
+			}
+		}
+		return requests
+	})
+}
