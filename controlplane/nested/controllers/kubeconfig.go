@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -21,7 +22,10 @@ func (r *controlPlaneReconciler) ensureKubeconfig(ctx context.Context, s *scope)
 		return nil
 	}
 	want := s.secret(s.secretKey(secret.Kubeconfig).Name, "")
-	want.Annotations = map[string]string{keys.InternalAddress: strings.Join(s.internal.Spec.ClusterIPs, ",")}
+	want.Annotations = map[string]string{
+		keys.InternalAddress: strings.Join(s.internal.Spec.ClusterIPs, ","),
+		keys.Scheduler:       strconv.FormatBool(s.cp.Spec.Scheduler != nil),
+	}
 	_, err := r.Secret(ctx, s.cp, want, func(current owned.Data) (owned.Data, error) {
 		admin := s.tenant.Cluster + "-admin"
 		leaf := pki.Leaf{Name: "kubernetes-admin", Groups: []string{user.SystemPrivilegedGroup}, Client: true}

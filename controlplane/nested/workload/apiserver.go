@@ -66,6 +66,8 @@ func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
 		// What a pod may do is decided in the super cluster.
 		"--allow-privileged=true",
 		"--service-cluster-ip-range=" + literal(strings.Join(server.Spec.ServiceCIDRs, ",")),
+		// The super cluster hands out node ports, from a range that it does not tell.
+		"--service-node-port-range=1-65535",
 
 		fmt.Sprintf("--etcd-servers=https://%s:%d", TenantOf(server).Host(names.EtcdClient), etcdClientPort),
 		"--etcd-cafile=" + path(EtcdCAFile),
