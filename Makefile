@@ -11,6 +11,10 @@ help: ## List the targets.
 build: ## Build every binary into bin/.
 	go build -o bin/ ./cmd/...
 
+.PHONY: demo
+demo: build ## Start the sandbox, create a tenant and show the log of a pod in it.
+	@hack/demo.sh
+
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
 	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
