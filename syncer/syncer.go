@@ -5,6 +5,7 @@ package syncer
 import (
 	"context"
 	"net"
+	"slices"
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -58,7 +59,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 
 // kinds is everything that is synced for every tenant.
 func (o Options) kinds() []engine.Kind {
-	return []engine.Kind{
+	return slices.Concat(kinds.Storage, kinds.Network, []engine.Kind{
 		// Down.
 		kinds.Namespaces,
 		kinds.ConfigMaps,
@@ -77,5 +78,5 @@ func (o Options) kinds() []engine.Kind {
 		pod.Bootstrap,
 		dns.Kind(o.DNSImage),
 		o.Webhook.Registration(),
-	}
+	})
 }

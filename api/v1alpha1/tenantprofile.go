@@ -108,6 +108,29 @@ type ServicePolicy struct {
 	// +kubebuilder:validation:items:MaxLength=49
 	// +kubebuilder:validation:items:XValidation:rule="isCIDR(self)",message="must be a CIDR, such as 192.0.2.0/24"
 	EndpointRanges []string `json:"endpointRanges,omitempty"`
+
+	// shared are the super cluster's Services that resolve in the tenant, under the same namespace and name.
+	// +optional
+	// +listType=map
+	// +listMapKey=namespace
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=64
+	Shared []SharedService `json:"shared,omitempty"`
+}
+
+// SharedService names a Service of the super cluster.
+type SharedService struct {
+	// namespace is the Service's namespace.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace"`
+
+	// name is the Service's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
 }
 
 // TenantProfile says what the tenants that name it may do in the super cluster.

@@ -42,7 +42,8 @@ func connection(s *corev1.Secret) (config *rest.Config, addresses []string, err 
 		UserAgent:   "nested-syncer",
 		BearerToken: user.Token,
 		TLSClientConfig: rest.TLSClientConfig{
-			CAData: cluster.CertificateAuthorityData, CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
+			ServerName: cluster.TLSServerName,
+			CAData:     cluster.CertificateAuthorityData, CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
 		},
 	}, addresses, nil
 }

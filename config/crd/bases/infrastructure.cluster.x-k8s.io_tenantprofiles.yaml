@@ -278,6 +278,32 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: set
+                  shared:
+                    description: shared are the super cluster's Services that resolve
+                      in the tenant, under the same namespace and name.
+                    items:
+                      description: SharedService names a Service of the super cluster.
+                      properties:
+                        name:
+                          description: name is the Service's name.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: namespace is the Service's namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - namespace
+                    - name
+                    x-kubernetes-list-type: map
                 type: object
               weight:
                 default: 1
