@@ -2,10 +2,11 @@
 export CGO_ENABLED := 0
 
 CONTROLLER_GEN := bin/tools/controller-gen
+GENERATED := find api controlplane config/crd/bases -name 'zz_generated*' -o -name '*.yaml' | sort | xargs cksum
 
 .PHONY: help
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build every binary into bin/.
@@ -15,12 +16,41 @@ build: ## Build every binary into bin/.
 demo: build ## Start the sandbox, create a tenant and show the log of a pod in it.
 	@hack/demo.sh
 
+.PHONY: test
+test: test-unit test-e2e test-sandbox ## Run the unit, integration and end-to-end tests.
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need no more than API servers.
+	go test -timeout 30m ./...
+
+.PHONY: test-e2e
+test-e2e: build bin/tools/helm ## Test the product on a sandbox of its own.
+	hack/e2e.sh
+
+.PHONY: test-sandbox
+test-sandbox: ## Test the sandbox's own lifecycle.
+	go test -tags e2e -count=1 -timeout 30m ./test/sandbox
+
+.PHONY: lint
+lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
+	go vet -tags e2e ./...
+	bin/tools/golangci-lint run
+
+.PHONY: verify-generated
+verify-generated: ## Fail if generated files or go.mod are out of date.
+	@before=$$($(GENERATED)); $(MAKE) --no-print-directory generate && test "$$before" = "$$($(GENERATED))" || \
+		{ echo "Generated files were out of date. Commit what make generate wrote." >&2; exit 1; }
+	go mod tidy -diff
+
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
 	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go build -C hack/tools -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+bin/tools/golangci-lint bin/tools/helm: hack/install-tool.sh
+	hack/install-tool.sh $(@F)
 
 .PHONY: release
 release: ## Write the clusterctl repository into dist/, for images in REGISTRY. VERSION is optional.

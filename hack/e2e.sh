@@ -1,0 +1,15 @@
+#!/bin/sh
+# Runs the end-to-end tests on a new sandbox of their own, and removes it. Arguments go to `go test`.
+set -eu
+cd "$(dirname "$0")/.."
+
+export NESTED_SANDBOX=test PATH="$PWD/bin/tools:$PATH"
+trap 'bin/sandbox down' EXIT
+trap 'exit 130' INT TERM
+
+bin/sandbox down
+# An unusual domain shows that nothing assumes cluster.local of the super cluster.
+bin/sandbox up --domain super.test
+# There is no route to a module proxy from inside.
+go mod download
+bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e "$@"
