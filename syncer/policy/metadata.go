@@ -17,7 +17,7 @@ var never = infrav1.Patterns{
 	keys.Prefix + "*",
 	"argocd.argoproj.io/*", "kustomize.toolkit.fluxcd.io/*", "helm.toolkit.fluxcd.io/*", "applyset.kubernetes.io/*",
 	"config.k8s.io/owning-inventory", "meta.helm.sh/*", "kubectl.kubernetes.io/last-applied-configuration",
-	"cluster.x-k8s.io/*", "clusterctl.cluster.x-k8s.io*",
+	"clusterctl.cluster.x-k8s.io*",
 	"kubernetes.io/config.*", "kubernetes.io/service-account.*",
 }
 
