@@ -2,21 +2,41 @@ package kinds
 
 import (
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// Network holds the kinds that lead traffic to pods, beyond Services.
-var Network = []engine.Kind{ingressClasses}
+var ingressClassResource = engine.Resource[*networkingv1.IngressClass]{
+	GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("ingressclasses"), Kind: "IngressClass", Scope: engine.Shared,
+}
 
+// The allowed IngressClasses come up, without their parameters, which name objects of the super cluster.
 var ingressClasses = engine.Up[*networkingv1.IngressClass]{
-	Resource: engine.Resource[*networkingv1.IngressClass]{
-		GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("ingressclasses"), Kind: "IngressClass", Scope: engine.Shared,
-	},
+	Resource: ingressClassResource,
 	Select: func(t *engine.Tenant, below *networkingv1.IngressClass) bool {
 		return t.Policy.Classes.Ingress.Match(below.Name)
 	},
 	Fill: func(_ *engine.Tenant, view, below *networkingv1.IngressClass) {
-		view.Spec.Controller = below.Spec.Controller
+		view.Spec = networkingv1.IngressClassSpec{Controller: below.Spec.Controller}
+		if isDefaultIngressClass(below) {
+			metav1.SetMetaDataAnnotation(&view.ObjectMeta, networkingv1.AnnotationIsDefaultIngressClass, "true")
+		}
 	},
 }.Kind()
+
+func isDefaultIngressClass(class *networkingv1.IngressClass) bool {
+	return class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
+}
+
+// defaultIngressClass returns the name of the tenant's default class, if any. Of several it is the newest, as in admission.
+func defaultIngressClass(t *engine.Tenant) string {
+	newest := &networkingv1.IngressClass{}
+	for _, class := range ingressClassResource.In(t.Above).List("") {
+		order := class.CreationTimestamp.Compare(newest.CreationTimestamp.Time)
+		if isDefaultIngressClass(class) && (order > 0 || order == 0 && class.Name < newest.Name) {
+			newest = class
+		}
+	}
+	return newest.Name
+}

@@ -1,0 +1,128 @@
+package kinds
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// Hand-written EndpointSlices go down, and so do those that the tenant mirrors from hand-written Endpoints. An address
+// that is not allowed is left out, where refusing the whole slice would keep its last copy: the address of a pod that
+// has gone may be a neighbour's next.
+var endpointSlices = followedBy(engine.Down[*discoveryv1.EndpointSlice]{
+	Resource: resources.EndpointSlices,
+	Select:   sliceGoesDown,
+	Fill: func(t *engine.Tenant, below, original *discoveryv1.EndpointSlice) error {
+		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelServiceName, original.Labels[discoveryv1.LabelServiceName])
+		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelManagedBy, keys.SliceManager)
+		below.AddressType, below.Ports = original.AddressType, original.Ports
+		below.Endpoints, _ = translateEndpoints(t, original)
+		return nil
+	},
+	Watches: []engine.Watch{
+		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			enqueueSlices(t, resources.SlicesOf(t.Above, c.Last.Annotations[keys.Namespace], c.Last.Name))
+		}),
+		resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+			if before, now := heldAddresses(c.Old), heldAddresses(c.Now); !slices.Equal(before, now) {
+				for _, address := range slices.Concat(before, now) {
+					enqueueSlices(t, resources.SlicesNaming(t.Above, address))
+				}
+			}
+		}),
+	},
+}.Kind(), reportStrayEndpoints)
+
+func enqueueSlices(t *engine.Tenant, list []*discoveryv1.EndpointSlice) {
+	for _, slice := range list {
+		t.Enqueue(resources.EndpointSlices.Key(slice.Namespace, slice.Name))
+	}
+}
+
+// sliceGoesDown asks for the Service's copy, so that a slice never draws traffic from a Service that is ours, as
+// kube-dns is, or the super cluster's.
+func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
+	service, ok := resources.Services.In(t.Below).Get(t.Namespace(slice.Namespace), slice.Labels[discoveryv1.LabelServiceName])
+	if ok {
+		_, _, ok = t.Original(service)
+	}
+	return ok && !resources.FromSelector(slice)
+}
+
+// heldAddresses returns the addresses that are a super pod's alone. A finished pod still shows those that it gave back.
+func heldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
+	if pod == nil || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	for _, ip := range pod.Status.PodIPs {
+		if address, err := netip.ParseAddr(ip.IP); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
+// super cluster's pods, as a tenant can write any status on its own.
+func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
+	own := sets.New[netip.Addr]()
+	for _, pod := range resources.Pods.In(t.Below).Of(t) {
+		own.Insert(heldAddresses(pod)...)
+	}
+	for _, endpoint := range slice.Endpoints {
+		var allowed []string
+		for _, text := range endpoint.Addresses {
+			address, err := netip.ParseAddr(text)
+			if err == nil && (own.Has(address) || t.Policy.AllowsEndpoint(address)) {
+				allowed = append(allowed, text)
+			} else {
+				stray = append(stray, text)
+			}
+		}
+		if len(allowed) > 0 {
+			endpoint.Addresses, endpoint.TargetRef = allowed, endpointTarget(t, slice.Namespace, endpoint.TargetRef)
+			endpoint.DeprecatedTopology = nil
+			endpoints = append(endpoints, endpoint)
+		}
+	}
+	return endpoints, stray
+}
+
+// endpointTarget returns a reference to the copy of the pod that ref names. No other reference means anything below.
+func endpointTarget(t *engine.Tenant, namespace string, ref *corev1.ObjectReference) *corev1.ObjectReference {
+	if ref == nil || ref.Kind != resources.Pods.Kind {
+		return nil
+	}
+	if ref.Namespace != "" {
+		namespace = ref.Namespace
+	}
+	pod, ok := resources.Pods.In(t.Below).Get(t.Namespace(namespace), ref.Name)
+	if !ok {
+		return nil
+	}
+	return &corev1.ObjectReference{Kind: ref.Kind, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+func reportStrayEndpoints(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	slice, ok := resources.EndpointSlices.In(t.Above).Get(key.Namespace, key.Name)
+	if !ok || !sliceGoesDown(t, slice) {
+		return nil
+	}
+	_, stray := translateEndpoints(t, slice)
+	if len(stray) == 0 {
+		return nil
+	}
+	refusal := t.Policy.Forbid("endpoints", "addresses other than this cluster's pods and the ranges that it lists; "+
+		"no traffic goes to "+strings.Join(stray, ", "))
+	return resources.EndpointSlices.Report(ctx, t, slice, refusal)
+}

@@ -1,0 +1,122 @@
+package kinds
+
+import (
+	"context"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// ingressClassAnnotation is the old way to name a class, and the only one that some controllers read.
+const ingressClassAnnotation = "kubernetes.io/ingress.class"
+
+var ingressResource = engine.Resource[*networkingv1.Ingress]{
+	GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("ingresses"), Kind: "Ingress",
+}
+
+// Ingresses of an allowed class go down with their TLS Secrets. One of a class that the tenant made is for a controller
+// of the tenant's, and is left alone.
+var ingresses = followedBy(engine.Down[*networkingv1.Ingress]{
+	Resource: ingressResource,
+	Select:   ingressGoesDown,
+	Fill:     fillIngress,
+	Refs:     ingressSecrets,
+	Status: func(_ *engine.Tenant, original, below *networkingv1.Ingress) {
+		takeIngressStatus(original, below.Status)
+	},
+	Watches: []engine.Watch{ingressClassResource.Above(func(t *engine.Tenant, _ engine.Change[*networkingv1.IngressClass]) {
+		for _, ingress := range ingressResource.In(t.Above).List("") {
+			t.Enqueue(ingressResource.Key(ingress.Namespace, ingress.Name))
+		}
+	})},
+}.Kind(), settleIngress)
+
+func ingressClassOf(t *engine.Tenant, ingress *networkingv1.Ingress) string {
+	if ingress.Spec.IngressClassName != nil {
+		return *ingress.Spec.IngressClassName
+	}
+	if class, ok := ingress.Annotations[ingressClassAnnotation]; ok {
+		return class
+	}
+	return defaultIngressClass(t)
+}
+
+func ingressIsTenants(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
+	class, ok := ingressClassResource.In(t.Above).Get("", ingressClassOf(t, ingress))
+	return ok && !engine.IsManaged(class)
+}
+
+// checkIngress looks at both ways to name a class, as controllers differ on which wins.
+func checkIngress(t *engine.Tenant, ingress *networkingv1.Ingress) error {
+	if class, ok := ingress.Annotations[ingressClassAnnotation]; ok {
+		if err := t.Policy.CheckIngressClass("metadata.annotations["+ingressClassAnnotation+"]", class); err != nil {
+			return err
+		}
+	}
+	return t.Policy.CheckIngressClass("spec.ingressClassName", ingressClassOf(t, ingress))
+}
+
+func ingressGoesDown(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
+	return !ingressIsTenants(t, ingress) && checkIngress(t, ingress) == nil
+}
+
+func fillIngress(t *engine.Tenant, below, original *networkingv1.Ingress) error {
+	class := ingressClassOf(t, original)
+	// The default may have changed since the Ingress was selected.
+	if err := t.Policy.CheckIngressClass("spec.ingressClassName", class); err != nil {
+		return err
+	}
+	below.Spec = *original.Spec.DeepCopy()
+	if annotated, ok := original.Annotations[ingressClassAnnotation]; ok {
+		metav1.SetMetaDataAnnotation(&below.ObjectMeta, ingressClassAnnotation, annotated)
+	} else if class != "" {
+		below.Spec.IngressClassName = &class
+	}
+	for i, tls := range below.Spec.TLS {
+		below.Spec.TLS[i].SecretName = mapping.Data(tls.SecretName)
+	}
+	return nil
+}
+
+func ingressSecrets(_ *engine.Tenant, ingress *networkingv1.Ingress) (secrets []engine.Key) {
+	for _, tls := range ingress.Spec.TLS {
+		if tls.SecretName != "" {
+			secrets = append(secrets, resources.Secrets.Key(ingress.Namespace, tls.SecretName))
+		}
+	}
+	return secrets
+}
+
+func takeIngressStatus(original *networkingv1.Ingress, status networkingv1.IngressStatus) bool {
+	claimed := resources.ClaimLoadBalancer(&original.ObjectMeta, len(status.LoadBalancer.Ingress) > 0)
+	if claimed {
+		original.Status = status
+	}
+	return claimed
+}
+
+// settleIngress does what follows from the choice to send an Ingress down or not, which a class alone can change.
+func settleIngress(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	above := ingressResource.In(t.Above)
+	original, ok := above.Get(key.Namespace, key.Name)
+	if ok && ingressGoesDown(t, original) {
+		t.Refer(key, ingressSecrets(t, original))
+		return nil
+	}
+	if t.Refer(key, nil); !ok {
+		return nil
+	}
+	if changed := original.DeepCopy(); takeIngressStatus(changed, networkingv1.IngressStatus{}) {
+		if _, err := above.Patch(ctx, original, changed, "status"); err != nil {
+			return err
+		}
+	}
+	if ingressIsTenants(t, original) {
+		return nil
+	}
+	return ingressResource.Report(ctx, t, original, checkIngress(t, original))
+}
