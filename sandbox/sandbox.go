@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
@@ -72,6 +73,20 @@ func (s Sandbox) Load(ctx context.Context, source string) error {
 		}
 	}
 	return nil
+}
+
+// Provide brings in images and keeps them in the cache, for the next sandbox that wants them.
+func (s Sandbox) Provide(ctx context.Context, cache parts.Cache, images []ociimage.Image) error {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	d, err := s.running()
+	if err != nil {
+		return err
+	}
+	return d.Provide(ctx, cache, images)
 }
 
 // Play runs one of the sandbox's background processes.

@@ -16,6 +16,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
 
+const testImages = "registry.k8s.io/e2e-test-images/"
+
 var busybox = debian.Package{Name: "busybox", File: "busybox"}
 
 // agnhostTools are what upstream's image has beside its program, by their path in it.
@@ -47,14 +49,18 @@ func standIns(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) 
 	if err != nil {
 		return nil, err
 	}
-	var images []ociimage.Image
-	for _, spec := range []ociimage.Spec{
-		{Name: "busybox:1.37", Layers: []ociimage.Layer{shell}, Cmd: []string{"sh"}},
-		{
-			Name:   "registry.k8s.io/e2e-test-images/agnhost:" + parts.AgnhostVersion,
+	return buildAll(
+		ociimage.Spec{Name: "busybox:1.37", Layers: []ociimage.Layer{shell}, Cmd: []string{"sh"}},
+		ociimage.Spec{
+			Name:   testImages + "agnhost:" + parts.AgnhostVersion,
 			Layers: []ociimage.Layer{shell, tools}, Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"},
 		},
-	} {
+	)
+}
+
+func buildAll(specs ...ociimage.Spec) ([]ociimage.Image, error) {
+	var images []ociimage.Image
+	for _, spec := range specs {
 		image, err := spec.Build()
 		if err != nil {
 			return nil, err

@@ -26,9 +26,13 @@ func (c Cache) build(ctx context.Context, p Part, dir string) error {
 		ldflags += fmt.Sprintf(" -X %s=%s", name, p.Stamp[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Programs)) {
-		_, err := c.goCommand(ctx, p, "build", "-buildvcs=false", "-tags", strings.Join(p.Tags, ","), "-ldflags", ldflags,
+		args := []string{"build"}
+		if strings.HasSuffix(name, ".test") {
+			args = []string{"test", "-c", "-vet=off"}
+		}
+		args = append(args, "-buildvcs=false", "-tags", strings.Join(p.Tags, ","), "-ldflags", ldflags,
 			"-o", filepath.Join(dir, "bin", name), p.Programs[name])
-		if err != nil {
+		if _, err := c.goCommand(ctx, p, args...); err != nil {
 			return err
 		}
 	}

@@ -52,6 +52,25 @@ func (k Kubernetes) Agnhost() Part {
 	return p
 }
 
+// E2E is upstream's end-to-end suite, and the ginkgo that runs it in parallel.
+func (k Kubernetes) E2E() Part {
+	p := k.part("e2e", "")
+	p.Programs = map[string]string{"e2e.test": "k8s.io/kubernetes/test/e2e", "ginkgo": "github.com/onsi/ginkgo/v2/ginkgo"}
+	return p
+}
+
+// NoNewPrivs is the program of upstream's test image of that name.
+func (k Kubernetes) NoNewPrivs() Part {
+	return k.part("nonewprivs", "", "test/images/nonewprivs")
+}
+
+// SampleAPIServer is upstream's example of an aggregated API server.
+func (k Kubernetes) SampleAPIServer() Part {
+	p := k.part("sample-apiserver", "")
+	p.Programs["sample-apiserver"] = "k8s.io/sample-apiserver"
+	return p
+}
+
 func (k Kubernetes) part(name, condaPackage string, mains ...string) Part {
 	p := Part{
 		Name:     name,

@@ -18,7 +18,7 @@ type Part struct {
 	Version string
 	// Module is the directory, relative to the checkout, whose go.mod and go.sum pin the source.
 	Module string
-	// Programs gives each program's main package.
+	// Programs gives each program's main package or, for a name that ends in .test, the package whose tests it runs.
 	Programs map[string]string
 	// Stamp holds the string variables that the linker sets.
 	Stamp map[string]string
