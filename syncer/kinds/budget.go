@@ -1,0 +1,60 @@
+package kinds
+
+import (
+	"math"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// everyPod is a minAvailable that lets no running pod be evicted.
+const everyPod = math.MaxInt32
+
+// budgets go down, so that they hold when a super node is drained. Each side's controller keeps its own status.
+var budgets = engine.Down[*policyv1.PodDisruptionBudget]{
+	Resource: engine.Resource[*policyv1.PodDisruptionBudget]{
+		GroupVersionResource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), Kind: "PodDisruptionBudget",
+	},
+	Fill: func(t *engine.Tenant, below, original *policyv1.PodDisruptionBudget) error {
+		below.Spec = policyv1.PodDisruptionBudgetSpec{
+			Selector:                   budgetSelector(t.ID, original.Spec.Selector),
+			MinAvailable:               new(intstr.FromInt32(minAvailable(original))),
+			UnhealthyPodEvictionPolicy: original.Spec.UnhealthyPodEvictionPolicy,
+		}
+		return t.Policy.CheckSelector("spec.selector", original.Spec.Selector)
+	},
+}.Kind()
+
+// minAvailable returns the budget as a number of pods, since no copy has a controller with a scale. The number does not
+// depend on how many pods are healthy, so the super cluster counts each eviction against it with no help from us.
+func minAvailable(budget *policyv1.PodDisruptionBudget) int32 {
+	if least := budget.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
+		return least.IntVal
+	}
+	status := budget.Status
+	allowed := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
+	failed := allowed != nil && allowed.Reason == policyv1.SyncFailedReason
+	// In these states desiredHealthy means nothing, and a plain cluster allows no eviction.
+	if failed || status.ObservedGeneration != budget.Generation || status.ExpectedPods <= 0 {
+		return everyPod
+	}
+	return status.DesiredHealthy
+}
+
+// budgetSelector narrows a selector to the tenant's own pods. Its DNS would otherwise count as one of them.
+func budgetSelector(tenantID string, original *metav1.LabelSelector) *metav1.LabelSelector {
+	if original == nil {
+		return nil
+	}
+	selector := original.DeepCopy()
+	selector.MatchExpressions = append(selector.MatchExpressions,
+		metav1.LabelSelectorRequirement{Key: keys.Tenant, Operator: metav1.LabelSelectorOpIn, Values: []string{tenantID}},
+		metav1.LabelSelectorRequirement{Key: keys.Component, Operator: metav1.LabelSelectorOpDoesNotExist},
+	)
+	return selector
+}

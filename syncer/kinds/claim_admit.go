@@ -1,0 +1,75 @@
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// admitClaim returns the copy to make for a claim that has none, or why there is to be none.
+func admitClaim(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	classes, class := storageClasses.In(t.Below), volume.GetPersistentVolumeClaimClass(original)
+	if !namesClass(original) && original.Spec.VolumeName == "" {
+		class = defaultStorage(classes.List(""))
+	}
+	if err := t.Policy.CheckClaim(original, class); err != nil {
+		return nil, err
+	}
+	if original.Spec.VolumeName != "" {
+		want := translateClaim(t.Settings, original, class, "")
+		want.Spec.VolumeName = original.Spec.VolumeName
+		return want, checkReserved(t, original)
+	}
+	if _, ok := classes.Get("", class); !ok {
+		return nil, policy.Refuse("spec.storageClassName: the super cluster has no class %q, and only its classes give volumes", class)
+	}
+	if err := checkCloneSource(t, original); err != nil {
+		return nil, err
+	}
+	selected, err := selectedNode(t, original)
+	return translateClaim(t.Settings, original, class, selected), err
+}
+
+// checkReserved lets a claim name only a volume that the super cluster keeps for it. So one whose copy was deleted
+// gets its own data back or nothing, and never an empty volume in its place.
+func checkReserved(t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+	name := original.Spec.VolumeName
+	if below, ok := persistentVolumes.In(t.Below).Get("", name); ok && below.Spec.ClaimRef != nil {
+		ref := below.Spec.ClaimRef
+		doomed := ref.UID != "" && below.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
+		if ref.Namespace == t.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
+			return nil
+		}
+	}
+	if original.Status.Phase != corev1.ClaimPending {
+		return policy.Refuse("the claim has lost its volume %q in the super cluster; delete the claim to start afresh", name)
+	}
+	return policy.Refuse("spec.volumeName: the super cluster keeps no volume %q for this claim; leave it out and name a class", name)
+}
+
+// checkCloneSource makes sure that the name of a claim to clone leads to that very claim's copy.
+func checkCloneSource(t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+	ref := policy.DataSource(original)
+	if ref == nil || ref.Kind != resources.Claims.Kind {
+		return nil
+	}
+	source, exists := resources.Claims.In(t.Above).Get(original.Namespace, ref.Name)
+	below, copied := resources.Claims.In(t.Below).Get(t.Namespace(original.Namespace), ref.Name)
+	if !exists || !copied || !engine.IsCopy(below, source) {
+		return policy.Refuse("spec.dataSource: persistentvolumeclaim %q has no volume to clone yet", ref.Name)
+	}
+	return nil
+}
+
+// selectedNode returns the node that the tenant's scheduler has chosen for the claim's volume, if it has.
+func selectedNode(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (string, error) {
+	name := original.Annotations[volume.AnnSelectedNode]
+	if below, ok := node.Nodes.In(t.Below).Get("", name); name != "" && (!ok || !t.Policy.InPool(below)) {
+		return "", policy.Refuse("annotation %s: node %q not found", volume.AnnSelectedNode, name)
+	}
+	return name, nil
+}
