@@ -43,7 +43,13 @@ func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	original, wanted := resources.Claims.In(t.Above).Get(key.Namespace, key.Name)
 	below, exists := resources.Claims.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
 	if exists {
-		_, _, exists = t.Original(below)
+		if _, _, ours := t.Original(below); !ours {
+			taken := policy.Refuse("the name %q is taken in the super cluster", key.Name)
+			if !wanted {
+				return taken
+			}
+			return resources.Claims.Report(ctx, t, original, taken)
+		}
 	}
 	switch {
 	case exists && wanted && holdsDataOf(below, original):
