@@ -69,6 +69,13 @@ func newStore(r resource, api rest.Interface, source cache.ListerWatcher, super 
 	return s
 }
 
+func (s *store) String() string {
+	if s.super {
+		return s.GroupResource().String() + " in the super cluster"
+	}
+	return s.GroupResource().String() + " in the tenant"
+}
+
 func (s *store) observe(old, now client.Object) {
 	obj := either(old, now)
 	name := cache.MetaObjectToName(obj)

@@ -6,9 +6,13 @@ import (
 	"net/http"
 	"sync"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdscheme "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -57,32 +61,57 @@ func (c *Cluster) watch(ctx context.Context, r resource, selector string, notify
 	if s := c.stores[r.GroupVersionResource]; s != nil {
 		return s, nil
 	}
-	api, err := c.restClient(r.GroupVersion())
+	api, err := c.restClient(r.GroupVersion(), r.custom)
 	if err != nil {
 		return nil, err
 	}
-	source := cache.NewFilteredListWatchFromClient(api, r.Resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
+	narrow := func(o *metav1.ListOptions) {
 		o.LabelSelector = selector
 		// "0" may be served from any replica's past, where a living object would look deleted.
 		if o.ResourceVersion == "0" && !o.Watch {
 			o.ResourceVersion = ""
 		}
-	})
+	}
+	source := cache.NewFilteredListWatchFromClient(api, r.Resource, metav1.NamespaceAll, narrow)
+	if r.custom {
+		source = customSource(dynamic.New(api).Resource(r.GroupVersionResource), narrow)
+	}
 	s := newStore(r, api, source, c.super, notify)
 	c.stores[r.GroupVersionResource] = s
 	go s.informer.RunWithContext(ctx)
 	return s, nil
 }
 
-func (c *Cluster) restClient(gv schema.GroupVersion) (rest.Interface, error) {
+func customSource(api dynamic.ResourceInterface, narrow func(*metav1.ListOptions)) *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			narrow(&o)
+			return api.List(ctx, o)
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.Watch = true
+			narrow(&o)
+			return api.Watch(ctx, o)
+		},
+	}
+}
+
+func (c *Cluster) restClient(gv schema.GroupVersion, custom bool) (rest.Interface, error) {
 	config := rest.CopyConfig(c.config)
+	if custom {
+		config = dynamic.ConfigFor(config)
+	} else {
+		config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+		if gv.Group == apiextensionsv1.GroupName {
+			config.NegotiatedSerializer = crdscheme.Codecs.WithoutConversion()
+		}
+		config.ContentType = runtime.ContentTypeProtobuf
+		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	}
 	config.GroupVersion, config.APIPath = &gv, "/apis"
 	if gv.Group == "" {
 		config.APIPath = "/api"
 	}
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	return rest.RESTClientForConfigAndClient(config, c.http)
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -28,6 +29,11 @@ type Down[T client.Object] struct {
 	Refs func(t *Tenant, original T) []Key
 	// Status writes the copy's status onto the original.
 	Status func(t *Tenant, original, below T)
+	// Covers reports whether a copy that someone has written to still holds all that was sent. It is then left alone
+	// until the original changes.
+	Covers func(below, sent T) bool
+	// Then runs when the copy is up to date.
+	Then func(ctx context.Context, t *Tenant, original, below T) error
 	// Watches are further events that matter.
 	Watches []Watch
 }
@@ -35,7 +41,7 @@ type Down[T client.Object] struct {
 // Kind returns the kind that the declaration describes.
 func (d Down[T]) Kind() Kind {
 	return Kind{
-		Name:      d.Resource.Kind,
+		Name:      d.KindName(),
 		Watches:   append([]Watch{d.Above(d.originalChanged), d.Below(d.EnqueueOriginal)}, d.Watches...),
 		Reconcile: d.reconcile,
 	}
@@ -60,8 +66,8 @@ func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 	if d.Rename != nil {
 		name = d.Rename(name)
 	}
-	original, wanted := d.In(t.Above).Get(key.Namespace, key.Name)
-	wanted = wanted && d.selects(t, original)
+	original, present := d.In(t.Above).Get(key.Namespace, key.Name)
+	wanted := present && d.selects(t, original)
 	below, exists := d.In(t.Below).Get(t.Namespace(key.Namespace), name)
 	if exists {
 		if _, _, ours := t.Original(below); !ours {
@@ -69,6 +75,10 @@ func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 				return nil
 			}
 			return d.Report(ctx, t, original, policy.Refuse("the name %q is taken in the super cluster", key.Name))
+		}
+		// The hold is read before Select is asked again, as it is released after the referrers are recorded.
+		if !wanted && present && IsCopy(below, original) && (t.held(key.Kind) || d.selects(t, original)) {
+			return fmt.Errorf("%w to learn whether anything refers to it", ErrWait)
 		}
 		if !wanted || !IsCopy(below, original) {
 			return d.remove(ctx, t, below, wanted)
@@ -79,14 +89,24 @@ func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 		return nil
 	}
 	below, err := d.put(ctx, t, original, name)
-	if err != nil || d.Status == nil {
+	if err != nil {
 		return d.Report(ctx, t, original, err)
+	}
+	if d.Then != nil {
+		err = d.Report(ctx, t, original, d.Then(ctx, t, original, below))
+	}
+	return errors.Join(err, d.raiseStatus(ctx, t, original, below))
+}
+
+func (d Down[T]) raiseStatus(ctx context.Context, t *Tenant, original, below T) error {
+	if d.Status == nil {
+		return nil
 	}
 	changed := original.DeepCopyObject().(T)
 	if d.Status(t, changed, below); equality.Semantic.DeepEqual(changed, original) {
 		return nil
 	}
-	_, err = d.In(t.Above).Patch(ctx, original, changed, "status")
+	_, err := d.In(t.Above).Patch(ctx, original, changed, "status")
 	return err
 }
 
@@ -126,5 +146,5 @@ func (d Down[T]) put(ctx context.Context, t *Tenant, original T, name string) (T
 		}
 	}
 	// Fill has just accepted this very original.
-	return below.Put(ctx, want, func(existing, _ T) { _ = d.Fill(t, existing, original) })
+	return below.put(ctx, want, func(existing, _ T) { _ = d.Fill(t, existing, original) }, d.Covers)
 }

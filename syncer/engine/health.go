@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -35,9 +34,11 @@ func (t *Tenant) Health() error {
 		return t.unreachable
 	}
 	if !t.warm.Load() {
+		if s := t.awaited.Load(); s != nil {
+			return fmt.Errorf("%w: waiting to list %s", ErrStarting, s)
+		}
 		return ErrStarting
 	}
-	byName := func(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) }
 	for _, key := range slices.SortedFunc(maps.Keys(t.required), byName) {
 		if err := t.required[key]; err != nil {
 			return fmt.Errorf("%s: %w", strings.TrimSpace(key.Kind+" "+key.Name), err)
@@ -46,19 +47,34 @@ func (t *Tenant) Health() error {
 	return nil
 }
 
+// Troubles returns the last error of each Reported key that has one. It is ErrStarting before the first reconcile.
+func (t *Tenant) Troubles() []error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var troubles []error
+	for _, key := range slices.SortedFunc(maps.Keys(t.reported), byName) {
+		if err := t.reported[key]; err != nil {
+			troubles = append(troubles, fmt.Errorf("%s: %w", key.Name, err))
+		}
+	}
+	return troubles
+}
+
+func byName(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) }
+
 // Warm reports whether the caches may be read.
 func (t *Tenant) Warm() bool { return t.warm.Load() }
 
 // run lets the tenant's work flow while its API server answers. Meanwhile the caches stand still, and nothing is
 // concluded from them.
-func (t *Tenant) run(e *Engine, watches []Watch) {
+func (t *Tenant) run(watches []Watch) {
 	// Informers that start against a silent server would back off for up to half a minute.
 	if wait.PollUntilContextCancel(t.ctx, unhealthyProbePeriod, true, func(context.Context) (bool, error) {
 		return t.probe(), nil
 	}) != nil {
 		return
 	}
-	if err := t.fill(e, watches); err != nil {
+	if err := t.fill(watches); err != nil {
 		t.setUnreachable(err)
 		return
 	}
@@ -81,11 +97,8 @@ func (t *Tenant) run(e *Engine, watches []Watch) {
 func (t *Tenant) probe() bool {
 	ctx, cancel := context.WithTimeout(t.ctx, probeTimeout)
 	defer cancel()
-	api, err := t.Above.restClient(corev1.SchemeGroupVersion)
-	if err == nil {
-		// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
-		err = api.Get().Resource("namespaces").Param("limit", "1").MaxRetries(0).Do(ctx).Error()
-	}
+	// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
+	err := Namespaces.Check(ctx, t.Above)
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
@@ -103,13 +116,13 @@ func (t *Tenant) setUnreachable(err error) {
 	}
 }
 
-func (t *Tenant) recordRequired(key Key, err error) {
+func (t *Tenant) record(outcomes map[Key]error, key Key, err error) {
 	t.mu.Lock()
-	before, required := t.required[key]
+	before, tracked := outcomes[key]
 	// A lost race says nothing of the tenant's health.
-	changed := required && !raced(err) && fmt.Sprint(before) != fmt.Sprint(err)
+	changed := tracked && !raced(err) && fmt.Sprint(before) != fmt.Sprint(err)
 	if changed {
-		t.required[key] = err
+		outcomes[key] = err
 	}
 	t.mu.Unlock()
 	if changed {

@@ -26,6 +26,11 @@ type Kind struct {
 	Reconcile func(ctx context.Context, t *Tenant, key Key) error
 	// Required are keys that are reconciled when the tenant connects. It is not ready until each has succeeded.
 	Required []Key
+	// Reported are like Required, but their failures are [Tenant.Troubles] and leave the tenant ready.
+	Reported []Key
+	// Holds names the kinds to which a kind that this one will [Tenant.Attach] may refer. Until [Tenant.Release], a copy
+	// of theirs is not deleted merely because nothing is known to refer to it.
+	Holds []string
 	// Background keeps the kind's keys in a lane of their own, so that they do not delay the tenant's other work.
 	Background bool
 }

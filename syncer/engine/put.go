@@ -20,9 +20,14 @@ import (
 // A server's defaults and webhooks leave an object unlike what was sent, so a difference alone is no reason to write.
 // Put writes when the hash of want is not the one last sent, or when someone else has written since.
 func (s Store[T]) Put(ctx context.Context, want T, fill func(existing, want T)) (T, error) {
+	return s.put(ctx, want, fill, nil)
+}
+
+func (s Store[T]) put(ctx context.Context, want T, fill func(existing, want T), covers func(existing, want T) bool) (T, error) {
 	RecordKeys(want)
-	hash := Hash(want)
-	want.GetAnnotations()[keys.Hash] = hash
+	hash, annotations := Hash(want), want.GetAnnotations()
+	annotations[keys.Hash] = hash
+	want.SetAnnotations(annotations)
 
 	actual, ok := s.Get(want.GetNamespace(), want.GetName())
 	if !ok {
@@ -39,7 +44,7 @@ func (s Store[T]) Put(ctx context.Context, want T, fill func(existing, want T)) 
 	}
 	changed := actual.DeepCopyObject().(T)
 	MergeMetadata(changed, want)
-	if fill != nil {
+	if covered := covers != nil && actual.GetAnnotations()[keys.Hash] == hash && covers(actual, want); fill != nil && !covered {
 		fill(changed, want)
 	}
 	if equality.Semantic.DeepEqual(changed, actual) {

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"context"
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,9 +26,10 @@ const (
 )
 
 // Resource declares a type that both sides serve. Declare each once: its caches are shared by the kinds that watch it.
+// For a custom resource, T is *unstructured.Unstructured.
 type Resource[T client.Object] struct {
 	schema.GroupVersionResource
-	// Kind is the type's name in the API, and that of the [Kind] which syncs it.
+	// Kind is the type's name in the API.
 	Kind  string
 	Scope Scope
 	// OnlyManaged limits the tenant's cache to the objects that we made there.
@@ -53,7 +56,37 @@ func (r Resource[T]) In(c *Cluster) Store[T] {
 
 // Key returns the key of the tenant's object with that name.
 func (r Resource[T]) Key(namespace, name string) Key {
-	return Key{Kind: r.Kind, Namespace: namespace, Name: name}
+	return Key{Kind: r.KindName(), Namespace: namespace, Name: name}
+}
+
+// KindName returns the name of the [Kind] that syncs the resource. A custom resource goes by its CRD's name, as any group
+// may have a kind called Service.
+func (r Resource[T]) KindName() string {
+	if r.custom() {
+		return r.GroupResource().String()
+	}
+	return r.Kind
+}
+
+func (r Resource[T]) custom() bool {
+	return reflect.TypeFor[T]() == reflect.TypeFor[*unstructured.Unstructured]()
+}
+
+func (r Resource[T]) empty() client.Object {
+	obj := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	if r.custom() {
+		obj.GetObjectKind().SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
+	}
+	return obj
+}
+
+// Check returns why the cluster does not let us list the resource, or nil. It needs no cache.
+func (r Resource[T]) Check(ctx context.Context, c *Cluster) error {
+	api, err := c.restClient(r.GroupVersion(), r.custom())
+	if err != nil {
+		return err
+	}
+	return api.Get().Resource(r.Resource).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
 }
 
 // resource is a Resource without its type parameter.
@@ -62,6 +95,7 @@ type resource struct {
 	kind        string
 	scope       Scope
 	onlyManaged bool
+	custom      bool
 	indexers    cache.Indexers
 	empty       func() client.Object
 }
@@ -83,7 +117,6 @@ func (r Resource[T]) untyped() resource {
 	}
 	return resource{
 		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, scope: r.Scope, onlyManaged: r.OnlyManaged,
-		indexers: indexers,
-		empty:    func() client.Object { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) },
+		indexers: indexers, custom: r.custom(), empty: r.empty,
 	}
 }

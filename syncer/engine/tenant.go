@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -21,23 +23,31 @@ type Tenant struct {
 	// Above is the tenant's own cluster, and Below the super cluster.
 	Above, Below *Cluster
 
+	engine  *Engine
 	ctx     context.Context
 	cancel  context.CancelFunc
 	changed func()
 
-	kinds                  map[string]Kind
+	kindsMu sync.RWMutex
+	kinds   map[string]Kind
+	// holds has the Holds of each kind that is yet to be released.
+	holds map[string][]string
+
 	onAbove, onBelow       handlers
 	foreground, background *fairqueue.Flow[Key]
 	backoff                workqueue.TypedRateLimiter[Key]
 	locks                  locks
 	refs                   refs
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
-	warm      atomic.Bool
+	warm atomic.Bool
+	// awaited is the cache that was last waited for. One that cannot be listed keeps the session from ever being warm.
+	awaited   atomic.Pointer[store]
 	replaying sync.RWMutex
 
 	mu          sync.Mutex
 	unreachable error
 	required    map[Key]error
+	reported    map[Key]error
 }
 
 // Connect starts syncing a tenant's kinds, in place of any earlier session with it, and returns at once.
@@ -49,8 +59,9 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 		return nil, err
 	}
 	t := &Tenant{
-		Settings: settings, Above: above, Below: e.below, changed: changed,
+		Settings: settings, Above: above, Below: e.below, engine: e, changed: changed,
 		kinds: map[string]Kind{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
+		reported: map[Key]error{}, holds: map[string][]string{},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
 	}
 	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
@@ -58,66 +69,86 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 
 	watches := []Watch{Namespaces.Below(nil), Events.Above(nil)}
 	for _, kind := range kinds {
-		t.kinds[kind.Name] = kind
+		t.kinds[kind.Name], t.holds[kind.Name] = kind, kind.Holds
 		watches = append(watches, kind.Watches...)
 		for _, key := range kind.Required {
 			t.required[key] = ErrStarting
 			t.Enqueue(key)
 		}
-	}
-	for _, w := range watches {
-		side := t.onAbove
-		if w.below {
-			side = t.onBelow
+		for _, key := range kind.Reported {
+			t.reported[key] = ErrStarting
+			t.Enqueue(key)
 		}
-		side[w.resource.GroupVersionResource] = append(side[w.resource.GroupVersionResource], w.handle)
 	}
 	e.mu.Lock()
 	e.tenants[t.ID] = t
 	e.mu.Unlock()
-	go t.run(e, watches)
+	go t.run(watches)
 	return t, nil
 }
 
 // fill starts the caches and waits until they are full. Only then are the handlers shown what exists, as they may read
 // any cache.
-func (t *Tenant) fill(e *Engine, watches []Watch) error {
-	stores := map[*store]struct{}{}
-	for _, w := range watches {
-		s, err := t.watch(e, w)
-		if err != nil {
-			return err
-		}
-		stores[s] = struct{}{}
+func (t *Tenant) fill(watches []Watch) error {
+	stores, err := t.awaitCaches(t.ctx, watches)
+	if err != nil {
+		return err
 	}
-	for s := range stores {
-		select {
-		case <-s.informer.HasSyncedChecker().Done():
-		case <-t.ctx.Done():
-			return t.ctx.Err()
-		}
-	}
-	// Events wait during the replay, which would otherwise show an old state after a newer one.
-	t.replaying.Lock()
-	defer t.replaying.Unlock()
+	t.subscribe(watches, stores)
 	t.warm.Store(true)
-	for s := range stores {
-		side := t.onAbove
-		if s.super {
-			side = t.onBelow
-		}
-		for _, obj := range t.existing(s) {
-			for _, handle := range side[s.GroupVersionResource] {
-				handle(t, nil, obj)
-			}
-		}
-	}
 	return nil
 }
 
-func (t *Tenant) watch(e *Engine, w Watch) (*store, error) {
+// awaitCaches returns the cache of each watch, once all are full.
+func (t *Tenant) awaitCaches(ctx context.Context, watches []Watch) ([]*store, error) {
+	stores := make([]*store, len(watches))
+	for i, w := range watches {
+		var err error
+		if stores[i], err = t.watch(w); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range stores {
+		t.awaited.Store(s)
+		select {
+		case <-s.informer.HasSyncedChecker().Done():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return stores, nil
+}
+
+// subscribe shows each watch what exists, and from then on what changes.
+func (t *Tenant) subscribe(watches []Watch, stores []*store) {
+	// Events wait during the replay, which would otherwise show an old state after a newer one.
+	t.replaying.Lock()
+	defer t.replaying.Unlock()
+	for i, w := range watches {
+		side := t.onAbove
+		if w.below {
+			side = t.onBelow
+		}
+		side[w.resource.GroupVersionResource] = append(side[w.resource.GroupVersionResource], w.handle)
+		for _, obj := range t.existing(stores[i]) {
+			t.guardedHandle(w.handle, nil, obj)
+		}
+	}
+}
+
+// guardedHandle keeps one tenant's odd object from ending the process that serves them all.
+func (t *Tenant) guardedHandle(handle func(*Tenant, client.Object, client.Object), old, now client.Object) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			klog.FromContext(t.ctx).Error(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()), "Handler failed", "object", klog.KObj(either(old, now)))
+		}
+	}()
+	handle(t, old, now)
+}
+
+func (t *Tenant) watch(w Watch) (*store, error) {
 	if w.below {
-		return e.watchBelow(w.resource)
+		return t.engine.watchBelow(w.resource)
 	}
 	selector := ""
 	if w.resource.onlyManaged {
@@ -145,13 +176,13 @@ func (t *Tenant) existing(s *store) []client.Object {
 }
 
 func (t *Tenant) notify(side handlers, resource schema.GroupVersionResource, old, now client.Object) {
-	if !t.warm.Load() || t.ctx.Err() != nil {
+	if t.ctx.Err() != nil {
 		return
 	}
 	t.replaying.RLock()
 	defer t.replaying.RUnlock()
 	for _, handle := range side[resource] {
-		handle(t, old, now)
+		t.guardedHandle(handle, old, now)
 	}
 }
 

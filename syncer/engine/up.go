@@ -27,7 +27,7 @@ func (u Up[T]) Kind() Kind {
 			t.Enqueue(u.Key("", name))
 		}
 	}
-	return Kind{Name: u.Resource.Kind, Watches: []Watch{u.Above(viewChanged), u.Below(u.EnqueueSelf)}, Reconcile: u.reconcile}
+	return Kind{Name: u.KindName(), Watches: []Watch{u.Above(viewChanged), u.Below(u.EnqueueSelf)}, Reconcile: u.reconcile}
 }
 
 func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {

@@ -22,7 +22,7 @@ const (
 
 // Enqueue has the key reconciled. A key of a kind that the tenant does not sync is dropped.
 func (t *Tenant) Enqueue(key Key) {
-	if _, ok := t.kinds[key.Kind]; ok {
+	if _, ok := t.kind(key.Kind); ok {
 		t.lane(key).Add(key)
 	}
 }
@@ -32,7 +32,7 @@ func (t *Tenant) EnqueueAfter(key Key, delay time.Duration) { t.lane(key).AddAft
 
 // Sync reconciles a key now, for a reconcile that needs it to be up to date. Kinds must not Sync each other in a circle.
 func (t *Tenant) Sync(ctx context.Context, key Key) error {
-	kind, ok := t.kinds[key.Kind]
+	kind, ok := t.kind(key.Kind)
 	if !ok {
 		return policy.Refuse("%s objects are not synced for this tenant", key.Kind)
 	}
@@ -41,7 +41,7 @@ func (t *Tenant) Sync(ctx context.Context, key Key) error {
 }
 
 func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
-	if t.kinds[key.Kind].Background {
+	if kind, _ := t.kind(key.Kind); kind.Background {
 		return t.background
 	}
 	return t.foreground
@@ -49,7 +49,8 @@ func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
 
 func (t *Tenant) work(key Key) {
 	err := t.guardedSync(key)
-	t.recordRequired(key, err)
+	t.record(t.required, key, err)
+	t.record(t.reported, key, err)
 	if err == nil || t.ctx.Err() != nil {
 		t.backoff.Forget(key)
 		return

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+)
+
+var (
+	acme  = Settings{Tenant: mapping.Tenant{Name: "acme", ID: "one"}}
+	rival = Settings{Tenant: mapping.Tenant{Name: "acme", ID: "two"}}
+)
+
+func TestRefsReportExactlyWhatFlips(t *testing.T) {
+	g, r := NewWithT(t), rand.New(rand.NewPCG(1, 0))
+	key := func() Key { return Key{Name: strconv.Itoa(r.IntN(6))} }
+	index, model := &refs{}, map[Key][]Key{}
+	wanted := func() sets.Set[Key] {
+		all := sets.New[Key]()
+		for _, to := range model {
+			all.Insert(to...)
+		}
+		return all
+	}
+	for range 500 {
+		from, to, before := key(), []Key{key(), key(), key()}[:r.IntN(3)], wanted()
+		model[from] = slices.Clone(to)
+		g.Expect(index.set(from, to)).To(ConsistOf(before.SymmetricDifference(wanted()).UnsortedList()))
+		g.Expect(sets.KeySet(index.by)).To(Equal(wanted()))
+	}
+}
+
+func TestMergeMetadataKeepsOnlyWhatOthersAdded(t *testing.T) {
+	existing := &metav1.ObjectMeta{Labels: map[string]string{"dropped": "1", "changed": "1", keys.Shard: "0"}}
+	RecordKeys(existing)
+	existing.Labels["theirs"] = "1"
+	want := &metav1.ObjectMeta{Labels: map[string]string{"changed": "2"}}
+	RecordKeys(want)
+	MergeMetadata(existing, want)
+	NewWithT(t).Expect(existing.Labels).To(Equal(map[string]string{"changed": "2", "theirs": "1"}))
+}
+
+func TestOriginalKnowsOnlyTheTenantsCopies(t *testing.T) {
+	g := NewWithT(t)
+	isCopy := func(s Settings, meta metav1.ObjectMeta) bool {
+		_, _, ok := s.Original(&meta)
+		return ok
+	}
+	meta := acme.CopyMeta(&metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "uid"})
+	g.Expect(isCopy(acme, meta)).To(BeTrue())
+	g.Expect(isCopy(rival, meta)).To(BeFalse())
+	g.Expect(isCopy(acme, acme.OwnMeta("shop", "web"))).To(BeFalse())
+	meta.Namespace = "elsewhere"
+	g.Expect(isCopy(acme, meta)).To(BeFalse())
+}
+
+func TestNamespaceSelectorStaysInTheTenant(t *testing.T) {
+	g, team := NewWithT(t), map[string]string{"team": "a"}
+	selector, err := metav1.LabelSelectorAsSelector(acme.NamespaceSelector(&metav1.LabelSelector{MatchLabels: team}))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(selector.Matches(labels.Set(acme.NamespaceFor("shop", team).Labels))).To(BeTrue())
+	g.Expect(selector.Matches(labels.Set(acme.NamespaceFor("shop", nil).Labels))).To(BeFalse())
+	g.Expect(selector.Matches(labels.Set(rival.NamespaceFor("shop", team).Labels))).To(BeFalse())
+}
+
+func TestCustomKindCannotTakeABuiltInsKeys(t *testing.T) {
+	r := Resource[*unstructured.Unstructured]{Kind: "Service"}
+	r.Group, r.Resource = "serving.knative.dev", "services"
+	NewWithT(t).Expect(r.Key("", "web").Kind).To(Equal("services.serving.knative.dev"))
+}
+
+func TestCacheShowsOurWriteUntilTheWatchCatchesUp(t *testing.T) {
+	g := NewWithT(t)
+	at := func(uid types.UID, version string) *corev1.Namespace {
+		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: uid, ResourceVersion: version}}
+	}
+	var gone []types.UID
+	s := newStore(Namespaces.untyped(), nil, &cache.ListWatch{}, true, func(old, now client.Object) {
+		if now == nil {
+			gone = append(gone, old.GetUID())
+		}
+	})
+	watch := func(old client.Object, now *corev1.Namespace) {
+		g.Expect(s.indexer.Update(now)).To(Succeed())
+		s.observe(old, now)
+	}
+	shown := func() string {
+		obj, _ := s.get(cache.NewObjectName("", "a"))
+		return obj.GetResourceVersion()
+	}
+	s.remember(at("first", "10"))
+	watch(nil, at("first", "9"))
+	g.Expect(shown()).To(Equal("10"))
+	watch(at("first", "9"), at("second", "12"))
+	s.remember(at("first", "11"))
+	g.Expect(shown()).To(Equal("12"))
+	g.Expect(gone).To(ConsistOf(types.UID("first")))
+}
