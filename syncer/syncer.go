@@ -11,6 +11,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
@@ -52,7 +53,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	builtin := o.kinds()
 	registry := &tenants.Registry{
 		Directory: directory, Live: mgr.GetAPIReader(), Engine: sync, Scope: o.Scope, Shard: o.Shard,
-		Kinds: func(engine.Settings) []engine.Kind { return builtin },
+		Kinds: func(s engine.Settings) []engine.Kind {
+			return slices.Concat(builtin, custom.Kinds(s.Policy.CustomKinds))
+		},
 	}
 	return registry.SetupWithManager(ctx, mgr)
 }

@@ -21,6 +21,16 @@ const (
 	DeletingReason               = "Deleting"
 )
 
+// CustomKindsSyncedCondition is true when each of the profile's custom kinds is synced. It is absent if there are none,
+// and has no bearing on Ready.
+const CustomKindsSyncedCondition = "CustomKindsSynced"
+
+// Reasons of the CustomKindsSynced condition.
+const (
+	SyncedReason    = "Synced"
+	NotSyncedReason = "NotSynced"
+)
+
 // NestedClusterSettings are the fields that a NestedCluster and its template share.
 type NestedClusterSettings struct {
 	// profile names the TenantProfile that says what the tenant may do in the super cluster.
@@ -56,7 +66,7 @@ type NestedClusterInitialization struct {
 
 // NestedClusterStatus reports the health of a tenant's sync.
 type NestedClusterStatus struct {
-	// conditions are Ready and Paused.
+	// conditions are Ready, CustomKindsSynced and Paused.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

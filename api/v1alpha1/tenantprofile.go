@@ -39,6 +39,14 @@ type TenantProfileSpec struct {
 	// services says where the tenant's Services may lead.
 	// +optional
 	Services ServicePolicy `json:"services,omitempty,omitzero"`
+
+	// customKinds are the super cluster's custom resources that the tenant may use. Taking one out deletes none of its
+	// objects, on either side.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	CustomKinds []CustomKind `json:"customKinds,omitempty"`
 }
 
 // NodePool is a set of the super cluster's nodes.

@@ -82,7 +82,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	}
 	if o := (*obstacle)(nil); errors.As(err, &o) {
 		r.disconnect(request)
-		return ctrl.Result{}, r.report(ctx, nc, o.reason, o.message, nc.Status.Usage)
+		return ctrl.Result{}, r.report(ctx, nc, nil, o.reason, o.message, nc.Status.Usage)
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}

@@ -43,21 +43,44 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 	case err != nil:
 		reason, message = infrav1.StartingReason, err.Error()
 	}
-	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, reason, message, usage)
+	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, s.tenant, reason, message, usage)
 }
 
-func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, reason, message string, usage *infrav1.Usage) error {
+// report writes the status. The tenant is nil if it has no session.
+func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, t *engine.Tenant, reason, message string, usage *infrav1.Usage) error {
 	ready := metav1.Condition{
 		Type: infrav1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation,
-		Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
+		Reason: reason, Message: clip(message),
 	}
 	if reason == infrav1.ReadyReason {
 		ready.Status = metav1.ConditionTrue
 	}
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
+	setCustomKinds(changed, t)
 	if meta.SetStatusCondition(&changed.Status.Conditions, ready); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
 		return nil
 	}
 	return r.Status().Patch(ctx, changed, lockedPatch(nc))
+}
+
+func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
+	if t == nil || len(t.Policy.CustomKinds) == 0 {
+		meta.RemoveStatusCondition(&nc.Status.Conditions, infrav1.CustomKindsSyncedCondition)
+		return
+	}
+	synced := metav1.Condition{
+		Type: infrav1.CustomKindsSyncedCondition, Status: metav1.ConditionTrue, ObservedGeneration: nc.Generation,
+		Reason: infrav1.SyncedReason,
+	}
+	if err := errors.Join(t.Troubles()...); errors.Is(err, engine.ErrStarting) {
+		return // What was last said stands until each kind has been tried.
+	} else if err != nil {
+		synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, infrav1.NotSyncedReason, clip(err.Error())
+	}
+	meta.SetStatusCondition(&nc.Status.Conditions, synced)
+}
+
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 }

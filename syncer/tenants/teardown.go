@@ -37,7 +37,7 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, dupl
 			return ctrl.Result{}, err
 		}
 		if len(left) > 0 {
-			return ctrl.Result{RequeueAfter: teardownPoll}, r.report(ctx, nc, infrav1.DeletingReason, waitingFor(left), nc.Status.Usage)
+			return ctrl.Result{RequeueAfter: teardownPoll}, r.report(ctx, nc, nil, infrav1.DeletingReason, waitingFor(left), nc.Status.Usage)
 		}
 	}
 	changed := nc.DeepCopy()

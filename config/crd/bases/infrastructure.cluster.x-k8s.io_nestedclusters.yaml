@@ -96,7 +96,7 @@ spec:
             description: NestedClusterStatus reports the health of a tenant's sync.
             properties:
               conditions:
-                description: conditions are Ready and Paused.
+                description: conditions are Ready, CustomKindsSynced and Paused.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -104,6 +104,149 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              customKinds:
+                description: |-
+                  customKinds are the super cluster's custom resources that the tenant may use. Taking one out deletes none of its
+                  objects, on either side.
+                items:
+                  description: |-
+                    CustomKind is a custom resource of the super cluster that tenants may use. Its CRD is copied into each tenant. Objects
+                    of a namespaced kind go down and their status comes up. Those of a cluster-scoped kind come up, to be read.
+                  properties:
+                    fields:
+                      description: fields are the fields that are translated or checked.
+                        All others pass as they are.
+                      items:
+                        description: CustomField says how one field of a custom kind
+                          is translated or checked.
+                        properties:
+                          path:
+                            description: |-
+                              path leads to the field from the top of the object. [*] stands for every item of a list, as in
+                              spec.rules[*].backendRefs[*].namespace.
+                            maxLength: 256
+                            pattern: ^[A-Za-z0-9_-]+(\[\*\])?(\.[A-Za-z0-9_-]+(\[\*\])?)*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not be apiVersion, kind, metadata or the
+                                whole status
+                              rule: '!self.matches(''^(apiVersion|kind|metadata)($|[.[])|^status($|[[])'')'
+                          required:
+                            description: required refuses an object in which the path
+                              leads to nothing, for a field whose default is not safe.
+                            type: boolean
+                          shared:
+                            description: shared are the super cluster's own objects
+                              that a Reference may name. Such a reference is not translated.
+                            items:
+                              description: SharedObject names an object of the super
+                                cluster.
+                              properties:
+                                name:
+                                  description: name is the object's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: namespace is the object's namespace.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              - namespace
+                              type: object
+                            maxItems: 32
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - namespace
+                            - name
+                            x-kubernetes-list-type: map
+                          type:
+                            description: type says what the field means.
+                            enum:
+                            - Namespace
+                            - Reference
+                            - NamespaceSelector
+                            - Secret
+                            - ConfigMap
+                            - ResultSecret
+                            - Restricted
+                            - Refused
+                            type: string
+                          values:
+                            description: values are what a Restricted field may be.
+                              One * in a value stands for any text.
+                            items:
+                              maxLength: 253
+                              pattern: ^[^*]*\*?[^*]*$
+                              type: string
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: set
+                        required:
+                        - path
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: values must be set for type Restricted, and for
+                            no other
+                          rule: has(self.values) == (self.type == 'Restricted')
+                        - message: shared is only for type Reference, outside status
+                          rule: '!has(self.shared) || (self.type == ''Reference''
+                            && !self.path.startsWith(''status.''))'
+                        - message: a field of status must be of type Namespace, Reference
+                            or Refused, and cannot be required
+                          rule: '!self.path.startsWith(''status.'') || (self.type
+                            in [''Namespace'', ''Reference'', ''Refused''] && !(has(self.required)
+                            && self.required))'
+                        - message: a Refused field cannot be required
+                          rule: self.type != 'Refused' || !(has(self.required) &&
+                            self.required)
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - path
+                      x-kubernetes-list-type: map
+                    name:
+                      description: name is the name of the super cluster's CRD, such
+                        as httproutes.gateway.networking.k8s.io.
+                      maxLength: 253
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?){2,}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: Cluster API's kinds cannot be synced
+                        rule: '!self.endsWith(''.cluster.x-k8s.io'')'
+                      - message: built-in kinds cannot be configured
+                        rule: '!self.matches(''^[^.]+[.](admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol.apiserver|internal.apiserver|metrics|networking|node|rbac.authorization|resource|scheduling|storage|storagemigration)[.]k8s[.]io$'')'
+                    version:
+                      description: version is the version of the kind that is synced,
+                        and that the paths are written for.
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    visible:
+                      description: visible are the names of the objects that the tenant
+                        sees, if the kind is cluster-scoped.
+                      items:
+                        maxLength: 317
+                        minLength: 1
+                        pattern: ^[^*]*\*?[^*]*$
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - name
+                  - version
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               metadata:
                 description: metadata says which labels and annotations reach the
                   super cluster, where controllers may act on them.

@@ -1,0 +1,179 @@
+package custom
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// lowered is an object's content in the super cluster's names, with what was learnt on the way.
+type lowered struct {
+	settings engine.Settings
+	original *unstructured.Unstructured
+
+	content object
+	// refs go down with the object.
+	refs []engine.Key
+	// namespaces, names and results lead from the super cluster's names back to the tenant's. Results are the Secrets
+	// that come up, and names all else that was renamed.
+	namespaces, names, results map[string]string
+}
+
+// lower checks and translates an object. It calls no server, and leaves the original as it is.
+func lower(s engine.Settings, fields []infrav1.CustomField, original *unstructured.Unstructured) (*lowered, error) {
+	l := &lowered{
+		settings: s, original: original, content: content(original),
+		namespaces: map[string]string{}, names: map[string]string{}, results: map[string]string{},
+	}
+	l.namespace(original.GetNamespace())
+	fields = slices.DeleteFunc(slices.Clone(fields), inStatus)
+	// All checks come first, so that they see the tenant's values whatever the order of the fields.
+	for _, field := range fields {
+		if err := l.check(field); err != nil {
+			return nil, err
+		}
+	}
+	for _, field := range fields {
+		err := rewrite(l.content, field.Path, func(at string, value any) (any, error) { return l.translate(field, at, value) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func inStatus(field infrav1.CustomField) bool { return strings.HasPrefix(field.Path, "status.") }
+
+func (l *lowered) check(field infrav1.CustomField) error {
+	profile, found := l.settings.Policy, false
+	err := rewrite(l.content, field.Path, func(at string, value any) (any, error) {
+		found = found || value != ""
+		if field.Type == infrav1.FieldRefused {
+			return nil, profile.Forbid(at, "this field")
+		}
+		if field.Type != infrav1.FieldRestricted {
+			return value, nil
+		}
+		switch value.(type) {
+		case object, []any:
+			return nil, misshapen(at, "a single value")
+		}
+		if text := fmt.Sprint(value); !slices.ContainsFunc(field.Values, func(pattern string) bool { return matches(pattern, text) }) {
+			return nil, profile.Forbid(at, strconv.Quote(text)+"; it allows "+strings.Join(field.Values, ", "))
+		}
+		return value, nil
+	})
+	if err == nil && field.Required && !found {
+		return profile.Forbid(field.Path, "leaving this field out")
+	}
+	return err
+}
+
+func matches(pattern, text string) bool {
+	prefix, suffix, wild := strings.Cut(pattern, "*")
+	rest, ok := strings.CutPrefix(text, prefix)
+	return ok && (rest == "" && !wild || wild && strings.HasSuffix(rest, suffix))
+}
+
+func (l *lowered) translate(field infrav1.CustomField, at string, value any) (any, error) {
+	text, isText := value.(string)
+	switch field.Type {
+	case infrav1.FieldNamespace:
+		if !isText {
+			return nil, misshapen(at, "a namespace's name")
+		}
+		return l.namespace(text), nil
+	case infrav1.FieldResultSecret:
+		if !isText {
+			return nil, misshapen(at, "a Secret's name")
+		}
+		return l.result(text), nil
+	case infrav1.FieldNamespaceSelector:
+		return l.selector(at, value)
+	case infrav1.FieldSecret, infrav1.FieldConfigMap:
+		if isText {
+			return l.carry(field.Type, "", text), nil
+		}
+		return l.reference(field, at, value)
+	case infrav1.FieldReference:
+		return l.reference(field, at, value)
+	default:
+		return value, nil
+	}
+}
+
+func (l *lowered) namespace(name string) string {
+	if name == "" {
+		return ""
+	}
+	below := l.settings.Namespace(name)
+	l.namespaces[below] = name
+	return below
+}
+
+func (l *lowered) reference(field infrav1.CustomField, at string, value any) (any, error) {
+	ref, target, ok := asReference(value)
+	if !ok {
+		return nil, misshapen(at, "an object with a name")
+	}
+	if field.Type != infrav1.FieldReference && target.Name != "" {
+		ref["name"] = l.carry(field.Type, target.Namespace, target.Name)
+	}
+	if target.Namespace != "" && !slices.Contains(field.Shared, target) {
+		ref["namespace"] = l.namespace(target.Namespace)
+	}
+	return ref, nil
+}
+
+func asReference(value any) (ref object, target infrav1.SharedObject, ok bool) {
+	ref, ok = value.(object)
+	target.Name, _ = ref["name"].(string)
+	namespace, isText := ref["namespace"].(string)
+	target.Namespace = namespace
+	return ref, target, ok && (isText || ref["namespace"] == nil)
+}
+
+// carry takes along a Secret or ConfigMap, whose field type is also its kind.
+func (l *lowered) carry(kind infrav1.FieldType, namespace, name string) string {
+	if name == "" {
+		return ""
+	}
+	l.refs = append(l.refs, engine.Key{Kind: string(kind), Namespace: cmp.Or(namespace, l.original.GetNamespace()), Name: name})
+	below := mapping.Data(name)
+	l.names[below] = name
+	return below
+}
+
+// result gives a name that only this very object has, and that no copy of a tenant's Secret can have. So whatever Secret
+// appears under it is the object's doing.
+func (l *lowered) result(name string) string {
+	if name == "" {
+		return ""
+	}
+	below := mapping.Own("result-" + mapping.Digest(string(l.original.GetUID())+"/"+name))
+	l.results[below] = name
+	return below
+}
+
+func (l *lowered) selector(at string, value any) (any, error) {
+	fields, ok := value.(object)
+	if !ok {
+		return nil, misshapen(at, "a label selector")
+	}
+	var selector metav1.LabelSelector
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(fields, &selector, true); err != nil {
+		return nil, policy.Refuse("%s: not a label selector: %v", at, err)
+	}
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(l.settings.NamespaceSelector(&selector))
+}
