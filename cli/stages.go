@@ -28,15 +28,16 @@ type stage struct {
 
 func (s stage) passed() bool { return s.Status == metav1.ConditionTrue }
 
+// fault reports whether the stage is held up by more than the stages before it.
+func (s stage) fault() bool {
+	return !s.passed() && s.of != clusterKind.Kind && !slices.Contains(consequences, s.Reason)
+}
+
 // message is on one line.
 func (s stage) message() string { return strings.Join(strings.Fields(s.Message), " ") }
 
 func (s stage) String() string {
-	text := s.of + ": " + s.Type
-	if s.passed() {
-		return text
-	}
-	text += " is " + string(s.Status) + " (" + s.Reason + ")"
+	text := s.of + ": " + s.Type + " is " + string(s.Status) + " (" + s.Reason + ")"
 	if s.Message != "" {
 		text += ": " + s.message()
 	}
@@ -76,6 +77,24 @@ func (t *tenant) stages() []stage {
 	return stages
 }
 
+// progress is one line about a tenant that is not ready: a fault in full, else only the step under way.
+func (t *tenant) progress() string {
+	if slices.ContainsFunc(t.stages(), stage.fault) || meta.IsStatusConditionTrue(t.cluster.Status.Conditions, clusterv1.PausedCondition) {
+		return t.obstacle().String()
+	}
+	switch plane := t.controlPlane.Status.Conditions; {
+	case !meta.IsStatusConditionTrue(plane, controlplanev1.EtcdAvailableCondition):
+		return "Waiting for etcd"
+	case !meta.IsStatusConditionTrue(plane, controlplanev1.APIServerAvailableCondition):
+		return "Waiting for the API server"
+	case !meta.IsStatusConditionTrue(plane, controlplanev1.AvailableCondition):
+		return "Waiting for the controllers"
+	case !meta.IsStatusConditionTrue(t.share.Status.Conditions, infrav1.ReadyCondition):
+		return "Waiting for the syncer and DNS"
+	}
+	return "Waiting for Cluster API"
+}
+
 // obstacle returns the most specific reason why a tenant is not ready: a pause, else the first fault, else the first
 // object whose controller is silent, else the first stage that is still under way.
 func (t *tenant) obstacle() stage {
@@ -90,7 +109,7 @@ func (t *tenant) obstacle() stage {
 		if s.passed() {
 			continue
 		}
-		if s.of != clusterKind.Kind && !slices.Contains(consequences, s.Reason) {
+		if s.fault() {
 			return s
 		}
 		underWay = cmp.Or(underWay, s)

@@ -85,14 +85,10 @@ func (a *app) awaitReady(ctx context.Context, super client.Reader, key client.Ob
 		if !t.exists() || t.cluster.DeletionTimestamp != nil {
 			return outlook{}, errGone
 		}
-		var now outlook
-		for _, s := range t.stages() {
-			now.lines = append(now.lines, s.String())
+		if t.ready() {
+			return outlook{}, nil
 		}
-		if !t.ready() {
-			now.obstacle = t.obstacle().String()
-		}
-		return now, nil
+		return outlook{lines: []string{t.progress()}, obstacle: t.obstacle().String()}, nil
 	})
 	if err == nil {
 		a.notef("Tenant %q is ready. Its kubeconfig: kubectl nested kubeconfig %s -n %s", key.Name, key.Name, key.Namespace)

@@ -17,17 +17,18 @@ func TestWaitShowsProgressUntilBothAreReady(t *testing.T) {
 	u := newUser(t)
 	c := u.start("create", "demo", "--wait")
 	u.report(&controlplanev1.NestedControlPlane{}, lacks("EtcdAvailable", "Starting", "pulling"))
-	u.Eventually(c.errOut).Should(Say(`EtcdAvailable is False \(Starting\): pulling`))
-	u.report(&controlplanev1.NestedControlPlane{}, holds("EtcdAvailable"), holds("Available"))
+	u.Eventually(c.errOut).Should(Say("Waiting for etcd"))
+	u.report(&controlplanev1.NestedControlPlane{}, holds("EtcdAvailable"), lacks("APIServerAvailable", "ImagePullFailed", "no image"))
+	u.Eventually(c.errOut).Should(Say(`APIServerAvailable is False \(ImagePullFailed\): no image`))
+	u.report(&controlplanev1.NestedControlPlane{}, holds("EtcdAvailable"), holds("APIServerAvailable"), holds("Available"))
 	u.report(&clusterv1.Cluster{}, holds("Available"))
-	u.Eventually(c.errOut).Should(Say(" Cluster: Available\n"))
 	u.report(&infrav1.NestedCluster{}, lacks("Ready", "Starting", "no DNS yet"))
-	u.Eventually(c.errOut).Should(Say("no DNS yet"))
+	u.Eventually(c.errOut).Should(Say("Waiting for the syncer and DNS"))
 	u.Expect(c.exit).NotTo(Receive())
 
 	u.report(&infrav1.NestedCluster{}, holds("Ready"))
 	u.Eventually(c.exit).Should(Receive(BeZero()))
-	u.Expect(strings.Count(string(c.errOut.Contents()), "EtcdAvailable\n")).To(Equal(1))
+	u.Expect(strings.Split(strings.TrimSpace(string(c.errOut.Contents())), "\n")).To(HaveLen(4))
 }
 
 func TestWaitGivesUpAndKeepsTheTenant(t *testing.T) {
