@@ -70,6 +70,8 @@ func resumable(have, want *tenant, key client.ObjectKey) error {
 		return differs(shareKind.Kind, "spec.profile "+share.Spec.Profile)
 	case plane.UID != "" && plane.Spec.Version != want.controlPlane.Spec.Version:
 		return differs(controlPlaneKind.Kind, "spec.version "+plane.Spec.Version)
+	case plane.UID != "" && plane.Spec.ServiceAccountIssuer != want.controlPlane.Spec.ServiceAccountIssuer:
+		return differs(controlPlaneKind.Kind, "another spec.serviceAccountIssuer")
 	case plane.UID != "" && (plane.Spec.Scheduler == nil) != (want.controlPlane.Spec.Scheduler == nil):
 		return differs(controlPlaneKind.Kind, "another spec.scheduler")
 	}

@@ -39,7 +39,7 @@ func Run(ctx context.Context, args []string, o Options) int {
 		SilenceUsage:  true,
 	}
 	a.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.deleteCommand())
+	root.AddCommand(a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.issuerCommand(), a.deleteCommand())
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
 	root.SetIn(o.In)

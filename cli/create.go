@@ -26,6 +26,7 @@ const (
 
 type createOptions struct {
 	profile, version string
+	issuer           string
 	scheduler        bool
 	dryRun           string
 	wait             waitOptions
@@ -48,6 +49,7 @@ func (a *app) createCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.profile, "profile", infrav1.DefaultProfile, "The TenantProfile that says what the tenant may do.")
 	flags.StringVar(&o.version, "version", defaultVersion, "The tenant's Kubernetes release.")
+	flags.StringVar(&o.issuer, "issuer", "", "The https URL that issues the tenant's ServiceAccount tokens, for a cloud or Vault to trust.")
 	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
 	flags.StringVar(&o.dryRun, "dry-run", dryRunNone, `Make nothing. "client" needs no cluster; "server" has the super cluster check the tenant.`)
 	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
@@ -61,7 +63,7 @@ func (a *app) create(ctx context.Context, name string, o createOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(validateSettings(o.profile, o.version), o.wait.validate()); err != nil {
+	if err := errors.Join(validateSettings(o.profile, o.version), validateIssuer(o.issuer), o.wait.validate()); err != nil {
 		return err
 	}
 	key, err := a.key(name)
@@ -113,6 +115,7 @@ func (o createOptions) tenant(key client.ObjectKey) *tenant {
 	t.cluster.Spec.ControlPlaneRef = refTo(controlPlaneKind, key.Name)
 	t.share.Spec.Profile = o.profile
 	t.controlPlane.Spec.Version = o.version
+	t.controlPlane.Spec.ServiceAccountIssuer = o.issuer
 	if o.scheduler {
 		t.controlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{}
 	}

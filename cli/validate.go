@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"net/url"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,6 +15,7 @@ var (
 	nameField    = field.NewPath("metadata", "name")
 	profileField = field.NewPath("spec", "profile")
 	versionField = field.NewPath("spec", "version")
+	issuerField  = field.NewPath("spec", "serviceAccountIssuer")
 )
 
 func validateName(name string) field.ErrorList {
@@ -39,6 +42,17 @@ func validateSettings(profile, release string) error {
 	}
 	if len(errs) > 0 {
 		return errors.Join(errs.ToAggregate().Errors()...)
+	}
+	return nil
+}
+
+func validateIssuer(issuer string) error {
+	if issuer == "" {
+		return nil
+	}
+	parsed, err := url.Parse(issuer)
+	if err != nil || !strings.HasPrefix(issuer, "https://") || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(issuer, "?# ") {
+		return field.Invalid(issuerField, issuer, "must be an https URL with no query or fragment")
 	}
 	return nil
 }
