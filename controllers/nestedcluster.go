@@ -26,6 +26,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -157,22 +158,29 @@ func (r *NestedClusterReconciler) provisioned(ctx context.Context, cluster *clus
 	return conditions.IsTrue(cp, controlplanev1.AvailableCondition), nil
 }
 
-// kubeletClientKeys returns the pins by which the vn-agent knows the tenant's API server. With no certificate it knows
-// none.
+// kubeletClientKeys returns the pins by which the vn-agent knows the tenant's API server: as a kubelet's client, and as
+// the front proxy of the metrics API. With no certificate it knows none.
 func (r *NestedClusterReconciler) kubeletClientKeys(ctx context.Context, cluster *clusterv1.Cluster) ([]string, error) {
-	found, err := secret.Get(ctx, r.Client, client.ObjectKeyFromObject(cluster), names.KubeletClient)
-	if err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	certs, err := certutil.ParseCertsPEM(found.Data[corev1.TLSCertKey])
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "The tenant cannot reach its pods' logs", "Secret", found.Name)
-	}
 	var pins []string
-	for _, cert := range certs {
-		// A chain's CA may be shared between tenants, and is no caller.
-		if key := pin.Of(cert); !cert.IsCA && !slices.Contains(pins, key) && len(pins) < maxKeys {
-			pins = append(pins, key)
+	for _, source := range []struct{ secret, file string }{
+		{secret.Name(cluster.Name, names.KubeletClient), corev1.TLSCertKey},
+		{workload.Tenant{Cluster: cluster.Name}.CertificatesName(names.APIServer), workload.CertFile(workload.ProxyClient)},
+	} {
+		found := &corev1.Secret{}
+		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: source.secret}, found); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		certs, err := certutil.ParseCertsPEM(found.Data[source.file])
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "The vn-agent will not know the tenant by this certificate", "Secret", found.Name, "key", source.file)
+		}
+		for _, cert := range certs {
+			// A chain's CA may be shared between tenants, and is no caller.
+			if key := pin.Of(cert); !cert.IsCA && !slices.Contains(pins, key) && len(pins) < maxKeys {
+				pins = append(pins, key)
+			}
 		}
 	}
 	return pins, nil

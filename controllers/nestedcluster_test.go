@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
 )
@@ -124,6 +125,16 @@ func TestKubeletClientKeysFollowTheSecret(t *testing.T) {
 	n.Expect(provider.Admin.Create(n.ctx, secret)).To(Succeed())
 	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pin.Of(certs[0]))))
 
+	proxy, err := ca.Ensure(pki.Pair{}, pki.Leaf{Name: "front-proxy", Client: true}, time.Now())
+	n.Expect(err).NotTo(HaveOccurred())
+	proxyCerts, err := certutil.ParseCertsPEM(proxy.Cert)
+	n.Expect(err).NotTo(HaveOccurred())
+	bundle := &corev1.Secret{ObjectMeta: n.meta, Data: map[string][]byte{workload.CertFile(workload.ProxyClient): proxy.Cert}}
+	bundle.Name = "demo-apiserver-certs"
+	n.Expect(provider.Admin.Create(n.ctx, bundle)).To(Succeed())
+	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pin.Of(certs[0]), pin.Of(proxyCerts[0]))))
+
+	n.Expect(provider.Admin.Delete(n.ctx, bundle)).To(Succeed())
 	n.Expect(provider.Admin.Delete(n.ctx, secret)).To(Succeed())
 	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", BeEmpty()))
 }

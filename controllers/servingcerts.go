@@ -79,9 +79,13 @@ func (s *ServingCerts) Ensure(ctx context.Context) error {
 		return err
 	}
 	for _, service := range []string{names.Syncer, names.VNAgent} {
-		host := names.Host(service, s.Namespace)
+		hosts := []string{names.Host(service, s.Namespace)}
+		if service == names.VNAgent {
+			// An aggregator verifies the name of the Service in its own cluster.
+			hosts = append(hosts, names.Host(names.TenantMetrics, metav1.NamespaceSystem))
+		}
 		err := s.write(ctx, service+"-tls", func(current map[string][]byte) (map[string][]byte, error) {
-			pair, err := authority.Ensure(pki.FromData(current), pki.Leaf{Name: service, Hosts: []string{host}}, now)
+			pair, err := authority.Ensure(pki.FromData(current), pki.Leaf{Name: service, Hosts: hosts}, now)
 			data := pair.Data()
 			data[caFile] = authority.Cert
 			if service == names.Syncer {

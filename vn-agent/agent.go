@@ -1,4 +1,4 @@
-// Package vnagent serves the kubelet API to tenants' API servers, from the super API server's pod subresources.
+// Package vnagent serves the kubelet API and the metrics API to tenants' API servers, from the super API server.
 //
 // A caller reaches its own pods and nothing else. The agent keeps no state, so any replica can serve any request.
 package vnagent
@@ -18,6 +18,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
@@ -36,13 +37,16 @@ type Options struct {
 type agent struct {
 	callers *callers
 	super   corev1client.CoreV1Interface
+	// live reads the super cluster's objects without a cache.
+	live client.Reader
 	// streams carries logs and upgraded connections to the super API server.
 	streams http.RoundTripper
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
 }
 
-// Setup adds the agent to a manager whose scheme has NestedCluster. Every replica serves, leader or not.
+// Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.
+// Every replica serves, leader or not.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	a, err := newAgent(ctx, mgr, o.Scope)
 	if err != nil {
@@ -93,5 +97,5 @@ func newAgent(ctx context.Context, mgr manager.Manager, scope daemon.Scope) (*ag
 	if err != nil {
 		return nil, err
 	}
-	return &agent{callers: callers, super: super, streams: streams, scrapes: semaphore.NewWeighted(scrapesInAll)}, nil
+	return &agent{callers: callers, super: super, live: mgr.GetAPIReader(), streams: streams, scrapes: semaphore.NewWeighted(scrapesInAll)}, nil
 }

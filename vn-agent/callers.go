@@ -41,30 +41,34 @@ func newCallers(ctx context.Context, clusters cache.Cache, scope daemon.Scope) (
 }
 
 // identify returns the tenant that made the request.
-func (c *callers) identify(r *http.Request) (mapping.Tenant, error) {
+func (c *callers) identify(r *http.Request) (*v1alpha1.NestedCluster, error) {
 	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 {
-		return mapping.Tenant{}, refuse(http.StatusUnauthorized, "a client certificate is required")
+		return nil, refuse(http.StatusUnauthorized, "a client certificate is required")
 	}
 	leaf := r.TLS.PeerCertificates[0]
 	if now := time.Now(); now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
-		return mapping.Tenant{}, refuse(http.StatusUnauthorized, "the client certificate has expired or is not yet valid")
+		return nil, refuse(http.StatusUnauthorized, "the client certificate has expired or is not yet valid")
 	}
 	unknown := refuse(http.StatusUnauthorized, "the client certificate's key is not that of a tenant's API server")
 	cluster, err := c.claimant(r.Context(), byKey, pin.Of(leaf))
 	if err != nil {
-		return mapping.Tenant{}, err
+		return nil, err
 	}
 	if cluster == nil || cluster.Spec.TenantID == "" || !c.scope.Has(cluster) {
-		return mapping.Tenant{}, unknown
+		return nil, unknown
 	}
 	holder, err := c.claimant(r.Context(), byID, cluster.Spec.TenantID)
 	if err != nil {
-		return mapping.Tenant{}, err
+		return nil, err
 	}
 	if holder == nil || holder.UID != cluster.UID {
-		return mapping.Tenant{}, unknown
+		return nil, unknown
 	}
-	return mapping.Tenant{Name: cluster.Name, ID: cluster.Spec.TenantID}, nil
+	return cluster, nil
+}
+
+func tenantOf(cluster *v1alpha1.NestedCluster) mapping.Tenant {
+	return mapping.Tenant{Name: cluster.Name, ID: cluster.Spec.TenantID}
 }
 
 // claimant returns the NestedCluster with the best claim to a key or an id, or nil if none names it.

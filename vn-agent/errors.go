@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 )
 
@@ -27,21 +29,36 @@ func refuse(code int, format string, args ...any) error {
 	return &refusal{code: code, message: fmt.Sprintf(format, args...)}
 }
 
-// writeError answers in plain text, as a kubelet does. Any error but a refusal may name the super cluster's addresses
-// and accounts, so it goes to the log alone.
-func writeError(w http.ResponseWriter, r *http.Request, err error) {
+// explain returns what the caller is told of an error. Any but a refusal may name the super cluster's addresses and
+// accounts, so it goes to the log alone.
+func explain(r *http.Request, err error) *refusal {
 	if e, ok := errors.AsType[*refusal](err); ok {
 		klog.V(2).InfoS("Refused a request", "path", r.URL.Path, "from", r.RemoteAddr, "code", e.code, "reason", e.message)
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.WriteHeader(e.code)
-		_, _ = io.WriteString(w, e.message)
-		return
+		return e
 	}
 	if r.Context().Err() == nil {
 		klog.ErrorS(err, "Could not serve a request", "path", r.URL.Path, "from", r.RemoteAddr)
 	}
-	http.Error(w, "the super cluster did not serve the request; the vn-agent's log says why", http.StatusBadGateway)
+	return &refusal{code: http.StatusBadGateway, message: "the super cluster did not serve the request; the vn-agent's log says why"}
+}
+
+// writeError answers in plain text, as a kubelet does.
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
+	e := explain(r, err)
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(e.code)
+	_, _ = io.WriteString(w, e.message)
+}
+
+// writeStatus answers with a Status, as an API server does.
+func writeStatus(w http.ResponseWriter, r *http.Request, err error) {
+	e := explain(r, err)
+	status := apierrors.NewGenericServerResponse(e.code, r.Method, schema.GroupResource{}, "", "", 0, false).ErrStatus
+	status.APIVersion, status.Kind, status.Message = "v1", "Status", e.message
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(e.code)
+	_ = json.NewEncoder(w).Encode(status)
 }
 
 // refusalFrom rewords the super API server's answer about a pod in the tenant's names.

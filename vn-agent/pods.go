@@ -1,6 +1,7 @@
 package vnagent
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -91,9 +92,14 @@ func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod,
 		}
 		placed = fields.OneTermEqualSelector("spec.nodeName", node)
 	}
-	list, err := a.super.Pods(metav1.NamespaceAll).List(r.Context(), metav1.ListOptions{
+	return a.ownPods(r.Context(), caller, metav1.NamespaceAll, placed)
+}
+
+// ownPods returns those of the caller's pods in a super namespace that the selector picks.
+func (a *agent) ownPods(ctx context.Context, caller mapping.Tenant, superNamespace string, selector fields.Selector) ([]tenantPod, error) {
+	list, err := a.super.Pods(superNamespace).List(ctx, metav1.ListOptions{
 		LabelSelector: labels.Set{keys.Tenant: caller.ID}.String(),
-		FieldSelector: placed.String(),
+		FieldSelector: selector.String(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)

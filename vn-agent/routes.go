@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
@@ -19,8 +20,20 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// routes returns the whole of the API. The caller is identified before anything else is looked at.
+// routes returns all that the agent serves.
 func (a *agent) routes() http.Handler {
+	kubelet, aggregated := a.kubeletRoutes(), a.aggregatedRoutes()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "apis" || first == "openapi" {
+			aggregated.ServeHTTP(w, r)
+		} else {
+			kubelet.ServeHTTP(w, r)
+		}
+	})
+}
+
+// kubeletRoutes returns the kubelet API. The caller is identified before anything else is looked at.
+func (a *agent) kubeletRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", handler(notServed))
 	mux.Handle("GET /healthz", handler(healthz))
@@ -38,12 +51,12 @@ func (a *agent) routes() http.Handler {
 		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, err := a.callers.identify(r)
+		cluster, err := a.callers.identify(r)
 		if err != nil {
 			writeError(w, r, err)
 			return
 		}
-		r = r.Clone(context.WithValue(r.Context(), callerKey{}, caller))
+		r = r.Clone(context.WithValue(r.Context(), callerKey{}, tenantOf(cluster)))
 		// The mux would answer a path that is not clean with a redirect.
 		if clean := path.Clean("/" + r.URL.Path); r.URL.RawPath == "" && (r.URL.Path == clean || r.URL.Path == clean+"/") {
 			r.URL.Path = clean

@@ -69,7 +69,7 @@ func TestManager(t *testing.T) {
 	g.Eventually(func() ([]string, error) {
 		err := get("default", "demo", nested)
 		return nested.Status.KubeletClientKeys, err
-	}).Should(HaveLen(1))
+	}).Should(HaveLen(2))
 
 	cancel()
 	g.Eventually(stopped).Should(Receive(Succeed()))

@@ -1,11 +1,13 @@
-// Command vn-agent serves the kubelet API to tenants' API servers.
+// Command vn-agent serves the kubelet API and the metrics API to tenants' API servers.
 package main
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -21,7 +23,7 @@ func main() {
 	address := pflag.String("kubelet-api-addr", ":10250", "Address of the kubelet API.")
 	d.Run(func(ctx context.Context) error {
 		scheme := runtime.NewScheme()
-		if err := v1alpha1.AddToScheme(scheme); err != nil {
+		if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 			return err
 		}
 		mgr, err := d.NewManager(ctrl.Options{Scheme: scheme})

@@ -22,3 +22,13 @@ rules:
 - apiGroups: [""]
   resources: [nodes/proxy]
   verbs: [get]
+# The metrics API, and which nodes a caller's profile shows it.
+- apiGroups: [metrics.k8s.io]
+  resources: [pods, nodes]
+  verbs: [list]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [tenantprofiles]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]

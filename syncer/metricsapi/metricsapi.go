@@ -1,0 +1,124 @@
+// Package metricsapi registers the vn-agent as a tenant's metrics.k8s.io, for as long as the super cluster has that API.
+package metricsapi
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+const (
+	group, version = "metrics.k8s.io", "v1beta1"
+	apiName        = version + "." + group
+	roleName       = "nested:metrics-reader"
+	// caCheckPeriod is how soon a renewed CA reaches the tenants.
+	caCheckPeriod = 5 * time.Minute
+)
+
+var (
+	key = engine.Key{Kind: "MetricsAPI"}
+
+	apiServices = engine.Resource[*registrationv1.APIService]{
+		GroupVersionResource: registrationv1.SchemeGroupVersion.WithResource("apiservices"), Kind: "APIService", Scope: engine.Shared,
+	}
+	roles = engine.Resource[*rbacv1.ClusterRole]{
+		GroupVersionResource: rbacv1.SchemeGroupVersion.WithResource("clusterroles"), Kind: "ClusterRole", OnlyManaged: true,
+	}
+)
+
+// The engine encodes with client-go's scheme, which may not change once it is in use.
+func init() { utilruntime.Must(registrationv1.AddToScheme(scheme.Scheme)) }
+
+// Kind returns the kind that keeps the registration. The file holds the certificates that vouch for the agent.
+func Kind(agent node.Agent, caFile string) engine.Kind {
+	apiChanged := engine.EnqueueIfNamed[*registrationv1.APIService](apiName, key)
+	return engine.Kind{
+		Name: key.Kind,
+		Watches: []engine.Watch{
+			apiServices.Below(apiChanged),
+			apiServices.Above(apiChanged),
+			resources.Services.Above(engine.EnqueueIfNamed[*corev1.Service](names.TenantMetrics, key)),
+			roles.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRole](roleName, key)),
+		},
+		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+			if !wanted(t) {
+				return unregister(ctx, t)
+			}
+			ca, err := os.ReadFile(caFile)
+			if err != nil {
+				return err
+			}
+			t.EnqueueAfter(key, caCheckPeriod)
+			return register(ctx, t, agent, ca)
+		},
+	}
+}
+
+// wanted stays true through an outage of the super cluster's metrics server, during which the agent answers 503.
+func wanted(t *engine.Tenant) bool {
+	below, exists := apiServices.In(t.Below).Get("", apiName)
+	if !exists {
+		return false
+	}
+	if service, taken := resources.Services.In(t.Above).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !engine.IsManaged(service) {
+		return false
+	}
+	if above, registered := apiServices.In(t.Above).Get("", apiName); registered {
+		return ours(above)
+	}
+	return helper.IsAPIServiceConditionTrue(below, registrationv1.Available)
+}
+
+// ours is false for a tenant's own metrics server, also one that was applied over our registration and has our label.
+func ours(api *registrationv1.APIService) bool {
+	service := api.Spec.Service
+	return engine.IsManaged(api) && service != nil && service.Namespace == metav1.NamespaceSystem && service.Name == names.TenantMetrics
+}
+
+// register writes the APIService last, and unregister deletes it first: one that leads nowhere breaks discovery.
+func register(ctx context.Context, t *engine.Tenant, agent node.Agent, ca []byte) error {
+	_, err := resources.Services.In(t.Above).Put(ctx, service(agent), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
+	if err != nil {
+		return err
+	}
+	if _, err := roles.In(t.Above).Put(ctx, role(), func(existing, want *rbacv1.ClusterRole) { existing.Rules = want.Rules }); err != nil {
+		return err
+	}
+	_, err = apiServices.In(t.Above).Put(ctx, apiService(agent, ca), func(existing, want *registrationv1.APIService) { existing.Spec = want.Spec })
+	return err
+}
+
+func unregister(ctx context.Context, t *engine.Tenant) error {
+	if api, exists := apiServices.In(t.Above).Get("", apiName); exists && ours(api) {
+		// The tenant may be making it its own at this moment.
+		if err := apiServices.In(t.Above).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		remove(ctx, resources.Services.In(t.Above), metav1.NamespaceSystem, names.TenantMetrics),
+		remove(ctx, roles.In(t.Above), "", roleName),
+	)
+}
+
+func remove[T client.Object](ctx context.Context, store engine.Store[T], namespace, name string) error {
+	if obj, exists := store.Get(namespace, name); exists && engine.IsManaged(obj) && obj.GetDeletionTimestamp() == nil {
+		return store.Delete(ctx, obj)
+	}
+	return nil
+}
