@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
@@ -81,5 +82,6 @@ func (o Options) kinds() []engine.Kind {
 		pod.Bootstrap,
 		dns.Kind(o.DNSImage),
 		o.Webhook.Registration(),
+		metricsapi.Kind(o.Agent, o.Webhook.CAFile),
 	})
 }
