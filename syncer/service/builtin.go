@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -44,7 +45,12 @@ func reconcileAPI(ctx context.Context, t *engine.Tenant) error {
 	if !ok {
 		return fmt.Errorf("%w for the API server to make it", engine.ErrWait)
 	}
-	return pin(ctx, t, stored, t.APIAddresses[0])
+	// The target port is the API server's to choose, and routes nothing.
+	port := corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443, TargetPort: intstr.FromInt32(443)}
+	if ports := intended(stored).Spec.Ports; len(ports) > 0 {
+		port.TargetPort = ports[0].TargetPort
+	}
+	return pin(ctx, t, stored, at(t.APIAddresses[0], port))
 }
 
 func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
@@ -55,13 +61,16 @@ func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
 	stored, shown := above.Get(DNS.Namespace, DNS.Name)
 
 	want := &corev1.Service{ObjectMeta: t.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
+	existing, exists := resources.Services.In(t.Below).Get(want.Namespace, want.Name)
 	put := func() (*corev1.Service, error) {
-		return resources.Services.In(t.Below).Put(ctx, want.DeepCopy(), func(existing, want *corev1.Service) {
+		return insist(ctx, t, want, existing, func(existing, want *corev1.Service) {
 			existing.Spec.Selector, existing.Spec.Ports = want.Spec.Selector, want.Spec.Ports
 		})
 	}
 	// Running pods have the address in their resolv.conf, so a deleted Service comes back with it if it can.
-	if shown && !headless(&stored.Spec) {
+	if exists {
+		want.Spec.ClusterIP = existing.Spec.ClusterIP
+	} else if shown && !headless(&stored.Spec) {
 		want.Spec.ClusterIP = stored.Spec.ClusterIP
 	}
 	below, err := put()
@@ -72,27 +81,29 @@ func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
 	if err != nil {
 		return err
 	}
+	spec := at(below.Spec.ClusterIP, dnsPorts()...)
 	if shown {
-		return pin(ctx, t, stored, below.Spec.ClusterIP)
+		return pin(ctx, t, stored, spec)
 	}
-	view := &corev1.Service{
-		ObjectMeta: engine.ManagedMeta(DNS.Namespace, DNS.Name),
-		Spec:       corev1.ServiceSpec{ClusterIP: below.Spec.ClusterIP, Ports: dnsPorts()},
-	}
+	view := &corev1.Service{ObjectMeta: engine.ManagedMeta(DNS.Namespace, DNS.Name), Spec: *spec}
 	view.Labels["k8s-app"], view.Labels["kubernetes.io/name"], view.Labels["kubernetes.io/cluster-service"] = "kube-dns", "CoreDNS", "true"
 	_, err = above.Create(ctx, view)
 	return err
 }
 
-func pin(ctx context.Context, t *engine.Tenant, stored *corev1.Service, address string) error {
-	if stored.Spec.ClusterIP == address {
+// pin undoes any change that would make a built-in Service tell of something other than what answers at its address.
+func pin(ctx context.Context, t *engine.Tenant, stored *corev1.Service, spec *corev1.ServiceSpec) error {
+	if sameAllocation(&stored.Spec, spec) && len(stored.Spec.Selector) == 0 && equality.Semantic.DeepEqual(stored.Spec.Ports, spec.Ports) {
 		return nil
 	}
-	return repair(ctx, t, stored, at(address))
+	return repair(ctx, t, stored, spec)
 }
 
-func at(address string) *corev1.ServiceSpec {
-	return &corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: address, ClusterIPs: []string{address}}
+func at(address string, ports ...corev1.ServicePort) *corev1.ServiceSpec {
+	return &corev1.ServiceSpec{
+		Type: corev1.ServiceTypeClusterIP, Ports: ports,
+		ClusterIP: address, ClusterIPs: []string{address}, IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack),
+	}
 }
 
 func dnsPorts() []corev1.ServicePort {

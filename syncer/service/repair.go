@@ -26,12 +26,12 @@ func intended(stored *corev1.Service) *corev1.Service {
 	return original
 }
 
-// repair gives a tenant's Service the granted addresses and node ports. A cluster IP can only be changed by way of the
-// type ExternalName; the spec waits in an annotation meanwhile, in case we are killed.
+// repair gives a tenant's Service a spec with the granted addresses and node ports. A cluster IP can only be changed by
+// way of the type ExternalName; the spec waits in an annotation meanwhile, in case we are killed.
 func repair(ctx context.Context, t *engine.Tenant, stored *corev1.Service, granted *corev1.ServiceSpec) error {
-	services, spec := resources.Services.In(t.Above), intended(stored).Spec.DeepCopy()
+	services := resources.Services.In(t.Above)
 	if stored.Spec.Type != corev1.ServiceTypeExternalName && stored.Spec.ClusterIP != granted.ClusterIP {
-		saved, err := json.Marshal(spec)
+		saved, err := json.Marshal(granted)
 		if err != nil {
 			return err
 		}
@@ -44,10 +44,7 @@ func repair(ctx context.Context, t *engine.Tenant, stored *corev1.Service, grant
 	}
 	repaired := stored.DeepCopy()
 	delete(repaired.Annotations, keys.Repair)
-	repaired.Spec = *spec
-	repaired.Spec.Type, repaired.Spec.ExternalName = granted.Type, ""
-	takeAddresses(&repaired.Spec, granted)
-	takeNodePorts(&repaired.Spec, granted)
+	repaired.Spec = *granted
 	_, err := services.Update(ctx, repaired)
 	return err
 }

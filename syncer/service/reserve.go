@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,8 +23,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// racing gives the reconciler about a second to release what a Service that was just deleted held.
-var racing = wait.Backoff{Steps: 6, Duration: 30 * time.Millisecond, Factor: 2}
+// racing allows about two seconds for the release of what a Service that was just deleted held.
+var racing = wait.Backoff{Steps: 7, Duration: 30 * time.Millisecond, Factor: 2}
+
+// errLeaving is for a copy that a finalizer holds, as that of a load balancer does.
+var errLeaving = fmt.Errorf("%w: %w", engine.ErrWait, policy.Refuse("an earlier Service of this name is still being removed; try again"))
 
 // reservation is one request to create or change a tenant's Service.
 type reservation struct {
@@ -48,8 +52,10 @@ func (r reservation) grant(ctx context.Context) error {
 	if err := r.Policy.CheckService(r.service); err != nil {
 		return err
 	}
-	if r.old != nil && !asksForMore(&r.old.Spec, spec) {
-		return nil
+	if r.old != nil {
+		if keepAddresses(spec, &r.old.Spec); !asksForMore(&r.old.Spec, spec) {
+			return nil
+		}
 	}
 	return retry.OnError(racing, retriable, func() error {
 		below, err := r.reserve(ctx)
@@ -76,8 +82,7 @@ func asksForMore(old, spec *corev1.ServiceSpec) bool {
 }
 
 func retriable(err error) bool {
-	addresses, ports := unavailable(err)
-	return addresses || ports || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+	return inUse(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
 		errors.Is(err, engine.ErrWait)
 }
 
@@ -124,6 +129,9 @@ func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
 	if exists, err := r.nameTaken(ctx); exists || err != nil || r.dryRun {
 		return nil, err
 	}
+	if below.DeletionTimestamp != nil {
+		return nil, errLeaving
+	}
 	// What is there is left over from a Service that is gone, or from a request that failed.
 	err = r.super.Services(want.Namespace).Delete(ctx, want.Name, *metav1.NewPreconditionDeleteOptions(string(below.UID)))
 	if client.IgnoreNotFound(err) != nil {
@@ -143,7 +151,7 @@ func (r reservation) reusable(below *corev1.Service) bool {
 // create makes a Service that no traffic reaches until it is adopted.
 func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.Service, error) {
 	engine.RecordKeys(want)
-	want.Spec.Selector, want.Spec.ExternalIPs = nil, nil
+	keepRouting(&want.Spec, &corev1.ServiceSpec{})
 	// A headless Service has nothing to reserve.
 	if headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
 		return nil, nil
@@ -167,8 +175,8 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 
 // update changes what is allocated to a copy, and not yet where its traffic goes.
 func (r reservation) update(ctx context.Context, below, want *corev1.Service) (*corev1.Service, error) {
-	want.Spec.Selector, want.Spec.ExternalIPs = below.Spec.Selector, below.Spec.ExternalIPs
-	below.Spec = want.Spec
+	keepRouting(&want.Spec, &below.Spec)
+	fill(below, want)
 	below.Annotations[keys.UID], below.Annotations[keys.ReservedAt] = want.Annotations[keys.UID], want.Annotations[keys.ReservedAt]
 	delete(below.Annotations, keys.Hash)
 	return r.super.Services(below.Namespace).Update(ctx, below, metav1.UpdateOptions{DryRun: r.dryRunOption()})

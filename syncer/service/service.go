@@ -6,11 +6,14 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -46,7 +49,8 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	// The tenant's DNS answers for an ExternalName. Below, it would only let an ingress reach a neighbour.
 	wanted := exists && original.Spec.Type != corev1.ServiceTypeExternalName
 
-	if below, ok := resources.Services.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); ok {
+	below, ok := resources.Services.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+	if ok {
 		if _, _, ours := t.Original(below); !ours {
 			return nil
 		}
@@ -63,19 +67,28 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	if !wanted {
 		return nil
 	}
-	below, err := put(ctx, t, original)
+	below, err := put(ctx, t, original, below)
 	if err != nil {
 		return resources.Services.Report(ctx, t, stored, err)
 	}
 	if stored != original || !sameAllocation(&stored.Spec, &below.Spec) {
-		return resources.Services.Report(ctx, t, stored, repair(ctx, t, stored, &below.Spec))
+		granted := original.Spec.DeepCopy()
+		takeAddresses(granted, &below.Spec)
+		takeNodePorts(granted, &below.Spec)
+		return resources.Services.Report(ctx, t, stored, repair(ctx, t, stored, granted))
 	}
-	if equality.Semantic.DeepEqual(stored.Status.LoadBalancer, below.Status.LoadBalancer) {
+	return copyStatus(ctx, t, stored, below)
+}
+
+func copyStatus(ctx context.Context, t *engine.Tenant, stored, below *corev1.Service) error {
+	changed := stored.DeepCopy()
+	if resources.ClaimLoadBalancer(&changed.ObjectMeta, len(below.Status.LoadBalancer.Ingress) > 0) {
+		changed.Status.LoadBalancer = below.Status.LoadBalancer
+	}
+	if equality.Semantic.DeepEqual(changed, stored) {
 		return nil
 	}
-	changed := stored.DeepCopy()
-	changed.Status.LoadBalancer = below.Status.LoadBalancer
-	_, err = resources.Services.In(t.Above).Patch(ctx, stored, changed, "status")
+	_, err := resources.Services.In(t.Above).Patch(ctx, stored, changed, "status")
 	return err
 }
 
@@ -111,23 +124,23 @@ func remove(ctx context.Context, t *engine.Tenant, below *corev1.Service) error 
 	return resources.Services.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 }
 
-// put sends the Service down with the addresses and ports that it has, or else with those that it can get.
-func put(ctx context.Context, t *engine.Tenant, original *corev1.Service) (*corev1.Service, error) {
+// put sends the Service down with the addresses and ports that it has, or else with those that it can get. Existing is
+// the copy that was found to be its own, or nil.
+func put(ctx context.Context, t *engine.Tenant, original, existing *corev1.Service) (*corev1.Service, error) {
 	if err := t.Policy.CheckService(original); err != nil {
 		return nil, err
 	}
 	if _, err := t.SuperNamespace(ctx, original.Namespace); err != nil {
 		return nil, err
 	}
-	services, want := resources.Services.In(t.Below), translate(t.Settings, original)
-	granted := &corev1.ServiceSpec{}
-	if below, ok := services.Get(want.Namespace, want.Name); ok {
-		if granted = &below.Spec; granted.ClusterIP != want.Spec.ClusterIP {
+	want, granted := translate(t.Settings, original), &corev1.ServiceSpec{}
+	if existing != nil {
+		if granted = &existing.Spec; granted.ClusterIP != want.Spec.ClusterIP {
 			takeAddresses(&want.Spec, granted)
 		}
 	}
 	for attempt := 0; ; attempt++ {
-		below, err := services.Put(ctx, want.DeepCopy(), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
+		below, err := insist(ctx, t, want, existing, fill)
 		switch addresses, ports := unavailable(err); {
 		case attempt == 2 || !addresses && !ports:
 			return below, err
@@ -137,4 +150,19 @@ func put(ctx context.Context, t *engine.Tenant, original *corev1.Service) (*core
 			takeNodePorts(&want.Spec, granted)
 		}
 	}
+}
+
+// insist is Put with patience for an address or port that is in use: a server reports a Service's deletion before it
+// releases what that held. It stops if the copy is no longer the existing one, as the webhook may be at work on it.
+func insist(ctx context.Context, t *engine.Tenant, want, existing *corev1.Service, fill func(existing, want *corev1.Service)) (below *corev1.Service, err error) {
+	services := resources.Services.In(t.Below)
+	err = retry.OnError(racing, inUse, func() error {
+		now, ok := services.Get(want.Namespace, want.Name)
+		if ok != (existing != nil) || ok && now.ResourceVersion != existing.ResourceVersion {
+			return apierrors.NewConflict(resources.Services.GroupResource(), want.Name, errors.New("the copy has changed"))
+		}
+		below, err = services.Put(ctx, want.DeepCopy(), fill)
+		return err
+	})
+	return below, err
 }

@@ -24,6 +24,14 @@ func translate(s engine.Settings, original *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
 }
 
+// fill keeps a load balancer class that a webhook of the super cluster gave the copy, as it cannot be taken away.
+func fill(existing, want *corev1.Service) {
+	class := existing.Spec.LoadBalancerClass
+	if existing.Spec = want.Spec; want.Spec.Type == corev1.ServiceTypeLoadBalancer && want.Spec.LoadBalancerClass == nil {
+		existing.Spec.LoadBalancerClass = class
+	}
+}
+
 // hold returns how much longer the webhook's work on a copy is to be left alone.
 func hold(below *corev1.Service, now time.Time) time.Duration {
 	since, err := time.Parse(time.RFC3339, below.Annotations[keys.ReservedAt])
@@ -72,6 +80,29 @@ func takeNodePorts(spec, from *corev1.ServiceSpec) {
 }
 
 func headless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
+
+// keepAddresses gives an update that leaves out the cluster IPs those that the Service has, as its server is about to.
+func keepAddresses(spec, old *corev1.ServiceSpec) {
+	if spec.ClusterIP == "" {
+		spec.ClusterIP = old.ClusterIP
+	}
+	if len(spec.ClusterIPs) == 0 && spec.ClusterIP == old.ClusterIP {
+		spec.ClusterIPs = old.ClusterIPs
+	}
+}
+
+// keepRouting gives a spec another's selector and external IPs.
+func keepRouting(spec, from *corev1.ServiceSpec) {
+	spec.Selector, spec.ExternalIPs = from.Selector, from.ExternalIPs
+	if spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) == 0 {
+		spec.ExternalTrafficPolicy = ""
+	}
+}
+
+// inUse reports whether the server refused an address or port because another Service has it.
+func inUse(err error) bool {
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated")
+}
 
 // unavailable says which of a Service's requests the server could not grant.
 func unavailable(err error) (addresses, ports bool) {
