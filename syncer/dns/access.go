@@ -8,7 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -32,7 +34,7 @@ var (
 // grantAccess lets CoreDNS read what it answers from, and returns its ServiceAccount.
 func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount, error) {
 	read := []string{"list", "watch"}
-	_, err := roles.In(t.Above).Put(ctx, &rbacv1.ClusterRole{
+	_, err := reclaim(ctx, roles.In(t.Above), &rbacv1.ClusterRole{
 		ObjectMeta: engine.ManagedMeta("", role),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces", "services"}, Verbs: read},
@@ -43,7 +45,7 @@ func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount,
 		return nil, err
 	}
 	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roles.Kind, Name: role}
-	binding, err := bindings.In(t.Above).Put(ctx, &rbacv1.ClusterRoleBinding{
+	binding, err := reclaim(ctx, bindings.In(t.Above), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: engine.ManagedMeta("", role),
 		RoleRef:    ref,
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: account}},
@@ -55,4 +57,20 @@ func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount,
 		return nil, errors.Join(bindings.In(t.Above).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
 	}
 	return resources.ServiceAccounts.In(t.Above).Put(ctx, &corev1.ServiceAccount{ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
+}
+
+// reclaim is Put for an object that the cache knows only by our label, which the tenant may have removed.
+func reclaim[T client.Object](ctx context.Context, store engine.Store[T], want T, fill func(existing, want T)) (T, error) {
+	result, err := store.Put(ctx, want, fill)
+	if !apierrors.IsAlreadyExists(err) {
+		return result, err
+	}
+	hidden, exists, failure := store.Fetch(ctx, want.GetNamespace(), want.GetName())
+	if !exists {
+		return result, errors.Join(err, failure)
+	}
+	changed := hidden.DeepCopyObject().(T)
+	engine.MergeMetadata(changed, want)
+	fill(changed, want)
+	return store.Patch(ctx, hidden, changed)
 }

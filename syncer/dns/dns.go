@@ -47,6 +47,7 @@ func Kind(image string) engine.Kind {
 			resources.ConfigMaps.Below(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
 			resources.Secrets.Below(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
 			deployments.Below(engine.EnqueueIfNamed[*appsv1.Deployment](name, key)),
+			resources.Services.Above(serviceChanged),
 		},
 		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error { return reconcile(ctx, t, image) },
 	}
@@ -74,7 +75,11 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	if _, err := resources.ServiceAccounts.In(t.Below).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
 		return err
 	}
-	files, err := configuration(t.Settings, t.Above.CA())
+	hosts, err := sharedHosts(ctx, t)
+	if err != nil {
+		return err
+	}
+	files, err := configuration(t.Settings, t.Above.CA(), hosts)
 	if err != nil {
 		return err
 	}
@@ -83,7 +88,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	if err != nil {
 		return err
 	}
-	// CoreDNS reads its files once, and its token only every minute.
+	// A running CoreDNS would be slow to see a new file or token, or never see it.
 	restartOn := engine.Hash(files) + engine.Hash(identity.UID)
 	running, err := deployments.In(t.Below).Put(ctx, deployment(t.Settings, namespace, image, restartOn), fillDeployment)
 	if err != nil {

@@ -27,6 +27,10 @@ const corefile = `.:53 {
         lameduck 5s
     }
     ready :8181
+    hosts %[2]s/hosts {
+        ttl 30
+        fallthrough
+    }
     kubernetes %[1]s in-addr.arpa ip6.arpa {
         kubeconfig %[2]s/kubeconfig
         pods insecure
@@ -44,7 +48,7 @@ const corefile = `.:53 {
 }
 `
 
-func configuration(s engine.Settings, ca []byte) (map[string]string, error) {
+func configuration(s engine.Settings, ca []byte, hosts string) (map[string]string, error) {
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
 			"tenant": {Server: "https://" + net.JoinHostPort(s.APIAddresses[0], "443"), CertificateAuthorityData: ca},
@@ -53,7 +57,7 @@ func configuration(s engine.Settings, ca []byte) (map[string]string, error) {
 		Contexts:       map[string]*clientcmdapi.Context{"dns": {Cluster: "tenant", AuthInfo: "dns"}},
 		CurrentContext: "dns",
 	})
-	return map[string]string{"Corefile": fmt.Sprintf(corefile, s.Domain, directory), "kubeconfig": string(kubeconfig)}, err
+	return map[string]string{"Corefile": fmt.Sprintf(corefile, s.Domain, directory), "kubeconfig": string(kubeconfig), "hosts": hosts}, err
 }
 
 func deployment(s engine.Settings, namespace *corev1.Namespace, image, restartOn string) *appsv1.Deployment {

@@ -1,0 +1,52 @@
+package dns
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// sharedPeriod is how soon a shared Service's new address is noticed. No cache holds the super cluster's own Services.
+const sharedPeriod = 15 * time.Second
+
+// sharedHosts returns a hosts file with the cluster IPs of the Services that the profile shares, under the tenant's
+// domain. A Service of the tenant's own hides a shared one of its name.
+func sharedHosts(ctx context.Context, t *engine.Tenant) (string, error) {
+	if len(t.Policy.Services.Shared) > 0 {
+		t.EnqueueAfter(key, sharedPeriod)
+	}
+	var hosts strings.Builder
+	for _, shared := range t.Policy.Services.Shared {
+		if _, hidden := resources.Services.In(t.Above).Get(shared.Namespace, shared.Name); hidden {
+			continue
+		}
+		service, exists, err := resources.Services.In(t.Below).Fetch(ctx, shared.Namespace, shared.Name)
+		if err != nil {
+			return "", err
+		}
+		if !exists || service.Spec.ClusterIP == "" || service.Spec.ClusterIP == corev1.ClusterIPNone {
+			klog.FromContext(ctx).Info("A shared Service is missing or has no cluster IP, and does not resolve",
+				"profile", t.Policy.Profile, "service", klog.KRef(shared.Namespace, shared.Name))
+			continue
+		}
+		for _, address := range service.Spec.ClusterIPs {
+			fmt.Fprintf(&hosts, "%s %s.%s.svc.%s\n", address, shared.Name, shared.Namespace, t.Domain)
+		}
+	}
+	return hosts.String(), nil
+}
+
+func serviceChanged(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+	if slices.Contains(t.Policy.Services.Shared, infrav1.SharedService{Namespace: c.Last.Namespace, Name: c.Last.Name}) {
+		t.Enqueue(key)
+	}
+}
