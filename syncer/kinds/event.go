@@ -13,6 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 )
 
 // eventPatience is how long an event waits for the cache to show the object that it is about.
@@ -32,7 +33,7 @@ var Events = engine.Kind{
 
 func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	below, ok := engine.Events.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
-	if !ok || below.Type == corev1.EventTypeNormal && strings.Contains(below.InvolvedObject.FieldPath, mapping.HelperContainer) {
+	if !ok || aboutOurs(below) {
 		return nil
 	}
 	subject, ok := t.OriginalOf(below.InvolvedObject)
@@ -61,15 +62,21 @@ func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	return err
 }
 
+// aboutOurs reports whether the event tells of the ordinary course of something that we added to a pod. A kubelet may
+// look for the tokens a moment before they are there, and a failure to issue them has an event of its own.
+func aboutOurs(event *corev1.Event) bool {
+	if event.Type == corev1.EventTypeNormal {
+		return strings.Contains(event.InvolvedObject.FieldPath, mapping.HelperContainer)
+	}
+	return strings.Contains(event.Message, translate.TokenSecret("")) && strings.HasSuffix(event.Message, "not found")
+}
+
 func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.ObjectReference) *corev1.Event {
 	event := below.DeepCopy()
 	event.ObjectMeta = engine.ManagedMeta(subject.Namespace, below.Name)
 	event.InvolvedObject = subject
 	// The related object, such as a pod that preempts this one, may be a neighbour's.
 	event.Related = nil
-	event.Message = s.Reword(subject.Namespace, below.Message)
-	if below.InvolvedObject.UID != "" {
-		event.Message = strings.ReplaceAll(event.Message, string(below.InvolvedObject.UID), string(subject.UID))
-	}
+	event.Message = translate.Message(s, subject.Namespace, below.InvolvedObject.UID, subject.UID, below.Message)
 	return event
 }

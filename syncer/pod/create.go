@@ -64,13 +64,22 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if err = syncReferences(ctx, t, original); err != nil {
 		return err
 	}
-	for _, key := range []engine.Key{fixturesKey(original.Namespace), token.Key(original)} {
-		if err = t.Sync(ctx, key); err != nil {
-			return err
-		}
+	if err = t.Sync(ctx, fixturesKey(original.Namespace)); err != nil {
+		return err
+	}
+	if err = syncTokens(ctx, t, original); err != nil {
+		return err
 	}
 	_, err = resources.Pods.In(t.Below).CreateOwn(ctx, translate.Pod(t.Settings, original, around))
 	return err
+}
+
+// syncTokens waits for the pod to have a node, which its tokens name. A kubelet in turn waits for the tokens.
+func syncTokens(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	if original.Spec.NodeName == "" {
+		return nil
+	}
+	return t.Sync(ctx, token.Key(original))
 }
 
 func place(t *engine.Tenant, original *corev1.Pod) translate.Placement {
@@ -88,6 +97,10 @@ func place(t *engine.Tenant, original *corev1.Pod) translate.Placement {
 func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
 	refs := translate.References(pod)
 	for _, ref := range refs {
+		if !t.Wanted(ref) {
+			// The cache shows a pod a moment before its references are recorded.
+			return fmt.Errorf("%w for the pod's references to be known", engine.ErrWait)
+		}
 		err := t.Sync(ctx, ref)
 		if err != nil {
 			return err
@@ -110,10 +123,15 @@ func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) erro
 // checkAbsent asks the server about a name that has no copy.
 func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engine.Resource[T], ref engine.Key) error {
 	namespace, name := t.Namespace(ref.Namespace), mapping.Data(ref.Name)
-	if _, copied := r.In(t.Below).Get(namespace, name); copied {
-		return nil
+	below, cached := r.In(t.Below).Get(namespace, name)
+	if !cached {
+		return r.In(t.Below).CheckNotForeign(ctx, namespace, name, t.ID)
 	}
-	return r.In(t.Below).CheckNotForeign(ctx, namespace, name, t.ID)
+	// A super controller may have passed our labels on to something of its own.
+	if _, _, copied := t.Original(below); !copied {
+		return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", r.Kind, ref.Name)
+	}
+	return nil
 }
 
 // checkClaim holds a pod back for the reasons that a scheduler would.
@@ -133,22 +151,4 @@ func checkClaim(t *engine.Tenant, pod *corev1.Pod, name string) error {
 		return policy.Refuse("persistentvolumeclaim %q was not created for this pod", name)
 	}
 	return nil
-}
-
-func showRefusal(ctx context.Context, t *engine.Tenant, original *corev1.Pod, refusal error) error {
-	want := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
-		Reason: engine.RefusedReason, Message: t.Explain(original.Namespace, refusal),
-	}
-	if have, _ := translate.Condition(original, corev1.PodScheduled); have.Reason == want.Reason && have.Message == want.Message {
-		return nil
-	}
-	changed := original.DeepCopy()
-	setCondition(&changed.Status, want)
-	_, err := resources.Pods.In(t.Above).PatchItems(ctx, original, changed, "status")
-	return err
-}
-
-func setCondition(status *corev1.PodStatus, c corev1.PodCondition) {
-	status.Conditions = append(slices.DeleteFunc(status.Conditions, func(have corev1.PodCondition) bool { return have.Type == c.Type }), c)
 }

@@ -24,17 +24,21 @@ func deleteCopy(ctx context.Context, t *engine.Tenant, below *corev1.Pod, grace 
 	return resources.Pods.In(t.Below).Delete(ctx, below, client.GracePeriodSeconds(grace))
 }
 
-// deleteOriginal follows an eviction. The reason goes up first, as Jobs decide by it whether the failure counts.
+// deleteOriginal follows an eviction, or any other deletion below. The reason goes up first, as Jobs decide by it
+// whether the failure counts.
 func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
 	pods := resources.Pods.In(t.Above)
-	if reason, ok := translate.Condition(below, corev1.DisruptionTarget); ok {
-		if have, _ := translate.Condition(original, corev1.DisruptionTarget); have.Status != reason.Status {
-			changed := original.DeepCopy()
+	if !disrupted(original) {
+		reason := lost()
+		if disrupted(below) {
+			reason, _ = translate.Condition(below, corev1.DisruptionTarget)
 			reason.ObservedGeneration = 0
-			setCondition(&changed.Status, reason)
-			if _, err := pods.PatchItems(ctx, original, changed, "status"); err != nil {
-				return err
-			}
+			reason.Message = translate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
+		}
+		changed := original.DeepCopy()
+		setCondition(&changed.Status, reason)
+		if _, err := pods.PatchItems(ctx, original, changed, "status"); err != nil {
+			return err
 		}
 	}
 	return pods.Delete(ctx, original, client.GracePeriodSeconds(max(ptr.Deref(below.DeletionGracePeriodSeconds, 0), 1)))
@@ -80,13 +84,23 @@ func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus
 		return final.Status
 	}
 	final.Status.Phase = corev1.PodFailed
-	if _, known := translate.Condition(final, corev1.DisruptionTarget); !known && original.DeletionTimestamp == nil {
-		setCondition(&final.Status, corev1.PodCondition{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
-			Reason: "DeletionByPodGC", Message: "The pod is gone from its node",
-		})
+	if !disrupted(final) && original.DeletionTimestamp == nil {
+		setCondition(&final.Status, lost())
 	}
 	return final.Status
+}
+
+// disrupted is false for an eviction that was called off, which leaves its condition behind.
+func disrupted(pod *corev1.Pod) bool {
+	c, _ := translate.Condition(pod, corev1.DisruptionTarget)
+	return c.Status == corev1.ConditionTrue
+}
+
+func lost() corev1.PodCondition {
+	return corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+		Reason: "DeletionByPodGC", Message: "The pod is gone from its node",
+	}
 }
 
 func (r *reconciler) lastCopy(t *engine.Tenant, original *corev1.Pod) *corev1.Pod {

@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
 
 // follow keeps a pod and its copy in step.
@@ -40,14 +41,14 @@ func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		// The version is a precondition, as the scheduler may be binding it now.
 		return resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 	}
-	below, refused := update(ctx, t, original, below)
-	return errors.Join(resources.Pods.Report(ctx, t, original, refused), copyStatus(ctx, t, original, below, refused == nil))
+	tokens := syncTokens(ctx, t, original)
+	below, outcome := update(ctx, t, original, below)
+	return errors.Join(resources.Pods.Report(ctx, t, original, outcome), copyStatus(ctx, t, original, below, outcome), tokens)
 }
 
 // ran reports whether a copy has started, or was evicted from a node on which it was about to.
 func ran(below *corev1.Pod) bool {
-	_, evicted := translate.Condition(below, corev1.DisruptionTarget)
-	return started(below) || evicted && below.Spec.NodeName != ""
+	return started(below) || disrupted(below) && below.Spec.NodeName != ""
 }
 
 func bind(ctx context.Context, t *engine.Tenant, original *corev1.Pod, name string) error {
@@ -57,10 +58,15 @@ func bind(ctx context.Context, t *engine.Tenant, original *corev1.Pod, name stri
 			return err
 		}
 	}
-	return resources.Pods.In(t.Above).Post(ctx, original.Namespace, original.Name, "binding", &corev1.Binding{
+	err := resources.Pods.In(t.Above).Post(ctx, original.Namespace, original.Name, "binding", &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: original.Namespace, Name: original.Name, UID: original.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: name},
 	}, nil)
+	if err != nil {
+		return err
+	}
+	// The kubelet is already looking for them, and backs off.
+	return t.Sync(ctx, token.Key(original))
 }
 
 // update sends each part that has changed through its own subresource. One that is refused does not hold up the others.
@@ -80,25 +86,29 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 	resized := send(translate.Resized(original, below), "resize")
 	send(translate.Updated(t.Settings, original, below, resized))
 	send(translate.Gated(original, below), "status")
-	if changed := translate.Debugged(original, below); changed != nil {
-		err := translate.Check(t.Settings, original)
+	// One at a time, as one that is refused can never be taken off the pod.
+	for _, debugger := range translate.NewDebuggers(original, below) {
+		alone := original.DeepCopy()
+		alone.Spec.EphemeralContainers = []corev1.EphemeralContainer{debugger}
+		err := translate.Check(t.Settings, alone)
 		if err == nil {
-			err = syncReferences(ctx, t, original)
+			err = syncReferences(ctx, t, &corev1.Pod{ObjectMeta: alone.ObjectMeta, Spec: corev1.PodSpec{EphemeralContainers: alone.Spec.EphemeralContainers}})
 		}
 		if failures = append(failures, err); err == nil {
-			send(changed, "ephemeralcontainers")
+			send(translate.Debugged(below, debugger), "ephemeralcontainers")
 		}
 	}
 	return below, errors.Join(failures...)
 }
 
-func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, current bool) error {
-	status := translate.Status(t.Settings, original, below, current)
+func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, outcome error) error {
+	status := translate.Status(t.Settings, original, below, outcome == nil)
+	noteUpdate(ctx, t, original, below, &status, outcome)
 	if equality.Semantic.DeepEqual(status, original.Status) {
 		return nil
 	}
 	changed := original.DeepCopy()
 	changed.Status = status
-	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, changed, below.ResourceVersion)
+	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, changed, engine.Hash(status))
 	return err
 }

@@ -25,6 +25,9 @@ const (
 	graveLife  = time.Minute
 )
 
+// refusalPause is the wait after a refusal whose message is not the last one's.
+const refusalPause = 10 * time.Second
+
 type reconciler struct {
 	helperImage string
 	graves      *cache.LRUExpireCache
@@ -69,7 +72,11 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 	} else {
 		t.Refer(key, translate.References(c.Now))
 	}
-	t.Enqueue(key)
+	if !c.Added && !c.Gone && rewordsRefusal(c.Old, c.Now) {
+		t.EnqueueAfter(key, refusalPause)
+	} else {
+		t.Enqueue(key)
+	}
 }
 
 func (r *reconciler) copyChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {

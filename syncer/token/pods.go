@@ -35,7 +35,8 @@ var Pods = engine.Kind{
 	Reconcile: reconcile,
 }
 
-// Key returns the key of a tenant pod's tokens. The pod's reconciler syncs it first, once it has admitted the pod.
+// Key returns the key of a tenant pod's tokens. The pod's reconciler syncs it first, once the pod is admitted and
+// bound: a token names the node that its pod had when it was issued.
 func Key(pod *corev1.Pod) engine.Key { return key(pod.Namespace, pod.Name, pod.UID) }
 
 func key(namespace, pod string, uid types.UID) engine.Key {
@@ -58,5 +59,6 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 		return nil
 	}
 	meta.Annotations[keys.Name] = name
-	return Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens}.Keep(ctx, t, key)
+	secret := Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens}
+	return resources.Pods.Report(ctx, t, pod, secret.Keep(ctx, t, key))
 }

@@ -8,10 +8,12 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
@@ -65,6 +67,9 @@ func (s Secret) issue(ctx context.Context, t *engine.Tenant) (*corev1.Secret, ti
 		var reply authenticationv1.TokenRequest
 		err := resources.ServiceAccounts.In(t.Above).
 			Post(ctx, s.Meta.Annotations[keys.Namespace], s.Account, "token", &authenticationv1.TokenRequest{Spec: spec}, &reply)
+		if apierrors.IsNotFound(err) {
+			return nil, now, policy.Refuse("no token can be issued: %v", err)
+		}
 		if err != nil {
 			return nil, now, fmt.Errorf("requesting a token for the ServiceAccount %q: %w", s.Account, err)
 		}

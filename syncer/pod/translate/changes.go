@@ -1,104 +1,107 @@
 package translate
 
 import (
+	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// Digests record the parts of a pod as they were last sent. A webhook in the super cluster may have changed any of
-// them on the copy, and to undo that would restart a container.
-type Digests struct {
-	Placement, Images, Resources string
-}
-
-// Sent returns the digests on a copy.
-func Sent(below *corev1.Pod) Digests {
-	parts := append(strings.Split(below.Annotations[keys.Hash], "."), "", "")
-	return Digests{Placement: parts[0], Images: parts[1], Resources: parts[2]}
-}
-
-func (d Digests) String() string { return d.Placement + "." + d.Images + "." + d.Resources }
-
-func (d Digests) with(original *corev1.Pod) Digests {
-	var images []string
-	resources := []*corev1.ResourceRequirements{original.Spec.Resources}
-	for _, c := range slices.Concat(original.Spec.InitContainers, original.Spec.Containers) {
-		images, resources = append(images, c.Image), append(resources, &c.Resources)
-	}
-	d.Images, d.Resources = engine.Hash(images), engine.Hash(resources)
-	return d
-}
-
 // Resized returns the copy with the original's resources, or nil if those are as they were sent.
 func Resized(original, below *corev1.Pod) *corev1.Pod {
-	if sent := Sent(below); sent.with(original).Resources == sent.Resources {
+	sent, now := Sent(below).resources, resourceDigests(original)
+	if slices.Equal(sent, now) {
 		return nil
 	}
 	changed := below.DeepCopy()
-	changed.Spec.Resources = original.Spec.Resources
-	pairContainers(original, changed, func(from, to *corev1.Container) {
-		to.Resources, to.ResizePolicy = from.Resources, from.ResizePolicy
+	if original.Spec.Resources != nil {
+		changed.Spec.Resources = original.Spec.Resources
+	}
+	pairChanged(original, changed, sent, now, func(from, to *corev1.Container) {
+		// What the super cluster has defaulted stays, as a resize may remove nothing.
+		to.Resources.Requests = overlay(to.Resources.Requests, from.Resources.Requests)
+		to.Resources.Limits = overlay(to.Resources.Limits, from.Resources.Limits)
+		to.ResizePolicy = from.ResizePolicy
 	})
 	return changed
+}
+
+func overlay(have, want corev1.ResourceList) corev1.ResourceList {
+	if have == nil {
+		return want
+	}
+	maps.Copy(have, want)
+	return have
 }
 
 // Updated returns the copy with all that a plain update may change. It records a resize as done if resized says so.
 func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *corev1.Pod {
 	changed, meta := below.DeepCopy(), Metadata(s, original)
 	sent := Sent(below)
-	now := sent.with(original)
+	now := digests(s, original, meta, sent.Placement)
 	if !resized {
-		now.Resources = sent.Resources
+		now.resources = sent.resources
 	}
-	meta.Annotations[keys.Hash] = now.String()
-	engine.MergeMetadata(changed, &meta)
-
-	if now.Images != sent.Images {
-		pairContainers(original, changed, func(from, to *corev1.Container) { to.Image = from.Image })
+	if now.metadata != sent.metadata {
+		engine.MergeMetadata(changed, &meta)
 	}
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())
+	pairChanged(original, changed, sent.images, now.images, func(from, to *corev1.Container) { to.Image = from.Image })
 	// A deadline may only be set or shortened.
 	if want, have := original.Spec.ActiveDeadlineSeconds, below.Spec.ActiveDeadlineSeconds; want != nil && (have == nil || *want < *have) {
 		changed.Spec.ActiveDeadlineSeconds = want
 	}
-	for _, toleration := range s.Policy.Tolerations(original.Spec.Tolerations) {
-		changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, toleration)
+	if now.tolerations != sent.tolerations {
+		changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, s.Policy.Tolerations(original.Spec.Tolerations))
 	}
 	return changed
 }
 
-// tolerating adds a toleration or changes its time, which is all that a pod allows.
-func tolerating(all []corev1.Toleration, want corev1.Toleration) []corev1.Toleration {
-	if slices.ContainsFunc(all, func(have corev1.Toleration) bool { return equality.Semantic.DeepEqual(have, want) }) {
-		return all
+// tolerating adds tolerations or changes their times, which is all that a pod allows.
+func tolerating(all, wanted []corev1.Toleration) []corev1.Toleration {
+	among := func(list []corev1.Toleration, one corev1.Toleration) bool {
+		return slices.ContainsFunc(list, func(other corev1.Toleration) bool { return equality.Semantic.DeepEqual(one, other) })
 	}
-	if i := slices.IndexFunc(all, func(have corev1.Toleration) bool { return have.MatchToleration(&want) }); i >= 0 {
-		all[i] = want
-		return all
+	for _, want := range wanted {
+		if among(all, want) {
+			continue
+		}
+		if i := slices.IndexFunc(all, func(have corev1.Toleration) bool { return have.MatchToleration(&want) && !among(wanted, have) }); i >= 0 {
+			all[i] = want
+		} else {
+			all = append(all, want)
+		}
 	}
-	return append(all, want)
+	return all
 }
 
-// Debugged returns the copy with the original's new ephemeral containers, or nil if there are none.
-func Debugged(original, below *corev1.Pod) *corev1.Pod {
-	added := slices.DeleteFunc(EphemeralContainers(original), func(c corev1.EphemeralContainer) bool {
+// NewDebuggers returns the original's ephemeral containers that the copy lacks.
+func NewDebuggers(original, below *corev1.Pod) []corev1.EphemeralContainer {
+	return slices.DeleteFunc(slices.Clone(original.Spec.EphemeralContainers), func(c corev1.EphemeralContainer) bool {
 		return slices.ContainsFunc(below.Spec.EphemeralContainers, func(have corev1.EphemeralContainer) bool { return have.Name == c.Name })
 	})
-	if len(added) == 0 {
-		return nil
-	}
+}
+
+// Debugged returns the copy with one more of the original's ephemeral containers.
+func Debugged(below *corev1.Pod, debugger corev1.EphemeralContainer) *corev1.Pod {
+	added := &corev1.PodSpec{EphemeralContainers: []corev1.EphemeralContainer{*debugger.DeepCopy()}}
+	rewriteReferences(added)
 	changed := below.DeepCopy()
-	changed.Spec.EphemeralContainers = append(changed.Spec.EphemeralContainers, added...)
+	changed.Spec.EphemeralContainers = append(changed.Spec.EphemeralContainers, added.EphemeralContainers...)
 	return changed
 }
 
-func pairContainers(original, below *corev1.Pod, visit func(from, to *corev1.Container)) {
-	for _, from := range slices.Concat(original.Spec.InitContainers, original.Spec.Containers) {
+// pairChanged visits each container whose digest is not the one sent, with its copy.
+func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(from, to *corev1.Container)) {
+	for i, from := range lastingContainers(original) {
+		if i < len(sent) && sent[i] == now[i] {
+			continue
+		}
 		for to := range containers(&below.Spec) {
 			if to.Name == from.Name {
 				visit(&from, to)

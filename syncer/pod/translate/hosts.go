@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,14 +14,18 @@ import (
 
 const etcHosts = "/etc/hosts"
 
-var hostsVolume = mapping.Own("hosts")
+var (
+	hostsVolume = mapping.Own("hosts")
+	// helperNeeds is enough for the helper's program to start.
+	helperNeeds = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
+)
 
 // writeHosts gives a pod with a subdomain its full name. The kubelet would build that from the super namespace, so a
 // first init container writes the file, and the others mount it over the kubelet's.
-func writeHosts(spec *corev1.PodSpec, namespace, domain, image string) {
+func writeHosts(spec *corev1.PodSpec, original *corev1.Pod, domain, image string) {
 	subdomain := spec.Subdomain
 	spec.Subdomain = ""
-	if subdomain == "" || spec.HostNetwork || spec.HostnameOverride != nil {
+	if subdomain == "" || spec.HostNetwork || spec.HostnameOverride != nil || spec.OS != nil && spec.OS.Name != corev1.Linux {
 		return
 	}
 	for c := range containers(spec) {
@@ -35,23 +38,39 @@ func writeHosts(spec *corev1.PodSpec, namespace, domain, image string) {
 		Name:            mapping.HelperContainer,
 		Image:           image,
 		ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:            []string{hosts.Command, subdomain + "." + namespace + ".svc." + domain, "/out/hosts"},
+		Args:            []string{hosts.Command, subdomain + "." + original.Namespace + ".svc." + domain, "/out/hosts"},
 		VolumeMounts:    []corev1.VolumeMount{{Name: hostsVolume, MountPath: "/out"}},
-		Resources:       helperResources(spec.Containers[0].Resources),
+		Resources:       helperResources(original),
 		SecurityContext: helperSecurity(spec.SecurityContext),
 	})
 }
 
-// helperResources copies a container's CPU and memory, which changes neither the pod's QoS class nor what it requests.
-func helperResources(of corev1.ResourceRequirements) corev1.ResourceRequirements {
-	pick := func(all corev1.ResourceList) corev1.ResourceList {
-		picked := all.DeepCopy()
-		maps.DeleteFunc(picked, func(name corev1.ResourceName, _ resource.Quantity) bool {
-			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
-		})
-		return picked
+// helperResources sets what the first container sets, which keeps the pod's QoS class and satisfies the same quotas.
+// The amounts are small, as a pod holds what an init container requests even after it has been resized to less.
+func helperResources(pod *corev1.Pod) corev1.ResourceRequirements {
+	if pod.Spec.Resources != nil {
+		return corev1.ResourceRequirements{}
 	}
-	return corev1.ResourceRequirements{Requests: pick(of.Requests), Limits: pick(of.Limits)}
+	first := pod.Spec.Containers[0].Resources
+	helper := corev1.ResourceRequirements{Requests: capped(first.Requests), Limits: capped(first.Limits)}
+	// Too little CPU is only slow. Too little memory is fatal.
+	if !helper.Limits.Memory().IsZero() {
+		helper.Limits[corev1.ResourceMemory] = helperNeeds[corev1.ResourceMemory]
+		if pod.Status.QOSClass == corev1.PodQOSGuaranteed {
+			helper.Requests[corev1.ResourceMemory] = helperNeeds[corev1.ResourceMemory]
+		}
+	}
+	return helper
+}
+
+func capped(amounts corev1.ResourceList) corev1.ResourceList {
+	result := corev1.ResourceList{}
+	for name, most := range helperNeeds {
+		if amount, ok := amounts[name]; ok {
+			result[name] = slices.MinFunc([]resource.Quantity{amount, most}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+		}
+	}
+	return result
 }
 
 // helperSecurity meets every Pod Security level. The user is the pod's, or else the image's, which is not root.

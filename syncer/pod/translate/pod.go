@@ -36,17 +36,21 @@ type Surroundings struct {
 
 // Pod returns the copy of a pod that has passed Check.
 func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
-	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: *original.Spec.DeepCopy()}
-	below.Annotations[keys.Hash] = Digests{Placement: engine.Hash(around.Placement)}.with(original).String()
+	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, around)}
+	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, engine.Hash(around.Placement)).String()
 	// kubectl drain and autoscalers will not evict a pod that has no controller.
 	below.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: "v1", Kind: "Namespace", Name: around.Namespace.Name, UID: around.Namespace.UID, Controller: new(true),
 	}}
+	return below
+}
 
-	spec := &below.Spec
+func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev1.PodSpec {
+	spec := original.Spec.DeepCopy()
 	spec.EphemeralContainers = nil // They may only be added later.
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = Account, "", new(false)
-	spec.SchedulerName = ""
+	// These name controllers of the tenant's, which do not see the copy.
+	spec.SchedulerName, spec.EvictionResponders = "", nil
 	// The super cluster's admission computes these, and refuses other values.
 	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy, spec.Overhead = around.PriorityClass, nil, nil, nil
 
@@ -54,17 +58,10 @@ func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.P
 	rewriteReferences(spec)
 	projectTokens(original.UID, spec)
 	useResolver(spec, around.Resolver, original.Namespace, s.Domain)
-	writeHosts(spec, original.Namespace, s.Domain, around.HelperImage)
+	writeHosts(spec, original, s.Domain, around.HelperImage)
 	scopeToTenant(s, spec)
 	around.Placement.apply(spec)
-	return below
-}
-
-// EphemeralContainers returns the copies of the pod's ephemeral containers.
-func EphemeralContainers(original *corev1.Pod) []corev1.EphemeralContainer {
-	spec := (&corev1.PodSpec{EphemeralContainers: original.Spec.EphemeralContainers}).DeepCopy()
-	rewriteReferences(spec)
-	return spec.EphemeralContainers
+	return *spec
 }
 
 // rewriteReferences points what the pod reads about itself and its cluster at the tenant's values.
@@ -83,7 +80,6 @@ func rewriteReferences(spec *corev1.PodSpec) {
 // Metadata returns the copy's labels and annotations, which follow the original's for as long as it lives.
 func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	meta := s.CopyMeta(original)
-	engine.RecordKeys(&meta)
 	publishFields(original, meta.Annotations)
 	owner := metav1.GetControllerOf(original)
 	if owner != nil && owner.Kind == "DaemonSet" {
@@ -91,6 +87,7 @@ func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	} else if _, chosen := meta.Annotations[safeToEvict]; owner != nil && !chosen {
 		meta.Annotations[safeToEvict] = "true"
 	}
+	engine.RecordKeys(&meta)
 	return meta
 }
 

@@ -20,11 +20,7 @@ var belowsConditions = []corev1.PodConditionType{
 func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1.PodStatus {
 	status := *below.Status.DeepCopy()
 	status.QOSClass, status.NominatedNodeName = original.Status.QOSClass, original.Status.NominatedNodeName
-	reword := func(message *string) {
-		if *message != "" {
-			*message = strings.ReplaceAll(s.Reword(original.Namespace, *message), string(below.UID), string(original.UID))
-		}
-	}
+	reword := func(message *string) { *message = Message(s, original.Namespace, below.UID, original.UID, *message) }
 	// The two pods count their generations apart. Only "the latest" means the same on both sides.
 	generation := func(observed, earlier int64) int64 {
 		if current && observed != 0 && observed == below.Generation {
@@ -58,7 +54,7 @@ func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1
 			}
 		}
 	}
-	hideHelper(original, &status)
+	hideHelper(&status)
 	return status
 }
 
@@ -70,10 +66,10 @@ func ownStatuses(statuses []corev1.ContainerStatus, own []corev1.Container) []co
 }
 
 // hideHelper keeps our init container's name out of the Initialized condition.
-func hideHelper(original *corev1.Pod, status *corev1.PodStatus) {
+func hideHelper(status *corev1.PodStatus) {
 	for i, c := range status.Conditions {
-		if c.Type == corev1.PodInitialized && len(original.Spec.InitContainers) > 0 {
-			status.Conditions[i].Message = strings.Replace(c.Message, mapping.HelperContainer+" ", "", 1)
+		if c.Type == corev1.PodInitialized {
+			status.Conditions[i].Message = strings.NewReplacer(mapping.HelperContainer+" ", "", mapping.HelperContainer, "").Replace(c.Message)
 		}
 	}
 }

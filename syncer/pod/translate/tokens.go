@@ -40,7 +40,7 @@ func projectTokens(pod types.UID, spec *corev1.PodSpec) {
 		if token := source.ServiceAccountToken; token != nil {
 			*source = corev1.VolumeProjection{Secret: &corev1.SecretProjection{
 				LocalObjectReference: corev1.LocalObjectReference{Name: TokenSecret(pod)},
-				Items:                []corev1.KeyToPath{{Key: tokenKey(token), Path: token.Path}},
+				Items:                []corev1.KeyToPath{{Key: tokenKey(token), Path: token.Path, User: token.User}},
 			}}
 		}
 	}
