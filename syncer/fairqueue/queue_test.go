@@ -1,0 +1,105 @@
+package fairqueue
+
+import (
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+// counted returns a running flow whose keys each take a second of the bubble's time, and the number that it has begun.
+func counted(t *testing.T, q *Queue[int], weight int) (*Flow[int], func() int) {
+	t.Helper()
+	var begun atomic.Int64
+	f := q.Flow(weight, func(int) {
+		begun.Add(1)
+		time.Sleep(time.Second)
+	})
+	f.Pause(false)
+	t.Cleanup(f.Close)
+	return f, func() int {
+		synctest.Wait()
+		return int(begun.Load())
+	}
+}
+
+func fill(f *Flow[int]) {
+	for key := range 10000 {
+		f.Add(key)
+	}
+}
+
+func TestWorkersAreSharedByWeightWithNoCreditForIdleness(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New[int](24)
+		light, lightRuns := counted(t, q, 1)
+		heavy, heavyRuns := counted(t, q, 3)
+		fill(light)
+		time.Sleep(50*time.Second + time.Millisecond)
+		alone := lightRuns()
+		fill(heavy)
+		time.Sleep(50 * time.Second)
+		g := NewWithT(t)
+		g.Expect(alone).To(Equal(51 * 24))
+		g.Expect(float64(heavyRuns()) / float64(lightRuns()-alone)).To(BeNumerically("~", 3, 0.1))
+	})
+}
+
+func TestASpentPoolStillGrantsEachFlowOneWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New[int](4)
+		greedy, greedyRuns := counted(t, q, 100)
+		late, lateRuns := counted(t, q, 1)
+		fill(greedy)
+		fill(late)
+		NewWithT(t).Expect([]int{greedyRuns(), lateRuns()}).To(Equal([]int{4, 1}))
+	})
+}
+
+func TestAKeyWaitsOnceAndNeverRunsBesideItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewWithT(t)
+		f, runs := counted(t, New[int](4), 1)
+		f.Pause(true)
+		f.Add(1)
+		f.Add(1)
+		g.Expect(runs()).To(BeZero())
+		f.Pause(false)
+		f.Add(1)
+		f.Add(1)
+		g.Expect(runs()).To(Equal(1))
+		time.Sleep(time.Minute)
+		g.Expect(runs()).To(Equal(2))
+	})
+}
+
+func TestTheSoonestDelayWins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewWithT(t)
+		f, runs := counted(t, New[int](4), 1)
+		for _, delay := range []time.Duration{time.Hour, time.Minute, 2 * time.Hour} {
+			f.AddAfter(1, delay)
+		}
+		g.Expect(runs()).To(BeZero())
+		time.Sleep(time.Minute)
+		g.Expect(runs()).To(Equal(1))
+		time.Sleep(3 * time.Hour)
+		g.Expect(runs()).To(Equal(1))
+	})
+}
+
+func TestCloseWaitsForWhatRunsAndDropsTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, start := NewWithT(t), time.Now()
+		f, runs := counted(t, New[int](2), 1)
+		fill(f)
+		f.AddAfter(-1, time.Minute)
+		f.Close()
+		g.Expect(time.Since(start)).To(Equal(time.Second))
+		f.Add(-2)
+		time.Sleep(time.Hour)
+		g.Expect(runs()).To(Equal(2))
+	})
+}
