@@ -53,7 +53,11 @@ func ownTenant(t *testing.T, spec infrav1.TenantProfileSpec) *tenant {
 func startTenant(ctx context.Context, name, profile string) (*tenant, error) {
 	// No controller would lift the finalizers of claims and volumes, or make ServiceAccounts.
 	server, err := apiserver.StartWith(apiserver.Options{
-		Flags: map[string]string{"disable-admission-plugins": "ServiceAccount,StorageObjectInUseProtection"},
+		Flags: map[string]string{
+			"disable-admission-plugins": "ServiceAccount,StorageObjectInUseProtection",
+			// A feature that the super cluster lacks.
+			"feature-gates": "ContainerStopSignals=true",
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -1,0 +1,38 @@
+package integration
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+)
+
+func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	pod, foreign := s.pod("web"), s.pod("foreign")
+	below := s.run(pod, "192.0.2.10")
+	foreign.Namespace = below.Namespace
+	s.below.create(foreign)
+	tell := func(name string, about *corev1.Pod, message string) {
+		s.below.create(&corev1.Event{
+			ObjectMeta: s.below.named(name), Type: corev1.EventTypeWarning, Message: message, Count: 1,
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: about.Namespace, Name: about.Name, UID: about.UID},
+			Related:        &corev1.ObjectReference{Kind: "Pod", Namespace: "neighbour", Name: "payroll"},
+		})
+	}
+	tell("foreign", foreign, "not the tenant's")
+	tell("early", below, `secret "`+translate.TokenSecret(pod.UID)+`" not found`)
+	tell("preempted", below, "Preempted by neighbour/payroll on node node-1")
+	tell("backoff", below, "Back-off in pod web_"+below.Namespace+"("+string(below.UID)+")")
+
+	await[*corev1.Event](s.above, "preempted", HaveField("Related", BeNil()), HaveField("Message", Not(ContainSubstring("neighbour"))))
+	await[*corev1.Event](s.above, "backoff", HaveField("InvolvedObject.UID", pod.UID),
+		HaveField("Message", "Back-off in pod web_"+pod.Namespace+"("+string(pod.UID)+")"))
+	change(s.below, "backoff", func(e *corev1.Event) { e.Count = 2 })
+	await[*corev1.Event](s.above, "backoff", HaveField("Count", BeEquivalentTo(2)))
+	s.Expect(s.warnings("web")()).To(HaveLen(2))
+	s.Expect(s.warnings("foreign")()).To(BeEmpty())
+}
