@@ -49,10 +49,12 @@ func TestPodSuccessorWaitsAfterAForcedDeletion(t *testing.T) {
 	s.above.remove(first, client.GracePeriodSeconds(0))
 	s.above.create(second)
 	await[*corev1.Pod](s.below, "db-0", HaveField("UID", below.UID), podTerminating())
+	await[*corev1.Pod](s.above, "db-0", podRefused("an earlier pod of this name"))
 	s.Consistently(get[*corev1.Pod](s.above, "db-0")).Should(SatisfyAll(HaveField("Spec.NodeName", ""), HaveField("Status.PodIP", "")))
 
 	s.below.remove(below, client.GracePeriodSeconds(0))
 	await[*corev1.Pod](s.below, "db-0", HaveField("Annotations", HaveKeyWithValue(keys.UID, string(second.UID))))
+	await[*corev1.Pod](s.above, "db-0", Not(podRefused("")))
 }
 
 func TestPodCopyComesBackUntilItHasStarted(t *testing.T) {

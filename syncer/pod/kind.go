@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
 )
@@ -97,8 +98,11 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 		return follow(ctx, t, original, below)
 	case exists:
 		// The original was deleted by force. A successor waits until the containers have really stopped.
-		if err := deleteCopy(ctx, t, below, 1); err != nil || !wanted || original.DeletionTimestamp == nil {
+		if err := deleteCopy(ctx, t, below, 1); err != nil || !wanted {
 			return err
+		}
+		if original.DeletionTimestamp == nil {
+			return showRefusal(ctx, t, original, policy.Refuse("an earlier pod of this name has yet to stop on its node"))
 		}
 		return r.end(ctx, t, original)
 	case !wanted:
