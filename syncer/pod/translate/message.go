@@ -26,7 +26,9 @@ func Message(s engine.Settings, namespace string, below, original types.UID, mes
 		message = taint.ReplaceAllLiteralString(message, "untolerated taint(s)")
 	}
 	if below != "" {
-		message = strings.ReplaceAll(message, string(below), string(original))
+		// A volume is named after the UID of the super cluster's claim, on both sides.
+		volume := "pvc-" + string(below)
+		message = strings.NewReplacer(volume, volume, string(below), string(original)).Replace(message)
 	}
 	return s.Reword(namespace, message)
 }

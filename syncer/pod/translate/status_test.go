@@ -61,3 +61,7 @@ func TestMessagesNameNoNeighbour(t *testing.T) {
 	}
 	g.Expect(Message(hardened, "shop", "", "", tainted)).To(Equal(tainted), "with no pool, the tenant sees that node")
 }
+
+func TestMessagesKeepAVolumesName(t *testing.T) {
+	NewWithT(t).Expect(Message(hardened, "shop", "b-1", "a-1", "claim b-1 got volume pvc-b-1")).To(Equal("claim a-1 got volume pvc-b-1"))
+}
