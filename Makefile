@@ -59,3 +59,5 @@ release: ## Write the clusterctl repository into dist/, for images in REGISTRY. 
 .PHONY: push
 push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm64) are optional.
 	go run ./hack/release push --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
+
+include conformance.mk
