@@ -77,7 +77,7 @@ func TestRefusedPaths(t *testing.T) {
 	}
 	g := NewWithT(t)
 	for _, path := range []string{"/run/shop/web/app", "/checkpoint/shop/web/app", webLog, "/pods"} {
-		g.Expect(read(g, alpha.open(g, http.MethodPost, path, nil)).Code).To(Equal(http.StatusForbidden), path)
+		g.Expect(alpha.send(g, http.MethodPost, path, nil).Code).To(Equal(http.StatusForbidden), path)
 	}
 }
 

@@ -58,10 +58,10 @@ func TestAttach(t *testing.T) {
 func TestARefusedUpgradeIsInTenantNames(t *testing.T) {
 	g := NewWithT(t)
 	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}}
-	got := read(g, alpha.open(g, http.MethodPost, "/exec/shop/web/broken?output=1&command=true", header))
+	got := alpha.send(g, http.MethodPost, "/exec/shop/web/broken?output=1&command=true", header)
 	g.Expect(got).To(Equal(answer{Code: http.StatusBadRequest, Body: "no container is running in shop/web"}))
 
-	got = read(g, alpha.open(g, http.MethodGet, "/portForward/shop/web?port=80,http", header))
+	got = alpha.send(g, http.MethodGet, "/portForward/shop/web?port=80,http", header)
 	g.Expect(got).To(Equal(answer{Code: http.StatusBadRequest, Body: `parameter port: "http" is not a port`}))
 }
 
@@ -76,8 +76,9 @@ func dialChannels(g Gomega, path string, header http.Header, protocols ...string
 	config, err := rest.TLSConfigFor(alpha.config(g))
 	g.Expect(err).NotTo(HaveOccurred())
 	dialer := websocket.Dialer{TLSClientConfig: config, Subprotocols: append(protocols, "v4.channel.k8s.io")}
-	conn, _, err := dialer.Dial("wss"+strings.TrimPrefix(agentURL, "https")+path, header)
+	conn, response, err := dialer.Dial("wss"+strings.TrimPrefix(agentURL, "https")+path, header)
 	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(response.Body.Close()).To(Succeed())
 	return conn
 }
 
@@ -104,7 +105,7 @@ func TestTheCallersHeadersStayBehind(t *testing.T) {
 	for _, name := range []string{"Authorization", "Impersonate-User", "Impersonate-Group", "X-Remote-User", "Cookie", "X-Forwarded-For", "Audit-Id"} {
 		header.Set(name, "from-the-caller")
 	}
-	g.Expect(read(g, alpha.open(g, http.MethodGet, "/containerLogs/shop/db/app", header)).Code).To(Equal(http.StatusOK))
+	g.Expect(alpha.send(g, http.MethodGet, "/containerLogs/shop/db/app", header).Code).To(Equal(http.StatusOK))
 	g.Expect(dialChannels(g, "/portForward/shop/db?port=80", header, "base64url.bearer.authorization.k8s.io.from-the-caller").Close()).To(Succeed())
 
 	for _, subresource := range []string{"log", "portforward"} {

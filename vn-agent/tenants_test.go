@@ -100,7 +100,8 @@ type answer struct {
 	Warning string
 }
 
-func read(g Gomega, response *http.Response) answer {
+func (i identity) send(g Gomega, method, path string, header http.Header) answer {
+	response := i.open(g, method, path, header)
 	body, err := io.ReadAll(response.Body)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(response.Body.Close()).To(Succeed())
@@ -108,7 +109,7 @@ func read(g Gomega, response *http.Response) answer {
 }
 
 func (i identity) get(g Gomega, path string) answer {
-	return read(g, i.open(g, http.MethodGet, path, nil))
+	return i.send(g, http.MethodGet, path, nil)
 }
 
 // awaitHealth waits until the agent's view of the NestedClusters gives the identity this status.

@@ -1,10 +1,10 @@
 package keys
 
-// InternalAddress, on a <cluster>-kubeconfig Secret, lists the cluster IPs (comma-separated) of a Service that leads to
+// InternalAddress (on a <cluster>-kubeconfig Secret) lists the cluster IPs (comma-separated) of a Service that leads to
 // the API server on port 443 and that its certificate names. Our components and the tenant's pods use it, and leave
 // the kubeconfig's own endpoint to users.
 const InternalAddress = Prefix + "internal-address"
 
-// AlternateEndpoints, on an API server's Service, lists URLs (comma-separated) that something outside the provider
+// AlternateEndpoints (on an API server's Service) lists URLs (comma-separated) that something outside the provider
 // forwards to it. `kubectl nested kubeconfig` tries them when the Cluster's own endpoint is out of reach.
 const AlternateEndpoints = Prefix + "alternate-endpoints"

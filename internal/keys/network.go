@@ -1,6 +1,6 @@
 package keys
 
-// LoadBalancer, on a tenant's Service or Ingress, says that the load balancer in its status is the super cluster's.
+// LoadBalancer (on a tenant's Service or Ingress) says that the load balancer in its status is the super cluster's.
 const LoadBalancer = Prefix + "load-balancer"
 
 // SliceManager is the managed-by label of the EndpointSlices that the syncer writes. Each cluster's own controllers

@@ -24,6 +24,6 @@ const (
 	Resources = Prefix + "resources"
 )
 
-// Scheduler, set to "true" on a <cluster>-kubeconfig Secret, says that the control plane has a scheduler. Pods then go
+// Scheduler is "true" on a <cluster>-kubeconfig Secret to say that the control plane has a scheduler. Pods then go
 // down only once it has bound them.
 const Scheduler = Prefix + "scheduler"

@@ -50,7 +50,9 @@ func TestASharedServiceResolvesInTheTenant(t *testing.T) {
 	}
 	t.Cleanup(func() { g.Expect(super.Delete(context.Background(), profile)).To(Succeed()) })
 	// The namespace's ServiceAccount may be yet to come.
-	g.Eventually(func() error { return super.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: podSpec(agnhost, webServer)}) }).Should(Succeed())
+	g.Eventually(func() error {
+		return super.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: podSpec(agnhost, webServer)})
+	}).Should(Succeed())
 	guest, err := createTenant(ctx, home, "guest", "--profile", profile.Name)
 	g.Expect(err).NotTo(HaveOccurred())
 

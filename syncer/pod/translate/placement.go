@@ -82,8 +82,8 @@ func nodeAffinity(pod *corev1.Pod, custom []CustomNode) *corev1.NodeAffinity {
 	for i, term := range terms {
 		// An empty term matches no node, and must stay so.
 		if !isEmpty(term) {
-			terms[i].MatchExpressions = append(term.MatchExpressions, everyTerm.MatchExpressions...)
-			terms[i].MatchFields = append(term.MatchFields, everyTerm.MatchFields...)
+			terms[i].MatchExpressions = slices.Concat(term.MatchExpressions, everyTerm.MatchExpressions)
+			terms[i].MatchFields = slices.Concat(term.MatchFields, everyTerm.MatchFields)
 		}
 	}
 	return requiring(affinity, append(extraTerms, terms...))
