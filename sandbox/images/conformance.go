@@ -17,8 +17,9 @@ func CommonTests(ctx context.Context, cache parts.Cache) ([]ociimage.Image, erro
 	if err != nil {
 		return nil, err
 	}
-	// Debian's busybox shell drops variables with a dash in their name. The published one keeps them, as bash does.
-	bash := ociimage.Layer{"/bin/sh": ociimage.Link("bash")}
+	// Debian's busybox shell drops variables with a dash in their name. The published one keeps them, as bash does, so
+	// bash is the sh on PATH. /bin/sh stays busybox's, for scripts that rely on its wording.
+	bash := ociimage.Layer{"/usr/bin/sh": ociimage.Link("/bin/bash")}
 	if err := bash.AddProgram(ctx, "/bin/bash", agnhostTools["/bin/bash"].Path()); err != nil {
 		return nil, err
 	}
