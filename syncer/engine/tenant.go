@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -41,13 +43,18 @@ type Tenant struct {
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
 	warm atomic.Bool
 	// awaited is the cache that was last waited for. One that cannot be listed keeps the session from ever being warm.
-	awaited   atomic.Pointer[store]
-	replaying sync.RWMutex
+	awaited atomic.Pointer[store]
+	// dispatch lets one caller at a time at the handlers.
+	dispatch dispatcher
 
 	mu          sync.Mutex
 	unreachable error
-	required    map[Key]error
-	reported    map[Key]error
+	// seen is the identity of the cluster that last answered.
+	seen types.UID
+	// waiting holds the keys whose last reconcile returned ErrWait.
+	waiting  sets.Set[Key]
+	required map[Key]error
+	reported map[Key]error
 }
 
 // Connect starts syncing a tenant's kinds, in place of any earlier session with it, and returns at once.
@@ -61,7 +68,7 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 	t := &Tenant{
 		Settings: settings, Above: above, Below: e.below, engine: e, changed: changed,
 		kinds: map[string]Kind{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
-		reported: map[Key]error{}, holds: map[string][]string{},
+		reported: map[Key]error{}, holds: map[string][]string{}, waiting: sets.New[Key](),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
 	}
 	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
@@ -121,9 +128,16 @@ func (t *Tenant) awaitCaches(ctx context.Context, watches []Watch) ([]*store, er
 
 // subscribe shows each watch what exists, and from then on what changes.
 func (t *Tenant) subscribe(watches []Watch, stores []*store) {
-	// Events wait during the replay, which would otherwise show an old state after a newer one.
-	t.replaying.Lock()
-	defer t.replaying.Unlock()
+	done := make(chan struct{})
+	// Events queue up behind the replay, which would otherwise show an old state after a newer one.
+	t.dispatch.do(func() {
+		defer close(done)
+		t.replay(watches, stores)
+	})
+	<-done
+}
+
+func (t *Tenant) replay(watches []Watch, stores []*store) {
 	for i, w := range watches {
 		side := t.onAbove
 		if w.below {
@@ -179,11 +193,11 @@ func (t *Tenant) notify(side handlers, resource schema.GroupVersionResource, old
 	if t.ctx.Err() != nil {
 		return
 	}
-	t.replaying.RLock()
-	defer t.replaying.RUnlock()
-	for _, handle := range side[resource] {
-		t.guardedHandle(handle, old, now)
-	}
+	t.dispatch.do(func() {
+		for _, handle := range side[resource] {
+			t.guardedHandle(handle, old, now)
+		}
+	})
 }
 
 func (t *Tenant) stop() {

@@ -51,6 +51,7 @@ func (t *Tenant) work(key Key) {
 	err := t.guardedSync(key)
 	t.record(t.required, key, err)
 	t.record(t.reported, key, err)
+	t.noteWaiting(key, errors.Is(err, ErrWait))
 	if err == nil || t.ctx.Err() != nil {
 		t.backoff.Forget(key)
 		return
@@ -62,6 +63,28 @@ func (t *Tenant) work(key Key) {
 		log.Error(err, "Sync failed")
 	}
 	t.EnqueueAfter(key, t.backoff.When(key))
+}
+
+// EnqueueWaiting cuts short the back-off of the keys that wait in a namespace.
+func (t *Tenant) EnqueueWaiting(namespace string) {
+	t.mu.Lock()
+	waiting := t.waiting.UnsortedList()
+	t.mu.Unlock()
+	for _, key := range waiting {
+		if key.Namespace == namespace {
+			t.Enqueue(key)
+		}
+	}
+}
+
+func (t *Tenant) noteWaiting(key Key, waiting bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if waiting {
+		t.waiting.Insert(key)
+	} else {
+		t.waiting.Delete(key)
+	}
 }
 
 // guardedSync keeps one tenant's odd object from ending the process that serves them all.
