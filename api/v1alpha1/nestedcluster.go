@@ -17,6 +17,7 @@ const (
 	WaitingForControlPlaneReason = "WaitingForControlPlane"
 	InvalidKubeconfigReason      = "InvalidKubeconfig"
 	UnreachableReason            = "APIServerUnreachable"
+	ReplacedReason               = "ClusterReplaced"
 	StartingReason               = "Starting"
 	DeletingReason               = "Deleting"
 )

@@ -24,6 +24,10 @@ const (
 	Resources = Prefix + "resources"
 )
 
+// Identity is, on a NestedCluster, the UID of its tenant's kube-system namespace. Nothing is synced with an API server
+// that has another. An admin removes it to accept that one.
+const Identity = Prefix + "identity"
+
 // Scheduler is "true" on a <cluster>-kubeconfig Secret to say that the control plane has a scheduler. Pods then go
 // down only once it has bound them.
 const Scheduler = Prefix + "scheduler"

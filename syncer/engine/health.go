@@ -98,17 +98,15 @@ func (t *Tenant) probe() bool {
 	ctx, cancel := context.WithTimeout(t.ctx, probeTimeout)
 	defer cancel()
 	// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
-	err := Namespaces.Check(ctx, t.Above)
-	if err != nil {
-		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
-	}
+	err := t.Verify(ctx)
 	t.setUnreachable(err)
 	return err == nil
 }
 
 func (t *Tenant) setUnreachable(err error) {
 	t.mu.Lock()
-	flipped := (err == nil) != (t.unreachable == nil)
+	// The words of a network error change with every try.
+	flipped := !errors.Is(err, t.unreachable) && (!errors.Is(err, ErrUnreachable) || !errors.Is(t.unreachable, ErrUnreachable))
 	t.unreachable = err
 	t.mu.Unlock()
 	if flipped {

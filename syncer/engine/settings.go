@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
@@ -14,8 +15,10 @@ import (
 // Settings are all that translation needs to know of a tenant. They hold for the life of a session.
 type Settings struct {
 	mapping.Tenant
-	Shard  string
-	Policy policy.Policy
+	Shard string
+	// Identity is the UID of the tenant's kube-system namespace, as it was when the tenant was first synced.
+	Identity types.UID
+	Policy   policy.Policy
 	// Domain is the tenant's cluster domain.
 	Domain string
 	// APIAddresses are the cluster IPs at which the tenant's API server answers on port 443.

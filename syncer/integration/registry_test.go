@@ -12,6 +12,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
 // management is the super namespace that holds the tests' Clusters.
@@ -102,4 +103,42 @@ clusters: [{name: c, cluster: {certificate-authority-data: eA==}}], users: [{nam
 		change(m, namespace.Name, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
 	}
 	s.Eventually(absent[*infrav1.NestedCluster](m, own.Name)).Should(BeTrue())
+}
+
+func TestAReplacedClusterDeletesNothingUntilItIsAccepted(t *testing.T) {
+	t.Parallel()
+	m, own := management(t), ownTenant(t, infrav1.TenantProfileSpec{})
+	s := newSpace(t, own)
+
+	empty, err := apiserver.Start()
+	s.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() {
+		running.route(own.address, "")
+		s.Expect(empty.Stop()).To(Succeed())
+	})
+	kubeconfig, host, err := kubeconfigOf(empty)
+	s.Expect(err).NotTo(HaveOccurred())
+	running.route(own.address, host)
+	change(m, own.Name+"-kubeconfig", func(secret *corev1.Secret) { secret.Data["value"] = kubeconfig })
+	s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, keys.Identity))
+	s.Consistently(get[*corev1.Namespace](s.below, s.below.namespace)).Should(HaveField("DeletionTimestamp", BeNil()))
+
+	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
+	await[*corev1.Namespace](s.below, s.below.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
+}
+
+func TestAServiceWaitsForTheOldSuperNamespace(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	s.below.remove(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.below.namespace}})
+	service := &corev1.Service{ObjectMeta: s.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
+	created := make(chan error, 1)
+	go func() { created <- s.above.Create(s.ctx, service) }()
+	s.above.create(s.pod("web"))
+	s.Consistently(created).ShouldNot(Receive())
+
+	change(s.below, s.below.namespace, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
+	s.Eventually(created).Should(Receive(Succeed()))
+	await[*corev1.Service](s.below, "web", HaveField("Spec.ClusterIP", service.Spec.ClusterIP))
+	await[*corev1.Pod](s.below, "web")
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,19 +98,12 @@ func (t *tenant) register(ctx context.Context, profile string) error {
 	cluster := &clusterv1.Cluster{ObjectMeta: t.meta(""), Spec: clusterv1.ClusterSpec{
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupVersion.Group, Kind: "NestedCluster", Name: t.Name},
 	}}
-	config := t.server.Config
-	host, badHost := url.Parse(config.Host)
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: config.Host, TLSServerName: "localhost", CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{"x": {Cluster: "c", AuthInfo: "u"}},
-		CurrentContext: "x",
-	})
-	if err = errors.Join(badHost, err, super.Admin.Create(ctx, internal), super.Admin.Create(ctx, cluster)); err != nil {
+	kubeconfig, host, err := kubeconfigOf(t.server)
+	if err = errors.Join(err, super.Admin.Create(ctx, internal), super.Admin.Create(ctx, cluster)); err != nil {
 		return err
 	}
 	t.address = internal.Spec.ClusterIP
-	running.route(t.address, host.Host)
+	running.route(t.address, host)
 
 	secret := &corev1.Secret{ObjectMeta: t.meta("-kubeconfig"), Type: clusterv1.ClusterSecretType, Data: map[string][]byte{"value": kubeconfig}}
 	secret.Annotations = map[string]string{keys.InternalAddress: t.address}
@@ -118,6 +111,18 @@ func (t *tenant) register(ctx context.Context, profile string) error {
 	nc.Spec.Profile, nc.Spec.TenantID = profile, t.ID
 	nc.OwnerReferences = []metav1.OwnerReference{{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: t.Name, UID: cluster.UID}}
 	return errors.Join(t.furnish(ctx, metav1.NamespaceDefault), super.Admin.Create(ctx, secret), super.Admin.Create(ctx, nc))
+}
+
+// kubeconfigOf returns an admin's kubeconfig, and the address at which the server really listens.
+func kubeconfigOf(server *apiserver.Server) ([]byte, string, error) {
+	config := server.Config
+	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: config.Host, TLSServerName: "localhost", CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{"x": {Cluster: "c", AuthInfo: "u"}},
+		CurrentContext: "x",
+	})
+	return kubeconfig, strings.Trim(strings.TrimPrefix(config.Host, "https://"), "/"), err
 }
 
 // furnish gives a namespace what a controller-manager would.

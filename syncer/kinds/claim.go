@@ -81,6 +81,9 @@ func removeClaim(ctx context.Context, t *engine.Tenant, key engine.Key, below *c
 		if exists && holdsDataOf(below, original) {
 			return fmt.Errorf("%w for the cache to show the claim", engine.ErrWait)
 		}
+		if err := t.Verify(ctx); err != nil {
+			return err
+		}
 		if err := resources.Claims.In(t.Below).Delete(ctx, below); err != nil {
 			return err
 		}

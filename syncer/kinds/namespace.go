@@ -17,6 +17,9 @@ var Namespaces = engine.Kind{
 		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
 			if name := c.Last.Annotations[keys.Namespace]; name != "" {
 				t.Enqueue(engine.Namespaces.Key("", name))
+				if c.Added {
+					t.EnqueueWaiting(name)
+				}
 			}
 		}),
 	},
@@ -35,6 +38,9 @@ func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) e
 	}
 	// The Service webhook may have made it for a namespace that the cache has yet to hear of.
 	if _, exists, err := above.Fetch(ctx, "", key.Name); exists || err != nil {
+		return err
+	}
+	if err := t.Verify(ctx); err != nil {
 		return err
 	}
 	return below.Delete(ctx, orphan)

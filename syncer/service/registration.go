@@ -21,6 +21,8 @@ const (
 	PathPrefix = "/services/"
 
 	configurationName = "nested-services"
+	// webhookTimeout is the most that an API server allows.
+	webhookTimeout = 30 * time.Second
 	// caCheckPeriod is how soon a renewed CA reaches the tenants.
 	caCheckPeriod = 5 * time.Minute
 )
@@ -88,7 +90,7 @@ func (e Endpoint) configuration(id string, ca []byte) *admissionv1.MutatingWebho
 			MatchPolicy:             new(admissionv1.Equivalent),
 			NamespaceSelector:       &metav1.LabelSelector{},
 			ObjectSelector:          &metav1.LabelSelector{},
-			TimeoutSeconds:          new(int32(15)),
+			TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
 	}

@@ -29,6 +29,12 @@ var racing = wait.Backoff{Steps: 7, Duration: 30 * time.Millisecond, Factor: 2}
 // errLeaving is for a copy that a finalizer holds, as that of a load balancer does.
 var errLeaving = fmt.Errorf("%w: %w", engine.ErrWait, policy.Refuse("an earlier Service of this name is still being removed; try again"))
 
+// errNamespaceLeaving is for a namespace that the tenant has deleted and made again. Its super namespace goes some
+// seconds after it, which the request waits out.
+var errNamespaceLeaving = policy.Refuse("an earlier namespace of this name is still being removed; try again")
+
+const namespacePoll = 500 * time.Millisecond
+
 // reservation is one request to create or change a tenant's Service.
 type reservation struct {
 	engine.Settings
@@ -57,6 +63,20 @@ func (r reservation) grant(ctx context.Context) error {
 			return nil
 		}
 	}
+	for {
+		err := r.take(ctx, spec)
+		if !errors.Is(err, errNamespaceLeaving) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(namespacePoll):
+		}
+	}
+}
+
+func (r reservation) take(ctx context.Context, spec *corev1.ServiceSpec) error {
 	return retry.OnError(racing, retriable, func() error {
 		below, err := r.reserve(ctx)
 		if err == nil && below != nil && !r.dryRun {
@@ -159,7 +179,7 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 	below, err := r.super.Services(want.Namespace).Create(ctx, want, metav1.CreateOptions{DryRun: r.dryRunOption()})
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return nil, policy.Refuse("an earlier namespace %q is still being removed; try again", r.service.Namespace)
+		return nil, errNamespaceLeaving
 	case !apierrors.IsNotFound(err):
 		return below, err
 	case r.dryRun:

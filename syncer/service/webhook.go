@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,9 @@ func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request)
 }
 
 func (w *Webhook) admit(ctx context.Context, id string, review admission.Request) admission.Response {
+	// Our own answer says more than the API server's time-out would.
+	ctx, cancel := context.WithTimeout(ctx, webhookTimeout-5*time.Second)
+	defer cancel()
 	r := reservation{super: w.Super, service: &corev1.Service{}, dryRun: review.DryRun != nil && *review.DryRun}
 	err := json.Unmarshal(review.Object.Raw, r.service)
 	if err == nil && review.Operation == admissionv1.Update {

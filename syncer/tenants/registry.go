@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -85,6 +86,11 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		return ctrl.Result{}, r.report(ctx, nc, nil, o.reason, o.message, nc.Status.Usage)
 	} else if err != nil {
 		return ctrl.Result{}, err
+	}
+	if seen := current.tenant.SeenIdentity(); settings.Identity == "" && seen != "" {
+		changed := nc.DeepCopy()
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, string(seen))
+		return ctrl.Result{}, r.Patch(ctx, changed, lockedPatch(nc))
 	}
 	return r.reportHealth(ctx, nc, current)
 }

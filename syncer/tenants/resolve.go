@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -77,6 +78,7 @@ func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster
 // resolve gathers a tenant's settings. An *obstacle says what is missing.
 func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engine.Settings, *rest.Config, error) {
 	s := engine.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
+	s.Identity = types.UID(nc.Annotations[keys.Identity])
 	var err error
 	if s.Policy, err = d.policy(ctx, nc); err != nil {
 		return s, nil, err

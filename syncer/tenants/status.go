@@ -3,6 +3,7 @@ package tenants
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -38,6 +40,9 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 	switch err := s.tenant.Health(); {
 	case errors.Is(err, engine.ErrUnreachable):
 		reason, message = infrav1.UnreachableReason, err.Error()
+	case errors.Is(err, engine.ErrReplaced):
+		reason, message = infrav1.ReplacedReason, fmt.Sprintf("Nothing is synced, as %v. Restore its etcd; or remove the annotation %s, "+
+			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
 	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
 		return ctrl.Result{RequeueAfter: resumeGrace}, nil
 	case err != nil:
