@@ -47,7 +47,7 @@ generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
 	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
 
 $(CONTROLLER_GEN): hack/tools/go.mod
-	go build -C hack/tools -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+	go build -C hack/tools -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
 
 bin/tools/golangci-lint bin/tools/helm: hack/install-tool.sh
 	hack/install-tool.sh $(@F)

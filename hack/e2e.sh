@@ -3,7 +3,9 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-export NESTED_SANDBOX=test PATH="$PWD/bin/tools:$PATH"
+# The name is this checkout's own, and the same on every run, so that a run clears up after one that was killed.
+NESTED_SANDBOX=e2e-$(pwd | cksum | cut -d ' ' -f 1)
+export NESTED_SANDBOX PATH="$PWD/bin/tools:$PATH"
 trap 'bin/sandbox down' EXIT
 trap 'exit 130' INT TERM
 

@@ -14,10 +14,10 @@ helm) package=kubernetes-helm version=4.2.0 source=helm.sh/helm/v4/cmd/helm ;;
 esac
 
 mkdir -p bin/tools
-if command -v micromamba >/dev/null; then
-	prefix=$(mktemp -d)
-	trap 'rm -rf "$prefix"' EXIT
-	micromamba create --quiet --yes --prefix "$prefix/env" --override-channels --channel conda-forge --no-deps "$package=$version"
+prefix=$(mktemp -d)
+trap 'rm -rf "$prefix"' EXIT
+if command -v micromamba >/dev/null &&
+	micromamba create --quiet --yes --prefix "$prefix/env" --override-channels --channel conda-forge --no-deps "$package=$version"; then
 	install "$prefix/env/bin/$1" "bin/tools/$1"
 else
 	GOBIN="$PWD/bin/tools" go install "$source@v$version"

@@ -40,7 +40,7 @@ func (d Driver) Start(ctx context.Context, cache parts.Cache, settings state.Set
 	if err != nil {
 		return err
 	}
-	if err := debian.Ensure(ctx, cache.Progress, slices.Concat(hostPackages, userns.Packages(), images.Packages())...); err != nil {
+	if err := debian.Ensure(ctx, cache.Progress, slices.Concat(hostPackages, userns.Packages(), images.Packages(), cache.Packages(hostParts...))...); err != nil {
 		return err
 	}
 	for _, part := range hostParts {

@@ -56,6 +56,17 @@ func (c Cache) Get(ctx context.Context, p Part) (string, error) {
 	return dir, nil
 }
 
+// Packages returns the Debian packages that getting the parts will need, so that all can be named before the first build.
+func (c Cache) Packages(parts ...Part) []debian.Package {
+	var needs []debian.Package
+	for _, p := range parts {
+		if p.Conda == nil || !c.condaUsable() {
+			needs = append(needs, p.CgoNeeds...)
+		}
+	}
+	return needs
+}
+
 // Program returns the path of one of the part's programs.
 func (c Cache) Program(ctx context.Context, p Part, name string) (string, error) {
 	if _, ok := p.Programs[name]; !ok {

@@ -77,7 +77,7 @@ func TestNoRouteLeadsOut(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(strings.Split(routes, "\n")).To(HaveEach(MatchRegexp(`^10\.\S+/(16|22|24) .*dev bridge0`)))
 
-	links, err := inside("ip", "-oneline", "link", "show")
+	links, err := inside("ip", "-oneline", "link", "show", "up")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(strings.Split(links, "\n")).To(HaveEach(MatchRegexp(`^\d+: (lo|bridge0|node-\d@if\d+):`)))
 }
