@@ -62,6 +62,10 @@ spec:
           httpGet: {path: /healthz, port: health}
           timeoutSeconds: 5
           failureThreshold: 6
+        # The webhook fails closed, so a replica serves until its Service has let go of it.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 2}
         resources:
           requests: {cpu: 20m, memory: 64Mi}
         securityContext:

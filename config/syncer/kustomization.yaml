@@ -2,6 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - account.yaml
+- budget.yaml
 - custom-kinds.yaml
 - deployment.yaml
 - leader-election.yaml
