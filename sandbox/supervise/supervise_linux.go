@@ -98,7 +98,9 @@ func (s *supervisor) start(d Daemon, logPath string) (<-chan syscall.WaitStatus,
 	defer func() { _ = output.Close() }()
 	cmd := exec.Command(d.Command[0], d.Command[1:]...)
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: d.Namespaces}
+	// With autogroups the kernel shares the CPU among sessions, and each container is one. In a single session, all the
+	// daemons together would get no more than one container does.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: d.Namespaces, Setsid: true}
 
 	// The lock keeps the reaper from collecting the process before it is known.
 	s.mu.Lock()
