@@ -56,8 +56,9 @@ func New(name string) *Daemon {
 	fs.Float32Var(&d.qps, "kube-api-qps", 200, "Requests a second to the super cluster, for each kind.")
 	fs.IntVar(&d.burst, "kube-api-burst", 400, "Requests in one burst to the super cluster, for each kind.")
 	fs.BoolVar(&d.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")
-	fs.DurationVar(&d.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader.")
-	fs.DurationVar(&d.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long a leader tries to renew before it exits.")
+	// A leader that exits takes its caches and its webhook replica along, so it sits out a stall of the super API server.
+	fs.DurationVar(&d.leaseDuration, "leader-elect-lease-duration", 60*time.Second, "How long a standby waits for a silent leader.")
+	fs.DurationVar(&d.renewDeadline, "leader-elect-renew-deadline", 50*time.Second, "How long a leader tries to renew before it exits.")
 	fs.DurationVar(&d.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the lease.")
 	return d
 }
