@@ -24,7 +24,7 @@ test-unit: ## Run the tests that need no more than API servers.
 	go test -timeout 30m ./...
 
 .PHONY: test-e2e
-test-e2e: build bin/tools/helm ## Test the product on a sandbox of its own.
+test-e2e: build bin/tools/helm ## Test the product, and run the short conformance subset, on a sandbox of its own.
 	hack/e2e.sh
 
 .PHONY: test-sandbox

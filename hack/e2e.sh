@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs the end-to-end tests on a new sandbox of their own, and removes it. Arguments go to `go test`.
+# Runs the end-to-end tests and the short conformance subset on a new sandbox of their own, and removes it.
+# Arguments go to `go test`, and leave out the subset.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -15,3 +16,4 @@ bin/sandbox up --domain super.test
 # There is no route to a module proxy from inside.
 go mod download
 bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e "$@"
+[ $# -gt 0 ] || make --no-print-directory conformance-quick
