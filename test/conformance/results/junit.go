@@ -97,6 +97,16 @@ func Read(paths ...string) (Run, error) {
 // refusal matches the two wordings of syncer/policy, quoted or not.
 var refusal = regexp.MustCompile(`(violates PodSecurity \S+ of profile|(\S+: )?profile \\?"[^"]+" does not allow) .*`)
 
+// findRefusal prefers an event's wording, as a pod's condition is printed in YAML that folds it over several lines.
+func findRefusal(output string) string {
+	for line := range strings.Lines(output) {
+		if _, message, isEvent := strings.Cut(line, "Refused: "); isEvent && refusal.MatchString(message) {
+			return refusal.FindString(message)
+		}
+	}
+	return refusal.FindString(output)
+}
+
 func (c testCase) result() Result {
 	switch c.Status {
 	case "passed":
@@ -111,7 +121,7 @@ func (c testCase) result() Result {
 		return Result{
 			Outcome: Failed,
 			Reason:  firstLine(strings.TrimPrefix(failure, "[FAILED] ")),
-			Refusal: firstLine(refusal.FindString(failure + "\n" + c.Output)),
+			Refusal: firstLine(findRefusal(failure + "\n" + c.Output)),
 		}
 	}
 }

@@ -43,6 +43,12 @@ func TestReadGivesEachResult(t *testing.T) {
 			Result{Outcome: Failed, Reason: "late", Refusal: `violates PodSecurity "baseline" of profile "p": hostPort`},
 		},
 		{
+			"refused in a folded condition and in an event", "failed",
+			`<failure>late&#xA;message: 'violates PodSecurity "baseline" of profile "p": host&#xA;  namespaces'</failure>` +
+				`<system-err>Refused: violates PodSecurity "baseline" of profile "p": host namespaces</system-err>`,
+			Result{Outcome: Failed, Reason: "late", Refusal: `violates PodSecurity "baseline" of profile "p": host namespaces`},
+		},
+		{
 			"refused in the failure", "failed", `<failure>denied: spec.externalIPs: profile "p" does not allow them</failure>`,
 			Result{
 				Outcome: Failed, Reason: `denied: spec.externalIPs: profile "p" does not allow them`,
