@@ -19,6 +19,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NestedCluster{}, &NestedClusterList{},
 		&NestedClusterTemplate{}, &NestedClusterTemplateList{},
 		&TenantProfile{}, &TenantProfileList{},
+		&CellClass{}, &CellClassList{},
+		&Cell{}, &CellList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

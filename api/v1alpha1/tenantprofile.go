@@ -28,6 +28,10 @@ type TenantProfileSpec struct {
 	// +optional
 	NodePool NodePool `json:"nodePool,omitempty,omitzero"`
 
+	// placement says whether pods run in the pool or in VMs of their own.
+	// +optional
+	Placement PlacementPolicy `json:"placement,omitempty,omitzero"`
+
 	// metadata says which labels and annotations reach the super cluster, where controllers may act on them.
 	// +optional
 	Metadata MetadataPolicy `json:"metadata,omitempty,omitzero"`

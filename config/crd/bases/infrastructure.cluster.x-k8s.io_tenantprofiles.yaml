@@ -393,6 +393,81 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              placement:
+                description: placement says whether pods run in the pool or in VMs
+                  of their own.
+                properties:
+                  allowed:
+                    description: allowed are the other placements that a pod may choose.
+                    items:
+                      description: Placement is where a pod runs. A pod or its namespace
+                        chooses with the annotation nested.cluster.x-k8s.io/placement.
+                      enum:
+                      - super
+                      - cell
+                      - burst
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
+                  burstAfterSeconds:
+                    description: burstAfterSeconds is how long a burst pod waits for
+                      room in the pool. Absent, it is 30.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                  cells:
+                    description: cells says what a pod may ask of its VM.
+                    properties:
+                      chooseSpot:
+                        description: chooseSpot lets a pod ask for a spot VM, or for
+                          none, against its class's default.
+                        type: boolean
+                      classes:
+                        description: classes are the other CellClasses that a pod
+                          may name.
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          pattern: ^[^*]*\*?[^*]*$
+                          type: string
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: set
+                      defaultClass:
+                        description: defaultClass is the CellClass of a pod that names
+                          none, and is always allowed. Absent, it is "default".
+                        maxLength: 63
+                        type: string
+                      maxDiskGiB:
+                        description: maxDiskGiB is the most disk that a pod may ask
+                          for, by annotation or as ephemeral storage.
+                        format: int32
+                        maximum: 16384
+                        minimum: 0
+                        type: integer
+                      types:
+                        description: types are the machine types that a pod may name.
+                          The class says which it may get without naming one.
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          pattern: ^[^*]*\*?[^*]*$
+                          type: string
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
+                  default:
+                    description: default is the placement of a pod that chooses none,
+                      and is always allowed. Absent, it is super.
+                    enum:
+                    - super
+                    - cell
+                    - burst
+                    type: string
+                type: object
               podSecurity:
                 default: baseline
                 description: podSecurity is the Pod Security level that the tenant's

@@ -1,0 +1,64 @@
+package v1alpha1
+
+// Placement is where a pod runs. A pod or its namespace chooses with the annotation nested.cluster.x-k8s.io/placement.
+// +kubebuilder:validation:Enum=super;cell;burst
+type Placement string
+
+// The placements.
+const (
+	// PlaceSuper runs the pod on the pool's nodes.
+	PlaceSuper Placement = "super"
+	// PlaceCell runs the pod in a VM of its own.
+	PlaceCell Placement = "cell"
+	// PlaceBurst runs the pod in a VM of its own only when the pool has no room.
+	PlaceBurst Placement = "burst"
+)
+
+// PlacementPolicy says where a tenant's pods may run.
+type PlacementPolicy struct {
+	// default is the placement of a pod that chooses none, and is always allowed. Absent, it is super.
+	// +optional
+	Default Placement `json:"default,omitempty"`
+
+	// allowed are the other placements that a pod may choose.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=16
+	Allowed []Placement `json:"allowed,omitempty"`
+
+	// burstAfterSeconds is how long a burst pod waits for room in the pool. Absent, it is 30.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=86400
+	BurstAfterSeconds *int32 `json:"burstAfterSeconds,omitempty"`
+
+	// cells says what a pod may ask of its VM.
+	// +optional
+	Cells CellPolicy `json:"cells,omitempty,omitzero"`
+}
+
+// CellPolicy says what a pod may ask of its VM.
+type CellPolicy struct {
+	// defaultClass is the CellClass of a pod that names none, and is always allowed. Absent, it is "default".
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	DefaultClass string `json:"defaultClass,omitempty"`
+
+	// classes are the other CellClasses that a pod may name.
+	// +optional
+	Classes Patterns `json:"classes,omitempty"`
+
+	// types are the machine types that a pod may name. The class says which it may get without naming one.
+	// +optional
+	Types Patterns `json:"types,omitempty"`
+
+	// chooseSpot lets a pod ask for a spot VM, or for none, against its class's default.
+	// +optional
+	ChooseSpot bool `json:"chooseSpot,omitempty"`
+
+	// maxDiskGiB is the most disk that a pod may ask for, by annotation or as ephemeral storage.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=16384
+	MaxDiskGiB int32 `json:"maxDiskGiB,omitempty"`
+}

@@ -1,0 +1,249 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: cells.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: Cell
+    listKind: CellList
+    plural: cells
+    singular: cell
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pod.name
+      name: Pod
+      type: string
+    - jsonPath: .spec.tenant
+      name: Tenant
+      type: string
+    - jsonPath: .status.launch.type
+      name: Type
+      type: string
+    - jsonPath: .status.launch.zone
+      name: Zone
+      type: string
+    - jsonPath: .status.launch.market
+      name: Market
+      type: string
+    - jsonPath: .status.launch.price
+      name: Price
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.pod.namespace
+      name: Namespace
+      priority: 1
+      type: string
+    - jsonPath: .spec.class
+      name: Class
+      priority: 1
+      type: string
+    - jsonPath: .status.instance.id
+      name: Instance
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Cell is the record of one pod's VM, and has that pod's UID for
+          a name. The cell node makes it. Deleting it ends the VM.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: CellSpec names the pod that a cell serves.
+            properties:
+              class:
+                description: class is the CellClass.
+                maxLength: 63
+                type: string
+              pod:
+                description: pod is the pod in the super cluster.
+                properties:
+                  name:
+                    description: name is the pod's.
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    description: namespace is the pod's.
+                    maxLength: 63
+                    type: string
+                  uid:
+                    description: uid is the pod's.
+                    type: string
+                required:
+                - name
+                - namespace
+                - uid
+                type: object
+              tenant:
+                description: tenant is the NAMESPACE/NAME of that tenant's NestedCluster.
+                maxLength: 317
+                type: string
+              tenantID:
+                description: tenantID is the id of the pod's tenant. The super cluster's
+                  own pods have none.
+                maxLength: 63
+                type: string
+            required:
+            - class
+            - pod
+            type: object
+            x-kubernetes-validations:
+            - message: a cell serves one pod in its life
+              rule: self == oldSelf
+          status:
+            description: CellStatus is all that the node remembers of a VM.
+            properties:
+              agentKey:
+                description: agentKey is the digest of the public key that the VM
+                  enrolled with. No other is accepted afterwards.
+                maxLength: 128
+                type: string
+              attempts:
+                description: attempts counts the launches that were tried.
+                format: int32
+                type: integer
+              instance:
+                description: instance is the VM, as the cloud describes it.
+                properties:
+                  hostIP:
+                    description: hostIP is the VM's own private address.
+                    maxLength: 45
+                    type: string
+                  id:
+                    description: id is the cloud's.
+                    maxLength: 256
+                    type: string
+                  podIP:
+                    description: podIP is the VM's second private address, which the
+                      pod has.
+                    maxLength: 45
+                    type: string
+                  providerID:
+                    description: providerID is the VM's name as a Node would have
+                      it.
+                    maxLength: 512
+                    type: string
+                  publicIP:
+                    description: publicIP is the VM's public address, if its class
+                      gives one.
+                    maxLength: 45
+                    type: string
+                  region:
+                    description: region is the VM's.
+                    maxLength: 64
+                    type: string
+                required:
+                - id
+                type: object
+              launch:
+                description: launch is stored before the cloud is called, and stays
+                  unless the cloud is known to have made no VM for it.
+                properties:
+                  architecture:
+                    description: architecture is the type's.
+                    enum:
+                    - amd64
+                    - arm64
+                    type: string
+                  diskGiB:
+                    description: diskGiB is the least size of the disk.
+                    format: int32
+                    type: integer
+                  market:
+                    description: market is how the VM is paid for.
+                    enum:
+                    - on-demand
+                    - spot
+                    type: string
+                  price:
+                    description: price is what the VM costs for an hour.
+                    pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
+                    type: string
+                  priceEstimated:
+                    description: priceEstimated says that the cloud gave no price,
+                      so that it was reckoned from the type's size.
+                    type: boolean
+                  subnet:
+                    description: subnet is the subnet in that zone.
+                    maxLength: 256
+                    type: string
+                  time:
+                    description: time is when the request was first made.
+                    format: date-time
+                    type: string
+                  token:
+                    description: token makes the request safe to repeat, and tags
+                      the VM.
+                    maxLength: 64
+                    type: string
+                  type:
+                    description: type is the machine type.
+                    maxLength: 64
+                    type: string
+                  zone:
+                    description: zone is the availability zone.
+                    maxLength: 64
+                    type: string
+                required:
+                - architecture
+                - diskGiB
+                - market
+                - price
+                - subnet
+                - time
+                - token
+                - type
+                - zone
+                type: object
+              reclaimTime:
+                description: reclaimTime is when the cloud will take a spot VM back.
+                format: date-time
+                type: string
+              state:
+                description: state sums up the rest.
+                enum:
+                - Pending
+                - Launching
+                - Booting
+                - Running
+                - Unreachable
+                - Terminating
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

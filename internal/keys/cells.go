@@ -1,0 +1,40 @@
+package keys
+
+// Annotations with which a pod, or in a tenant its namespace, asks for a VM of its own.
+const (
+	// Placement is super, cell or burst.
+	Placement = Prefix + "placement"
+	// CellClass names the CellClass. It is also a tag in the cloud.
+	CellClass = Prefix + "cell-class"
+	// CellType names the machine type.
+	CellType = Prefix + "cell-type"
+	// CellArchitecture is amd64 or arm64.
+	CellArchitecture = Prefix + "cell-architecture"
+	// CellSpot is "true" or "false".
+	CellSpot = Prefix + "cell-spot"
+	// CellDisk is the disk's size, as a quantity.
+	CellDisk = Prefix + "cell-disk"
+)
+
+// Keys of the cell node.
+const (
+	// CellNode is the virtual node's label and its taint.
+	CellNode = Prefix + "cell-node"
+	// CellServices lists, on a tenant's pod below, the Services beyond the tenant's own that its cell may know of:
+	// cluster IPs and NAMESPACE/NAME, comma-separated.
+	CellServices = Prefix + "cell-services"
+	// Leader labels the replica that cells connect to.
+	Leader = Prefix + "leader"
+	// CellFinalizer keeps a Cell, and a CellClass, until their VMs are gone.
+	CellFinalizer = Prefix + "cell"
+)
+
+// Tags in the cloud, beside CellClass and Tenant.
+const (
+	// Owner is the UID of the super cluster's kube-system namespace.
+	Owner = Prefix + "owner"
+	// Cell is the name of the Cell.
+	Cell = Prefix + "cell"
+	// LaunchToken is the token of the launch that made the VM.
+	LaunchToken = Prefix + "launch"
+)
