@@ -1,0 +1,127 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// ServerName is the name in the node's certificate, whatever address leads to it.
+const ServerName = "nested-cell-node"
+
+// protocol changes when an agent and a node of different releases would not understand each other.
+const protocol = "nested-cell/1"
+
+const (
+	handshakeTimeout = 30 * time.Second
+	maxHello         = 32 << 10
+	maxAnswer        = 1 << 20
+)
+
+type answer struct {
+	Welcome *Welcome `json:"welcome,omitempty"`
+	Refusal string   `json:"refusal,omitempty"`
+}
+
+// Dial connects a cell to the node. The certificate may be self-signed, as the node knows a cell by its key. Every
+// error is worth another try: the node may not yet know of the launch, or may be a standby.
+func Dial(ctx context.Context, address string, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 10 * time.Second}, Config: &tls.Config{
+		ServerName: ServerName, RootCAs: roots, Certificates: []tls.Certificate{own},
+		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
+	}}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, Welcome{}, err
+	}
+	var reply answer
+	err = within(ctx, conn, func(context.Context) error {
+		if err := write(conn, hello); err != nil {
+			return err
+		}
+		if reply, err = read[answer](conn, maxAnswer); err == nil && reply.Welcome == nil {
+			return fmt.Errorf("the node refused: %s", reply.Refusal)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, Welcome{}, err
+	}
+	link, err := open(conn, yamux.Client)
+	return link, *reply.Welcome, err
+}
+
+// Admit decides whether the holder of the certificate's key is the cell that it says. The caller is told the error.
+type Admit func(ctx context.Context, hello Hello, certificate *x509.Certificate) (Welcome, error)
+
+// Answer is the node's side of Dial. It closes the connection if it fails.
+func Answer(ctx context.Context, plain net.Conn, own tls.Certificate, admit Admit) (*Link, error) {
+	conn := tls.Server(plain, &tls.Config{
+		Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAnyClientCert,
+		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol}, SessionTicketsDisabled: true,
+	})
+	err := within(ctx, conn, func(ctx context.Context) error {
+		hello, err := read[Hello](conn, maxHello)
+		if err != nil {
+			return err
+		}
+		welcome, err := admit(ctx, hello, conn.ConnectionState().PeerCertificates[0])
+		if err != nil {
+			return errors.Join(err, write(conn, answer{Refusal: err.Error()}))
+		}
+		return write(conn, answer{Welcome: &welcome})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return open(conn, yamux.Server)
+}
+
+// within runs a handshake, and closes the connection if that fails or takes too long.
+func within(ctx context.Context, conn net.Conn, handshake func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := handshake(ctx)
+	if !stop() {
+		return ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
+}
+
+// A message has its length before it, so that reading it takes nothing of what follows.
+func write[T Hello | answer](w io.Writer, message T) error {
+	content, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(binary.BigEndian.AppendUint64(nil, uint64(len(content))), content...))
+	return err
+}
+
+func read[T Hello | answer](r io.Reader, limit uint64) (message T, err error) {
+	var size uint64
+	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
+		return message, err
+	}
+	if size > limit {
+		return message, fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
+	}
+	content := make([]byte, size)
+	if _, err := io.ReadFull(r, content); err != nil {
+		return message, err
+	}
+	return message, json.Unmarshal(content, &message)
+}

@@ -1,0 +1,69 @@
+package link
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// URL is what a path is appended to for a request through Link.Transport.
+const URL = "http://link"
+
+// Link carries HTTP both ways over one connection. It ends when the other side has not answered for about 40 seconds.
+type Link struct {
+	session *yamux.Session
+	// Transport makes requests of the other side.
+	Transport *http.Transport
+}
+
+func open(conn net.Conn, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*Link, error) {
+	config := yamux.DefaultConfig()
+	config.KeepAliveInterval, config.ConnectionWriteTimeout, config.AcceptBacklog = 15*time.Second, 25*time.Second, 64
+	config.LogOutput = io.Discard
+	session, err := side(conn, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Link{session: session, Transport: &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return session.Open() },
+		// A stream is cheap to open, and an idle one would cost every cell its buffers.
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeader,
+	}}, nil
+}
+
+const (
+	maxHeader = 64 << 10
+	// maxRequests bounds what the other side can make this one hold.
+	maxRequests = 256
+)
+
+// Serve answers the other side's requests, and returns when the link has ended.
+func (l *Link) Serve(handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Second, MaxHeaderBytes: maxHeader}
+	_ = server.Serve(bounded{l.session})
+	_ = server.Close()
+}
+
+// Close ends the link and all its requests.
+func (l *Link) Close() { _ = l.session.Close() }
+
+// Done is closed when the link has ended.
+func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
+
+// bounded ends a session that has too many streams. Closing a stream would not do: it keeps its buffer until the other
+// side closes it too.
+type bounded struct{ *yamux.Session }
+
+func (b bounded) Accept() (net.Conn, error) {
+	conn, err := b.Session.Accept()
+	if err == nil && b.NumStreams() > maxRequests {
+		return nil, net.ErrClosed
+	}
+	return conn, err
+}
