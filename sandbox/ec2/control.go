@@ -1,0 +1,60 @@
+package ec2
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+)
+
+// ControlPath is where the cloud's Go methods are served, in JSON and with no credentials:
+//
+//	GET, PUT  faults
+//	GET       instances, groups, calls
+//	POST      instances/ID/stop, instances/ID/terminate, instances/ID/reclaim?notice=2m
+const ControlPath = "/control/"
+
+func (c *Cloud) controls() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+ControlPath+"faults", view(c.Faults))
+	mux.Handle("GET "+ControlPath+"instances", view(c.Instances))
+	mux.Handle("GET "+ControlPath+"groups", view(c.Groups))
+	mux.Handle("GET "+ControlPath+"calls", view(c.Calls))
+	mux.Handle("PUT "+ControlPath+"faults", command(func(r *http.Request) error {
+		var faults Faults
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&faults); err != nil {
+			return err
+		}
+		c.SetFaults(faults)
+		return nil
+	}))
+	const instance = "POST " + ControlPath + "instances/{id}/"
+	mux.Handle(instance+"stop", command(func(r *http.Request) error { return c.Stop(r.PathValue("id")) }))
+	mux.Handle(instance+"terminate", command(func(r *http.Request) error { return c.Terminate(r.PathValue("id")) }))
+	mux.Handle(instance+"reclaim", command(func(r *http.Request) error {
+		notice, err := time.ParseDuration(r.FormValue("notice"))
+		if err != nil {
+			return err
+		}
+		return c.Reclaim(r.PathValue("id"), notice)
+	}))
+	return mux
+}
+
+func view[T any](read func() T) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(read())
+	}
+}
+
+func command(run func(*http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := run(r); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		w.WriteHeader(http.StatusNoContent)
+	}
+}

@@ -1,0 +1,112 @@
+package ec2
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// actions run with the cloud locked. What they return shares no memory that may change.
+var actions = map[string]func(*Cloud, query) (reply, *failure){
+	"RunInstances":                  (*Cloud).runInstances,
+	"DescribeInstances":             (*Cloud).describeInstances,
+	"TerminateInstances":            (*Cloud).terminateInstances,
+	"DescribeSubnets":               (*Cloud).describeSubnets,
+	"DescribeImages":                (*Cloud).describeImages,
+	"DescribeInstanceTypes":         (*Cloud).describeInstanceTypes,
+	"DescribeInstanceTypeOfferings": (*Cloud).describeInstanceTypeOfferings,
+	"DescribeSpotPriceHistory":      (*Cloud).describeSpotPriceHistory,
+	"CreateSecurityGroup":           (*Cloud).createSecurityGroup,
+	"AuthorizeSecurityGroupIngress": (*Cloud).authorizeSecurityGroupIngress,
+	"DescribeSecurityGroups":        (*Cloud).describeSecurityGroups,
+	"DeleteSecurityGroup":           (*Cloud).deleteSecurityGroup,
+}
+
+// fate is what the faults have in store for one call.
+type fate struct {
+	delay        time.Duration
+	refusal      *failure
+	broken, lost bool
+}
+
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, ControlPath) {
+		c.control.ServeHTTP(w, r)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1<<20))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	action, pricing := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "AWSPriceListService.")
+	var params url.Values
+	if !pricing {
+		if params, err = url.ParseQuery(string(body)); err != nil {
+			writeXML(w, "", reply{}, fail("MalformedQueryString", "%v", err))
+			return
+		}
+		action = params.Get("Action")
+	}
+
+	fate := c.admit(action, r.Header.Get("Authorization"))
+	if fate.delay > 0 {
+		select {
+		case <-c.options.Clock.After(fate.delay):
+		case <-c.life.Done():
+		}
+	}
+	var answer reply
+	var prices priceList
+	failed := fate.refusal
+	if failed == nil && pricing {
+		prices, failed = c.getProducts(action, body)
+	} else if failed == nil {
+		answer, failed = c.perform(action, query(params))
+	}
+	if fate.lost {
+		panic(http.ErrAbortHandler)
+	}
+	if fate.broken {
+		failed = fail(internalError, "An internal error has occurred.")
+	}
+	if pricing {
+		writePrices(w, prices, failed)
+	} else {
+		writeXML(w, action, answer, failed)
+	}
+}
+
+func (c *Cloud) admit(action, authorization string) fate {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calls[action]++
+	f := fate{lost: c.hits(action, c.faults.LostReplies), broken: c.hits(action, c.faults.ServerErrors)}
+	if c.hits(action, c.faults.SlowCalls) {
+		f.delay = c.faults.Delay.Duration
+	}
+	switch {
+	case c.faults.BadCredentials || !strings.Contains(authorization, "Credential="+c.options.AccessKey+"/"):
+		f.refusal = fail(authFailure, "AWS was not able to validate the provided access credentials")
+	case c.hits(action, c.faults.Throttle), action == "RunInstances" && !c.launches.AllowN(c.options.Clock.Now(), 1):
+		f.refusal = fail(throttled, "Request limit exceeded.")
+	case slices.Contains(c.faults.Denied, action):
+		user := fmt.Sprintf("arn:aws:iam::%s:user/local", Account)
+		f.refusal = fail(unauthorized, "User: %s is not authorized to perform: %s. Encoded message: %s", user, action, newID("m"))
+	}
+	return f
+}
+
+func (c *Cloud) perform(action string, q query) (reply, *failure) {
+	act, ok := actions[action]
+	if !ok {
+		return reply{}, fail("InvalidAction", "The action %s is not valid for this web service.", action)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return act(c, q)
+}
