@@ -1,0 +1,4 @@
+package aws
+
+// OpenWithClock is Open for tests that move time.
+var OpenWithClock = open

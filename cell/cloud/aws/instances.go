@@ -1,0 +1,112 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// terminateBatch is well below EC2's limit of 1000, as its documentation advises.
+const terminateBatch = 200
+
+var states = map[types.InstanceStateName]cloud.State{
+	types.InstanceStateNamePending:      cloud.Alive,
+	types.InstanceStateNameRunning:      cloud.Alive,
+	types.InstanceStateNameStopping:     cloud.Stopped,
+	types.InstanceStateNameStopped:      cloud.Stopped,
+	types.InstanceStateNameShuttingDown: cloud.Ending,
+	types.InstanceStateNameTerminated:   cloud.Gone,
+}
+
+// List implements cloud.Cloud.
+func (p *place) List(ctx context.Context) ([]cloud.Instance, error) {
+	found, err := p.describe(ctx, p.ownerFilter(), p.classFilter())
+	if err != nil {
+		return nil, err
+	}
+	instances := make([]cloud.Instance, len(found))
+	for n := range found {
+		instances[n] = p.instance(found[n])
+	}
+	return instances, nil
+}
+
+func (p *place) describe(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
+	var found []types.Instance
+	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, p.explain(ctx, err)
+		}
+		for _, reservation := range page.Reservations {
+			found = append(found, reservation.Instances...)
+		}
+	}
+	return found, nil
+}
+
+func (p *place) instance(in types.Instance) cloud.Instance {
+	out := cloud.Instance{
+		CellInstance: infrav1.CellInstance{
+			ID: aws.ToString(in.InstanceId), Region: p.spec.Region,
+			HostIP: aws.ToString(in.PrivateIpAddress), PodIP: podIP(in), PublicIP: aws.ToString(in.PublicIpAddress),
+		},
+		Cell: tag(in.Tags, keys.Cell), Token: tag(in.Tags, keys.LaunchToken),
+	}
+	if in.Placement != nil {
+		out.ProviderID = fmt.Sprintf("aws:///%s/%s", aws.ToString(in.Placement.AvailabilityZone), out.ID)
+	}
+	if in.State != nil {
+		out.State = states[in.State.Name]
+	}
+	if out.State != cloud.Alive && in.StateReason != nil {
+		out.Reason = scrub(aws.ToString(in.StateReason.Message))
+	}
+	return out
+}
+
+func podIP(in types.Instance) string {
+	for _, nic := range in.NetworkInterfaces {
+		if nic.Attachment != nil && aws.ToInt32(nic.Attachment.DeviceIndex) != 0 {
+			continue
+		}
+		for _, address := range nic.PrivateIpAddresses {
+			if !aws.ToBool(address.Primary) {
+				return aws.ToString(address.PrivateIpAddress)
+			}
+		}
+	}
+	return ""
+}
+
+// Terminate implements cloud.Cloud. It returns the first error.
+func (p *place) Terminate(ctx context.Context, ids []string) error {
+	var first error
+	for batch := range slices.Chunk(ids, terminateBatch) {
+		first = cmp.Or(first, p.terminate(ctx, batch))
+	}
+	return first
+}
+
+// terminate halves a batch that was turned down, because one bad id fails all and the error need not say which.
+func (p *place) terminate(ctx context.Context, ids []string) error {
+	_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
+	switch {
+	case len(ids) == 1 && strings.HasPrefix(code(err), "InvalidInstanceID."):
+		return nil
+	case len(ids) > 1 && clientFault(err) && !throttled(err) && !slices.Contains(rejectedCodes, code(err)):
+		return cmp.Or(p.terminate(ctx, ids[:len(ids)/2]), p.terminate(ctx, ids[len(ids)/2:]))
+	}
+	return p.explain(ctx, err)
+}

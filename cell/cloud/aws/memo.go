@@ -1,0 +1,51 @@
+package aws
+
+import (
+	"context"
+	"sync"
+)
+
+// memo remembers what was fetched without error. Callers that want the same key share one fetch, and hold up no others.
+type memo[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]*fetched[V]
+}
+
+type fetched[V any] struct {
+	done  chan struct{}
+	value V
+	err   error
+}
+
+func (m *memo[K, V]) get(ctx context.Context, key K, fetch func(context.Context, K) (V, error)) (V, error) {
+	m.mu.Lock()
+	entry := m.entries[key]
+	if entry == nil {
+		entry = &fetched[V]{done: make(chan struct{})}
+		if m.entries == nil {
+			m.entries = map[K]*fetched[V]{}
+		}
+		m.entries[key] = entry
+		go func() {
+			defer close(entry.done)
+			// The first caller may leave while others wait. Each call to AWS has a timeout of its own.
+			if entry.value, entry.err = fetch(context.WithoutCancel(ctx), key); entry.err != nil {
+				m.forget(key)
+			}
+		}()
+	}
+	m.mu.Unlock()
+	select {
+	case <-entry.done:
+		return entry.value, entry.err
+	case <-ctx.Done():
+		var none V
+		return none, ctx.Err()
+	}
+}
+
+func (m *memo[K, V]) forget(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
+}

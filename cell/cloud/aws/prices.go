@@ -1,0 +1,145 @@
+package aws
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
+	"github.com/go-logr/logr"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+)
+
+const (
+	onDemandInterval = 24 * time.Hour
+	// priceTimeout bounds the first launch's wait where the Pricing API cannot be reached.
+	priceTimeout = 30 * time.Second
+)
+
+type prices struct {
+	onDemand    map[string]cloud.Price
+	onDemandDue time.Time
+	spot        map[zonalType]cloud.Price
+}
+
+// of returns a price and whether it is an estimate. Spot never costs more than on-demand, so that stands in for it.
+func (p prices) of(machine machineType, zone string, spot bool) (cloud.Price, bool) {
+	if price, ok := p.spot[zonalType{machine.Type, zone}]; ok && spot {
+		return price, false
+	}
+	if price, ok := p.onDemand[machine.Type]; ok {
+		return price, spot
+	}
+	return machine.estimate, true
+}
+
+// refreshPrices keeps what it cannot replace, and says when to come back.
+func (p *place) refreshPrices(ctx context.Context, known prices, zones []string) (prices, time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, priceTimeout)
+	defer cancel()
+	var errs [2]error
+	var calls sync.WaitGroup
+	if now := p.clock.Now(); !now.Before(known.onDemandDue) {
+		calls.Go(func() {
+			onDemand, err := p.onDemandPrices(ctx)
+			if errs[0] = err; err == nil {
+				known.onDemand, known.onDemandDue = onDemand, now.Add(onDemandInterval)
+			}
+		})
+	}
+	calls.Go(func() {
+		spot, err := p.spotPrices(ctx, zones)
+		if errs[1] = err; err == nil {
+			known.spot = spot
+		}
+	})
+	calls.Wait()
+
+	interval := refreshInterval
+	for _, err := range errs {
+		if err == nil {
+			continue
+		}
+		logr.FromContextOrDiscard(ctx).Info("Using old or estimated prices", "reason", err.Error())
+		// A denial or a missing API will not pass by itself.
+		if throttled(err) || !clientFault(err) && !unsent(err) {
+			interval = retryInterval
+		}
+	}
+	return known, interval
+}
+
+// product is the part of a price list entry that matters here.
+type product struct {
+	Product struct {
+		Attributes struct{ InstanceType string }
+	}
+	Terms struct {
+		OnDemand map[string]struct {
+			PriceDimensions map[string]struct {
+				PricePerUnit struct{ USD infrav1.Dollars }
+			}
+		}
+	}
+}
+
+func (p *place) onDemandPrices(ctx context.Context) (map[string]cloud.Price, error) {
+	request := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: aws.Int32(100)}
+	for _, term := range [][2]string{
+		{"regionCode", p.spec.Region}, {"operatingSystem", "Linux"}, {"preInstalledSw", "NA"},
+		{"tenancy", "Shared"}, {"capacitystatus", "Used"}, {"marketoption", "OnDemand"},
+	} {
+		request.Filters = append(request.Filters, types.Filter{Type: types.FilterTypeTermMatch, Field: &term[0], Value: &term[1]})
+	}
+	found := map[string]cloud.Price{}
+	for pages := pricing.NewGetProductsPaginator(p.pricing, request); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, p.explain(ctx, err)
+		}
+		for _, text := range page.PriceList {
+			var entry product
+			if json.Unmarshal([]byte(text), &entry) != nil {
+				continue
+			}
+			for _, term := range entry.Terms.OnDemand {
+				for _, dimension := range term.PriceDimensions {
+					if price, err := cloud.ParsePrice(dimension.PricePerUnit.USD); err == nil && price > 0 {
+						found[entry.Product.Attributes.InstanceType] = price
+					}
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+func (p *place) spotPrices(ctx context.Context, zones []string) (map[zonalType]cloud.Price, error) {
+	found, since := map[zonalType]cloud.Price{}, map[zonalType]time.Time{}
+	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
+		// A history that starts now has the prices in force.
+		StartTime: new(p.clock.Now()), ProductDescriptions: []string{"Linux/UNIX"},
+		Filters: []ec2types.Filter{filter("availability-zone", zones...)}, MaxResults: aws.Int32(1000),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, p.explain(ctx, err)
+		}
+		for _, entry := range page.SpotPriceHistory {
+			key, at := zonalType{string(entry.InstanceType), aws.ToString(entry.AvailabilityZone)}, aws.ToTime(entry.Timestamp)
+			price, err := cloud.ParsePrice(infrav1.Dollars(aws.ToString(entry.SpotPrice)))
+			if err == nil && price > 0 && !at.Before(since[key]) {
+				found[key], since[key] = price, at
+			}
+		}
+	}
+	return found, nil
+}
