@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -102,7 +103,7 @@ func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(fro
 		if i < len(sent) && sent[i] == now[i] {
 			continue
 		}
-		for to := range containers(&below.Spec) {
+		for to := range podspec.Containers(&below.Spec) {
 			if to.Name == from.Name {
 				visit(&from, to)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // The kubelet would answer the downward API from the copy. So each field that differs is published, with the tenant's
@@ -71,7 +72,7 @@ func visitFields(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) 
 			}
 		}
 	}
-	for c := range containers(spec) {
+	for c := range podspec.Containers(spec) {
 		for _, variable := range c.Env {
 			if variable.ValueFrom != nil && variable.ValueFrom.FieldRef != nil {
 				visit(variable.ValueFrom.FieldRef)
@@ -83,7 +84,7 @@ func visitFields(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) 
 			files(volume.DownwardAPI.Items)
 		}
 	}
-	for source := range projections(spec) {
+	for source := range podspec.Projections(spec) {
 		if source.DownwardAPI != nil {
 			files(source.DownwardAPI.Items)
 		}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // What becomes of each field of a PodSpec. A new one may name something, or give power, in the super cluster.
@@ -140,7 +141,7 @@ func TestNoSuperTokenOrUnmappedNameSurvives(t *testing.T) {
 		g.Expect(find[corev1.EphemeralVolumeSource](spec)).To(BeEmpty())
 		g.Expect(below.Spec.ServiceAccountName).To(Equal(Account))
 		g.Expect(below.Spec.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
-		for c := range containers(&below.Spec) {
+		for c := range podspec.Containers(&below.Spec) {
 			if c.Name != mapping.HelperContainer {
 				g.Expect(c.EnvFrom[0].ConfigMapRef.Name).To(Equal(APIVariables), "first, so that the user's win")
 			}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/hosts"
 )
@@ -28,7 +29,7 @@ func writeHosts(spec *corev1.PodSpec, original *corev1.Pod, domain, image string
 	if subdomain == "" || spec.HostNetwork || spec.HostnameOverride != nil || spec.OS != nil && spec.OS.Name != corev1.Linux {
 		return
 	}
-	for c := range containers(spec) {
+	for c := range podspec.Containers(spec) {
 		if !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == etcHosts }) {
 			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: hostsVolume, MountPath: etcHosts, SubPath: "hosts"})
 		}

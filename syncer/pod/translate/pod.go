@@ -9,6 +9,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 )
@@ -66,11 +67,11 @@ func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev
 
 // rewriteReferences points what the pod reads about itself and its cluster at the tenant's values.
 func rewriteReferences(spec *corev1.PodSpec) {
-	visitData(spec, func(_ string, name *string) { *name = mapping.Data(*name) })
+	podspec.VisitData(spec, func(_ string, name *string) { *name = mapping.Data(*name) })
 	visitFields(spec, redirectField)
 	// The kubelet adds the Service variables itself, as copies have their originals' names and addresses. It would name
 	// the super API server too, unless those variables are set. Coming first, ours yield to the user's.
-	for c := range containers(spec) {
+	for c := range podspec.Containers(spec) {
 		c.EnvFrom = slices.Insert(c.EnvFrom, 0, corev1.EnvFromSource{
 			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: APIVariables}},
 		})
@@ -107,12 +108,12 @@ func Check(s engine.Settings, pod *corev1.Pod) error {
 	case spec.Subdomain != "" && spec.SetHostnameAsFQDN != nil && *spec.SetHostnameAsFQDN:
 		return policy.Refuse("spec.setHostnameAsFQDN: not available in this cluster; `hostname -f` gives the full name without it")
 	}
-	for c := range containers(spec) {
+	for c := range podspec.Containers(spec) {
 		if c.Name == mapping.HelperContainer {
 			return policy.Refuse("the container name %q is reserved", c.Name)
 		}
 	}
-	for source := range projections(spec) {
+	for source := range podspec.Projections(spec) {
 		if source.ClusterTrustBundle != nil || source.PodCertificate != nil {
 			return policy.Refuse("spec.volumes: clusterTrustBundle and podCertificate projections are not available in this cluster")
 		}

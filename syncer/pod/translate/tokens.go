@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // TokenSecret names the Secret that holds a pod's tokens. By UID, a kubelet's cache cannot serve a predecessor's.
@@ -17,7 +18,7 @@ func TokenSecret(pod types.UID) string { return mapping.Own("token-" + string(po
 // Tokens returns the requests for the pod's projected tokens, by their keys in its TokenSecret.
 func Tokens(pod *corev1.Pod) map[string]authenticationv1.TokenRequestSpec {
 	requests := map[string]authenticationv1.TokenRequestSpec{}
-	for source := range projections(&pod.Spec) {
+	for source := range podspec.Projections(&pod.Spec) {
 		token := source.ServiceAccountToken
 		if token == nil {
 			continue
@@ -36,7 +37,7 @@ func Tokens(pod *corev1.Pod) map[string]authenticationv1.TokenRequestSpec {
 
 // projectTokens replaces each token that the super cluster would issue with one from the pod's TokenSecret.
 func projectTokens(pod types.UID, spec *corev1.PodSpec) {
-	for source := range projections(spec) {
+	for source := range podspec.Projections(spec) {
 		if token := source.ServiceAccountToken; token != nil {
 			*source = corev1.VolumeProjection{Secret: &corev1.SecretProjection{
 				LocalObjectReference: corev1.LocalObjectReference{Name: TokenSecret(pod)},

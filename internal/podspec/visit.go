@@ -1,4 +1,5 @@
-package translate
+// Package podspec answers what several parts ask about a pod.
+package podspec
 
 import (
 	"iter"
@@ -6,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// containers yields the init, regular and ephemeral containers.
-func containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
+// Containers yields the init, regular and ephemeral containers.
+func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	return func(yield func(*corev1.Container) bool) {
 		for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 			for i := range list {
@@ -24,8 +25,8 @@ func containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	}
 }
 
-// projections yields the sources of the projected volumes.
-func projections(spec *corev1.PodSpec) iter.Seq[*corev1.VolumeProjection] {
+// Projections yields the sources of the projected volumes.
+func Projections(spec *corev1.PodSpec) iter.Seq[*corev1.VolumeProjection] {
 	return func(yield func(*corev1.VolumeProjection) bool) {
 		for _, volume := range spec.Volumes {
 			if volume.Projected == nil {

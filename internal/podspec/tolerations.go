@@ -1,0 +1,27 @@
+package podspec
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// NodeDownTaints are the keys of the taints that evict the pods of a node that is not heard from.
+var NodeDownTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+
+// OutlastingNode returns the tolerations with no time limit on NodeDownTaints. A pod may be changed in this way.
+func OutlastingNode(tolerations []corev1.Toleration) []corev1.Toleration {
+	tolerations = slices.Clone(tolerations)
+	for _, key := range NodeDownTaints {
+		found := false
+		for i, t := range tolerations {
+			if t.Key == key && t.Effect == corev1.TaintEffectNoExecute {
+				tolerations[i].TolerationSeconds, found = nil, true
+			}
+		}
+		if !found {
+			tolerations = append(tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+		}
+	}
+	return tolerations
+}
