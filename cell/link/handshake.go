@@ -123,5 +123,6 @@ func read[T Hello | answer](r io.Reader, limit uint64) (message T, err error) {
 	if _, err := io.ReadFull(r, content); err != nil {
 		return message, err
 	}
-	return message, json.Unmarshal(content, &message)
+	err = json.Unmarshal(content, &message)
+	return message, err
 }

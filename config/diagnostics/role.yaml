@@ -23,3 +23,4 @@ subjects:
 - {kind: ServiceAccount, name: nested-manager, namespace: nested-system}
 - {kind: ServiceAccount, name: nested-syncer, namespace: nested-system}
 - {kind: ServiceAccount, name: nested-vn-agent, namespace: nested-system}
+- {kind: ServiceAccount, name: nested-cell-node, namespace: nested-system}

@@ -36,7 +36,12 @@ const (
 	Syncer = "nested-syncer"
 	// VNAgent is the vn-agent's Service.
 	VNAgent = "nested-vn-agent"
+	// CellAuthority is the Secret with the CA that signs for the cell node.
+	CellAuthority = "nested-cell-node-authority"
 )
+
+// CellNode is the Node that stands for all cells.
+const CellNode = "nested-cells"
 
 const (
 	// A StatefulSet's name and an 11-character revision make one label value.

@@ -21,7 +21,7 @@ const (
 )
 
 // Programs are the folders under cmd/ that ship as images.
-var Programs = []string{"manager", "syncer", "vn-agent"}
+var Programs = []string{"manager", "syncer", "vn-agent", "cell-node"}
 
 // Options describe a release.
 type Options struct {

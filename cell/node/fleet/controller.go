@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// Ready is the type of a CellClass's condition.
+const Ready = "Ready"
+
+// SetupWithManager starts the surveys.
+func (f *Fleet) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.CellClass{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&infrav1.Cell{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, cell client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: cell.(*infrav1.Cell).Spec.Class}}}
+		})).
+		WatchesMetadata(index.Stub(podspec.Secret), handler.EnqueueRequestsFromMapFunc(f.classesOf)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 32}).
+		Complete(f)
+}
+
+func (f *Fleet) classesOf(ctx context.Context, secret client.Object) (requests []ctrl.Request) {
+	var classes infrav1.CellClassList
+	if secret.GetNamespace() != f.Namespace || f.Client.List(ctx, &classes) != nil {
+		return nil
+	}
+	for _, class := range classes.Items {
+		if credentialsOf(&class) == secret.GetName() {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: class.Name}})
+		}
+	}
+	return requests
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (f *Fleet) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	class := &infrav1.CellClass{}
+	if err := f.Client.Get(ctx, req.NamespacedName, class); err != nil {
+		if apierrors.IsNotFound(err) {
+			f.forget(req.Name)
+		}
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	// However many Cells change, the cloud is asked at one pace.
+	c := f.Class(class.Name)
+	if wait := f.Timing.Busy - time.Since(c.surveyed); wait > 0 {
+		return ctrl.Result{RequeueAfter: wait}, nil
+	}
+	found, failure := f.survey(ctx, class)
+	c.surveyed = time.Now()
+
+	// A class that never worked has nothing in the cloud, and must be deletable as it is.
+	before := class.DeepCopy()
+	if found.empty && controllerutil.RemoveFinalizer(class, keys.CellFinalizer) ||
+		found.listed && class.DeletionTimestamp == nil && controllerutil.AddFinalizer(class, keys.CellFinalizer) {
+		if err := f.Client.Patch(ctx, class, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil || found.empty {
+			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+	}
+	if err := f.report(ctx, class, failure); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	switch {
+	case failure != nil:
+		return ctrl.Result{RequeueAfter: min(5*f.Timing.Busy, f.Timing.Idle)}, nil
+	case found.busy || class.DeletionTimestamp != nil:
+		return ctrl.Result{RequeueAfter: f.Timing.Busy}, nil
+	}
+	return ctrl.Result{RequeueAfter: f.Timing.Idle}, nil
+}
+
+func (f *Fleet) report(ctx context.Context, class *infrav1.CellClass, failure error) error {
+	cells, err := index.Cells(ctx, f.Client, class.Name)
+	if err != nil {
+		return err
+	}
+	f.Class(class.Name).meter(class.Name, cells)
+
+	before := class.DeepCopy()
+	launched := prices(cells)
+	class.Status.Cells, class.Status.HourlyCost = int32(len(launched)), sum(launched).Dollars()
+	ready := metav1.Condition{Type: Ready, Status: metav1.ConditionTrue, Reason: Ready, ObservedGeneration: class.Generation}
+	if failure != nil {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "CloudError", failure.Error()
+	} else if class.DeletionTimestamp != nil {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Deleting", "waiting for the class's VMs and security groups to go"
+	}
+	meta.SetStatusCondition(&class.Status.Conditions, ready)
+	if equality.Semantic.DeepEqual(class.Status, before.Status) {
+		return nil
+	}
+	return f.Client.Status().Update(ctx, class)
+}
+
+func (f *Fleet) forget(class string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.classes, class)
+	forgetMetrics(class)
+}

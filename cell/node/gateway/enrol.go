@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+)
+
+// errUnknown is all that a stranger learns.
+var errUnknown = errors.New("no cell expects this caller")
+
+// admit returns the Cell whose key this is. A Cell that has none takes the first that comes with its VM's proof: the
+// agent calls before any of the pod's code runs, and the proof is worth nothing afterwards.
+func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*infrav1.Cell, error) {
+	// The cache is asked, so that a stranger costs the API server nothing. The write below is conditional.
+	cell := &infrav1.Cell{}
+	if err := g.Client.Get(ctx, client.ObjectKey{Name: hello.Cell}, cell); err != nil || cell.DeletionTimestamp != nil || cell.Status.Instance == nil {
+		return nil, errUnknown
+	}
+	if cell.Status.AgentKey == key {
+		return cell, nil
+	}
+	if cell.Status.AgentKey != "" {
+		return nil, errUnknown
+	}
+	id, err := g.Identify(ctx, cell.Spec.Class, hello.Proof)
+	if err != nil {
+		return nil, fmt.Errorf("checking the VM's identity: %w", err)
+	}
+	if id != cell.Status.Instance.ID {
+		return nil, errUnknown
+	}
+	if cell.Status.Instance.PodIP == "" {
+		return nil, errors.New("the cloud has yet to confirm the VM's addresses")
+	}
+	cell.Status.AgentKey, cell.Status.State = key, infrav1.CellRunning
+	return cell, g.Client.Status().Update(ctx, cell)
+}
+
+func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome, error) {
+	welcome := g.Welcome
+	var class infrav1.CellClass
+	if err := g.Client.Get(ctx, client.ObjectKey{Name: cell.Spec.Class}, &class); err != nil {
+		return welcome, err
+	}
+	pod, err := index.Pod(ctx, g.Client, cell.Name)
+	if pod == nil {
+		return welcome, errors.Join(errors.New("the cell's pod is gone"), err)
+	}
+	asked, err := request.Read(nil, &pod.Spec)
+	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
+	welcome.GPUs, welcome.Registries = asked.GPUs, class.Spec.Registries
+	return welcome, err
+}

@@ -1,0 +1,49 @@
+package gateway
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+)
+
+const maxEventText = 2048
+
+// event stores one about the cell's pod.
+func (s *Session) event(ctx context.Context, body []byte) (runtime.Object, error) {
+	sent, err := decode[corev1.Event](body)
+	if err != nil {
+		return nil, err
+	}
+	if sent.InvolvedObject.UID != s.Pod.UID {
+		return nil, forbidden("a cell may only report on its pod")
+	}
+	// A kubelet drops an event that is refused, and would try again after a 429.
+	if !s.events.Allow() {
+		return nil, apierrors.NewBadRequest("too many events")
+	}
+	event := &corev1.Event{
+		// No name that a cell chooses can be that of another's event.
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Pod.Namespace, Name: s.cell + "." + mapping.Digest(sent.Name)},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: "v1", Kind: "Pod", Namespace: s.Pod.Namespace, Name: s.Pod.Name, UID: s.Pod.UID, FieldPath: cut(sent.InvolvedObject.FieldPath),
+		},
+		Type: cut(sent.Type), Reason: cut(sent.Reason), Message: cut(sent.Message),
+		FirstTimestamp: sent.FirstTimestamp, LastTimestamp: sent.LastTimestamp, Count: sent.Count,
+		Source:              corev1.EventSource{Component: "kubelet", Host: s.gateway.Welcome.NodeName},
+		ReportingController: "kubelet", ReportingInstance: s.gateway.Welcome.NodeName,
+	}
+	if err = s.gateway.Client.Create(ctx, event); apierrors.IsAlreadyExists(err) {
+		err = s.gateway.Client.Patch(ctx, event, client.Merge)
+	}
+	sent.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))
+	return &sent, err
+}
+
+func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxEventText)], "") }

@@ -1,0 +1,154 @@
+// Package gateway is the node's end of each cell's link. It decides who a caller is, what it is shown and what it may
+// write. Nothing that a cell sends is trusted: its pod may be root there.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+)
+
+// maxHandshakes bounds what callers that are not known yet can make the node hold.
+const maxHandshakes = 1024
+
+// Gateway holds the links.
+type Gateway struct {
+	// Client reads from the cache, and Live does not.
+	Client client.Client
+	Live   client.Reader
+	// Identify returns the id of the VM that a proof is from.
+	Identify func(ctx context.Context, class string, proof []byte) (string, error)
+	// Welcome has what is the same for every cell.
+	Welcome link.Welcome
+	// Changed is called with the name of a cell that has connected or gone.
+	Changed func(cell string)
+
+	mu       sync.Mutex
+	sessions map[string]*Session
+	// lost is when each cell that has no session was first missed.
+	lost map[string]time.Time
+}
+
+// Serve answers cells until the context ends.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate func() (tls.Certificate, error)) error {
+	var all sync.WaitGroup
+	defer all.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	handshakes := semaphore.NewWeighted(maxHandshakes)
+	for handshakes.Acquire(ctx, 1) == nil {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			break
+		} else if err != nil {
+			return err
+		}
+		own, err := certificate()
+		if err != nil {
+			return errors.Join(err, conn.Close())
+		}
+		all.Go(func() {
+			session := g.answer(ctx, conn, own)
+			if handshakes.Release(1); session != nil {
+				g.hold(ctx, session)
+			}
+		})
+	}
+	return nil
+}
+
+func (g *Gateway) answer(ctx context.Context, conn net.Conn, own tls.Certificate) *Session {
+	var cell *infrav1.Cell
+	opened, err := link.Answer(ctx, conn, own, func(ctx context.Context, hello link.Hello, certificate *x509.Certificate) (welcome link.Welcome, err error) {
+		if cell, err = g.admit(ctx, hello, pin.Of(certificate)); err != nil {
+			return welcome, err
+		}
+		return g.welcome(ctx, cell)
+	})
+	if err != nil {
+		// A load balancer's health check ends here too.
+		ctrl.LoggerFrom(ctx).V(1).Info("Refused a connection", "from", conn.RemoteAddr(), "reason", err)
+		return nil
+	}
+	return newSession(g, cell, opened)
+}
+
+// hold serves a session until it ends or the cell makes another.
+func (g *Gateway) hold(ctx context.Context, session *Session) {
+	name := session.cell
+	g.locked(func() {
+		if earlier := g.sessions[name]; earlier != nil {
+			earlier.link.Close()
+		}
+		g.sessions[name] = session
+		delete(g.lost, name)
+	})
+	g.Changed(name)
+	session.serve(ctx)
+	g.locked(func() {
+		if g.sessions[name] == session {
+			delete(g.sessions, name)
+		}
+	})
+	g.Changed(name)
+}
+
+func (g *Gateway) locked(do func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.sessions == nil {
+		g.sessions, g.lost = map[string]*Session{}, map[string]time.Time{}
+	}
+	do()
+}
+
+// Session returns a cell's, or nil if it is not connected.
+func (g *Gateway) Session(cell string) (session *Session) {
+	g.locked(func() { session = g.sessions[cell] })
+	return session
+}
+
+// Sessions returns every connected cell's.
+func (g *Gateway) Sessions() (all []*Session) {
+	g.locked(func() { all = slices.Collect(maps.Values(g.sessions)) })
+	return all
+}
+
+// Silence is zero for a connected cell. For any other it is the time since that was first asked.
+func (g *Gateway) Silence(cell string) (silence time.Duration) {
+	g.locked(func() {
+		if g.sessions[cell] != nil {
+			return
+		}
+		if g.lost[cell].IsZero() {
+			g.lost[cell] = time.Now()
+		}
+		silence = max(time.Since(g.lost[cell]), 1)
+	})
+	return silence
+}
+
+// Forget drops all that is held for a cell that is gone.
+func (g *Gateway) Forget(cell string) {
+	g.locked(func() {
+		if session := g.sessions[cell]; session != nil {
+			session.link.Close()
+		}
+		delete(g.lost, cell)
+	})
+}

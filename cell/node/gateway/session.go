@@ -1,0 +1,131 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+)
+
+// Session is one connection of a cell.
+type Session struct {
+	// Pod is the only one that the cell may know of.
+	Pod infrav1.CellPod
+
+	gateway      *Gateway
+	link         *link.Link
+	cell, tenant string
+	instance     infrav1.CellInstance
+	// calls and events bound what a cell can make the node ask of the API server.
+	calls, events *rate.Limiter
+	// streams counts users' requests that the cell is answering.
+	streams atomic.Int32
+
+	// topics are the changes that may alter the cell's view, and stale says that there has been one.
+	topics atomic.Pointer[sets.Set[string]]
+	stale  chan struct{}
+}
+
+func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
+	s := &Session{
+		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
+		calls: rate.NewLimiter(10, 100), events: rate.NewLimiter(0.5, 100), stale: make(chan struct{}, 1),
+	}
+	s.topics.Store(&sets.Set[string]{s.cell: {}})
+	return s
+}
+
+// serve answers the cell and keeps its view current, until the link or the context ends.
+func (s *Session) serve(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	var answering sync.WaitGroup
+	answering.Go(func() {
+		defer cancel()
+		s.link.Serve(s.handler())
+	})
+	defer answering.Wait()
+	defer s.link.Close()
+	context.AfterFunc(ctx, s.link.Close)
+
+	var sent versions
+	for ctx.Err() == nil {
+		var again <-chan time.Time
+		now, err := s.push(ctx, sent)
+		if sent = now; err != nil && ctx.Err() == nil {
+			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's view", "cell", s.cell, "reason", err)
+			again = time.After(time.Second)
+		}
+		select {
+		case <-s.stale:
+		case <-again:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Get returns the kubelet's answer to a path, which may have a query.
+func (s *Session) Get(ctx context.Context, path string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link.URL+link.KubeletPath+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.do(request)
+}
+
+// StatusError is an answer from the cell that is not a success.
+type StatusError int
+
+func (e StatusError) Error() string { return fmt.Sprintf("the cell answered with status %d", int(e)) }
+
+func (s *Session) do(request *http.Request) (io.ReadCloser, error) {
+	response, err := s.link.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode/100 != 2 {
+		_ = response.Body.Close()
+		return nil, StatusError(response.StatusCode)
+	}
+	return response.Body, nil
+}
+
+// ServeHTTP passes a request for the kubelet's API on to the cell, upgrades included.
+func (s *Session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.streams.Add(1)
+	defer s.streams.Add(-1)
+	target, _ := url.Parse(link.URL + link.KubeletPath) // It is a constant.
+	proxy := httputil.ReverseProxy{
+		Transport: s.link.Transport, FlushInterval: -1,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			// The cell must not learn the caller's token.
+			r.Out.Header.Del("Authorization")
+		},
+		ModifyResponse: func(response *http.Response) error {
+			// Nor may it send the caller elsewhere.
+			if response.StatusCode/100 == 3 {
+				return StatusError(response.StatusCode)
+			}
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			http.Error(w, "reaching the pod's VM: "+err.Error(), http.StatusBadGateway)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// Busy reports whether a request that was passed on is still being answered.
+func (s *Session) Busy() bool { return s.streams.Load() > 0 }

@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// Watch has each change in the cache sent to the cells that it concerns. It returns once the cache is full, and must
+// come before Serve: a view from a cold cache would take objects away from running pods.
+func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
+	data := func(kind string) func(client.Object) []string {
+		return func(obj client.Object) []string { return []string{dataTopic(kind, client.ObjectKeyFromObject(obj))} }
+	}
+	for kind, topics := range map[client.Object]func(client.Object) []string{
+		&corev1.Pod{}:                 func(pod client.Object) []string { return []string{string(pod.GetUID())} },
+		index.Stub(podspec.Secret):    data(podspec.Secret),
+		index.Stub(podspec.ConfigMap): data(podspec.ConfigMap),
+		&corev1.Service{}:             func(service client.Object) []string { return index.ServiceTopics(service.(*corev1.Service)) },
+		&discoveryv1.EndpointSlice{}: func(slice client.Object) []string {
+			// A Service that is not here yet, or any more, has an event of its own.
+			var service corev1.Service
+			if g.Client.Get(ctx, index.ServiceOf(slice), &service, client.UnsafeDisableDeepCopy) != nil {
+				return nil
+			}
+			return index.ServiceTopics(&service)
+		},
+	} {
+		informer, err := informers.GetInformer(ctx, kind)
+		if err != nil {
+			return err
+		}
+		changed := func(item any) {
+			if tombstone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+				item = tombstone.Obj
+			}
+			g.wake(topics(item.(client.Object)))
+		}
+		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(old, now any) { changed(old); changed(now) },
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func dataTopic(kind string, key client.ObjectKey) string { return kind + ":" + key.String() }
+
+func (g *Gateway) wake(topics []string) {
+	g.locked(func() {
+		for _, session := range g.sessions {
+			if slices.ContainsFunc(topics, session.topics.Load().Has) {
+				select {
+				case session.stale <- struct{}{}:
+				default:
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,115 @@
+// Package index finds objects in the cell node's cache. What it returns is the cache's own, and must not be changed.
+package index
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+const (
+	byUID    = "uid"
+	byClass  = "class"
+	byTenant = "tenant"
+	byTopic  = "topic"
+)
+
+// Setup adds the indexes.
+func Setup(ctx context.Context, cache client.FieldIndexer) error {
+	return errors.Join(
+		add(ctx, cache, &corev1.Pod{}, byUID, func(pod *corev1.Pod) []string { return []string{string(pod.UID)} }),
+		add(ctx, cache, &infrav1.Cell{}, byClass, func(cell *infrav1.Cell) []string { return []string{cell.Spec.Class} }),
+		add(ctx, cache, &infrav1.NestedCluster{}, byTenant, func(c *infrav1.NestedCluster) []string { return []string{c.Spec.TenantID} }),
+		add(ctx, cache, &corev1.Service{}, byTopic, ServiceTopics),
+		add(ctx, cache, &discoveryv1.EndpointSlice{}, byTopic, func(slice *discoveryv1.EndpointSlice) []string {
+			return []string{ServiceOf(slice).String()}
+		}),
+	)
+}
+
+func add[T client.Object](ctx context.Context, cache client.FieldIndexer, kind T, name string, values func(T) []string) error {
+	return cache.IndexField(ctx, kind, name, func(obj client.Object) []string { return values(obj.(T)) })
+}
+
+func find(ctx context.Context, cache client.Reader, list client.ObjectList, name, value string) error {
+	return cache.List(ctx, list, client.MatchingFields{name: value}, client.UnsafeDisableDeepCopy)
+}
+
+// Pod returns a cell's pod, or nil.
+func Pod(ctx context.Context, cache client.Reader, cell string) (*corev1.Pod, error) {
+	var pods corev1.PodList
+	if err := find(ctx, cache, &pods, byUID, cell); err != nil || len(pods.Items) == 0 {
+		return nil, err
+	}
+	return &pods.Items[0], nil
+}
+
+// Cells returns a class's.
+func Cells(ctx context.Context, cache client.Reader, class string) ([]infrav1.Cell, error) {
+	var cells infrav1.CellList
+	err := find(ctx, cache, &cells, byClass, class)
+	return cells.Items, err
+}
+
+// Tenant returns the NAMESPACE/NAME of the NestedCluster with that id, or "".
+func Tenant(ctx context.Context, cache client.Reader, id string) (string, error) {
+	var clusters infrav1.NestedClusterList
+	if err := find(ctx, cache, &clusters, byTenant, id); err != nil || id == "" || len(clusters.Items) == 0 {
+		return "", err
+	}
+	return client.ObjectKeyFromObject(&clusters.Items[0]).String(), nil
+}
+
+// TenantTopic finds a tenant's Services, or with no id those of no tenant.
+func TenantTopic(id string) string { return "tenant:" + id }
+
+// IsTenantTopic reports whether TenantTopic could have returned the topic.
+func IsTenantTopic(topic string) bool { return strings.HasPrefix(topic, TenantTopic("")) }
+
+// ServiceTopics are what finds a Service. One of no tenant's is also found by NAMESPACE/NAME and by cluster IP.
+func ServiceTopics(service *corev1.Service) []string {
+	tenant := service.Labels[keys.Tenant]
+	if tenant != "" {
+		return []string{TenantTopic(tenant)}
+	}
+	return append([]string{TenantTopic(""), client.ObjectKeyFromObject(service).String()}, service.Spec.ClusterIPs...)
+}
+
+// Services returns those that have the topic.
+func Services(ctx context.Context, cache client.Reader, topic string) ([]corev1.Service, error) {
+	var services corev1.ServiceList
+	err := find(ctx, cache, &services, byTopic, topic)
+	return services.Items, err
+}
+
+// ServiceOf names a slice's Service.
+func ServiceOf(slice metav1.Object) client.ObjectKey {
+	return client.ObjectKey{Namespace: slice.GetNamespace(), Name: slice.GetLabels()[discoveryv1.LabelServiceName]}
+}
+
+// Slices returns a Service's.
+func Slices(ctx context.Context, cache client.Reader, service *corev1.Service) ([]discoveryv1.EndpointSlice, error) {
+	var slices discoveryv1.EndpointSliceList
+	err := find(ctx, cache, &slices, byTopic, client.ObjectKeyFromObject(service).String())
+	return slices.Items, err
+}
+
+// Stub returns an object for the cache of a core kind of which only names and versions are kept.
+func Stub(kind string) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
+}
+
+// Version returns the resource version of such an object, or "" if there is none.
+func Version(ctx context.Context, cache client.Reader, kind string, key client.ObjectKey) (string, error) {
+	stub := Stub(kind)
+	err := cache.Get(ctx, key, stub)
+	return stub.ResourceVersion, client.IgnoreNotFound(err)
+}

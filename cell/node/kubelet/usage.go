@@ -1,0 +1,110 @@
+package kubelet
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	statsv1 "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/series"
+)
+
+const (
+	// gatherTimeout is within the ten seconds that metrics-server allows.
+	gatherTimeout = 8 * time.Second
+	// cellTimeout keeps cells that hang from using up that time.
+	cellTimeout = 3 * time.Second
+	maxAnswer   = 2 << 20
+)
+
+// gather asks every cell, and passes the answers to take one at a time. A cell that fails is left out.
+func gather[T any](a API, r *http.Request, parse func(io.Reader) (T, error), take func(infrav1.CellPod, T)) {
+	ctx, cancel := context.WithTimeout(r.Context(), gatherTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(128)
+	for _, session := range a.Gateway.Sessions() {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, cellTimeout)
+			defer cancel()
+			body, err := session.Get(ctx, r.URL.RequestURI())
+			if err != nil {
+				return err
+			}
+			defer func() { _ = body.Close() }()
+			answer, err := parse(io.LimitReader(body, maxAnswer))
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				take(session.Pod, answer)
+			}
+			return err
+		})
+	}
+	_ = group.Wait()
+}
+
+func (a API) summary(w http.ResponseWriter, r *http.Request) {
+	now := metav1.Now()
+	cpu := &statsv1.CPUStats{Time: now, UsageNanoCores: new(uint64), UsageCoreNanoSeconds: new(uint64)}
+	memory := &statsv1.MemoryStats{Time: now, WorkingSetBytes: new(uint64), UsageBytes: new(uint64)}
+	all := statsv1.Summary{Node: statsv1.NodeStats{NodeName: a.NodeName, CPU: cpu, Memory: memory}, Pods: []statsv1.PodStats{}}
+	gather(a, r, func(body io.Reader) (one statsv1.Summary, err error) {
+		err = json.NewDecoder(body).Decode(&one)
+		return one, err
+	}, func(own infrav1.CellPod, one statsv1.Summary) {
+		ref := statsv1.PodReference{Namespace: own.Namespace, Name: own.Name, UID: string(own.UID)}
+		if i := slices.IndexFunc(one.Pods, func(pod statsv1.PodStats) bool { return pod.PodRef == ref }); i >= 0 {
+			all.Pods = append(all.Pods, one.Pods[i])
+		}
+		if used := one.Node.CPU; used != nil {
+			*cpu.UsageNanoCores += ptr.Deref(used.UsageNanoCores, 0)
+			*cpu.UsageCoreNanoSeconds += ptr.Deref(used.UsageCoreNanoSeconds, 0)
+		}
+		if used := one.Node.Memory; used != nil {
+			*memory.WorkingSetBytes += ptr.Deref(used.WorkingSetBytes, 0)
+			*memory.UsageBytes += ptr.Deref(used.UsageBytes, 0)
+		}
+	})
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(all)
+}
+
+// nodeSeries are added up over the cells, as metrics-server wants them of every node.
+var nodeSeries = map[string]dto.MetricType{
+	"node_cpu_usage_seconds_total":  dto.MetricType_COUNTER,
+	"node_memory_working_set_bytes": dto.MetricType_GAUGE,
+}
+
+// metrics serves each cell's series about its own pod.
+func (a API) metrics(w http.ResponseWriter, r *http.Request) {
+	all, totals := series.Families{}, map[string]float64{}
+	gather(a, r, series.Parse, func(own infrav1.CellPod, one series.Families) {
+		for name := range nodeSeries {
+			for _, m := range one[name].GetMetric() {
+				totals[name] += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+			}
+		}
+		all.Add(one.Keep(func(m *dto.Metric) bool {
+			return series.Label(m, "namespace") == own.Namespace && series.Label(m, "pod") == own.Name
+		}))
+	})
+	for name, total := range totals {
+		all[name] = &dto.MetricFamily{Name: &name, Type: new(nodeSeries[name]), Metric: []*dto.Metric{{
+			Counter: &dto.Counter{Value: &total}, Gauge: &dto.Gauge{Value: &total}, TimestampMs: new(time.Now().UnixMilli()),
+		}}}
+	}
+	w.Header().Set("Content-Type", series.ContentType)
+	_, _ = w.Write(all.Text())
+}

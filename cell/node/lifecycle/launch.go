@@ -1,0 +1,159 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// obstacle is why a pod has no VM yet.
+type obstacle struct {
+	reason string
+	error
+}
+
+// launch makes one try at getting the cell a VM, and says on the pod what is in the way.
+func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	known := r.Fleet.Class(class.Name)
+	if r.launches.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
+		return r.Timing.Retry / 2, nil
+	}
+	defer known.Launches.Release(1)
+
+	err := r.try(ctx, class, cell, pod)
+	var stuck obstacle
+	if !errors.As(err, &stuck) {
+		return 0, err
+	}
+	r.launches.Next(cell.Name, time.Now())
+	if cell.Status.Launch == nil {
+		if err := r.setState(ctx, cell, infrav1.CellPending); err != nil {
+			return 0, err
+		}
+	}
+	return r.launches.Get(cell.Name), r.hold(ctx, pod, stuck.reason, stuck.Error())
+}
+
+func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
+	api, err := r.Fleet.Cloud(ctx, class)
+	if err == nil && !controllerutil.ContainsFinalizer(class, keys.CellFinalizer) {
+		err = unproven(class)
+	}
+	if err != nil {
+		return obstacle{reasonLaunchFailed, err}
+	}
+	fresh := cell.Status.Launch == nil
+	if fresh {
+		if err := r.plan(ctx, api, class, cell, pod); err != nil {
+			return err
+		}
+	}
+	var instance cloud.Instance
+	launch, err := r.render(class, cell)
+	if err == nil {
+		instance, err = r.Fleet.Class(class.Name).Launch(ctx, api, launch)
+	}
+	switch {
+	case err == nil:
+		return r.adopt(ctx, cell, instance)
+	case errors.Is(err, cloud.ErrNoCapacity):
+		// The write brings us back, for the next offering.
+		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonNoCapacity, action, "No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone)
+		return r.abandon(ctx, cell)
+	case fresh && errors.Is(err, cloud.ErrRefused):
+		if err := r.abandon(ctx, cell); err != nil {
+			return err
+		}
+	}
+	return obstacle{reasonLaunchFailed, err}
+}
+
+// unproven says why a class has yet to list its VMs. Until it has, nothing keeps it from being deleted before them.
+func unproven(class *infrav1.CellClass) error {
+	if ready := meta.FindStatusCondition(class.Status.Conditions, fleet.Ready); ready != nil && ready.Message != "" {
+		return fmt.Errorf("CellClass %q is not ready: %s", class.Name, ready.Message)
+	}
+	return fmt.Errorf("CellClass %q is not ready yet", class.Name)
+}
+
+// plan stores a launch of the cheapest offering that fits and may be had.
+func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
+	asked, err := request.Read(pod.Annotations, &pod.Spec)
+	if err != nil {
+		return obstacle{reasonUnsupported, err}
+	}
+	callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
+	defer cancel()
+	offerings, err := api.Offerings(callCtx)
+	if err != nil {
+		return obstacle{reasonLaunchFailed, err}
+	}
+	choices, err := asked.Choices(&class.Spec, offerings)
+	if err != nil {
+		return obstacle{reasonNoFit, err}
+	}
+	choice, ok := r.Fleet.Class(class.Name).Available(choices)
+	if !ok {
+		return obstacle{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
+	}
+	if err := r.Fleet.Reserve(ctx, class, cell.Name, choice.Price); errors.As(err, new(fleet.OverBudget)) {
+		return obstacle{reasonOverBudget, err}
+	} else if err != nil {
+		return err
+	}
+	cell.Status.Attempts++
+	token := sha256.Sum256(fmt.Append(nil, cell.UID, "/", cell.Status.Attempts))
+	cell.Status.State, cell.Status.Launch = infrav1.CellLaunching, &infrav1.CellLaunch{
+		Token: hex.EncodeToString(token[:16]), Time: metav1.Now(),
+		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
+		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
+	}
+	return r.Client.Status().Update(ctx, cell)
+}
+
+// render completes the stored launch from the class. It fails with cloud.ErrRefused, as no call is then made.
+func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud.Launch, error) {
+	launch := cloud.Launch{CellLaunch: *cell.Status.Launch, Cell: cell.Name, Tenant: cell.Spec.TenantID}
+	image, ok := request.Image(&class.Spec, launch.Architecture)
+	if !ok {
+		return launch, fmt.Errorf("%w: the class has no image for %s", cloud.ErrRefused, launch.Architecture)
+	}
+	agent := userdata.Agent{Cloud: "aws", Cell: cell.Name, NodeAddress: class.Spec.NodeAddress, NodeCA: r.NodeCA, Proxy: class.Spec.Proxy}
+	content, err := userdata.Render(agent, image, class.Spec.CloudInit)
+	if err != nil {
+		return launch, fmt.Errorf("%w: %w", cloud.ErrRefused, err)
+	}
+	launch.Image, launch.UserData = image.ID, content
+	return launch, nil
+}
+
+func (r *Reconciler) adopt(ctx context.Context, cell *infrav1.Cell, instance cloud.Instance) error {
+	r.launches.DeleteEntry(cell.Name)
+	cell.Status.State, cell.Status.Instance = infrav1.CellBooting, &instance.CellInstance
+	return r.Client.Status().Update(ctx, cell)
+}
+
+// abandon forgets a launch that is known to have made no VM.
+func (r *Reconciler) abandon(ctx context.Context, cell *infrav1.Cell) error {
+	cell.Status.State, cell.Status.Launch = infrav1.CellPending, nil
+	if err := r.Client.Status().Update(ctx, cell); err != nil {
+		return err
+	}
+	r.Fleet.Release(cell.Name)
+	return nil
+}

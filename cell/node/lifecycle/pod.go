@@ -1,0 +1,154 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// The reasons that the node gives on a pod and in its events.
+const (
+	reasonBooting      = "CellBooting"
+	reasonUnsupported  = "CellUnsupported"
+	reasonNoClass      = "CellClassNotFound"
+	reasonNoFit        = "CellNoTypeFits"
+	reasonNoCapacity   = "CellNoCapacity"
+	reasonOverBudget   = "CellOverBudget"
+	reasonLaunchFailed = "CellLaunchFailed"
+	reasonBootTimeout  = "CellBootTimeout"
+	reasonUnreachable  = "CellUnreachable"
+	reasonLost         = "CellLost"
+	reasonReclaimed    = "CellReclaimed"
+	reasonLogLost      = "CellLogLost"
+)
+
+const (
+	action           = "RunCell"
+	reclaimedMessage = "The cloud takes back the pod's spot VM."
+	// reclaimMargin leaves the kubelet time to report before a spot VM goes.
+	reclaimMargin = 10 * time.Second
+	// maxMessage is the most that an event takes.
+	maxMessage = 1000
+)
+
+// writeStatus reports whether the change made a difference. The pod may be the cache's own.
+func (r *Reconciler) writeStatus(ctx context.Context, pod *corev1.Pod, change func(*corev1.PodStatus)) (*corev1.Pod, bool, error) {
+	changed := pod.DeepCopy()
+	if change(&changed.Status); equality.Semantic.DeepEqual(changed.Status, pod.Status) {
+		return pod, false, nil
+	}
+	err := r.Client.Status().Patch(ctx, changed, client.StrategicMergeFrom(pod, client.MergeFromWithOptimisticLock{}))
+	return changed, err == nil, err
+}
+
+// hold says why a pod has not started, where kubectl get shows it and where the kubelet will overwrite it.
+func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message string) error {
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "")
+	}
+	_, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
+		setCondition(status, corev1.PodReadyToStartContainers, corev1.ConditionFalse, reason, message)
+		status.ContainerStatuses = nil
+		for _, c := range pod.Spec.Containers {
+			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+				Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
+			})
+		}
+	})
+	if wrote {
+		kind := corev1.EventTypeWarning
+		if reason == reasonBooting {
+			kind = corev1.EventTypeNormal
+		}
+		r.Events.Eventf(pod, nil, kind, reason, action, "%s", message)
+	}
+	return err
+}
+
+// unready takes a pod out of its Services. The kubelet undoes it when it is heard again.
+func (r *Reconciler) unready(ctx context.Context, pod *corev1.Pod) error {
+	_, _, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
+		setCondition(status, corev1.PodReady, corev1.ConditionFalse, reasonUnreachable, "The pod's VM has lost its connection to the cell node.")
+	})
+	return err
+}
+
+// fail ends a pod that no kubelet will report on again.
+func (r *Reconciler) fail(ctx context.Context, pod *corev1.Pod, reason, message string) error {
+	if podspec.Finished(pod) {
+		return nil
+	}
+	_, _, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
+		status.Phase, status.Reason, status.Message = corev1.PodFailed, reason, message
+		setCondition(status, corev1.PodReady, corev1.ConditionFalse, reason, "")
+		setCondition(status, corev1.ContainersReady, corev1.ConditionFalse, reason, "")
+		if pod.DeletionTimestamp == nil {
+			// A Job's failure policy can then tell this from a fault of the pod's own.
+			setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reason, message)
+		}
+		for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
+			for i := range containers {
+				if c := &containers[i]; c.State.Terminated == nil {
+					c.Ready, c.Started = false, new(false)
+					c.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: reason, Message: message}}
+				}
+			}
+		}
+	})
+	return err
+}
+
+// removePod completes the deletion of a pod that is known not to run.
+func (r *Reconciler) removePod(ctx context.Context, pod *corev1.Pod) error {
+	if err := r.fail(ctx, pod, "Deleted", "The pod was deleted before it had a VM."); err != nil || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+		return err
+	}
+	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+}
+
+// evict deletes a pod with as much of its grace period as the cloud leaves. No budget could hold the VM.
+func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) error {
+	pod, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
+		setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reasonReclaimed, reclaimedMessage)
+	})
+	if err != nil {
+		return err
+	}
+	if wrote {
+		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonReclaimed, action, reclaimedMessage)
+	}
+	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64((time.Until(by) - reclaimMargin).Seconds()))
+	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(max(grace, 1)), client.Preconditions{UID: &pod.UID})
+}
+
+// outlastNode keeps a pod from being evicted while the cell node is down, as its VM is not.
+func (r *Reconciler) outlastNode(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	tolerations := podspec.OutlastingNode(pod.Spec.Tolerations)
+	if equality.Semantic.DeepEqual(tolerations, pod.Spec.Tolerations) {
+		return pod, nil
+	}
+	changed := pod.DeepCopy()
+	changed.Spec.Tolerations = tolerations
+	return changed, r.Client.Patch(ctx, changed, client.StrategicMergeFrom(pod, client.MergeFromWithOptimisticLock{}))
+}
+
+func setCondition(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.ConditionStatus, reason, message string) {
+	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == of })
+	if i < 0 {
+		i, status.Conditions = len(status.Conditions), append(status.Conditions, corev1.PodCondition{Type: of})
+	}
+	c := &status.Conditions[i]
+	if c.Status != value {
+		c.LastTransitionTime = metav1.Now()
+	}
+	c.Status, c.Reason, c.Message = value, reason, message
+}

@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// withCell moves on a cell that is not being deleted. The pod is nil if it is gone.
+func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	class, err := r.class(ctx, cell.Spec.Class)
+	switch {
+	case err != nil:
+		return 0, err
+	case class == nil, pod == nil, pod.DeletionTimestamp != nil && !enrolled(cell):
+		return 0, r.end(ctx, cell)
+	case podspec.Finished(pod):
+		return r.retire(ctx, cell, pod)
+	}
+	if pod, err = r.outlastNode(ctx, pod); err != nil {
+		return 0, err
+	}
+	if cell.Status.Launch == nil {
+		return r.launch(ctx, class, cell, pod)
+	}
+
+	seen := r.Fleet.Class(class.Name).Sighting(cell.Status.Launch.Token)
+	switch known := cell.Status.Instance; {
+	case known == nil && seen.Instance != nil:
+		return 0, r.adopt(ctx, cell, *seen.Instance)
+	case known == nil && seen.Absent:
+		return 0, r.abandon(ctx, cell)
+	case known == nil:
+		return r.launch(ctx, class, cell, pod)
+	case seen.Instance != nil && seen.Instance.State != cloud.Alive:
+		return 0, r.giveUp(ctx, cell, pod, reasonLost, "The VM has ended: "+cmp.Or(seen.Instance.Reason, "the cloud gives no reason")+".")
+	case seen.Absent && r.Gateway.Silence(cell.Name) > 0:
+		return 0, r.giveUp(ctx, cell, pod, reasonLost, "The cloud no longer lists the VM.")
+	case seen.Instance != nil && seen.Instance.CellInstance != *known:
+		cell.Status.Instance = new(seen.Instance.CellInstance)
+		return 0, r.Client.Status().Update(ctx, cell)
+	case !enrolled(cell):
+		return r.boot(ctx, class, cell, pod)
+	}
+	return r.run(ctx, cell, pod)
+}
+
+// enrolled reports whether the cell may have run its pod.
+func enrolled(cell *infrav1.Cell) bool { return cell.Status.AgentKey != "" }
+
+func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	launch, timeout := cell.Status.Launch, time.Duration(class.Spec.BootTimeoutSeconds)*time.Second
+	// The time during which no node could be called is not the VM's fault.
+	if left := timeout - min(time.Since(launch.Time.Time), time.Since(r.started)); left > 0 {
+		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched a %s VM, %s in %s, at $%s an hour.", launch.Market, launch.Type, launch.Zone, launch.Price))
+	}
+	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %s.", timeout))
+}
+
+// giveUp ends a cell whose VM is of no use. A pod that it never saw gets another, after a pause.
+func (r *Reconciler) giveUp(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, reason, message string) error {
+	if err := r.end(ctx, cell); err != nil {
+		return err
+	}
+	if enrolled(cell) {
+		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reason, action, "%s", message)
+		return nil
+	}
+	return r.hold(ctx, pod, reason, message)
+}
+
+func (r *Reconciler) run(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	var waits []time.Duration
+	if pod.DeletionTimestamp != nil {
+		// The kubelet stops the containers and says so. One that does not is stopped with its VM.
+		left := time.Until(pod.DeletionTimestamp.Add(r.Timing.Patience))
+		if left <= 0 {
+			return 0, r.end(ctx, cell)
+		}
+		waits = append(waits, left)
+	} else if cell.Status.ReclaimTime != nil {
+		return 0, r.evict(ctx, pod, cell.Status.ReclaimTime.Time)
+	}
+
+	switch silence := r.Gateway.Silence(cell.Name); {
+	case silence == 0:
+		return soonest(waits), r.setState(ctx, cell, infrav1.CellRunning)
+	case silence < r.Timing.Patience:
+		return soonest(append(waits, r.Timing.Patience-silence)), nil
+	}
+	if err := r.unready(ctx, pod); err != nil {
+		return 0, err
+	}
+	return soonest(waits), r.setState(ctx, cell, infrav1.CellUnreachable)
+}
+
+func soonest(waits []time.Duration) time.Duration {
+	if len(waits) == 0 {
+		return 0
+	}
+	return slices.Min(waits)
+}
+
+func (r *Reconciler) setState(ctx context.Context, cell *infrav1.Cell, state infrav1.CellState) error {
+	if cell.Status.State == state {
+		return nil
+	}
+	cell.Status.State = state
+	return r.Client.Status().Update(ctx, cell)
+}

@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- account.yaml
+- budget.yaml
+- deployment.yaml
+- leader-election.yaml
+- role.yaml
+- service.yaml
