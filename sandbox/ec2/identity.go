@@ -1,16 +1,15 @@
 package ec2
 
 import (
-	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/base64"
 	"encoding/pem"
 	"time"
+
+	"github.com/smallstep/pkcs7"
 )
 
 // Identity is the pair that signs instance identity documents, in PEM.
@@ -41,13 +40,25 @@ func NewIdentity() (Identity, error) {
 	}, nil
 }
 
-// Sign returns a document's signature in base64.
+// Sign returns what the metadata service serves as rsa2048: PKCS #7 that holds the document, in PEM without its
+// first and last lines.
 func (id Identity) Sign(document []byte) ([]byte, error) {
 	pair, err := tls.X509KeyPair([]byte(id.Certificate), []byte(id.Key))
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(document)
-	signature, err := pair.PrivateKey.(crypto.Signer).Sign(rand.Reader, digest[:], crypto.SHA256)
-	return base64.StdEncoding.AppendEncode(nil, signature), err
+	signed, err := pkcs7.NewSignedData(document)
+	if err != nil {
+		return nil, err
+	}
+	signed.SetDigestAlgorithm(pkcs7.OIDDigestAlgorithmSHA256)
+	if err := signed.AddSigner(pair.Leaf, pair.PrivateKey, pkcs7.SignerInfoConfig{}); err != nil {
+		return nil, err
+	}
+	der, err := signed.Finish()
+	if err != nil {
+		return nil, err
+	}
+	text := pem.EncodeToMemory(&pem.Block{Type: "PKCS7", Bytes: der})
+	return text[len("-----BEGIN PKCS7-----\n") : len(text)-len("\n-----END PKCS7-----\n")], nil
 }

@@ -75,7 +75,7 @@ func (m *metadata) read(path string) ([]byte, error) {
 		return fmt.Appendf(nil, `{"action": "terminate", "time": %q}`, reclaim.UTC().Format(time.RFC3339)), nil
 	case "/latest/dynamic/instance-identity/document":
 		return m.document(i)
-	case "/latest/dynamic/instance-identity/signature":
+	case "/latest/dynamic/instance-identity/rsa2048":
 		document, err := m.document(i)
 		if err != nil {
 			return nil, err

@@ -2,11 +2,13 @@ package aws
 
 import (
 	"crypto/x509"
+	"embed"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/smallstep/pkcs7"
 	"k8s.io/client-go/util/cert"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -15,28 +17,42 @@ import (
 // maxProof is several times the size of a real one. A proof comes from a caller that is not yet known.
 const maxProof = 16 << 10
 
+//go:embed certificates/*.pem
+var published embed.FS
+
 // signers returns the certificates that may sign the region's identity documents.
 func signers(spec *infrav1.AWSCells) ([]*x509.Certificate, error) {
-	if spec.IdentityCertificate == "" {
-		return nil, fmt.Errorf("set spec.aws.identityCertificate to AWS's RSA certificate for %s", spec.Region)
+	text := []byte(spec.IdentityCertificate)
+	if len(text) == 0 {
+		var err error
+		if text, err = published.ReadFile("certificates/" + spec.Region + ".pem"); err != nil {
+			return nil, fmt.Errorf("set spec.aws.identityCertificate to AWS's RSA-2048 certificate for %s", spec.Region)
+		}
 	}
-	certificates, err := cert.ParseCertsPEM([]byte(spec.IdentityCertificate))
+	certificates, err := cert.ParseCertsPEM(text)
 	if err != nil {
 		return nil, fmt.Errorf("spec.aws.identityCertificate: %w", err)
 	}
 	return certificates, nil
 }
 
-// Identify implements cloud.Cloud.
+// Identify implements cloud.Cloud. The proof is the metadata service's rsa2048: the document in PKCS #7, in base64.
 func (p *place) Identify(proof []byte) (string, error) {
 	if len(proof) > maxProof {
 		return "", errors.New("the identity document is too long")
 	}
-	var signed struct{ Content, Signature []byte }
-	if json.Unmarshal(proof, &signed) != nil || !slices.ContainsFunc(p.signers, func(c *x509.Certificate) bool {
-		return c.CheckSignature(x509.SHA256WithRSA, signed.Content, signed.Signature) == nil
-	}) {
-		return "", fmt.Errorf("the identity document is not signed with the certificate for %s", p.spec.Region)
+	ber, err := base64.StdEncoding.AppendDecode(nil, proof)
+	if err != nil {
+		return "", errors.New("the identity document is not in base64")
+	}
+	signed, err := pkcs7.Parse(ber)
+	if err != nil {
+		return "", errors.New("the identity document is not in PKCS #7")
+	}
+	// Anyone can attach a certificate.
+	signed.Certificates = p.signers
+	if signed.Verify() != nil {
+		return "", fmt.Errorf("the identity document is not signed with the RSA-2048 certificate for %s", p.spec.Region)
 	}
 	var document struct{ InstanceID, Region string }
 	if json.Unmarshal(signed.Content, &document) != nil || document.InstanceID == "" || document.Region != p.spec.Region {

@@ -48,22 +48,7 @@ func New(context.Context) (cloud.Metadata, error) {
 func (s *service) Host() string { return s.host }
 
 func (s *service) Identity(ctx context.Context) ([]byte, error) {
-	document, err := s.identity(ctx, "document")
-	if err != nil {
-		return nil, err
-	}
-	signature, err := s.identity(ctx, "signature")
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(struct {
-		Content   []byte
-		Signature string
-	}{document, string(signature)})
-}
-
-func (s *service) identity(ctx context.Context, part string) ([]byte, error) {
-	out, err := s.client.GetDynamicData(ctx, &imds.GetDynamicDataInput{Path: "instance-identity/" + part})
+	out, err := s.client.GetDynamicData(ctx, &imds.GetDynamicDataInput{Path: "instance-identity/rsa2048"})
 	if err != nil {
 		return nil, fmt.Errorf("read the identity document: %w", err)
 	}
