@@ -26,11 +26,14 @@ func (c *Cloud) runInstances(q query) (reply, *failure) {
 		return reply{}, failed
 	}
 	request := sha256.Sum256([]byte(url.Values(q).Encode()))
-	if i := c.byToken[zonalToken{subnet.Zone, token}]; i != nil && token != "" {
-		if i.request != request {
-			return reply{}, fail("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
-		}
-		return reply{Instances: &set[instanceXML]{[]instanceXML{i.xml()}}}, nil
+	switch earlier := c.byToken[zonalToken{subnet.Zone, token}]; {
+	case earlier == nil || token == "":
+	case earlier.request != request:
+		return reply{}, fail("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+	case earlier.State == Terminated:
+		return reply{}, fail("IdempotentInstanceTerminated", "The client token you have provided is associated with a terminated instance.")
+	case earlier.State != Pending:
+		return reply{Instances: &set[instanceXML]{[]instanceXML{earlier.xml()}}}, nil
 	}
 
 	i := &instance{request: request, subnet: subnet, Instance: Instance{
@@ -92,6 +95,8 @@ func (c *Cloud) fit(i *instance, q query) (Type, *failure) {
 		return t, fail(internalError, "The cloud is closed.")
 	}
 	if code := c.shortage(i); code != "" {
+		// EC2 binds the token to these parameters, although the instance never comes to be.
+		c.byToken[zonalToken{i.Zone, i.Token}] = i
 		return t, fail(code, "We currently do not have sufficient %s capacity in %s for account %s.", t.Name, i.Zone, Account)
 	}
 	return t, nil
