@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -96,8 +98,19 @@ func configure(ctx context.Context, spec *infrav1.AWSCells, secret map[string][]
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("configure the AWS SDK: %s", scrub(err.Error()))
 	}
-	cfg.Credentials = marked{cfg.Credentials}
+	cfg.Credentials, cfg.HTTPClient = marked{cfg.Credentials}, plainBodies{cfg.HTTPClient}
 	return cfg, nil
+}
+
+// plainBodies hides the WriteTo method of the SDK's request bodies. It fails once a reply has begun, and if net/http
+// is late to look for the body's end, it then drops the connection in the middle of that reply.
+type plainBodies struct{ aws.HTTPClient }
+
+func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return c.HTTPClient.Do(request)
 }
 
 // retryer gives up soon, because callers try again. It has no quota, which a network break would use up.

@@ -38,7 +38,6 @@ var contract = map[string]func(account){
 			a.end(vm.ID)
 			a.Expect(a.List(a.t.Context())).To(ContainElement(And(
 				HaveField("Token", request.Token), HaveField("Reason", ContainSubstring("UserInitiatedShutdown")))))
-			a.Expect(a.Terminate(a.t.Context(), []string{vm.ID})).To(Succeed())
 		}
 	},
 

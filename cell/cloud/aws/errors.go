@@ -38,6 +38,12 @@ func code(err error) string {
 	return ""
 }
 
+// rejected reports whether AWS does not know the caller.
+func rejected(err error) bool { return slices.Contains(rejectedCodes, code(err)) }
+
+// denied reports whether the caller lacks a permission.
+func denied(err error) bool { return slices.Contains(deniedCodes, code(err)) }
+
 func throttled(err error) bool {
 	_, ok := retry.DefaultThrottleErrorCodes[code(err)]
 	return ok
@@ -84,10 +90,10 @@ func (p *place) explain(ctx context.Context, err error) error {
 	case anonymous:
 		log.Error(err, "Found no AWS credentials")
 		text = "no AWS credentials from " + p.source
-	case slices.Contains(rejectedCodes, code(err)):
+	case rejected(err):
 		// The message is dropped, because it may quote the signed request.
 		text = fmt.Sprintf("AWS rejects the credentials from %s (%s)", p.source, code(err))
-	case slices.Contains(deniedCodes, code(err)):
+	case denied(err):
 		log.Error(err, "AWS denied a call")
 		text = fmt.Sprintf("AWS denies %s to the credentials from %s", action, p.source)
 	case throttled(err):

@@ -12,7 +12,7 @@ const (
 	perCPU         = cloud.Dollar * 40 / 1000
 	perGiB         = cloud.Dollar * 7 / 1000
 	perLocalTB     = cloud.Dollar * 150 / 1000
-	perAccelerator = cloud.Dollar / 2
+	perAccelerator = cloud.Dollar * 750 / 1000
 	perGPUGiB      = cloud.Dollar * 50 / 1000
 )
 

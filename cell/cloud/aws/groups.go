@@ -22,6 +22,10 @@ var errGroupUnseen = errors.New("EC2 does not show the tenant's new security gro
 // groupKey names a tenant's security group. The classes in a VPC share it, so that all the tenant's cells reach each other.
 type groupKey struct{ vpc, tenant string }
 
+func (p *place) groupName(tenant string) string {
+	return strings.TrimSuffix("nested-cells-"+p.owner+"-"+tenant, "-")
+}
+
 // ensureGroup returns the id of a group that admits its own members. It waits a little for a new one to show.
 func (p *place) ensureGroup(ctx context.Context, key groupKey) (string, error) {
 	for pause := 250 * time.Millisecond; ; pause *= 2 {
@@ -37,7 +41,7 @@ func (p *place) ensureGroup(ctx context.Context, key groupKey) (string, error) {
 }
 
 func (p *place) findOrCreateGroup(ctx context.Context, key groupKey) (string, error) {
-	name := strings.TrimSuffix("nested-cells-"+p.owner+"-"+key.tenant, "-")
+	name := p.groupName(key.tenant)
 	found, err := p.describeGroups(ctx, p.ownerFilter(), filter("vpc-id", key.vpc), filter("group-name", name))
 	if err != nil {
 		return "", err
@@ -96,7 +100,8 @@ func (p *place) Tidy(ctx context.Context, tenants []string) (bool, error) {
 	clean := true
 	var first error
 	for _, group := range groups {
-		if slices.Contains(tenants, tag(group.Tags, keys.Tenant)) {
+		// Someone may have copied our tags to a group of their own.
+		if tenant := tag(group.Tags, keys.Tenant); slices.Contains(tenants, tenant) || aws.ToString(group.GroupName) != p.groupName(tenant) {
 			continue
 		}
 		done, err := p.removeGroup(ctx, group)

@@ -105,7 +105,12 @@ func (p *place) terminate(ctx context.Context, ids []string) error {
 	switch {
 	case len(ids) == 1 && strings.HasPrefix(code(err), "InvalidInstanceID."):
 		return nil
-	case len(ids) > 1 && clientFault(err) && !throttled(err) && !slices.Contains(rejectedCodes, code(err)):
+	case len(ids) == 1 && denied(err):
+		// An unknown id has no tags for a policy to go by.
+		if found, err := p.describe(ctx, filter("instance-id", ids...)); err == nil && len(found) == 0 {
+			return nil
+		}
+	case len(ids) > 1 && clientFault(err) && !throttled(err) && !rejected(err):
 		return cmp.Or(p.terminate(ctx, ids[:len(ids)/2]), p.terminate(ctx, ids[len(ids)/2:]))
 	}
 	return p.explain(ctx, err)

@@ -42,12 +42,13 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 			return cloud.Instance{}, refused(err)
 		}
 		instance, err := p.run(ctx, p.request(launch, image, group))
-		if code(err) != groupNotFound || !errors.Is(err, cloud.ErrRefused) {
+		// Tidy, of this class or another, may remove a group whenever it has no members. A policy that goes by tags
+		// may report that as a denial.
+		if !errors.Is(err, cloud.ErrRefused) || code(err) != groupNotFound && !denied(err) {
 			return instance, err
 		}
-		// Tidy, of this class or another, may remove a group whenever it has no members.
 		p.groups.forget(key)
-		if again {
+		if again || denied(err) {
 			return instance, err
 		}
 	}
@@ -82,14 +83,15 @@ func (p *place) run(ctx context.Context, request *ec2.RunInstancesInput) (cloud.
 	return cloud.Instance{}, p.explain(ctx, err)
 }
 
-// launched returns the VM that an earlier call made.
+// launched returns the VM that an earlier call made. There may never be one: a call that found no capacity uses up
+// its token too.
 func (p *place) launched(ctx context.Context, token string) (cloud.Instance, error) {
 	found, err := p.describe(ctx, p.ownerFilter(), p.classFilter(), filter("tag:"+keys.LaunchToken, token))
 	if err != nil {
 		return cloud.Instance{}, err
 	}
 	if len(found) == 0 {
-		return cloud.Instance{}, errors.New("EC2 has a VM for this launch, and does not list it yet")
+		return cloud.Instance{}, errors.New("EC2 has seen this launch before, and lists no VM for it yet")
 	}
 	return p.instance(found[0]), nil
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	ec2sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -159,6 +161,13 @@ func onFake(t *testing.T, options ec2.Options) (account, *ec2.Cloud) {
 	t.Cleanup(fake.Close)
 	return newAccount(t, clock, server.URL, options.Subnets,
 		infrav1.CellImage{Architecture: "amd64", ID: ec2.ImageAMD64}, infrav1.CellImage{Architecture: "arm64", ID: ec2.ImageARM64}), fake
+}
+
+// sdk is a client for what the product never does.
+func sdk(endpoint string) *ec2sdk.Client {
+	return ec2sdk.New(ec2sdk.Options{
+		Region: ec2.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider(ec2.AccessKey, ec2.SecretKey, ""),
+	})
 }
 
 func duration(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }

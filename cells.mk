@@ -1,0 +1,30 @@
+# Checks of the AWS code by tools that are not ours. They come from conda-forge, so these targets need micromamba.
+
+CONDA_CREATE = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
+
+MOTO_VERSION := 5.1.22
+MOTO := $(CURDIR)/bin/tools/moto-$(MOTO_VERSION)
+
+TOFU_VERSION := 1.11.5
+AWS_PROVIDER_VERSION := 6.46.0
+TOFU := $(CURDIR)/bin/tools/tofu-$(TOFU_VERSION)-aws-$(AWS_PROVIDER_VERSION)
+
+.PHONY: test-moto
+test-moto: $(MOTO)/bin/moto_server ## Test the AWS code against moto.
+	MOTO_SERVER='$<' go test -tags e2e -count=1 -run '^TestMoto$$' ./cell/cloud/aws
+
+$(MOTO)/bin/moto_server:
+	$(CONDA_CREATE) '$(MOTO)' moto=$(MOTO_VERSION)
+
+.PHONY: test-terraform
+test-terraform: export TF_DATA_DIR := $(TOFU)/data
+test-terraform: $(TOFU)/bin/tofu ## Check deploy/aws with OpenTofu and a mock of the AWS provider.
+	'$<' -chdir=deploy/aws fmt -check -diff
+	'$<' -chdir=deploy/aws init -backend=false -plugin-dir='$(TOFU)/plugins' >/dev/null
+	'$<' -chdir=deploy/aws validate
+	'$<' -chdir=deploy/aws test
+
+# The provider is packaged under the name of Terraform's registry, and OpenTofu looks under that of its own.
+$(TOFU)/bin/tofu:
+	$(CONDA_CREATE) '$(TOFU)' opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
+	mv '$(TOFU)/plugins/registry.terraform.io' '$(TOFU)/plugins/registry.opentofu.org'
