@@ -22,8 +22,12 @@ func (g gate) before(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		select {
 		case <-g.opened:
-			return next(w, r)
 		case <-r.Context().Done():
+		}
+		select {
+		case <-g.opened:
+			return next(w, r)
+		default:
 			return apierrors.NewServiceUnavailable("the cell is starting")
 		}
 	}
