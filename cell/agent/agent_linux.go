@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/identity"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/uplink"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/facade"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
+)
+
+const (
+	stateDir = "/var/lib/nested-cell"
+	runDir   = "/run/nested-cell"
+
+	// reportInterval is how often AWS advises to look for a spot notice.
+	reportInterval = 5 * time.Second
+)
+
+// Options say which cell this is, and where its files are.
+type Options struct {
+	userdata.Agent
+	Metadata cloud.Metadata
+	// DropIns holds the image's own settings, and Programs the bundle's programs.
+	DropIns, Programs string
+}
+
+// cell is an enrolled cell.
+type cell struct {
+	Options
+	welcome link.Welcome
+	node    *uplink.Uplink
+	api     *facade.Facade
+	// local is shared with the kubelet and kube-proxy. It is not the one that the node knows.
+	local identity.Identity
+}
+
+// Run returns when the context ends. The pod's containers go on, and the next Run takes them over.
+func Run(ctx context.Context, o Options) error {
+	if err := errors.Join(os.MkdirAll(stateDir, 0o700), os.MkdirAll(runDir, 0o700)); err != nil {
+		return err
+	}
+	own, err := identity.Keep(filepath.Join(stateDir, "cell.pem"), o.Cell)
+	if err != nil {
+		return err
+	}
+	c := &cell{Options: o}
+	if c.local, err = identity.Keep(localCredential, "cell-agent"); err != nil {
+		return err
+	}
+	if c.node, err = uplink.New(o.Agent, own.Certificate, o.Metadata.Identity); err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	var once sync.Once
+	begin := func(welcome link.Welcome) {
+		once.Do(func() {
+			c.welcome, c.api = welcome, facade.New(c.node, welcome.GPUs)
+			group.Go(func() error { return c.run(ctx) })
+		})
+	}
+	// After a restart, containerd must not wait for the node: containers block once nobody reads their output.
+	if welcome, err := recall(); err == nil {
+		begin(welcome)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	group.Go(func() error {
+		c.node.Run(ctx, func(welcome link.Welcome) (http.Handler, error) {
+			if err := remember(welcome); err != nil {
+				return nil, err
+			}
+			begin(welcome)
+			mux := http.NewServeMux()
+			mux.Handle("PUT "+link.ViewPath, c.api.View(c.node.Captures(ctx)))
+			mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, c.kubeletProxy()))
+			return mux, nil
+		})
+		return nil
+	})
+	return group.Wait()
+}
+
+func (c *cell) report(ctx context.Context) {
+	reporter := uplink.Reporter{Node: c.node}
+	var notice time.Time
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if reclaim, err := c.Metadata.ReclaimTime(ctx); err != nil {
+			klog.ErrorS(err, "Looking for a notice from the cloud")
+		} else if !reclaim.IsZero() {
+			notice = reclaim
+		}
+		if err := reporter.Report(ctx, notice, c.api.Denied()); err != nil {
+			klog.ErrorS(err, "Reporting to the node")
+		}
+	}, reportInterval)
+}
+
+// warn does not wait for the node.
+func (c *cell) warn(ctx context.Context, reason string, problem error) {
+	klog.ErrorS(problem, reason)
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		if err := c.api.Warn(ctx, reason, problem.Error()); err != nil {
+			klog.ErrorS(err, "Putting a warning on the pod")
+		}
+	}()
+}
+
+const welcomeFile = stateDir + "/welcome.json"
+
+// remember keeps the first Welcome only: a change of the class does not reach a VM that runs.
+func remember(welcome link.Welcome) error {
+	if _, err := os.Stat(welcomeFile); err == nil {
+		return nil
+	}
+	content, err := json.Marshal(welcome)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(welcomeFile, content, 0o600)
+}
+
+func recall() (welcome link.Welcome, err error) {
+	content, err := os.ReadFile(welcomeFile)
+	if err == nil {
+		err = json.Unmarshal(content, &welcome)
+	}
+	return welcome, err
+}

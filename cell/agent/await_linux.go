@@ -1,0 +1,75 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/apimachinery/pkg/util/wait"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+	"k8s.io/klog/v2"
+)
+
+// startPoll is short, as every wait adds to the pod's start.
+const startPoll = 25 * time.Millisecond
+
+// await returns false if the context ends first.
+func await(ctx context.Context, interval time.Duration, done func() bool) bool {
+	return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done(), nil }) == nil
+}
+
+// withRuntime makes a new connection each time, as one that has failed backs off.
+func withRuntime(socket string, call func(*grpc.ClientConn) error) error {
+	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	return call(conn)
+}
+
+func awaitRuntime(ctx context.Context, socket string) bool {
+	return await(ctx, startPoll, func() bool {
+		return withRuntime(socket, func(conn *grpc.ClientConn) error {
+			_, err := cri.NewRuntimeServiceClient(conn).Status(ctx, &cri.StatusRequest{})
+			return err
+		}) == nil
+	})
+}
+
+// pullEarly uses the time that the kubelet takes to start. If it fails, the kubelet tries too and tells the pod.
+func pullEarly(ctx context.Context, socket, image string) {
+	err := withRuntime(socket, func(conn *grpc.ClientConn) error {
+		images, spec := cri.NewImageServiceClient(conn), &cri.ImageSpec{Image: image}
+		status, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec})
+		if err == nil && status.GetImage() == nil {
+			_, err = images.PullImage(ctx, &cri.PullImageRequest{Image: spec})
+		}
+		return err
+	})
+	if err != nil {
+		klog.ErrorS(err, "Pulling early", "image", image)
+	}
+}
+
+// awaitServices waits until kube-proxy has written its rules once.
+func awaitServices(ctx context.Context) bool {
+	client := http.Client{Timeout: time.Second}
+	defer client.CloseIdleConnections()
+	return await(ctx, 2*startPoll, func() bool {
+		response, err := client.Get("http://" + proxyHealthAddress.String() + "/livez")
+		if err != nil {
+			return false
+		}
+		defer func() { _ = response.Body.Close() }()
+		var health struct {
+			Status struct {
+				IPv4 struct{ LastUpdated time.Time }
+			}
+		}
+		return json.NewDecoder(response.Body).Decode(&health) == nil && !health.Status.IPv4.LastUpdated.IsZero()
+	})
+}

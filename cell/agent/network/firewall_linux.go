@@ -1,0 +1,63 @@
+// Package network prepares the VM's network for its pod.
+package network
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// private holds the destinations that can answer the pod's own address.
+const private = "10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16"
+
+// Pod is the pod's place in the network.
+type Pod struct {
+	IP netip.Addr
+	// Metadata is the address that the pod must not reach.
+	Metadata netip.Addr
+	// Public says that the VM has a public address. The cloud maps it to the VM's first address only.
+	Public bool
+}
+
+// Route has the VM forward the pod's packets, but for those to the metadata service. It may be called again.
+func (p Pod) Route(ctx context.Context) error {
+	// In the mangle table, no rule of kube-proxy's can accept a packet first.
+	tables := "*mangle\n:NESTED-CELL - [0:0]\n"
+	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\nCOMMIT\n", p.Metadata)
+	jumps := map[string]string{"mangle": "FORWARD"}
+	if p.Public {
+		tables += fmt.Sprintf("*nat\n:NESTED-CELL - [0:0]\n-A NESTED-CELL -d %s -j RETURN\n", private)
+		tables += fmt.Sprintf("-A NESTED-CELL -s %s -j MASQUERADE\nCOMMIT\n", p.IP)
+		jumps["nat"] = "POSTROUTING"
+	}
+	if err := run(ctx, tables, "iptables-restore", "--wait", "--noflush"); err != nil {
+		return err
+	}
+	for table, chain := range jumps {
+		common, rule := []string{"--wait", "--table", table}, []string{chain, "--jump", "NESTED-CELL"}
+		if run(ctx, "", "iptables", slices.Concat(common, []string{"--check"}, rule)...) == nil {
+			continue
+		}
+		if err := run(ctx, "", "iptables", slices.Concat(common, []string{"--append"}, rule)...); err != nil {
+			return err
+		}
+	}
+	return enable("ip_forward")
+}
+
+func enable(sysctl string) error {
+	return os.WriteFile("/proc/sys/net/ipv4/"+sysctl, []byte("1"), 0)
+}
+
+func run(ctx context.Context, input, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdin = strings.NewReader(input)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", program, err, out)
+	}
+	return nil
+}

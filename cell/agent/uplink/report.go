@@ -1,0 +1,48 @@
+package uplink
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+)
+
+const reportTimeout = 10 * time.Second
+
+// Reporter tells the node what is new.
+type Reporter struct {
+	Node http.RoundTripper
+	// accepted is what the node has heard so far.
+	accepted link.Report
+}
+
+// Report takes the time of the cloud's notice, or zero, and the count of all denied requests. It sends whatever the
+// node has not accepted yet.
+func (r *Reporter) Report(ctx context.Context, reclaim time.Time, denied int64) error {
+	if denied == r.accepted.Denied && (reclaim.IsZero() || reclaim.Equal(r.accepted.ReclaimTime)) {
+		return nil
+	}
+	body, err := json.Marshal(link.Report{ReclaimTime: reclaim, Denied: denied - r.accepted.Denied})
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, link.URL+link.ReportPath, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := (&http.Client{Transport: r.Node, Timeout: reportTimeout}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("the node answered %s", response.Status)
+	}
+	r.accepted = link.Report{ReclaimTime: reclaim, Denied: denied}
+	return nil
+}

@@ -1,0 +1,126 @@
+// Package uplink keeps a cell connected to the node.
+package uplink
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
+)
+
+// A VM often calls before the node has seen its launch, so the first retries are quick.
+var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.3, Jitter: 0.5, Cap: 5 * time.Second, Steps: 100}
+
+// steady is how long a link must last for the next dial to be quick again.
+const steady = 10 * time.Second
+
+// Uplink is an http.RoundTripper for requests to the node. They wait while there is no link.
+type Uplink struct {
+	cell  userdata.Agent
+	roots *x509.CertPool
+	own   tls.Certificate
+	proof func(context.Context) ([]byte, error)
+
+	mu      sync.Mutex
+	current *link.Link
+	// replaced is closed and made anew when current changes.
+	replaced chan struct{}
+}
+
+// New returns an Uplink that enrols the key of its certificate with the VM's proof of identity.
+func New(cell userdata.Agent, own tls.Certificate, proof func(context.Context) ([]byte, error)) (*Uplink, error) {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(cell.NodeCA)) {
+		return nil, errors.New("nodeCA holds no certificate")
+	}
+	return &Uplink{cell: cell, roots: roots, own: own, proof: proof, replaced: make(chan struct{})}, nil
+}
+
+// Run dials until the context ends, and serves each link with the handler that welcomed returns. If that fails, it
+// dials again.
+func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) {
+	hello := link.Hello{Cell: u.cell.Cell}
+	for backoff := retries; ; {
+		lasted, err := u.connect(ctx, &hello, welcomed)
+		if lasted > steady {
+			backoff = retries
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backoff.Step()):
+			klog.InfoS("Calling the node again", "reason", err)
+		}
+	}
+}
+
+func (u *Uplink) connect(ctx context.Context, hello *link.Hello, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
+	// An enrolled key needs no proof, so a metadata service that fails does not keep the cell from calling.
+	var unproven error
+	if hello.Proof == nil {
+		hello.Proof, unproven = u.proof(ctx)
+	}
+	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, *hello)
+	if err != nil {
+		return 0, errors.Join(err, unproven)
+	}
+	defer l.Close()
+	defer context.AfterFunc(ctx, l.Close)()
+	klog.InfoS("Connected to the node", "address", u.cell.NodeAddress)
+	u.mu.Lock()
+	close(u.replaced)
+	u.current, u.replaced = l, make(chan struct{})
+	u.mu.Unlock()
+	handler, err := welcomed(welcome)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	l.Serve(handler)
+	return time.Since(began), errors.New("the link ended")
+}
+
+// Reset ends the present link, if there is one.
+func (u *Uplink) Reset() {
+	if l, _ := u.link(); l != nil {
+		l.Close()
+	}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (u *Uplink) RoundTrip(r *http.Request) (*http.Response, error) {
+	for {
+		l, replaced := u.link()
+		if l != nil {
+			return l.Transport.RoundTrip(r)
+		}
+		select {
+		case <-replaced:
+		case <-r.Context().Done():
+			return nil, fmt.Errorf("no link to the node: %w", r.Context().Err())
+		}
+	}
+}
+
+func (u *Uplink) link() (live *link.Link, replaced <-chan struct{}) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.current != nil {
+		select {
+		case <-u.current.Done():
+			u.current = nil
+		default:
+		}
+	}
+	return u.current, u.replaced
+}
