@@ -18,7 +18,7 @@ linters:
     depguard:
       rules:
         product:
-          files: ["!$test", "!**/sandbox/**", "!**/test/**"]
+          files: ["!$test", "!**/sandbox/**", "!**/test/**", "!**/hack/bundle/**"]
           deny:
             - pkg: github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox
               desc: product code does not know of the sandbox

@@ -13,7 +13,7 @@ build: ## Build every binary into bin/.
 	go build -o bin/ ./cmd/...
 
 .PHONY: demo
-demo: build ## Start the sandbox, create a tenant and show the log of a pod in it.
+demo: build ## Start the sandbox, create a tenant and run pods in it, one of them in a cell.
 	@hack/demo.sh
 
 .PHONY: test
@@ -30,6 +30,10 @@ test-e2e: build bin/tools/helm ## Test the product, and run the short conformanc
 .PHONY: test-sandbox
 test-sandbox: ## Test the sandbox's own lifecycle.
 	go test -tags e2e -count=1 -timeout 30m ./test/sandbox
+
+.PHONY: test-vm
+test-vm: bundle ## Boot a cell's real user data and bundle under QEMU. It is slow, and no part of test.
+	go test -tags e2e -count=1 -timeout 60m -v ./test/vm
 
 .PHONY: lint
 lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
@@ -59,5 +63,9 @@ release: ## Write the clusterctl repository into dist/, for images in REGISTRY. 
 .PHONY: push
 push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm64) are optional.
 	go run ./hack/release push --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
+
+.PHONY: bundle
+bundle: ## Write what a cell's VM fetches, and its SHA-256, into dist/. ARCH (amd64,arm64) is optional.
+	go run ./hack/bundle $(if $(ARCH),--arch='$(ARCH)')
 
 include conformance.mk

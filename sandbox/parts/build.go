@@ -16,12 +16,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/debian"
 )
 
-// build leaves out -trimpath and cgo, so that it shares Go's build cache with the rest of the project.
+// build leaves out -trimpath and cgo where it can, so that it shares Go's build cache with the rest of the project.
 func (c Cache) build(ctx context.Context, p Part, dir string) error {
 	if err := debian.Ensure(ctx, c.Progress, p.CgoNeeds...); err != nil {
 		return err
 	}
 	ldflags := "-s -w"
+	if p.Portable && len(p.CgoNeeds) > 0 {
+		ldflags += " -linkmode=external -extldflags=-static"
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.Stamp)) {
 		ldflags += fmt.Sprintf(" -X %s=%s", name, p.Stamp[name])
 	}
@@ -30,7 +33,7 @@ func (c Cache) build(ctx context.Context, p Part, dir string) error {
 		if strings.HasSuffix(name, ".test") {
 			args = []string{"test", "-c", "-vet=off"}
 		}
-		args = append(args, "-buildvcs=false", "-tags", strings.Join(p.Tags, ","), "-ldflags", ldflags,
+		args = append(args, "-buildvcs=false", fmt.Sprint("-trimpath=", p.Portable), "-tags", strings.Join(p.Tags, ","), "-ldflags", ldflags,
 			"-o", filepath.Join(dir, "bin", name), p.Programs[name])
 		if _, err := c.goCommand(ctx, p, args...); err != nil {
 			return err
@@ -60,7 +63,10 @@ func (c Cache) goCommand(ctx context.Context, p Part, args ...string) ([]byte, e
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = filepath.Join(c.Root, p.Module)
-	cmd.Env = append(os.Environ(), "GOWORK=off", "GOOS="+c.OS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED="+cgo)
+	cmd.Env = append(os.Environ(), "GOWORK=off", "GOOS="+c.OS, "GOARCH="+c.Arch, "CGO_ENABLED="+cgo)
+	if triplet := triplets[c.Arch]; c.Arch != runtime.GOARCH {
+		cmd.Env = append(cmd.Env, "CC="+triplet+"-gcc", "PKG_CONFIG_LIBDIR=/usr/lib/"+triplet+"/pkgconfig")
+	}
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

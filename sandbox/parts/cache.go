@@ -23,8 +23,8 @@ type Cache struct {
 	Dir string
 	// Root is the checkout, whose modules under hack/parts pin the versions.
 	Root string
-	// OS is the operating system that the programs are for.
-	OS string
+	// OS and Arch say what machine the programs are for.
+	OS, Arch string
 	// Progress is told of everything slow.
 	Progress io.Writer
 }
@@ -44,7 +44,7 @@ func Dir() (string, error) {
 // Open returns the user's cache of programs for this machine.
 func Open(root string, progress io.Writer) (Cache, error) {
 	dir, err := Dir()
-	return Cache{Dir: dir, Root: root, OS: runtime.GOOS, Progress: progress}, err
+	return Cache{Dir: dir, Root: root, OS: runtime.GOOS, Arch: runtime.GOARCH, Progress: progress}, err
 }
 
 // ForLinux returns the same cache, giving programs that run in containers.

@@ -25,7 +25,7 @@ type Conda struct {
 
 func (c Cache) condaUsable() bool {
 	_, err := exec.LookPath("micromamba")
-	return err == nil && c.OS == "linux" && runtime.GOOS == "linux" && runtime.GOARCH == "amd64"
+	return err == nil && c.OS == "linux" && c.Arch == "amd64" && runtime.GOOS == "linux" && runtime.GOARCH == "amd64"
 }
 
 func (c *Conda) fetch(ctx context.Context, dir string) error {

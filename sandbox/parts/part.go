@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/debian"
 )
@@ -27,6 +26,8 @@ type Part struct {
 	CgoNeeds []debian.Package
 	// Conda, if set, is a ready-made build of the same version.
 	Conda *Conda
+	// Portable is for programs that leave this machine: their build has none of its paths and needs none of its libraries.
+	Portable bool `json:",omitempty"`
 }
 
 // Get returns a directory with the part's programs in bin/ and the shared libraries they bring, if any, in lib/.
@@ -100,5 +101,5 @@ func (c Cache) Key(p Part) (string, error) {
 		}
 		digest.Write(content)
 	}
-	return fmt.Sprintf("%s-%s-%s-%s-%x", p.Name, p.Version, c.OS, runtime.GOARCH, digest.Sum(nil)[:6]), nil
+	return fmt.Sprintf("%s-%s-%s-%s-%x", p.Name, p.Version, c.OS, c.Arch, digest.Sum(nil)[:6]), nil
 }

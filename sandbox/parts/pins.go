@@ -56,7 +56,7 @@ var Runc = Part{
 	},
 }
 
-// CNI is the network plugins that the nodes use.
+// CNI is the network plugins that the nodes and cells use.
 var CNI = Part{
 	Name:    "cni-plugins",
 	Version: "v1.3.0",
@@ -65,13 +65,22 @@ var CNI = Part{
 		"ptp":        "github.com/containernetworking/plugins/plugins/main/ptp",
 		"loopback":   "github.com/containernetworking/plugins/plugins/main/loopback",
 		"host-local": "github.com/containernetworking/plugins/plugins/ipam/host-local",
+		"static":     "github.com/containernetworking/plugins/plugins/ipam/static",
 		"portmap":    "github.com/containernetworking/plugins/plugins/meta/portmap",
 	},
 	Stamp: map[string]string{"github.com/containernetworking/plugins/pkg/utils/buildversion.BuildVersion": "v1.3.0"},
 	Conda: &Conda{
 		Packages: []string{"cni-plugins-1.3.0-ha8f183a_0.conda#0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245"},
-		Programs: []string{"lib/cni/ptp", "lib/cni/loopback", "lib/cni/host-local", "lib/cni/portmap"},
+		Programs: []string{"lib/cni/ptp", "lib/cni/loopback", "lib/cni/host-local", "lib/cni/static", "lib/cni/portmap"},
 	},
+}
+
+// ECRCredentialProvider is the program with which a kubelet pulls from ECR.
+var ECRCredentialProvider = Part{
+	Name:     "ecr-credential-provider",
+	Version:  "v1.34.4",
+	Module:   "hack/parts/ecr-credential-provider",
+	Programs: map[string]string{"ecr-credential-provider": "k8s.io/cloud-provider-aws/cmd/ecr-credential-provider"},
 }
 
 // CoreDNS is CoreDNS with the plugins that its module's main.go lists.

@@ -19,6 +19,7 @@ func TestVersionsAreThoseOfTheModules(t *testing.T) {
 		{Containerd, "github.com/containerd/containerd/v2"},
 		{Runc, "github.com/opencontainers/runc"},
 		{CNI, "github.com/containernetworking/plugins"},
+		{ECRCredentialProvider, "k8s.io/cloud-provider-aws"},
 		{CoreDNS, "github.com/coredns/coredns"},
 		{Clusterctl, "sigs.k8s.io/cluster-api"},
 		{ClusterAPICore, "sigs.k8s.io/cluster-api"},
