@@ -1,5 +1,6 @@
 #!/bin/sh
-# Starts the sandbox, creates the tenant "demo", runs a pod in it and shows the pod's log. It can be run again.
+# Starts the sandbox, creates the tenant "demo", runs one of its pods on a node and one in a cell, and shows their logs.
+# It can be run again.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -44,6 +45,20 @@ fi
 
 step "Its log"
 tenant logs hello
+
+step "Running a pod in a cell, a VM of its own in the sandbox's local cloud"
+tenant delete pod hello-cell --ignore-not-found
+# shellcheck disable=SC2016 # The container's shell expands it.
+tenant run hello-cell --image=busybox:1.37 --annotations=nested.cluster.x-k8s.io/placement=cell -- \
+	sh -c 'trap exit TERM; echo "Hello from pod $HOSTNAME, alone in its cell at $(hostname -i)."; while sleep 1; do :; done'
+if ! tenant wait pod/hello-cell --for=condition=Ready --timeout=3m; then
+	tenant describe pod hello-cell >&2
+	exit 1
+fi
+tenant logs hello-cell
+
+step "The super cluster's cells"
+super get cells
 
 step "What to type next"
 cat <<EOF

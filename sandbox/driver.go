@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
@@ -21,6 +22,8 @@ type driver interface {
 	Stock(context.Context, parts.Cache) error
 	// Furnish adds cluster DNS and a default StorageClass once the API server is ready.
 	Furnish(context.Context, *kube.Client, state.Settings) error
+	// OfferCells gives the installed provider a cloud to run cells in, if the driver has one.
+	OfferCells(context.Context, *kube.Client, install.Installer) error
 	// Load makes the images what a new container of that name runs.
 	Load(context.Context, []ociimage.Image) error
 	// Provide is Load for images that are worth caching.

@@ -121,6 +121,7 @@ func (a *ascent) steps(bare bool) []step {
 		{"Installing Cluster API and the provider", a.install},
 		settle,
 		{"Waiting for Cluster API and the provider", func(ctx context.Context) error { return install.Wait(ctx, a.cluster) }},
+		{"Preparing cells", func(ctx context.Context) error { return a.driver.OfferCells(ctx, a.cluster, a.installer) }},
 	}
 }
 

@@ -39,6 +39,9 @@ type values struct {
 // ExecResolvConf is the resolv.conf of a command that is run on the sandbox's network.
 func ExecResolvConf(dir state.Dir) string { return dir.Join("resolv.conf") }
 
+// CellImage holds the drop-ins that every machine of the local cloud boots with.
+func CellImage(dir state.Dir) string { return dir.Config("cell-image") }
+
 // Write writes every file. The host's kubeconfig points at hostEndpoint, a host and port.
 func (c Cluster) Write(hostEndpoint string) error {
 	if err := os.MkdirAll(c.Dir.Inside(), 0o700); err != nil {
@@ -54,6 +57,9 @@ func (c Cluster) Write(hostEndpoint string) error {
 		{path: c.Dir.Config("Corefile"), template: "outside.Corefile"},
 		{path: c.Dir.Config("registries/_default/hosts.toml"), template: "hosts.toml"},
 		{path: c.Dir.Config("kube-proxy.yaml"), template: "kube-proxy.yaml"},
+		{path: CellImage(c.Dir) + "/containerd.d/sandbox.toml", template: "unprivileged-containerd.toml"},
+		{path: CellImage(c.Dir) + "/kubelet.d/sandbox.conf", template: "cell-kubelet.yaml"},
+		{path: CellImage(c.Dir) + "/kube-proxy.d/sandbox.yaml", template: "unprivileged-kube-proxy.yaml"},
 	}
 	for _, node := range topology.Nodes {
 		all = append(all,

@@ -31,6 +31,9 @@ func (c Cluster) writeCredentials(hostEndpoint string) error {
 	if _, err := c.writeAuthority("front-proxy-ca", map[string]certs.Subject{FrontProxyClient: {Name: FrontProxyClient}}); err != nil {
 		return err
 	}
+	if err := c.writeCloudCredentials(); err != nil {
+		return err
+	}
 	inside := topology.APIServer.String()
 	admin := certs.Subject{Name: "sandbox-admin", Groups: masters}
 	err = errors.Join(

@@ -18,6 +18,9 @@ import (
 
 const testImages = "registry.k8s.io/e2e-test-images/"
 
+// Busybox names the stand-in for the image of that name.
+const Busybox = "busybox:1.37"
+
 var busybox = debian.Package{Name: "busybox", File: "busybox"}
 
 // agnhostTools are what upstream's image has beside its program, by their path in it.
@@ -50,7 +53,7 @@ func standIns(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) 
 		return nil, err
 	}
 	return buildAll(
-		ociimage.Spec{Name: "busybox:1.37", Layers: []ociimage.Layer{shell}, Cmd: []string{"sh"}},
+		ociimage.Spec{Name: Busybox, Layers: []ociimage.Layer{shell}, Cmd: []string{"sh"}},
 		ociimage.Spec{
 			Name:   testImages + "agnhost:" + parts.AgnhostVersion,
 			Layers: []ociimage.Layer{shell, tools}, Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"},

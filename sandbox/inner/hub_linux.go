@@ -24,17 +24,14 @@ import (
 // Namespaces are the clone flags with which the hub and each node are started.
 const Namespaces = syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS
 
-// Hub runs the control plane, the registry, the provisioner and the nodes, until its standard input ends.
-// nodeCommand returns the command that calls Node.
-func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []string) error {
+// Hub runs the control plane, the registry, the provisioner, the nodes and the local cloud, until its standard input
+// ends. nodeCommand returns the command that calls Node, and cloudCommand calls Cloud.
+func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []string, cloudCommand []string) error {
 	if err := userns.Confined(); err != nil {
 		return err
 	}
 	// The keeper holds the other end, so even a keeper that is killed outright takes the sandbox with it.
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(1)
-	}()
+	go exitWithInput()
 	if err := setUpHub(dir); err != nil {
 		return err
 	}
@@ -51,6 +48,7 @@ func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []s
 		return err
 	}
 	daemons := controlPlane(dir, settings.Domain, cluster)
+	daemons = append(daemons, supervise.Daemon{Name: "cloud", Command: cloudCommand})
 	for _, node := range topology.Nodes {
 		daemons = append(daemons, supervise.Daemon{
 			Name: node.Name, Command: nodeCommand(node), Namespaces: Namespaces,
@@ -62,6 +60,11 @@ func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []s
 	group.Go(func() error { return supervise.Run(ctx, dir.Logs(), daemons) })
 	group.Go(func() error { return cluster.RunController(ctx, provisioner.SetUp) })
 	return group.Wait()
+}
+
+func exitWithInput() {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	os.Exit(1)
 }
 
 func setUpHub(dir state.Dir) error {

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
 const (
@@ -44,8 +44,8 @@ func mountKernel() error {
 	return nil
 }
 
-// mountNodeFiles gives the node its own copy of each directory that a node writes.
-func mountNodeFiles(dir state.Dir, node topology.Node) error {
+// mountNodeFiles gives a node or a machine its own copy, under home, of each directory that it writes.
+func mountNodeFiles(dir state.Dir, home string) error {
 	if err := mount("tmpfs", "/run", "tmpfs", 0); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func mountNodeFiles(dir state.Dir, node topology.Node) error {
 		return err
 	}
 	for target, mode := range map[string]fs.FileMode{"/var/lib": 0o755, "/var/log": 0o755, "/tmp": 0o777 | fs.ModeSticky} {
-		source := dir.Inside(node.Name, target)
+		source := filepath.Join(home, target)
 		if err := os.MkdirAll(source, 0o755); err != nil {
 			return err
 		}

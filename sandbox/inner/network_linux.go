@@ -34,7 +34,13 @@ func setUpBridge() error {
 	for _, node := range topology.Nodes {
 		routes[node.Pods] = node.IP
 	}
-	return setUpLink(bridge, topology.Hub, routes)
+	if err := setUpLink(bridge, netip.PrefixFrom(topology.Hub, topology.Hosts.Bits()), routes); err != nil {
+		return err
+	}
+	if err := netlink.AddrAdd(bridge, &netlink.Addr{IPNet: single(topology.Metadata.Addr())}); err != nil {
+		return fmt.Errorf("adding the metadata service's address: %w", err)
+	}
+	return forward(bridgeName)
 }
 
 // plugIn joins the network namespace of a process to the bridge.
@@ -72,37 +78,48 @@ func setUpNodeNetwork(ctx context.Context, node topology.Node) error {
 			routes[other.Pods] = other.IP
 		}
 	}
-	if err := setUpLink(uplink, node.IP, routes); err != nil {
+	if err := setUpLink(uplink, netip.PrefixFrom(node.IP, topology.Hosts.Bits()), routes); err != nil {
 		return err
 	}
-	// Everything under /proc/sys/net/ipv4 belongs to this network namespace.
-	for name, value := range map[string]string{"ip_forward": "1", "conf/all/send_redirects": "0", "conf/eth0/send_redirects": "0"} {
+	if err := forward(uplinkName); err != nil {
+		return err
+	}
+	return refuseOutside(ctx, topology.Hosts, topology.Pods, topology.Cells)
+}
+
+// forward makes this network namespace a router. Everything under /proc/sys/net/ipv4 belongs to it.
+func forward(link string) error {
+	for name, value := range map[string]string{"ip_forward": "1", "conf/all/send_redirects": "0", "conf/" + link + "/send_redirects": "0"} {
 		if err := os.WriteFile("/proc/sys/net/ipv4/"+name, []byte(value), 0); err != nil {
 			return err
 		}
 	}
-	return refuseOutside(ctx)
+	return nil
 }
 
 // refuseOutside makes a connection to anywhere else fail at once. The hub would refuse it too, but the kernel limits
 // the rate of those answers. It also catches a cluster IP that no Service has, which would circle until it expired.
-func refuseOutside(ctx context.Context) error {
+func refuseOutside(ctx context.Context, inside ...netip.Prefix) error {
+	var ranges []string
+	for _, prefix := range inside {
+		ranges = append(ranges, prefix.String())
+	}
 	cmd := exec.CommandContext(ctx, "iptables-restore", "--noflush")
 	cmd.Stdin = strings.NewReader(fmt.Sprintf(`*filter
 :SANDBOX-OUTSIDE - [0:0]
--A SANDBOX-OUTSIDE -d %s,%s -j RETURN
+-A SANDBOX-OUTSIDE -d %s -j RETURN
 -A SANDBOX-OUTSIDE -p tcp -j REJECT --reject-with tcp-reset
 -A SANDBOX-OUTSIDE -j REJECT --reject-with icmp-net-unreachable
 -A FORWARD -j SANDBOX-OUTSIDE
 COMMIT
-`, topology.Hosts, topology.Pods))
+`, strings.Join(ranges, ",")))
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("iptables-restore: %w: %s", err, out)
 	}
 	return nil
 }
 
-func setUpLink(link netlink.Link, address netip.Addr, gateways map[netip.Prefix]netip.Addr) error {
+func setUpLink(link netlink.Link, address netip.Prefix, gateways map[netip.Prefix]netip.Addr) error {
 	lo, err := netlink.LinkByName("lo")
 	if err != nil {
 		return err
@@ -112,11 +129,11 @@ func setUpLink(link netlink.Link, address netip.Addr, gateways map[netip.Prefix]
 			return fmt.Errorf("bringing up %s: %w", l.Attrs().Name, err)
 		}
 	}
-	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, topology.Hosts.Bits()))}); err != nil {
+	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(address)}); err != nil {
 		return fmt.Errorf("adding address %s: %w", address, err)
 	}
 	for to, gateway := range gateways {
-		if err := netlink.RouteAdd(&netlink.Route{Dst: ipNet(to), Gw: gateway.AsSlice()}); err != nil {
+		if err := netlink.RouteAdd(via(link, to, gateway)); err != nil {
 			return fmt.Errorf("adding a route to %s: %w", to, err)
 		}
 	}
@@ -125,4 +142,11 @@ func setUpLink(link netlink.Link, address netip.Addr, gateways map[netip.Prefix]
 
 func ipNet(p netip.Prefix) *net.IPNet {
 	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
+}
+
+func single(address netip.Addr) *net.IPNet { return ipNet(netip.PrefixFrom(address, address.BitLen())) }
+
+// via is a route to a gateway on the link, whatever the link's own subnet.
+func via(link netlink.Link, to netip.Prefix, gateway netip.Addr) *netlink.Route {
+	return &netlink.Route{LinkIndex: link.Attrs().Index, Dst: ipNet(to), Gw: gateway.AsSlice(), Flags: int(netlink.FLAG_ONLINK)}
 }

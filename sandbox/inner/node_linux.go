@@ -22,7 +22,7 @@ func Node(ctx context.Context, dir state.Dir, node topology.Node) error {
 	if err := mountKernel(); err != nil {
 		return err
 	}
-	if err := mountNodeFiles(dir, node); err != nil {
+	if err := mountNodeFiles(dir, dir.Inside(node.Name)); err != nil {
 		return err
 	}
 	if err := setUpNodeNetwork(ctx, node); err != nil {

@@ -34,21 +34,19 @@ func (i Installer) Build(ctx context.Context, provide func([]ociimage.Image) err
 	if err != nil {
 		return nil, err
 	}
-	// The images read the programs from this directory, so no other sandbox of the checkout may build meanwhile.
-	name := fmt.Sprintf("checkout-%.6x", sha256.Sum256([]byte(i.Cache.Root)))
-	unlock, err := i.Cache.Lock(ctx, name)
+	// The images read the programs from this directory.
+	binDir, unlock, err := i.lockBinDir(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	binDir := filepath.Join(i.Cache.Dir, name)
 
 	ours, err := release.BuildImages(ctx, release.Options{Root: i.Cache.Root}, release.ImageOptions{BinDir: binDir})
 	if err != nil {
 		return nil, err
 	}
 	var group errgroup.Group
-	group.Go(func() error { return i.buildPlugin(ctx, binDir) })
+	group.Go(func() error { return i.compile(ctx, binDir, i.tool("kubectl-nested")) })
 	group.Go(func() error { return provide(append([]ociimage.Image{core}, ours...)) })
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -62,6 +60,13 @@ func (i Installer) Build(ctx context.Context, provide func([]ociimage.Image) err
 		digests[image.Tag.String()] = digest.String()
 	}
 	return digests, nil
+}
+
+// lockBinDir returns where the checkout's programs are built. No other sandbox of the checkout builds until unlock.
+func (i Installer) lockBinDir(ctx context.Context) (dir string, unlock func(), err error) {
+	name := fmt.Sprintf("checkout-%.6x", sha256.Sum256([]byte(i.Cache.Root)))
+	unlock, err = i.Cache.Lock(ctx, name)
+	return filepath.Join(i.Cache.Dir, name), unlock, err
 }
 
 // Install brings the cluster to the checkout's manifests and to the images that Build made. It does not wait for pods.

@@ -38,15 +38,26 @@ func (i Installer) Tools(ctx context.Context) error {
 	return state.Write(i.tool("clusterctl"), strings.NewReader(wrapper), 0o755)
 }
 
-// buildPlugin adds kubectl-nested, by way of a directory in which Go can see that it is up to date.
-func (i Installer) buildPlugin(ctx context.Context, binDir string) error {
-	plugin := filepath.Join(binDir, "kubectl-nested")
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", plugin, "./cmd/kubectl-nested")
+// CellAgent makes the checkout's agent the one that new machines run.
+func (i Installer) CellAgent(ctx context.Context) error {
+	binDir, unlock, err := i.lockBinDir(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return i.compile(ctx, binDir, i.Dir.Program("cell-agent"))
+}
+
+// compile writes the command that the path is named after, by way of a directory in which Go can see that it is up to date.
+func (i Installer) compile(ctx context.Context, binDir, path string) error {
+	name := filepath.Base(path)
+	built := filepath.Join(binDir, name)
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", built, "./cmd/"+name)
 	build.Dir, build.Env = i.Cache.Root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
-	return state.Copy(i.tool("kubectl-nested"), plugin, 0o755)
+	return state.Copy(path, built, 0o755)
 }
 
 func (i Installer) tool(name string) string { return filepath.Join(i.Dir.Tools(), name) }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/become"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/keeper"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/loopback"
@@ -152,3 +153,6 @@ func relayThrough(node nodes.Node) loopback.Relay {
 		return node.CommandContext(ctx, "bash", "-c", script, "relay", address).SetStdin(conn).SetStdout(conn).Run()
 	}
 }
+
+// OfferCells does nothing: the local cloud needs the hub.
+func (Driver) OfferCells(context.Context, *kube.Client, install.Installer) error { return nil }

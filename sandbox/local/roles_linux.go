@@ -21,9 +21,11 @@ import (
 
 // The roles in which the driver runs its own program again.
 const (
-	hubRole   = "hub"
-	nodeRole  = "node"
-	enterRole = "enter"
+	hubRole     = "hub"
+	nodeRole    = "node"
+	cloudRole   = "cloud"
+	machineRole = "machine"
+	enterRole   = "enter"
 )
 
 // Play runs one of the driver's background processes.
@@ -32,7 +34,12 @@ func (d Driver) Play(ctx context.Context, role string, args []string) error {
 	case keeper.Role:
 		return d.keep(ctx)
 	case hubRole:
-		return inner.Hub(ctx, d.Dir, func(n topology.Node) []string { return keeper.Command(d.Dir, nodeRole, n.Name) })
+		node := func(n topology.Node) []string { return keeper.Command(d.Dir, nodeRole, n.Name) }
+		return inner.Hub(ctx, d.Dir, node, keeper.Command(d.Dir, cloudRole))
+	case cloudRole:
+		return inner.Cloud(ctx, d.Dir, keeper.Command(d.Dir, machineRole))
+	case machineRole:
+		return inner.Machine(ctx, d.Dir)
 	case enterRole:
 		return d.enterAsUser(args)
 	case nodeRole:

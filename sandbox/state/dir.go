@@ -106,5 +106,8 @@ func (d Dir) Logs() string { return d.Inside("logs") }
 // RuntimeSocket is where a node's containerd listens.
 func (d Dir) RuntimeSocket(node string) string { return d.Inside(node, "containerd.sock") }
 
+// Machines has a directory for each running machine of the local cloud.
+func (d Dir) Machines() string { return d.Inside("machines") }
+
 // RelaySocket is where the host asks for a connection to an address inside.
 func (d Dir) RelaySocket() string { return d.Inside("relay.sock") }

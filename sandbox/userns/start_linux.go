@@ -88,18 +88,22 @@ func mapIDs(helper debian.Package, pid int, ranges []Range) error {
 // Confined returns an error unless the caller is the first process of a PID namespace, in a user namespace that does
 // not map the host's root. Code that mounts, routes or runs a kubelet checks it first.
 func Confined() error {
+	if os.Getpid() != 1 {
+		return errors.New("this runs only as the first process of a sandbox's unprivileged namespaces")
+	}
+	return Unprivileged()
+}
+
+// Unprivileged is Confined for a process that is not the first.
+func Unprivileged() error {
 	content, err := os.ReadFile("/proc/self/uid_map")
 	if err != nil {
 		return err
 	}
-	confined := os.Getpid() == 1
 	for line := range strings.Lines(string(content)) {
 		if fields := strings.Fields(line); len(fields) != 3 || fields[1] == "0" {
-			confined = false
+			return errors.New("this runs only in a sandbox's unprivileged namespaces")
 		}
-	}
-	if !confined {
-		return errors.New("this runs only as the first process of a sandbox's unprivileged namespaces")
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ import (
 func TestASuperNodeIsDrainedWithinTheTenantsBudget(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
 	var nodes corev1.NodeList
-	g.Expect(super.List(ctx, &nodes)).To(Succeed())
+	g.Expect(super.List(ctx, &nodes, realNodes())).To(Succeed())
 	g.Expect(len(nodes.Items)).To(BeNumerically(">=", 2), "the pods need another node to go to")
 	node := nodes.Items[0].Name
 	t.Cleanup(func() { undoDrain(g, nodes.Items) })

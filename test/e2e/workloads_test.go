@@ -12,7 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
+
+// realNodes leaves out the cell node.
+func realNodes() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + keys.CellNode}}
+}
 
 func labelled(app string, spec corev1.PodSpec) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
 	labels := map[string]string{"app": app}
@@ -36,7 +43,7 @@ func TestADaemonSetRunsOnEveryNode(t *testing.T) {
 	s.create(&appsv1.DaemonSet{ObjectMeta: s.named("agent"), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})
 
 	var nodes corev1.NodeList
-	s.Expect(super.List(s.ctx, &nodes)).To(Succeed())
+	s.Expect(super.List(s.ctx, &nodes, realNodes())).To(Succeed())
 	var each []OmegaMatcher
 	for _, node := range nodes.Items {
 		each = append(each, And(HaveField("Spec.NodeName", node.Name), haveCondition("Ready", "True")))

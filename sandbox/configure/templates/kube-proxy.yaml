@@ -6,11 +6,4 @@ clientConnection:
   kubeconfig: {{.Dir.Config "kube-proxy.kubeconfig"}}
 iptables:
   minSyncPeriod: 200ms
-# Zero leaves a setting alone. These are the host's.
-conntrack:
-  maxPerCore: 0
-  tcpEstablishedTimeout: 0s
-  tcpCloseWaitTimeout: 0s
-oomScoreAdj: 0
-featureGates:
-  KubeletInUserNamespace: true
+{{template "unprivileged-kube-proxy.yaml" .}}

@@ -1,0 +1,83 @@
+package configure
+
+import (
+	"errors"
+	"net/netip"
+	"os"
+	"runtime"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+)
+
+const credentialsSecret = "local-cloud"
+
+// Subnets halve topology.Cells.
+var Subnets = []ec2.Subnet{
+	{ID: "subnet-0000000000000000a", Zone: ec2.Region + "a", Prefix: netip.MustParsePrefix("10.201.0.0/17")},
+	{ID: "subnet-0000000000000000b", Zone: ec2.Region + "b", Prefix: netip.MustParsePrefix("10.201.128.0/17")},
+}
+
+func (c Cluster) writeCloudCredentials() error {
+	_, err := c.writeAuthority("cloud-ca", map[string]certs.Subject{"cloud": {Name: "cloud", Hosts: []string{topology.Hub.String()}}})
+	if err != nil {
+		return err
+	}
+	identity, err := ec2.NewIdentity()
+	if err != nil {
+		return err
+	}
+	return c.writePair("cloud-identity", certs.Pair{Cert: []byte(identity.Certificate), Key: []byte(identity.Key)})
+}
+
+// CloudIdentity returns what the local cloud signs identity documents with.
+func CloudIdentity(dir state.Dir) (ec2.Identity, error) {
+	certificate, certificateErr := os.ReadFile(dir.Config("cloud-identity.crt"))
+	key, keyErr := os.ReadFile(dir.Config("cloud-identity.key"))
+	return ec2.Identity{Certificate: string(certificate), Key: string(key)}, errors.Join(certificateErr, keyErr)
+}
+
+// CloudCredentials returns the Secret that CellClass names.
+func CloudCredentials(namespace string) *corev1.Secret {
+	return &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: credentialsSecret},
+		Data:       map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey)},
+	}
+}
+
+// CellClass returns the default class, which launches in the local cloud.
+func CellClass(dir state.Dir, nodeAddress string) (*infrav1.CellClass, error) {
+	ca, caErr := os.ReadFile(dir.Config("cloud-ca.crt"))
+	identity, identityErr := CloudIdentity(dir)
+	place := &infrav1.AWSCells{
+		Region: ec2.Region, CredentialsSecret: credentialsSecret,
+		Endpoint: "https://" + topology.Cloud.String(), EndpointCA: string(ca), IdentityCertificate: identity.Certificate,
+	}
+	for _, subnet := range Subnets {
+		place.Subnets = append(place.Subnets, subnet.ID)
+	}
+	return &infrav1.CellClass{
+		TypeMeta:   metav1.TypeMeta{APIVersion: infrav1.GroupVersion.String(), Kind: "CellClass"},
+		ObjectMeta: metav1.ObjectMeta{Name: infrav1.DefaultCellClass},
+		Spec: infrav1.CellClassSpec{
+			AWS: place, NodeAddress: nodeAddress,
+			Images: []infrav1.CellImage{{
+				Architecture: infrav1.Architecture(runtime.GOARCH),
+				ID:           map[string]string{"amd64": ec2.ImageAMD64, "arm64": ec2.ImageARM64}[runtime.GOARCH],
+				// The image is baked, so nothing is fetched.
+				BundleURL: "https://bundle.invalid/", BundleSHA256: strings.Repeat("0", 64),
+			}},
+			Registries: []infrav1.CellRegistry{{Host: "_default", Mirrors: []string{"http://" + topology.Registry.String()}}},
+			Limits:     infrav1.CellLimits{Cells: ptr.To[int32](100)},
+		},
+	}, errors.Join(caErr, identityErr)
+}
