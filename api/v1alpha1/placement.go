@@ -56,9 +56,9 @@ type CellPolicy struct {
 	// +optional
 	ChooseSpot bool `json:"chooseSpot,omitempty"`
 
-	// maxDiskGiB is the most disk that a pod may ask for, by annotation or as ephemeral storage.
+	// maxDiskGiB is the most disk that a pod may ask for, by annotation or as ephemeral storage. Absent, it is 100.
 	// +optional
-	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=16384
 	MaxDiskGiB int32 `json:"maxDiskGiB,omitempty"`
 }

@@ -34,9 +34,13 @@ func ShippedProfiles() []TenantProfile {
 			PodSecurity: "privileged",
 			Weight:      1,
 			NodePool:    NodePool{TolerableTaints: all(), DirectBinding: true},
-			Metadata:    MetadataPolicy{AllowedAnnotations: all()},
-			Classes:     Classes{Storage: all(), Priority: all(), Ingress: all(), Runtime: all()},
-			Services:    ServicePolicy{AllowExternalIPs: true, EndpointRanges: []string{"0.0.0.0/0", "::/0"}},
+			Placement: PlacementPolicy{
+				Allowed: []Placement{PlaceCell, PlaceBurst},
+				Cells:   CellPolicy{Classes: all(), Types: all(), ChooseSpot: true},
+			},
+			Metadata: MetadataPolicy{AllowedAnnotations: all()},
+			Classes:  Classes{Storage: all(), Priority: all(), Ingress: all(), Runtime: all()},
+			Services: ServicePolicy{AllowExternalIPs: true, EndpointRanges: []string{"0.0.0.0/0", "::/0"}},
 		},
 	}}
 }

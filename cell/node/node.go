@@ -36,10 +36,23 @@ type Options struct {
 	LinkAddress, KubeletAddress string
 	Capacity                    corev1.ResourceList
 	// Welcome has what every cell is told, but for the node's name.
-	Welcome   link.Welcome
-	Open      func(context.Context, cloud.Settings) (cloud.Cloud, error)
+	Welcome link.Welcome
+	Open    func(context.Context, cloud.Settings) (cloud.Cloud, error)
+	Timing
+}
+
+// Timing is how long the node waits, and how often it asks.
+type Timing struct {
 	Fleet     fleet.Timing
 	Lifecycle lifecycle.Timing
+}
+
+// DefaultTiming suits EC2.
+func DefaultTiming() Timing {
+	return Timing{
+		Fleet:     fleet.Timing{Idle: 30 * time.Second, Busy: 2 * time.Second, Settle: 5 * time.Minute, Avoid: 3 * time.Minute},
+		Lifecycle: lifecycle.Timing{Retry: time.Second, Patience: time.Minute},
+	}
 }
 
 // Setup has the manager run the node while it leads. Its cache must have CacheOptions.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
@@ -24,15 +23,14 @@ import (
 
 func main() {
 	d := daemon.New("nested-cell-node")
-	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: aws.Open}
-	o.Fleet.Busy, o.Fleet.Avoid, o.Lifecycle.Retry = 2*time.Second, 3*time.Minute, time.Second
+	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: aws.Open, Timing: node.DefaultTiming()}
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")
 	pflag.StringVar(&o.KubeletAddress, "kubelet-addr", ":10250", "Address of the kubelet API.")
 	pflag.StringVar(&o.Welcome.PauseImage, "pause-image", "registry.k8s.io/pause:3.10.1", "Image that holds a cell's pod together.")
-	pflag.DurationVar(&o.Fleet.Idle, "list-period", 30*time.Second, "Time between listings of each class's VMs.")
-	pflag.DurationVar(&o.Fleet.Settle, "list-lag", 5*time.Minute, "How long a VM must be missing from listings to count as gone.")
-	pflag.DurationVar(&o.Lifecycle.Patience, "cell-patience", time.Minute, "How long a cell may be silent before its pod is not ready.")
+	pflag.DurationVar(&o.Fleet.Idle, "list-period", o.Fleet.Idle, "Time between listings of each class's VMs.")
+	pflag.DurationVar(&o.Fleet.Settle, "list-lag", o.Fleet.Settle, "How long a VM must be missing from listings to count as gone.")
+	pflag.DurationVar(&o.Lifecycle.Patience, "cell-patience", o.Lifecycle.Patience, "How long a cell may be silent before its pod is not ready.")
 	d.Run(func(ctx context.Context) (err error) {
 		if o.Capacity, err = parseCapacity(*capacity); err != nil {
 			return err

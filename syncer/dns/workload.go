@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
 )
 
@@ -81,6 +82,11 @@ func deployment(s engine.Settings, namespace *corev1.Namespace, image, restartOn
 				{Secret: &corev1.SecretProjection{LocalObjectReference: own}},
 			},
 		}}}},
+	}
+	if policy.Tolerates(spec.Tolerations, policy.CellTaint) {
+		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{policy.OffCells}}},
+		}}}
 	}
 	return &appsv1.Deployment{
 		ObjectMeta: s.OwnMeta(metav1.NamespaceSystem, name),

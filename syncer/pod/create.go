@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -22,36 +20,39 @@ import (
 )
 
 func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
-	err := translate.Check(t.Settings, original)
-	if err == nil && awaitsTenantScheduler(t, original) {
-		return nil
-	}
-	if err == nil {
-		err = r.send(ctx, t, original)
-	}
+	err := r.tryCreate(ctx, t, original)
 	if !engine.Refused(err) {
 		return err
 	}
 	return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
 }
 
-// awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod.
-func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == "" &&
-		(t.OwnScheduler || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
+func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	if err := translate.Check(t.Settings, original); err != nil {
+		return err
+	}
+	placement, err := place(t, original)
+	if err != nil {
+		return err
+	}
+	if awaitsTenantScheduler(t, original, placement) {
+		if placement.Bursts {
+			burstDue(t, original, original)
+		}
+		return nil
+	}
+	if err := checkNode(t, original, placement); err != nil {
+		return err
+	}
+	return r.send(ctx, t, original, placement)
 }
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
-func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
-	around := translate.Surroundings{HelperImage: r.helperImage, Placement: place(t, original)}
+func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}
 	if class := original.Spec.PriorityClassName; t.Policy.Classes.Priority.Match(class) {
 		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
 			around.PriorityClass = class
-		}
-	}
-	if name := original.Spec.NodeName; name != "" {
-		if below, ok := node.Nodes.In(t.Below).Get("", name); !ok || !t.Policy.InPool(below) {
-			return policy.Refuse("spec.nodeName: node %q not found", name)
 		}
 	}
 	var err error
@@ -80,17 +81,6 @@ func syncTokens(ctx context.Context, t *engine.Tenant, original *corev1.Pod) err
 		return nil
 	}
 	return t.Sync(ctx, token.Key(original))
-}
-
-func place(t *engine.Tenant, original *corev1.Pod) translate.Placement {
-	var custom []translate.CustomNode
-	for _, view := range node.Customised(t) {
-		if below, ok := node.Nodes.In(t.Below).Get("", view.Name); ok {
-			custom = append(custom, translate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
-		}
-	}
-	slices.SortFunc(custom, func(a, b translate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
-	return translate.Place(t.Policy, original, custom)
 }
 
 // syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.

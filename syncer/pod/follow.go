@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -21,8 +21,8 @@ import (
 func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
 	above, on := original.Spec.NodeName, below.Spec.NodeName
 	switch {
-	case above != "" && on != "" && above != on:
-		// Both sides bound the pod at once. The tenant's choice cannot be undone.
+	case above != "" && on != "" && above != on && on != names.CellNode:
+		// Both sides bound the pod at once. The tenant's choice cannot be undone, but a cell serves for any node.
 		return deleteCopy(ctx, t, below, 1)
 	case original.DeletionTimestamp != nil:
 		if err := deleteCopy(ctx, t, below, ptr.Deref(original.DeletionGracePeriodSeconds, 0)); err != nil {
@@ -37,9 +37,11 @@ func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		}
 		// The super cluster evicts it. The tenant's controllers should start on a replacement now.
 		return deleteOriginal(ctx, t, original, below)
-	case on == "" && translate.Sent(below).Placement != engine.Hash(place(t, original)):
-		// The version is a precondition, as the scheduler may be binding it now.
-		return resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	case on == "":
+		var err error
+		if below, err = followPlacement(ctx, t, original, below); below == nil || err != nil {
+			return err
+		}
 	}
 	tokens := syncTokens(ctx, t, original)
 	below, outcome := update(ctx, t, original, below)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -53,6 +54,16 @@ func Kind(helperImage string) engine.Kind {
 			}),
 			resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
 				if resources.Services.Key(c.Last.Namespace, c.Last.Name) == service.API {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+			engine.Namespaces.Above(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+				if !c.Added && !c.Gone && !maps.Equal(c.Old.Annotations, c.Now.Annotations) {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+			node.Nodes.Below(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+				if c.Added && c.Now.Name == names.CellNode {
 					resources.EnqueueUnstarted(t)
 				}
 			}),

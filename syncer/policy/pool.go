@@ -7,6 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // conditionTaints are set by Kubernetes for a node's state. They reserve a node for no one, and DaemonSets must
@@ -18,12 +22,21 @@ var conditionTaints = []string{
 
 // InPool reports whether the tenant may see and use the node.
 func (p Policy) InPool(node *corev1.Node) bool {
-	return labels.SelectorFromValidatedSet(p.NodePool.Selector).Matches(labels.Set(node.Labels))
+	if node.Name == names.CellNode {
+		return p.CellsOnly()
+	}
+	return !p.CellsOnly() && labels.SelectorFromValidatedSet(p.NodePool.Selector).Matches(labels.Set(node.Labels))
 }
 
 // Hides reports whether the profile tolerates the taint on the tenant's behalf.
 func (p Policy) Hides(taint corev1.Taint) bool {
 	return Tolerates(p.NodePool.Tolerations, taint)
+}
+
+// HidesOn is Hides for a taint of that node. Cells outlast their node, so its being down must evict no tenant's pod.
+func (p Policy) HidesOn(node *corev1.Node, taint corev1.Taint) bool {
+	return p.Hides(taint) || node.Name == names.CellNode && (taint.Key == keys.CellNode && p.CellsOnly() ||
+		taint.Key == corev1.TaintNodeNetworkUnavailable || taint.Effect == corev1.TaintEffectNoExecute && slices.Contains(podspec.NodeDownTaints, taint.Key))
 }
 
 // Tolerates reports whether one of the tolerations covers the taint.

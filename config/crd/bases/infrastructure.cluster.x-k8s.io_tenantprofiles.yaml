@@ -442,10 +442,11 @@ spec:
                         type: string
                       maxDiskGiB:
                         description: maxDiskGiB is the most disk that a pod may ask
-                          for, by annotation or as ephemeral storage.
+                          for, by annotation or as ephemeral storage. Absent, it is
+                          100.
                         format: int32
                         maximum: 16384
-                        minimum: 0
+                        minimum: 1
                         type: integer
                       types:
                         description: types are the machine types that a pod may name.

@@ -19,9 +19,15 @@ type Placement struct {
 	NodeAffinity *corev1.NodeAffinity
 	Tolerations  []corev1.Toleration
 	Gates        []corev1.PodSchedulingGate
-	// Bound says that the tenant has chosen the node, so that nothing else is to be weighed.
+	// Bound says that the node is already chosen, so that nothing else is to be weighed.
 	Bound bool
+	// Cell has the annotations of a pod that may go to a cell. Bursts says that it does so only for want of room.
+	Cell   map[string]string `json:",omitempty"`
+	Bursts bool              `json:",omitempty"`
 }
+
+// InCell reports whether the pod goes to a cell and nowhere else.
+func (p Placement) InCell() bool { return p.Cell != nil && !p.Bursts }
 
 // CustomNode is a node whose view the tenant has labelled, tainted or cordoned.
 type CustomNode struct {
@@ -43,6 +49,9 @@ func Place(p policy.Policy, pod *corev1.Pod, custom []CustomNode) Placement {
 		placement.NodeAffinity = requiring(nil, []corev1.NodeSelectorTerm{isNode(pod.Spec.NodeName)})
 	default:
 		placement.NodeAffinity = nodeAffinity(pod, custom)
+		if policy.Tolerates(placement.Tolerations, policy.CellTaint) {
+			placement.NodeAffinity = narrowed(placement.NodeAffinity, policy.OffCells)
+		}
 	}
 	return placement
 }
@@ -55,9 +64,7 @@ func nodeAffinity(pod *corev1.Pod, custom []CustomNode) *corev1.NodeAffinity {
 	// The pod's selector becomes affinity, which can have exceptions and cannot override the pool's selector.
 	var everyTerm corev1.NodeSelectorTerm
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
-		everyTerm.MatchExpressions = append(everyTerm.MatchExpressions, corev1.NodeSelectorRequirement{
-			Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeSelector[key]},
-		})
+		everyTerm.MatchExpressions = append(everyTerm.MatchExpressions, hasLabel(key, pod.Spec.NodeSelector[key]))
 	}
 	var extraTerms []corev1.NodeSelectorTerm
 	required := nodeaffinity.GetRequiredNodeAffinity(pod)
@@ -131,6 +138,24 @@ func requiring(affinity *corev1.NodeAffinity, terms []corev1.NodeSelectorTerm) *
 	}
 	affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
 	return affinity
+}
+
+// narrowed returns the affinity with one more requirement in each of its terms.
+func narrowed(affinity *corev1.NodeAffinity, requirement corev1.NodeSelectorRequirement) *corev1.NodeAffinity {
+	if affinity == nil || affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return requiring(affinity, []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}}})
+	}
+	terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	for i, term := range terms {
+		if !isEmpty(term) {
+			terms[i].MatchExpressions = append(slices.Clip(term.MatchExpressions), requirement)
+		}
+	}
+	return affinity
+}
+
+func hasLabel(key, value string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
 }
 
 func isEmpty(term corev1.NodeSelectorTerm) bool {

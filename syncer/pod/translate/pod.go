@@ -2,6 +2,7 @@
 package translate
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,8 @@ type Surroundings struct {
 func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
 	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, around)}
 	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, engine.Hash(around.Placement)).String()
+	// These are not among the recorded keys, so they stay as they were when the pod was placed.
+	maps.Copy(below.Annotations, around.Placement.Cell)
 	// kubectl drain and autoscalers will not evict a pod that has no controller.
 	below.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: "v1", Kind: "Namespace", Name: around.Namespace.Name, UID: around.Namespace.UID, Controller: new(true),
@@ -82,10 +85,9 @@ func rewriteReferences(spec *corev1.PodSpec) {
 func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	meta := s.CopyMeta(original)
 	publishFields(original, meta.Annotations)
-	owner := metav1.GetControllerOf(original)
-	if owner != nil && owner.Kind == "DaemonSet" {
+	if isDaemon(original) {
 		meta.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] = "true"
-	} else if _, chosen := meta.Annotations[safeToEvict]; owner != nil && !chosen {
+	} else if _, chosen := meta.Annotations[safeToEvict]; metav1.GetControllerOf(original) != nil && !chosen {
 		meta.Annotations[safeToEvict] = "true"
 	}
 	engine.RecordKeys(&meta)
@@ -123,5 +125,5 @@ func Check(s engine.Settings, pod *corev1.Pod) error {
 
 // Finished reports whether none of the pod's containers will run again.
 func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return podspec.Finished(pod)
 }

@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+const (
+	defaultBurstSeconds = 30
+	defaultMaxDiskGiB   = 100
+)
+
+var (
+	// CellTaint is the cell node's.
+	CellTaint = corev1.Taint{Key: keys.CellNode, Value: "true", Effect: corev1.TaintEffectNoSchedule}
+	// OffCells keeps a pod off the cell node, whatever it tolerates.
+	OffCells = corev1.NodeSelectorRequirement{Key: keys.CellNode, Operator: corev1.NodeSelectorOpDoesNotExist}
+)
+
+// DefaultPlacement is that of a pod that chooses none.
+func (p Policy) DefaultPlacement() infrav1.Placement {
+	return cmp.Or(p.Placement.Default, infrav1.PlaceSuper)
+}
+
+// Allows reports whether a pod may have the placement.
+func (p Policy) Allows(placement infrav1.Placement) bool {
+	return placement == p.DefaultPlacement() || slices.Contains(p.Placement.Allowed, placement)
+}
+
+// CellsOnly reports whether every pod of the tenant's runs in a cell. The cell node is then the tenant's whole pool.
+func (p Policy) CellsOnly() bool {
+	return !p.Allows(infrav1.PlaceSuper) && !p.Allows(infrav1.PlaceBurst)
+}
+
+// BurstAfter is how long a burst pod waits for room.
+func (p Policy) BurstAfter() time.Duration {
+	return time.Duration(ptr.Deref(p.Placement.BurstAfterSeconds, defaultBurstSeconds)) * time.Second
+}
+
+// ChoosePlacement returns the placement that an annotation's value stands for.
+func (p Policy) ChoosePlacement(value string) (infrav1.Placement, error) {
+	const field = "annotation " + keys.Placement
+	placement := cmp.Or(infrav1.Placement(value), p.DefaultPlacement())
+	if !slices.Contains([]infrav1.Placement{infrav1.PlaceSuper, infrav1.PlaceCell, infrav1.PlaceBurst}, placement) {
+		return "", Refuse("%s: %.80q is not super, cell or burst", field, value)
+	}
+	if !p.Allows(placement) {
+		return "", p.Forbid(field, "the placement "+strconv.Quote(value))
+	}
+	return placement, nil
+}
+
+// DefaultCellClass is the class of a pod that names none.
+func (p Policy) DefaultCellClass() string {
+	return cmp.Or(p.Placement.Cells.DefaultClass, infrav1.DefaultCellClass)
+}
+
+// CheckCell refuses a VM that the profile does not let a pod ask for.
+func (p Policy) CheckCell(asked request.Request) error {
+	cells := p.Placement.Cells
+	most := cmp.Or(cells.MaxDiskGiB, defaultMaxDiskGiB)
+	switch {
+	case asked.Class != p.DefaultCellClass() && !cells.Classes.Match(asked.Class):
+		return p.Forbid("annotation "+keys.CellClass, "the class "+strconv.Quote(asked.Class))
+	case asked.Type != "" && !cells.Types.Match(asked.Type):
+		return p.Forbid("annotation "+keys.CellType, "the type "+strconv.Quote(asked.Type))
+	case asked.Spot != nil && !cells.ChooseSpot:
+		return p.Forbid("annotation "+keys.CellSpot, "a pod to choose its market")
+	case asked.DiskGiB > most:
+		return p.Forbid("annotation "+keys.CellDisk, fmt.Sprintf("more than %dGi", most))
+	case asked.StorageGiB > most:
+		return p.Forbid("resources", fmt.Sprintf("more than %dGi of ephemeral storage in a cell", most))
+	}
+	return nil
+}
