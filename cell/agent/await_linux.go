@@ -1,8 +1,9 @@
 package agent
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"io"
 	"net/http"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/config"
 )
 
 // startPoll is short, as every wait adds to the pod's start.
@@ -22,8 +25,8 @@ func await(ctx context.Context, interval time.Duration, done func() bool) bool {
 }
 
 // withRuntime makes a new connection each time, as one that has failed backs off.
-func withRuntime(socket string, call func(*grpc.ClientConn) error) error {
-	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+func withRuntime(call func(*grpc.ClientConn) error) error {
+	conn, err := grpc.NewClient("unix://"+config.RuntimeSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
 	}
@@ -31,9 +34,9 @@ func withRuntime(socket string, call func(*grpc.ClientConn) error) error {
 	return call(conn)
 }
 
-func awaitRuntime(ctx context.Context, socket string) bool {
+func awaitRuntime(ctx context.Context) bool {
 	return await(ctx, startPoll, func() bool {
-		return withRuntime(socket, func(conn *grpc.ClientConn) error {
+		return withRuntime(func(conn *grpc.ClientConn) error {
 			_, err := cri.NewRuntimeServiceClient(conn).Status(ctx, &cri.StatusRequest{})
 			return err
 		}) == nil
@@ -41,8 +44,8 @@ func awaitRuntime(ctx context.Context, socket string) bool {
 }
 
 // pullEarly uses the time that the kubelet takes to start. If it fails, the kubelet tries too and tells the pod.
-func pullEarly(ctx context.Context, socket, image string) {
-	err := withRuntime(socket, func(conn *grpc.ClientConn) error {
+func pullEarly(ctx context.Context, image string) {
+	err := withRuntime(func(conn *grpc.ClientConn) error {
 		images, spec := cri.NewImageServiceClient(conn), &cri.ImageSpec{Image: image}
 		status, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec})
 		if err == nil && status.GetImage() == nil {
@@ -55,21 +58,17 @@ func pullEarly(ctx context.Context, socket, image string) {
 	}
 }
 
-// awaitServices waits until kube-proxy has written its rules once.
+// awaitServices waits until kube-proxy has written its rules once. Its health check passes before that.
 func awaitServices(ctx context.Context) bool {
-	client := http.Client{Timeout: time.Second}
+	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true}}
 	defer client.CloseIdleConnections()
 	return await(ctx, 2*startPoll, func() bool {
-		response, err := client.Get("http://" + proxyHealthAddress.String() + "/livez")
+		response, err := client.Get("http://" + proxyMetricsAddress.String() + "/metrics")
 		if err != nil {
 			return false
 		}
 		defer func() { _ = response.Body.Close() }()
-		var health struct {
-			Status struct {
-				IPv4 struct{ LastUpdated time.Time }
-			}
-		}
-		return json.NewDecoder(response.Body).Decode(&health) == nil && !health.Status.IPv4.LastUpdated.IsZero()
+		metrics, err := io.ReadAll(response.Body)
+		return err == nil && bytes.Contains(metrics, []byte(`kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family="IPv4"}`))
 	})
 }

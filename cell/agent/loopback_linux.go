@@ -13,8 +13,8 @@ import (
 const localCredential = runDir + "/local.pem"
 
 var (
-	kubeletAddress     = netip.MustParseAddrPort("127.0.0.1:10250")
-	proxyHealthAddress = netip.MustParseAddrPort("127.0.0.1:10256")
+	kubeletAddress      = netip.MustParseAddrPort("127.0.0.1:10250")
+	proxyMetricsAddress = netip.MustParseAddrPort("127.0.0.1:10249")
 )
 
 func (c *cell) serveFacade(ctx context.Context, listener net.Listener) error {

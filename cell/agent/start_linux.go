@@ -45,8 +45,8 @@ func (c *cell) run(ctx context.Context) error {
 
 	spawn(c.daemon(ctx, "containerd", settings.ContainerdArgs()).Run)
 	spawn(func(ctx context.Context) {
-		if awaitRuntime(ctx, settings.RuntimeSocket()) {
-			spawn(func(ctx context.Context) { pullEarly(ctx, settings.RuntimeSocket(), c.welcome.PauseImage) })
+		if awaitRuntime(ctx) {
+			spawn(func(ctx context.Context) { pullEarly(ctx, c.welcome.PauseImage) })
 			c.daemon(ctx, "kubelet", settings.KubeletArgs()).Run(ctx)
 		}
 	})

@@ -17,6 +17,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
+// RuntimeSocket is where containerd listens by default, and where the kubelet looks for it to gather usage figures.
+const RuntimeSocket = "/run/containerd/containerd.sock"
+
 //go:embed templates
 var files embed.FS
 
@@ -34,10 +37,10 @@ type Cell struct {
 	// Dir is written to. DropIns holds the image's own settings, and Programs the bundle's programs.
 	Dir, DropIns, Programs string
 	// Credential is the file with the certificate and key that the agent, the kubelet and kube-proxy share.
-	Credential                   string
-	Facade, Kubelet, ProxyHealth netip.AddrPort
-	ResolvConf                   string
-	MTU                          int
+	Credential                    string
+	Facade, Kubelet, ProxyMetrics netip.AddrPort
+	ResolvConf                    string
+	MTU                           int
 	// Systemd says that systemd manages the cgroups.
 	Systemd bool
 }
@@ -47,9 +50,6 @@ func (c Cell) File(name string) string { return filepath.Join(c.Dir, name) }
 
 // DropIn is the path of settings that the image may have.
 func (c Cell) DropIn(name string) string { return filepath.Join(c.DropIns, name) }
-
-// RuntimeSocket is where containerd listens.
-func (c Cell) RuntimeSocket() string { return c.File("containerd.sock") }
 
 // Write writes every file.
 func (c Cell) Write() error {

@@ -2,7 +2,8 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 hostnameOverride: {{quote .NodeName}}
 clientConnection: {kubeconfig: {{.File "kubeconfig" | quote}}}
-healthzBindAddress: {{.ProxyHealth}}
+healthzBindAddress: 127.0.0.1:10256
+metricsBindAddress: {{.ProxyMetrics}}
 mode: iptables
 clusterCIDR: {{print .Instance.PodIP "/32" | quote}}
 nodePortAddresses: [primary]

@@ -1,6 +1,5 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: {{print "unix://" .RuntimeSocket | quote}}
 providerID: {{quote .Instance.ProviderID}}
 clusterDomain: {{quote .ClusterDomain}}
 clusterDNS: [{{range .ClusterDNS}}{{quote .}}, {{end}}]
