@@ -1,10 +1,7 @@
 package agent
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"net/http"
 	"time"
 
 	"google.golang.org/grpc"
@@ -56,19 +53,4 @@ func pullEarly(ctx context.Context, image string) {
 	if err != nil {
 		klog.ErrorS(err, "Pulling early", "image", image)
 	}
-}
-
-// awaitServices waits until kube-proxy has written its rules once. Its health check passes before that.
-func awaitServices(ctx context.Context) bool {
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true}}
-	defer client.CloseIdleConnections()
-	return await(ctx, 2*startPoll, func() bool {
-		response, err := client.Get("http://" + proxyMetricsAddress.String() + "/metrics")
-		if err != nil {
-			return false
-		}
-		defer func() { _ = response.Body.Close() }()
-		metrics, err := io.ReadAll(response.Body)
-		return err == nil && bytes.Contains(metrics, []byte(`kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family="IPv4"}`))
-	})
 }

@@ -12,10 +12,7 @@ import (
 
 const localCredential = runDir + "/local.pem"
 
-var (
-	kubeletAddress      = netip.MustParseAddrPort("127.0.0.1:10250")
-	proxyMetricsAddress = netip.MustParseAddrPort("127.0.0.1:10249")
-)
+var kubeletAddress = netip.MustParseAddrPort("127.0.0.1:10250")
 
 func (c *cell) serveFacade(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{Handler: c.api, TLSConfig: c.local.Mutual(), ReadHeaderTimeout: time.Minute}

@@ -28,7 +28,7 @@ func (c *cell) setUp(ctx context.Context, facade net.Listener) (pod network.Pod,
 	}
 	settings = config.Cell{
 		Welcome: c.welcome, Dir: runDir, DropIns: c.DropIns, Programs: c.Programs, Credential: localCredential,
-		Facade: facade.Addr().(*net.TCPAddr).AddrPort(), Kubelet: kubeletAddress, ProxyMetrics: proxyMetricsAddress,
+		Facade: facade.Addr().(*net.TCPAddr).AddrPort(), Kubelet: kubeletAddress,
 		ResolvConf: "/etc/resolv.conf", Systemd: exists("/run/systemd/system"),
 	}
 	// systemd-resolved's own file names a server on the VM's loopback, which a pod cannot reach.

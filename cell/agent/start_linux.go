@@ -51,17 +51,24 @@ func (c *cell) run(ctx context.Context) error {
 		}
 	})
 	spawn(c.daemon(ctx, "kube-proxy", settings.KubeProxyArgs()).Run)
-	spawn(func(ctx context.Context) {
-		// A container's first call may be to a Service.
-		if awaitServices(ctx) {
-			klog.InfoS("Services are routed")
-			c.api.Release()
-		}
-	})
+	spawn(c.release)
 	if c.welcome.GPUs > 0 {
 		spawn(c.offerGPUs)
 	}
 	return group.Wait()
+}
+
+// release shows the pod once Services are routed, as a container's first call may be to one.
+func (c *cell) release(ctx context.Context) {
+	// kube-proxy waits for the Node too.
+	select {
+	case <-c.api.Admitting():
+	case <-ctx.Done():
+	}
+	if await(ctx, 4*startPoll, func() bool { return network.ServicesRouted(ctx) }) {
+		klog.InfoS("Services are routed")
+		c.api.Release()
+	}
 }
 
 func (c *cell) offerGPUs(ctx context.Context) {

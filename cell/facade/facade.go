@@ -100,6 +100,9 @@ func (f *Facade) handle(pattern string, h handler) { f.mux.Handle(pattern, f.vie
 
 func (f *Facade) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.mux.ServeHTTP(w, r) }
 
+// Admitting is closed once the kubelet has a Node that it can admit the pod to.
+func (f *Facade) Admitting() <-chan struct{} { return f.admitting.opened }
+
 // Release lets the kubelet see the pod, as soon as it can admit it.
 func (f *Facade) Release() { f.released.open() }
 

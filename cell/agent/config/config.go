@@ -37,10 +37,10 @@ type Cell struct {
 	// Dir is written to. DropIns holds the image's own settings, and Programs the bundle's programs.
 	Dir, DropIns, Programs string
 	// Credential is the file with the certificate and key that the agent, the kubelet and kube-proxy share.
-	Credential                    string
-	Facade, Kubelet, ProxyMetrics netip.AddrPort
-	ResolvConf                    string
-	MTU                           int
+	Credential      string
+	Facade, Kubelet netip.AddrPort
+	ResolvConf      string
+	MTU             int
 	// Systemd says that systemd manages the cgroups.
 	Systemd bool
 }

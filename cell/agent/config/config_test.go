@@ -18,7 +18,7 @@ func someCell(t *testing.T) Cell {
 	loopback := netip.MustParseAddrPort("127.0.0.1:1")
 	return Cell{
 		Welcome: link.Welcome{NodeName: "cells", Instance: infrav1.CellInstance{PodIP: "10.0.0.5"}},
-		Dir:     t.TempDir(), DropIns: t.TempDir(), Programs: t.TempDir(), Facade: loopback, Kubelet: loopback, ProxyMetrics: loopback,
+		Dir:     t.TempDir(), DropIns: t.TempDir(), Programs: t.TempDir(), Facade: loopback, Kubelet: loopback,
 	}
 }
 

@@ -49,6 +49,11 @@ func (p Pod) Route(ctx context.Context) error {
 	return enable("ip_forward")
 }
 
+// ServicesRouted reports whether kube-proxy has written its rules. Its health check passes before that.
+func ServicesRouted(ctx context.Context) bool {
+	return run(ctx, "", "iptables", "--wait", "--table", "nat", "--list-rules", "KUBE-MARK-MASQ") == nil
+}
+
 func enable(sysctl string) error {
 	return os.WriteFile("/proc/sys/net/ipv4/"+sysctl, []byte("1"), 0)
 }

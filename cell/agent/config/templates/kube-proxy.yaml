@@ -3,7 +3,6 @@ kind: KubeProxyConfiguration
 hostnameOverride: {{quote .NodeName}}
 clientConnection: {kubeconfig: {{.File "kubeconfig" | quote}}}
 healthzBindAddress: 127.0.0.1:10256
-metricsBindAddress: {{.ProxyMetrics}}
 mode: iptables
 clusterCIDR: {{print .Instance.PodIP "/32" | quote}}
 nodePortAddresses: [primary]
