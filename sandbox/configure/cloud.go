@@ -5,13 +5,16 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
@@ -26,8 +29,18 @@ var Subnets = []ec2.Subnet{
 	{ID: "subnet-0000000000000000b", Zone: ec2.Region + "b", Prefix: netip.MustParsePrefix("10.201.128.0/17")},
 }
 
-func (c Cluster) writeCloudCredentials() error {
-	_, err := c.writeAuthority("cloud-ca", map[string]certs.Subject{"cloud": {Name: "cloud", Hosts: []string{topology.Hub.String()}}})
+// KubeletAuthorities is the file of the CAs that the API server verifies kubelets with: the cluster's and the cell node's.
+func KubeletAuthorities(dir state.Dir) string { return dir.Config("kubelet-authorities.crt") }
+
+func (c Cluster) writeCellCredentials(cluster *certs.Authority) error {
+	node, err := c.writeAuthority("cell-node-ca", nil)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(KubeletAuthorities(c.Dir), slices.Concat(cluster.Cert, node.Cert), 0o644); err != nil {
+		return err
+	}
+	_, err = c.writeAuthority("cloud-ca", map[string]certs.Subject{"cloud": {Name: "cloud", Hosts: []string{topology.Hub.String()}}})
 	if err != nil {
 		return err
 	}
@@ -45,13 +58,21 @@ func CloudIdentity(dir state.Dir) (ec2.Identity, error) {
 	return ec2.Identity{Certificate: string(certificate), Key: string(key)}, errors.Join(certificateErr, keyErr)
 }
 
-// CloudCredentials returns the Secret that CellClass names.
-func CloudCredentials(namespace string) *corev1.Secret {
-	return &corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: credentialsSecret},
-		Data:       map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey)},
+// CellSecrets returns the cell node's CA, and the credentials that CellClass names.
+func CellSecrets(dir state.Dir, namespace string) ([]client.Object, error) {
+	secret := func(name string, kind corev1.SecretType, data map[string][]byte) *corev1.Secret {
+		return &corev1.Secret{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: kind, Data: data,
+		}
 	}
+	certificate, certificateErr := os.ReadFile(dir.Config("cell-node-ca.crt"))
+	key, keyErr := os.ReadFile(dir.Config("cell-node-ca.key"))
+	return []client.Object{
+		secret(names.CellAuthority, corev1.SecretTypeTLS, map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}),
+		secret(credentialsSecret, corev1.SecretTypeOpaque,
+			map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey)}),
+	}, errors.Join(certificateErr, keyErr)
 }
 
 // CellClass returns the default class, which launches in the local cloud.

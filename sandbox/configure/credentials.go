@@ -31,7 +31,7 @@ func (c Cluster) writeCredentials(hostEndpoint string) error {
 	if _, err := c.writeAuthority("front-proxy-ca", map[string]certs.Subject{FrontProxyClient: {Name: FrontProxyClient}}); err != nil {
 		return err
 	}
-	if err := c.writeCloudCredentials(); err != nil {
+	if err := c.writeCellCredentials(ca); err != nil {
 		return err
 	}
 	inside := topology.APIServer.String()

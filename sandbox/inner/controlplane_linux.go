@@ -63,7 +63,7 @@ func apiServer(dir state.Dir, domain string) []string {
 		"--service-account-key-file=" + dir.Config("service-account.key"),
 		"--service-account-signing-key-file=" + dir.Config("service-account.key"),
 
-		"--kubelet-certificate-authority=" + dir.Config("ca.crt"),
+		"--kubelet-certificate-authority=" + configure.KubeletAuthorities(dir),
 		"--kubelet-client-certificate=" + dir.Config("kubelet-client.crt"),
 		"--kubelet-client-key=" + dir.Config("kubelet-client.key"),
 		"--kubelet-preferred-address-types=InternalIP",

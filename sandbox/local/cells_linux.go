@@ -41,7 +41,12 @@ func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer 
 	if err != nil {
 		return err
 	}
-	for _, o := range []client.Object{configure.CloudCredentials(cellNode.Namespace), class} {
+	secrets, err := configure.CellSecrets(d.Dir, cellNode.Namespace)
+	if err != nil {
+		return err
+	}
+	// The class comes last, or the node would make a CA of its own.
+	for _, o := range append(secrets, class) {
 		manifest, err := yaml.Marshal(o)
 		if err != nil {
 			return err
