@@ -68,4 +68,4 @@ push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm
 bundle: ## Write what a cell's VM fetches, and its SHA-256, into dist/. ARCH (amd64,arm64) is optional.
 	go run ./hack/bundle $(if $(ARCH),--arch='$(ARCH)')
 
-include conformance.mk
+include cells.mk conformance.mk

@@ -1,4 +1,4 @@
-# Checks of the AWS code by tools that are not ours. They come from conda-forge, so these targets need micromamba.
+# Checks of cells beyond make test. moto and OpenTofu come from conda-forge, so their targets need micromamba.
 
 CONDA_CREATE = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
 
@@ -28,3 +28,8 @@ test-terraform: $(TOFU)/bin/tofu ## Check deploy/aws with OpenTofu and a mock of
 $(TOFU)/bin/tofu:
 	$(CONDA_CREATE) '$(TOFU)' opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
 	mv '$(TOFU)/plugins/registry.terraform.io' '$(TOFU)/plugins/registry.opentofu.org'
+
+.PHONY: bench-cells
+bench-cells: build ## Measure a thousand idle cells, and a cell's cold start.
+	go test -run '^$$' -bench IdleCells -benchtime 1x -timeout 40m ./cell/node/integration
+	hack/e2e.sh -run '^$$' -bench CellColdStart -benchtime 10x

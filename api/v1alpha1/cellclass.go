@@ -103,7 +103,7 @@ type AWSCells struct {
 	// +kubebuilder:validation:MaxLength=65536
 	EndpointCA string `json:"endpointCA,omitempty"`
 
-	// identityCertificate holds the PEM certificate that signs the region's instance identity documents.
+	// identityCertificate holds AWS's RSA-2048 certificate for the region, in PEM. The common regions' are built in.
 	// +optional
 	// +kubebuilder:validation:MaxLength=16384
 	IdentityCertificate string `json:"identityCertificate,omitempty"`

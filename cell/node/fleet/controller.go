@@ -75,7 +75,9 @@ func (f *Fleet) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, e
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	if err := f.report(ctx, class, failure); err != nil {
+	if err := f.report(ctx, class, failure); apierrors.IsConflict(err) {
+		return ctrl.Result{RequeueAfter: f.Timing.Busy}, nil
+	} else if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	switch {

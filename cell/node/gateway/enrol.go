@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -32,6 +33,7 @@ func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*inf
 	}
 	id, err := g.Identify(ctx, cell.Spec.Class, hello.Proof)
 	if err != nil {
+		ctrl.LoggerFrom(ctx).Info("Cannot verify a VM's identity", "cell", cell.Name, "reason", err)
 		return nil, fmt.Errorf("checking the VM's identity: %w", err)
 	}
 	if id != cell.Status.Instance.ID {

@@ -41,7 +41,7 @@ type Session struct {
 func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 	s := &Session{
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
-		calls: rate.NewLimiter(10, 100), events: rate.NewLimiter(0.5, 100), stale: make(chan struct{}, 1),
+		calls: rate.NewLimiter(10, 100), events: rate.NewLimiter(0.2, 50), stale: make(chan struct{}, 1),
 	}
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s

@@ -111,9 +111,12 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 	if err != nil {
 		return 0, err
 	}
-	// A stale Cell could repeat a launch that has been given up.
 	cell := &infrav1.Cell{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Name: name}, cell); apierrors.IsNotFound(err) {
+	if err = r.Client.Get(ctx, client.ObjectKey{Name: name}, cell); apierrors.IsNotFound(err) && pod != nil && !settled(pod) {
+		// What is done to a pod that has no Cell cannot be undone.
+		err = r.Live.Get(ctx, client.ObjectKey{Name: name}, cell)
+	}
+	if apierrors.IsNotFound(err) {
 		r.Fleet.Release(name)
 		return r.withoutCell(ctx, name, pod)
 	} else if err != nil {
@@ -130,6 +133,8 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 	return r.withCell(ctx, cell, pod)
 }
 
+func settled(pod *corev1.Pod) bool { return podspec.Finished(pod) && pod.DeletionTimestamp == nil }
+
 // livePod returns nil for a pod that is gone.
 func (r *Reconciler) livePod(ctx context.Context, ref infrav1.CellPod) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
@@ -142,7 +147,7 @@ func (r *Reconciler) livePod(ctx context.Context, ref infrav1.CellPod) (*corev1.
 func (r *Reconciler) withoutCell(ctx context.Context, name string, cached *corev1.Pod) (time.Duration, error) {
 	r.launches.DeleteEntry(name)
 	r.finished.Delete(name)
-	if cached == nil || podspec.Finished(cached) && cached.DeletionTimestamp == nil {
+	if cached == nil || settled(cached) {
 		r.boots.DeleteEntry(name)
 		return 0, nil
 	}
@@ -152,14 +157,14 @@ func (r *Reconciler) withoutCell(ctx context.Context, name string, cached *corev
 	switch {
 	case pod == nil:
 		return 0, err
+	case pod.ResourceVersion != cached.ResourceVersion:
+		return 0, nil // Its event brings us back.
 	case pod.DeletionTimestamp != nil:
 		return 0, r.removePod(ctx, pod)
-	case podspec.Finished(pod):
-		return 0, nil
 	case pod.Status.StartTime != nil:
 		return 0, r.fail(ctx, pod, reasonLost, "The record of the pod's VM was removed.")
 	case r.boots.IsInBackOffSinceUpdate(name, time.Now()):
-		return r.Timing.Retry, nil
+		return max(r.Timing.Retry, r.boots.Get(name)/4), nil
 	}
 	asked, err := request.Read(pod.Annotations, &pod.Spec)
 	if err = cmp.Or(request.Check(pod), err); err != nil {
@@ -171,7 +176,7 @@ func (r *Reconciler) withoutCell(ctx context.Context, name string, cached *corev
 		return 0, err
 	}
 	if class == nil {
-		return r.Timing.Retry, r.hold(ctx, pod, reasonNoClass, fmt.Sprintf("There is no CellClass %q.", className))
+		return 10 * r.Timing.Retry, r.hold(ctx, pod, reasonNoClass, fmt.Sprintf("There is no CellClass %q.", className))
 	}
 	return 0, r.create(ctx, ref, className)
 }

@@ -59,9 +59,13 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 	}
 	fresh := cell.Status.Launch == nil
 	if fresh {
-		if err := r.plan(ctx, api, class, cell, pod); err != nil {
-			return err
-		}
+		err = r.plan(ctx, api, class, cell, pod)
+	} else {
+		// This writes nothing, and fails for a stale Cell, whose launch may have been given up.
+		err = r.Client.Status().Update(ctx, cell)
+	}
+	if err != nil {
+		return err
 	}
 	var instance cloud.Instance
 	launch, err := r.render(class, cell)

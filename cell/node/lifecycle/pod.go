@@ -52,6 +52,9 @@ func (r *Reconciler) writeStatus(ctx context.Context, pod *corev1.Pod, change fu
 
 // hold says why a pod has not started, where kubectl get shows it and where the kubelet will overwrite it.
 func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message string) error {
+	if pod.Status.StartTime != nil {
+		return nil
+	}
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "")
 	}

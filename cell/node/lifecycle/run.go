@@ -38,6 +38,9 @@ func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *core
 		return 0, r.adopt(ctx, cell, *seen.Instance)
 	case known == nil && seen.Absent:
 		return 0, r.abandon(ctx, cell)
+	case known == nil && r.bootTimeLeft(class, cell) <= 0:
+		// Each call puts off the moment when listings can say that there is no VM, and some will never be answered.
+		return 0, nil
 	case known == nil:
 		return r.launch(ctx, class, cell, pod)
 	case seen.Instance != nil && seen.Instance.State != cloud.Alive:
@@ -56,13 +59,16 @@ func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *core
 // enrolled reports whether the cell may have run its pod.
 func enrolled(cell *infrav1.Cell) bool { return cell.Status.AgentKey != "" }
 
+// bootTimeLeft does not count the time during which there was no node to call.
+func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) time.Duration {
+	return time.Duration(class.Spec.BootTimeoutSeconds)*time.Second - min(time.Since(cell.Status.Launch.Time.Time), time.Since(r.started))
+}
+
 func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
-	launch, timeout := cell.Status.Launch, time.Duration(class.Spec.BootTimeoutSeconds)*time.Second
-	// The time during which no node could be called is not the VM's fault.
-	if left := timeout - min(time.Since(launch.Time.Time), time.Since(r.started)); left > 0 {
+	if left, launch := r.bootTimeLeft(class, cell), cell.Status.Launch; left > 0 {
 		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched a %s VM, %s in %s, at $%s an hour.", launch.Market, launch.Type, launch.Zone, launch.Price))
 	}
-	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %s.", timeout))
+	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %d seconds.", class.Spec.BootTimeoutSeconds))
 }
 
 // giveUp ends a cell whose VM is of no use. A pod that it never saw gets another, after a pause.

@@ -82,8 +82,8 @@ spec:
                     maxLength: 65536
                     type: string
                   identityCertificate:
-                    description: identityCertificate holds the PEM certificate that
-                      signs the region's instance identity documents.
+                    description: identityCertificate holds AWS's RSA-2048 certificate
+                      for the region, in PEM. The common regions' are built in.
                     maxLength: 16384
                     type: string
                   instanceProfile:

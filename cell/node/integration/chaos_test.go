@@ -1,0 +1,101 @@
+package integration
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+)
+
+var seed = flag.Uint64("seed", 1, "seed of the pods' lives, the kills and the cloud's faults")
+
+const lifecycles = 500
+
+// TestChaos runs pods while the cloud misbehaves and the node is killed again and again.
+func TestChaos(t *testing.T) {
+	w := newWorld(t, func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
+	w.cloud.SetFaults(ec2.Faults{
+		Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
+		SlowCalls: 0.05, Delay: metav1.Duration{Duration: 500 * time.Millisecond}, Lag: metav1.Duration{Duration: time.Second}, PageSize: 200,
+	})
+	pods, done := make([]*corev1.Pod, lifecycles), make(chan error, 1)
+	go func() {
+		var lives errgroup.Group
+		lives.SetLimit(50)
+		for i := range pods {
+			pods[i] = w.pod(fmt.Sprint("pod-", i))
+			lives.Go(func() error { return w.live(pods[i], rand.New(rand.NewPCG(*seed, uint64(i)))) })
+		}
+		done <- lives.Wait()
+	}()
+	kills := 0
+	for random := rand.New(rand.NewPCG(*seed, lifecycles)); len(done) == 0; kills++ {
+		time.Sleep(time.Duration((1 + 5*random.Float64()) * float64(time.Second)))
+		w.Expect(running.kill()).To(BeTrue(), "the node ended by itself")
+		w.Expect(running.start()).To(Succeed())
+	}
+	w.Expect(<-done).To(Succeed())
+
+	w.Eventually(func() ([]infrav1.Cell, error) {
+		var cells infrav1.CellList
+		err := super.Admin.List(w.ctx, &cells, client.MatchingLabels{keys.Tenant: w.name})
+		return cells.Items, err
+	}).Should(BeEmpty())
+	w.Expect(w.alive()).To(BeEmpty(), "VMs were leaked")
+	launched := map[string]int{}
+	for _, instance := range w.cloud.Instances() {
+		launched[instance.Tags[keys.Cell]]++
+	}
+	w.Expect(slices.Max(slices.Collect(maps.Values(launched)))).To(Equal(1), "a pod had several VMs")
+	t.Logf("seed %d: %d pods, %d VMs, %d kills, calls %v", *seed, lifecycles, len(launched), kills, w.cloud.Calls())
+}
+
+// live takes a pod through one of the ways in which a life can go.
+func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
+	const patience = 3 * time.Minute
+	var failure error
+	g := NewGomega(func(message string, _ ...int) {
+		failure = errors.Join(failure, fmt.Errorf("%s: %s", pod.Name, message))
+	})
+	pause := func() { time.Sleep(time.Duration(random.Float64() * float64(time.Second))) }
+	g.Expect(super.Admin.Create(w.ctx, pod)).To(Succeed())
+	way := random.IntN(5)
+	if way > 0 {
+		if !g.Eventually(current(pod), patience, "250ms").ShouldNot(inPhase(corev1.PodPending)) {
+			return failure
+		}
+		pause()
+		// A pod that was stopped, or run a second time, would have another phase or container.
+		vms := w.vmsOf(pod)
+		g.Expect(current(pod)()).To(SatisfyAll(inPhase(corev1.PodRunning),
+			HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", "simulated://"+vms[0].ID)))))
+		g.Expect(w.alive()).To(ContainElement(HaveField("ID", vms[0].ID)))
+		if way == 1 {
+			vms[0].answers("/containerLogs/", "")
+			vms[0].finish()
+			g.Eventually(current(pod), patience, "250ms").Should(inPhase(corev1.PodSucceeded))
+		}
+	}
+	pause()
+	grace := client.GracePeriodSeconds(30)
+	if way == 2 {
+		grace = 0
+	}
+	g.Expect(super.Admin.Delete(w.ctx, pod, grace)).To(Succeed())
+	g.Eventually(gone(pod), patience, "250ms").Should(BeTrue())
+	return failure
+}
