@@ -8,7 +8,7 @@ CONFORMANCE := bin/tools/conformance
 CONFORMANCE_FLAGS = --target='$(or $(TARGET),trusted)' $(if $(PROCS),--procs='$(PROCS)')
 
 .PHONY: conformance
-conformance: build $(CONFORMANCE) ## Run the conformance suite against TARGET (super, trusted, default). FOCUS, PHASE and PROCS are optional.
+conformance: build $(CONFORMANCE) ## Run the conformance suite against TARGET (super, trusted, default, cell). FOCUS, PHASE and PROCS are optional.
 	@$(CONFORMANCE) run $(CONFORMANCE_FLAGS) --phase='$(PHASE)' --focus="$$CONFORMANCE_FOCUS"
 
 .PHONY: conformance-quick

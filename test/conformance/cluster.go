@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 )
 
 // cluster is the target for the length of a run. A tenant is made for the run, and removed after it.
@@ -32,6 +33,13 @@ func (c *cluster) obtain(ctx context.Context) error {
 	// A run that was killed has left its tenant.
 	if err := c.remove(ctx); err != nil {
 		return err
+	}
+	if c.target.profile != "" {
+		apply := c.inside(ctx, "kubectl", "apply", "--filename=-")
+		apply.Stdin = strings.NewReader(c.target.profile)
+		if err := apply.Run(); err != nil {
+			return fmt.Errorf("applying the tenant's profile: %w", err)
+		}
 	}
 	if err := c.nested(ctx, os.Stderr, "create", append([]string{"--wait"}, c.target.flags...)...); err != nil {
 		return err

@@ -32,7 +32,7 @@ func newCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.PersistentFlags().StringVar(&o.target, "target", "trusted", "super, trusted or default")
+	root.PersistentFlags().StringVar(&o.target, "target", "trusted", "super, trusted, default or cell")
 	root.PersistentFlags().IntVar(&o.procs, "procs", 0, "how many tests run at a time (default: the target's own number)")
 	add := func(name, short string, action func(runner, context.Context) error) *cobra.Command {
 		command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {

@@ -83,6 +83,9 @@ func (r runner) ginkgo(ctx context.Context, p plan, phase phase, bin, kubeconfig
 	if err != nil {
 		return err
 	}
+	if r.target.label != "" {
+		phase.labels += " && " + r.target.label
+	}
 	args := []string{filepath.Join(bin, "ginkgo"), "--no-color", "--silence-skips", "--timeout=6h", "--label-filter=" + phase.labels}
 	if phase.alone {
 		args = append(args, "-v")

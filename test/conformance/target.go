@@ -1,6 +1,7 @@
 package main
 
 import (
+	_ "embed"
 	"fmt"
 	"slices"
 )
@@ -12,8 +13,15 @@ type target struct {
 	tenant bool
 	// flags are those of kubectl nested create.
 	flags []string
+	// profile is a manifest to apply first.
+	profile string
+	// label narrows the suite.
+	label string
 	procs int
 }
+
+//go:embed cell-profile.yaml
+var cellProfile string
 
 var super = target{name: "super", procs: 16}
 
@@ -22,12 +30,14 @@ var targets = []target{
 	{name: "trusted", tenant: true, flags: []string{"--profile", "trusted", "--scheduler"}, procs: 16},
 	// A test whose pod the profile refuses holds its process for five idle minutes, and no flag of e2e.test shortens that.
 	{name: "default", tenant: true, procs: 24},
+	// Each pod has a kubelet, a containerd and a kube-proxy of its own.
+	{name: "cell", tenant: true, flags: []string{"--profile", "conformance-cell"}, profile: cellProfile, label: "NodeConformance", procs: 6},
 }
 
 func findTarget(name string) (target, error) {
 	i := slices.IndexFunc(targets, func(t target) bool { return t.name == name })
 	if i < 0 {
-		return target{}, fmt.Errorf("target %q: want super, trusted or default", name)
+		return target{}, fmt.Errorf("target %q: want super, trusted, default or cell", name)
 	}
 	return targets[i], nil
 }

@@ -63,7 +63,7 @@ func (c *cluster) kubectl(ctx context.Context, args ...string) (string, error) {
 }
 
 // show logs what kubectl prints, or why it does not.
-func (c *cluster) show(t *testing.T, args ...string) {
+func (c *cluster) show(t testing.TB, args ...string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	out, err := c.kubectl(ctx, args...)
@@ -89,7 +89,7 @@ func superNamespace(t *testing.T) string {
 }
 
 // showTenants logs the state of the tenants in a super namespace, and the end of the provider's logs.
-func showTenants(t *testing.T, namespace string) {
+func showTenants(t testing.TB, namespace string) {
 	super.show(t, "nested", "list", "-n", namespace, "-o", "wide")
 	super.show(t, "get", "pods,events", "-n", namespace, "-o", "wide")
 	super.show(t, "logs", "-n", providerNamespace, "-l", "app.kubernetes.io/name", "--prefix", "--tail=30")

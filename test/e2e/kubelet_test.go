@@ -19,10 +19,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/streams"
 )
 
-func TestLogs(t *testing.T) {
-	t.Parallel()
-	_, blue := sharedTenants(t)
-	s := newSpace(t, blue)
+func TestLogs(t *testing.T) { inEachPlacement(t, testLogs) }
+
+func testLogs(_ *testing.T, s *space) {
 	s.create(s.pod("talker", busybox, `
 		if [ ! -e /scratch/ran ]; then touch /scratch/ran; echo crashing; exit 1; fi
 		echo one; echo two; echo three
@@ -42,10 +41,9 @@ func TestLogs(t *testing.T) {
 	s.Eventually(followed).Should(gbytes.Say("four\n"))
 }
 
-func TestStreams(t *testing.T) {
-	t.Parallel()
-	_, blue := sharedTenants(t)
-	s := newSpace(t, blue)
+func TestStreams(t *testing.T) { inEachPlacement(t, testStreams) }
+
+func testStreams(t *testing.T, s *space) {
 	pod := s.pod("target", agnhost, "("+webServer+`) >/dev/null 2>&1 &
 		while read -r line; do echo "heard $line"; done`)
 	pod.Spec.Containers[0].Stdin = true

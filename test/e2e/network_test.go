@@ -45,9 +45,10 @@ func TestADeploymentAnswersThroughItsService(t *testing.T) {
 }
 
 func TestAnInClusterClientTalksToTheTenantUnderItsRBAC(t *testing.T) {
-	t.Parallel()
-	_, blue := sharedTenants(t)
-	s := newSpace(t, blue)
+	inEachPlacement(t, testInClusterClient)
+}
+
+func testInClusterClient(_ *testing.T, s *space) {
 	// No pod uses it, so only the tenant's API server has it.
 	s.create(&corev1.ConfigMap{ObjectMeta: s.named("secret-word"), Data: map[string]string{"word": "swordfish"}})
 	s.start(s.pod("client", agnhost, ""))

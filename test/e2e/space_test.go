@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/streams"
 )
 
@@ -36,13 +38,30 @@ type space struct {
 }
 
 // newSpace makes a namespace of a fresh name.
-func newSpace(t *testing.T, in *tenant) *space {
+func newSpace(t testing.TB, in *tenant) *space {
 	t.Helper()
 	return namedSpace(t, in, "test-"+rand.String(6))
 }
 
+// inEachPlacement runs a test in a namespace whose pods run on nodes, and in one whose pods run in cells.
+func inEachPlacement(t *testing.T, test func(*testing.T, *space)) {
+	t.Parallel()
+	_, blue := sharedTenants(t)
+	for _, placement := range []string{"super", "cell"} {
+		t.Run(placement, func(t *testing.T) {
+			t.Parallel()
+			s := newSpace(t, blue)
+			s.Expect(s.kubectl(s.ctx, "annotate", "namespace", s.namespace, keys.Placement+"="+placement)).To(ContainSubstring("annotated"))
+			test(t, s)
+			s.Expect(s.allPods()()).To(HaveEach(WithTransform(isInCell, Equal(placement == "cell"))))
+		})
+	}
+}
+
+func isInCell(pod corev1.Pod) bool { return pod.Spec.NodeName == names.CellNode }
+
 // namedSpace makes a namespace that is described on both sides if the test fails, and deleted when it ends.
-func namedSpace(t *testing.T, in *tenant, name string) *space {
+func namedSpace(t testing.TB, in *tenant, name string) *space {
 	t.Helper()
 	s := &space{WithT: NewWithT(t), tenant: in, ctx: t.Context(), namespace: name}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}

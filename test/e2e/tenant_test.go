@@ -75,7 +75,7 @@ var shared struct {
 
 // sharedTenants returns two tenants with all defaults, made on first use. A test keeps to namespaces of its own in
 // them, and one that disturbs a control plane makes its own tenant.
-func sharedTenants(t *testing.T) (red, blue *tenant) {
+func sharedTenants(t testing.TB) (red, blue *tenant) {
 	t.Helper()
 	shared.once.Do(func() {
 		var group wait.Group
