@@ -51,28 +51,31 @@ func Read(annotations map[string]string, spec *corev1.PodSpec) (Request, error) 
 		return fmt.Errorf("annotation %s: %.80q is not %s", key, annotations[key], want)
 	}
 	if r.Class != "" && (len(r.Class) > validation.LabelValueMaxLength || len(validation.IsDNS1123Subdomain(r.Class)) > 0) {
-		return r, invalid(keys.CellClass, "the name of a CellClass")
+		return Request{}, invalid(keys.CellClass, "the name of a CellClass")
 	}
 	if len(validation.IsValidLabelValue(r.Type)) > 0 {
-		return r, invalid(keys.CellType, "the name of a machine type")
+		return Request{}, invalid(keys.CellType, "the name of a machine type")
 	}
 	if r.Architecture != "" && r.Architecture != "amd64" && r.Architecture != "arm64" {
-		return r, invalid(keys.CellArchitecture, "amd64 or arm64")
+		return Request{}, invalid(keys.CellArchitecture, "amd64 or arm64")
 	}
 	if text := annotations[keys.CellSpot]; text != "" {
 		spot, err := strconv.ParseBool(text)
 		if err != nil {
-			return r, invalid(keys.CellSpot, `"true" or "false"`)
+			return Request{}, invalid(keys.CellSpot, `"true" or "false"`)
 		}
 		r.Spot = &spot
 	}
 	if text := annotations[keys.CellDisk]; text != "" {
 		var ok bool
 		if r.DiskGiB, ok = parseDisk(text); !ok {
-			return r, invalid(keys.CellDisk, fmt.Sprintf("a size from 1Gi to %dGi", maxDiskGiB))
+			return Request{}, invalid(keys.CellDisk, fmt.Sprintf("a size from 1Gi to %dGi", maxDiskGiB))
 		}
 	}
-	return r, r.readResources(spec)
+	if err := r.readResources(spec); err != nil {
+		return Request{}, err
+	}
+	return r, nil
 }
 
 func parseDisk(text string) (int32, bool) {

@@ -49,6 +49,7 @@ func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *core
 		now.resources = sent.resources
 	}
 	if now.metadata != sent.metadata {
+		keepCell(meta.Annotations, below)
 		engine.MergeMetadata(changed, &meta)
 	}
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())

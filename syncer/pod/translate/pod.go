@@ -40,7 +40,6 @@ type Surroundings struct {
 func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
 	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, around)}
 	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, engine.Hash(around.Placement)).String()
-	// These are not among the recorded keys, so they stay as they were when the pod was placed.
 	maps.Copy(below.Annotations, around.Placement.Cell)
 	// kubectl drain and autoscalers will not evict a pod that has no controller.
 	below.OwnerReferences = []metav1.OwnerReference{{
