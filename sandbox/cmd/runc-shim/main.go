@@ -13,12 +13,16 @@ import (
 )
 
 func main() {
-	fmt.Fprintln(os.Stderr, "runc-shim:", run(os.Args[1:]))
-	os.Exit(1)
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "runc-shim:", err)
+		os.Exit(1)
+	}
 }
 
-// run returns only if it fails.
 func run(args []string) error {
+	if i := len(args) - 4; i >= 0 && slices.Equal(args[i:i+3], []string{"ps", "--format", "json"}) {
+		return listProcesses(args[:i], args[i+3])
+	}
 	if i := slices.Index(args, "--bundle"); i >= 0 && i+1 < len(args) {
 		if err := dropCgroups(filepath.Join(args[i+1], "config.json")); err != nil {
 			return err
@@ -29,6 +33,26 @@ func run(args []string) error {
 		return err
 	}
 	return syscall.Exec(runc, append([]string{runc}, args...), os.Environ())
+}
+
+// listProcesses gives a container's first process. runc looks in the cgroup and finds none, and a containerd that starts
+// again takes such a container for a leftover.
+func listProcesses(options []string, id string) error {
+	cmd := exec.Command("runc", slices.Concat(options, []string{"state", id})...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return err
+	}
+	var state struct{ PID int }
+	if err := json.Unmarshal(out, &state); err != nil {
+		return err
+	}
+	pids := []int{}
+	if state.PID != 0 {
+		pids = append(pids, state.PID)
+	}
+	return json.NewEncoder(os.Stdout).Encode(pids)
 }
 
 func dropCgroups(path string) error {
