@@ -69,7 +69,7 @@ type CellClassSpec struct {
 	// +kubebuilder:default={}
 	Limits CellLimits `json:"limits,omitempty,omitzero"`
 
-	// bootTimeoutSeconds is how long a VM has to call the node before it is replaced.
+	// bootTimeoutSeconds is how long a VM has to take up its pod. One that has not even called the node is replaced.
 	// +optional
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=1

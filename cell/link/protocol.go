@@ -48,6 +48,8 @@ type Welcome struct {
 	Instance infrav1.CellInstance `json:"instance"`
 	Type     string               `json:"type"`
 	Zone     string               `json:"zone"`
+	// Public says that the VM has a public address, which the cloud may have yet to name.
+	Public bool `json:"public,omitempty"`
 	// GPUs is how many the pod needs. The kubelet must not see the pod before it knows of them.
 	GPUs int64 `json:"gpus,omitempty"`
 	// ClusterDNS and ClusterDomain serve the super cluster's own pods. A tenant's pod names its resolver itself.

@@ -46,7 +46,9 @@ func (r Request) Choices(class *infrav1.CellClassSpec, offerings []cloud.Offerin
 
 func (r Request) fits(o cloud.Offering) bool {
 	return (r.Type == "" || r.Type == o.Type) && (r.Architecture == "" || r.Architecture == o.Architecture) &&
-		r.MilliCPU <= o.CPUs*1000 && r.Memory <= room(o) && r.GPUs <= o.GPUs
+		r.MilliCPU <= o.CPUs*1000 && r.Memory <= room(o) && r.GPUs <= o.GPUs &&
+		// When other types run short, a pod should not end up paying for GPUs that it does not use.
+		(o.GPUs == 0 || r.GPUs > 0 || r.Type != "")
 }
 
 // String lists what a type must have.

@@ -66,7 +66,7 @@ func TestChoicesAreAllThatFitCheapestFirst(t *testing.T) {
 			offerings = append(offerings, o)
 			// With whole GiB up to 8, a type has room exactly when it is larger than the pod.
 			if o.Architecture == class.Images[0].Architecture && (o.Market == infrav1.Spot) == class.Spot &&
-				o.CPUs*1000 >= r.MilliCPU && o.Memory > r.Memory && o.GPUs >= r.GPUs {
+				o.CPUs*1000 >= r.MilliCPU && o.Memory > r.Memory && o.GPUs == r.GPUs {
 				want = append([]cloud.Offering{o}, want...)
 			}
 		}

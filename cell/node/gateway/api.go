@@ -27,8 +27,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-const maxBody = 512 << 10
-
 var denied = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 	Name: "nested_cell_requests_denied_total", Help: "Requests from cells that were answered with 403.",
 })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,10 @@ func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*inf
 		return nil, errUnknown
 	}
 	if cell.Status.AgentKey == key {
+		// Each connection costs a whole view.
+		if !g.record(cell.Name).calls.AllowN(time.Now(), connectionCost) {
+			return nil, errors.New("the cell connects too often")
+		}
 		return cell, nil
 	}
 	if cell.Status.AgentKey != "" {
@@ -58,6 +63,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	}
 	asked, err := request.Read(nil, &pod.Spec)
 	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
+	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.AWS != nil && class.Spec.AWS.PublicIP
 	welcome.GPUs, welcome.Registries = asked.GPUs, class.Spec.Registries
 	return welcome, err
 }

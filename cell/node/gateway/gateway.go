@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,9 +20,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
 )
-
-// maxHandshakes bounds what callers that are not known yet can make the node hold.
-const maxHandshakes = 1024
 
 // Gateway holds the links.
 type Gateway struct {
@@ -39,8 +35,7 @@ type Gateway struct {
 
 	mu       sync.Mutex
 	sessions map[string]*Session
-	// lost is when each cell that has no session was first missed.
-	lost map[string]time.Time
+	records  map[string]*record
 }
 
 // Serve answers cells until the context ends.
@@ -50,11 +45,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	handshakes := semaphore.NewWeighted(maxHandshakes)
-	for handshakes.Acquire(ctx, 1) == nil {
+	var handshakes lobby
+	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
-			break
+			return nil
 		} else if err != nil {
 			return err
 		}
@@ -62,14 +57,14 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 		if err != nil {
 			return errors.Join(err, conn.Close())
 		}
+		leave := handshakes.enter(conn)
 		all.Go(func() {
 			session := g.answer(ctx, conn, own)
-			if handshakes.Release(1); session != nil {
+			if leave(); session != nil {
 				g.hold(ctx, session)
 			}
 		})
 	}
-	return nil
 }
 
 func (g *Gateway) answer(ctx context.Context, conn net.Conn, own tls.Certificate) *Session {
@@ -96,7 +91,7 @@ func (g *Gateway) hold(ctx context.Context, session *Session) {
 			earlier.link.Close()
 		}
 		g.sessions[name] = session
-		delete(g.lost, name)
+		session.lost = time.Time{}
 	})
 	g.Changed(name)
 	session.serve(ctx)
@@ -112,7 +107,7 @@ func (g *Gateway) locked(do func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.sessions == nil {
-		g.sessions, g.lost = map[string]*Session{}, map[string]time.Time{}
+		g.sessions, g.records = map[string]*Session{}, map[string]*record{}
 	}
 	do()
 }
@@ -131,14 +126,15 @@ func (g *Gateway) Sessions() (all []*Session) {
 
 // Silence is zero for a connected cell. For any other it is the time since that was first asked.
 func (g *Gateway) Silence(cell string) (silence time.Duration) {
+	known := g.record(cell)
 	g.locked(func() {
 		if g.sessions[cell] != nil {
 			return
 		}
-		if g.lost[cell].IsZero() {
-			g.lost[cell] = time.Now()
+		if known.lost.IsZero() {
+			known.lost = time.Now()
 		}
-		silence = max(time.Since(g.lost[cell]), 1)
+		silence = max(time.Since(known.lost), 1)
 	})
 	return silence
 }
@@ -149,6 +145,6 @@ func (g *Gateway) Forget(cell string) {
 		if session := g.sessions[cell]; session != nil {
 			session.link.Close()
 		}
-		delete(g.lost, cell)
+		delete(g.records, cell)
 	})
 }

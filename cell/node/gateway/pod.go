@@ -2,18 +2,13 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 func (s *Session) livePod(ctx context.Context) (*corev1.Pod, error) {
@@ -60,44 +55,16 @@ func (s *Session) patchStatus(ctx context.Context, patch []byte) (reply runtime.
 		if err := s.checkStatus(pod, changed); err != nil {
 			return err
 		}
+		capResources(pod, changed)
 		if !equality.Semantic.DeepEqual(changed.Status, pod.Status) {
+			// etcd stores the whole pod anew, however small the change.
+			if err := s.calls.WaitN(ctx, min(changed.Size()/bytesPerCall, s.calls.Burst())); err != nil {
+				return err
+			}
 			err = s.gateway.Client.Status().Patch(ctx, changed, client.MergeFromWithOptions(pod, client.MergeFromWithOptimisticLock{}))
 		}
 		reply = shown(changed)
 		return err
 	})
 	return reply, err
-}
-
-func patched(status corev1.PodStatus, patch []byte) (corev1.PodStatus, error) {
-	var pod corev1.Pod
-	content, err := json.Marshal(corev1.Pod{Status: status})
-	if err == nil {
-		content, err = strategicpatch.StrategicMergePatch(content, patch, pod)
-	}
-	if err == nil {
-		err = json.Unmarshal(content, &pod)
-	}
-	return pod.Status, err
-}
-
-// checkStatus keeps a cell from drawing its Services' traffic, and the API server's proxy, to an address of its choice.
-func (s *Session) checkStatus(before, pod *corev1.Pod) error {
-	if podspec.Finished(before) && pod.Status.Phase != before.Status.Phase {
-		return forbidden("status.phase: the pod has finished")
-	}
-	own := s.instance.PodIP
-	if pod.Spec.HostNetwork {
-		own = s.instance.HostIP
-	}
-	other := func(want string) func(string) bool { return func(ip string) bool { return ip != "" && ip != want } }
-	status := &pod.Status
-	if other(own)(status.PodIP) || slices.ContainsFunc(status.PodIPs, func(ip corev1.PodIP) bool { return other(own)(ip.IP) }) {
-		return forbidden("status.podIPs: the cloud gave this pod %s", own)
-	}
-	host := other(s.instance.HostIP)
-	if host(status.HostIP) || slices.ContainsFunc(status.HostIPs, func(ip corev1.HostIP) bool { return host(ip.IP) }) {
-		return forbidden("status.hostIPs: the cloud gave this VM %s", s.instance.HostIP)
-	}
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -28,8 +27,7 @@ type Session struct {
 	link         *link.Link
 	cell, tenant string
 	instance     infrav1.CellInstance
-	// calls and events bound what a cell can make the node ask of the API server.
-	calls, events *rate.Limiter
+	*record
 	// streams counts users' requests that the cell is answering.
 	streams atomic.Int32
 
@@ -41,7 +39,7 @@ type Session struct {
 func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 	s := &Session{
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
-		calls: rate.NewLimiter(10, 100), events: rate.NewLimiter(0.2, 50), stale: make(chan struct{}, 1),
+		record: g.record(cell.Name), stale: make(chan struct{}, 1),
 	}
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s

@@ -66,17 +66,22 @@ func TestAPodWhoseVMEndsFailsAndIsNotRunAgain(t *testing.T) {
 func TestASpotNoticeEvictsWithTheTimeThatIsLeft(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	pod := w.pod("web")
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	v := w.run(pod)
-	v.stubborn.Store(true)
-	code, _ := v.call(w.ctx, http.MethodPost, link.ReportPath, `{"reclaimTime": "`+time.Now().Add(2*time.Minute).Format(time.RFC3339)+`"}`)
-	w.Expect(code).To(Equal(http.StatusOK))
-	await(w, pod, hasCondition(corev1.DisruptionTarget, corev1.ConditionTrue),
-		HaveField("DeletionGracePeriodSeconds", HaveValue(BeNumerically("~", 80, 30))))
-	v.stubborn.Store(false)
-	v.wake()
-	w.Eventually(w.alive).Should(BeEmpty())
+	for name, deleted := range map[string]bool{"running": false, "terminating": true} {
+		pod := w.pod(name)
+		pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
+		v := w.run(pod)
+		if v.stubborn.Store(true); deleted {
+			w.remove(pod)
+		}
+		by := time.Now().Add(2 * time.Minute)
+		code, _ := v.call(w.ctx, http.MethodPost, link.ReportPath, `{"reclaimTime": "`+by.Format(time.RFC3339)+`"}`)
+		w.Expect(code).To(Equal(http.StatusOK))
+		await(w, pod, hasCondition(corev1.DisruptionTarget, corev1.ConditionTrue),
+			HaveField("DeletionTimestamp", HaveValue(HaveField("Time", BeTemporally("~", by.Add(-time.Minute), time.Minute)))))
+		v.stubborn.Store(false)
+		v.wake()
+		w.Eventually(w.alive).Should(BeEmpty())
+	}
 }
 
 func TestALostLinkMakesThePodUnreadyAndStopsNothing(t *testing.T) {

@@ -97,13 +97,16 @@ func TestACellWritesOnlyWhatItsKubeletWould(t *testing.T) {
 	w := newWorld(t)
 	w.create(&corev1.ServiceAccount{ObjectMeta: w.named("app")})
 	pod := w.pod("web")
-	pod.Spec.ServiceAccountName = "app"
+	pod.Spec.ServiceAccountName, pod.Spec.Containers[0].Resources.Requests = "app", limits(corev1.ResourceCPU, "1")
 	pod.Spec.Volumes = []corev1.Volume{{Name: "token", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
 		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: "vault", ExpirationSeconds: new(int64(600)), Path: "token"}},
 	}}}}}
 	v := w.run(pod)
 	event := func(uid, message string, count int) string {
 		return fmt.Sprintf(`{"metadata": {"name": "e"}, "involvedObject": {"uid": %q}, "reason": "Pulled", "message": %q, "count": %d}`, uid, message, count)
+	}
+	claiming := func(cpu string) string {
+		return fmt.Sprintf(`{"status": {"containerStatuses": [{"name": "main", "allocatedResources": {"cpu": %q}}]}}`, cpu)
 	}
 	for _, c := range []struct {
 		method, path, body string
@@ -116,7 +119,9 @@ func TestACellWritesOnlyWhatItsKubeletWould(t *testing.T) {
 		{http.MethodPatch, link.StatusPath, `{"status": {"podIPs": [{"ip": "192.0.2.1"}]}}`, http.StatusForbidden},
 		{http.MethodPatch, link.StatusPath, `{"status": {"hostIP": "192.0.2.1"}}`, http.StatusForbidden},
 		{http.MethodPatch, link.StatusPath, `{"status": `, http.StatusBadRequest},
-		{http.MethodPatch, link.StatusPath, `{"status": {"message": "` + strings.Repeat("x", 513<<10) + `"}}`, http.StatusBadRequest},
+		{http.MethodPatch, link.StatusPath, `{"status": {"message": "` + strings.Repeat("x", 129<<10) + `"}}`, http.StatusBadRequest},
+		{http.MethodPatch, link.StatusPath, claiming("1e-2000000000"), http.StatusBadRequest},
+		{http.MethodPatch, link.StatusPath, claiming("256"), http.StatusOK},
 		{http.MethodPatch, link.StatusPath, `{"metadata": {"labels": {"app": "bank"}}, "status": {"message": "hello"}}`, http.StatusOK},
 		{http.MethodPost, link.TokenPath, `{"spec": {"expirationSeconds": 600}}`, http.StatusForbidden},
 		{http.MethodPost, link.TokenPath, `{"spec": {"audiences": ["vault"], "expirationSeconds": 86400}}`, http.StatusForbidden},
@@ -127,7 +132,8 @@ func TestACellWritesOnlyWhatItsKubeletWould(t *testing.T) {
 		code, body := v.call(w.ctx, c.method, c.path, c.body)
 		w.Expect(code).To(Equal(c.want), "%s %s %.80s: %s", c.method, c.path, c.body, body)
 	}
-	await(w, pod, HaveField("Status.Message", "hello"), HaveField("Labels", BeEmpty()), HaveField("Status.PodIP", v.PodIP.String()))
+	await(w, pod, HaveField("Status.Message", "hello"), HaveField("Labels", BeEmpty()), HaveField("Status.PodIP", v.PodIP.String()),
+		HaveField("Status.ContainerStatuses", ConsistOf(HaveField("AllocatedResources", limits(corev1.ResourceCPU, "1")))))
 	w.Expect(w.events(pod)()).To(ContainElement(SatisfyAll(HaveField("Message", "twice"), HaveField("Count", BeEquivalentTo(2)))))
 
 	var token authenticationv1.TokenRequest

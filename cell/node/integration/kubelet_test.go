@@ -105,14 +105,15 @@ func TestACellReportsUsageOnlyForItsOwnPod(t *testing.T) {
 		w.Expect(err).NotTo(HaveOccurred())
 		return string(content)
 	}
-	const node = "# TYPE node_memory_working_set_bytes gauge\nnode_memory_working_set_bytes "
+	const node = "# TYPE pod_memory_working_set_bytes gauge\n# TYPE node_memory_working_set_bytes gauge\nnode_memory_working_set_bytes "
 	a, b := w.run(honest), w.run(liar)
 	a.answers("/metrics/resource", node+"10\n"+series("honest", 1))
 	a.answers("/stats/summary", summary(honest))
-	b.answers("/metrics/resource", node+"20\n"+series("liar", 2)+series("honest", 999))
+	b.answers("/metrics/resource", node+"20\n"+series("liar", 2)+series("honest", 999)+
+		"# TYPE pod_cpu_usage_seconds_total gauge\n"+strings.Replace(series("liar", 999), "memory_working_set_bytes", "cpu_usage_seconds_total", 1))
 	b.answers("/stats/summary", summary(honest, liar))
 	w.Eventually(w.ask(admin(), "/metrics/resource")).Should(SatisfyAll(
-		ContainSubstring(series("honest", 1)), ContainSubstring(series("liar", 2)), ContainSubstring(node+"30 "), Not(ContainSubstring("} 999"))))
+		ContainSubstring(series("honest", 1)), ContainSubstring(series("liar", 2)), ContainSubstring("node_memory_working_set_bytes 30 "), Not(ContainSubstring("} 999"))))
 	w.Eventually(w.ask(admin(), "/stats/summary")).Should(WithTransform(func(body string) ([]statsv1.PodStats, error) {
 		var all statsv1.Summary
 		err := json.Unmarshal([]byte(body), &all)

@@ -162,13 +162,31 @@ func TestAVMThatNeverCallsIsReplaced(t *testing.T) {
 	w.create(pod)
 	w.Eventually(w.events(pod)).Should(ContainElement(HaveField("Reason", "CellBootTimeout")))
 	change(w, w.class, func(c *infrav1.CellClass) { c.Spec.BootTimeoutSeconds = 600 })
-	w.deaf.Store(false)
-	for _, v := range w.vmsOf(pod)[1:] {
-		v.cut.Store(false)
-	}
-	await(w, pod, inPhase(corev1.PodRunning))
+	await(w, w.class, HaveField("Status.Conditions", ConsistOf(HaveField("ObservedGeneration", BeEquivalentTo(2)))))
+	w.Eventually(func() (*corev1.Pod, error) {
+		for _, v := range w.vmsOf(pod) {
+			v.cut.Store(false)
+		}
+		return current(pod)()
+	}).Should(inPhase(corev1.PodRunning))
 	w.Expect(w.cloud.Instances()[0].State).To(Equal(ec2.Terminated))
 	w.Expect(w.alive()).To(HaveLen(1))
+}
+
+func TestAVMThatNeverStartsItsPodIsEnded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.deaf.Store(true)
+	pod := w.pod("web")
+	w.create(pod)
+	w.Eventually(func() []*vm { return w.vmsOf(pod) }).Should(HaveLen(1))
+	v := w.vmsOf(pod)[0]
+	v.phase.Store(corev1.PodPending)
+	v.cut.Store(false)
+	w.Eventually(v.shownPod).ShouldNot(BeNil())
+	change(w, w.class, func(c *infrav1.CellClass) { c.Spec.BootTimeoutSeconds = 1 })
+	await(w, pod, inPhase(corev1.PodFailed))
+	w.Expect(w.cloud.Instances()).To(ConsistOf(HaveField("State", ec2.Terminated)))
 }
 
 func TestASlowCloudHoldsUpNoOtherPod(t *testing.T) {

@@ -56,3 +56,16 @@ func TestAnotherReplicaAdoptsTheCellsAndWritesNothing(t *testing.T) {
 	w.Expect(current(node)()).To(HaveField("UID", node.UID))
 	w.Expect(w.cloud.Instances()).To(ConsistOf(HaveField("State", ec2.Running)))
 }
+
+func TestCellsGoWithAClassThatWasDeletedWhileNoNodeRan(t *testing.T) {
+	w := newWorld(t)
+	pod := w.pod("web")
+	pod.Annotations[keys.CellType] = "none"
+	w.create(pod)
+	await(w, pod, held("CellNoTypeFits", "none"))
+	w.Expect(running.kill()).To(BeTrue())
+	change(w, w.class, func(class *infrav1.CellClass) { class.Finalizers = nil })
+	w.remove(w.class)
+	w.Expect(running.start()).To(Succeed())
+	w.Eventually(gone(cellOf(pod))).Should(BeTrue())
+}

@@ -184,6 +184,9 @@ func (v *vm) sync(ctx context.Context, pod *corev1.Pod) bool {
 	} else if phase == corev1.PodRunning {
 		ready = corev1.ConditionTrue
 	}
+	if phase == corev1.PodPending {
+		return true
+	}
 	if pod.Status.Phase != phase || condition(pod, corev1.PodReady).Status != ready {
 		patch := fmt.Sprintf(`{"status": {"phase": %q, "startTime": %q, "podIP": %q, "conditions": [{"type": "Ready", "status": %q}],
 			"containerStatuses": [{"name": "main", "containerID": %q}]}}`,

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,18 +84,30 @@ func (a API) summary(w http.ResponseWriter, r *http.Request) {
 }
 
 // nodeSeries are added up over the cells, as metrics-server wants them of every node.
-var nodeSeries = map[string]dto.MetricType{
-	"node_cpu_usage_seconds_total":  dto.MetricType_COUNTER,
-	"node_memory_working_set_bytes": dto.MetricType_GAUGE,
+var nodeSeries = []string{"node_cpu_usage_seconds_total", "node_memory_working_set_bytes"}
+
+// typeOf returns the type that a kubelet's family of that name has.
+func typeOf(name string) dto.MetricType {
+	switch {
+	case strings.HasSuffix(name, "_total"), name == "container_memory_failcnt":
+		return dto.MetricType_COUNTER
+	case strings.HasSuffix(name, "_duration_seconds"):
+		return dto.MetricType_HISTOGRAM
+	}
+	return dto.MetricType_GAUGE
 }
 
 // metrics serves each cell's series about its own pod.
 func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 	all, totals := series.Families{}, map[string]float64{}
 	gather(a, r, series.Parse, func(own infrav1.CellPod, one series.Families) {
-		for name := range nodeSeries {
+		// A cell that answered first with another type would displace all others' series.
+		maps.DeleteFunc(one, func(name string, family *dto.MetricFamily) bool { return family.GetType() != typeOf(name) })
+		for _, name := range nodeSeries {
 			for _, m := range one[name].GetMetric() {
-				totals[name] += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+				if value := m.GetCounter().GetValue() + m.GetGauge().GetValue(); value >= 0 && value < 1e18 {
+					totals[name] += value
+				}
 			}
 		}
 		all.Add(one.Keep(func(m *dto.Metric) bool {
@@ -101,7 +115,7 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 		}))
 	})
 	for name, total := range totals {
-		all[name] = &dto.MetricFamily{Name: &name, Type: new(nodeSeries[name]), Metric: []*dto.Metric{{
+		all[name] = &dto.MetricFamily{Name: &name, Type: new(typeOf(name)), Metric: []*dto.Metric{{
 			Counter: &dto.Counter{Value: &total}, Gauge: &dto.Gauge{Value: &total}, TimestampMs: new(time.Now().UnixMilli()),
 		}}}
 	}

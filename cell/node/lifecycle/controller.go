@@ -59,7 +59,7 @@ type Reconciler struct {
 	started time.Time
 	// launches paces the tries of one Cell, and boots the VMs of one pod.
 	launches, boots *flowcontrol.Backoff
-	// finished has a time for each Cell that waits to save its pod's log.
+	// finished has the retirement of each Cell whose pod has finished.
 	finished sync.Map
 }
 

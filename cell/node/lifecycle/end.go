@@ -26,13 +26,17 @@ func (r *Reconciler) retire(ctx context.Context, cell *infrav1.Cell, pod *corev1
 	if pod.DeletionTimestamp != nil || !enrolled(cell) {
 		return 0, r.end(ctx, cell)
 	}
-	patient := time.Since(r.finishedAt(pod)) < r.Timing.Patience
-	session := r.Gateway.Session(cell.Name)
-	err := errNotConnected
-	if session != nil {
-		err = savedlog.Save(ctx, r.Client, pod, session.Get)
+	// The times in the pod's status are the cell's to choose.
+	stored, _ := r.finished.LoadOrStore(cell.Name, &retirement{began: time.Now()})
+	progress, session := stored.(*retirement), r.Gateway.Session(cell.Name)
+	var err error
+	if !progress.saved {
+		if err = errNotConnected; session != nil {
+			err = savedlog.Save(ctx, r.Client, pod, session.Get)
+		}
+		progress.saved = err == nil
 	}
-	if patient && (err != nil || session.Busy()) {
+	if time.Since(progress.began) < r.Timing.Patience && (err != nil || session != nil && session.Busy()) {
 		return r.Timing.Retry / 2, nil
 	}
 	if err != nil {
@@ -44,10 +48,9 @@ func (r *Reconciler) retire(ctx context.Context, cell *infrav1.Cell, pod *corev1
 
 var errNotConnected = errors.New("the cell is not connected")
 
-// finishedAt returns when this process first saw the pod finished. The times in its status are the cell's to choose.
-func (r *Reconciler) finishedAt(pod *corev1.Pod) time.Time {
-	first, _ := r.finished.LoadOrStore(string(pod.UID), time.Now())
-	return first.(time.Time)
+type retirement struct {
+	began time.Time
+	saved bool
 }
 
 // finish lets a deleted Cell go once its VM has. The pod is nil if it is gone.

@@ -21,6 +21,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
+// quickAttempts is how many offerings are tried in a row.
+const quickAttempts = 8
+
 // obstacle is why a pod has no VM yet.
 type obstacle struct {
 	reason string
@@ -78,7 +81,11 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 	case errors.Is(err, cloud.ErrNoCapacity):
 		// The write brings us back, for the next offering.
 		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonNoCapacity, action, "No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone)
-		return r.abandon(ctx, cell)
+		// An account's quota fails every offering alike, so now and then there is a pause.
+		if err := r.abandon(ctx, cell); err != nil || cell.Status.Attempts%quickAttempts != 0 {
+			return err
+		}
+		return obstacle{reasonNoCapacity, err}
 	case fresh && errors.Is(err, cloud.ErrRefused):
 		if err := r.abandon(ctx, cell); err != nil {
 			return err

@@ -130,6 +130,10 @@ func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) e
 		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonReclaimed, action, reclaimedMessage)
 	}
 	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64((time.Until(by) - reclaimMargin).Seconds()))
+	if pod.DeletionTimestamp != nil {
+		// A shorter grace period counts from when the first began.
+		grace = *pod.DeletionGracePeriodSeconds - int64((pod.DeletionTimestamp.Sub(by) + reclaimMargin).Seconds())
+	}
 	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(max(grace, 1)), client.Preconditions{UID: &pod.UID})
 }
 

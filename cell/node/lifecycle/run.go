@@ -53,7 +53,7 @@ func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *core
 	case !enrolled(cell):
 		return r.boot(ctx, class, cell, pod)
 	}
-	return r.run(ctx, cell, pod)
+	return r.run(ctx, class, cell, pod)
 }
 
 // enrolled reports whether the cell may have run its pod.
@@ -83,8 +83,18 @@ func (r *Reconciler) giveUp(ctx context.Context, cell *infrav1.Cell, pod *corev1
 	return r.hold(ctx, pod, reason, message)
 }
 
-func (r *Reconciler) run(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	if by := cell.Status.ReclaimTime; by != nil && (pod.DeletionTimestamp == nil || by.Before(pod.DeletionTimestamp) && *pod.DeletionGracePeriodSeconds > 1) {
+		return 0, r.evict(ctx, pod, by.Time)
+	}
 	var waits []time.Duration
+	if pod.Status.StartTime == nil {
+		left := r.bootTimeLeft(class, cell)
+		if left <= 0 {
+			return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not start the pod within %d seconds.", class.Spec.BootTimeoutSeconds))
+		}
+		waits = append(waits, left)
+	}
 	if pod.DeletionTimestamp != nil {
 		// The kubelet stops the containers and says so. One that does not is stopped with its VM.
 		left := time.Until(pod.DeletionTimestamp.Add(r.Timing.Patience))
@@ -92,8 +102,6 @@ func (r *Reconciler) run(ctx context.Context, cell *infrav1.Cell, pod *corev1.Po
 			return 0, r.end(ctx, cell)
 		}
 		waits = append(waits, left)
-	} else if cell.Status.ReclaimTime != nil {
-		return 0, r.evict(ctx, pod, cell.Status.ReclaimTime.Time)
 	}
 
 	switch silence := r.Gateway.Silence(cell.Name); {

@@ -45,7 +45,7 @@ func secretKey(pod *corev1.Pod) client.ObjectKey {
 	return client.ObjectKey{Namespace: pod.Namespace, Name: mapping.Own("log-" + string(pod.UID))}
 }
 
-// Save stores the logs of the containers that ran, unless they are stored already.
+// Save stores the logs of the containers that ran. Those that are stored already stay.
 func Save(ctx context.Context, api client.Writer, pod *corev1.Pod, kubelet Kubelet) error {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()

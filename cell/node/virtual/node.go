@@ -29,11 +29,13 @@ type Node struct {
 	Capacity corev1.ResourceList
 }
 
-// Used reports whether there is a CellClass.
+// Used reports whether there is a CellClass, or a Cell that one has left.
 func Used(ctx context.Context, cache client.Reader) bool {
 	var classes infrav1.CellClassList
+	var cells infrav1.CellList
 	// In doubt the Node stays, as its pods would go with it.
-	return cache.List(ctx, &classes, client.UnsafeDisableDeepCopy) != nil || len(classes.Items) > 0
+	return cache.List(ctx, &classes, client.UnsafeDisableDeepCopy) != nil || len(classes.Items) > 0 ||
+		cache.List(ctx, &cells, client.UnsafeDisableDeepCopy) != nil || len(cells.Items) > 0
 }
 
 // Run keeps the Node and its lease until the context ends, and leaves them then for the next leader.

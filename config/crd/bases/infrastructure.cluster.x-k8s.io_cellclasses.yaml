@@ -133,8 +133,8 @@ spec:
                 type: object
               bootTimeoutSeconds:
                 default: 600
-                description: bootTimeoutSeconds is how long a VM has to call the node
-                  before it is replaced.
+                description: bootTimeoutSeconds is how long a VM has to take up its
+                  pod. One that has not even called the node is replaced.
                 format: int32
                 maximum: 7200
                 minimum: 1

@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// hugeExponent finds a quantity that would take minutes and gigabytes to parse.
+var hugeExponent = regexp.MustCompile(`":"[^"\w]*[0-9.]*[eE][-+]?[0-9]{5,}[^"\w]*"`)
+
+func patched(status corev1.PodStatus, patch []byte) (corev1.PodStatus, error) {
+	var pod corev1.Pod
+	content, err := json.Marshal(corev1.Pod{Status: status})
+	if err == nil {
+		content, err = strategicpatch.StrategicMergePatch(content, patch, pod)
+	}
+	switch {
+	case err != nil:
+	case len(content) > maxBody:
+		err = fmt.Errorf("the status would have more than %d bytes", maxBody)
+	case hugeExponent.Match(content):
+		err = errors.New("the status has a quantity that is out of range")
+	default:
+		err = json.Unmarshal(content, &pod)
+	}
+	return pod.Status, err
+}
+
+// checkStatus keeps a cell from drawing its Services' traffic, and the API server's proxy, to an address of its choice.
+func (s *Session) checkStatus(before, pod *corev1.Pod) error {
+	if podspec.Finished(before) && pod.Status.Phase != before.Status.Phase {
+		return forbidden("status.phase: the pod has finished")
+	}
+	own := s.instance.PodIP
+	if pod.Spec.HostNetwork {
+		own = s.instance.HostIP
+	}
+	other := func(want string) func(string) bool { return func(ip string) bool { return ip != "" && ip != want } }
+	status := &pod.Status
+	if other(own)(status.PodIP) || slices.ContainsFunc(status.PodIPs, func(ip corev1.PodIP) bool { return other(own)(ip.IP) }) {
+		return forbidden("status.podIPs: the cloud gave this pod %s", own)
+	}
+	host := other(s.instance.HostIP)
+	if host(status.HostIP) || slices.ContainsFunc(status.HostIPs, func(ip corev1.HostIP) bool { return host(ip.IP) }) {
+		return forbidden("status.hostIPs: the cloud gave this VM %s", s.instance.HostIP)
+	}
+	return nil
+}
+
+// capResources keeps a status from claiming more than the whole pod asks for, or asked for before a resize. The
+// scheduler counts the larger of spec and status, so one cell could otherwise fill the node.
+func capResources(before, pod *corev1.Pod) {
+	most := podresource.PodRequests(before, podresource.PodResourcesOptions{})
+	for _, claimed := range claims(&before.Status) {
+		for name, amount := range claimed {
+			if amount.Cmp(most[name]) > 0 {
+				most[name] = amount
+			}
+		}
+	}
+	for _, claimed := range claims(&pod.Status) {
+		for name, amount := range claimed {
+			if amount.Cmp(most[name]) > 0 {
+				claimed[name] = most[name]
+			}
+		}
+	}
+}
+
+func claims(status *corev1.PodStatus) []corev1.ResourceList {
+	lists := []corev1.ResourceList{status.AllocatedResources}
+	if status.Resources != nil {
+		lists = append(lists, status.Resources.Requests)
+	}
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if lists = append(lists, c.AllocatedResources); c.Resources != nil {
+			lists = append(lists, c.Resources.Requests)
+		}
+	}
+	return lists
+}
