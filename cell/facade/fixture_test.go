@@ -75,3 +75,6 @@ func thePod() *corev1.Pod {
 		}}},
 	}
 }
+
+// errOf drops the empty object that a client returns with its error.
+func errOf(_ runtime.Object, err error) error { return err }

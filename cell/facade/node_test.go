@@ -34,7 +34,7 @@ func TestThePodIsHeldUntilTheKubeletCanRunIt(t *testing.T) {
 
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cells"}}
 	f.Expect(f.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
-	f.Expect(f.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})).Error().To(Satisfy(apierrors.IsAlreadyExists))
+	f.Expect(errOf(f.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}))).To(Satisfy(apierrors.IsAlreadyExists))
 	report := func(allocatable string) {
 		patch := []byte(`{"status": {"allocatable": ` + allocatable + `}}`)
 		f.Expect(f.CoreV1().Nodes().PatchStatus(ctx, "cells", patch)).Error().NotTo(HaveOccurred())
@@ -64,7 +64,7 @@ func TestThePodIsHeldUntilTheKubeletCanRunIt(t *testing.T) {
 func TestALeaseIsKept(t *testing.T) {
 	f, ctx := started(t), t.Context()
 	leases := f.CoordinationV1().Leases("ns")
-	f.Expect(leases.Get(ctx, "cells", metav1.GetOptions{})).Error().To(Satisfy(apierrors.IsNotFound))
+	f.Expect(errOf(leases.Get(ctx, "cells", metav1.GetOptions{}))).To(Satisfy(apierrors.IsNotFound))
 	lease, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: named("cells")}, metav1.CreateOptions{})
 	f.Expect(err).NotTo(HaveOccurred())
 	lease.Spec.HolderIdentity = ptr.To("kubelet")

@@ -66,7 +66,7 @@ func TestAWatchGoesOnFromItsListOrIsToldThatItCannot(t *testing.T) {
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(list.Items).To(ConsistOf(HaveField("Name", "a")))
 	f.Expect(f.CoreV1().Secrets("other").List(ctx, options)).To(HaveField("Items", BeEmpty()))
-	f.Expect(secrets.Get(ctx, "c", metav1.GetOptions{})).Error().To(Satisfy(apierrors.IsNotFound))
+	f.Expect(errOf(secrets.Get(ctx, "c", metav1.GetOptions{}))).To(Satisfy(apierrors.IsNotFound))
 
 	options.ResourceVersion = list.ResourceVersion
 	first := func() watch.Event {
@@ -106,9 +106,9 @@ func TestWhatACellHasNoneOfIsEmptyAndTheRestIsDenied(t *testing.T) {
 	f.Expect(f.facade.Denied()).To(BeZero())
 
 	forbidden := Satisfy(apierrors.IsForbidden)
-	f.Expect(f.CoreV1().Namespaces().List(ctx, all)).Error().To(forbidden)
-	f.Expect(f.CoreV1().Secrets("ns").Create(ctx, &corev1.Secret{}, metav1.CreateOptions{})).Error().To(forbidden)
-	f.Expect(f.CoreV1().Pods("ns").Get(ctx, "other", metav1.GetOptions{})).Error().To(forbidden)
-	f.Expect(f.CoreV1().Pods("ns").Update(ctx, thePod(), metav1.UpdateOptions{})).Error().To(forbidden)
+	f.Expect(errOf(f.CoreV1().Namespaces().List(ctx, all))).To(forbidden)
+	f.Expect(errOf(f.CoreV1().Secrets("ns").Create(ctx, &corev1.Secret{}, metav1.CreateOptions{}))).To(forbidden)
+	f.Expect(errOf(f.CoreV1().Pods("ns").Get(ctx, "other", metav1.GetOptions{}))).To(forbidden)
+	f.Expect(errOf(f.CoreV1().Pods("ns").Update(ctx, thePod(), metav1.UpdateOptions{}))).To(forbidden)
 	f.Expect(f.facade.Denied()).To(BeEquivalentTo(4))
 }

@@ -34,7 +34,7 @@ func (f *fixture) expect(pattern string, code int, answer runtime.Object) <-chan
 func TestThePodsWritesGoToTheNode(t *testing.T) {
 	f, ctx := started(t), t.Context()
 	pods := f.CoreV1().Pods("ns")
-	f.Expect(pods.Get(ctx, "pod", metav1.GetOptions{})).Error().
+	f.Expect(errOf(pods.Get(ctx, "pod", metav1.GetOptions{}))).
 		To(Satisfy(apierrors.IsServiceUnavailable), "a 404 that is no Status does not say that the pod is gone")
 
 	running := thePod()
@@ -55,7 +55,7 @@ func TestOnlyThePodsAccountGetsTokens(t *testing.T) {
 		&authenticationv1.TokenRequest{Status: authenticationv1.TokenRequestStatus{Token: "token"}})
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"vault"}}}
 	accounts := f.CoreV1().ServiceAccounts("ns")
-	f.Expect(accounts.CreateToken(ctx, "other", request, metav1.CreateOptions{})).Error().To(Satisfy(apierrors.IsForbidden))
+	f.Expect(errOf(accounts.CreateToken(ctx, "other", request, metav1.CreateOptions{}))).To(Satisfy(apierrors.IsForbidden))
 	f.Expect(accounts.CreateToken(ctx, "account", request, metav1.CreateOptions{})).To(HaveField("Status.Token", "token"))
 	f.Expect(requests).To(Receive(ContainSubstring(`"audiences":["vault"]`)))
 }
