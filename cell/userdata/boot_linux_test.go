@@ -43,7 +43,7 @@ func TestBootScript(t *testing.T) {
 
 	const awkward = "'\"$(false)`false`;\\&{{.}}#"
 	agent := someAgent
-	agent.Proxy = infrav1.CellProxy{URL: "http://proxy/" + awkward, Except: []string{"*.a", "10.0.0.0/8"}}
+	agent.Proxy = infrav1.CellProxy{URL: "http://proxy:3128/" + awkward, Except: []string{"*.a", "10.0.0.0/8"}}
 	image := infrav1.CellImage{BundleURL: "https://b/" + awkward, BundleSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(read("right.tar.gz"))))}
 	source, err := bootScript(agent, image)
 	g.Expect(err).NotTo(HaveOccurred())

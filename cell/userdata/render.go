@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -89,11 +91,20 @@ func bootScript(agent Agent, image infrav1.CellImage) ([]byte, error) {
 		Proxy                                   *infrav1.CellProxy
 	}{string(config), path.Dir(ConfigFile), ConfigFile, BundleDir, image, nil}
 	if agent.Proxy.URL != "" {
-		values.Proxy = &agent.Proxy
+		values.Proxy = &infrav1.CellProxy{URL: withPort(agent.Proxy.URL), Except: agent.Proxy.Except}
 	}
 	var script bytes.Buffer
 	err = boot.Execute(&script, values)
 	return script.Bytes(), err
+}
+
+// withPort spells out port 80, as curl would take 1080 for a proxy.
+func withPort(proxy string) string {
+	parsed, err := url.Parse(proxy)
+	if err != nil || parsed.Scheme != "http" || parsed.Port() != "" {
+		return proxy
+	}
+	return "http://" + net.JoinHostPort(parsed.Hostname(), "80")
 }
 
 func appendPart(message []byte, name, kind string, content []byte) []byte {

@@ -40,3 +40,9 @@ func TestRefusals(t *testing.T) {
 	g.Expect(Render(someAgent, someImage, "#include\nhttps://example.com")).Error().To(MatchError(ContainSubstring("must begin")))
 	g.Expect(Parse([]byte("#cloud-config"))).Error().To(MatchError(ContainSubstring("not a cell's")))
 }
+
+func TestAProxyWithoutAPortIsAt80(t *testing.T) {
+	agent := someAgent
+	agent.Proxy.URL = "http://proxy.example"
+	NewWithT(t).Expect(bootScript(agent, someImage)).To(ContainSubstring("https_proxy=http://proxy.example:80 "))
+}
