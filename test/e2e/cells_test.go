@@ -39,7 +39,7 @@ func TestACellAndItsTenantReachEachOther(t *testing.T) {
 	}
 	for _, from := range pods {
 		for _, to := range pods {
-			s.Eventually(s.sh(from.Name, curl+"http://"+to.Name+"/hostname")).Should(Equal(to.Name), "from %s", from.Name)
+			s.Eventually(s.sh(from.Name, curl+"http://"+to.Name+"."+s.namespace+"/hostname")).Should(Equal(to.Name), "from %s", from.Name)
 		}
 	}
 	cell := s.cellOf("vm")
