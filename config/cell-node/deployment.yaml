@@ -35,7 +35,12 @@ spec:
         image: nested-cell-node
         imagePullPolicy: IfNotPresent
         command: [/cell-node]
-        args: [--leader-elect, "--diagnostics-address=:8444"]
+        args:
+        - --leader-elect
+        # The standby must take over before the cluster calls the Node, and with it every cell's pod, not ready.
+        - --leader-elect-lease-duration=30s
+        - --leader-elect-renew-deadline=25s
+        - --diagnostics-address=:8444
         env:
         - name: POD_NAMESPACE
           valueFrom:
