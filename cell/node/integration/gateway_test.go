@@ -27,7 +27,7 @@ func TestOnlyTheLaunchedVMEnrolsAndOnlyOnce(t *testing.T) {
 	w.deaf.Store(true)
 	pod := w.pod("web")
 	w.create(pod)
-	await(w, pod, held("CellBooting", "t3.nano"))
+	await(w, pod, held("ContainerCreating", "t3.nano"))
 	w.Eventually(func() []*vm { return w.vmsOf(pod) }).Should(HaveLen(1))
 	v := w.vmsOf(pod)[0]
 	stranger, err := newKey()

@@ -58,13 +58,18 @@ func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message 
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "")
 	}
+	waiting := corev1.ContainerStateWaiting{Reason: reason, Message: message}
+	// A pod with nothing wrong has the reasons that a kubelet gives, which is what those who watch it expect.
+	if reason == reasonBooting && len(pod.Spec.InitContainers) > 0 {
+		waiting.Reason = "PodInitializing"
+	} else if reason == reasonBooting {
+		waiting.Reason = "ContainerCreating"
+	}
 	_, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
 		setCondition(status, corev1.PodReadyToStartContainers, corev1.ConditionFalse, reason, message)
 		status.ContainerStatuses = nil
 		for _, c := range pod.Spec.Containers {
-			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-				Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},
-			})
+			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &waiting}})
 		}
 	})
 	if wrote {

@@ -66,7 +66,7 @@ func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) 
 
 func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	if left, launch := r.bootTimeLeft(class, cell), cell.Status.Launch; left > 0 {
-		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched a %s VM, %s in %s, at $%s an hour.", launch.Market, launch.Type, launch.Zone, launch.Price))
+		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price))
 	}
 	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %d seconds.", class.Spec.BootTimeoutSeconds))
 }
