@@ -91,7 +91,7 @@ func TestAStockImageBecomesACell(t *testing.T) {
 	g.Expect(w.State().Pod.Status.PodIP).To(Equal(podIP))
 	g.Eventually(log).Should(ContainSubstring("tick"))
 	g.Expect(log()).To(And(ContainSubstring("nameserver "+resolver), ContainSubstring("reached "+webHost), ContainSubstring("missed "+metadataHost)))
-	g.Expect(w.call(http.MethodGet, link.KubeletPath+"/stats/summary", nil)).To(ContainSubstring(`"name":"main"`))
+	g.Expect(w.call(http.MethodGet, link.KubeletPath+"/stats/summary", nil)).To(MatchRegexp(`"name":\s*"main"`))
 
 	t.Log("The containers outlive the agent")
 	before, links := status("main")(), w.State().Links
