@@ -148,7 +148,7 @@ type CellImage struct {
 	// +required
 	Architecture Architecture `json:"architecture"`
 
-	// id is the cloud's name for an image with cloud-init, systemd and iptables.
+	// id is the cloud's name for an image with cloud-init, systemd, curl and iptables.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256

@@ -2,9 +2,16 @@ package podspec
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Finished reports whether none of the pod's containers will run again.
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// OnlyFinalizersLeft reports whether deleting the pod again would change nothing. No grace is not enough to tell: an
+// API server stores that first, and leaves the pod if its caller is gone before the second step.
+func OnlyFinalizersLeft(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 && len(pod.Finalizers) > 0
 }

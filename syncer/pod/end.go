@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -69,8 +70,8 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 			return client.IgnoreNotFound(err)
 		}
 	}
-	if deleted && ptr.Deref(original.DeletionGracePeriodSeconds, 0) == 0 {
-		return nil // Only its finalizers keep it.
+	if podspec.OnlyFinalizersLeft(original) {
+		return nil
 	}
 	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
 }

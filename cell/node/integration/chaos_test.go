@@ -96,6 +96,6 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 		grace = 0
 	}
 	g.Expect(super.Admin.Delete(w.ctx, pod, grace)).To(Succeed())
-	g.Eventually(gone(pod), patience, "250ms").Should(BeTrue())
+	g.Eventually(gone(pod), patience, "250ms").Should(BeTrue(), func() string { return fmt.Sprint(current(pod)()) })
 	return failure
 }

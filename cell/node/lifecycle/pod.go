@@ -117,7 +117,7 @@ func (r *Reconciler) fail(ctx context.Context, pod *corev1.Pod, reason, message 
 
 // removePod completes the deletion of a pod that is known not to run.
 func (r *Reconciler) removePod(ctx context.Context, pod *corev1.Pod) error {
-	if err := r.fail(ctx, pod, "Deleted", "The pod was deleted before it had a VM."); err != nil || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+	if err := r.fail(ctx, pod, "Deleted", "The pod was deleted before it had a VM."); err != nil || podspec.OnlyFinalizersLeft(pod) {
 		return err
 	}
 	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})

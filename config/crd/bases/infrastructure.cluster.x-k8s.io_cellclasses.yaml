@@ -189,7 +189,7 @@ spec:
                       type: string
                     id:
                       description: id is the cloud's name for an image with cloud-init,
-                        systemd and iptables.
+                        systemd, curl and iptables.
                       maxLength: 256
                       minLength: 1
                       type: string
