@@ -44,7 +44,9 @@ func TestChaos(t *testing.T) {
 	}()
 	kills := 0
 	for random := rand.New(rand.NewPCG(*seed, lifecycles)); len(done) == 0; kills++ {
-		time.Sleep(time.Duration((1 + 5*random.Float64()) * float64(time.Second)))
+		// Counted from its start, a slow machine would never let the node do anything.
+		w.Eventually(running.answers).Should(Succeed())
+		time.Sleep(time.Duration((0.5 + 5*random.Float64()) * float64(time.Second)))
 		w.Expect(running.kill()).To(BeTrue(), "the node ended by itself")
 		w.Expect(running.start()).To(Succeed())
 	}

@@ -96,6 +96,14 @@ func (p *process) start() error {
 	return p.cmd.Start()
 }
 
+func (p *process) answers() error {
+	conn, err := net.Dial("tcp", p.Link)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // kill reports whether the node was still running.
 func (p *process) kill() bool {
 	_ = p.cmd.Process.Kill()
