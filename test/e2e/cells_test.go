@@ -83,6 +83,17 @@ func TestACellFollowsWhatItsPodReads(t *testing.T) {
 	s.Eventually(s.sh("reader", "cat /all/colour")).Should(Equal("blue"))
 }
 
+func TestACellGivesItsPodTheGPUsThatItAsksFor(t *testing.T) {
+	t.Parallel()
+	red, _ := sharedTenants(t)
+	s := newSpace(t, red)
+	pod := s.cellPod("train", busybox, "")
+	pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("2")}
+	s.start(pod)
+	s.Expect(s.cellOf("train").Status.Launch.Type).To(Equal("g5.12xlarge"))
+	s.Expect(s.sh("train", "env | grep -c ^SANDBOX_GPU_")()).To(Equal("2\n"))
+}
+
 func TestAFinishedCellGoesAndItsLogStays(t *testing.T) {
 	t.Parallel()
 	red, _ := sharedTenants(t)
