@@ -66,7 +66,7 @@ func start(t *testing.T, pod *corev1.Pod, cloudInit string) *world {
 
 	w := &world{node: &node{t: t, state: nodeState{Pod: pod}, welcome: link.Welcome{
 		NodeName: pod.Spec.NodeName, Type: "t3.micro", Zone: "test-1a", PauseImage: images.Pause,
-		Instance: infrav1.CellInstance{ID: "i-1", Region: "test-1", HostIP: hostIP, PodIP: podIP, PublicIP: "203.0.113.1"},
+		Instance: infrav1.CellInstance{ID: "i-1", Region: "test-1", HostIP: hostIP, PodIP: podIP},
 		Registries: []infrav1.CellRegistry{
 			{Host: "registry.k8s.io", Mirrors: []string{"http://far.test"}},
 			{Host: "_default", Mirrors: []string{"https://" + registryHost}, CA: string(ca.Cert)},

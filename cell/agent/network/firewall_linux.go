@@ -27,7 +27,9 @@ type Pod struct {
 func (p Pod) Route(ctx context.Context) error {
 	// In the mangle table, no rule of kube-proxy's can accept a packet first.
 	tables := "*mangle\n:NESTED-CELL - [0:0]\n"
-	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\nCOMMIT\n", p.Metadata)
+	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\n", p.Metadata)
+	// This rule decides nothing. It has the kernel load connection tracking, without which kube-proxy does not start.
+	tables += "-A NESTED-CELL -m conntrack --ctstate NEW -j RETURN\nCOMMIT\n"
 	jumps := map[string]string{"mangle": "FORWARD"}
 	if p.Public {
 		tables += fmt.Sprintf("*nat\n:NESTED-CELL - [0:0]\n-A NESTED-CELL -d %s -j RETURN\n", private)
