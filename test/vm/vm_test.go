@@ -33,6 +33,8 @@ write_files:
     systemctl kill --kill-whom=main --signal=KILL nested-cell.service
 runcmd:
 - nic=$(basename /sys/class/net/en*); ip address add ` + podIP + `/24 dev $nic; resolvectl dns $nic ` + resolver + `
+# This stands for the VPC, which sends the VM the packets for its second address.
+- echo 1 >/proc/sys/net/ipv4/conf/$nic/proxy_arp
 - systemd-run /root/crash
 `
 
