@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	podresource "k8s.io/component-helpers/resource"
 
@@ -125,7 +124,7 @@ func (r Request) Disk(class *infrav1.CellClassSpec) int32 {
 
 // Check returns why no cell can run the pod, or nil.
 func Check(pod *corev1.Pod) error {
-	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
+	if podspec.IsDaemon(pod) {
 		return errors.New("a DaemonSet's pods do not run in cells")
 	}
 	if pod.Spec.RuntimeClassName != nil {

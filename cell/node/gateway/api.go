@@ -101,17 +101,10 @@ func (s *Session) token(ctx context.Context, body []byte) (runtime.Object, error
 		return nil, err
 	}
 	for source := range podspec.Projections(&pod.Spec) {
-		projection := source.ServiceAccountToken
-		if projection == nil {
+		if source.ServiceAccountToken == nil {
 			continue
 		}
-		spec := authenticationv1.TokenRequestSpec{
-			ExpirationSeconds: projection.ExpirationSeconds,
-			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
-		}
-		if projection.Audience != "" {
-			spec.Audiences = []string{projection.Audience}
-		}
+		spec := podspec.TokenRequest(pod, source.ServiceAccountToken)
 		if slices.Equal(spec.Audiences, asked.Spec.Audiences) && ptr.Equal(spec.ExpirationSeconds, asked.Spec.ExpirationSeconds) {
 			issued := &authenticationv1.TokenRequest{Spec: spec}
 			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}}

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 )
@@ -47,7 +47,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 			placement.Bursts = true
 			return placement, nil
 		}
-	case where == infrav1.PlaceCell && isDaemon(pod) && pod.Annotations[keys.Placement] == "" && !p.CellsOnly():
+	case where == infrav1.PlaceCell && podspec.IsDaemon(pod) && pod.Annotations[keys.Placement] == "" && !p.CellsOnly():
 		where = infrav1.PlaceSuper
 	}
 	if where == infrav1.PlaceSuper {
@@ -71,7 +71,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 	return placement, nil
 }
 
-// cellAnnotations tell the cell node what the pod asks for. The profile has been checked by then.
+// cellAnnotations tell the cell node what the pod asks for. It refuses what the profile does not allow.
 func cellAnnotations(s engine.Settings, pod *corev1.Pod, asked func(string) string) (map[string]string, error) {
 	annotations := map[string]string{keys.CellClass: s.Policy.DefaultCellClass()}
 	if architecture := requiredArchitecture(&pod.Spec); architecture != "" {
@@ -156,9 +156,4 @@ func Burst(below *corev1.Pod) *corev1.Pod {
 	changed := below.DeepCopy()
 	changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, cellTolerations)
 	return changed
-}
-
-func isDaemon(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "DaemonSet"
 }

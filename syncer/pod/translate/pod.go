@@ -84,7 +84,7 @@ func rewriteReferences(spec *corev1.PodSpec) {
 func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	meta := s.CopyMeta(original)
 	publishFields(original, meta.Annotations)
-	if isDaemon(original) {
+	if podspec.IsDaemon(original) {
 		meta.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] = "true"
 	} else if _, chosen := meta.Annotations[safeToEvict]; metav1.GetControllerOf(original) != nil && !chosen {
 		meta.Annotations[safeToEvict] = "true"

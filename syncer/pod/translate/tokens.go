@@ -19,18 +19,9 @@ func TokenSecret(pod types.UID) string { return mapping.Own("token-" + string(po
 func Tokens(pod *corev1.Pod) map[string]authenticationv1.TokenRequestSpec {
 	requests := map[string]authenticationv1.TokenRequestSpec{}
 	for source := range podspec.Projections(&pod.Spec) {
-		token := source.ServiceAccountToken
-		if token == nil {
-			continue
+		if token := source.ServiceAccountToken; token != nil {
+			requests[tokenKey(token)] = podspec.TokenRequest(pod, token)
 		}
-		request := authenticationv1.TokenRequestSpec{
-			ExpirationSeconds: token.ExpirationSeconds,
-			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
-		}
-		if token.Audience != "" {
-			request.Audiences = []string{token.Audience}
-		}
-		requests[tokenKey(token)] = request
 	}
 	return requests
 }
