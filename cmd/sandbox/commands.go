@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/keeper"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
 
@@ -43,6 +44,11 @@ func newCommand() *cobra.Command {
 			Short: "Bring in an image from Docker, a registry, an archive or an OCI layout",
 			Args:  cobra.ExactArgs(1),
 			RunE:  func(cmd *cobra.Command, args []string) error { return s.Load(cmd.Context(), args[0]) },
+		},
+		&cobra.Command{
+			Use:   "kubernetes [VERSION...]",
+			Short: "Bring in further Kubernetes releases for tenants: " + parts.Oldest.Version + ", " + parts.Newest.Version + " or both",
+			RunE:  func(cmd *cobra.Command, args []string) error { return s.AddReleases(cmd.Context(), args) },
 		},
 	)
 	return root

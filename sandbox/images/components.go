@@ -33,15 +33,32 @@ func Stock(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) {
 		{"registry.k8s.io/etcd:" + strings.TrimPrefix(parts.Etcd.Version, "v") + "-0", parts.Etcd, "etcd", "/usr/local/bin/etcd", ""},
 	}
 	for _, release := range parts.Releases {
-		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-			name := "registry.k8s.io/" + program + ":" + release.Version
-			components = append(components, component{name, release.ControlPlane(), program, "/usr/local/bin/" + program, ""})
-		}
+		components = append(components, controlPlane(release)...)
 	}
-	images, err := standIns(ctx, cache)
+	others, err := standIns(ctx, cache)
 	if err != nil {
 		return nil, err
 	}
+	images, err := buildComponents(ctx, cache, components)
+	return append(others, images...), err
+}
+
+// ControlPlane returns the images that a tenant of that release runs.
+func ControlPlane(ctx context.Context, cache parts.Cache, release parts.Kubernetes) ([]ociimage.Image, error) {
+	return buildComponents(ctx, cache, controlPlane(release))
+}
+
+func controlPlane(release parts.Kubernetes) []component {
+	var components []component
+	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		name := "registry.k8s.io/" + program + ":" + release.Version
+		components = append(components, component{name, release.ControlPlane(), program, "/usr/local/bin/" + program, ""})
+	}
+	return components
+}
+
+func buildComponents(ctx context.Context, cache parts.Cache, components []component) ([]ociimage.Image, error) {
+	var images []ociimage.Image
 	for _, c := range components {
 		image, err := c.build(ctx, cache)
 		if err != nil {

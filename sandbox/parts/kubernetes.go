@@ -15,7 +15,7 @@ type Kubernetes struct {
 	Server, Node, Client string
 }
 
-// Releases lists the versions that tenants can run in the sandbox. The super cluster runs the first.
+// Releases lists the versions that every sandbox has. The super cluster runs the first.
 var Releases = []Kubernetes{
 	{
 		Version: "v1.34.3",
@@ -26,6 +26,18 @@ var Releases = []Kubernetes{
 		Client:  "kubernetes-client-1.34.3-h6950dcc_0.conda#1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
 	},
 }
+
+// Oldest and Newest are the ends of what tenants can run. Only their control planes are pinned, and a sandbox gets them on
+// request.
+var (
+	Oldest = Kubernetes{
+		Version: "v1.33.4",
+		Commit:  "74cdb4273add43f53ddcad2de8ea9fd93c810dc4",
+		Module:  "hack/parts/kubernetes-1.33",
+		Server:  "kubernetes-server-1.33.4-hc050d84_0.conda#a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
+	}
+	Newest = Kubernetes{Version: "v1.37.3", Module: "hack/parts/kubernetes-1.37"}
+)
 
 // Super is the release of the sandbox's own cluster.
 var Super = Releases[0]

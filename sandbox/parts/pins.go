@@ -110,6 +110,12 @@ func clusterAPI(name, main string) Part {
 	}
 }
 
+// GatewayAPI has no programs either.
+var GatewayAPI = Part{Name: "gateway-api", Version: "v1.5.1", Module: "hack/parts/gateway-api"}
+
+// OIDCIssuer is Zitadel's OpenID provider.
+var OIDCIssuer = Part{Name: "oidc-issuer", Version: "v3.55.1", Module: "hack/parts/oidc-issuer", Programs: map[string]string{"oidc-issuer": "."}}
+
 // Pause is the sandbox's own program for the pause image.
 var Pause = Part{Name: "pause", Version: "local", Module: "sandbox/cmd/pause", Programs: map[string]string{"pause": "."}}
 

@@ -24,6 +24,10 @@ func TestVersionsAreThoseOfTheModules(t *testing.T) {
 		{Clusterctl, "sigs.k8s.io/cluster-api"},
 		{ClusterAPICore, "sigs.k8s.io/cluster-api"},
 		{CertManager, "github.com/cert-manager/cert-manager"},
+		{GatewayAPI, "sigs.k8s.io/gateway-api"},
+		{OIDCIssuer, "github.com/zitadel/oidc/v3"},
+		{Oldest.ControlPlane(), "k8s.io/kubernetes"},
+		{Newest.ControlPlane(), "k8s.io/kubernetes"},
 	}
 	for _, release := range Releases {
 		for _, part := range []Part{release.ControlPlane(), release.NodeAgents(), release.Kubectl()} {
