@@ -9,12 +9,10 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -65,24 +63,12 @@ func run(ctx context.Context, d *daemon.Daemon, o syncer.Options, certDir string
 		return err
 	}
 	if o.HelperImage == "" {
-		var self corev1.Pod
-		if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: d.OwnNamespace, Name: os.Getenv("POD_NAME")}, &self); err != nil {
-			return fmt.Errorf("finding the syncer's own image; set POD_NAME or --helper-image: %w", err)
+		if o.HelperImage, err = d.OwnImage(ctx); err != nil {
+			return fmt.Errorf("%w; set POD_NAME or --helper-image", err)
 		}
-		o.HelperImage = ownImage(&self)
 	}
 	if err := errors.Join(syncer.Setup(ctx, mgr, o), mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker())); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
-}
-
-// ownImage skips any sidecar that a webhook has put first.
-func ownImage(self *corev1.Pod) string {
-	for _, c := range self.Spec.Containers {
-		if c.Name == "manager" {
-			return c.Image
-		}
-	}
-	return self.Spec.Containers[0].Image
 }

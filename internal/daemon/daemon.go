@@ -8,10 +8,14 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // The images have no CAs, and clouds and buckets are reached with TLS.
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/logs"
 	logsv1 "k8s.io/component-base/logs/api/v1"
@@ -100,6 +104,25 @@ func (d *Daemon) Config() (*rest.Config, error) {
 	}
 	config.QPS, config.Burst, config.UserAgent = d.qps, d.burst, d.name
 	return config, nil
+}
+
+// OwnImage returns the image of the pod that POD_NAME names.
+func (d *Daemon) OwnImage(ctx context.Context) (string, error) {
+	config, err := d.Config()
+	if err != nil {
+		return "", err
+	}
+	api, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return "", err
+	}
+	self, err := api.Pods(d.OwnNamespace).Get(ctx, os.Getenv("POD_NAME"), metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("finding the image of %s: %w", d.name, err)
+	}
+	// A webhook may have put a sidecar first.
+	own := slices.IndexFunc(self.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" })
+	return self.Spec.Containers[max(own, 0)].Image, nil
 }
 
 // NewManager completes the options with health, diagnostics and leader election, and returns a manager that gives up
