@@ -19,6 +19,8 @@ const (
 	UnreachableReason            = "APIServerUnreachable"
 	ReplacedReason               = "ClusterReplaced"
 	StartingReason               = "Starting"
+	AsleepReason                 = "Asleep"
+	RestoringReason              = "Restoring"
 	DeletingReason               = "Deleting"
 )
 

@@ -6,6 +6,7 @@ labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
 resources:
 - bases/controlplane.cluster.x-k8s.io_nestedapiservers.yaml
+- bases/controlplane.cluster.x-k8s.io_nestedbackups.yaml
 - bases/controlplane.cluster.x-k8s.io_nestedcontrollermanagers.yaml
 - bases/controlplane.cluster.x-k8s.io_nestedcontrolplanes.yaml
 - bases/controlplane.cluster.x-k8s.io_nestedcontrolplanetemplates.yaml

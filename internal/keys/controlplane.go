@@ -9,3 +9,45 @@ const (
 	// RestartedAt is the time of the last restart that was asked for.
 	RestartedAt = Prefix + "restarted-at"
 )
+
+// Touched, on an API server's pod, is a digest of its serving certificate. A change has the kubelet refresh the file
+// at once, and replaces nothing.
+const Touched = Prefix + "touched"
+
+// Asleep, on a NestedControlPlane, puts the tenant to sleep. Removing it wakes the tenant.
+const Asleep = Prefix + "asleep"
+
+// Annotations that a NestedControlPlane's spec.lifetime puts on the Cluster and the NestedCluster.
+const (
+	// Protected has the super cluster refuse the object's deletion.
+	Protected = Prefix + "protected"
+	// RetainVolumes has the syncer keep the tenant's volumes when the NestedCluster is deleted.
+	RetainVolumes = Prefix + "retain-volumes"
+)
+
+// Annotations on a <cluster>-kubeconfig Secret, by which a control plane tells the syncer its state.
+const (
+	// Suspended is SuspendedAsleep or SuspendedRestoring while nothing is to be synced.
+	Suspended = Prefix + "suspended"
+	// ResumedAt is when the tenant last woke or was restored.
+	ResumedAt = Prefix + "resumed-at"
+	// Restore names the last time that etcd's data went back. On a claim's copy it names the one after which the tenant
+	// was last known to have the claim.
+	Restore = Prefix + "restore"
+	// TokenKey is a digest of the key that signs tokens. A change has them issued anew.
+	TokenKey = Prefix + "token-key"
+)
+
+// The values of Suspended.
+const (
+	SuspendedAsleep    = "asleep"
+	SuspendedRestoring = "restoring"
+)
+
+// Keys of backups.
+const (
+	// Scheduled labels the NestedBackups that a schedule made, and may delete.
+	Scheduled = Prefix + "scheduled"
+	// ArchiveFinalizer keeps a NestedBackup until its archive is deleted.
+	ArchiveFinalizer = Prefix + "archive"
+)

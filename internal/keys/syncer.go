@@ -24,6 +24,16 @@ const (
 	Resources = Prefix + "resources"
 )
 
+// Keys by which the syncer keeps data that no tenant has a claim on.
+const (
+	// SetAside labels a claim's copy that a restored tenant does not know.
+	SetAside = Prefix + "set-aside"
+	// RetainedFor labels a volume with the id of the deleted tenant that it is kept for.
+	RetainedFor = Prefix + "retained-for"
+	// ReclaimPolicy is the policy that a retained volume had, and gets back with its tenant.
+	ReclaimPolicy = Prefix + "reclaim-policy"
+)
+
 // Identity is, on a NestedCluster, the UID of its tenant's kube-system namespace. Nothing is synced with an API server
 // that has another. An admin removes it to accept that one.
 const Identity = Prefix + "identity"

@@ -17,6 +17,16 @@ const (
 	Scheduler         = "scheduler"
 )
 
+// The pods of a control plane that run the provider's own program. Each is a suffix and a component, as above.
+const (
+	Waker = "waker"
+	// Task is a pod that takes, checks, restores or deletes a backup.
+	Task = "task"
+)
+
+// StorageKey is the suffix of the Secret without which etcd's data cannot be read. It is never shortened.
+const StorageKey = "storage-key"
+
 // Suffixes of the Services that are not named after a component. No suffix may end in a dash and another suffix, or the
 // Clusters "a" and "a-x" could ask for the same name.
 const (

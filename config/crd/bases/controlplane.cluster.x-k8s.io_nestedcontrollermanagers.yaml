@@ -67,6 +67,14 @@ spec:
           spec:
             description: spec is the wanted state.
             properties:
+              candidates:
+                description: |-
+                  candidates is the number of a controller manager's or scheduler's pods that elect a leader. Without it there is one
+                  pod and no election.
+                format: int32
+                maximum: 15
+                minimum: 1
+                type: integer
               certificatesHash:
                 description: certificatesHash is a digest of the Secret that the pods
                   mount. A change replaces them.
@@ -90,6 +98,133 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              extraArgs:
+                description: |-
+                  extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+                  who etcd's members are, are refused.
+                items:
+                  description: Arg is a flag.
+                  properties:
+                    name:
+                      description: name is the flag's name, without the leading dashes.
+                      maxLength: 128
+                      pattern: ^[a-z][-a-z0-9]*$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the provider has to set this flag itself
+                        rule: '!self.matches(''^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$'')'
+                    value:
+                      description: 'value is passed as it is: $(NAME) is no variable.'
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - name
+                  - value
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: featureGates are those of a Kubernetes component.
+                maxProperties: 64
+                type: object
+              images:
+                description: images says where the image comes from.
+                properties:
+                  pullSecrets:
+                    description: pullSecrets name Secrets in the control plane's namespace.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: set
+                  registry:
+                    description: registry takes the place of registry.k8s.io, and
+                      may have a path.
+                    maxLength: 200
+                    pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$
+                    type: string
+                type: object
+              patch:
+                description: |-
+                  patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+                  apiserver, controller-manager or scheduler.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              placement:
+                description: placement says where the component's pods run.
+                properties:
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: nodeSelector holds labels that the nodes must have.
+                    maxProperties: 16
+                    type: object
+                  priorityClassName:
+                    description: priorityClassName names a PriorityClass of the super
+                      cluster.
+                    maxLength: 253
+                    type: string
+                  spread:
+                    description: |-
+                      spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+                      nodes and zones as far as there is room.
+                    enum:
+                    - Preferred
+                    - Required
+                    type: string
+                  tolerations:
+                    description: tolerations are the pods' tolerations.
+                    items:
+                      description: |-
+                        The pod this Toleration is attached to tolerates any taint that matches
+                        the triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: |-
+                            Effect indicates the taint effect to match. Empty means match all taint effects.
+                            When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: |-
+                            Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                            If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                          type: string
+                        operator:
+                          description: |-
+                            Operator represents a key's relationship to the value.
+                            Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                            Exists is equivalent to wildcard for value, so that a pod can
+                            tolerate all taints of a particular category.
+                            Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                          type: string
+                        tolerationSeconds:
+                          description: |-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                            it is not set, which means tolerate the taint forever (do not evict). Zero and
+                            negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: |-
+                            Value is the taint value the toleration matches to.
+                            If the operator is Exists, the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              providerBuild:
+                description: providerBuild names the build of the provider that may
+                  write the pods' template. Another leaves it as it is.
+                maxLength: 64
+                type: string
               resources:
                 description: resources are those of the component's container. When
                   given, they replace the default requests as a whole.
@@ -120,6 +255,9 @@ spec:
                   asked for. A change replaces the pods.
                 format: date-time
                 type: string
+              stopped:
+                description: stopped is true while the component is to have no pod.
+                type: boolean
               version:
                 description: version is the tag of the component's image.
                 maxLength: 32
@@ -195,6 +333,139 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              etcd:
+                description: etcd is what only a NestedEtcd reports, and a control
+                  plane repeats.
+                properties:
+                  members:
+                    description: members are those that etcd last named.
+                    items:
+                      description: EtcdMember is a member of etcd.
+                      properties:
+                        learner:
+                          description: learner is true until the member has caught
+                            up and votes.
+                          type: boolean
+                        name:
+                          description: name is that of the member's pod.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  recoverAt:
+                    description: recoverAt is the last spec.recoverAt that was carried
+                      out or passed over.
+                    format: date-time
+                    type: string
+                  recoveredID:
+                    description: recoveredID is the id of the last recovery that was
+                      carried out.
+                    maxLength: 64
+                    type: string
+                  restoredID:
+                    description: restoredID is the id of the last spec.seed that was
+                      written.
+                    maxLength: 64
+                    type: string
+                  seeding:
+                    description: seeding is the seed that is being written. No member
+                      runs meanwhile.
+                    properties:
+                      archive:
+                        description: archive is the backup. Without one, the member's
+                          own data is used.
+                        properties:
+                          path:
+                            description: path leads to the file from the bucket's
+                              prefix or the volume's root.
+                            maxLength: 512
+                            pattern: ^[a-zA-Z0-9_][-a-zA-Z0-9._]*(/[a-zA-Z0-9_][-a-zA-Z0-9._]*)*$
+                            type: string
+                          sha256:
+                            description: sha256 is the file's digest. A file with
+                              another is refused.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          storage:
+                            description: storage is where the file is.
+                            properties:
+                              s3:
+                                description: s3 is a bucket of S3 or a compatible
+                                  server.
+                                properties:
+                                  bucket:
+                                    description: bucket names the bucket, which must
+                                      exist.
+                                    maxLength: 63
+                                    minLength: 3
+                                    type: string
+                                  endpoint:
+                                    description: endpoint is the server's URL. The
+                                      default is AWS's.
+                                    maxLength: 512
+                                    pattern: ^https?://[^/?#@ ]+/?$
+                                    type: string
+                                  prefix:
+                                    description: prefix is a folder in the bucket.
+                                    maxLength: 256
+                                    type: string
+                                  region:
+                                    description: region is the bucket's region. The
+                                      default is to ask the server.
+                                    maxLength: 64
+                                    type: string
+                                  secretName:
+                                    description: |-
+                                      secretName names a Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and if need be
+                                      AWS_SESSION_TOKEN and ca.crt.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - bucket
+                                - secretName
+                                type: object
+                              volume:
+                                description: volume is a claim in this namespace.
+                                properties:
+                                  claimName:
+                                    description: claimName names a PersistentVolumeClaim
+                                      of yours.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - claimName
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give s3 or volume
+                              rule: has(self.s3) != has(self.volume)
+                        required:
+                        - path
+                        - storage
+                        type: object
+                      id:
+                        description: id tells one seed from the next.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      ordinal:
+                        description: ordinal is the number of the member that etcd
+                          starts anew with.
+                        format: int32
+                        type: integer
+                    required:
+                    - id
+                    type: object
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status is about.
@@ -209,6 +480,11 @@ spec:
                 description: replicas is the number of pods.
                 format: int32
                 type: integer
+              servedVersion:
+                description: servedVersion is the newest version of which a pod has
+                  been ready.
+                maxLength: 32
+                type: string
               upToDateReplicas:
                 description: upToDateReplicas is the number of pods that were made
                   from the current spec.

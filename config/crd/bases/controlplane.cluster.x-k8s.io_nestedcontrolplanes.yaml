@@ -84,6 +84,105 @@ spec:
               apiServer:
                 description: apiServer configures the tenant's API server.
                 properties:
+                  extraArgs:
+                    description: |-
+                      extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+                      who etcd's members are, are refused.
+                    items:
+                      description: Arg is a flag.
+                      properties:
+                        name:
+                          description: name is the flag's name, without the leading
+                            dashes.
+                          maxLength: 128
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the provider has to set this flag itself
+                            rule: '!self.matches(''^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$'')'
+                        value:
+                          description: 'value is passed as it is: $(NAME) is no variable.'
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  patch:
+                    description: |-
+                      patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+                      apiserver, controller-manager or scheduler.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  placement:
+                    description: placement says where the component's pods run.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: nodeSelector holds labels that the nodes must
+                          have.
+                        maxProperties: 16
+                        type: object
+                      priorityClassName:
+                        description: priorityClassName names a PriorityClass of the
+                          super cluster.
+                        maxLength: 253
+                        type: string
+                      spread:
+                        description: |-
+                          spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+                          nodes and zones as far as there is room.
+                        enum:
+                        - Preferred
+                        - Required
+                        type: string
+                      tolerations:
+                        description: tolerations are the pods' tolerations.
+                        items:
+                          description: |-
+                            The pod this Toleration is attached to tolerates any taint that matches
+                            the triple <key,value,effect> using the matching operator <operator>.
+                          properties:
+                            effect:
+                              description: |-
+                                Effect indicates the taint effect to match. Empty means match all taint effects.
+                                When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: |-
+                                Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                              type: string
+                            operator:
+                              description: |-
+                                Operator represents a key's relationship to the value.
+                                Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                Exists is equivalent to wildcard for value, so that a pod can
+                                tolerate all taints of a particular category.
+                                Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                              type: string
+                            tolerationSeconds:
+                              description: |-
+                                TolerationSeconds represents the period of time the toleration (which must be
+                                of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                negative values will be treated as 0 (evict immediately) by the system.
+                              format: int64
+                              type: integer
+                            value:
+                              description: |-
+                                Value is the taint value the toleration matches to.
+                                If the operator is Exists, the value should be empty, otherwise just a regular string.
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   resources:
                     description: resources are those of the component's container.
                       When given, they replace the default requests as a whole.
@@ -109,6 +208,102 @@ spec:
                         maxProperties: 8
                         type: object
                     type: object
+                type: object
+              audit:
+                description: audit has the API server write an audit log to its standard
+                  output; {} is enough.
+                properties:
+                  level:
+                    description: |-
+                      level is how much of each request is logged. The default is Metadata. Secrets, ConfigMaps and tokens are never logged
+                      with their content, and the control plane's own reads and leases not at all.
+                    enum:
+                    - Metadata
+                    - Request
+                    - RequestResponse
+                    type: string
+                  policy:
+                    description: policy is an audit.k8s.io/v1 Policy in YAML, to use
+                      in place of a level.
+                    maxLength: 65536
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give level or policy, not both
+                  rule: '!has(self.level) || !has(self.policy)'
+              backup:
+                description: backup says where backups go, and when they are taken.
+                properties:
+                  keep:
+                    description: keep is how many completed scheduled backups are
+                      kept. Older ones are deleted with their archives. The default
+                      is 7.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  schedule:
+                    description: schedule is in cron's form, such as "0 3 * * *" or
+                      "@every 6h". Times are UTC, unless it begins with CRON_TZ=ZONE.
+                    maxLength: 128
+                    type: string
+                  storage:
+                    description: storage is where scheduled backups go, and those
+                      that name no other place.
+                    properties:
+                      s3:
+                        description: s3 is a bucket of S3 or a compatible server.
+                        properties:
+                          bucket:
+                            description: bucket names the bucket, which must exist.
+                            maxLength: 63
+                            minLength: 3
+                            type: string
+                          endpoint:
+                            description: endpoint is the server's URL. The default
+                              is AWS's.
+                            maxLength: 512
+                            pattern: ^https?://[^/?#@ ]+/?$
+                            type: string
+                          prefix:
+                            description: prefix is a folder in the bucket.
+                            maxLength: 256
+                            type: string
+                          region:
+                            description: region is the bucket's region. The default
+                              is to ask the server.
+                            maxLength: 64
+                            type: string
+                          secretName:
+                            description: |-
+                              secretName names a Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and if need be
+                              AWS_SESSION_TOKEN and ca.crt.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        - secretName
+                        type: object
+                      volume:
+                        description: volume is a claim in this namespace.
+                        properties:
+                          claimName:
+                            description: claimName names a PersistentVolumeClaim of
+                              yours.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give s3 or volume
+                      rule: has(self.s3) != has(self.volume)
+                required:
+                - storage
                 type: object
               controlPlaneEndpoint:
                 description: |-
@@ -136,6 +331,105 @@ spec:
                 description: controllerManager configures the tenant's controller
                   manager.
                 properties:
+                  extraArgs:
+                    description: |-
+                      extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+                      who etcd's members are, are refused.
+                    items:
+                      description: Arg is a flag.
+                      properties:
+                        name:
+                          description: name is the flag's name, without the leading
+                            dashes.
+                          maxLength: 128
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the provider has to set this flag itself
+                            rule: '!self.matches(''^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$'')'
+                        value:
+                          description: 'value is passed as it is: $(NAME) is no variable.'
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  patch:
+                    description: |-
+                      patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+                      apiserver, controller-manager or scheduler.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  placement:
+                    description: placement says where the component's pods run.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: nodeSelector holds labels that the nodes must
+                          have.
+                        maxProperties: 16
+                        type: object
+                      priorityClassName:
+                        description: priorityClassName names a PriorityClass of the
+                          super cluster.
+                        maxLength: 253
+                        type: string
+                      spread:
+                        description: |-
+                          spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+                          nodes and zones as far as there is room.
+                        enum:
+                        - Preferred
+                        - Required
+                        type: string
+                      tolerations:
+                        description: tolerations are the pods' tolerations.
+                        items:
+                          description: |-
+                            The pod this Toleration is attached to tolerates any taint that matches
+                            the triple <key,value,effect> using the matching operator <operator>.
+                          properties:
+                            effect:
+                              description: |-
+                                Effect indicates the taint effect to match. Empty means match all taint effects.
+                                When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: |-
+                                Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                              type: string
+                            operator:
+                              description: |-
+                                Operator represents a key's relationship to the value.
+                                Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                Exists is equivalent to wildcard for value, so that a pod can
+                                tolerate all taints of a particular category.
+                                Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                              type: string
+                            tolerationSeconds:
+                              description: |-
+                                TolerationSeconds represents the period of time the toleration (which must be
+                                of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                negative values will be treated as 0 (evict immediately) by the system.
+                              format: int64
+                              type: integer
+                            value:
+                              description: |-
+                                Value is the taint value the toleration matches to.
+                                If the operator is Exists, the value should be empty, otherwise just a regular string.
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   resources:
                     description: resources are those of the component's container.
                       When given, they replace the default requests as a whole.
@@ -162,10 +456,164 @@ spec:
                         type: object
                     type: object
                 type: object
+              encryption:
+                description: encryption says what is encrypted before it is stored
+                  in etcd. The default is Secrets.
+                properties:
+                  disabled:
+                    description: disabled stores everything in the clear. What was
+                      encrypted stays readable.
+                    type: boolean
+                  resources:
+                    description: resources are encrypted as well as Secrets. Each
+                      is RESOURCE or RESOURCE.GROUP, such as configmaps.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               etcd:
                 default: {}
                 description: etcd configures the tenant's etcd.
                 properties:
+                  external:
+                    description: |-
+                      external has the tenant use a part of an etcd that someone else runs. The other fields then have no effect. It
+                      cannot be changed.
+                    properties:
+                      secretName:
+                        description: secretName names a Secret in the provider's namespace,
+                          with the keys endpoints, ca.crt, tls.crt and tls.key.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - secretName
+                    type: object
+                  extraArgs:
+                    description: |-
+                      extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+                      who etcd's members are, are refused.
+                    items:
+                      description: Arg is a flag.
+                      properties:
+                        name:
+                          description: name is the flag's name, without the leading
+                            dashes.
+                          maxLength: 128
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the provider has to set this flag itself
+                            rule: '!self.matches(''^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$'')'
+                        value:
+                          description: 'value is passed as it is: $(NAME) is no variable.'
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  patch:
+                    description: |-
+                      patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+                      apiserver, controller-manager or scheduler.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  placement:
+                    description: placement says where the component's pods run.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: nodeSelector holds labels that the nodes must
+                          have.
+                        maxProperties: 16
+                        type: object
+                      priorityClassName:
+                        description: priorityClassName names a PriorityClass of the
+                          super cluster.
+                        maxLength: 253
+                        type: string
+                      spread:
+                        description: |-
+                          spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+                          nodes and zones as far as there is room.
+                        enum:
+                        - Preferred
+                        - Required
+                        type: string
+                      tolerations:
+                        description: tolerations are the pods' tolerations.
+                        items:
+                          description: |-
+                            The pod this Toleration is attached to tolerates any taint that matches
+                            the triple <key,value,effect> using the matching operator <operator>.
+                          properties:
+                            effect:
+                              description: |-
+                                Effect indicates the taint effect to match. Empty means match all taint effects.
+                                When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: |-
+                                Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                              type: string
+                            operator:
+                              description: |-
+                                Operator represents a key's relationship to the value.
+                                Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                Exists is equivalent to wildcard for value, so that a pod can
+                                tolerate all taints of a particular category.
+                                Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                              type: string
+                            tolerationSeconds:
+                              description: |-
+                                TolerationSeconds represents the period of time the toleration (which must be
+                                of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                negative values will be treated as 0 (evict immediately) by the system.
+                              format: int64
+                              type: integer
+                            value:
+                              description: |-
+                                Value is the taint value the toleration matches to.
+                                If the operator is Exists, the value should be empty, otherwise just a regular string.
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  quotaMiB:
+                    description: quotaMiB is the size at which etcd refuses writes.
+                      The default is half of the volume, from 2048 to 8192.
+                    format: int32
+                    maximum: 16384
+                    minimum: 16
+                    type: integer
+                  recoverAt:
+                    description: |-
+                      recoverAt asks for a recovery from lost quorum: set it to the present time. etcd starts anew from the member with
+                      the newest data, or empty if no member has any. It is passed over while etcd has a quorum, and after ten minutes.
+                    format: date-time
+                    type: string
+                  replicas:
+                    description: 'replicas is the number of members: 1, the default,
+                      3 or 5.'
+                    enum:
+                    - 1
+                    - 3
+                    - 5
+                    format: int32
+                    type: integer
                   resources:
                     description: resources are those of the component's container.
                       When given, they replace the default requests as a whole.
@@ -196,6 +644,10 @@ spec:
                     description: storage describes the volume that holds the tenant's
                       data. It cannot be changed.
                     properties:
+                      ephemeral:
+                        description: ephemeral keeps the data in an emptyDir, where
+                          it ends with the pod. A single member is then never restarted.
+                        type: boolean
                       sizeGiB:
                         default: 4
                         description: sizeGiB is the size of the volume.
@@ -212,13 +664,356 @@ spec:
                         type: string
                     type: object
                 type: object
+              expose:
+                description: expose makes the API server reachable from outside the
+                  super cluster.
+                properties:
+                  extraHosts:
+                    description: extraHosts are further names and addresses for the
+                      serving certificate.
+                    items:
+                      description: Host is a DNS name or an IP address.
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                  gateway:
+                    description: gateway makes a TLSRoute, for a Gateway's listener
+                      in Passthrough mode.
+                    properties:
+                      host:
+                        description: host is a DNS name that leads to the proxy.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a DNS name, as the proxy routes by it
+                          rule: '!isIP(self)'
+                      name:
+                        description: name is that of the Gateway.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: namespace is that of the Gateway. The default
+                          is the control plane's.
+                        maxLength: 63
+                        type: string
+                      port:
+                        description: port is the proxy's port. The default is 443.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      sectionName:
+                        description: sectionName names one of the Gateway's listeners.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - host
+                    - name
+                    type: object
+                  ingress:
+                    description: ingress makes an Ingress, for a controller that can
+                      pass TLS through.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: annotations are added to those that ask ingress-nginx,
+                          both HAProxy controllers and Cilium for passthrough.
+                        maxProperties: 32
+                        type: object
+                      className:
+                        description: className names the IngressClass.
+                        maxLength: 253
+                        type: string
+                      host:
+                        description: host is a DNS name that leads to the proxy.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a DNS name, as the proxy routes by it
+                          rule: '!isIP(self)'
+                      port:
+                        description: port is the proxy's port. The default is 443.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    required:
+                    - host
+                    type: object
+                  loadBalancer:
+                    description: loadBalancer asks the super cluster for a load balancer;
+                      {} is enough.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: annotations are put on the Service.
+                        maxProperties: 32
+                        type: object
+                      className:
+                        description: className is the Service's loadBalancerClass.
+                        maxLength: 253
+                        type: string
+                      host:
+                        description: host is a name of yours for the load balancer.
+                          The default is the address that it is given.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
+                        type: string
+                      sourceRanges:
+                        description: sourceRanges are the only networks that may connect.
+                        items:
+                          format: cidr
+                          maxLength: 64
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
+                  nodePort:
+                    description: nodePort opens a port on every node; {} is enough.
+                    properties:
+                      host:
+                        description: host leads to the nodes. The default is the addresses
+                          of the first five nodes, which change as nodes come and
+                          go.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
+                        type: string
+                      port:
+                        description: port is the node port. The default is a free
+                          one.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: a Service is of type NodePort or LoadBalancer, not both
+                  rule: '!has(self.nodePort) || !has(self.loadBalancer)'
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: featureGates turns Kubernetes features on or off in the
+                  API server, the controller manager and the scheduler.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: a gate's name has only letters and digits
+                  rule: self.all(name, name.matches('^[A-Za-z0-9]{1,100}$'))
+              images:
+                description: images says where the control plane's images come from.
+                properties:
+                  pullSecrets:
+                    description: pullSecrets name Secrets in the control plane's namespace.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: set
+                  registry:
+                    description: registry takes the place of registry.k8s.io, and
+                      may have a path.
+                    maxLength: 200
+                    pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$
+                    type: string
+                type: object
+              lifetime:
+                description: lifetime says when the tenant may be deleted, and what
+                  is left of it.
+                properties:
+                  deletionProtection:
+                    description: deletionProtection has the super cluster refuse to
+                      delete the Cluster, the NestedCluster and the control plane.
+                    type: boolean
+                  ttlSeconds:
+                    description: ttlSeconds is the age of the control plane at which
+                      its Cluster is deleted.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  volumes:
+                    description: |-
+                      volumes is Retain to keep etcd's claims, the keys and the tenant's volumes when the tenant is deleted. The default
+                      is Delete.
+                    enum:
+                    - Delete
+                    - Retain
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: a protected tenant cannot have a time to live
+                  rule: '!has(self.ttlSeconds) || !has(self.deletionProtection) ||
+                    !self.deletionProtection'
+              oidc:
+                description: oidc has the API server accept the ID tokens of an OpenID
+                  Connect issuer.
+                properties:
+                  certificateAuthority:
+                    description: certificateAuthority holds, in PEM, the CAs that
+                      vouch for the issuer. The default is those of the image.
+                    maxLength: 65536
+                    type: string
+                  clientID:
+                    description: clientID is the audience that a token must have.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  groupsClaim:
+                    description: groupsClaim is the claim that lists the user's groups.
+                      The default is groups.
+                    maxLength: 256
+                    type: string
+                  groupsPrefix:
+                    description: groupsPrefix comes before each group's name. The
+                      default is "oidc:". With "" the issuer can name any group.
+                    maxLength: 256
+                    type: string
+                  issuerURL:
+                    description: issuerURL is the issuer, as its tokens and its discovery
+                      document name it.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an https URL with no query or fragment
+                      rule: self.matches('^https://[^/?#@ ][^?# ]*$') && isURL(self)
+                  requiredClaims:
+                    additionalProperties:
+                      type: string
+                    description: requiredClaims are claims that a token must have,
+                      with their values.
+                    maxProperties: 16
+                    type: object
+                  usernameClaim:
+                    description: usernameClaim is the claim that names the user. The
+                      default is sub.
+                    maxLength: 256
+                    type: string
+                  usernamePrefix:
+                    description: usernamePrefix comes before each user's name. The
+                      default is "oidc:". With "" the issuer can name any user.
+                    maxLength: 256
+                    type: string
+                required:
+                - clientID
+                - issuerURL
+                type: object
               replicas:
                 default: 1
-                description: replicas is the number of API servers.
+                description: replicas is the number of API servers, and up to 3 that
+                  of controller managers and schedulers.
                 format: int32
                 maximum: 15
                 minimum: 1
                 type: integer
+              restore:
+                description: 'restore replaces the tenant''s data with a backup''s:
+                  at creation, and once after each change of this field.'
+                properties:
+                  archive:
+                    description: archive is a backup that has no NestedBackup here,
+                      as in another super cluster.
+                    properties:
+                      path:
+                        description: path leads to the file from the bucket's prefix
+                          or the volume's root.
+                        maxLength: 512
+                        pattern: ^[a-zA-Z0-9_][-a-zA-Z0-9._]*(/[a-zA-Z0-9_][-a-zA-Z0-9._]*)*$
+                        type: string
+                      sha256:
+                        description: sha256 is the file's digest. A file with another
+                          is refused.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      storage:
+                        description: storage is where the file is.
+                        properties:
+                          s3:
+                            description: s3 is a bucket of S3 or a compatible server.
+                            properties:
+                              bucket:
+                                description: bucket names the bucket, which must exist.
+                                maxLength: 63
+                                minLength: 3
+                                type: string
+                              endpoint:
+                                description: endpoint is the server's URL. The default
+                                  is AWS's.
+                                maxLength: 512
+                                pattern: ^https?://[^/?#@ ]+/?$
+                                type: string
+                              prefix:
+                                description: prefix is a folder in the bucket.
+                                maxLength: 256
+                                type: string
+                              region:
+                                description: region is the bucket's region. The default
+                                  is to ask the server.
+                                maxLength: 64
+                                type: string
+                              secretName:
+                                description: |-
+                                  secretName names a Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and if need be
+                                  AWS_SESSION_TOKEN and ca.crt.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - bucket
+                            - secretName
+                            type: object
+                          volume:
+                            description: volume is a claim in this namespace.
+                            properties:
+                              claimName:
+                                description: claimName names a PersistentVolumeClaim
+                                  of yours.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give s3 or volume
+                          rule: has(self.s3) != has(self.volume)
+                    required:
+                    - path
+                    - storage
+                    type: object
+                  backupName:
+                    description: backupName names a completed NestedBackup in this
+                      namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  copy:
+                    description: |-
+                      copy allows another tenant's backup. This tenant then keeps CAs and a token key of its own, and gets none of the
+                      other's volumes.
+                    type: boolean
+                  requestedAt:
+                    description: requestedAt tells one request from the next, so that
+                      a backup can be restored twice.
+                    format: date-time
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give backupName or archive
+                  rule: has(self.backupName) != has(self.archive)
               rollout:
                 description: rollout schedules a restart of the control plane.
                 minProperties: 1
@@ -229,11 +1024,131 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              rotation:
+                description: rotation asks for new CAs or a new token key.
+                properties:
+                  authoritiesAfter:
+                    description: authoritiesAfter is a time after which the tenant's,
+                      etcd's and the front proxy's CA are replaced, once.
+                    format: date-time
+                    type: string
+                  overlapSeconds:
+                    description: |-
+                      overlapSeconds is how long the old keys' certificates and tokens stay valid once the new keys sign. The default is
+                      3600. A running pod needs up to three minutes to get and read a new token.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  serviceAccountKeyAfter:
+                    description: serviceAccountKeyAfter is a time after which the
+                      key that signs tokens is replaced, once.
+                    format: date-time
+                    type: string
+                type: object
               scheduler:
                 description: |-
                   scheduler, when present, gives the tenant a scheduler of its own; {} is enough. Without one, the super cluster's
                   scheduler places the tenant's pods.
                 properties:
+                  extraArgs:
+                    description: |-
+                      extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+                      who etcd's members are, are refused.
+                    items:
+                      description: Arg is a flag.
+                      properties:
+                        name:
+                          description: name is the flag's name, without the leading
+                            dashes.
+                          maxLength: 128
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the provider has to set this flag itself
+                            rule: '!self.matches(''^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$'')'
+                        value:
+                          description: 'value is passed as it is: $(NAME) is no variable.'
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      - value
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  patch:
+                    description: |-
+                      patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+                      apiserver, controller-manager or scheduler.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  placement:
+                    description: placement says where the component's pods run.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: nodeSelector holds labels that the nodes must
+                          have.
+                        maxProperties: 16
+                        type: object
+                      priorityClassName:
+                        description: priorityClassName names a PriorityClass of the
+                          super cluster.
+                        maxLength: 253
+                        type: string
+                      spread:
+                        description: |-
+                          spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+                          nodes and zones as far as there is room.
+                        enum:
+                        - Preferred
+                        - Required
+                        type: string
+                      tolerations:
+                        description: tolerations are the pods' tolerations.
+                        items:
+                          description: |-
+                            The pod this Toleration is attached to tolerates any taint that matches
+                            the triple <key,value,effect> using the matching operator <operator>.
+                          properties:
+                            effect:
+                              description: |-
+                                Effect indicates the taint effect to match. Empty means match all taint effects.
+                                When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: |-
+                                Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                              type: string
+                            operator:
+                              description: |-
+                                Operator represents a key's relationship to the value.
+                                Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                Exists is equivalent to wildcard for value, so that a pod can
+                                tolerate all taints of a particular category.
+                                Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                              type: string
+                            tolerationSeconds:
+                              description: |-
+                                TolerationSeconds represents the period of time the toleration (which must be
+                                of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                negative values will be treated as 0 (evict immediately) by the system.
+                              format: int64
+                              type: integer
+                            value:
+                              description: |-
+                                Value is the taint value the toleration matches to.
+                                If the operator is Exists, the value should be empty, otherwise just a regular string.
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   resources:
                     description: resources are those of the component's container.
                       When given, they replace the default requests as a whole.
@@ -271,8 +1186,22 @@ spec:
                 x-kubernetes-validations:
                 - message: must be an https URL with no query or fragment
                   rule: self.matches('^https://[^/?#@ ][^?# ]*$') && isURL(self)
+              sleep:
+                description: sleep stops all of the tenant's pods when it is not in
+                  use.
+                properties:
+                  afterIdleSeconds:
+                    description: afterIdleSeconds is how long no user must have made
+                      a request.
+                    format: int32
+                    minimum: 10
+                    type: integer
+                required:
+                - afterIdleSeconds
+                type: object
               version:
                 description: version is the Kubernetes release to run, such as v1.34.3.
+                  It can go up by one minor version at a time, and not down.
                 maxLength: 32
                 minLength: 1
                 type: string
@@ -291,9 +1220,31 @@ spec:
               message: cannot be changed once it is set
               rule: '!has(oldSelf.controlPlaneEndpoint) || (has(self.controlPlaneEndpoint)
                 && self.controlPlaneEndpoint == oldSelf.controlPlaneEndpoint)'
+            - fieldPath: .etcd.external
+              message: cannot be changed
+              rule: 'has(self.etcd.external) ? has(oldSelf.etcd.external) && self.etcd.external.secretName
+                == oldSelf.etcd.external.secretName : !has(oldSelf.etcd.external)'
+            - fieldPath: .restore
+              message: needs an etcd of the tenant's own, on a volume
+              rule: '!has(self.restore) || (!has(self.etcd.external) && !self.etcd.storage.?ephemeral.orValue(false))'
+            - fieldPath: .sleep
+              message: an etcd with no disk would lose its data in sleep
+              rule: '!has(self.sleep) || !has(self.etcd.storage.ephemeral) || !self.etcd.storage.ephemeral'
+            - fieldPath: .backup
+              message: an external etcd is backed up by whoever runs it
+              rule: '!has(self.backup) || !has(self.etcd.external)'
           status:
             description: status is the observed state.
             properties:
+              asleepSince:
+                description: asleepSince is when the tenant fell asleep. It is absent
+                  while it is awake.
+                format: date-time
+                type: string
+              authorityExpiresAt:
+                description: authorityExpiresAt is when the first of the CAs expires.
+                format: date-time
+                type: string
               availableReplicas:
                 description: availableReplicas is the number of API servers that serve
                   requests.
@@ -361,10 +1312,192 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              encryption:
+                description: encryption reports on encryption at rest.
+                properties:
+                  complete:
+                    description: complete lists the resources of which every stored
+                      object is encrypted.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 33
+                    type: array
+                    x-kubernetes-list-type: set
+                  readable:
+                    description: readable is true once every API server has the key.
+                      Nothing is encrypted before.
+                    type: boolean
+                type: object
+              endpoints:
+                description: endpoints are the addresses that spec.expose has led
+                  to.
+                items:
+                  description: Endpoint is an address of the API server outside the
+                    super cluster.
+                  properties:
+                    type:
+                      description: type is NodePort, LoadBalancer, Ingress or Gateway.
+                      maxLength: 32
+                      type: string
+                    url:
+                      description: url is the server's address in a kubeconfig.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - type
+                  - url
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              etcd:
+                description: etcd is what only a NestedEtcd reports, and a control
+                  plane repeats.
+                properties:
+                  members:
+                    description: members are those that etcd last named.
+                    items:
+                      description: EtcdMember is a member of etcd.
+                      properties:
+                        learner:
+                          description: learner is true until the member has caught
+                            up and votes.
+                          type: boolean
+                        name:
+                          description: name is that of the member's pod.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  recoverAt:
+                    description: recoverAt is the last spec.recoverAt that was carried
+                      out or passed over.
+                    format: date-time
+                    type: string
+                  recoveredID:
+                    description: recoveredID is the id of the last recovery that was
+                      carried out.
+                    maxLength: 64
+                    type: string
+                  restoredID:
+                    description: restoredID is the id of the last spec.seed that was
+                      written.
+                    maxLength: 64
+                    type: string
+                  seeding:
+                    description: seeding is the seed that is being written. No member
+                      runs meanwhile.
+                    properties:
+                      archive:
+                        description: archive is the backup. Without one, the member's
+                          own data is used.
+                        properties:
+                          path:
+                            description: path leads to the file from the bucket's
+                              prefix or the volume's root.
+                            maxLength: 512
+                            pattern: ^[a-zA-Z0-9_][-a-zA-Z0-9._]*(/[a-zA-Z0-9_][-a-zA-Z0-9._]*)*$
+                            type: string
+                          sha256:
+                            description: sha256 is the file's digest. A file with
+                              another is refused.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          storage:
+                            description: storage is where the file is.
+                            properties:
+                              s3:
+                                description: s3 is a bucket of S3 or a compatible
+                                  server.
+                                properties:
+                                  bucket:
+                                    description: bucket names the bucket, which must
+                                      exist.
+                                    maxLength: 63
+                                    minLength: 3
+                                    type: string
+                                  endpoint:
+                                    description: endpoint is the server's URL. The
+                                      default is AWS's.
+                                    maxLength: 512
+                                    pattern: ^https?://[^/?#@ ]+/?$
+                                    type: string
+                                  prefix:
+                                    description: prefix is a folder in the bucket.
+                                    maxLength: 256
+                                    type: string
+                                  region:
+                                    description: region is the bucket's region. The
+                                      default is to ask the server.
+                                    maxLength: 64
+                                    type: string
+                                  secretName:
+                                    description: |-
+                                      secretName names a Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and if need be
+                                      AWS_SESSION_TOKEN and ca.crt.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - bucket
+                                - secretName
+                                type: object
+                              volume:
+                                description: volume is a claim in this namespace.
+                                properties:
+                                  claimName:
+                                    description: claimName names a PersistentVolumeClaim
+                                      of yours.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - claimName
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give s3 or volume
+                              rule: has(self.s3) != has(self.volume)
+                        required:
+                        - path
+                        - storage
+                        type: object
+                      id:
+                        description: id tells one seed from the next.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      ordinal:
+                        description: ordinal is the number of the member that etcd
+                          starts anew with.
+                        format: int32
+                        type: integer
+                    required:
+                    - id
+                    type: object
+                type: object
+              expiresAt:
+                description: expiresAt is when the time to live ends.
+                format: date-time
+                type: string
               externalManagedControlPlane:
                 description: 'externalManagedControlPlane is always true: no Node
                   stands for the control plane.'
                 type: boolean
+              fallbackVersion:
+                description: |-
+                  fallbackVersion is the oldest release that spec.version may be set back to. It is present while spec.version has
+                  failed to start, and no API server of it has ever served.
+                maxLength: 32
+                type: string
               initialization:
                 description: initialization tells Cluster API how far the first start
                   has come.
@@ -375,12 +1508,34 @@ spec:
                       server first accepts requests, and stays so.
                     type: boolean
                 type: object
+              lastBackupAt:
+                description: lastBackupAt is when the newest backup was completed.
+                format: date-time
+                type: string
+              lastScheduledAt:
+                description: lastScheduledAt is when the schedule was last due.
+                format: date-time
+                type: string
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status is about.
                 format: int64
                 minimum: 1
                 type: integer
+              provider:
+                description: provider reports which build of the provider the pods
+                  come from.
+                properties:
+                  build:
+                    description: build is a digest of the manager's program.
+                    maxLength: 64
+                    type: string
+                  rollingSince:
+                    description: rollingSince is when the control plane took its turn
+                      to move to that build. It is absent once it has.
+                    format: date-time
+                    type: string
+                type: object
               readyReplicas:
                 description: readyReplicas is the number of ready pods.
                 format: int32
@@ -389,10 +1544,145 @@ spec:
                 description: replicas is the number of pods.
                 format: int32
                 type: integer
+              restore:
+                description: restore reports on the last restore.
+                properties:
+                  appliedID:
+                    description: appliedID names the last restore that passed its
+                      check. No two have the same.
+                    maxLength: 64
+                    type: string
+                  archive:
+                    description: archive is what is restored.
+                    properties:
+                      path:
+                        description: path leads to the file from the bucket's prefix
+                          or the volume's root.
+                        maxLength: 512
+                        pattern: ^[a-zA-Z0-9_][-a-zA-Z0-9._]*(/[a-zA-Z0-9_][-a-zA-Z0-9._]*)*$
+                        type: string
+                      sha256:
+                        description: sha256 is the file's digest. A file with another
+                          is refused.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      storage:
+                        description: storage is where the file is.
+                        properties:
+                          s3:
+                            description: s3 is a bucket of S3 or a compatible server.
+                            properties:
+                              bucket:
+                                description: bucket names the bucket, which must exist.
+                                maxLength: 63
+                                minLength: 3
+                                type: string
+                              endpoint:
+                                description: endpoint is the server's URL. The default
+                                  is AWS's.
+                                maxLength: 512
+                                pattern: ^https?://[^/?#@ ]+/?$
+                                type: string
+                              prefix:
+                                description: prefix is a folder in the bucket.
+                                maxLength: 256
+                                type: string
+                              region:
+                                description: region is the bucket's region. The default
+                                  is to ask the server.
+                                maxLength: 64
+                                type: string
+                              secretName:
+                                description: |-
+                                  secretName names a Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and if need be
+                                  AWS_SESSION_TOKEN and ca.crt.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - bucket
+                            - secretName
+                            type: object
+                          volume:
+                            description: volume is a claim in this namespace.
+                            properties:
+                              claimName:
+                                description: claimName names a PersistentVolumeClaim
+                                  of yours.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give s3 or volume
+                          rule: has(self.s3) != has(self.volume)
+                    required:
+                    - path
+                    - storage
+                    type: object
+                  id:
+                    description: id is a digest of the spec.restore that this is about.
+                    maxLength: 64
+                    type: string
+                  message:
+                    description: message says why the archive is refused, or cannot
+                      be read yet.
+                    maxLength: 4096
+                    type: string
+                  phase:
+                    description: phase is Checking, Refused, Stopping, Replacing,
+                      Resuming or Restored.
+                    maxLength: 32
+                    type: string
+                type: object
+              resumedAt:
+                description: resumedAt is when the tenant last woke or was restored.
+                format: date-time
+                type: string
+              rotation:
+                description: rotation reports on the last rotation.
+                properties:
+                  authoritiesAfter:
+                    description: authoritiesAfter is the last request for new CAs
+                      that was taken up.
+                    format: date-time
+                    type: string
+                  phase:
+                    description: phase is Trusting, Switching, Overlapping, Retiring
+                      or Rotated.
+                    maxLength: 32
+                    type: string
+                  secrets:
+                    description: secrets name the Secrets whose keys are replaced.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 4
+                    type: array
+                    x-kubernetes-list-type: set
+                  serviceAccountKeyAfter:
+                    description: serviceAccountKeyAfter is the last request for a
+                      new token key that was taken up.
+                    format: date-time
+                    type: string
+                  since:
+                    description: since is when the phase began.
+                    format: date-time
+                    type: string
+                type: object
               selector:
                 description: selector selects the API server's pods, in the form of
                   a label query.
                 maxLength: 4096
+                type: string
+              servedVersion:
+                description: servedVersion is the newest version of which a pod has
+                  been ready.
+                maxLength: 32
                 type: string
               serviceAccountIssuers:
                 description: serviceAccountIssuers are the issuers whose tokens are
@@ -450,6 +1740,19 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.version
+          message: 'cannot go down: restore a backup into a new tenant instead'
+          rule: self.spec.version == oldSelf.spec.version || [oldSelf.?status.?fallbackVersion.orValue(oldSelf.spec.version)].all(old,
+            int(self.spec.version.split('.')[1]) * 10000 + int(self.spec.version.split('.')[2])
+            >= int(old.split('.')[1]) * 10000 + int(old.split('.')[2]))
+        - fieldPath: .spec.version
+          message: 'cannot skip a minor version: go up by one, and wait for status.version
+            to follow'
+          rule: self.spec.version == oldSelf.spec.version || int(self.spec.version.split('.')[1])
+            <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?version.hasValue()
+            || int(self.spec.version.split('.')[1]) <= int(oldSelf.status.version.split('.')[1])
+            + 1)
     served: true
     storage: true
     subresources:

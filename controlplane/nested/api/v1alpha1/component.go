@@ -54,6 +54,31 @@ type ComponentSpec struct {
 	// +optional
 	RestartedAt metav1.Time `json:"restartedAt,omitempty,omitzero"`
 
+	// providerBuild names the build of the provider that may write the pods' template. Another leaves it as it is.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	ProviderBuild string `json:"providerBuild,omitempty"`
+
+	// stopped is true while the component is to have no pod.
+	// +optional
+	Stopped bool `json:"stopped,omitempty"`
+
+	// candidates is the number of a controller manager's or scheduler's pods that elect a leader. Without it there is one
+	// pod and no election.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=15
+	Candidates int32 `json:"candidates,omitempty"`
+
+	// featureGates are those of a Kubernetes component.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+
+	// images says where the image comes from.
+	// +optional
+	Images Images `json:"images,omitempty,omitzero"`
+
 	ComponentSettings `json:",inline"`
 }
 
@@ -82,6 +107,15 @@ type ComponentStatus struct {
 	// upToDateReplicas is the number of pods that were made from the current spec.
 	// +optional
 	UpToDateReplicas *int32 `json:"upToDateReplicas,omitempty"`
+
+	// etcd is what only a NestedEtcd reports, and a control plane repeats.
+	// +optional
+	Etcd EtcdStatus `json:"etcd,omitempty,omitzero"`
+
+	// servedVersion is the newest version of which a pod has been ready.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	ServedVersion string `json:"servedVersion,omitempty"`
 
 	// versions counts the pods by version, oldest first.
 	// +optional

@@ -20,6 +20,12 @@ const (
 	ControllerManagerAvailableCondition = "ControllerManagerAvailable"
 	// SchedulerAvailableCondition mirrors the NestedScheduler's Available. It is absent without a scheduler.
 	SchedulerAvailableCondition = "SchedulerAvailable"
+	// ExposedCondition is true when all that spec.expose asks for has an address. It is absent if nothing is asked.
+	ExposedCondition = "Exposed"
+	// BackedUpCondition is false when the schedule is invalid or the last backup failed. It is absent with neither.
+	BackedUpCondition = "BackedUp"
+	// RotatingCondition is true while keys are being replaced.
+	RotatingCondition = "Rotating"
 )
 
 // Reasons for which Available or Ready is false.
@@ -42,6 +48,22 @@ const (
 	CrashingReason = "Crashing"
 	// PodNotReadyReason means that a pod does not become ready, or has ceased to be, for any other cause.
 	PodNotReadyReason = "PodNotReady"
+	// AsleepReason means that the tenant sleeps.
+	AsleepReason = "Asleep"
+	// StoppedReason means that a component has no pod, because the tenant sleeps or is being restored.
+	StoppedReason = "Stopped"
+	// RestoringReason means that the data is being replaced.
+	RestoringReason = "Restoring"
+	// RestoreRefusedReason means that the backup in spec.restore cannot be used.
+	RestoreRefusedReason = "RestoreRefused"
+	// ResizingReason means that etcd's members are being added, replaced or removed.
+	ResizingReason = "Resizing"
+	// QuorumLostReason means that too few of etcd's members are left for it to work.
+	QuorumLostReason = "QuorumLost"
+	// QuotaExceededReason means that etcd refuses writes, and that compacting it has not made room.
+	QuotaExceededReason = "QuotaExceeded"
+	// WaitingForTurnReason means that other control planes are moving to a new provider first.
+	WaitingForTurnReason = "WaitingForTurn"
 	// NameTakenReason means that an object of the needed name exists and belongs to someone else.
 	NameTakenReason = "NameTaken"
 	// ReconcileFailedReason means that the spec could not be put into effect; the message has the error.

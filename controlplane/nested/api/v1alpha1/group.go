@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&NestedControlPlane{}, &NestedControlPlaneList{},
 		&NestedControlPlaneTemplate{}, &NestedControlPlaneTemplateList{},
+		&NestedBackup{}, &NestedBackupList{},
 		&NestedEtcd{}, &NestedEtcdList{},
 		&NestedAPIServer{}, &NestedAPIServerList{},
 		&NestedControllerManager{}, &NestedControllerManagerList{},

@@ -27,6 +27,29 @@ type NestedAPIServerSpec struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +kubebuilder:validation:items:MaxLength=512
 	ServiceAccountIssuers []string `json:"serviceAccountIssuers,omitempty"`
+
+	// etcdServers are the URLs of an external etcd.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=512
+	EtcdServers []string `json:"etcdServers,omitempty"`
+
+	// etcdPrefix is the tenant's part of an external etcd.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	EtcdPrefix string `json:"etcdPrefix,omitempty"`
+
+	// configurations name the optional files that the pods' Secret has. Each has a flag of its own.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=64
+	Configurations []string `json:"configurations,omitempty"`
+
+	// auditLog has the audit events written to standard output.
+	// +optional
+	AuditLog bool `json:"auditLog,omitempty"`
 }
 
 // NestedAPIServer is the API server of a NestedControlPlane, which makes it.

@@ -11,15 +11,17 @@ const MaxServiceAccountIssuers = 8
 // NestedControlPlaneSpec is the wanted state of a control plane. The version alone is enough.
 // +kubebuilder:validation:XValidation:rule="self.etcd.storage == oldSelf.etcd.storage",message="cannot be changed",fieldPath=".etcd.storage"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || (has(self.controlPlaneEndpoint) && self.controlPlaneEndpoint == oldSelf.controlPlaneEndpoint)",message="cannot be changed once it is set",fieldPath=".controlPlaneEndpoint"
+// +kubebuilder:validation:XValidation:rule="has(self.etcd.external) ? has(oldSelf.etcd.external) && self.etcd.external.secretName == oldSelf.etcd.external.secretName : !has(oldSelf.etcd.external)",message="cannot be changed",fieldPath=".etcd.external"
+// +kubebuilder:validation:XValidation:rule="!has(self.restore) || (!has(self.etcd.external) && !self.etcd.storage.?ephemeral.orValue(false))",message="needs an etcd of the tenant's own, on a volume",fieldPath=".restore"
 type NestedControlPlaneSpec struct {
-	// version is the Kubernetes release to run, such as v1.34.3.
+	// version is the Kubernetes release to run, such as v1.34.3. It can go up by one minor version at a time, and not down.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^v1[.](3[3-9]|[4-9][0-9]|[1-9][0-9]{2})[.](0|[1-9][0-9]{0,3})$')",message="must be a Kubernetes release of the form vMAJOR.MINOR.PATCH, v1.33.0 or later"
 	Version string `json:"version,omitempty"`
 
-	// replicas is the number of API servers.
+	// replicas is the number of API servers, and up to 3 that of controller managers and schedulers.
 	// +optional
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
@@ -36,6 +38,14 @@ type NestedControlPlaneSpec struct {
 	// rollout schedules a restart of the control plane.
 	// +optional
 	Rollout Rollout `json:"rollout,omitempty,omitzero"`
+
+	// rotation asks for new CAs or a new token key.
+	// +optional
+	Rotation Rotation `json:"rotation,omitempty,omitzero"`
+
+	// restore replaces the tenant's data with a backup's: at creation, and once after each change of this field.
+	// +optional
+	Restore *Restore `json:"restore,omitempty"`
 
 	Settings `json:",inline"`
 }
@@ -74,6 +84,58 @@ type NestedControlPlaneStatus struct {
 	// +kubebuilder:validation:MaxLength=256
 	Version string `json:"version,omitempty"`
 
+	// fallbackVersion is the oldest release that spec.version may be set back to. It is present while spec.version has
+	// failed to start, and no API server of it has ever served.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	FallbackVersion string `json:"fallbackVersion,omitempty"`
+
+	// endpoints are the addresses that spec.expose has led to.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+
+	// authorityExpiresAt is when the first of the CAs expires.
+	// +optional
+	AuthorityExpiresAt metav1.Time `json:"authorityExpiresAt,omitempty,omitzero"`
+
+	// rotation reports on the last rotation.
+	// +optional
+	Rotation RotationStatus `json:"rotation,omitempty,omitzero"`
+
+	// encryption reports on encryption at rest.
+	// +optional
+	Encryption EncryptionStatus `json:"encryption,omitempty,omitzero"`
+
+	// restore reports on the last restore.
+	// +optional
+	Restore RestoreStatus `json:"restore,omitempty,omitzero"`
+
+	// lastBackupAt is when the newest backup was completed.
+	// +optional
+	LastBackupAt metav1.Time `json:"lastBackupAt,omitempty,omitzero"`
+
+	// lastScheduledAt is when the schedule was last due.
+	// +optional
+	LastScheduledAt metav1.Time `json:"lastScheduledAt,omitempty,omitzero"`
+
+	// asleepSince is when the tenant fell asleep. It is absent while it is awake.
+	// +optional
+	AsleepSince metav1.Time `json:"asleepSince,omitempty,omitzero"`
+
+	// resumedAt is when the tenant last woke or was restored.
+	// +optional
+	ResumedAt metav1.Time `json:"resumedAt,omitempty,omitzero"`
+
+	// expiresAt is when the time to live ends.
+	// +optional
+	ExpiresAt metav1.Time `json:"expiresAt,omitempty,omitzero"`
+
+	// provider reports which build of the provider the pods come from.
+	// +optional
+	Provider ProviderStatus `json:"provider,omitempty,omitzero"`
+
 	// serviceCIDRs are the tenant's default Service ranges: the super cluster's, as they were at creation.
 	// +optional
 	// +listType=atomic
@@ -89,6 +151,32 @@ type NestedControlPlaneStatus struct {
 	ServiceAccountIssuers []string `json:"serviceAccountIssuers,omitempty"`
 }
 
+// EncryptionStatus reports on encryption at rest.
+type EncryptionStatus struct {
+	// readable is true once every API server has the key. Nothing is encrypted before.
+	// +optional
+	Readable bool `json:"readable,omitempty"`
+
+	// complete lists the resources of which every stored object is encrypted.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=33
+	// +kubebuilder:validation:items:MaxLength=253
+	Complete []string `json:"complete,omitempty"`
+}
+
+// ProviderStatus reports which build of the provider a control plane's pods come from.
+type ProviderStatus struct {
+	// build is a digest of the manager's program.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Build string `json:"build,omitempty"`
+
+	// rollingSince is when the control plane took its turn to move to that build. It is absent once it has.
+	// +optional
+	RollingSince metav1.Time `json:"rollingSince,omitempty,omitzero"`
+}
+
 // Initialization reports on the first start.
 // +kubebuilder:validation:MinProperties=1
 type Initialization struct {
@@ -99,6 +187,8 @@ type Initialization struct {
 
 // NestedControlPlane is a Kubernetes control plane that runs as pods in its own namespace.
 // +kubebuilder:object:root=true
+// +kubebuilder:validation:XValidation:rule="self.spec.version == oldSelf.spec.version || [oldSelf.?status.?fallbackVersion.orValue(oldSelf.spec.version)].all(old, int(self.spec.version.split('.')[1]) * 10000 + int(self.spec.version.split('.')[2]) >= int(old.split('.')[1]) * 10000 + int(old.split('.')[2]))",message="cannot go down: restore a backup into a new tenant instead",fieldPath=".spec.version"
+// +kubebuilder:validation:XValidation:rule="self.spec.version == oldSelf.spec.version || int(self.spec.version.split('.')[1]) <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?version.hasValue() || int(self.spec.version.split('.')[1]) <= int(oldSelf.status.version.split('.')[1]) + 1)",message="cannot skip a minor version: go up by one, and wait for status.version to follow",fieldPath=".spec.version"
 // +kubebuilder:resource:path=nestedcontrolplanes,shortName=ncp,categories=cluster-api
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector

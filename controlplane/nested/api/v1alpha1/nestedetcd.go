@@ -11,6 +11,80 @@ type NestedEtcdSpec struct {
 	// +kubebuilder:default={}
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Storage Storage `json:"storage,omitempty,omitzero"`
+
+	// replicas is the number of members. The default is 1.
+	// +optional
+	// +kubebuilder:validation:Enum=1;3;5
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// quotaMiB is the size at which etcd refuses writes.
+	// +optional
+	QuotaMiB int32 `json:"quotaMiB,omitempty"`
+
+	// recoverAt is the time of a request to recover from lost quorum.
+	// +optional
+	RecoverAt metav1.Time `json:"recoverAt,omitempty,omitzero"`
+
+	// seed is a backup that is to replace the data, once.
+	// +optional
+	Seed *Seed `json:"seed,omitempty"`
+}
+
+// Seed is data that etcd starts anew from, with one member.
+type Seed struct {
+	// id tells one seed from the next.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=64
+	ID string `json:"id,omitempty"`
+
+	// archive is the backup. Without one, the member's own data is used.
+	// +optional
+	Archive *Archive `json:"archive,omitempty"`
+
+	// ordinal is the number of the member that etcd starts anew with.
+	// +optional
+	Ordinal int32 `json:"ordinal,omitempty"`
+}
+
+// EtcdStatus is what only etcd reports.
+type EtcdStatus struct {
+	// members are those that etcd last named.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Members []EtcdMember `json:"members,omitempty"`
+
+	// seeding is the seed that is being written. No member runs meanwhile.
+	// +optional
+	Seeding *Seed `json:"seeding,omitempty"`
+
+	// restoredID is the id of the last spec.seed that was written.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	RestoredID string `json:"restoredID,omitempty"`
+
+	// recoverAt is the last spec.recoverAt that was carried out or passed over.
+	// +optional
+	RecoverAt metav1.Time `json:"recoverAt,omitempty,omitzero"`
+
+	// recoveredID is the id of the last recovery that was carried out.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	RecoveredID string `json:"recoveredID,omitempty"`
+}
+
+// EtcdMember is a member of etcd.
+type EtcdMember struct {
+	// name is that of the member's pod.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// learner is true until the member has caught up and votes.
+	// +optional
+	Learner bool `json:"learner,omitempty"`
 }
 
 // NestedEtcd is the etcd of a NestedControlPlane, which makes it.

@@ -1,8 +1,13 @@
 package v1alpha1
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // Settings is the part of a control plane's spec that a template can give as well.
+// +kubebuilder:validation:XValidation:rule="!has(self.sleep) || !has(self.etcd.storage.ephemeral) || !self.etcd.storage.ephemeral",message="an etcd with no disk would lose its data in sleep",fieldPath=".sleep"
+// +kubebuilder:validation:XValidation:rule="!has(self.backup) || !has(self.etcd.external)",message="an external etcd is backed up by whoever runs it",fieldPath=".backup"
 type Settings struct {
 	// serviceAccountIssuer is the issuer of the tenant's ServiceAccount tokens, an https URL with no query or fragment.
 	// The default is https://kubernetes.default.svc.DOMAIN, with the Cluster's service domain. After a change, tokens of
@@ -30,6 +35,44 @@ type Settings struct {
 	// scheduler places the tenant's pods.
 	// +optional
 	Scheduler *ComponentSettings `json:"scheduler,omitempty"`
+
+	// expose makes the API server reachable from outside the super cluster.
+	// +optional
+	Expose Expose `json:"expose,omitempty,omitzero"`
+
+	// oidc has the API server accept the ID tokens of an OpenID Connect issuer.
+	// +optional
+	OIDC *OIDC `json:"oidc,omitempty"`
+
+	// audit has the API server write an audit log to its standard output; {} is enough.
+	// +optional
+	Audit *Audit `json:"audit,omitempty"`
+
+	// encryption says what is encrypted before it is stored in etcd. The default is Secrets.
+	// +optional
+	Encryption Encryption `json:"encryption,omitempty,omitzero"`
+
+	// featureGates turns Kubernetes features on or off in the API server, the controller manager and the scheduler.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(name, name.matches('^[A-Za-z0-9]{1,100}$'))",message="a gate's name has only letters and digits"
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+
+	// images says where the control plane's images come from.
+	// +optional
+	Images Images `json:"images,omitempty,omitzero"`
+
+	// backup says where backups go, and when they are taken.
+	// +optional
+	Backup *BackupSettings `json:"backup,omitempty"`
+
+	// lifetime says when the tenant may be deleted, and what is left of it.
+	// +optional
+	Lifetime Lifetime `json:"lifetime,omitempty,omitzero"`
+
+	// sleep stops all of the tenant's pods when it is not in use.
+	// +optional
+	Sleep *Sleep `json:"sleep,omitempty"`
 }
 
 // ComponentSettings is what can be set for every component.
@@ -37,16 +80,39 @@ type ComponentSettings struct {
 	// resources are those of the component's container. When given, they replace the default requests as a whole.
 	// +optional
 	Resources Resources `json:"resources,omitempty,omitzero"`
+
+	// placement says where the component's pods run.
+	// +optional
+	Placement Placement `json:"placement,omitempty,omitzero"`
+
+	// extraArgs are further flags. One replaces the provider's flag of its name. Flags that say where the data is, or
+	// who etcd's members are, are refused.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	ExtraArgs []Arg `json:"extraArgs,omitempty"`
+
+	// patch is a strategic merge patch of the pod template, applied last. The container has the component's name: etcd,
+	// apiserver, controller-manager or scheduler.
+	// +optional
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Patch *runtime.RawExtension `json:"patch,omitempty"`
 }
 
-// EtcdSettings is what can be set for etcd.
-type EtcdSettings struct {
-	ComponentSettings `json:",inline"`
+// Arg is a flag.
+type Arg struct {
+	// name is the flag's name, without the leading dashes.
+	// +required
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[a-z][-a-z0-9]*$`
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^(name|data-dir|wal-dir|config-file|force-new-cluster|initial-cluster.*|initial-advertise-peer-urls|etcd-servers|etcd-prefix|encryption-provider-config|secure-port|leader-elect)$')",message="the provider has to set this flag itself"
+	Name string `json:"name,omitempty"`
 
-	// storage describes the volume that holds the tenant's data. It cannot be changed.
-	// +optional
-	// +kubebuilder:default={}
-	Storage Storage `json:"storage,omitempty,omitzero"`
+	// value is passed as it is: $(NAME) is no variable.
+	// +required
+	// +kubebuilder:validation:MaxLength=4096
+	Value string `json:"value"`
 }
 
 // Resources are the compute resources of a container.
@@ -62,19 +128,47 @@ type Resources struct {
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 }
 
-// Storage describes a volume.
-type Storage struct {
-	// sizeGiB is the size of the volume.
+// Placement says where a component's pods run.
+type Placement struct {
+	// nodeSelector holds labels that the nodes must have.
 	// +optional
-	// +kubebuilder:default=4
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1024
-	SizeGiB int32 `json:"sizeGiB,omitempty"`
+	// +kubebuilder:validation:MaxProperties=16
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 
-	// storageClassName names a StorageClass of the super cluster. Without it, the default class is used.
+	// tolerations are the pods' tolerations.
 	// +optional
-	// +kubebuilder:validation:MinLength=1
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// priorityClassName names a PriorityClass of the super cluster.
+	// +optional
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
-	StorageClassName string `json:"storageClassName,omitempty"`
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// spread is Required to leave a pod pending rather than put two on one node. The default, Preferred, spreads them over
+	// nodes and zones as far as there is room.
+	// +optional
+	// +kubebuilder:validation:Enum=Preferred;Required
+	Spread string `json:"spread,omitempty"`
+}
+
+// SpreadRequired allows one pod of a component on each node.
+const SpreadRequired = "Required"
+
+// Images says where images come from.
+type Images struct {
+	// registry takes the place of registry.k8s.io, and may have a path.
+	// +optional
+	// +kubebuilder:validation:MaxLength=200
+	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$`
+	Registry string `json:"registry,omitempty"`
+
+	// pullSecrets name Secrets in the control plane's namespace.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	PullSecrets []string `json:"pullSecrets,omitempty"`
 }
