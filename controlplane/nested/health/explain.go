@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +29,9 @@ type Problem struct {
 
 // Fault reports whether the problem is more than a matter of waiting.
 func (p Problem) Fault() bool {
-	return p.Reason != "" && p.Reason != v1alpha1.StartingReason && p.Reason != v1alpha1.WaitingForComponentReason
+	return !slices.Contains([]string{
+		"", v1alpha1.StartingReason, v1alpha1.WaitingForComponentReason, v1alpha1.StoppedReason, v1alpha1.ResizingReason,
+	}, p.Reason)
 }
 
 // Scene is what is known about one StatefulSet.
@@ -93,6 +96,11 @@ func (s Scene) ExplainPod(pod *corev1.Pod) Problem {
 		cause = s.LastEvent(pod).Message
 	}
 	return Problem{v1alpha1.PodNotReadyReason, "Pod " + pod.Name + " is not ready" + detail(cause)}
+}
+
+// ExplainHelper returns what keeps a pod that belongs to no StatefulSet from running.
+func ExplainHelper(pod *corev1.Pod) Problem {
+	return cmp.Or(explainContainers(pod), explainScheduling(pod))
 }
 
 func explainContainers(pod *corev1.Pod) Problem {

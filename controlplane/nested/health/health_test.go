@@ -118,7 +118,7 @@ func TestCount(t *testing.T) {
 	pods[1].Annotations = map[string]string{keys.Hash: "old", keys.Version: "v1.34.9"}
 	pods[2].Annotations, pods[2].DeletionTimestamp = pods[1].Annotations, new(metav1.Now())
 	NewWithT(t).Expect(Count(s.Set, pods)).To(Equal(Counts{
-		Total: 3, Ready: 2, UpToDate: 1,
+		Total: 3, Ready: 2, UpToDate: 1, Serving: "v1.34.10",
 		Versions: []clusterv1.StatusVersion{{Version: "v1.34.9", Replicas: 2}, {Version: "v1.34.10", Replicas: 1}},
 	}))
 }

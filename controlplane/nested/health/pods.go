@@ -2,6 +2,7 @@
 package health
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -16,6 +17,8 @@ import (
 // Counts sums up a set of pods.
 type Counts struct {
 	Total, Ready, UpToDate int32
+	// Serving is the newest version of a ready pod.
+	Serving string
 	// Versions is sorted, oldest first.
 	Versions []clusterv1.StatusVersion
 }
@@ -35,6 +38,9 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 		}
 		if _, err := version.ParseSemantic(pod.Annotations[keys.Version]); err == nil {
 			byVersion[pod.Annotations[keys.Version]]++
+			if Ready(pod) {
+				counts.Serving = Newer(counts.Serving, pod.Annotations[keys.Version])
+			}
 		}
 	}
 	for _, v := range slices.SortedFunc(maps.Keys(byVersion), compareVersions) {
@@ -46,6 +52,16 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 // Ready reports whether the pod gets traffic from a Service.
 func Ready(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// Exit returns how a container last ended, or nil if it runs or never has.
+func Exit(pod *corev1.Pod, container string) *corev1.ContainerStateTerminated {
+	for _, c := range pod.Status.ContainerStatuses {
+		if c.Name == container && c.State.Running == nil {
+			return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		}
+	}
+	return nil
 }
 
 // UpToDate reports whether the pod was made from the set's template. The hash shows our own changes at once; the
@@ -65,6 +81,14 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 		}
 	}
 	return corev1.PodCondition{}
+}
+
+// Newer returns the newer of two versions, either of which may be empty.
+func Newer(a, b string) string {
+	if a == "" || (b != "" && compareVersions(a, b) < 0) {
+		return b
+	}
+	return a
 }
 
 func compareVersions(a, b string) int {

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -50,13 +51,18 @@ func (w Writer) Get(ctx context.Context, key client.ObjectKey, into client.Objec
 func (w Writer) Find(ctx context.Context, owner metav1.Object, want client.Object) (client.Object, error) {
 	kind := reflect.TypeOf(want).Elem()
 	live := reflect.New(kind).Interface().(client.Object)
+	name := kind.Name()
+	if loose, ok := live.(*unstructured.Unstructured); ok {
+		loose.SetGroupVersionKind(want.GetObjectKind().GroupVersionKind())
+		name = loose.GetKind()
+	}
 	if err := w.Get(ctx, client.ObjectKeyFromObject(want), live); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	label, labelled := live.GetLabels()[keys.ControlPlane]
 	orphan := metav1.GetControllerOf(live) == nil && labelled && label == want.GetLabels()[keys.ControlPlane]
 	if !orphan && !metav1.IsControlledBy(live, owner) {
-		return nil, &TakenError{Kind: kind.Name(), Name: want.GetName()}
+		return nil, &TakenError{Kind: name, Name: want.GetName()}
 	}
 	return live, nil
 }
@@ -69,4 +75,20 @@ func Hash[T any](value T) (string, error) {
 	}
 	sum := sha256.Sum256(raw)
 	return hex.EncodeToString(sum[:8]), nil
+}
+
+// Remove deletes the object that has obj's name, if the cache has it and the owner controls it.
+func (w Writer) Remove(ctx context.Context, owner metav1.Object, obj client.Object) error {
+	if err := w.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil || !metav1.IsControlledBy(obj, owner) {
+		return client.IgnoreNotFound(err)
+	}
+	return w.Delete(ctx, obj)
+}
+
+// Delete deletes that very object, unless it is already on its way.
+func (w Writer) Delete(ctx context.Context, obj client.Object) error {
+	if obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return client.IgnoreNotFound(w.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
 }

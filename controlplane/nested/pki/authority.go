@@ -126,3 +126,6 @@ func newKey() (crypto.Signer, []byte, error) {
 func encodeCert(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: der})
 }
+
+// NotAfter returns when the CA expires.
+func (a *Authority) NotAfter() time.Time { return a.cert.NotAfter }

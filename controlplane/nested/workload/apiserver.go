@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,9 +48,6 @@ func APIServer(server *v1alpha1.NestedAPIServer, ns *corev1.Namespace) Workload 
 	pod := &set.Spec.Template.Spec
 	// Upstream's binary carries this file capability, and the kernel does not run it in a container that lacks it.
 	pod.Containers[0].SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
-	pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: set.Spec.Selector,
-	}}
 	return Workload{StatefulSet: set}
 }
 
@@ -69,7 +67,6 @@ func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
 		// The super cluster hands out node ports, from a range that it does not tell.
 		"--service-node-port-range=1-65535",
 
-		fmt.Sprintf("--etcd-servers=https://%s:%d", TenantOf(server).Host(names.EtcdClient), etcdClientPort),
 		"--etcd-cafile=" + path(EtcdCAFile),
 		"--etcd-certfile=" + certPath(EtcdClient),
 		"--etcd-keyfile=" + keyPath(EtcdClient),
@@ -98,8 +95,42 @@ func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
 		// The default is the pod's address, which the serving certificate does not name.
 		"--service-account-jwks-uri=" + literal(strings.TrimSuffix(issuers[0], "/")) + "/openid/v1/jwks",
 	}
+	args = slices.Concat(args, storageArgs(server), configurationArgs(server.Spec))
 	for _, issuer := range issuers {
 		args = append(args, "--service-account-issuer="+literal(issuer))
+	}
+	return args
+}
+
+func storageArgs(server *v1alpha1.NestedAPIServer) []string {
+	if len(server.Spec.EtcdServers) == 0 {
+		return []string{"--etcd-servers=" + TenantOf(server).EtcdURL()}
+	}
+	return []string{
+		"--etcd-servers=" + literal(strings.Join(server.Spec.EtcdServers, ",")),
+		"--etcd-prefix=" + literal(server.Spec.EtcdPrefix),
+		// Compaction is of the whole store, and no tenant's to do.
+		"--etcd-compaction-interval=0",
+	}
+}
+
+func configurationArgs(spec v1alpha1.NestedAPIServerSpec) []string {
+	var args []string
+	for _, file := range spec.Configurations {
+		switch file {
+		case EncryptionFile:
+			args = append(args, "--encryption-provider-config="+path(file))
+		case AuthenticationFile:
+			args = append(args, "--authentication-config="+path(file))
+		case AuditPolicyFile:
+			args = append(args, "--audit-policy-file="+path(file))
+		case ActivityFile:
+			args = append(args, "--audit-webhook-config-file="+path(file),
+				"--audit-webhook-batch-max-wait=2s", "--audit-webhook-initial-backoff=1s", "--audit-webhook-truncate-enabled=true")
+		}
+	}
+	if spec.AuditLog {
+		args = append(args, "--audit-log-path=-")
 	}
 	return args
 }

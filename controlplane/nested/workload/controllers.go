@@ -26,12 +26,12 @@ var superControllers = []string{
 	"persistentvolume-expander-controller",
 }
 
-// ControllerManager returns the controller manager's pod.
+// ControllerManager returns the controller manager's pods.
 func ControllerManager(manager *v1alpha1.NestedControllerManager, ns *corev1.Namespace) Workload {
 	return Workload{StatefulSet: program{
 		component: names.ControllerManager,
 		binary:    "kube-controller-manager",
-		args: append(clientArgs(controllerManagerPort),
+		args: append(clientArgs(controllerManagerPort, manager.Spec),
 			"--controllers=*,-"+strings.Join(superControllers, ",-"),
 			"--cluster-name="+manager.Spec.ClusterName,
 			"--use-service-account-credentials=true",
@@ -49,12 +49,12 @@ func ControllerManager(manager *v1alpha1.NestedControllerManager, ns *corev1.Nam
 	}.statefulSet(manager, ns)}
 }
 
-// Scheduler returns the scheduler's pod.
+// Scheduler returns the scheduler's pods.
 func Scheduler(scheduler *v1alpha1.NestedScheduler, ns *corev1.Namespace) Workload {
 	return Workload{StatefulSet: program{
 		component: names.Scheduler,
 		binary:    "kube-scheduler",
-		args:      clientArgs(schedulerPort),
+		args:      clientArgs(schedulerPort, scheduler.Spec),
 		ports:     []corev1.ContainerPort{containerPort("https", schedulerPort)},
 		ready:     httpsGet(schedulerPort, "/readyz"), live: httpsGet(schedulerPort, "/livez"),
 		cpu: "10m", memory: "32Mi",
@@ -62,7 +62,7 @@ func Scheduler(scheduler *v1alpha1.NestedScheduler, ns *corev1.Namespace) Worklo
 }
 
 // clientArgs are the flags that the controller manager and the scheduler share.
-func clientArgs(port int) []string {
+func clientArgs(port int, spec v1alpha1.ComponentSpec) []string {
 	return []string{
 		"--kubeconfig=" + path(KubeconfigFile),
 		"--authentication-kubeconfig=" + path(KubeconfigFile),
@@ -73,7 +73,7 @@ func clientArgs(port int) []string {
 		fmt.Sprintf("--secure-port=%d", port),
 		"--tls-cert-file=" + certPath(Own),
 		"--tls-private-key-file=" + keyPath(Own),
-		// A StatefulSet never runs two pods of one name. A lease would only add writes, and an exit whenever it is lost.
-		"--leader-elect=false",
+		// A StatefulSet never runs two pods of one name. For one pod a lease only adds writes, and an exit when it is lost.
+		fmt.Sprint("--leader-elect=", spec.Candidates > 0),
 	}
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,39 +20,65 @@ const EtcdVersion = "3.6.17-0"
 const (
 	etcdClientPort = 2379
 	etcdPeerPort   = 2380
-	etcdHealthPort = 2381
-	etcdVolume     = "/var/lib/etcd"
+	// EtcdHealthPort serves probes and metrics, without TLS.
+	EtcdHealthPort = 2381
 )
+
+// EtcdVolume is where a member's volume is mounted.
+const EtcdVolume = "/var/lib/etcd"
 
 // EtcdHosts returns the names under which etcd and any of its members are reached.
 func (t Tenant) EtcdHosts() []string {
 	return []string{t.Host(names.EtcdClient), "*." + t.Host(names.Etcd), "localhost", "127.0.0.1"}
 }
 
-// Etcd returns one member on a volume. It is known to peers by its name in a headless Service. Clients use a Service
-// with a cluster IP, so that no cached DNS answer leads them to a pod that has been replaced.
+// EtcdURL returns where clients reach any ready member.
+func (t Tenant) EtcdURL() string {
+	return fmt.Sprintf("https://%s:%d", t.Host(names.EtcdClient), etcdClientPort)
+}
+
+// Member returns the name of an etcd member, which is also its pod's.
+func (t Tenant) Member(ordinal int32) string { return PodName(t.Name(names.Etcd), ordinal) }
+
+// PeerURL returns where the other members reach one.
+func (t Tenant) PeerURL(member string) string { return t.memberURL(member, etcdPeerPort) }
+
+// ClientURL returns where clients reach one member.
+func (t Tenant) ClientURL(member string) string { return t.memberURL(member, etcdClientPort) }
+
+func (t Tenant) memberURL(member string, port int) string {
+	return fmt.Sprintf("https://%s.%s:%d", member, t.Host(names.Etcd), port)
+}
+
+// EtcdQuota returns the size in bytes at which etcd refuses writes. Defragmenting takes as much again.
+func EtcdQuota(spec v1alpha1.NestedEtcdSpec) int64 {
+	return int64(cmp.Or(spec.QuotaMiB, min(max(spec.Storage.SizeGiB*512, 2048), 8192))) << 20
+}
+
+// Etcd returns the members' pods; how many, and when one is replaced, is for the caller to decide. A member is known to
+// peers by its name in a headless Service. Clients use a Service with a cluster IP, so that no cached DNS answer leads
+// them to a pod that has been replaced.
 func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 	t := TenantOf(etcd)
-	url := func(member string, port int) string {
-		return fmt.Sprintf("https://%s.%s:%d", member, t.Host(names.Etcd), port)
-	}
 	health := func(path string) corev1.HTTPGetAction {
-		return corev1.HTTPGetAction{Port: intstr.FromInt32(etcdHealthPort), Path: path}
+		return corev1.HTTPGetAction{Port: intstr.FromInt32(EtcdHealthPort), Path: path}
 	}
-	first := PodName(t.Name(names.Etcd), 0)
 	set := program{
 		component: names.Etcd,
 		binary:    "etcd",
 		args: []string{
 			"--name=$(POD_NAME)",
 			// A folder of its own, as etcd wants one that only its user can read.
-			"--data-dir=" + etcdVolume + "/data",
+			"--data-dir=" + EtcdVolume + "/data",
 			fmt.Sprintf("--listen-client-urls=https://0.0.0.0:%d", etcdClientPort),
 			fmt.Sprintf("--listen-peer-urls=https://0.0.0.0:%d", etcdPeerPort),
-			fmt.Sprintf("--listen-metrics-urls=http://0.0.0.0:%d", etcdHealthPort),
-			"--advertise-client-urls=" + url("$(POD_NAME)", etcdClientPort),
-			"--initial-advertise-peer-urls=" + url("$(POD_NAME)", etcdPeerPort),
-			"--initial-cluster=" + first + "=" + url(first, etcdPeerPort),
+			fmt.Sprintf("--listen-metrics-urls=http://0.0.0.0:%d", EtcdHealthPort),
+			"--advertise-client-urls=" + t.ClientURL("$(POD_NAME)"),
+			"--initial-advertise-peer-urls=" + t.PeerURL("$(POD_NAME)"),
+			"--initial-cluster=$(" + InvitedCluster + ")",
+			"--initial-cluster-state=$(" + InvitedState + ")",
+			"--max-learners=4",
+			fmt.Sprint("--quota-backend-bytes=", EtcdQuota(etcd.Spec)),
 			"--initial-cluster-token=" + t.Host(names.Etcd),
 			"--client-cert-auth=true",
 			"--trusted-ca-file=" + path(EtcdCAFile),
@@ -61,17 +88,30 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 			"--peer-trusted-ca-file=" + path(EtcdCAFile),
 			"--peer-cert-file=" + certPath(Own),
 			"--peer-key-file=" + keyPath(Own),
+			// The check is a reverse lookup of the peer's address, which gives a name in a domain that we do not know.
+			"--peer-skip-client-san-verification=true",
 			"--watch-progress-notify-interval=5s",
 		},
 		env:   []corev1.EnvVar{fieldEnv("POD_NAME", "metadata.name")},
-		ports: []corev1.ContainerPort{containerPort("client", etcdClientPort), containerPort("peer", etcdPeerPort), containerPort("metrics", etcdHealthPort)},
+		ports: []corev1.ContainerPort{containerPort("client", etcdClientPort), containerPort("peer", etcdPeerPort), containerPort("metrics", EtcdHealthPort)},
 		ready: health("/readyz"), live: health("/livez"),
 		cpu: "20m", memory: "64Mi",
 	}.statefulSet(etcd, ns)
 
 	container := &set.Spec.Template.Spec.Containers[0]
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: etcdVolume})
-	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{dataClaim(t, etcd.Spec.Storage)}
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: EtcdVolume})
+	container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: t.Name(invitation)}}}}
+	// A learner waits for the others, for however long.
+	container.StartupProbe.HTTPGet.Path += "?exclude=non_learner"
+	set.Spec.UpdateStrategy = appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType}
+	if storage := etcd.Spec.Storage; storage.Ephemeral {
+		scratch := &corev1.EmptyDirVolumeSource{SizeLimit: volumeSize(storage)}
+		set.Spec.Template.Spec.Volumes = append(set.Spec.Template.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: scratch}})
+	} else {
+		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{dataClaim(t, storage)}
+	}
+	// Serve until the Service has dropped the pod.
+	container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}}
 	// The data outlives the StatefulSet and the NestedEtcd, and goes only with the control plane.
 	set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
 		WhenDeleted: appsv1.RetainPersistentVolumeClaimRetentionPolicyType,
@@ -85,13 +125,25 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 	return Workload{StatefulSet: set, Services: []*corev1.Service{members, t.service(names.EtcdClient, names.Etcd, client)}}
 }
 
+// MemberClaim returns the claim that the StatefulSet would make for a member.
+func MemberClaim(etcd *v1alpha1.NestedEtcd, ordinal int32) *corev1.PersistentVolumeClaim {
+	t := TenantOf(etcd)
+	claim := dataClaim(t, etcd.Spec.Storage)
+	claim.Namespace, claim.Name = t.Namespace, ClaimName(claim, t.Member(ordinal))
+	return &claim
+}
+
+func volumeSize(storage v1alpha1.Storage) *resource.Quantity {
+	return resource.NewQuantity(int64(storage.SizeGiB)<<30, resource.BinarySI)
+}
+
 func dataClaim(t Tenant, storage v1alpha1.Storage) corev1.PersistentVolumeClaim {
 	claim := corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: "data", Labels: t.Labels(names.Etcd)},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{
-				corev1.ResourceStorage: *resource.NewQuantity(int64(storage.SizeGiB)<<30, resource.BinarySI),
+				corev1.ResourceStorage: *volumeSize(storage),
 			}},
 		},
 	}

@@ -23,6 +23,13 @@ const (
 
 	// KubeconfigFile leads to the API server's internal Service.
 	KubeconfigFile = "kubeconfig"
+
+	// EncryptionFile, AuthenticationFile and AuditPolicyFile are the API server's files of those kinds.
+	EncryptionFile     = "encryption.yaml"
+	AuthenticationFile = "authentication.yaml"
+	AuditPolicyFile    = "audit-policy.yaml"
+	// ActivityFile is the kubeconfig by which the API server tells the waker of requests.
+	ActivityFile = "activity.kubeconfig"
 )
 
 // CertificatesDir is where a component's Secret is mounted.
@@ -36,6 +43,9 @@ func CertFile(name string) string { return name + ".crt" }
 
 // KeyFile returns the file name of a certificate's key.
 func KeyFile(name string) string { return name + ".key" }
+
+// FormerCertFile returns the file name under which a pinned certificate is kept while pods may still use it.
+func FormerCertFile(name string) string { return name + ".former.crt" }
 
 func path(file string) string     { return CertificatesDir + "/" + file }
 func certPath(name string) string { return path(CertFile(name)) }

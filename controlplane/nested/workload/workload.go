@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ type program struct {
 	cpu, memory string
 }
 
-// statefulSet returns one replica of the program. Pods start and stop in parallel, so that one broken pod holds up
+// statefulSet returns the program's pods. Pods start and stop in parallel, so that one broken pod holds up
 // neither the others nor its own replacement.
 func (p program) statefulSet(c v1alpha1.Component, ns *corev1.Namespace) *appsv1.StatefulSet {
 	t, spec := TenantOf(c), c.CommonSpec()
@@ -47,12 +48,13 @@ func (p program) statefulSet(c v1alpha1.Component, ns *corev1.Namespace) *appsv1
 	if !spec.RestartedAt.IsZero() {
 		annotations[keys.RestartedAt] = spec.RestartedAt.UTC().Format(time.RFC3339)
 	}
+	selector := &metav1.LabelSelector{MatchLabels: t.Selector(p.component)}
 	return &appsv1.StatefulSet{
 		ObjectMeta: t.Meta(p.component, p.component),
 		Spec: appsv1.StatefulSetSpec{
-			Replicas:             ptr.To[int32](1),
+			Replicas:             new(max(spec.Candidates, 1)),
 			ServiceName:          t.Name(p.component),
-			Selector:             &metav1.LabelSelector{MatchLabels: t.Selector(p.component)},
+			Selector:             selector,
 			PodManagementPolicy:  appsv1.ParallelPodManagement,
 			UpdateStrategy:       appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
 			RevisionHistoryLimit: ptr.To[int32](2),
@@ -62,11 +64,13 @@ func (p program) statefulSet(c v1alpha1.Component, ns *corev1.Namespace) *appsv1
 					AutomountServiceAccountToken: ptr.To(false),
 					EnableServiceLinks:           ptr.To(false),
 					SecurityContext:              runas.For(ns),
+					ImagePullSecrets:             pullSecrets(spec.Images),
+					NodeSelector:                 spec.Placement.NodeSelector,
+					Tolerations:                  spec.Placement.Tolerations,
+					PriorityClassName:            spec.Placement.PriorityClassName,
+					Affinity:                     spread(spec.Placement, selector),
 					Containers:                   []corev1.Container{p.container(spec)},
-					Volumes: []corev1.Volume{{
-						Name:         "certificates",
-						VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: t.CertificatesName(p.component)}},
-					}},
+					Volumes:                      []corev1.Volume{secretVolume("certificates", t.CertificatesName(p.component))},
 				},
 			},
 		},
@@ -83,10 +87,10 @@ func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
 	}
 	return corev1.Container{
 		Name:            p.component,
-		Image:           registry + "/" + p.binary + ":" + spec.Version,
+		Image:           cmp.Or(spec.Images.Registry, registry) + "/" + p.binary + ":" + spec.Version,
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Command:         []string{p.binary},
-		Args:            p.args,
+		Args:            withExtra(append(p.args, featureGates(spec.FeatureGates)...), spec.ExtraArgs),
 		Env:             p.env,
 		Ports:           p.ports,
 		Resources:       resources,
@@ -111,6 +115,10 @@ func httpsGet(port int32, path string) corev1.HTTPGetAction {
 
 func containerPort(name string, port int32) corev1.ContainerPort {
 	return corev1.ContainerPort{Name: name, ContainerPort: port, Protocol: corev1.ProtocolTCP}
+}
+
+func secretVolume(name, secret string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}}
 }
 
 func fieldEnv(name, field string) corev1.EnvVar {

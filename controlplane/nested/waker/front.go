@@ -1,0 +1,133 @@
+package waker
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// maxHold is less than the shortest timeout of common clients. client-go tries ten times.
+	maxHold = 8 * time.Second
+	// dialTimeout ends a try that goes to a pod which has just gone.
+	dialTimeout = 500 * time.Millisecond
+)
+
+// sorter is a listener that yields only the connections which the API server cannot take.
+type sorter struct {
+	net.Listener
+	unserved chan net.Conn
+	closed   chan struct{}
+	err      error
+}
+
+// sort passes each connection through to the API server if that is up, since the Service takes a moment to change sides.
+func (w *Waker) sort(front net.Listener) net.Listener {
+	s := &sorter{Listener: front, unserved: make(chan net.Conn), closed: make(chan struct{})}
+	w.relays.Go(func() {
+		defer close(s.closed)
+		for {
+			conn, err := front.Accept()
+			if s.err = err; err != nil {
+				return
+			}
+			w.relays.Go(func() {
+				if server := w.reach(); server != nil {
+					relay(conn, server)
+					return
+				}
+				select {
+				case s.unserved <- conn:
+				case <-s.closed:
+					_ = conn.Close()
+				}
+			})
+		}
+	})
+	return s
+}
+
+func (s *sorter) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.unserved:
+		return conn, nil
+	case <-s.closed:
+		return nil, s.err
+	}
+}
+
+// reach returns a connection to the API server, or nil. Its Service leads only to pods that are ready.
+func (w *Waker) reach() net.Conn {
+	conn, err := net.DialTimeout("tcp", w.apiServer, dialTimeout)
+	if err != nil {
+		return nil
+	}
+	w.knocked.Store(0)
+	return conn
+}
+
+func relay(a, b net.Conn) {
+	var both sync.WaitGroup
+	for _, way := range [][2]net.Conn{{a, b}, {b, a}} {
+		both.Go(func() {
+			_, _ = io.Copy(way[0], way[1])
+			_, _ = a.Close(), b.Close()
+		})
+	}
+	both.Wait()
+}
+
+// hold keeps a user's request until the API server is up, and has the client send it again on a new connection.
+func (w *Waker) hold(rw http.ResponseWriter, r *http.Request) {
+	rw.Header().Set("Connection", "close")
+	if machineAgent(r.UserAgent()) || !w.credible(r) {
+		unavailable(rw, "the cluster is asleep; a request with a user's credentials wakes it")
+		return
+	}
+	w.activity.touch(time.Now())
+	w.knocked.Store(time.Now().UnixNano())
+	rw.Header().Set("Retry-After", "1")
+	_ = wait.PollUntilContextTimeout(r.Context(), 100*time.Millisecond, maxHold, false, func(context.Context) (bool, error) {
+		server := w.reach()
+		if server != nil {
+			rw.Header().Set("Retry-After", "0")
+			_ = server.Close()
+		}
+		return server != nil, nil
+	})
+	unavailable(rw, "the cluster is waking up; try again")
+}
+
+// credible keeps port scans and health checks from waking a tenant. Only the API server could check a token.
+func (w *Waker) credible(r *http.Request) bool {
+	if r.Header.Get("Authorization") != "" {
+		return true
+	}
+	chain := r.TLS.PeerCertificates
+	if len(chain) == 0 {
+		return false
+	}
+	options := x509.VerifyOptions{Roots: w.tls.ClientCAs, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	for _, cert := range chain[1:] {
+		options.Intermediates.AddCert(cert)
+	}
+	_, err := chain[0].Verify(options)
+	return err == nil
+}
+
+func unavailable(rw http.ResponseWriter, message string) {
+	rw.Header().Set("Content-Type", "application/json")
+	rw.WriteHeader(http.StatusServiceUnavailable)
+	_ = json.NewEncoder(rw).Encode(metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
+		Status:   metav1.StatusFailure, Code: http.StatusServiceUnavailable, Reason: metav1.StatusReasonServiceUnavailable, Message: message,
+	})
+}
