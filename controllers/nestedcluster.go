@@ -163,8 +163,8 @@ func (r *NestedClusterReconciler) provisioned(ctx context.Context, cluster *clus
 func (r *NestedClusterReconciler) kubeletClientKeys(ctx context.Context, cluster *clusterv1.Cluster) ([]string, error) {
 	var pins []string
 	for _, source := range []struct{ secret, file string }{
-		{secret.Name(cluster.Name, names.KubeletClient), corev1.TLSCertKey},
-		{workload.Tenant{Cluster: cluster.Name}.CertificatesName(names.APIServer), workload.CertFile(workload.ProxyClient)},
+		{secret.Name(cluster.Name, names.KubeletClient), workload.Own},
+		{workload.Tenant{Cluster: cluster.Name}.CertificatesName(names.APIServer), workload.ProxyClient},
 	} {
 		found := &corev1.Secret{}
 		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: source.secret}, found); apierrors.IsNotFound(err) {
@@ -172,9 +172,10 @@ func (r *NestedClusterReconciler) kubeletClientKeys(ctx context.Context, cluster
 		} else if err != nil {
 			return nil, err
 		}
-		certs, err := certutil.ParseCertsPEM(found.Data[source.file])
+		// During a rotation, pods that have yet to be replaced call with the former one.
+		certs, err := certutil.ParseCertsPEM(slices.Concat(found.Data[workload.CertFile(source.file)], found.Data[workload.FormerCertFile(source.file)]))
 		if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "The vn-agent will not know the tenant by this certificate", "Secret", found.Name, "key", source.file)
+			ctrl.LoggerFrom(ctx).Error(err, "The vn-agent will not know the tenant by this certificate", "Secret", found.Name, "key", workload.CertFile(source.file))
 		}
 		for _, cert := range certs {
 			// A chain's CA may be shared between tenants, and is no caller.

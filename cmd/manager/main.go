@@ -3,7 +3,11 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"io"
+	"os"
 
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,20 +21,52 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	controlplane "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == workload.AgentCommand {
+		os.Exit(agent.Main(ctrl.SetupSignalHandler(), os.Args[2:]))
+	}
 	d := daemon.New("nested-manager")
-	concurrency := pflag.Int("concurrency", 10, "How many objects of one kind are reconciled at once.")
-	d.Run(func(ctx context.Context) error {
-		if *concurrency < 1 {
-			return errors.New("--concurrency must be at least 1")
+	o := controlplane.Options{Clock: clock.RealClock{}}
+	pflag.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of one kind are reconciled at once.")
+	pflag.IntVar(&o.MaxRolling, "max-rolling", controlplane.DefaultMaxRolling, "How many control planes move to a new version of the provider at once.")
+	pflag.StringVar(&o.AgentImage, "agent-image", "", "Image of the pods that take and restore backups, and of wakers. The default is the manager's own.")
+	d.Run(func(ctx context.Context) (err error) {
+		if o.Concurrency < 1 || o.MaxRolling < 1 {
+			return errors.New("--concurrency and --max-rolling must be at least 1")
 		}
-		return run(ctx, d, controlplane.Options{Scope: d.Scope, OwnNamespace: d.OwnNamespace, Concurrency: *concurrency, Clock: clock.RealClock{}})
+		o.Scope, o.OwnNamespace = d.Scope, d.OwnNamespace
+		if o.Build, err = ownBuild(); err != nil {
+			return err
+		}
+		if o.AgentImage == "" {
+			if o.AgentImage, err = d.OwnImage(ctx); err != nil {
+				ctrl.Log.Error(err, "Backups and sleep will not work: set POD_NAME or --agent-image")
+			}
+		}
+		return run(ctx, d, o)
 	})
+}
+
+// ownBuild returns a digest of this program. A version could be given to two that differ.
+func ownBuild() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	program, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	_, err = io.Copy(digest, program)
+	return hex.EncodeToString(digest.Sum(nil)[:8]), errors.Join(err, program.Close())
 }
 
 func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {

@@ -4,4 +4,5 @@ resources:
 - account.yaml
 - deployment.yaml
 - leader-election.yaml
+- protection.yaml
 - role.yaml

@@ -3,18 +3,20 @@ kind: ClusterRole
 metadata:
   name: nested-system-manager
 rules:
+# A Cluster is marked as protected, and deleted when its time to live ends.
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: [nestedcontrolplanes]
   verbs: [get, list, watch, patch]
 - apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: [nestedetcds, nestedapiservers, nestedcontrollermanagers, nestedschedulers]
+  resources: [nestedbackups, nestedetcds, nestedapiservers, nestedcontrollermanagers, nestedschedulers]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources:
   - nestedcontrolplanes/status
+  - nestedbackups/status
   - nestedetcds/status
   - nestedapiservers/status
   - nestedcontrollermanagers/status
@@ -24,6 +26,7 @@ rules:
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources:
   - nestedcontrolplanes/finalizers
+  - nestedbackups/finalizers
   - nestedetcds/finalizers
   - nestedapiservers/finalizers
   - nestedcontrollermanagers/finalizers
@@ -39,21 +42,33 @@ rules:
   resources: [tenantprofiles]
   verbs: [create]
 - apiGroups: [apps]
-  resources: [statefulsets]
+  resources: [statefulsets, deployments]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [tlsroutes]
+  verbs: [get, create, patch, delete]
 - apiGroups: [""]
-  resources: [services]
+  resources: [services, configmaps, pods]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, delete]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, list, watch, delete]
-# A broken pod of an older revision is deleted, so that a corrected spec gets through.
+  verbs: [get, list, watch, create, delete]
+# A node port is reached at the nodes' addresses.
 - apiGroups: [""]
-  resources: [pods]
-  verbs: [list, watch, delete]
+  resources: [nodes]
+  verbs: [list]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 # Only events say why a pod was refused or a volume not made.
 - apiGroups: [""]
   resources: [events]

@@ -2,84 +2,178 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
+
+// authorityNames are the common names of a tenant's CAs.
+var authorityNames = map[secret.Purpose]string{secret.ClusterCA: "kubernetes", secret.EtcdCA: "etcd-ca", secret.FrontProxyCA: "front-proxy-ca"}
 
 // roots are what all of a tenant's certificates and tokens come from.
 type roots struct {
 	cluster, etcd, proxy *pki.Authority
-	tokens               pki.Pair
+	// bridge lets a client that knows only an earlier CA of the tenant's verify its servers.
+	bridge  []byte
+	tokens  pki.Pair
+	storage serverconfig.StorageKeys
 	// serving is the certificate of the provider's serving CA.
 	serving []byte
 }
 
-func (r *controlPlaneReconciler) ensureRoots(ctx context.Context, s *scope) (roots, error) {
-	var all roots
+func (r *controlPlaneReconciler) ensureRoots(ctx context.Context, s *scope) error {
 	serving := &corev1.Secret{}
-	err := r.Get(ctx, r.servingAuthority(), serving)
-	if err != nil {
-		return all, fmt.Errorf("reading the provider's serving CA: %w", err)
+	if err := r.Get(ctx, r.servingAuthority(), serving); err != nil {
+		return fmt.Errorf("reading the provider's serving CA: %w", err)
 	}
-	all.serving = pki.FromData(serving.Data).Cert
-	if all.cluster, err = r.ensureAuthority(ctx, s, secret.ClusterCA, "kubernetes"); err != nil {
-		return all, err
+	stored := map[secret.Purpose]*corev1.Secret{}
+	for _, purpose := range workload.KeySecrets {
+		var err error
+		if stored[purpose], err = r.ensureRoot(ctx, s, purpose); err != nil {
+			return err
+		}
 	}
-	if all.etcd, err = r.ensureAuthority(ctx, s, secret.EtcdCA, "etcd-ca"); err != nil {
-		return all, err
+	if err := r.beginRotation(ctx, s, stored); err != nil {
+		return err
 	}
-	if all.proxy, err = r.ensureAuthority(ctx, s, secret.FrontProxyCA, "front-proxy-ca"); err != nil {
-		return all, err
+	for purpose, root := range stored {
+		if err := r.writeRoot(ctx, s, root, func() (owned.Data, error) { return s.advanceRoot(purpose, root) }); err != nil {
+			return err
+		}
 	}
-	if all.tokens, err = r.ensureRoot(ctx, s, secret.ServiceAccount, pki.NewTokenKey); err != nil {
-		return all, err
+	s.roots = roots{
+		serving: pki.FromData(serving.Data).Cert, bridge: stored[secret.ClusterCA].Data[pki.BridgeFile],
+		tokens: pki.FromData(stored[secret.ServiceAccount].Data), storage: stored[names.StorageKey].Data,
 	}
-	return all, s.unusable(secret.ServiceAccount, pki.CheckTokenKey(all.tokens))
+	const pair = "tls.crt and tls.key"
+	var expiry metav1.Time
+	load := func(purpose secret.Purpose, into **pki.Authority) (err error) {
+		if *into, err = pki.LoadAuthority(pki.FromData(stored[purpose].Data), s.now); err == nil && (expiry.IsZero() || (*into).NotAfter().Before(expiry.Time)) {
+			expiry.Time = (*into).NotAfter()
+		}
+		return s.unusable(purpose, pair, err)
+	}
+	err := errors.Join(
+		load(secret.ClusterCA, &s.roots.cluster), load(secret.EtcdCA, &s.roots.etcd), load(secret.FrontProxyCA, &s.roots.proxy),
+		s.unusable(secret.ServiceAccount, pair, pki.CheckTokenKey(s.roots.tokens)),
+		s.unusable(names.StorageKey, "keys", s.roots.storage.Check()),
+	)
+	s.cp.Status.AuthorityExpiresAt = expiry
+	return err
 }
 
-func (r *controlPlaneReconciler) ensureAuthority(ctx context.Context, s *scope, purpose secret.Purpose, commonName string) (*pki.Authority, error) {
-	pair, err := r.ensureRoot(ctx, s, purpose, func() (pki.Pair, error) { return pki.NewAuthority(commonName, s.now) })
+// ensureRoot reads a Secret that a user may have brought. It makes a missing one only before anything depends on it:
+// later, a new one would lock out everyone who holds a credential, or leave the data unreadable.
+func (r *controlPlaneReconciler) ensureRoot(ctx context.Context, s *scope, purpose secret.Purpose) (*corev1.Secret, error) {
+	key, found := s.secretKey(purpose), &corev1.Secret{}
+	if err := r.Get(ctx, key, found); !apierrors.IsNotFound(err) {
+		return found, err
+	}
+	switch {
+	case purpose == names.StorageKey && s.initialized() && s.cp.Status.Encryption.Readable:
+		return nil, fmt.Errorf("the Secret %s is missing: restore it, as etcd's data cannot be read without it", key.Name)
+	case purpose != names.StorageKey && s.initialized():
+		return nil, fmt.Errorf("the Secret %s is missing: restore it, or create a new one if all that it signed may become invalid", key.Name)
+	case purpose == names.StorageKey:
+		return r.createRoot(ctx, s, purpose, serverconfig.NewStorageKeys())
+	}
+	pair, err := s.generate(purpose, "")
 	if err != nil {
 		return nil, err
 	}
-	authority, err := pki.LoadAuthority(pair, s.now)
-	return authority, s.unusable(purpose, err)
+	return r.createRoot(ctx, s, purpose, pair.Data())
 }
 
-// ensureRoot reads a Secret that a user may have brought, and never changes it. It makes a missing one only before the
-// first start: later, a new one would lock out everyone who holds a credential.
-func (r *controlPlaneReconciler) ensureRoot(ctx context.Context, s *scope, purpose secret.Purpose, generate func() (pki.Pair, error)) (pki.Pair, error) {
-	key, found := s.secretKey(purpose), &corev1.Secret{}
-	if err := r.Get(ctx, key, found); !apierrors.IsNotFound(err) {
-		return pki.FromData(found.Data), err
+func (s *scope) generate(purpose secret.Purpose, suffix string) (pki.Pair, error) {
+	if purpose == secret.ServiceAccount {
+		return pki.NewTokenKey()
 	}
-	if s.initialized() {
-		return pki.Pair{}, fmt.Errorf("the Secret %s is missing: restore it, or create a new one if all that it signed may become invalid", key.Name)
+	return pki.NewAuthority(authorityNames[purpose]+suffix, s.now)
+}
+
+// advanceRoot returns what one of our own Secrets is to hold now.
+func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (owned.Data, error) {
+	root, rotation := pki.Root(stored.Data), s.cp.Status.Rotation
+	if purpose == names.StorageKey || len(root[corev1.TLSCertKey]) == 0 {
+		return root, nil
 	}
-	data, err := r.Secret(ctx, s.cp, s.secret(key.Name, ""), func(current owned.Data) (owned.Data, error) {
-		if current != nil {
-			return current, nil
+	if rotation.Active() && rotation.Phase != v1alpha1.Retiring && slices.Contains(rotation.Secrets, stored.Name) {
+		if rotation.Phase != v1alpha1.Trusting {
+			return root.Switch()
 		}
-		pair, err := generate()
-		return pair.Data(), err
-	})
-	return pki.FromData(data), err
+		// With its predecessor's name, the bridge between them would look self-signed.
+		return root.Trust(func() (pki.Pair, error) { return s.generate(purpose, "-"+strconv.FormatInt(s.now.Unix(), 10)) })
+	}
+	root = root.Settle()
+	// A token key is no CA, and a damaged one is reported when it is loaded.
+	if renewed, err := pki.RenewAuthority(pki.FromData(root), s.now); err == nil {
+		root[corev1.TLSCertKey] = renewed.Cert
+	}
+	return root, nil
 }
 
-func (s *scope) unusable(purpose secret.Purpose, err error) error {
+func (r *controlPlaneReconciler) createRoot(ctx context.Context, s *scope, purpose secret.Purpose, data owned.Data) (*corev1.Secret, error) {
+	root := s.secret(s.secretKey(purpose).Name, "")
+	root.Data = data
+	if err := r.holdRoot(s, root); err != nil {
+		return nil, err
+	}
+	return root, r.Client.Create(ctx, root, owned.FieldManager)
+}
+
+// writeRoot gives a Secret the content that next returns. One that a user brought is never changed.
+func (r *controlPlaneReconciler) writeRoot(ctx context.Context, s *scope, root *corev1.Secret, next func() (owned.Data, error)) (err error) {
+	if !s.madeRoot(root) {
+		return nil
+	}
+	before := root.DeepCopy()
+	if root.Data, err = next(); err != nil {
+		return fmt.Errorf("the Secret %s: %w", root.Name, err)
+	}
+	if err := r.holdRoot(s, root); err != nil || equality.Semantic.DeepEqual(before, root) {
+		return err
+	}
+	return r.Client.Update(ctx, root, owned.FieldManager)
+}
+
+// holdRoot marks a Secret as ours. One that is to be retained has no owner, or the garbage collector could take it.
+func (r *controlPlaneReconciler) holdRoot(s *scope, root *corev1.Secret) error {
+	if s.retains() {
+		root.OwnerReferences = slices.DeleteFunc(root.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == s.cp.UID })
+		metav1.SetMetaDataAnnotation(&root.ObjectMeta, keys.RetainVolumes, byControlPlane)
+		return nil
+	}
+	delete(root.Annotations, keys.RetainVolumes)
+	return controllerutil.SetControllerReference(s.cp, root, r.Client.Scheme())
+}
+
+func (s *scope) madeRoot(root *corev1.Secret) bool {
+	return metav1.IsControlledBy(root, s.cp) || (metav1.GetControllerOf(root) == nil && root.Annotations[keys.RetainVolumes] == byControlPlane)
+}
+
+func (s *scope) unusable(purpose secret.Purpose, what string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the Secret %s has no usable tls.crt and tls.key: %w", s.secretKey(purpose).Name, err)
+	return fmt.Errorf("the Secret %s has no usable %s: %w", s.secretKey(purpose).Name, what, err)
 }
 
 func (s *scope) secretKey(purpose secret.Purpose) client.ObjectKey {

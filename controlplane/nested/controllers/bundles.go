@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
@@ -26,43 +25,59 @@ type issued struct {
 	file string
 	by   *pki.Authority
 	leaf pki.Leaf
+	// chain is presented after the certificate.
+	chain []byte
+	// pinned says that the vn-agent knows the certificate by its key.
+	pinned bool
 }
 
-func (b bundle) renew(current owned.Data, now time.Time) (owned.Data, error) {
-	next := maps.Clone(b.copies)
+// renew returns what the Secret is to hold. During a rotation it keeps the pinned certificates that it replaces.
+func (b bundle) renew(current owned.Data, now time.Time, rotating bool) (owned.Data, error) {
+	next := owned.Data{}
+	maps.Copy(next, b.copies)
 	for _, l := range b.leaves {
-		cert, key := workload.CertFile(l.file), workload.KeyFile(l.file)
+		cert, key, former := workload.CertFile(l.file), workload.KeyFile(l.file), workload.FormerCertFile(l.file)
 		pair, err := l.by.Ensure(pki.Pair{Cert: current[cert], Key: current[key]}, l.leaf, now)
 		if err != nil {
 			return nil, err
 		}
-		next[cert], next[key] = pair.Cert, pair.Key
+		next[cert], next[key] = slices.Concat(pki.FirstBlocks(pair.Cert, 1), l.chain), pair.Key
+		kept := current[former]
+		if !slices.Equal(pair.Key, current[key]) {
+			kept = current[cert]
+		}
+		if l.pinned && rotating && kept != nil {
+			next[former] = kept
+		}
 	}
 	return next, nil
 }
 
 // bundles returns every component's bundle, by name.
-func (s *scope) bundles(roots roots, kubelet pki.Pair) (map[string]bundle, error) {
-	mounted := func(file string) string { return workload.CertificatesDir + "/" + file }
-	kubeconfig, err := encodeKubeconfig(s.tenant.Cluster, "component",
-		api.Cluster{Server: "https://" + s.tenant.Host(names.APIServerInternal), CertificateAuthority: mounted(workload.CAFile)},
-		api.AuthInfo{ClientCertificate: mounted(workload.CertFile(workload.Own)), ClientKey: mounted(workload.KeyFile(workload.Own))})
+func (s *scope) bundles(kubelet pki.Pair) (map[string]bundle, error) {
+	roots := s.roots
+	kubeconfig, err := mountedKubeconfig("https://"+s.tenant.Host(names.APIServerInternal), s.tenant.Cluster, workload.Own)
 	if err != nil {
 		return nil, err
 	}
+	etcdCA, etcdClient := roots.etcd.Cert, issued{file: workload.EtcdClient, by: roots.etcd, leaf: pki.Leaf{Name: "kube-apiserver-etcd-client", Client: true}}
+	if s.shared != nil {
+		etcdCA, etcdClient.by, etcdClient.leaf.Name = s.shared.ServerCA, s.shared.ClientCA, s.shared.User(s.sharedID(roots.storage))
+	}
 	// The controller manager and the scheduler serve only probes and metrics.
 	identity := func(name string) []issued {
-		return []issued{{workload.Own, roots.cluster, pki.Leaf{Name: name, Client: true, Hosts: []string{"localhost", "127.0.0.1"}}}}
+		return []issued{{file: workload.Own, by: roots.cluster, leaf: pki.Leaf{Name: name, Client: true, Hosts: []string{"localhost", "127.0.0.1"}}}}
 	}
-	return map[string]bundle{
+	all := map[string]bundle{
+		names.Waker: s.wakerBundle(),
 		names.Etcd: {
 			copies: owned.Data{workload.EtcdCAFile: roots.etcd.Cert},
-			leaves: []issued{{workload.Own, roots.etcd, pki.Leaf{Name: "etcd", Client: true, Hosts: s.tenant.EtcdHosts()}}},
+			leaves: []issued{{file: workload.Own, by: roots.etcd, leaf: pki.Leaf{Name: "etcd", Client: true, Hosts: s.tenant.EtcdHosts()}}},
 		},
 		names.APIServer: {
 			copies: owned.Data{
 				workload.CAFile:              roots.cluster.Cert,
-				workload.EtcdCAFile:          roots.etcd.Cert,
+				workload.EtcdCAFile:          etcdCA,
 				workload.ProxyCAFile:         roots.proxy.Cert,
 				workload.KubeletCAFile:       slices.Concat(roots.serving, roots.cluster.Cert),
 				workload.TokenKeyFile:        roots.tokens.Key,
@@ -72,9 +87,9 @@ func (s *scope) bundles(roots roots, kubelet pki.Pair) (map[string]bundle, error
 				workload.KeyFile(workload.KubeletClient):  kubelet.Key,
 			},
 			leaves: []issued{
-				{workload.Own, roots.cluster, pki.Leaf{Name: "kube-apiserver", Hosts: s.apiServerHosts()}},
-				{workload.EtcdClient, roots.etcd, pki.Leaf{Name: "kube-apiserver-etcd-client", Client: true}},
-				{workload.ProxyClient, roots.proxy, pki.Leaf{Name: workload.ProxyClientName, Client: true}},
+				{file: workload.Own, by: roots.cluster, chain: roots.bridge, leaf: pki.Leaf{Name: "kube-apiserver", Hosts: s.apiServerHosts()}},
+				{file: workload.ProxyClient, by: roots.proxy, pinned: true, leaf: pki.Leaf{Name: workload.ProxyClientName, Client: true}},
+				etcdClient,
 			},
 		},
 		names.ControllerManager: {
@@ -92,5 +107,7 @@ func (s *scope) bundles(roots roots, kubelet pki.Pair) (map[string]bundle, error
 			copies: owned.Data{workload.CAFile: roots.cluster.Cert, workload.KubeconfigFile: kubeconfig},
 			leaves: identity(user.KubeScheduler),
 		},
-	}, nil
+	}
+	maps.Copy(all[names.APIServer].copies, s.configurations)
+	return all, nil
 }

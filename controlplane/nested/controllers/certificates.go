@@ -2,55 +2,93 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-func (r *controlPlaneReconciler) ensureCertificates(ctx context.Context, s *scope) error {
-	err := r.issueCertificates(ctx, s)
-	if !stale(err) {
-		setHealth(s.cp, v1alpha1.CertificatesAvailableCondition, problemOf(err))
+// certifying has a phase report in the condition CertificatesAvailable.
+func certifying(phase func(context.Context, *scope) error) func(context.Context, *scope) error {
+	return func(ctx context.Context, s *scope) error {
+		err := phase(ctx, s)
+		// It is true only after the last such phase.
+		if !stale(err) && (err != nil || s.certificateHashes != nil) {
+			setHealth(s.cp, v1alpha1.CertificatesAvailableCondition, problemOf(err))
+		}
+		return err
 	}
-	return err
 }
 
 func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope) error {
-	roots, err := r.ensureRoots(ctx, s)
-	if err != nil {
-		return err
-	}
-	s.ca = roots.cluster
-
 	// It has a Secret of its own, from which its key is pinned for the vn-agent.
-	kubelet, err := r.Secret(ctx, s.cp, s.secret(s.secretKey(names.KubeletClient).Name, ""), func(current owned.Data) (owned.Data, error) {
-		leaf := pki.Leaf{Name: "kube-apiserver-kubelet-client", Groups: []string{user.SystemPrivilegedGroup}, Client: true}
-		pair, err := s.ca.Ensure(pki.FromData(current), leaf, s.now)
-		return pair.Data(), err
-	})
+	leaf := pki.Leaf{Name: "kube-apiserver-kubelet-client", Groups: []string{user.SystemPrivilegedGroup}, Client: true}
+	kubelet, _, err := r.writeBundle(ctx, s, s.secret(s.secretKey(names.KubeletClient).Name, ""),
+		bundle{leaves: []issued{{file: workload.Own, by: s.roots.cluster, leaf: leaf, pinned: true}}})
 	if err != nil {
 		return err
 	}
-
-	bundles, err := s.bundles(roots, pki.FromData(kubelet))
+	bundles, err := s.bundles(pki.FromData(kubelet))
 	if err != nil {
 		return err
+	}
+	var wanted []string
+	for _, k := range s.wantedKinds() {
+		wanted = append(wanted, k.name)
+	}
+	if s.needsWaker() {
+		wanted = append(wanted, names.Waker)
 	}
 	s.certificateHashes = map[string]string{}
-	for _, k := range s.wantedKinds() {
-		data, err := r.Secret(ctx, s.cp, s.secret(s.tenant.CertificatesName(k.name), k.name), func(current owned.Data) (owned.Data, error) {
-			return bundles[k.name].renew(current, s.now)
-		})
+	for _, name := range wanted {
+		data, before, err := r.writeBundle(ctx, s, s.secret(s.tenant.CertificatesName(name), name), bundles[name])
 		if err != nil {
 			return err
 		}
-		if s.certificateHashes[k.name], err = owned.Hash(data); err != nil {
+		if data = maps.Clone(data); name == names.APIServer {
+			// An API server reads its serving certificate anew when the file changes, so a new address restarts nothing.
+			serving := workload.CertFile(workload.Own)
+			if before != nil && !slices.Equal(before[serving], data[serving]) {
+				r.touchServers(ctx, s, mapping.Digest(string(data[serving])))
+			}
+			delete(data, serving)
+			delete(data, workload.FormerCertFile(workload.ProxyClient))
+		}
+		if s.certificateHashes[name], err = owned.Hash(data); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *controlPlaneReconciler) writeBundle(ctx context.Context, s *scope, secret *corev1.Secret, b bundle) (data, before owned.Data, err error) {
+	data, err = r.Secret(ctx, s.cp, secret, func(current owned.Data) (owned.Data, error) {
+		before = current
+		return b.renew(current, s.now, s.cp.Status.Rotation.Active())
+	})
+	return data, before, err
+}
+
+// touchServers has the kubelets refresh the API servers' files now. If it fails, they do within about a minute.
+func (r *controlPlaneReconciler) touchServers(ctx context.Context, s *scope, digest string) {
+	pods := &corev1.PodList{}
+	err := r.Client.List(ctx, pods, client.InNamespace(s.tenant.Namespace), client.MatchingLabels(s.tenant.Selector(names.APIServer)))
+	for i := range pods.Items {
+		err = errors.Join(err, r.annotate(ctx, &pods.Items[i], func(annotations map[string]string) { annotations[keys.Touched] = digest }))
+	}
+	if err != nil {
+		ctrl.LoggerFrom(ctx).V(2).Info("The new serving certificate will take longer to arrive", "err", err)
+	}
 }

@@ -1,12 +1,16 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/paused"
@@ -17,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -29,6 +34,21 @@ type componentReconciler struct {
 	kind kind
 }
 
+// componentRun is the state of one reconcile.
+type componentRun struct {
+	// Workload is what is wanted and, once applied, what the server has.
+	workload.Workload
+	// saved is component as the server has it.
+	component, saved v1alpha1.Component
+	namespace        *corev1.Namespace
+
+	// frozen keeps a StatefulSet that exists as it is.
+	frozen bool
+	// explain, if set, knows better than the pods why the component is not ready.
+	explain func(health.Problem) health.Problem
+	recheck time.Duration
+}
+
 func (r *componentReconciler) setup(mgr ctrl.Manager) error {
 	byLabels := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
 		if obj.GetLabels()[keys.Component] != r.kind.name {
@@ -39,8 +59,13 @@ func (r *componentReconciler) setup(mgr ctrl.Manager) error {
 	byCluster := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, cluster client.Object) []ctrl.Request {
 		return r.request(cluster.GetNamespace(), cluster.GetName())
 	})
-	return ctrl.NewControllerManagedBy(mgr).
+	b := ctrl.NewControllerManagedBy(mgr)
+	if r.kind.name == names.Etcd {
+		b = b.Owns(&corev1.ConfigMap{}).Owns(&corev1.Pod{}).WatchesRawSource(r.etcdErrands)
+	}
+	return b.
 		For(r.kind.object()).
+		Owns(&policyv1.PodDisruptionBudget{}).
 		Owns(&appsv1.StatefulSet{}).
 		Owns(&corev1.Service{}).
 		Watches(&corev1.Pod{}, byLabels).
@@ -57,7 +82,14 @@ func (r *componentReconciler) request(namespace, cluster string) []ctrl.Request 
 // Reconcile implements reconcile.Reconciler.
 func (r *componentReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	component := r.kind.object()
-	if err := r.Client.Get(ctx, req.NamespacedName, component); err != nil {
+	from := client.Reader(r.Client)
+	if r.kind.name == names.Etcd {
+		from = r.Live // Its status records steps that must not be taken twice.
+	}
+	if err := from.Get(ctx, req.NamespacedName, component); err != nil {
+		if apierrors.IsNotFound(err) && r.kind.name == names.Etcd {
+			r.etcdErrands.Forget(req.NamespacedName)
+		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if !r.Scope.Has(component) || component.GetDeletionTimestamp() != nil {
@@ -71,53 +103,103 @@ func (r *componentReconciler) Reconcile(ctx context.Context, req ctrl.Request) (
 	if isPaused, patched, err := paused.EnsurePausedCondition(ctx, r.Client, cluster, component); err != nil || isPaused || patched {
 		return ctrl.Result{}, err
 	}
-	before := component.DeepCopyObject().(client.Object)
-
-	ns := &corev1.Namespace{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Name: req.Namespace}, ns); err != nil {
+	run := &componentRun{component: component, saved: component.DeepCopyObject().(v1alpha1.Component), namespace: &corev1.Namespace{}}
+	if err := r.Live.Get(ctx, client.ObjectKey{Name: req.Namespace}, run.namespace); err != nil {
 		return ctrl.Result{}, err
 	}
-	w := r.kind.build(component, ns)
-	applyErr := r.apply(ctx, component, w)
+	run.Workload = r.kind.build(component, run.namespace)
+	applyErr := r.run(ctx, run)
 	if stale(applyErr) {
 		return result(0, applyErr)
 	}
-	scene, err := r.observe(ctx, component, w.StatefulSet)
+	scene, err := r.observe(ctx, component, run.StatefulSet)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	problem := reportComponent(component, scene, applyErr)
-	if applyErr == nil && problem.Fault() {
+	problem := run.report(scene, applyErr)
+	if applyErr == nil && problem.Fault() && !run.frozen {
 		applyErr = r.replaceBroken(ctx, scene)
 	}
 	// Events are not watched, and the passing of time turns a slow start into a fault.
-	var recheck time.Duration
 	switch {
 	case problem.Fault():
-		recheck = 30 * time.Second
-	case problem.Reason != "":
-		recheck = 3 * time.Second
+		run.recheck = min(cmp.Or(run.recheck, time.Hour), 30*time.Second)
+	case problem.Reason != "" && problem.Reason != v1alpha1.StoppedReason:
+		run.recheck = min(cmp.Or(run.recheck, time.Hour), 3*time.Second)
 	}
-	return result(recheck, errors.Join(applyErr, r.patchStatus(ctx, before, component)))
+	return result(run.recheck, errors.Join(applyErr, r.save(ctx, run)))
 }
 
-// apply leaves w holding the server's objects, as far as it gets.
-func (r *componentReconciler) apply(ctx context.Context, component v1alpha1.Component, w workload.Workload) error {
-	template := &w.StatefulSet.Spec.Template
-	hash, err := owned.Hash(template)
-	if err != nil {
-		return err
-	}
-	template.Annotations[keys.Hash] = hash
-	for _, service := range w.Services {
-		if err := r.Apply(ctx, component, service); err != nil {
+func (r *componentReconciler) run(ctx context.Context, run *componentRun) error {
+	spec := run.component.CommonSpec()
+	// The control plane has yet to get its turn with this provider.
+	if spec.ProviderBuild != r.Build {
+		var err error
+		if run.frozen, err = r.keepTemplate(ctx, run.component, run.StatefulSet); run.frozen || err != nil {
 			return err
 		}
 	}
-	if err := r.checkClaims(ctx, w.StatefulSet); err != nil {
+	if err := run.Patch(spec.Patch); err != nil {
+		_, _ = r.keepTemplate(ctx, run.component, run.StatefulSet) // The status then tells of the pods that there are.
 		return err
 	}
-	return r.Apply(ctx, component, w.StatefulSet)
+	if etcd, ok := run.component.(*v1alpha1.NestedEtcd); ok {
+		return r.runEtcd(ctx, run, etcd)
+	}
+	if spec.Stopped {
+		run.StatefulSet.Spec.Replicas = new(int32(0))
+	}
+	return r.apply(ctx, run)
+}
+
+func (r *componentReconciler) save(ctx context.Context, run *componentRun) error {
+	// The reply would replace what the caller has pointers into.
+	sent := run.component.DeepCopyObject().(v1alpha1.Component)
+	if err := r.patchStatus(ctx, run.saved, sent); err != nil {
+		return err
+	}
+	run.component.SetResourceVersion(sent.GetResourceVersion())
+	run.saved = sent
+	return nil
+}
+
+func (r *componentReconciler) apply(ctx context.Context, run *componentRun) error {
+	set := run.StatefulSet
+	hash, err := owned.Hash(set.Spec.Template)
+	if err != nil {
+		return err
+	}
+	set.Spec.Template.Annotations[keys.Hash] = hash
+	for _, service := range run.Services {
+		if err := r.Apply(ctx, run.component, service); err != nil {
+			return err
+		}
+	}
+	if run.frozen {
+		if kept, err := r.keepTemplate(ctx, run.component, set); kept || err != nil {
+			return err
+		}
+	}
+	if err := r.checkClaims(ctx, set); err != nil {
+		return err
+	}
+	if err := r.Apply(ctx, run.component, set); err != nil {
+		return err
+	}
+	// A budget for one pod could only block drains, or allow everything.
+	if *set.Spec.Replicas > 1 {
+		return r.Apply(ctx, run.component, workload.Budget(set))
+	}
+	return r.Remove(ctx, run.component, workload.Budget(set))
+}
+
+// keepTemplate replaces set with the server's, and reports whether there is one.
+func (r *componentReconciler) keepTemplate(ctx context.Context, owner metav1.Object, set *appsv1.StatefulSet) (bool, error) {
+	live, err := r.Find(ctx, owner, set)
+	if live != nil {
+		*set = *live.(*appsv1.StatefulSet)
+	}
+	return live != nil, err
 }
 
 // checkClaims refuses a claim that is someone else's, which a StatefulSet would mount for its name alone.

@@ -32,7 +32,7 @@ func (r *componentReconciler) observe(ctx context.Context, component v1alpha1.Co
 	}, nil
 }
 
-func (r *componentReconciler) lastEvent(ctx context.Context, obj metav1.Object) corev1.Event {
+func (r reconciler) lastEvent(ctx context.Context, obj metav1.Object) corev1.Event {
 	events := &corev1.EventList{}
 	about := client.MatchingFields{"involvedObject.uid": string(obj.GetUID())}
 	if err := r.Live.List(ctx, events, client.InNamespace(obj.GetNamespace()), about); err != nil {
@@ -58,20 +58,25 @@ func lastSeen(event corev1.Event) time.Time {
 	return event.EventTime.Time
 }
 
-// reportComponent fills in the status and returns why the component is not ready.
-func reportComponent(component v1alpha1.Component, scene health.Scene, applyErr error) health.Problem {
-	counts := health.Count(scene.Set, scene.Pods)
+// report fills in the status and returns why the component is not ready.
+func (run *componentRun) report(scene health.Scene, applyErr error) health.Problem {
+	component, counts := run.component, health.Count(scene.Set, scene.Pods)
 	status := component.CommonStatus()
 	status.ObservedGeneration = component.GetGeneration()
 	status.Replicas, status.ReadyReplicas, status.UpToDateReplicas = &counts.Total, &counts.Ready, &counts.UpToDate
-	status.Versions = counts.Versions
+	status.Versions, status.ServedVersion = counts.Versions, health.Newer(status.ServedVersion, counts.Serving)
 
 	problem := problemOf(applyErr)
 	if applyErr == nil {
-		problem = scene.Explain()
+		if problem = scene.Explain(); component.CommonSpec().Stopped {
+			problem = health.Problem{Reason: v1alpha1.StoppedReason, Message: component.GetName() + " is stopped"}
+		}
+		if run.explain != nil {
+			problem = run.explain(problem)
+		}
 	}
 	setHealth(component, v1alpha1.ReadyCondition, problem)
-	if counts.Ready > 0 {
+	if counts.Ready > 0 && problem.Reason != v1alpha1.QuotaExceededReason && problem.Reason != v1alpha1.StoppedReason {
 		setHealth(component, v1alpha1.AvailableCondition, health.Problem{})
 	} else {
 		setHealth(component, v1alpha1.AvailableCondition, problem)

@@ -67,6 +67,7 @@ func TestCorrectedVersionReplacesTheBrokenPod(t *testing.T) {
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.ImagePullFailedReason, "manifest unknown"))
 	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
 
+	f.Expect(f.tryChange("{version: v1.34.2}")).To(MatchError(ContainSubstring("cannot go down")), "below what has served")
 	changeVersion("v1.34.4")
 	set := f.set(names.APIServer)
 	set.Status.ObservedGeneration = set.Generation

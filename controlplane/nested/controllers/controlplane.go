@@ -3,10 +3,12 @@ package controllers
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/util"
@@ -16,7 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
@@ -44,19 +48,45 @@ type scope struct {
 
 	// components holds those that exist, by name.
 	components map[string]v1alpha1.Component
+	// held names the components whose change has to wait.
+	held map[string]bool
 	// replacing is set when a component's pods are about to be replaced.
 	replacing bool
 
+	// share is the Cluster's NestedCluster, if it has one.
+	share *infrav1.NestedCluster
+	// waker is a ready waker's pod, and wakerInFront says that the users' Service is to select it.
+	waker        *corev1.Pod
+	wakerInFront bool
+	backingUp    bool
+
 	users, internal *corev1.Service
-	ca              *pki.Authority
+	// serviceErr is why the users' Service is not exposed as the spec asks.
+	serviceErr error
+	roots      roots
+	shared     *etcd.Shared
+	// configurations are the API server's optional files.
+	configurations owned.Data
 	// certificateHashes holds the digest of each component's Secret.
 	certificateHashes map[string]string
+	// admin is the certificate in the kubeconfig.
+	admin pki.Pair
+
+	// pending and unexposed keep the spec from being in effect, and hold up no phase.
+	pending, unexposed health.Problem
+	// recheck is when to look again, if no event comes first.
+	recheck time.Time
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	cp := &v1alpha1.NestedControlPlane{}
-	if err := r.Client.Get(ctx, req.NamespacedName, cp); err != nil || !r.Scope.Has(cp) {
+	// Its status records phases, none of which must be gone through twice.
+	if err := r.Live.Get(ctx, req.NamespacedName, cp); err != nil || !r.Scope.Has(cp) {
+		if client.IgnoreNotFound(err) == nil {
+			r.planeErrands.Forget(req.NamespacedName)
+			r.releaseTurn(req.NamespacedName)
+		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	cluster, err := util.GetOwnerCluster(ctx, r.Client, cp.ObjectMeta)
@@ -64,9 +94,20 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		return ctrl.Result{}, err
 	}
 	if isPaused, patched, err := paused.EnsurePausedCondition(ctx, r.Client, cluster, cp); err != nil || isPaused || patched {
+		if isPaused {
+			r.planeErrands.Forget(req.NamespacedName)
+		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now()}
+	s.recheck = s.now.Add(renewalCheck)
+	if s.share, err = r.findShare(ctx, cluster); err != nil {
+		return ctrl.Result{}, err
+	}
+	s.tenant = workload.Tenant{Namespace: cp.Namespace, Cluster: cp.Labels[clusterv1.ClusterNameLabel], ControlPlane: cp.Name}
+	if cluster != nil {
+		s.tenant.Cluster = cluster.Name
+	}
 	switch {
 	case cp.DeletionTimestamp != nil:
 		return result(r.remove(ctx, s))
@@ -77,12 +118,16 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		return result(0, r.saveStatus(ctx, s))
 	}
 
-	s.tenant = workload.Tenant{Namespace: cp.Namespace, Cluster: cluster.Name, ControlPlane: cp.Name}
 	if err := r.findComponents(ctx, s); err != nil {
 		return ctrl.Result{}, err
 	}
 	for _, phase := range []func(context.Context, *scope) error{
-		r.claim, r.recordDecisions, r.ensureServices, r.ensureCertificates, r.ensureComponents, r.ensureKubeconfig,
+		r.claim, r.applyLifetime, r.recordDecisions, r.decideSleep, r.ensureServices, r.scheduleBackups,
+		// What follows can replace pods.
+		r.takeTurn, r.ensureExposure, r.beginRestore,
+		certifying(r.ensureRoots), r.joinSharedEtcd, r.configure, certifying(r.issueCertificates),
+		r.ensureComponents, r.ensureKubeconfig, r.ensureWaker,
+		r.endTurn, r.askWaker, r.continueRestore, r.continueRotation, r.encryptStored,
 	} {
 		if err = phase(ctx, s); err != nil {
 			break
@@ -92,7 +137,10 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		return result(0, err)
 	}
 	s.report(err)
-	return result(s.nextCheck(), errors.Join(err, r.saveStatus(ctx, s)))
+	if _, waits := errors.AsType[halt](err); waits {
+		err = nil
+	}
+	return result(s.recheck.Sub(s.now), errors.Join(err, r.saveStatus(ctx, s)))
 }
 
 // claim writes what is ours outside the status, before anything is made.
@@ -100,7 +148,8 @@ func (r *controlPlaneReconciler) claim(ctx context.Context, s *scope) error {
 	next := s.cp.DeepCopy()
 	controllerutil.AddFinalizer(next, keys.ControlPlaneFinalizer)
 	annotations.AddAnnotations(next, map[string]string{
-		clusterctlv1.BlockMoveAnnotation: "clusterctl move carries no volume, so the tenant would arrive empty",
+		clusterctlv1.BlockMoveAnnotation: "clusterctl move carries no volume, so the tenant would arrive empty. Move it with " +
+			"'kubectl nested backup' here and 'kubectl nested restore' there: see docs/backup.md",
 	})
 	if endpoint := &next.Spec.ControlPlaneEndpoint; !endpoint.IsValid() {
 		*endpoint = s.cluster.Spec.ControlPlaneEndpoint
@@ -118,6 +167,22 @@ func (r *controlPlaneReconciler) claim(ctx context.Context, s *scope) error {
 	return nil
 }
 
+// setOwnAnnotation sets one of the control plane's annotations, or with no value removes it.
+func (r *controlPlaneReconciler) setOwnAnnotation(ctx context.Context, s *scope, key, value string) error {
+	next := s.saved.DeepCopy()
+	if metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value); value == "" {
+		delete(next.Annotations, key)
+	}
+	if maps.Equal(next.Annotations, s.saved.Annotations) {
+		return nil
+	}
+	if err := r.Client.Patch(ctx, next, client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+		return err
+	}
+	s.cp.ObjectMeta, s.saved = *next.ObjectMeta.DeepCopy(), next
+	return nil
+}
+
 func (r *controlPlaneReconciler) saveStatus(ctx context.Context, s *scope) error {
 	if err := r.patchStatus(ctx, s.saved, s.cp); err != nil {
 		return err
@@ -126,9 +191,14 @@ func (r *controlPlaneReconciler) saveStatus(ctx context.Context, s *scope) error
 	return nil
 }
 
-func (s *scope) nextCheck() time.Duration {
-	if wait := s.cp.Spec.Rollout.After.Sub(s.now); wait > 0 {
-		return min(wait, renewalCheck)
+func (s *scope) key() client.ObjectKey { return client.ObjectKeyFromObject(s.cp) }
+
+// stamp returns the present time as a status stores it.
+func (s *scope) stamp() metav1.Time { return metav1.NewTime(s.now).Rfc3339Copy() }
+
+// recheckAt has the control plane looked at again no later than a time, if that is still to come.
+func (s *scope) recheckAt(at time.Time) {
+	if at.After(s.now) && at.Before(s.recheck) {
+		s.recheck = at
 	}
-	return renewalCheck
 }

@@ -15,10 +15,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
+// oldestVersion is the oldest that the API accepts.
+const oldestVersion = "v1.33.0"
+
 // report fills in the status from the components and from the error, if any, that ended the phases.
 func (s *scope) report(err error) {
 	s.reportCounters()
 	failure := problemOf(err)
+	// A control plane that waits for its turn is as ready as it was.
+	queued := failure.Reason == v1alpha1.WaitingForTurnReason
+	if queued {
+		failure = health.Problem{}
+	}
 	wasAvailable := conditions.IsTrue(s.cp, v1alpha1.AvailableCondition)
 	var unavailable, unready health.Problem
 	if s.cp.Spec.Scheduler == nil {
@@ -37,14 +45,33 @@ func (s *scope) report(err error) {
 	if !s.initialized() {
 		unavailable = cmp.Or(failure, unavailable)
 	}
-	unready = cmp.Or(failure, unready)
+	unready = cmp.Or(failure, worse(s.pending, unready), s.unexposed)
+	if rotation := s.cp.Status.Rotation; rotation.Active() && (rotation.Phase != v1alpha1.Overlapping || !s.now.Before(s.overlapEnd())) {
+		unready = cmp.Or(unready, health.Problem{Reason: v1alpha1.StartingReason, Message: s.rotationMessage()})
+	}
+	if s.asleep() {
+		unavailable = health.Problem{Reason: v1alpha1.AsleepReason, Message: "The tenant sleeps until a user's next request"}
+		unready = cmp.Or(failure, s.pending, unavailable)
+	} else if s.stopped() {
+		unavailable = unready
+	}
 	setHealth(s.cp, v1alpha1.AvailableCondition, unavailable)
 	setHealth(s.cp, v1alpha1.ReadyCondition, unready)
 
 	// A rollout lasts until its last pod is ready, also through the moment when that pod does not exist.
-	rolling := s.replacing || (conditions.IsTrue(s.cp, clusterv1.RollingOutCondition) && unready.Reason != "")
-	setActivity(s.cp, clusterv1.RollingOutCondition, rolling, unready.Message)
+	rolling := s.replacing || (conditions.IsTrue(s.cp, clusterv1.RollingOutCondition) && unready.Reason != "" && unready != s.unexposed)
+	setActivity(s.cp, clusterv1.RollingOutCondition, rolling && !s.stopped(), unready.Message)
+	if queued {
+		conditions.Set(s.cp, metav1.Condition{Type: clusterv1.RollingOutCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.WaitingForTurnReason, Message: err.Error()})
+	}
+	if s.cp.Status.Rotation.Phase != "" {
+		setActivity(s.cp, v1alpha1.RotatingCondition, s.cp.Status.Rotation.Active(), s.rotationMessage())
+	}
+	s.reportFallback()
 	have, want := *s.cp.Status.Replicas, s.replicas()
+	if s.stopped() {
+		want = have
+	}
 	scaling := fmt.Sprintf("Scaling from %d to %d API servers", have, want)
 	setActivity(s.cp, clusterv1.ScalingUpCondition, have < want, scaling)
 	setActivity(s.cp, clusterv1.ScalingDownCondition, have > want, scaling)
@@ -65,10 +92,22 @@ func (s *scope) reportCounters() {
 	status.ReadyReplicas = new(ptr.Deref(server.ReadyReplicas, 0))
 	status.AvailableReplicas = new(ptr.Deref(server.ReadyReplicas, 0))
 	status.UpToDateReplicas = new(ptr.Deref(server.UpToDateReplicas, 0))
-	status.Versions = server.Versions
+	status.Versions, status.ServedVersion = server.Versions, health.Newer(status.ServedVersion, server.ServedVersion)
 	// It reads a missing version as a first start, so the last one stays while a single pod is replaced.
 	if len(server.Versions) > 0 {
 		status.Version = server.Versions[0].Version
+	}
+}
+
+// reportFallback lets a version be taken back that has failed before it could write anything.
+func (s *scope) reportFallback() {
+	status, server := &s.cp.Status, s.components[names.APIServer]
+	status.FallbackVersion = ""
+	if server == nil || status.ServedVersion == s.cp.Spec.Version || server.CommonSpec().Version != s.cp.Spec.Version {
+		return
+	}
+	if problem := s.problem(kinds[1], v1alpha1.ReadyCondition, health.Problem{}); problem.Fault() {
+		status.FallbackVersion = cmp.Or(status.ServedVersion, oldestVersion)
 	}
 }
 

@@ -3,7 +3,9 @@ package controllers
 import (
 	"context"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -11,16 +13,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
+
+var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.NestedControlPlane{}).
 		Owns(&corev1.Service{}).
+		Owns(&corev1.Pod{}).
+		Owns(&appsv1.Deployment{}).
+		Owns(&networkingv1.Ingress{}).
+		WatchesRawSource(r.planeErrands).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
+			return pod.GetLabels()[keys.Component] == names.Waker
+		}))).
+		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(changedButForStatus)).
+		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
+			return r.forClusterNamed(ctx, obj.GetNamespace(), obj.(*v1alpha1.NestedBackup).Spec.ClusterName)
+		})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.forSecret)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(forCluster), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(forCluster), builder.WithPredicates(changedButForStatus)).
 		WithOptions(r.controller())
 	for _, k := range kinds {
 		b = b.Owns(k.object())
@@ -36,13 +53,22 @@ func forCluster(_ context.Context, obj client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
 }
 
-// forSecret goes by label, as the CAs that users bring have no owner. Every API server trusts the serving CA.
-func (r *controlPlaneReconciler) forSecret(ctx context.Context, secret client.Object) []ctrl.Request {
-	if client.ObjectKeyFromObject(secret) == r.servingAuthority() {
+// forSecret goes by label, as the CAs that users bring have no owner. The serving CA and an external etcd's Secret are
+// everyone's.
+func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Object) []ctrl.Request {
+	sharedEtcd := obj.GetNamespace() == r.OwnNamespace && obj.(*corev1.Secret).Data["endpoints"] != nil
+	if sharedEtcd || client.ObjectKeyFromObject(obj) == r.servingAuthority() {
 		return r.forAll(ctx)
 	}
-	cluster := &clusterv1.Cluster{}
-	key := client.ObjectKey{Namespace: secret.GetNamespace(), Name: secret.GetLabels()[clusterv1.ClusterNameLabel]}
+	return r.forLabel(ctx, obj)
+}
+
+func (r *controlPlaneReconciler) forLabel(ctx context.Context, obj client.Object) []ctrl.Request {
+	return r.forClusterNamed(ctx, obj.GetNamespace(), obj.GetLabels()[clusterv1.ClusterNameLabel])
+}
+
+func (r *controlPlaneReconciler) forClusterNamed(ctx context.Context, namespace, name string) []ctrl.Request {
+	cluster, key := &clusterv1.Cluster{}, client.ObjectKey{Namespace: namespace, Name: name}
 	if r.Client.Get(ctx, key, cluster) != nil {
 		return nil // When the Cluster appears, that is an event of its own.
 	}

@@ -1,7 +1,9 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -34,6 +37,10 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return newSerialFixture(t)
+}
+
+func newSerialFixture(t *testing.T) *fixture {
 	f := &fixture{WithT: NewWithT(t), ctx: t.Context(), c: provider.Admin}
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}
 	f.Expect(f.c.Create(f.ctx, ns)).To(Succeed())
@@ -117,6 +124,17 @@ func (f *fixture) absent(name string, obj client.Object) bool {
 func (f *fixture) patch(obj client.Object, patch string) {
 	f.THelper()
 	f.Expect(f.c.Patch(f.ctx, obj, client.RawPatch(apitypes.MergePatchType, []byte(patch)))).To(Succeed())
+}
+
+// change merges YAML into the control plane's spec.
+func (f *fixture) change(spec string) {
+	f.THelper()
+	f.Expect(f.tryChange(spec)).To(Succeed())
+}
+
+func (f *fixture) tryChange(spec string) error {
+	patch, err := yaml.YAMLToJSON([]byte("spec: " + strings.ReplaceAll(spec, "\t", " ")))
+	return cmp.Or(err, f.c.Patch(f.ctx, f.controlPlane(), client.RawPatch(apitypes.MergePatchType, patch)))
 }
 
 // runPods gives a StatefulSet exactly its wanted pods, ready and of its current template.

@@ -4,16 +4,24 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
+
+// externalKubeconfig is the key of the kubeconfig for the first of status.endpoints.
+const externalKubeconfig = "external"
 
 // ensureKubeconfig writes the administrator's kubeconfig once there is an API server to answer, so that those who watch
 // for the Secret do not start with a failure and a back-off.
@@ -22,26 +30,60 @@ func (r *controlPlaneReconciler) ensureKubeconfig(ctx context.Context, s *scope)
 		return nil
 	}
 	want := s.secret(s.secretKey(secret.Kubeconfig).Name, "")
-	want.Annotations = map[string]string{
-		keys.InternalAddress: strings.Join(s.internal.Spec.ClusterIPs, ","),
-		keys.Scheduler:       strconv.FormatBool(s.cp.Spec.Scheduler != nil),
+	var err error
+	if want.Annotations, err = r.syncerNotes(ctx, s); err != nil {
+		return err
 	}
-	_, err := r.Secret(ctx, s.cp, want, func(current owned.Data) (owned.Data, error) {
-		admin := s.tenant.Cluster + "-admin"
+	_, err = r.Secret(ctx, s.cp, want, func(current owned.Data) (_ owned.Data, err error) {
+		admin, ca := s.tenant.Cluster+"-admin", s.roots.cluster
 		leaf := pki.Leaf{Name: "kubernetes-admin", Groups: []string{user.SystemPrivilegedGroup}, Client: true}
-		pair, err := s.ca.Ensure(credentials(current[secret.KubeconfigDataName], admin), leaf, s.now)
-		if err != nil {
+		if s.admin, err = ca.Ensure(credentials(current[secret.KubeconfigDataName], admin), leaf, s.now); err != nil {
 			return nil, err
 		}
-		kubeconfig, err := encodeKubeconfig(s.tenant.Cluster, admin,
-			api.Cluster{Server: "https://" + s.cp.Spec.ControlPlaneEndpoint.String(), CertificateAuthorityData: s.ca.Cert},
-			api.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
-		return owned.Data{secret.KubeconfigDataName: kubeconfig}, err
+		servers, data := map[string]string{secret.KubeconfigDataName: "https://" + s.cp.Spec.ControlPlaneEndpoint.String()}, owned.Data{}
+		if endpoints := s.cp.Status.Endpoints; len(endpoints) > 0 {
+			servers[externalKubeconfig] = endpoints[0].URL
+		}
+		for key, server := range servers {
+			data[key], err = encodeKubeconfig(s.tenant.Cluster, admin,
+				api.Cluster{Server: server, CertificateAuthorityData: ca.Cert},
+				api.AuthInfo{ClientCertificateData: s.admin.Cert, ClientKeyData: s.admin.Key})
+			if err != nil {
+				return nil, err
+			}
+		}
+		return data, nil
 	})
 	if err == nil {
 		s.cp.Status.Initialization.ControlPlaneInitialized = new(true)
 	}
 	return err
+}
+
+// syncerNotes returns the annotations that tell the syncer of the control plane. One with no value is removed.
+func (r *controlPlaneReconciler) syncerNotes(ctx context.Context, s *scope) (map[string]string, error) {
+	status, live := s.cp.Status, &corev1.Secret{}
+	if err := r.Client.Get(ctx, s.secretKey(secret.Kubeconfig), live); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	notes := map[string]string{
+		keys.InternalAddress: strings.Join(s.internal.Spec.ClusterIPs, ","),
+		keys.Scheduler:       strconv.FormatBool(s.cp.Spec.Scheduler != nil),
+		keys.ResumedAt:       latest(status.ResumedAt, s.cp.CreationTimestamp).UTC().Format(time.RFC3339),
+		keys.Restore:         status.Restore.AppliedID + status.Etcd.RecoveredID,
+		keys.Suspended:       "",
+		keys.TokenKey:        live.Annotations[keys.TokenKey],
+	}
+	// Until then a new token might come from an API server that still signs with the old key.
+	if s.current(names.APIServer) || !s.initialized() {
+		notes[keys.TokenKey] = mapping.Digest(string(pki.FirstBlocks(s.roots.tokens.Cert, 1)))
+	}
+	if s.asleep() {
+		notes[keys.Suspended] = keys.SuspendedAsleep
+	} else if s.stopped() {
+		notes[keys.Suspended] = keys.SuspendedRestoring
+	}
+	return notes, nil
 }
 
 // credentials returns a user's certificate and key from a kubeconfig, or nothing if it has none.

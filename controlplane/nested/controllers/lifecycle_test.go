@@ -43,7 +43,7 @@ func TestComponentsStartInOrderAndMeetTheContract(t *testing.T) {
 	f.settle()
 	cp := f.controlPlane()
 	f.Expect(cp.Spec.ControlPlaneEndpoint).To(Equal(clusterv1.APIEndpoint{Host: "demo-apiserver." + f.Namespace + ".svc", Port: 6443}))
-	f.Expect(cp.Annotations).To(HaveKey(clusterctlv1.BlockMoveAnnotation))
+	f.Expect(cp.Annotations).To(HaveKeyWithValue(clusterctlv1.BlockMoveAnnotation, ContainSubstring("kubectl nested restore")))
 	f.Expect(cp.Status.ExternalManagedControlPlane).To(HaveValue(BeTrue()))
 	f.Expect([]*int32{cp.Status.Replicas, cp.Status.ReadyReplicas, cp.Status.AvailableReplicas, cp.Status.UpToDateReplicas}).To(HaveEach(HaveValue(BeEquivalentTo(1))))
 	f.Expect(cp.Status.Version).To(Equal("v1.34.3"))

@@ -28,6 +28,7 @@ import (
 func TestRealProgramsAcceptTheirFlagsAndFiles(t *testing.T) {
 	f := newFixture(t)
 	f.create(withScheduler)
+	f.change("{audit: {}, encryption: {resources: [configmaps]}}")
 	f.settle()
 	host := newHost(t, f)
 	host.run(names.Etcd, parts.Etcd)
@@ -82,6 +83,9 @@ func (h host) run(component string, part parts.Part) func() {
 		workload.CertificatesDir, dir, "/var/lib/etcd", dir, "//0.0.0.0", "//127.0.0.1",
 		h.Host(names.EtcdClient), "127.0.0.1", h.Host(names.APIServerInternal), "127.0.0.1:" + h.ports["6443"],
 		"$(POD_NAME)", h.Name(component) + "-0", "$(POD_IP)", "192.0.2.1", // It is advertised, never dialled.
+	}
+	for name, value := range h.Founding().Data {
+		pairs = append(pairs, "$("+name+")", strings.ReplaceAll(value, ":2380", ":"+h.ports["2380"]))
 	}
 	for from, to := range h.ports {
 		pairs = append(pairs, ":"+from, ":"+to, "port="+from, "port="+to)

@@ -4,23 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
+
+// evictionDeadline is how long a deletion waits for an external etcd that does not answer.
+const evictionDeadline = time.Minute
 
 // remove deletes all that the control plane made, and returns when to look again. It needs neither the Cluster nor the
 // tenant, and does not wait for the garbage collector, which is slow to learn of new kinds.
@@ -28,7 +37,7 @@ func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Dur
 	if !controllerutil.ContainsFinalizer(s.cp, keys.ControlPlaneFinalizer) {
 		return 0, nil
 	}
-	left, err := r.sweep(ctx, s.cp)
+	left, err := r.sweep(ctx, s)
 	if err == nil && left == "" {
 		controllerutil.RemoveFinalizer(s.cp, keys.ControlPlaneFinalizer)
 		patch := client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{})
@@ -48,12 +57,21 @@ func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Dur
 }
 
 // sweep deletes in stages, and names an object of the first stage that was not empty yet.
-func (r *controlPlaneReconciler) sweep(ctx context.Context, cp *v1alpha1.NestedControlPlane) (string, error) {
+func (r *controlPlaneReconciler) sweep(ctx context.Context, s *scope) (string, error) {
+	if err := r.settleKeys(ctx, s); err != nil {
+		return "", err
+	}
+	rest := []client.ObjectList{
+		&corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{},
+	}
+	if !s.retains() {
+		rest = append(rest, &corev1.PersistentVolumeClaimList{})
+	}
 	workloads := []client.ObjectList{}
 	for _, k := range kinds {
 		workloads = append(workloads, k.emptyList())
 	}
-	workloads = append(workloads, &appsv1.StatefulSetList{}, &corev1.PodList{})
+	workloads = append(workloads, &appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &corev1.PodList{})
 	for _, stage := range []struct {
 		lists []client.ObjectList
 		// spare names a component to leave alone.
@@ -61,11 +79,14 @@ func (r *controlPlaneReconciler) sweep(ctx context.Context, cp *v1alpha1.NestedC
 	}{
 		// An API server stops slowly once its etcd is gone.
 		{workloads, names.Etcd},
-		{append(workloads, &corev1.PersistentVolumeClaimList{}, &corev1.ServiceList{}, &corev1.SecretList{}), ""},
+		{slices.Concat(workloads, rest), ""},
 	} {
+		if stage.spare == "" && !r.leaveSharedEtcd(ctx, s) {
+			return "the data in the external etcd", nil
+		}
 		left := ""
 		for _, empty := range stage.lists {
-			name, err := r.deleteAll(ctx, cp, empty.DeepCopyObject().(client.ObjectList), stage.spare)
+			name, err := r.deleteAll(ctx, s.cp, empty.DeepCopyObject().(client.ObjectList), stage.spare)
 			if err != nil {
 				return "", err
 			}
@@ -97,7 +118,7 @@ func (r *controlPlaneReconciler) deleteAll(ctx context.Context, cp *v1alpha1.Nes
 			return err
 		}
 		last = kind.Kind + " " + obj.GetName()
-		if err := r.deleteObject(ctx, obj); err != nil {
+		if err := r.Delete(ctx, obj); err != nil {
 			return fmt.Errorf("deleting %s: %w", last, err)
 		}
 		return nil
@@ -110,17 +131,44 @@ func madeByProvider(obj client.Object) bool {
 	owner := metav1.GetControllerOf(obj)
 	switch obj.(type) {
 	case *corev1.Pod:
-		return owner != nil && owner.Kind == "StatefulSet"
-	case *corev1.Secret, *corev1.Service:
+		return owner != nil && (owner.Kind == "StatefulSet" || owner.APIVersion == v1alpha1.GroupVersion.String())
+	case *corev1.Secret, *corev1.Service, *corev1.ConfigMap, *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *appsv1.Deployment:
 		return owner != nil && owner.APIVersion == v1alpha1.GroupVersion.String()
 	}
 	// Claims have no owner, and a workload that lost its own would bring its pods back.
 	return owner == nil || owner.APIVersion == v1alpha1.GroupVersion.String()
 }
 
-func (r *controlPlaneReconciler) deleteObject(ctx context.Context, obj client.Object) error {
-	if obj.GetDeletionTimestamp() != nil {
-		return nil
+// settleKeys has the keys and the tenant's volumes follow the policy as it is now, which may have changed a moment ago.
+func (r *controlPlaneReconciler) settleKeys(ctx context.Context, s *scope) error {
+	for _, purpose := range workload.KeySecrets {
+		root := &corev1.Secret{}
+		err := r.Live.Get(ctx, s.secretKey(purpose), root)
+		if err == nil {
+			err = r.writeRoot(ctx, s, root, func() (owned.Data, error) { return root.Data, nil })
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
-	return client.IgnoreNotFound(r.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+	return r.markShare(ctx, s)
+}
+
+// leaveSharedEtcd deletes what the tenant has in an external etcd, and reports whether there is no more to wait for.
+func (r *controlPlaneReconciler) leaveSharedEtcd(ctx context.Context, s *scope) bool {
+	storage := &corev1.Secret{}
+	if s.cp.Spec.Etcd.External == nil || s.retains() || apierrors.IsNotFound(r.Get(ctx, s.secretKey(names.StorageKey), storage)) {
+		return true
+	}
+	id := s.sharedID(storage.Data)
+	shared, _, err := r.sharedEtcd(ctx, s)
+	if err == nil && storage.Data != nil {
+		err = r.planeErrands.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.Evict(ctx, id) })
+	}
+	if err == nil || (shared != nil && s.now.Sub(s.cp.DeletionTimestamp.Time) < evictionDeadline) {
+		return err == nil && storage.Data != nil
+	}
+	ctrl.LoggerFrom(ctx).Error(err, "The tenant's keys stay in the external etcd", "id", id)
+	r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, "DataLeft", "Delete", "The keys and the user of %s stay in the external etcd: %.600s", id, err.Error())
+	return true
 }

@@ -22,10 +22,13 @@ import (
 // maxErrorMessage bounds an error in a condition, in bytes.
 const maxErrorMessage = 2000
 
-// reconciler is what both controllers are made of.
-type reconciler struct {
-	owned.Writer
-	Options
+// halt ends a reconcile's phases with no error: an event or a timer brings the next.
+type halt struct{ health.Problem }
+
+func (w halt) Error() string { return w.Message }
+
+func waitFor(reason, message string) error {
+	return halt{health.Problem{Reason: reason, Message: message}}
 }
 
 // patchStatus writes obj's status if it differs from before's. It fails with a conflict if the object has changed
@@ -62,14 +65,21 @@ func problemOf(err error) health.Problem {
 	if err == nil {
 		return health.Problem{}
 	}
-	message := err.Error()
-	if len(message) > maxErrorMessage {
-		message = strings.ToValidUTF8(message[:maxErrorMessage], "") + "..."
+	if w, ok := errors.AsType[halt](err); ok {
+		return w.Problem
 	}
+	message := clip(err.Error())
 	if _, taken := errors.AsType[*owned.TakenError](err); taken {
 		return health.Problem{Reason: v1alpha1.NameTakenReason, Message: message}
 	}
 	return health.Problem{Reason: v1alpha1.ReconcileFailedReason, Message: message}
+}
+
+func clip(message string) string {
+	if len(message) > maxErrorMessage {
+		return strings.ToValidUTF8(message[:maxErrorMessage], "") + "..."
+	}
+	return message
 }
 
 // setHealth makes a condition true, or false because of the problem.

@@ -2,6 +2,8 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,9 +20,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
+// maxCandidates bounds the controller managers and the schedulers, of which only one works.
+const maxCandidates = 3
+
 // findComponents reads the components that exist, so that the status is true whichever phase fails.
 func (r *controlPlaneReconciler) findComponents(ctx context.Context, s *scope) error {
-	s.components = map[string]v1alpha1.Component{}
+	s.components, s.held = map[string]v1alpha1.Component{}, map[string]bool{}
 	for _, k := range kinds {
 		component := k.object()
 		err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.tenant.Namespace, Name: s.tenant.Name(k.name)}, component)
@@ -31,29 +36,30 @@ func (r *controlPlaneReconciler) findComponents(ctx context.Context, s *scope) e
 			s.components[k.name] = component
 		}
 	}
+	if store := s.components[names.Etcd]; store != nil {
+		s.cp.Status.Etcd = *store.CommonStatus().Etcd.DeepCopy()
+	}
 	return nil
 }
 
 // wantedKinds returns the kinds of component that the spec asks for.
 func (s *scope) wantedKinds() []kind {
-	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.name == names.Scheduler && s.cp.Spec.Scheduler == nil })
+	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
+		return (k.name == names.Scheduler && s.cp.Spec.Scheduler == nil) || (k.name == names.Etcd && s.cp.Spec.Etcd.External != nil)
+	})
 }
 
 // ensureComponents makes and changes the components in order. None then starts without what it needs, and no client of
 // the API server is ever newer than the server.
 func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope) error {
-	held := map[string]bool{}
+	s.recheckAt(s.cp.Spec.Rollout.After.Time)
 	for _, k := range s.wantedKinds() {
 		want, live := s.component(k), s.components[k.name]
-		if live != nil && !equality.Semantic.DeepEqual(live.CommonSpec(), want.CommonSpec()) {
+		if live != nil && replaces(*live.CommonSpec(), *want.CommonSpec()) {
 			s.replacing = true
 		}
-		if k.after != "" {
-			first := s.components[k.after]
-			if held[k.after] || !available(first) || (live != nil && !rolledOut(first)) {
-				held[k.name] = true
-				continue
-			}
+		if s.held[k.name] = s.mustWait(k, live); s.held[k.name] {
+			continue
 		}
 		if err := r.Apply(ctx, s.cp, want); err != nil {
 			return err
@@ -66,6 +72,66 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 	return nil
 }
 
+// mustWait reports whether a component is not to be made or changed yet.
+func (s *scope) mustWait(k kind, live v1alpha1.Component) bool {
+	first := s.components[k.after]
+	switch {
+	case k.name == names.Etcd:
+		// A new control plane that is restored has no use for an empty etcd.
+		return live == nil && s.cp.Status.Restore.Phase == v1alpha1.Stopping
+	case s.stopped():
+		return live == nil
+	// A StatefulSet begins each rollout with its last pod, even while that is the only one that is ready.
+	case live != nil && ptr.Deref(live.CommonStatus().ReadyReplicas, 0) > 0 && conditions.GetReason(live, v1alpha1.ReadyCondition) == v1alpha1.StartingReason:
+		return true
+	// Someone is waiting for a tenant that wakes, so its API server starts beside etcd.
+	case k.after == names.Etcd && (s.shared != nil || (live != nil && live.CommonSpec().Stopped && !s.restoring())):
+		return false
+	}
+	return !available(first) || (live != nil && (s.held[k.after] || !rolledOut(first)))
+}
+
+// replaces reports whether a change of a component's spec replaces its pods.
+func replaces(live, want v1alpha1.ComponentSpec) bool {
+	want.ProviderBuild, want.Stopped = live.ProviderBuild, live.Stopped
+	if live.Candidates > 0 && want.Candidates > 0 {
+		want.Candidates = live.Candidates
+	}
+	return !equality.Semantic.DeepEqual(live, want)
+}
+
+// current reports whether a component runs only pods that have its present Secret.
+func (s *scope) current(name string) bool {
+	c := s.components[name]
+	return rolledOut(c) && c.CommonSpec().CertificatesHash == s.certificateHashes[name]
+}
+
+// inEffect reports whether every component is ready, and as this reconcile wants it.
+func (s *scope) inEffect() bool {
+	return !slices.ContainsFunc(s.wantedKinds(), func(k kind) bool {
+		return s.held[k.name] || !s.current(k.name) || !conditions.IsTrue(s.components[k.name], v1alpha1.ReadyCondition)
+	})
+}
+
+// candidates takes a controller manager or scheduler to the wanted number of pods by way of one that holds a lease, so
+// that a pod which elects never runs beside one which does not.
+func candidates(live v1alpha1.Component, replicas int32) int32 {
+	want := min(replicas, maxCandidates)
+	if want == 1 {
+		want = 0
+	}
+	if live == nil || live.CommonSpec().Stopped {
+		return want
+	}
+	switch have := live.CommonSpec().Candidates; {
+	case have == want, have > 1 && want > 1:
+		return want
+	case have == 1 && rolledOut(live) && ptr.Deref(live.CommonStatus().Replicas, 0) == 1:
+		return want
+	}
+	return 1
+}
+
 // component returns what the spec asks of one component.
 func (s *scope) component(k kind) v1alpha1.Component {
 	spec := s.cp.Spec
@@ -75,20 +141,31 @@ func (s *scope) component(k kind) v1alpha1.Component {
 		Version:          spec.Version,
 		CertificatesHash: s.certificateHashes[k.name],
 		RestartedAt:      restartedAt(s.components[k.name], spec.Rollout.After, s.now),
+		ProviderBuild:    s.cp.Status.Provider.Build,
+		Stopped:          s.stopped(),
+		FeatureGates:     spec.FeatureGates,
+		Images:           spec.Images,
 	}
 	component := k.object()
 	switch c := component.(type) {
 	case *v1alpha1.NestedEtcd:
 		common.Version, common.ComponentSettings = workload.EtcdVersion, spec.Etcd.ComponentSettings
-		c.Spec.Storage = spec.Etcd.Storage
+		// etcd outlasts the API server, and runs for a backup while the rest sleeps.
+		common.FeatureGates, common.Stopped = nil, s.asleep() && s.drained() && !s.backingUp
+		c.Spec.Storage, c.Spec.Replicas, c.Spec.QuotaMiB = spec.Etcd.Storage, spec.Etcd.Replicas, spec.Etcd.QuotaMiB
+		c.Spec.RecoverAt, c.Spec.Seed = spec.Etcd.RecoverAt, s.seed()
 	case *v1alpha1.NestedAPIServer:
 		common.ComponentSettings = spec.APIServer
 		c.Spec.Replicas = s.replicas()
 		c.Spec.ServiceCIDRs, c.Spec.ServiceAccountIssuers = s.cp.Status.ServiceCIDRs, s.cp.Status.ServiceAccountIssuers
+		c.Spec.Configurations, c.Spec.AuditLog = slices.Sorted(maps.Keys(s.configurations)), spec.Audit != nil
+		if s.shared != nil {
+			c.Spec.EtcdServers, c.Spec.EtcdPrefix = s.shared.Endpoints, s.shared.Prefix(s.sharedID(s.roots.storage))
+		}
 	case *v1alpha1.NestedControllerManager:
-		common.ComponentSettings = spec.ControllerManager
+		common.ComponentSettings, common.Candidates = spec.ControllerManager, candidates(s.components[k.name], s.replicas())
 	case *v1alpha1.NestedScheduler:
-		common.ComponentSettings = *spec.Scheduler
+		common.ComponentSettings, common.Candidates = *spec.Scheduler, candidates(s.components[k.name], s.replicas())
 	}
 	*component.CommonSpec() = common
 
@@ -116,19 +193,10 @@ func restartedAt(live v1alpha1.Component, after metav1.Time, now time.Time) meta
 }
 
 func (r *controlPlaneReconciler) removeScheduler(ctx context.Context, s *scope) error {
-	for name, obj := range map[string]client.Object{
-		s.tenant.Name(names.Scheduler):             &v1alpha1.NestedScheduler{},
-		s.tenant.CertificatesName(names.Scheduler): &corev1.Secret{},
-	} {
-		err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.tenant.Namespace, Name: name}, obj)
-		if err == nil && metav1.IsControlledBy(obj, s.cp) {
-			err = r.deleteObject(ctx, obj)
-		}
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(
+		r.Remove(ctx, s.cp, &v1alpha1.NestedScheduler{ObjectMeta: s.ownObject(s.tenant.Name(names.Scheduler))}),
+		r.Remove(ctx, s.cp, &corev1.Secret{ObjectMeta: s.ownObject(s.tenant.CertificatesName(names.Scheduler))}),
+	)
 }
 
 func (s *scope) replicas() int32 {

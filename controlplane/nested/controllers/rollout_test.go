@@ -34,6 +34,7 @@ func TestUpgradeGoesInOrderAndStaysAvailable(t *testing.T) {
 
 	f.startPod(f.set(names.APIServer), 0, ready)
 	f.Eventually(f.container).WithArguments(names.ControllerManager).Should(HaveField("Image", HaveSuffix(":v1.35.0")))
+	f.Expect(f.c.Delete(f.ctx, get[corev1.Pod](f, "demo-controller-manager-1"))).To(Succeed())
 	starting := f.startPod(f.set(names.ControllerManager), 0, corev1.PodStatus{})
 	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.ControllerManagerAvailableCondition, metav1.ConditionFalse))
 	f.Expect(f.conditions()).To(And(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue), haveCondition(clusterv1.RollingOutCondition, metav1.ConditionTrue)))
@@ -47,7 +48,7 @@ func TestUpgradeGoesInOrderAndStaysAvailable(t *testing.T) {
 
 func TestScaleSubresource(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(withReplicas(2))
 	f.settle()
 	cp, scale := f.controlPlane(), &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: 3}}
 	f.Expect(f.c.SubResource("scale").Update(f.ctx, cp, client.WithSubResourceBody(scale))).To(Succeed())

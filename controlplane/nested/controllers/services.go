@@ -1,7 +1,9 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,19 +14,44 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 func (r *controlPlaneReconciler) ensureServices(ctx context.Context, s *scope) error {
-	s.users, s.internal = s.tenant.UsersService(), s.tenant.InternalService()
-	if err := r.Apply(ctx, s.cp, s.users); err != nil {
+	s.internal = s.tenant.InternalService()
+	if err := r.ensureUsersService(ctx, s); err != nil {
 		return err
 	}
 	if err := r.restoreInternalAddress(ctx, s); err != nil {
 		return err
 	}
 	return r.Apply(ctx, s.cp, s.internal)
+}
+
+// ensureUsersService outlasts an exposure that the super cluster refuses, such as a node port that is taken.
+func (r *controlPlaneReconciler) ensureUsersService(ctx context.Context, s *scope) error {
+	plain := s.tenant.UsersService()
+	if s.wakerInFront {
+		plain.Spec.Selector = s.tenant.Selector(names.Waker)
+	}
+	s.users = plain.DeepCopy()
+	workload.Expose(s.users, s.cp.Spec.Expose)
+	err := r.Apply(ctx, s.cp, s.users)
+	if refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err); !refused {
+		return err
+	}
+	s.serviceErr, s.users = err, plain
+	found, err := r.Find(ctx, s.cp, plain)
+	if err != nil || found == nil {
+		return cmp.Or(err, r.Apply(ctx, s.cp, s.users))
+	}
+	if s.users = found.(*corev1.Service).DeepCopy(); maps.Equal(s.users.Spec.Selector, plain.Spec.Selector) {
+		return nil
+	}
+	s.users.Spec.Selector = plain.Spec.Selector
+	return r.Client.Patch(ctx, s.users, client.MergeFrom(found), owned.FieldManager)
 }
 
 // restoreInternalAddress brings a deleted internal Service back at its old address, if that is still free. The tenant's
@@ -60,5 +87,5 @@ func (s *scope) apiServerHosts() []string {
 		own := []string{service.Name, service.Name + "." + service.Namespace, names.Host(service.Name, service.Namespace)}
 		hosts = slices.Concat(hosts, own, service.Spec.ClusterIPs)
 	}
-	return hosts
+	return append(hosts, s.exposedHosts()...)
 }

@@ -1,15 +1,21 @@
-// Package controllers runs control planes: one controller for NestedControlPlane, and one, the same for every kind,
-// for its components.
+// Package controllers runs control planes: one controller for NestedControlPlane, one for NestedBackup, and one, the same
+// for every kind, for the components.
 package controllers
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -18,10 +24,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
+
+// DefaultMaxRolling is the default of Options.MaxRolling.
+const DefaultMaxRolling = 5
 
 // Options configure the controllers.
 type Options struct {
@@ -33,17 +43,51 @@ type Options struct {
 	Concurrency int
 	// Clock decides when certificates and scheduled rollouts are due.
 	Clock clock.PassiveClock
+
+	// AgentImage is the manager's image, which backups, restores and wakers run.
+	AgentImage string
+	// Build tells this program from that of any other release.
+	Build string
+	// MaxRolling is how many control planes move to a new Build at once.
+	MaxRolling int
+	// Connect returns a client of a tenant. The default is client.New.
+	Connect func(*rest.Config, client.Options) (client.Client, error)
+}
+
+// reconciler is what all controllers are made of.
+type reconciler struct {
+	owned.Writer
+	Options
+	events events.EventRecorder
+	// planeErrands are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
+	planeErrands, etcdErrands *errand.Runner
+	turns                     *turns
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
 func Setup(mgr ctrl.Manager, o Options) error {
-	base := reconciler{Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o}
+	return newReconciler(mgr, o).setupAll(mgr)
+}
+
+func newReconciler(mgr ctrl.Manager, o Options) reconciler {
+	if o.Connect == nil {
+		o.Connect = client.New
+	}
+	return reconciler{
+		Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
+		events:       mgr.GetEventRecorder(string(owned.FieldManager)),
+		planeErrands: &errand.Runner{}, etcdErrands: &errand.Runner{},
+		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)},
+	}
+}
+
+func (r reconciler) setupAll(mgr ctrl.Manager) error {
 	for _, k := range kinds {
-		if err := (&componentReconciler{reconciler: base, kind: k}).setup(mgr); err != nil {
+		if err := (&componentReconciler{reconciler: r, kind: k}).setup(mgr); err != nil {
 			return fmt.Errorf("setting up the %s controller: %w", k.name, err)
 		}
 	}
-	return (&controlPlaneReconciler{reconciler: base}).setup(mgr)
+	return errors.Join((&controlPlaneReconciler{r}).setup(mgr), (&backupReconciler{r}).setup(mgr))
 }
 
 // Cache limits a manager's cache to the control planes' own objects, Cluster API's Secrets and the provider's Secrets.
@@ -65,10 +109,14 @@ func (o Options) Cache() (cache.Options, error) {
 		ReaderFailOnMissingInformer: true,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}:                {Namespaces: secrets},
+			&corev1.ConfigMap{}:             labelled,
 			&corev1.Service{}:               labelled,
 			&corev1.Pod{}:                   labelled,
 			&corev1.PersistentVolumeClaim{}: labelled,
 			&appsv1.StatefulSet{}:           labelled,
+			&appsv1.Deployment{}:            labelled,
+			&networkingv1.Ingress{}:         labelled,
+			&policyv1.PodDisruptionBudget{}: labelled,
 		},
 	}, nil
 }

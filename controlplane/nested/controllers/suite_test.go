@@ -13,11 +13,12 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
@@ -56,7 +57,9 @@ func runSuite(m *testing.M) (err error) {
 	if err := provider.Admin.Create(ctx, &corev1.Secret{ObjectMeta: meta, Data: serving.Data()}); err != nil {
 		return err
 	}
-	options := Options{OwnNamespace: installed.Namespace, Concurrency: 4, Clock: clock.RealClock{}}
+	options := Options{OwnNamespace: installed.Namespace, Concurrency: 4, Clock: clock.RealClock{}, AgentImage: "manager", Build: "newer", MaxRolling: 2}
+	// No tenant runs. The chores that a control plane has for one are done in the super cluster.
+	options.Connect = func(*rest.Config, client.Options) (client.Client, error) { return provider.Admin, nil }
 	cache, err := options.Cache()
 	if err != nil {
 		return err
@@ -67,10 +70,10 @@ func runSuite(m *testing.M) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := Setup(mgr, options); err != nil {
+	base = newReconciler(mgr, options)
+	if err := base.setupAll(mgr); err != nil {
 		return err
 	}
-	base = reconciler{Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: options}
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
 	m.Run()

@@ -1,0 +1,138 @@
+package controllers
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clocktesting "k8s.io/utils/clock/testing"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+var receipt = `{"sha256":"` + strings.Repeat("a", 64) + `","size":7}`
+
+// endTask ends a task's pod as a kubelet would, once there is one for that action.
+func (f *fixture) endTask(name string, action workload.Action, code int32, message string) {
+	f.THelper()
+	var pod *corev1.Pod
+	f.Eventually(func() string { pod = get[corev1.Pod](f, name); return pod.Spec.Containers[0].Name }).Should(BeEquivalentTo(action))
+	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Message: message}}
+	pod.Status = corev1.PodStatus{Phase: corev1.PodSucceeded, ContainerStatuses: []corev1.ContainerStatus{{Name: string(action), State: exit}}}
+	if code != 0 {
+		pod.Status.Phase = corev1.PodFailed
+	}
+	f.Expect(f.c.Status().Update(f.ctx, pod)).To(Succeed())
+}
+
+func (f *fixture) backups() []v1alpha1.NestedBackup {
+	list := &v1alpha1.NestedBackupList{}
+	f.Expect(f.c.List(f.ctx, list, client.InNamespace(f.Namespace))).To(Succeed())
+	return list.Items
+}
+
+func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
+	f := newFixture(t)
+	f.create(f.withShare)
+	f.change(`{backup: {schedule: "CRON_TZ=Europe/Oslo 0 3 1 1 *", keep: 1, storage: {volume: {claimName: shelf}}}}`)
+	f.settle()
+	f.Expect(f.backups()).To(BeEmpty())
+	// Each year's backup is made with a clock that is wound on, and no other phase sees that clock.
+	inYear := func(years int, code int32, message string) *v1alpha1.NestedBackup {
+		later, before := base, len(f.backups())
+		later.Clock = clocktesting.NewFakePassiveClock(time.Now().AddDate(years, 0, 1))
+		f.Eventually(func(g Gomega) {
+			cp := f.controlPlane()
+			s := &scope{cp: cp, saved: cp.DeepCopy(), tenant: f.Tenant, share: get[infrav1.NestedCluster](f, f.Cluster), now: later.Clock.Now()}
+			r := &controlPlaneReconciler{later}
+			g.Expect(r.scheduleBackups(f.ctx, s)).To(Succeed())
+			g.Expect(r.saveStatus(f.ctx, s)).To(Succeed())
+			g.Expect(f.backups()).To(HaveLen(before + 1))
+		}).Should(Succeed())
+		backup := &f.backups()[before]
+		f.endTask(taskPod(backup).Name, workload.Backup, code, message)
+		f.Eventually(func() bool { backup = get[v1alpha1.NestedBackup](f, backup.Name); return backup.Finished() }).Should(BeTrue())
+		return backup
+	}
+
+	first := inYear(1, 0, receipt)
+	f.Expect(first.Name).To(HaveSuffix("0101-020000"))
+	f.Expect(first.Status).To(And(HaveField("Archive.SHA256", HaveLen(64)), HaveField("TenantID", f.Namespace), HaveField("Version", "v1.34.3")))
+	f.Expect(first.ObjectMeta).To(And(HaveField("OwnerReferences", BeEmpty()), HaveField("Finalizers", BeEmpty())))
+
+	inYear(2, 1, "no space left on device")
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.BackedUpCondition, "Failed", "no space left"))
+	f.Expect(get[v1alpha1.NestedBackup](f, first.Name).DeletionTimestamp).To(BeNil(), "a failure pushes out no good backup")
+
+	inYear(3, 0, receipt)
+	f.endTask(taskPod(first).Name, workload.Discard, 0, "")
+	f.Eventually(f.absent).WithArguments(first.Name, &v1alpha1.NestedBackup{}).Should(BeTrue())
+	f.Expect(f.conditions()).To(haveCondition(v1alpha1.BackedUpCondition, metav1.ConditionTrue))
+}
+
+const fromShelf = "{restore: {archive: {path: monday, storage: {volume: {claimName: shelf}}}}}"
+
+func TestARefusedArchiveTouchesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	f.change(fromShelf)
+	f.endTask("demo-restore-check", workload.Check, agent.Unusable, "it is cut short")
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.RestoreRefusedReason, "it is cut short"))
+	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
+	f.Expect(f.secret("kubeconfig").Annotations).NotTo(Or(HaveKey(keys.Suspended), HaveKey(keys.Restore)))
+	f.Expect(f.set(names.APIServer).Generation).To(BeEquivalentTo(1))
+	f.change("{restore: null}")
+	f.settle()
+}
+
+func TestANewControlPlaneDoesNotStartEmptyInPlaceOfItsBackup(t *testing.T) {
+	f := newFixture(t)
+	f.create(func(_ *clusterv1.Cluster, cp *v1alpha1.NestedControlPlane) {
+		cp.Spec.Restore = &v1alpha1.Restore{BackupName: "monday"}
+	})
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.RestoringReason, "no completed NestedBackup monday"))
+	f.quiet()
+	f.Expect(f.names(&corev1.SecretList{}, &v1alpha1.NestedEtcdList{})).To(BeEmpty())
+}
+
+func TestWhichBackupsAreAdmissible(t *testing.T) {
+	for name, c := range map[string]struct {
+		manifest    archive.Manifest
+		id          string
+		asCopy      bool
+		wantRefusal string
+	}{
+		"its own":                   {archive.Manifest{TenantID: "a", Version: "v1.35.9"}, "a", false, ""},
+		"from before an upgrade":    {archive.Manifest{TenantID: "a", Version: "v1.34.0"}, "a", false, ""},
+		"from before two":           {archive.Manifest{TenantID: "a", Version: "v1.33.0"}, "a", false, "written by Kubernetes v1.33.0"},
+		"from a newer version":      {archive.Manifest{TenantID: "a", Version: "v1.36.0"}, "a", true, "written by Kubernetes v1.36.0"},
+		"a namesake's":              {archive.Manifest{TenantID: "b", Namespace: "team", Cluster: "demo", Version: "v1.35.0"}, "a", false, "another tenant"},
+		"another's as a copy":       {archive.Manifest{TenantID: "b", Version: "v1.35.0"}, "a", true, ""},
+		"its own, with no syncer":   {archive.Manifest{Namespace: "team", Cluster: "demo", Version: "v1.35.0"}, "", false, ""},
+		"another's, with no syncer": {archive.Manifest{Namespace: "team", Cluster: "other", Version: "v1.35.0"}, "", false, "another tenant"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &scope{tenant: workload.Tenant{Namespace: "team", Cluster: "demo"}, cp: &v1alpha1.NestedControlPlane{}}
+			if s.cp.Spec.Version, s.cp.Spec.Restore = "v1.35.1", (&v1alpha1.Restore{Copy: c.asCopy}); c.id != "" {
+				s.share = &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: c.id}}
+			}
+			want := Succeed()
+			if c.wantRefusal != "" {
+				want = MatchError(ContainSubstring(c.wantRefusal))
+			}
+			NewWithT(t).Expect(s.admissible(c.manifest)).To(want)
+		})
+	}
+}

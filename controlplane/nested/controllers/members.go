@@ -1,0 +1,231 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+)
+
+const (
+	// etcdCheck is the time between looks at a settled etcd. No event tells of a full quota.
+	etcdCheck   = 30 * time.Second
+	stepTimeout = 10 * time.Second
+	// upkeepTimeout bounds a defragmentation.
+	upkeepTimeout = 10 * time.Minute
+	upkeepErrand  = "upkeep"
+)
+
+// runEtcd sizes etcd's StatefulSet, applies it, and takes the next step towards the wanted members.
+func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e *v1alpha1.NestedEtcd) error {
+	v, err := r.survey(ctx, e)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	set, status := run.StatefulSet, &e.Status.Etcd
+	if err := r.considerSeeding(ctx, run, v); err != nil {
+		return err
+	}
+	invitation, err := r.invitation(ctx, v)
+	if err != nil {
+		return err
+	}
+	if err := r.Apply(ctx, e, invitation); err != nil {
+		return err
+	}
+	if set.Spec.Replicas = new(v.size()); e.Spec.Stopped || status.Seeding != nil {
+		set.Spec.Replicas = new(int32(0))
+	}
+	// With one member on no disk, a new pod would be a new cluster.
+	run.frozen = e.Spec.Storage.Ephemeral && max(e.Spec.Replicas, v.size()) == 1 && v.Seats[0].Ready
+	if err := r.apply(ctx, run); err != nil {
+		return err
+	}
+	if status.Seeding != nil {
+		return r.seed(ctx, run, v)
+	}
+	if e.Spec.Stopped {
+		return nil
+	}
+	run.recheck = etcdCheck
+	for i, pod := range v.pods {
+		seat := v.Seats[i]
+		// Until its controller has seen the change, a StatefulSet would make the new pod from the old template.
+		seat.Outdated = set.Status.ObservedGeneration == set.Generation && !health.UpToDate(set, pod)
+		v.Seats[i] = seat
+	}
+	if !v.led {
+		return r.withoutLeader(ctx, run, v, workload.IsFounding(invitation))
+	}
+	return r.withLeader(ctx, run, v)
+}
+
+// invitation decides who may start on an empty volume.
+func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev1.ConfigMap, error) {
+	if v.led {
+		if guest, ok := v.Guest(); ok {
+			return v.Invitation(guest, v.Members()), nil
+		}
+	}
+	if status := v.etcd.Status.Etcd; len(status.Members) > 0 || status.Seeding != nil {
+		return v.NoInvitation(), nil
+	}
+	live := &corev1.ConfigMap{}
+	err := r.Live.Get(ctx, client.ObjectKeyFromObject(v.Founding()), live)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	// Volumes that were there before us may hold a cluster.
+	if workload.IsFounding(live) || (err != nil && !v.hasVolume()) {
+		return v.Founding(), nil
+	}
+	return v.NoInvitation(), nil
+}
+
+func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding bool) error {
+	first, single := v.Seats[0], v.size() == 1
+	switch {
+	case founding && first.Blank, single && first.Ready && first.Outdated:
+		return r.take(ctx, v, etcd.Step{Verb: etcd.Restart})
+	case founding, single && first.Ready && v.Want == 1:
+		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.
+		return nil
+	case v.serving():
+		run.recheck = time.Second
+		run.explain = func(p health.Problem) health.Problem {
+			return worse(p, health.Problem{Reason: v1alpha1.ResizingReason, Message: "The manager cannot reach etcd's leader" + v.failure()})
+		}
+		return nil
+	}
+	run.explain = func(p health.Problem) health.Problem {
+		if !p.Fault() || (single && !first.Blank) {
+			return p
+		}
+		detail := p.Message
+		if blank := v.blank(); len(blank) > 0 {
+			detail = "The volume of " + v.Member(blank[0]) + " is empty"
+		}
+		return health.Problem{
+			Reason:  v1alpha1.QuorumLostReason,
+			Message: "etcd has no quorum. If its members cannot come back, restore a backup or set spec.etcd.recoverAt. " + detail,
+		}
+	}
+	return nil
+}
+
+func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun, v *survey) error {
+	step := v.Next()
+	if !v.Settled() || step.Verb != etcd.None {
+		run.recheck = time.Second
+	}
+	if !v.Settled() {
+		resizing := health.Problem{Reason: v1alpha1.ResizingReason, Message: fmt.Sprintf("Bringing etcd to %d voting members", v.Want)}
+		run.explain = func(p health.Problem) health.Problem {
+			// A pod exits until it is invited, and when its member is removed.
+			if guest, ok := v.Guest(); p.Reason == v1alpha1.CrashingReason && (!ok || !v.Seats[guest].Exited || v.Seats[guest].Blank) {
+				return resizing
+			}
+			return worse(resizing, p)
+		}
+	}
+	if step.Verb == etcd.Defragment || step.Verb == etcd.Relieve {
+		return r.upkeep(run, v, step)
+	}
+	if step.Verb == etcd.None {
+		if !slices.ContainsFunc(v.Members(), func(i int32) bool { return v.Seats[i].Answer == nil }) {
+			r.etcdErrands.Forget(client.ObjectKeyFromObject(v.etcd))
+		}
+		return nil
+	}
+	err := r.take(ctx, v, step)
+	if etcd.Premature(err) {
+		return nil
+	}
+	run.recheck = 50 * time.Millisecond
+	return err
+}
+
+// take takes a step that is quick.
+func (r *componentReconciler) take(ctx context.Context, v *survey, step etcd.Step) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	leader, seat, name := v.peers[v.Leader], v.Seats[step.Ordinal], v.Member(step.Ordinal)
+	switch step.Verb {
+	case etcd.Add:
+		_, err = leader.MemberAddAsLearner(ctx, []string{v.PeerURL(name)})
+	case etcd.Promote:
+		_, err = leader.MemberPromote(ctx, seat.Member.ID)
+	case etcd.Remove:
+		_, err = leader.MemberRemove(ctx, seat.Member.ID)
+	case etcd.Lead:
+		_, err = leader.MoveLeader(ctx, seat.Member.ID)
+	case etcd.Wipe:
+		if claim := v.claims[step.Ordinal]; claim != nil {
+			err = r.Delete(ctx, claim)
+		}
+		fallthrough
+	case etcd.Restart:
+		if pod := v.pods[step.Ordinal]; pod != nil && err == nil {
+			err = r.Delete(ctx, pod)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s of %s: %w", step.Verb, name, err)
+	}
+	r.events.Eventf(v.etcd, nil, corev1.EventTypeNormal, string(step.Verb), string(step.Verb)+" "+name, "%s", name)
+	return nil
+}
+
+// upkeep takes a step that is slow. Its errand outlives the survey, and so has connections of its own.
+func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Step) error {
+	quota, ordinals := workload.EtcdQuota(v.etcd.Spec), []int32{step.Ordinal}
+	id := fmt.Sprint(step, quota)
+	if step.Verb == etcd.Relieve {
+		ordinals = append(ordinals, slices.DeleteFunc(v.Members(), func(i int32) bool { return i == step.Ordinal || v.Seats[i].Answer == nil || v.Seats[i].Member.Learner })...)
+	}
+	for _, i := range ordinals {
+		id += string(v.pods[i].UID)
+	}
+	key := client.ObjectKeyFromObject(v.etcd)
+	err := r.etcdErrands.Do(key, upkeepErrand, id, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
+		defer cancel()
+		var peers []*etcd.Peer
+		for _, i := range ordinals {
+			peer, err := v.dial(i)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = peer.Close() }()
+			peers = append(peers, peer)
+		}
+		if step.Verb == etcd.Relieve {
+			return etcd.MakeRoom(ctx, quota, peers[0], peers)
+		}
+		return peers[0].Shrink(ctx)
+	})
+	switch {
+	case err == nil:
+		r.etcdErrands.Forget(key)
+	case errors.Is(err, errand.ErrPending):
+	case step.Verb == etcd.Relieve:
+		run.recheck = 5 * time.Second
+		run.explain = func(health.Problem) health.Problem {
+			return health.Problem{Reason: v1alpha1.QuotaExceededReason, Message: "etcd refuses writes: " + err.Error()}
+		}
+	default:
+		return fmt.Errorf("defragmenting %s: %w", v.Member(step.Ordinal), err)
+	}
+	return nil
+}

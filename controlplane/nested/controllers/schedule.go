@@ -1,0 +1,148 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	_ "time/tzdata" // The image has no zones, and a schedule may name one.
+
+	"github.com/robfig/cron/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+const (
+	defaultKeep = 7
+	// keepFailed is how many failed scheduled backups are left to look at.
+	keepFailed = 3
+)
+
+// scheduleBackups makes the backup that is due and deletes old ones. A fault here holds up nothing else.
+func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) error {
+	list := &v1alpha1.NestedBackupList{}
+	if err := r.Client.List(ctx, list, client.InNamespace(s.cp.Namespace)); err != nil {
+		return err
+	}
+	// An earlier tenant of the same name has its own backups.
+	backups := slices.DeleteFunc(list.Items, func(b v1alpha1.NestedBackup) bool {
+		return b.Spec.ClusterName != s.tenant.Cluster || b.DeletionTimestamp != nil || (b.Status.Archive != nil && b.Status.TenantID != tenantID(s.share))
+	})
+	slices.SortFunc(backups, func(a, b v1alpha1.NestedBackup) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(b.Name, a.Name))
+	})
+	for _, b := range backups {
+		s.backingUp = s.backingUp || !b.Finished()
+		if b.Status.CompletedAt.After(s.cp.Status.LastBackupAt.Time) {
+			s.cp.Status.LastBackupAt = b.Status.CompletedAt
+		}
+	}
+	var problem health.Problem
+	last := slices.IndexFunc(backups, func(b v1alpha1.NestedBackup) bool { return b.Finished() })
+	if last >= 0 && backups[last].Status.Phase == v1alpha1.BackupFailed {
+		problem = health.Problem{Reason: string(v1alpha1.BackupFailed), Message: backups[last].Name + ": " + conditions.GetMessage(&backups[last], v1alpha1.ReadyCondition)}
+	}
+	if settings := s.cp.Spec.Backup; settings != nil && settings.Schedule != "" {
+		err := cmp.Or(r.backUpIfDue(ctx, s), r.prune(ctx, s, backups))
+		if stale(err) {
+			return err
+		}
+		problem = cmp.Or(problemOf(err), problem)
+	}
+	if last < 0 && problem.Reason == "" {
+		conditions.Delete(s.cp, v1alpha1.BackedUpCondition)
+	} else {
+		setHealth(s.cp, v1alpha1.BackedUpCondition, problem)
+	}
+	return nil
+}
+
+// backUpIfDue makes one backup for however many times were missed.
+func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope) error {
+	schedule, err := parseSchedule(s.cp.Spec.Backup.Schedule)
+	if err != nil {
+		return fmt.Errorf("spec.backup.schedule: %w", err)
+	}
+	status := &s.cp.Status
+	due := schedule.Next(latest(status.LastScheduledAt, s.cp.CreationTimestamp).UTC())
+	if due.IsZero() {
+		return errors.New("spec.backup.schedule: it is never due")
+	}
+	if s.recheckAt(due); due.After(s.now) || s.backingUp || !s.initialized() || s.restoring() {
+		return nil
+	}
+	// A sleeping tenant's data does not change, and copies of it would push out older backups.
+	if !s.asleep() || !status.LastBackupAt.After(status.AsleepSince.Time) {
+		backup := &v1alpha1.NestedBackup{ObjectMeta: s.ownObject(s.tenant.Cluster + due.UTC().Format("-20060102-150405"))}
+		backup.Spec.ClusterName, backup.Labels = s.tenant.Cluster, map[string]string{keys.Scheduled: "true"}
+		if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
+			backup.Labels[clusterv1.WatchLabel] = filter
+		}
+		if err := r.Client.Create(ctx, backup, owned.FieldManager); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	status.LastScheduledAt = s.stamp()
+	return nil
+}
+
+func parseSchedule(text string) (cron.Schedule, error) {
+	// The library panics on a zone with nothing after it.
+	if text = strings.TrimSpace(text); strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
+		return nil, errors.New("it has only a zone")
+	}
+	return cron.ParseStandard(text)
+}
+
+// prune deletes the scheduled backups beyond those to keep. Only then do they get the policy that deletes an archive, so
+// deleting a namespace deletes none.
+func (r *controlPlaneReconciler) prune(ctx context.Context, s *scope, newestFirst []v1alpha1.NestedBackup) error {
+	room := map[v1alpha1.BackupPhase]int32{v1alpha1.BackupCompleted: cmp.Or(s.cp.Spec.Backup.Keep, defaultKeep), v1alpha1.BackupFailed: keepFailed}
+	for i := range newestFirst {
+		backup := &newestFirst[i]
+		if backup.Labels[keys.Scheduled] != "true" || !backup.Finished() {
+			continue
+		}
+		if room[backup.Status.Phase]--; room[backup.Status.Phase] >= 0 {
+			continue
+		}
+		if used, err := r.beingRestored(ctx, backup); err != nil || used {
+			return err
+		}
+		before := backup.DeepCopy()
+		backup.Spec.DeletionPolicy = v1alpha1.DeletePolicy
+		controllerutil.AddFinalizer(backup, keys.ArchiveFinalizer)
+		if err := r.Client.Patch(ctx, backup, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		if err := r.Delete(ctx, backup); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *controlPlaneReconciler) beingRestored(ctx context.Context, backup *v1alpha1.NestedBackup) (bool, error) {
+	planes := &v1alpha1.NestedControlPlaneList{}
+	err := r.Client.List(ctx, planes, client.InNamespace(backup.Namespace))
+	return slices.ContainsFunc(planes.Items, func(cp v1alpha1.NestedControlPlane) bool {
+		return cp.Spec.Restore != nil && cp.Spec.Restore.BackupName == backup.Name && (&scope{cp: &cp}).restoring()
+	}), err
+}
+
+func latest(a, b metav1.Time) metav1.Time {
+	if a.After(b.Time) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,150 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// recoveryWindow is how long a request for a recovery stands. An old one must not act on a later outage.
+const recoveryWindow = 10 * time.Minute
+
+// considerSeeding begins or gives up a start from other data. A beginning is saved before any member is stopped.
+func (r *componentReconciler) considerSeeding(ctx context.Context, run *componentRun, v *survey) error {
+	e, status := v.etcd, &v.etcd.Status.Etcd
+	wanted := e.Spec.Seed
+	if wanted != nil && wanted.ID == status.RestoredID {
+		wanted = nil
+	}
+	if current := status.Seeding; current != nil {
+		withdrawn := (wanted == nil && current.Archive != nil) || (wanted != nil && wanted.ID != current.ID)
+		pod := &corev1.Pod{}
+		if err := r.Get(ctx, client.ObjectKeyFromObject(v.seedPod()), pod); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		// The old data is whole until the task's last moment.
+		if !withdrawn || pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodSucceeded {
+			return nil
+		}
+		status.Seeding = nil
+	}
+	if err := r.Remove(ctx, e, v.seedPod()); err != nil {
+		return err
+	}
+	if status.Seeding = wanted.DeepCopy(); wanted == nil {
+		if err := r.considerRecovery(ctx, run, v); err != nil {
+			return err
+		}
+	}
+	if status.Seeding == nil {
+		return nil
+	}
+	return r.save(ctx, run)
+}
+
+func (r *componentReconciler) considerRecovery(ctx context.Context, run *componentRun, v *survey) error {
+	e, status := v.etcd, &v.etcd.Status.Etcd
+	asked := e.Spec.RecoverAt
+	age := r.Clock.Since(asked.Time)
+	if asked.Equal(&status.RecoverAt) || asked.IsZero() || age < 0 {
+		return nil
+	}
+	if v.led || v.serving() || e.Spec.Stopped || age > recoveryWindow || asked.Before(&e.CreationTimestamp) {
+		status.RecoverAt = asked
+		r.events.Eventf(e, nil, corev1.EventTypeNormal, "RecoveryPassedOver", "Recover", "etcd has a quorum or is stopped, or the request is old")
+		return nil
+	}
+	id := "recovery-" + strconv.FormatInt(asked.Unix(), 10)
+	if len(v.blank()) == int(v.size()) {
+		if err := r.Apply(ctx, e, v.Founding()); err != nil {
+			return err
+		}
+		status.Members, status.RecoverAt, status.RecoveredID = nil, asked, id
+		r.events.Eventf(e, nil, corev1.EventTypeWarning, "StartingEmpty", "Recover", "No member has any data")
+		return r.save(ctx, run)
+	}
+	if survivor, found := v.newest(ctx); found && !v.Ephemeral {
+		status.Seeding, status.RecoverAt, status.RecoveredID = &v1alpha1.Seed{ID: id, Ordinal: survivor}, asked, id
+		r.events.Eventf(e, nil, corev1.EventTypeWarning, "Recovering", "Recover", "Starting anew from %s", v.Member(survivor))
+		return nil
+	}
+	r.events.Eventf(e, nil, corev1.EventTypeWarning, "NoSurvivor", "Recover",
+		"No member runs with data on a volume. To start empty, delete etcd's claims and pods")
+	return nil
+}
+
+// newest returns the running member that has applied the most.
+func (v *survey) newest(ctx context.Context) (survivor int32, found bool) {
+	var best int64
+	for i := range v.size() {
+		seat := v.Seats[i]
+		if !seat.Pod || seat.Exited || seat.Doomed || v.pods[i].Status.PodIP == "" {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		revision, err := etcd.Revision(ctx, net.JoinHostPort(v.pods[i].Status.PodIP, strconv.Itoa(workload.EtcdHealthPort)))
+		if cancel(); err == nil && revision > best {
+			survivor, best, found = i, revision, true
+		}
+	}
+	return survivor, found
+}
+
+func (v *survey) seedPod() *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: v.Meta("etcd-seed", names.Task)}
+}
+
+// seed has one member's volume written while no member runs, and then deletes the others. They come back as learners:
+// members that are restored side by side have to agree on more than is worth risking.
+func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *survey) error {
+	e, status := v.etcd, &v.etcd.Status.Etcd
+	seed := status.Seeding
+	waiting := health.Problem{Reason: v1alpha1.RestoringReason, Message: "Replacing etcd's data"}
+	run.recheck, run.explain = time.Second, func(health.Problem) health.Problem { return waiting }
+	if len(v.pods) > 0 || run.StatefulSet.Status.ObservedGeneration != run.StatefulSet.Generation || v.Seats[seed.Ordinal].Doomed {
+		waiting.Message = "Waiting for etcd's pods to stop, and for the claim of " + v.Member(seed.Ordinal)
+		return nil
+	}
+	if v.claims[seed.Ordinal] == nil {
+		if err := r.Client.Create(ctx, workload.MemberClaim(e, seed.Ordinal)); err != nil {
+			return err
+		}
+	}
+	task := workload.Task{Action: workload.Seed, Tenant: v.Tenant, Archive: seed.Archive, ID: seed.ID, Ordinal: seed.Ordinal}
+	agent := workload.Agent{Image: r.AgentImage, Images: e.Spec.Images, Placement: e.Spec.Placement, Namespace: run.namespace}
+	outcome, err := r.runTask(ctx, e, agent, v.seedPod().Name, task)
+	if err != nil || !outcome.succeeded {
+		if outcome.message != "" {
+			waiting.Message += ": " + outcome.message
+		}
+		return cmp.Or(err, r.retryTask(ctx, outcome))
+	}
+	for i, claim := range v.claims {
+		if i != seed.Ordinal {
+			if err := r.Delete(ctx, claim); err != nil {
+				return fmt.Errorf("deleting the claim of a former member: %w", err)
+			}
+		}
+	}
+	if len(v.claims) > 1 {
+		return nil
+	}
+	if seed.Archive != nil {
+		status.RestoredID = seed.ID
+	}
+	status.Seeding, status.Members = nil, []v1alpha1.EtcdMember{{Name: v.Member(seed.Ordinal)}}
+	run.recheck = 50 * time.Millisecond
+	return nil
+}

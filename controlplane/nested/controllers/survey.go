@@ -1,0 +1,212 @@
+package controllers
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+const (
+	maxMembers = 5
+	askTimeout = 2 * time.Second
+	// freshVolume is how long a new volume is not deleted, so that a bad flag does not have one made every second.
+	freshVolume = 30 * time.Second
+)
+
+// survey is one look at an etcd: its pods, its claims and what its members say.
+type survey struct {
+	workload.Tenant
+	// Cluster's members and leader are known only if led is true.
+	etcd.Cluster
+	led bool
+
+	etcd   *v1alpha1.NestedEtcd
+	pods   map[int32]*corev1.Pod
+	claims map[int32]*corev1.PersistentVolumeClaim
+	tls    *tls.Config
+	peers  map[int32]*etcd.Peer
+	errs   []error
+}
+
+// survey also brings the status's members up to date.
+func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd) (*survey, error) {
+	v := &survey{
+		Tenant: workload.TenantOf(e), etcd: e,
+		Cluster: etcd.Cluster{Want: max(e.Spec.Replicas, 1), Ephemeral: e.Spec.Storage.Ephemeral, Seats: map[int32]etcd.Seat{}},
+		pods:    map[int32]*corev1.Pod{}, claims: map[int32]*corev1.PersistentVolumeClaim{}, peers: map[int32]*etcd.Peer{},
+	}
+	status := &e.Status.Etcd
+	// A step that is taken on a stale view of several members could cost the quorum.
+	from := r.Live
+	if v.Want == 1 && len(status.Members) == 1 && status.Seeding == nil {
+		from = r.Client
+	}
+	pods, claims := &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}
+	for _, list := range []client.ObjectList{pods, claims} {
+		if err := from.List(ctx, list, client.InNamespace(e.Namespace), client.MatchingLabels(v.Selector(names.Etcd))); err != nil {
+			return nil, err
+		}
+	}
+	for i := range int32(maxMembers) {
+		if at := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Name == v.Member(i) }); at >= 0 {
+			v.pods[i] = &pods.Items[at]
+		}
+		name := workload.MemberClaim(e, i).Name
+		if at := slices.IndexFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); at >= 0 {
+			v.claims[i] = &claims.Items[at]
+		}
+		v.Seats[i] = seatOf(v.pods[i], v.claims[i], r.Clock.Now())
+	}
+	if e.Spec.Stopped || status.Seeding != nil {
+		return v, nil
+	}
+	certificates := &corev1.Secret{}
+	err := r.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: v.CertificatesName(names.Etcd)}, certificates)
+	if err == nil {
+		v.tls, err = pki.Mutual(pki.FromData(certificates.Data), certificates.Data[workload.EtcdCAFile])
+	}
+	if err == nil {
+		err = v.ask(ctx)
+	}
+	v.errs = append(v.errs, err)
+	switch {
+	case v.led:
+		status.Members = nil
+		for _, i := range v.Members() {
+			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: v.Seats[i].Member.Learner})
+		}
+	case len(status.Members) == 0 && v.size() == 1 && v.Seats[0].Ready:
+		status.Members = []v1alpha1.EtcdMember{{Name: v.Member(0)}}
+	}
+	return v, nil
+}
+
+func seatOf(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.Seat {
+	var seat etcd.Seat
+	if pod != nil {
+		seat.Leaving = pod.DeletionTimestamp != nil
+		seat.Pod, seat.Ready = !seat.Leaving, health.Ready(pod)
+		seat.Fresh = now.Sub(pod.CreationTimestamp.Time) < freshVolume
+		if exit := health.Exit(pod, names.Etcd); exit != nil && seat.Pod {
+			seat.Exited, seat.Blank = true, strings.Contains(exit.Message, workload.Uninvited)
+		}
+	}
+	if claim != nil {
+		seat.Claim = claim.DeletionTimestamp == nil
+		seat.Doomed = !seat.Claim || claim.Status.Phase == corev1.ClaimLost
+		seat.Fresh = now.Sub(claim.CreationTimestamp.Time) < freshVolume
+	}
+	return seat
+}
+
+// ask asks every running member about itself, and the leader about all.
+func (v *survey) ask(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
+	var all sync.WaitGroup
+	var answers [maxMembers]*etcd.Answer
+	var errs [maxMembers]error
+	for i, pod := range v.pods {
+		// One that is alone and not ready has nothing to tell.
+		if pod.Status.PodIP == "" || v.Seats[i].Exited || (len(v.pods) == 1 && !v.Seats[i].Ready) {
+			continue
+		}
+		peer, err := v.dial(i)
+		if err != nil {
+			return err
+		}
+		v.peers[i] = peer
+		all.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, askTimeout)
+			defer cancel()
+			answers[i], errs[i] = peer.Ask(ctx)
+		})
+	}
+	all.Wait()
+	leader := slices.IndexFunc(answers[:], func(a *etcd.Answer) bool { return a != nil && a.ID == a.Leader })
+	if leader < 0 {
+		return errors.Join(errs[:]...)
+	}
+	if slices.ContainsFunc(answers[:], func(a *etcd.Answer) bool { return a != nil && a.Cluster != answers[leader].Cluster }) {
+		return errors.New("its pods are members of different clusters: delete the claims and pods of the wrong one")
+	}
+	members, err := v.peers[int32(leader)].Members(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range int32(maxMembers) {
+		seat, url := v.Seats[i], v.PeerURL(v.Member(i))
+		if member, ok := members[url]; ok {
+			if seat.Member = &member; answers[i] != nil && answers[i].ID == member.ID {
+				seat.Answer = answers[i]
+			}
+		}
+		v.Seats[i] = seat
+		delete(members, url)
+	}
+	if len(members) > 0 || v.Seats[int32(leader)].Answer == nil {
+		return fmt.Errorf("it has members that the provider did not add: %q", slices.Sorted(maps.Keys(members)))
+	}
+	v.Leader, v.led = int32(leader), true
+	return nil
+}
+
+func (v *survey) dial(ordinal int32) (*etcd.Peer, error) {
+	return etcd.Dial(v.tls, v.ClientURL(v.Member(ordinal)), v.pods[ordinal].Status.PodIP)
+}
+
+func (v *survey) close() {
+	for _, peer := range v.peers {
+		_ = peer.Close()
+	}
+}
+
+// size returns how many pods it takes for every member to have one. With no list of members, any volume may be one's.
+func (v *survey) size() int32 {
+	members, size := v.etcd.Status.Etcd.Members, int32(1)
+	for i, seat := range v.Seats {
+		listed := slices.ContainsFunc(members, func(m v1alpha1.EtcdMember) bool { return m.Name == v.Member(i) })
+		if listed || (len(members) == 0 && (seat.Claim || seat.Pod)) {
+			size = max(size, i+1)
+		}
+	}
+	return size
+}
+
+// serving reports whether some member is ready, which it is only with a quorum.
+func (v *survey) serving() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.Seats)), func(s etcd.Seat) bool { return s.Ready })
+}
+
+func (v *survey) hasVolume() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.claims)), func(c *corev1.PersistentVolumeClaim) bool { return c.Spec.VolumeName != "" })
+}
+
+func (v *survey) blank() []int32 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.Seats)), func(i int32) bool { return !v.Seats[i].Blank })
+}
+
+// failure returns, after a colon, why there is no leader to talk to.
+func (v *survey) failure() string {
+	if err := errors.Join(v.errs...); err != nil {
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return ": " + first
+	}
+	return ""
+}
