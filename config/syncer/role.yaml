@@ -38,6 +38,10 @@ rules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
+# A deleted tenant's volumes can be retained, and given back.
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, patch]
 # What comes up.
 - apiGroups: [""]
   resources: [nodes, events, persistentvolumes]

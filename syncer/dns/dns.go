@@ -4,6 +4,7 @@ package dns
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -88,6 +89,9 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	if err != nil {
 		return err
 	}
+	if err := wake(ctx, t, namespace.Name); err != nil {
+		return err
+	}
 	// A running CoreDNS would be slow to see a new file or token, or never see it.
 	restartOn := engine.Hash(files) + engine.Hash(identity.UID)
 	running, err := deployments.In(t.Below).Put(ctx, deployment(t.Settings, namespace, image, restartOn), fillDeployment)
@@ -95,6 +99,20 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 		return err
 	}
 	return availability(running)
+}
+
+// wake gives the Deployment back the replicas that it had before the tenant slept.
+func wake(ctx context.Context, t *engine.Tenant, namespace string) error {
+	stopped, ok := deployments.In(t.Below).Get(namespace, name)
+	if !ok || !metav1.HasAnnotation(stopped.ObjectMeta, keys.Asleep) {
+		return nil
+	}
+	replicas, _ := strconv.ParseInt(stopped.Annotations[keys.Asleep], 10, 32)
+	changed := stopped.DeepCopy()
+	changed.Spec.Replicas = new(max(int32(replicas), 1))
+	delete(changed.Annotations, keys.Asleep)
+	_, err := deployments.In(t.Below).Patch(ctx, stopped, changed)
+	return err
 }
 
 // fillDeployment leaves the replicas to the admin, and the server's defaults as they are.

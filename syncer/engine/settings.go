@@ -2,6 +2,7 @@ package engine
 
 import (
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,14 @@ type Settings struct {
 	APIAddresses []string
 	// OwnScheduler says that the tenant binds its pods itself.
 	OwnScheduler bool
+	// Source is the Secret whose annotations the next three come from.
+	Source types.NamespacedName
+	// Restore names the last time that the tenant's data went back.
+	Restore string
+	// ResumedAt is when the tenant last woke or was restored.
+	ResumedAt time.Time
+	// TokenKey changes with the key that signs the tenant's tokens.
+	TokenKey string
 }
 
 // OwnMeta returns the metadata of an object that we keep in the super namespace of a tenant's namespace.

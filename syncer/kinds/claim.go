@@ -54,6 +54,8 @@ func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	switch {
 	case exists && wanted && holdsDataOf(below, original):
 		return resources.Claims.Report(ctx, t, original, followClaim(ctx, t, original, below))
+	case exists && forgotten(t, below):
+		return setAside(ctx, t, original, below)
 	case exists:
 		return removeClaim(ctx, t, key, below)
 	case wanted && original.DeletionTimestamp == nil:
@@ -81,7 +83,7 @@ func removeClaim(ctx context.Context, t *engine.Tenant, key engine.Key, below *c
 		if exists && holdsDataOf(below, original) {
 			return fmt.Errorf("%w for the cache to show the claim", engine.ErrWait)
 		}
-		if err := t.Verify(ctx); err != nil {
+		if err := t.VerifyRemoval(ctx); err != nil {
 			return err
 		}
 		if err := resources.Claims.In(t.Below).Delete(ctx, below); err != nil {
@@ -92,6 +94,9 @@ func removeClaim(ctx context.Context, t *engine.Tenant, key engine.Key, below *c
 }
 
 func createClaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+	if err := reserveRetained(ctx, t, original); err != nil {
+		return err
+	}
 	want, err := admitClaim(t, original)
 	if err != nil {
 		return errors.Join(err, showClaimStatus(ctx, t, original, nil))

@@ -31,6 +31,9 @@ func translateClaim(s engine.Settings, original *corev1.PersistentVolumeClaim, c
 		DataSource:       policy.DataSource(original),
 	}}
 	maps.DeleteFunc(below.Annotations, func(key, _ string) bool { return bindingAnnotations.Match(key) })
+	if s.Restore != "" {
+		below.Annotations[keys.Restore] = s.Restore
+	}
 	if node != "" {
 		below.Annotations[volume.AnnSelectedNode] = node
 	}

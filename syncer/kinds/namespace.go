@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
 // Namespaces each have one super namespace. It is matched by name alone: its contents are each checked by UID.
@@ -22,6 +23,11 @@ var Namespaces = engine.Kind{
 				}
 			}
 		}),
+		resources.Claims.Below(func(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+			if name := c.Last.Annotations[keys.Namespace]; c.Gone && name != "" {
+				t.Enqueue(engine.Namespaces.Key("", name))
+			}
+		}),
 	},
 	Reconcile: reconcileNamespace,
 }
@@ -33,14 +39,14 @@ func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) e
 		return engine.Namespaces.Report(ctx, t, original, err)
 	}
 	orphan, ok := below.Get("", t.Namespace(key.Name))
-	if !ok || orphan.DeletionTimestamp != nil || orphan.Labels[keys.Tenant] != t.ID {
+	if !ok || orphan.DeletionTimestamp != nil || orphan.Labels[keys.Tenant] != t.ID || holdsForgotten(t, orphan.Name) {
 		return nil
 	}
 	// The Service webhook may have made it for a namespace that the cache has yet to hear of.
 	if _, exists, err := above.Fetch(ctx, "", key.Name); exists || err != nil {
 		return err
 	}
-	if err := t.Verify(ctx); err != nil {
+	if err := t.VerifyRemoval(ctx); err != nil {
 		return err
 	}
 	return below.Delete(ctx, orphan)

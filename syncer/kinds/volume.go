@@ -64,6 +64,9 @@ func reconcileVolume(ctx context.Context, t *engine.Tenant, key engine.Key) erro
 		return removeVolume(ctx, t, view)
 	case below == nil:
 		return nil
+	case below.Labels[keys.RetainedFor] == t.ID:
+		// Its event brings us back.
+		return endRetention(ctx, t, below)
 	case exists && view.DeletionTimestamp != nil:
 		// As in a plain cluster, it stays while it is bound.
 		return nil

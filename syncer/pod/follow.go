@@ -32,7 +32,7 @@ func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		// Its event brings us back.
 		return bind(ctx, t, original, on)
 	case below.DeletionTimestamp != nil && !translate.Finished(original):
-		if !ran(below) && !started(original) {
+		if (!ran(below) && !started(original)) || resumes(t, original, below) {
 			return nil
 		}
 		// The super cluster evicts it. The tenant's controllers should start on a replacement now.

@@ -82,7 +82,9 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		current, err = r.connect(request, settings, config)
 	}
 	if o := (*obstacle)(nil); errors.As(err, &o) {
-		r.disconnect(request)
+		if r.disconnect(request); o.reason == infrav1.AsleepReason {
+			return r.sleep(ctx, nc, settings, o.message)
+		}
 		return ctrl.Result{}, r.report(ctx, nc, nil, o.reason, o.message, nc.Status.Usage)
 	} else if err != nil {
 		return ctrl.Result{}, err

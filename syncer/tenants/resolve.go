@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -100,6 +101,14 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 		return s, nil, err
 	}
 	s.OwnScheduler = kubeconfig.Annotations[keys.Scheduler] == "true"
+	s.Source, s.Restore, s.TokenKey = client.ObjectKeyFromObject(&kubeconfig), kubeconfig.Annotations[keys.Restore], kubeconfig.Annotations[keys.TokenKey]
+	s.ResumedAt, _ = time.Parse(time.RFC3339, kubeconfig.Annotations[keys.ResumedAt]) // Without one it never has.
+	switch kubeconfig.Annotations[keys.Suspended] {
+	case keys.SuspendedAsleep:
+		return s, nil, blocked(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
+	case keys.SuspendedRestoring:
+		return s, nil, blocked(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
+	}
 	config, addresses, err := connection(&kubeconfig)
 	if err != nil {
 		return s, nil, blocked(infrav1.InvalidKubeconfigReason, "Secret %s: %v", name, err)

@@ -2,10 +2,13 @@ package tenants
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -32,6 +35,11 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, dupl
 		return ctrl.Result{}, nil
 	}
 	if !duplicate {
+		if metav1.HasAnnotation(nc.ObjectMeta, keys.RetainVolumes) {
+			if err := r.retainVolumes(ctx, nc.Spec.TenantID); err != nil {
+				return ctrl.Result{}, errors.Join(err, r.report(ctx, nc, nil, infrav1.DeletingReason, "Retaining the volumes: "+err.Error(), nc.Status.Usage))
+			}
+		}
 		left, err := r.deleteNamespaces(ctx, nc.Spec.TenantID)
 		if err != nil {
 			return ctrl.Result{}, err
@@ -43,6 +51,36 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, dupl
 	changed := nc.DeepCopy()
 	controllerutil.RemoveFinalizer(changed, keys.SyncerFinalizer)
 	return ctrl.Result{}, client.IgnoreNotFound(r.Patch(ctx, changed, lockedPatch(nc)))
+}
+
+// retainVolumes has each volume outlast its claim, and notes whose it was.
+func (r *Registry) retainVolumes(ctx context.Context, id string) error {
+	var claims corev1.PersistentVolumeClaimList
+	if err := r.Live.List(ctx, &claims, client.MatchingLabels{keys.Tenant: id}); err != nil {
+		return err
+	}
+	for _, claim := range claims.Items {
+		volume := &corev1.PersistentVolume{}
+		if claim.Spec.VolumeName == "" {
+			continue
+		}
+		if err := r.Live.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, volume); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if ref := volume.Spec.ClaimRef; ref == nil || ref.UID != claim.UID || volume.Labels[keys.RetainedFor] == id {
+			continue
+		}
+		kept := volume.DeepCopy()
+		kept.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		kept.Labels = labels.Merge(kept.Labels, labels.Set{keys.RetainedFor: id})
+		kept.Annotations = labels.Merge(kept.Annotations, labels.Set{
+			keys.Namespace: claim.Annotations[keys.Namespace], keys.Name: claim.Name, keys.ReclaimPolicy: string(volume.Spec.PersistentVolumeReclaimPolicy),
+		})
+		if err := r.Patch(ctx, kept, client.MergeFrom(volume)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // deleteNamespaces returns the namespaces that still exist.

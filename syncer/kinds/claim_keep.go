@@ -1,0 +1,83 @@
+package kinds
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// forgotten reports whether the tenant has not been seen to have a claim since its data last went back. If the claim is
+// missing, that is then the restore's doing, and nobody has asked for the volume to go.
+func forgotten(t *engine.Tenant, below *corev1.PersistentVolumeClaim) bool {
+	return below.DeletionTimestamp == nil && (metav1.HasLabel(below.ObjectMeta, keys.SetAside) || below.Annotations[keys.Restore] != t.Restore)
+}
+
+// setAside keeps a forgotten copy, for an admin or for the tenant's next new claim of its name. Original may be nil.
+func setAside(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) error {
+	if original != nil && original.Spec.VolumeName == "" && original.DeletionTimestamp == nil {
+		return resources.Claims.Report(ctx, t, original, followClaim(ctx, t, original, below))
+	}
+	if !metav1.HasLabel(below.ObjectMeta, keys.SetAside) {
+		changed := below.DeepCopy()
+		changed.Labels[keys.SetAside] = "true"
+		if _, err := resources.Claims.In(t.Below).Patch(ctx, below, changed); err != nil {
+			return err
+		}
+	}
+	if original == nil {
+		return nil
+	}
+	refusal := policy.Refuse("the claim's volume %q is gone. A later claim of this name has been set aside: delete this one and make it "+
+		"again to get that one's data", original.Spec.VolumeName)
+	return errors.Join(showClaimStatus(ctx, t, original, nil), resources.Claims.Report(ctx, t, original, refusal))
+}
+
+// holdsForgotten reports whether deleting a super namespace would delete data that nobody has asked to go.
+func holdsForgotten(t *engine.Tenant, namespace string) bool {
+	return slices.ContainsFunc(resources.Claims.In(t.Below).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
+		_, _, ours := t.Original(claim)
+		return ours && forgotten(t, claim)
+	})
+}
+
+// reserveRetained has a volume that was retained for this tenant wait for the claim's new copy.
+func reserveRetained(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+	below, ok := persistentVolumes.In(t.Below).Get("", original.Spec.VolumeName)
+	if !ok || below.Labels[keys.RetainedFor] != t.ID || below.Annotations[keys.Namespace] != original.Namespace || below.Annotations[keys.Name] != original.Name {
+		return nil
+	}
+	want := corev1.ObjectReference{APIVersion: "v1", Kind: resources.Claims.Kind, Namespace: t.Namespace(original.Namespace), Name: original.Name}
+	switch ref := below.Spec.ClaimRef; {
+	case ref != nil && *ref == want:
+		return nil
+	case below.Status.Phase == corev1.VolumeBound:
+		return fmt.Errorf("%w for the volume %q to be released", engine.ErrWait, below.Name)
+	}
+	changed := below.DeepCopy()
+	changed.Spec.ClaimRef = &want
+	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, changed)
+	return err
+}
+
+// endRetention gives a volume that is in use again the reclaim policy that it had.
+func endRetention(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVolume) error {
+	changed := below.DeepCopy()
+	if was := below.Annotations[keys.ReclaimPolicy]; was != "" {
+		changed.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimPolicy(was)
+	}
+	delete(changed.Labels, keys.RetainedFor)
+	for _, key := range []string{keys.ReclaimPolicy, keys.Namespace, keys.Name} {
+		delete(changed.Annotations, key)
+	}
+	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, changed)
+	return err
+}

@@ -1,0 +1,64 @@
+package tenants
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+const sleepPoll = 2 * time.Second
+
+// sleep stops a tenant's pods and its DNS, and keeps all else. It needs no session: the tenant's API server is stopping.
+func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant engine.Settings, message string) (ctrl.Result, error) {
+	if err := r.stopDNS(ctx, tenant); err != nil {
+		return ctrl.Result{}, err
+	}
+	var pods corev1.PodList
+	if err := r.Live.List(ctx, &pods, client.MatchingLabels{keys.Tenant: tenant.ID}); err != nil {
+		return ctrl.Result{}, err
+	}
+	var result ctrl.Result
+	usage := ptr.Deref(nc.Status.Usage, infrav1.Usage{})
+	usage.Pods = 0
+	for _, pod := range pods.Items {
+		if _, _, ours := tenant.Original(&pod); !ours {
+			continue
+		}
+		// One that has finished uses nothing, and has its log.
+		if usage.Pods++; podspec.Finished(&pod) {
+			continue
+		}
+		if result.RequeueAfter = sleepPoll; pod.DeletionTimestamp == nil {
+			if err := r.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
+				return ctrl.Result{}, err
+			}
+		}
+	}
+	return result, r.report(ctx, nc, nil, infrav1.AsleepReason, message, &usage)
+}
+
+// stopDNS notes the number of replicas, which is the admin's to choose.
+func (r *Registry) stopDNS(ctx context.Context, tenant engine.Settings) error {
+	dns := &appsv1.Deployment{}
+	err := r.Live.Get(ctx, client.ObjectKey{Namespace: tenant.Namespace(metav1.NamespaceSystem), Name: mapping.Own("dns")}, dns)
+	if err != nil || *dns.Spec.Replicas == 0 {
+		return client.IgnoreNotFound(err)
+	}
+	stopped := dns.DeepCopy()
+	metav1.SetMetaDataAnnotation(&stopped.ObjectMeta, keys.Asleep, strconv.Itoa(int(*dns.Spec.Replicas)))
+	stopped.Spec.Replicas = new(int32(0))
+	return r.Patch(ctx, stopped, client.MergeFrom(dns))
+}
