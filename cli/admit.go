@@ -68,6 +68,10 @@ func resumable(have, want *tenant, key client.ObjectKey) error {
 	switch {
 	case share.UID != "" && share.Spec.Profile != want.share.Spec.Profile:
 		return differs(shareKind.Kind, "spec.profile "+share.Spec.Profile)
+	case share.UID != "" && want.share.Spec.TenantID != "" && share.Spec.TenantID != want.share.Spec.TenantID:
+		return differs(shareKind.Kind, "another spec.tenantID")
+	case plane.UID != "" && (plane.Spec.Restore == nil) != (want.controlPlane.Spec.Restore == nil):
+		return differs(controlPlaneKind.Kind, "another spec.restore")
 	case plane.UID != "" && plane.Spec.Version != want.controlPlane.Spec.Version:
 		return differs(controlPlaneKind.Kind, "spec.version "+plane.Spec.Version)
 	case plane.UID != "" && plane.Spec.ServiceAccountIssuer != want.controlPlane.Spec.ServiceAccountIssuer:

@@ -39,13 +39,19 @@ func Run(ctx context.Context, args []string, o Options) int {
 		SilenceUsage:  true,
 	}
 	a.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.issuerCommand(), a.deleteCommand())
+	root.AddCommand(
+		a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.connectCommand(), a.issuerCommand(), a.deleteCommand(),
+		a.backupCommand(), a.restoreCommand(), a.rotateCommand(), a.sleepCommand(), a.wakeCommand(),
+	)
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
 	root.SetIn(o.In)
 	root.SetOut(o.Out)
 	root.SetErr(o.ErrOut)
 	if err := root.ExecuteContext(ctx); err != nil {
+		if code, ok := errors.AsType[exitCode](err); ok {
+			return int(code)
+		}
 		a.notef("%s", errorLine(err))
 		return 1
 	}

@@ -28,6 +28,8 @@ type createOptions struct {
 	profile, version string
 	issuer           string
 	scheduler        bool
+	tenantID         string
+	restore          *controlplanev1.Restore
 	dryRun           string
 	wait             waitOptions
 	print            *genericclioptions.PrintFlags
@@ -51,11 +53,18 @@ func (a *app) createCommand() *cobra.Command {
 	flags.StringVar(&o.version, "version", defaultVersion, "The tenant's Kubernetes release.")
 	flags.StringVar(&o.issuer, "issuer", "", "The https URL that issues the tenant's ServiceAccount tokens, for a cloud or Vault to trust.")
 	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
-	flags.StringVar(&o.dryRun, "dry-run", dryRunNone, `Make nothing. "client" needs no cluster; "server" has the super cluster check the tenant.`)
-	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
-	o.wait.addFlags(flags, "Return when the tenant's pods can run and its DNS answers.")
-	o.print.AddFlags(cmd)
+	flags.StringVar(&o.tenantID, "tenant-id", "", "The id of a deleted tenant, whose retained volumes this one is to get.")
+	o.addFlags(cmd, "Return when the tenant's pods can run and its DNS answers.")
 	return cmd
+}
+
+// addFlags adds the flags of every command that makes a tenant.
+func (o *createOptions) addFlags(cmd *cobra.Command, wait string) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.dryRun, "dry-run", dryRunNone, `Make nothing. "client" only prints; "server" has the super cluster check the tenant.`)
+	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
+	o.wait.addFlags(flags, wait)
+	o.print.AddFlags(cmd)
 }
 
 func (a *app) create(ctx context.Context, name string, o createOptions) error {
@@ -113,8 +122,8 @@ func (o createOptions) tenant(key client.ObjectKey) *tenant {
 	t.cluster.ObjectMeta, t.share.ObjectMeta, t.controlPlane.ObjectMeta = meta, meta, meta
 	t.cluster.Spec.InfrastructureRef = refTo(shareKind, key.Name)
 	t.cluster.Spec.ControlPlaneRef = refTo(controlPlaneKind, key.Name)
-	t.share.Spec.Profile = o.profile
-	t.controlPlane.Spec.Version = o.version
+	t.share.Spec.Profile, t.share.Spec.TenantID = o.profile, o.tenantID
+	t.controlPlane.Spec.Version, t.controlPlane.Spec.Restore = o.version, o.restore
 	t.controlPlane.Spec.ServiceAccountIssuer = o.issuer
 	if o.scheduler {
 		t.controlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{}

@@ -22,7 +22,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	var o deleteOptions
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
-		Short:   "Delete a tenant with its pods, volumes and data",
+		Short:   "Delete a tenant with its pods and, unless they are retained, its volumes and data",
 		Example: "  kubectl nested delete team-a --wait",
 		Args:    oneName,
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.delete(cmd.Context(), args[0], o) },

@@ -42,6 +42,19 @@ func usersService(ctx context.Context, super client.Reader, key client.ObjectKey
 	return nil, nil
 }
 
+// exposed returns the URLs that spec.expose has led to. They come first, as a kubeconfig with one also works for others.
+func exposed(ctx context.Context, super client.Reader, key client.ObjectKey) []string {
+	t, err := readTenant(ctx, super, key)
+	if err != nil {
+		return nil // Whoever may read only the Secret has its own endpoint.
+	}
+	var urls []string
+	for _, endpoint := range t.controlPlane.Status.Endpoints {
+		urls = append(urls, endpoint.URL)
+	}
+	return urls
+}
+
 // endpoints returns the URLs that may lead to the API server, best first.
 func endpoints(own string, service *corev1.Service) []string {
 	all := []string{own}

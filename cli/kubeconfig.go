@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -17,57 +19,101 @@ import (
 
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var localPort uint16
+	var id identity
 	cmd := &cobra.Command{
-		Use:     "kubeconfig NAME",
-		Short:   "Print a tenant admin's kubeconfig that works from here",
-		Example: "  (umask 077; kubectl nested kubeconfig team-a > team-a.kubeconfig)",
-		Args:    oneName,
+		Use:   "kubeconfig NAME",
+		Short: "Print a tenant's kubeconfig that works from here",
+		Example: `  # The administrator's
+  (umask 077; kubectl nested kubeconfig team-a > team-a.kubeconfig)
+
+  # One that lasts a working day, and may do what the tenant's RBAC allows that user
+  kubectl nested kubeconfig team-a --for ci --group deployers --ttl 8h`,
+		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if localPort == 0 {
 				return usageError(cmd, fmt.Errorf("--local-port must be from 1 to 65535, not %d", localPort))
 			}
-			return a.kubeconfig(cmd.Context(), args[0], localPort)
+			if err := id.validate(cmd.Flags().Changed("ttl")); err != nil {
+				return usageError(cmd, err)
+			}
+			return a.kubeconfig(cmd.Context(), args[0], localPort, id)
 		},
 	}
-	cmd.Flags().Uint16Var(&localPort, "local-port", 7443, "The port to forward, if the tenant cannot be reached without that.")
+	flags := cmd.Flags()
+	flags.Uint16Var(&localPort, "local-port", 7443, "The port to forward, if the tenant cannot be reached without that.")
+	// kubectl's --user chooses a user of the super cluster.
+	flags.StringVar(&id.user, "for", "", "Issue a short-lived certificate for this user of the tenant.")
+	flags.StringArrayVar(&id.groups, "group", nil, "A group of that user's. It can be repeated.")
+	flags.DurationVar(&id.ttl, "ttl", time.Hour, "How long that certificate lasts, from 10m to a year. It cannot be revoked.")
 	return cmd
 }
 
-func (a *app) kubeconfig(ctx context.Context, name string, localPort uint16) error {
-	key, err := a.key(name)
-	if err != nil {
-		return err
-	}
-	super, err := a.connect()
-	if err != nil {
-		return err
-	}
-	config, err := readKubeconfig(ctx, super, key)
-	if err != nil {
-		return err
-	}
-	service, err := usersService(ctx, super, key)
-	if apierrors.IsForbidden(err) {
-		a.notef("Warning: only the kubeconfig's own endpoint is tried: %v", err)
-	} else if err != nil {
-		return err
-	}
+// access is what the super cluster knows of the way to a tenant.
+type access struct {
+	super  client.Client
+	key    client.ObjectKey
+	config *api.Config
+	// service is the users' Service. Where it is nil, hidden may say why.
+	service *corev1.Service
+	hidden  error
+}
 
-	cluster := config.Clusters[config.Contexts[config.CurrentContext].Cluster]
-	server, failures := a.firstToAnswer(ctx, cluster, endpoints(cluster.Server, service))
+func (x *access) cluster() *api.Cluster {
+	return x.config.Clusters[x.config.Contexts[x.config.CurrentContext].Cluster]
+}
+
+func (a *app) readAccess(ctx context.Context, name string) (x *access, err error) {
+	x = &access{}
+	if x.key, err = a.key(name); err != nil {
+		return nil, err
+	}
+	if x.super, err = a.connect(); err != nil {
+		return nil, err
+	}
+	if x.config, err = readKubeconfig(ctx, x.super, x.key); err != nil {
+		return nil, err
+	}
+	if x.service, err = usersService(ctx, x.super, x.key); apierrors.IsForbidden(err) {
+		x.hidden, err = err, nil
+	}
+	return x, err
+}
+
+func (a *app) kubeconfig(ctx context.Context, name string, localPort uint16, id identity) error {
+	x, err := a.readAccess(ctx, name)
+	if err != nil {
+		return err
+	}
+	if x.hidden != nil {
+		a.notef("Warning: only the kubeconfig's own endpoint is tried: %v", x.hidden)
+	}
+	cluster := x.cluster()
+	server, failures := a.firstToAnswer(ctx, cluster, append(exposed(ctx, x.super, x.key), endpoints(cluster.Server, x.service)...))
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case server != "":
 		cluster.Server = server
-	case service == nil:
+	case x.service == nil:
 		a.notef("Warning: tenant %q does not answer from here:\n  %s", name, strings.Join(failures, "\n  "))
 	default:
 		cluster.Server = fmt.Sprintf("https://127.0.0.1:%d", localPort)
 		a.notef("Tenant %q does not answer from here:\n  %s\nThis kubeconfig works while the following runs:\n  %s",
-			name, strings.Join(failures, "\n  "), a.portForwardCommand(service, localPort))
+			name, strings.Join(failures, "\n  "), a.portForwardCommand(x.service, localPort))
 	}
-	text, err := clientcmd.Write(*config)
+	if id.user != "" {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		if server == "" && x.service != nil {
+			if server, err = a.forward(ctx, x.super, x.service, 0); err != nil {
+				return err
+			}
+		}
+		if err := a.issue(ctx, x, cmp.Or(server, cluster.Server), id); err != nil {
+			return err
+		}
+	}
+	text, err := clientcmd.Write(*x.config)
 	if err != nil {
 		return err
 	}

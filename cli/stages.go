@@ -16,6 +16,7 @@ import (
 // consequences are the reasons that follow from something else not being up yet.
 var consequences = []string{
 	controlplanev1.WaitingForComponentReason, controlplanev1.StartingReason,
+	controlplanev1.StoppedReason, controlplanev1.ResizingReason,
 	infrav1.WaitingForClusterReason, infrav1.WaitingForControlPlaneReason, infrav1.UnreachableReason,
 }
 
@@ -47,6 +48,7 @@ func (s stage) String() string {
 // ready reports whether the tenant's pods can run and its DNS answers.
 func (t *tenant) ready() bool {
 	return t.cluster.DeletionTimestamp == nil &&
+		!meta.IsStatusConditionFalse(t.controlPlane.Status.Conditions, controlplanev1.AvailableCondition) &&
 		meta.IsStatusConditionTrue(t.cluster.Status.Conditions, clusterv1.AvailableCondition) &&
 		meta.IsStatusConditionTrue(t.share.Status.Conditions, infrav1.ReadyCondition)
 }

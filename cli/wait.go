@@ -39,8 +39,11 @@ type outlook struct {
 	obstacle string
 }
 
-// errGone ends a wait for something that cannot come about any more.
-var errGone = errors.New("it was deleted")
+// These end a wait for something that cannot come about any more.
+var (
+	errGone   = errors.New("it was deleted")
+	errFailed = errors.New("it failed")
+)
 
 // await looks until there is no obstacle, and prints what changes. It outlasts an outage of the super cluster.
 func (a *app) await(ctx context.Context, goal string, timeout time.Duration, look func(context.Context) (outlook, error)) error {
@@ -49,7 +52,7 @@ func (a *app) await(ctx context.Context, goal string, timeout time.Duration, loo
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
 		now, err := look(ctx)
 		switch {
-		case errors.Is(err, errGone), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+		case errors.Is(err, errGone), errors.Is(err, errFailed), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 			return false, err
 		case err != nil && ctx.Err() != nil:
 			return false, ctx.Err()
