@@ -1,0 +1,34 @@
+# For one test run: it needs no StorageClass, and deletes itself.
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  controlPlaneRef:
+    apiGroup: controlplane.cluster.x-k8s.io
+    kind: NestedControlPlane
+    name: "${CLUSTER_NAME}"
+  infrastructureRef:
+    apiGroup: infrastructure.cluster.x-k8s.io
+    kind: NestedCluster
+    name: "${CLUSTER_NAME}"
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+kind: NestedCluster
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  profile: "${NESTED_PROFILE:=default}"
+---
+apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+kind: NestedControlPlane
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  version: "${KUBERNETES_VERSION}"
+  replicas: ${CONTROL_PLANE_MACHINE_COUNT:=1}
+  etcd:
+    storage:
+      ephemeral: true
+  lifetime:
+    ttlSeconds: ${NESTED_TTL_SECONDS:=7200}

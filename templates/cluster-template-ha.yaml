@@ -1,0 +1,31 @@
+# Three API servers and three etcd members, kept apart where the nodes allow.
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  controlPlaneRef:
+    apiGroup: controlplane.cluster.x-k8s.io
+    kind: NestedControlPlane
+    name: "${CLUSTER_NAME}"
+  infrastructureRef:
+    apiGroup: infrastructure.cluster.x-k8s.io
+    kind: NestedCluster
+    name: "${CLUSTER_NAME}"
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+kind: NestedCluster
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  profile: "${NESTED_PROFILE:=default}"
+---
+apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+kind: NestedControlPlane
+metadata:
+  name: "${CLUSTER_NAME}"
+spec:
+  version: "${KUBERNETES_VERSION}"
+  replicas: ${NESTED_API_SERVERS:=3}
+  etcd:
+    replicas: ${NESTED_ETCD_MEMBERS:=3}
