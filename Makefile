@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 
 CONTROLLER_GEN := bin/tools/controller-gen
-GENERATED := find api controlplane config/crd/bases -name 'zz_generated*' -o -name '*.yaml' | sort | xargs cksum
+GENERATED := find api controlplane config/crd/bases docs -name 'zz_generated*' -o -name '*.yaml' -o -name api.md | sort | xargs cksum
 
 .PHONY: help
 help: ## List the targets.
@@ -27,6 +27,10 @@ test-unit: ## Run the tests that need no more than API servers.
 test-e2e: build bin/tools/helm ## Test the product, and run the short conformance subset, on a sandbox of its own.
 	hack/e2e.sh
 
+.PHONY: test-long
+test-long: build bin/tools/weed bin/tools/traefik ## Test HA, upgrades, rotation, backups and exposure. It is slow, and no part of test.
+	hack/e2e.sh --long $(if $(RUN),-run '$(RUN)')
+
 .PHONY: test-sandbox
 test-sandbox: ## Test the sandbox's own lifecycle.
 	go test -tags e2e -count=1 -timeout 30m ./test/sandbox
@@ -37,7 +41,7 @@ test-vm: bundle ## Boot a cell's real user data and bundle under QEMU. It is slo
 
 .PHONY: lint
 lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
-	go vet -tags e2e ./...
+	go vet -tags e2e,long ./...
 	bin/tools/golangci-lint run
 
 .PHONY: verify-generated
@@ -47,13 +51,14 @@ verify-generated: ## Fail if generated files or go.mod are out of date.
 	go mod tidy -diff
 
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Write the deep-copy code and the CRDs.
+generate: $(CONTROLLER_GEN) ## Write the deep-copy code, the CRDs and the API reference.
 	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
+	go run ./hack/apidoc config/crd/bases docs/api.md
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go build -C hack/tools -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
 
-bin/tools/golangci-lint bin/tools/helm: hack/install-tool.sh
+bin/tools/golangci-lint bin/tools/helm bin/tools/weed bin/tools/traefik: hack/install-tool.sh
 	hack/install-tool.sh $(@F)
 
 .PHONY: release

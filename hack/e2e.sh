@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the end-to-end tests and the short conformance subset on a new sandbox of their own, and removes it.
-# Arguments go to `go test`, and leave out the subset.
+# Arguments go to `go test`, and leave out the subset. With --long first, the long tests run instead.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -15,5 +15,12 @@ bin/sandbox down
 bin/sandbox up --domain super.test
 # There is no route to a module proxy from inside.
 go mod download
+if [ "${1-}" = --long ]; then
+	shift
+	for part in gateway-api oidc-issuer; do go -C hack/parts/$part mod download; done
+	bin/sandbox kubernetes
+	bin/sandbox exec -- go test -tags e2e,long -count=1 -timeout 2h -v ./test/e2e -run TestLong "$@"
+	exit
+fi
 bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e "$@"
 [ $# -gt 0 ] || make --no-print-directory conformance-quick

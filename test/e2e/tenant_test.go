@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -41,11 +42,15 @@ func createTenant(ctx context.Context, namespace, name string, flags ...string) 
 // openTenant connects with what `kubectl nested kubeconfig` prints.
 func openTenant(ctx context.Context, namespace, name string) (*tenant, error) {
 	t := &tenant{meta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	share, err := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: t.meta})()
+	owner, err := read(ctx, super, &clusterv1.Cluster{ObjectMeta: t.meta})()
 	if err != nil {
 		return nil, err
 	}
-	t.mapping = mapping.Tenant{Name: name, ID: share.Spec.TenantID}
+	share, err := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: owner.Spec.InfrastructureRef.Name}})()
+	if err != nil {
+		return nil, err
+	}
+	t.mapping = mapping.Tenant{Name: share.Name, ID: share.Spec.TenantID}
 	text, err := super.kubectl(ctx, "nested", "kubeconfig", name, "-n", namespace)
 	if err != nil {
 		return nil, err
