@@ -25,6 +25,7 @@ import (
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
 // reach returns a function for Eventually that makes a verified request to a URL, by way of another address if one is given.
@@ -101,7 +102,10 @@ func TestLongExposure(t *testing.T) {
 	p.await(haveCondition("Exposed", "False", HaveField("Message", ContainSubstring("load balancer"))))
 	p.Expect(p.admin("patch", "service", "open-apiserver", "--subresource=status", "-p", "status: {loadBalancer: {ingress: [{ip: 10.200.0.99}]}}")).To(ContainSubstring("patched"))
 	p.settle(HaveField("Status.Endpoints", ConsistOf(controlplanev1.Endpoint{Type: "LoadBalancer", URL: "https://10.200.0.99:6443"})))
-	p.Eventually(p.reach("https://10.200.0.99:6443", "")).Should(HaveField("Name", "default"))
+	// A balancer would forward to the node port.
+	port, err := p.admin("get", "service", "open-apiserver", "-o", "jsonpath={..nodePort}")
+	p.Expect(err).NotTo(HaveOccurred())
+	p.Eventually(p.reach("https://10.200.0.99:6443", net.JoinHostPort(topology.Nodes[0].IP.String(), port))).Should(HaveField("Name", "default"))
 	p.Expect(read(p.ctx, super, server.DeepCopy())()).To(HaveField("UID", server.UID), "no new name restarts the API server")
 }
 

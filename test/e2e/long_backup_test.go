@@ -60,7 +60,7 @@ func TestLongBackupsInS3(t *testing.T) {
 	works := func(s *space) {
 		s.THelper()
 		s.Eventually(read(s.ctx, s, &corev1.Secret{ObjectMeta: s.named("password")})).Should(HaveField("Data", HaveKeyWithValue("word", []byte("hidden-at-rest"))))
-		s.Eventually(s.sh("web", "wget -qO- -T 3 web.work.svc.cluster.local:8080")).Should(Equal("web\n"))
+		s.Eventually(s.sh("web", "timeout 3 wget -qO- web.work.svc.cluster.local:8080")).Should(Equal("web\n"))
 	}
 
 	t.Log("Secrets are encrypted in etcd")
@@ -80,7 +80,8 @@ func TestLongBackupsInS3(t *testing.T) {
 	p.Eventually(read(p.ctx, twin, &corev1.PersistentVolumeClaim{ObjectMeta: s.named("scratch-db-0")})).Should(HaveField("Status.Phase", corev1.ClaimLost))
 	works(s)
 	twin.change("{backup: {storage: %s}}", strings.Replace(storage, "secretName: s3", "secretName: wrong", 1))
-	p.Expect(twin.admin("nested", "backup", "rehearsal", "--wait")).Error().To(MatchError(ContainSubstring("the bucket backups")))
+	_, err = twin.admin("nested", "backup", "rehearsal", "--wait")
+	p.Expect(err).To(MatchError(ContainSubstring("the bucket backups")))
 
 	t.Log("A schedule keeps its newest backups")
 	twin.change("{backup: {storage: %s, schedule: '@every 5s', keep: 1}}", storage)
@@ -98,13 +99,14 @@ func TestLongBackupsInS3(t *testing.T) {
 	twin.nested("delete", "--wait")
 
 	t.Log("A cut archive and another tenant's are refused")
-	pods, err := p.admin("get", "pods", "-l", keys.Component+" in (etcd, apiserver)", "-o", "jsonpath={..uid}")
+	pods, err := p.admin("get", "pods", "-l", keys.Component+" in (etcd, apiserver)", "-o", "jsonpath={.items[*].metadata.uid}")
 	p.Expect(err).NotTo(HaveOccurred())
 	p.Expect(s3.PutObject(p.ctx, "backups", "tenants/cut", bytes.NewReader(whole[:len(whole)/2]), int64(len(whole)/2), minio.PutObjectOptions{})).NotTo(BeZero())
 	p.change("{restore: {archive: {path: cut, storage: %s}}}", storage)
 	p.await(haveCondition("Ready", "False", HaveField("Reason", controlplanev1.RestoreRefusedReason), HaveField("Message", ContainSubstring("cut short"))))
-	p.Expect(p.admin("nested", "restore", "shop", "--from=foreign", "--in-place", "--wait")).Error().To(MatchError(ContainSubstring("a backup of another tenant")))
-	p.Expect(p.admin("get", "pods", "-l", keys.Component+" in (etcd, apiserver)", "-o", "jsonpath={..uid}")).To(Equal(pods))
+	_, err = p.admin("nested", "restore", "shop", "--from=foreign", "--in-place", "--wait")
+	p.Expect(err).To(MatchError(ContainSubstring("a backup of another tenant")))
+	p.Expect(p.admin("get", "pods", "-l", keys.Component+" in (etcd, apiserver)", "-o", "jsonpath={.items[*].metadata.uid}")).To(Equal(pods))
 
 	t.Log("Three members are restored in place")
 	s.create(&corev1.ConfigMap{ObjectMeta: s.named("later")})

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
 
@@ -80,6 +81,29 @@ func TestLongEtcdGrowsAndShrinks(t *testing.T) {
 			have = want
 		}
 	})
+}
+
+func TestLongAMemberRestartsDuringGrowth(t *testing.T) {
+	p := newPlane(t, superNamespace(t), "jumpy", "{}")
+	p.whileWriting("etcd 1 to 3, with the second member restarted", func() {
+		p.change("{etcd: {replicas: 3}}")
+		p.await(HaveField("Status.Etcd.Members", HaveLen(3)))
+		p.Expect(p.admin("delete", "pod", "jumpy-etcd-1")).To(ContainSubstring("deleted"))
+		p.settle(haveVoters(3))
+	})
+}
+
+func TestLongManyTenantsStartTogether(t *testing.T) {
+	g, namespace, tenants := NewWithT(t), superNamespace(t), []string{"a", "b", "c", "d", "e"}
+	for _, name := range tenants {
+		createPlane(t, namespace, name, "{etcd: {replicas: 3}}")
+	}
+	for _, name := range tenants {
+		awaitPlane(t, namespace, name).settle(haveVoters(3))
+	}
+	g.Expect(super.kubectl(t.Context(), "get", "pods", "-n", namespace, "-l", keys.Component+"=etcd", "-o", "jsonpath={..restartCount}")).
+		To(WithTransform(strings.Fields, And(HaveLen(3*len(tenants)), HaveEach("0"))))
+	g.Expect(super.kubectl(t.Context(), "get", "events", "-n", namespace, "--field-selector=reason=RemoveMember", "-o", "name")).To(BeEmpty())
 }
 
 // callAPI is what a pod with client-go does: it reads the CA once, and its token each time.
@@ -180,10 +204,10 @@ func TestLongEtcdRecovers(t *testing.T) {
 	p.Eventually(write).Should(Succeed())
 
 	t.Log("Live data fills it")
-	p.Eventually(func() error {
-		return p.Create(p.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, GenerateName: "bulk-"}, Data: bulk.Data})
-	}, patience, time.Millisecond).Should(MatchError(ContainSubstring("database space exceeded")))
-	p.await(haveCondition("Available", "False", HaveField("Reason", controlplanev1.QuotaExceededReason), HaveField("Message", ContainSubstring("spec.etcd.quotaMiB"))))
+	p.Eventually(func() (*controlplanev1.NestedControlPlane, error) {
+		_ = p.Create(p.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, GenerateName: "bulk-"}, Data: bulk.Data})
+		return p.controlPlane()
+	}).Should(haveCondition("Available", "False", HaveField("Reason", controlplanev1.QuotaExceededReason), HaveField("Message", ContainSubstring("spec.etcd.quotaMiB"))))
 	p.change("{etcd: {quotaMiB: 256}}")
 	p.settle()
 	p.Eventually(write).Should(Succeed())

@@ -73,5 +73,8 @@ func hubCertificate(t *testing.T) (ca *certs.Authority, cert, key string) {
 	g.Expect(err).NotTo(HaveOccurred())
 	pair, err := ca.Issue(certs.Subject{Name: "hub", Hosts: []string{hub}})
 	g.Expect(err).NotTo(HaveOccurred())
-	return ca, saved(t, pair.Cert), saved(t, pair.Key)
+	// SeaweedFS wants them in one folder.
+	cert = saved(t, pair.Cert)
+	g.Expect(os.WriteFile(cert+".key", pair.Key, 0o600)).To(Succeed())
+	return ca, cert, cert + ".key"
 }

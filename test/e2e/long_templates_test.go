@@ -57,7 +57,7 @@ func TestLongClusterClass(t *testing.T) {
 	p.Eventually(func() (_ string, err error) {
 		described, err = super.command(p.ctx, "", "clusterctl", "describe", "cluster", "classy", "-n", p.meta.Namespace, "--color=false")
 		return described, err
-	}).Should(And(MatchRegexp(`Cluster/classy +2/2 +2 +2 +2 +True +Available`), MatchRegexp(`NestedControlPlane/\S+ +2/2 `), Not(ContainSubstring("False"))))
+	}).Should(And(MatchRegexp(`Cluster \S+/classy, \S+ +2/2 +2 +2 +2 +True +Available`), MatchRegexp(`NestedControlPlane \S+ \S+ +2/2 `), Not(ContainSubstring("False"))))
 	t.Log("\n" + described)
 }
 

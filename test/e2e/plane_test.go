@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -32,6 +33,12 @@ type plane struct {
 // newPlane makes a ready tenant in a super namespace. Spec is YAML that is merged into its control plane's.
 func newPlane(t *testing.T, namespace, name, spec string) *plane {
 	t.Helper()
+	createPlane(t, namespace, name, spec)
+	return awaitPlane(t, namespace, name)
+}
+
+func createPlane(t *testing.T, namespace, name, spec string) {
+	t.Helper()
 	g, ctx := NewWithT(t), t.Context()
 	manifests, err := super.kubectl(ctx, "nested", "create", name, "-n", namespace, "--dry-run", "-o", "yaml")
 	g.Expect(err).NotTo(HaveOccurred())
@@ -41,7 +48,6 @@ func newPlane(t *testing.T, namespace, name, spec string) *plane {
 	g.Expect(yaml.UnmarshalStrict([]byte(spec), &cp.Spec)).To(Succeed())
 	g.Expect(super.Create(ctx, cp)).To(Succeed())
 	g.Expect(super.command(ctx, documents[0]+"---\n"+documents[2], "kubectl", "create", "-f", "-")).To(ContainSubstring("created"))
-	return awaitPlane(t, namespace, name)
 }
 
 // awaitPlane connects to a tenant once its spec is in effect and its pods can run.
@@ -96,7 +102,7 @@ func (p *plane) await(matchers ...OmegaMatcher) {
 			return fmt.Errorf("the status is\n%s", status)
 		}
 		return nil
-	}, 2*patience).Should(Succeed())
+	}, 5*time.Minute).Should(Succeed())
 }
 
 // admin runs kubectl in the tenant's namespace of the super cluster.

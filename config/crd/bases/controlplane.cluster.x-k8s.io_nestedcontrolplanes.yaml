@@ -918,8 +918,9 @@ spec:
                 minimum: 1
                 type: integer
               restore:
-                description: 'restore replaces the tenant''s data with a backup''s:
-                  at creation, and once after each change of this field.'
+                description: |-
+                  restore replaces the tenant's data with a backup's: at creation, and when it changes to other than the last one
+                  that was carried out.
                 properties:
                   archive:
                     description: archive is a backup that has no NestedBackup here,
@@ -1747,12 +1748,12 @@ spec:
             int(self.spec.version.split('.')[1]) * 10000 + int(self.spec.version.split('.')[2])
             >= int(old.split('.')[1]) * 10000 + int(old.split('.')[2]))
         - fieldPath: .spec.version
-          message: 'cannot skip a minor version: go up by one, and wait for status.version
-            to follow'
+          message: 'cannot skip a minor version: go up by one, and wait until the
+            control plane is Ready'
           rule: self.spec.version == oldSelf.spec.version || int(self.spec.version.split('.')[1])
-            <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?version.hasValue()
-            || int(self.spec.version.split('.')[1]) <= int(oldSelf.status.version.split('.')[1])
-            + 1)
+            <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?servedVersion.hasValue()
+            || [oldSelf.status.servedVersion, oldSelf.status.?version.orValue(self.spec.version)].all(old,
+            int(self.spec.version.split('.')[1]) <= int(old.split('.')[1]) + 1))
     served: true
     storage: true
     subresources:

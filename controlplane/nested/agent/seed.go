@@ -35,6 +35,12 @@ func Seed(ctx context.Context, task workload.Task, store archive.Store, volume, 
 		return nil
 	}
 	if !marked(staged, task.ID) {
+		// The volume is to need room for two copies, not three.
+		if _, err := os.Stat(data); err == nil {
+			if err := os.RemoveAll(replaced); err != nil {
+				return err
+			}
+		}
 		source := filepath.Join(data, "member", "snap", "db")
 		if task.Archive != nil {
 			source = filepath.Join(scratch, "snapshot")

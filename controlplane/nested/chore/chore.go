@@ -2,6 +2,7 @@
 package chore
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/sha256"
@@ -9,6 +10,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-jose/go-jose/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -28,27 +30,36 @@ const pageSize = 50
 // Rewrite has every object of the resources stored again. An API server does so for an update that changes nothing only
 // if the stored form is not the one that it writes.
 func Rewrite(ctx context.Context, tenant client.Client, resources []string) error {
+	var failures []error
 	for _, resource := range resources {
-		kind, err := tenant.RESTMapper().KindFor(schema.ParseGroupResource(resource).WithVersion(""))
-		if meta.IsNoMatchError(err) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind)
-		err = each(ctx, tenant, list, client.MatchingFields(nil), func(obj client.Object) error {
-			// Whoever got in between has stored it.
-			if err := tenant.Update(ctx, obj); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-				return fmt.Errorf("%s %s: %w", resource, client.ObjectKeyFromObject(obj), err)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
+		failures = append(failures, rewrite(ctx, tenant, schema.ParseGroupResource(resource)))
 	}
-	return nil
+	return errors.Join(failures...)
+}
+
+func rewrite(ctx context.Context, tenant client.Client, resource schema.GroupResource) error {
+	// The mapper forgives a singular or a missing group. The API server does not, and encrypts nothing for those.
+	found, err := tenant.RESTMapper().ResourcesFor(resource.WithVersion(""))
+	if err != nil && !meta.IsNoMatchError(err) {
+		return err
+	}
+	i := slices.IndexFunc(found, func(r schema.GroupVersionResource) bool { return r.GroupResource() == resource })
+	if i < 0 {
+		return fmt.Errorf("the tenant has no resource %s; give the plural and the group, as in deployments.apps", resource)
+	}
+	kind, err := tenant.RESTMapper().KindFor(found[i])
+	if err != nil {
+		return err
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind)
+	return each(ctx, tenant, list, nil, func(obj client.Object) error {
+		// Whoever got in between has stored it.
+		if err := tenant.Update(ctx, obj); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			return fmt.Errorf("%s %s: %w", resource, client.ObjectKeyFromObject(obj), err)
+		}
+		return nil
+	})
 }
 
 // ReissueTokens empties each Secret with a ServiceAccount token that another key signed. The token controller then fills
@@ -91,17 +102,19 @@ func ForgetAuthorities(ctx context.Context, tenant client.Client) error {
 	return client.IgnoreNotFound(tenant.Delete(ctx, trusted))
 }
 
-func each(ctx context.Context, tenant client.Reader, empty client.ObjectList, fields client.MatchingFields, visit func(client.Object) error) error {
+// each goes on past an object that fails, and returns the first failure.
+func each(ctx context.Context, tenant client.Reader, empty client.ObjectList, fields client.MatchingFields, visit func(client.Object) error) (failure error) {
 	for next := ""; ; {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := tenant.List(ctx, page, fields, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return err
+		err := tenant.List(ctx, page, fields, client.Limit(pageSize), client.Continue(next))
+		if err == nil {
+			err = meta.EachListItem(page, func(item runtime.Object) error {
+				failure = cmp.Or(failure, visit(item.(client.Object)))
+				return nil
+			})
 		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error { return visit(item.(client.Object)) }); err != nil {
-			return err
-		}
-		if next = page.GetContinue(); next == "" {
-			return nil
+		if next = page.GetContinue(); err != nil || next == "" {
+			return cmp.Or(failure, err)
 		}
 	}
 }

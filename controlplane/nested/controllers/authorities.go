@@ -156,6 +156,9 @@ func (r *controlPlaneReconciler) writeRoot(ctx context.Context, s *scope, root *
 
 // holdRoot marks a Secret as ours. One that is to be retained has no owner, or the garbage collector could take it.
 func (r *controlPlaneReconciler) holdRoot(s *scope, root *corev1.Secret) error {
+	if s.inherits(root) {
+		return nil
+	}
 	if s.retains() {
 		root.OwnerReferences = slices.DeleteFunc(root.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == s.cp.UID })
 		metav1.SetMetaDataAnnotation(&root.ObjectMeta, keys.RetainVolumes, byControlPlane)
@@ -163,6 +166,12 @@ func (r *controlPlaneReconciler) holdRoot(s *scope, root *corev1.Secret) error {
 	}
 	delete(root.Annotations, keys.RetainVolumes)
 	return controllerutil.SetControllerReference(s.cp, root, r.Client.Scheme())
+}
+
+// inherits reports whether a Secret was retained from an earlier control plane. What that one left stays so until this
+// one has served: a failed attempt to bring a tenant back is often deleted.
+func (s *scope) inherits(root *corev1.Secret) bool {
+	return !s.initialized() && root.Annotations[keys.RetainVolumes] == byControlPlane
 }
 
 func (s *scope) madeRoot(root *corev1.Secret) bool {

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,6 +96,25 @@ func TestARefusedArchiveTouchesNothing(t *testing.T) {
 	f.Expect(f.set(names.APIServer).Generation).To(BeEquivalentTo(1))
 	f.change("{restore: null}")
 	f.settle()
+}
+
+func TestTakingAnEditBackRestoresNothing(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	f.change(fromShelf)
+	f.Eventually(f.controlPlane).Should(HaveField("Status.Restore.Phase", v1alpha1.Checking))
+	// As if that restore had been carried out.
+	id := f.controlPlane().Status.Restore.ID
+	f.patch(f.controlPlane(), `{"metadata":{"annotations":{"`+keys.Restore+`":"`+id+`"}}}`)
+	done := client.RawPatch(types.MergePatchType, []byte(`{"status":{"restore":{"phase":"Restored","appliedID":"`+id+`-1"}}}`))
+	f.Expect(f.c.Status().Patch(f.ctx, f.controlPlane(), done)).To(Succeed())
+
+	f.change("{restore: null}")
+	f.settle()
+	f.change(fromShelf)
+	f.settle()
+	f.Expect(f.controlPlane().Status.Restore).To(And(HaveField("Phase", v1alpha1.Restored), HaveField("AppliedID", id+"-1")))
 }
 
 func TestANewControlPlaneDoesNotStartEmptyInPlaceOfItsBackup(t *testing.T) {

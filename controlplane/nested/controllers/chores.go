@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,33 +19,43 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// inTenant runs an errand against the tenant's API server, and reports whether it is done.
-func (r *controlPlaneReconciler) inTenant(s *scope, name, id string, work func(context.Context, client.Client) error) (bool, error) {
+const refreshPatience = time.Minute
+
+// inTenant runs an errand against the tenant's API server.
+func (r *controlPlaneReconciler) inTenant(s *scope, name, id string, work func(context.Context, client.Client) error) error {
 	config := &rest.Config{
 		Host: "https://" + s.internalAddress(), UserAgent: "nested-manager", Timeout: time.Minute, QPS: 100, Burst: 100,
 		TLSClientConfig: rest.TLSClientConfig{CAData: s.roots.cluster.Cert, CertData: s.admin.Cert, KeyData: s.admin.Key},
 	}
-	err := r.planeErrands.Do(s.key(), name, id+s.certificateHashes[names.APIServer], func(ctx context.Context) error {
+	return r.planeErrands.Do(s.key(), name, id+s.certificateHashes[names.APIServer], func(ctx context.Context) error {
 		tenant, err := r.Connect(config, client.Options{})
 		if err != nil {
 			return err
 		}
 		return work(ctx, tenant)
 	})
-	if err != nil && !errors.Is(err, errand.ErrPending) {
-		return false, fmt.Errorf("%s: %w", name, err)
-	}
-	return err == nil, nil
 }
 
 func (s *scope) internalAddress() string { return net.JoinHostPort(s.internal.Spec.ClusterIP, "443") }
 
-// refreshTenant renews what the tenant has stored of keys that are no longer its own.
-func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) (bool, error) {
-	tokenKey := s.roots.tokens.Key
-	return r.inTenant(s, "renewing the tenant's tokens", id, func(ctx context.Context, tenant client.Client) error {
-		return errors.Join(chore.ReissueTokens(ctx, tenant, tokenKey), chore.ForgetAuthorities(ctx, tenant))
+// refreshTenant renews what the tenant has stored of keys that are no longer its own, and reports whether that is over.
+// It gives up in time: the tenant's admission could refuse it for ever, and must not keep an old key valid.
+func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) bool {
+	tokenKey, cp := s.roots.tokens.Key, s.cp.DeepCopy()
+	var deadline time.Time
+	err := r.inTenant(s, "refresh", id, func(ctx context.Context, tenant client.Client) error {
+		deadline = cmp.Or(deadline, time.Now().Add(refreshPatience))
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		err := errors.Join(chore.ReissueTokens(ctx, tenant, tokenKey), chore.ForgetAuthorities(ctx, tenant))
+		if err == nil || time.Now().Before(deadline) {
+			return err
+		}
+		r.events.Eventf(cp, nil, corev1.EventTypeWarning, "NotRefreshed", "Refresh",
+			"The tenant did not let its token Secrets and the ConfigMap extension-apiserver-authentication be renewed: %.800s", err.Error())
+		return nil
 	})
+	return err == nil
 }
 
 // encryptStored has what was stored in the clear written again, once every API server encrypts.
@@ -54,11 +66,14 @@ func (r *controlPlaneReconciler) encryptStored(_ context.Context, s *scope) erro
 	if len(left) == 0 || !status.Readable || !s.inEffect() {
 		return nil
 	}
-	done, err := r.inTenant(s, "encrypting what is stored", fmt.Sprint(left, s.cp.Generation, s.cp.Status.Restore.AppliedID), func(ctx context.Context, tenant client.Client) error {
+	err := r.inTenant(s, "encrypt", fmt.Sprint(left, s.cp.Generation, s.cp.Status.Restore.AppliedID), func(ctx context.Context, tenant client.Client) error {
 		return chore.Rewrite(ctx, tenant, left)
 	})
-	if done {
+	switch {
+	case err == nil:
 		status.Complete = wanted
+	case !errors.Is(err, errand.ErrPending):
+		s.pending = worse(s.pending, problemOf(fmt.Errorf("spec.encryption: encrypting what is stored: %w", err)))
 	}
-	return err
+	return nil
 }

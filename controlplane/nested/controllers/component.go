@@ -44,6 +44,8 @@ type componentRun struct {
 
 	// frozen keeps a StatefulSet that exists as it is.
 	frozen bool
+	// precious says that the pods hold the only copy of the data, so that none is replaced for being broken.
+	precious bool
 	// explain, if set, knows better than the pods why the component is not ready.
 	explain func(health.Problem) health.Problem
 	recheck time.Duration
@@ -117,7 +119,7 @@ func (r *componentReconciler) Reconcile(ctx context.Context, req ctrl.Request) (
 		return ctrl.Result{}, err
 	}
 	problem := run.report(scene, applyErr)
-	if applyErr == nil && problem.Fault() && !run.frozen {
+	if applyErr == nil && problem.Fault() && !run.frozen && !run.precious {
 		applyErr = r.replaceBroken(ctx, scene)
 	}
 	// Events are not watched, and the passing of time turns a slow start into a fault.

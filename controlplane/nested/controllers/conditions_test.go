@@ -76,6 +76,18 @@ func TestCorrectedVersionReplacesTheBrokenPod(t *testing.T) {
 	f.Expect(f.absent("demo-apiserver-0", &corev1.Pod{})).To(BeFalse(), "a working pod is the StatefulSet's to replace")
 }
 
+func TestAVersionThatNeverServedIsNoStepToTheNext(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	f.change("{version: v1.35.0}")
+	f.Eventually(f.container).WithArguments(names.APIServer).Should(HaveField("Image", HaveSuffix("v1.35.0")))
+	f.startPod(f.set(names.APIServer), 0, waiting("ImagePullBackOff", "manifest unknown"))
+	f.Eventually(f.controlPlane).Should(And(HaveField("Status.Version", "v1.35.0"), HaveField("Status.FallbackVersion", "v1.34.3")))
+	f.Expect(f.tryChange("{version: v1.36.0}")).To(MatchError(ContainSubstring("cannot skip")))
+	f.change("{version: v1.34.3}")
+}
+
 func TestInvalidServiceDomainIsNamed(t *testing.T) {
 	f := newFixture(t)
 	f.create(func(cluster *clusterv1.Cluster, _ *v1alpha1.NestedControlPlane) {

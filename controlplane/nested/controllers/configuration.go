@@ -34,17 +34,28 @@ func (r *controlPlaneReconciler) configure(ctx context.Context, s *scope) (err e
 	if files[workload.EncryptionFile], err = serverconfig.Encryption(s.roots.storage, encrypted); err != nil {
 		return err
 	}
-	if spec.OIDC != nil {
-		if files[workload.AuthenticationFile], err = serverconfig.Authentication(*spec.OIDC, s.cp.Status.ServiceAccountIssuers); err != nil {
-			return err
+	// A setting that is wrong must stop neither renewal nor waking, so the file stays as it is.
+	live := &corev1.Secret{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.tenant.Namespace, Name: s.tenant.CertificatesName(names.APIServer)}, live); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	put := func(file string, content []byte, err error) {
+		if err != nil {
+			s.pending, content = worse(s.pending, problemOf(err)), live.Data[file]
 		}
+		if content != nil {
+			files[file] = content
+		}
+	}
+	if spec.OIDC != nil {
+		content, err := serverconfig.Authentication(*spec.OIDC, s.cp.Status.ServiceAccountIssuers)
+		put(workload.AuthenticationFile, content, err)
 	}
 	if spec.Audit != nil || spec.Sleep != nil {
-		if files[workload.AuditPolicyFile], err = serverconfig.AuditPolicy(spec.Audit, spec.Sleep != nil); err != nil {
-			return err
-		}
+		content, err := serverconfig.AuditPolicy(spec.Audit, spec.Sleep != nil)
+		put(workload.AuditPolicyFile, content, err)
 	}
-	if spec.Sleep != nil {
+	if spec.Sleep != nil && files[workload.AuditPolicyFile] != nil {
 		files[workload.ActivityFile], err = mountedKubeconfig(s.tenant.WakerURL()+waker.AuditPath, s.tenant.Cluster, workload.KubeletClient)
 	}
 	s.configurations = files
@@ -65,7 +76,7 @@ func (r *controlPlaneReconciler) decideEncryption(ctx context.Context, s *scope)
 	status.Readable = true
 	// A retained volume holds what this key or none wrote, so only one that is new is known to be all encrypted.
 	if !exists && s.cp.Spec.Restore == nil && !s.retains() {
-		status.Complete = serverconfig.Encrypted(s.cp.Spec.Encryption)
+		status.Complete = serverconfig.Encrypted(v1alpha1.Encryption{Disabled: s.cp.Spec.Encryption.Disabled})
 	}
 	return r.saveStatus(ctx, s)
 }

@@ -58,7 +58,9 @@ type scope struct {
 	// waker is a ready waker's pod, and wakerInFront says that the users' Service is to select it.
 	waker        *corev1.Pod
 	wakerInFront bool
-	backingUp    bool
+	// inherited says, during a deletion, that what an earlier control plane retained is still to be kept.
+	inherited bool
+	backingUp bool
 
 	users, internal *corev1.Service
 	// serviceErr is why the users' Service is not exposed as the spec asks.

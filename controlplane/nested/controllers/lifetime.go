@@ -36,7 +36,9 @@ func hasShare(cluster *clusterv1.Cluster) bool {
 	return cluster != nil && cluster.Spec.InfrastructureRef.GroupKind() == infrav1.GroupVersion.WithKind("NestedCluster").GroupKind()
 }
 
-func (s *scope) retains() bool { return s.cp.Spec.Lifetime.Volumes == v1alpha1.RetainPolicy }
+func (s *scope) retains() bool {
+	return s.cp.Spec.Lifetime.Volumes == v1alpha1.RetainPolicy || s.inherited
+}
 
 // applyLifetime tells the Cluster and the NestedCluster what holds for them too, and ends a time to live.
 func (r *controlPlaneReconciler) applyLifetime(ctx context.Context, s *scope) error {

@@ -66,6 +66,14 @@ func TestRetainedDataOutlivesTheControlPlane(t *testing.T) {
 	f.Expect(f.c.Delete(f.ctx, get[clusterv1.Cluster](f, f.Cluster))).To(Succeed())
 	f.create()
 	f.Expect(get[corev1.ConfigMap](f, "demo-etcd-join")).NotTo(Satisfy(workload.IsFounding), "the volume holds a cluster")
+
+	// An attempt that never served takes nothing with it.
+	f.Expect(f.c.Delete(f.ctx, f.controlPlane())).To(Succeed())
+	f.Eventually(f.absent).WithArguments(f.ControlPlane, &v1alpha1.NestedControlPlane{}).Should(BeTrue())
+	f.Expect(f.names(&corev1.SecretList{}, &corev1.PersistentVolumeClaimList{})).To(HaveLen(6))
+
+	f.Expect(f.c.Delete(f.ctx, get[clusterv1.Cluster](f, f.Cluster))).To(Succeed())
+	f.create()
 	f.settle()
 	f.Expect(f.secret("ca")).To(And(HaveField("Data", ca), HaveField("OwnerReferences", HaveLen(1))))
 }
@@ -88,6 +96,19 @@ func TestAMemberThatComesUpEmptyFoundsNoCluster(t *testing.T) {
 	f.change(`{etcd: {recoverAt: "` + time.Now().UTC().Format(time.RFC3339) + `"}}`)
 	f.Eventually(invitation).Should(Satisfy(workload.IsFounding))
 	f.Eventually(f.absent).WithArguments("demo-etcd-0", &corev1.Pod{}).Should(BeTrue())
+}
+
+func TestTheOnlyMemberWithNoDiskKeepsItsPod(t *testing.T) {
+	f := newFixture(t)
+	f.create(func(_ *clusterv1.Cluster, cp *v1alpha1.NestedControlPlane) { cp.Spec.Etcd.Storage.Ephemeral = true })
+	f.settle()
+	before := f.templateHash(names.Etcd)
+	crashing := f.startPod(f.set(names.Etcd), 0, waiting("CreateContainerError", "once"))
+	f.change("{etcd: {quotaMiB: 100}}")
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.PodNotReadyReason, "once"))
+	f.quiet()
+	f.Expect(f.templateHash(names.Etcd)).To(Equal(before))
+	f.Expect(get[corev1.Pod](f, crashing.Name).UID).To(Equal(crashing.UID))
 }
 
 func TestSleepWaitsForTheWakerAndStopsEtcdLast(t *testing.T) {

@@ -48,7 +48,8 @@ func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e 
 		set.Spec.Replicas = new(int32(0))
 	}
 	// With one member on no disk, a new pod would be a new cluster.
-	run.frozen = e.Spec.Storage.Ephemeral && max(e.Spec.Replicas, v.size()) == 1 && v.Seats[0].Ready
+	run.frozen = e.Spec.Storage.Ephemeral && max(e.Spec.Replicas, v.size()) == 1 && len(status.Members) > 0
+	run.precious = e.Spec.Storage.Ephemeral && len(status.Members) > 0
 	if err := r.apply(ctx, run); err != nil {
 		return err
 	}
@@ -59,16 +60,17 @@ func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e 
 		return nil
 	}
 	run.recheck = etcdCheck
+	// Until its controller has seen a change, a StatefulSet would make a new pod from the old template.
+	seen := set.Status.ObservedGeneration == set.Generation
 	for i, pod := range v.pods {
 		seat := v.Seats[i]
-		// Until its controller has seen the change, a StatefulSet would make the new pod from the old template.
-		seat.Outdated = set.Status.ObservedGeneration == set.Generation && !health.UpToDate(set, pod)
+		seat.Outdated = !health.UpToDate(set, pod)
 		v.Seats[i] = seat
 	}
 	if !v.led {
-		return r.withoutLeader(ctx, run, v, workload.IsFounding(invitation))
+		return r.withoutLeader(ctx, run, v, workload.IsFounding(invitation), seen)
 	}
-	return r.withLeader(ctx, run, v)
+	return r.withLeader(ctx, run, v, seen)
 }
 
 // invitation decides who may start on an empty volume.
@@ -93,10 +95,10 @@ func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev
 	return v.NoInvitation(), nil
 }
 
-func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding bool) error {
+func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding, seen bool) error {
 	first, single := v.Seats[0], v.size() == 1
 	switch {
-	case founding && first.Blank, single && first.Ready && first.Outdated:
+	case founding && first.Blank, single && first.Ready && first.Outdated && seen && !v.Ephemeral:
 		return r.take(ctx, v, etcd.Step{Verb: etcd.Restart})
 	case founding, single && first.Ready && v.Want == 1:
 		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.
@@ -124,7 +126,7 @@ func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentR
 	return nil
 }
 
-func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun, v *survey, seen bool) error {
 	step := v.Next()
 	if !v.Settled() || step.Verb != etcd.None {
 		run.recheck = time.Second
@@ -138,6 +140,9 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 			}
 			return worse(resizing, p)
 		}
+	}
+	if !seen {
+		return nil
 	}
 	if step.Verb == etcd.Defragment || step.Verb == etcd.Relieve {
 		return r.upkeep(run, v, step)

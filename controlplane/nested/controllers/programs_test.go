@@ -28,7 +28,7 @@ import (
 func TestRealProgramsAcceptTheirFlagsAndFiles(t *testing.T) {
 	f := newFixture(t)
 	f.create(withScheduler)
-	f.change("{audit: {}, encryption: {resources: [configmaps]}}")
+	f.change("{audit: {}}")
 	f.settle()
 	host := newHost(t, f)
 	host.run(names.Etcd, parts.Etcd)

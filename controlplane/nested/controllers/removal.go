@@ -145,6 +145,7 @@ func (r *controlPlaneReconciler) settleKeys(ctx context.Context, s *scope) error
 		root := &corev1.Secret{}
 		err := r.Live.Get(ctx, s.secretKey(purpose), root)
 		if err == nil {
+			s.inherited = s.inherited || s.inherits(root)
 			err = r.writeRoot(ctx, s, root, func() (owned.Data, error) { return root.Data, nil })
 		}
 		if client.IgnoreNotFound(err) != nil {

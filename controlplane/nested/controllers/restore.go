@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,12 +35,12 @@ func (r *controlPlaneReconciler) beginRestore(ctx context.Context, s *scope) (er
 		}
 	}
 	if id != status.ID {
-		// The annotation outlasts a loss of the status, after which an old request must not undo newer data.
+		// The last request must not undo newer data when an edit is taken back, or the status is lost.
 		next := v1alpha1.RestoreStatus{ID: id, AppliedID: status.AppliedID, Phase: v1alpha1.Checking}
 		switch {
 		case id == "":
 			next.Phase = ""
-		case id == s.cp.Annotations[keys.Restore] && status.AppliedID == "":
+		case id == s.cp.Annotations[keys.Restore] && (status.AppliedID == "" || strings.HasPrefix(status.AppliedID, id)):
 			next.Phase = v1alpha1.Restored
 		}
 		*status = next
@@ -116,11 +117,8 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 		}
 		status.Phase, s.cp.Status.ResumedAt, s.cp.Status.Encryption.Complete = v1alpha1.Resuming, s.stamp(), nil
 	case v1alpha1.Resuming:
-		if server := s.components[names.APIServer]; !rolledOut(server) || server.CommonSpec().Stopped {
+		if server := s.components[names.APIServer]; !rolledOut(server) || server.CommonSpec().Stopped || !r.refreshTenant(s, status.AppliedID) {
 			return nil
-		}
-		if done, err := r.refreshTenant(s, status.AppliedID); !done {
-			return err
 		}
 		if err := r.setOwnAnnotation(ctx, s, keys.Restore, status.ID); err != nil {
 			return err

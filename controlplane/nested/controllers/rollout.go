@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -55,6 +56,7 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 	s.recheckAt(s.cp.Spec.Rollout.After.Time)
 	for _, k := range s.wantedKinds() {
 		want, live := s.component(k), s.components[k.name]
+		s.dropBadPatch(k, want, live)
 		if live != nil && replaces(*live.CommonSpec(), *want.CommonSpec()) {
 			s.replacing = true
 		}
@@ -70,6 +72,18 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 		return r.removeScheduler(ctx, s)
 	}
 	return nil
+}
+
+// dropBadPatch keeps a component on its last patch in place of one that does not apply, so that it can still be stopped,
+// started and renewed.
+func (s *scope) dropBadPatch(k kind, want, live v1alpha1.Component) {
+	spec := want.CommonSpec()
+	if live == nil || spec.Patch == nil {
+		return
+	}
+	if err := k.build(want, &corev1.Namespace{}).Patch(spec.Patch); err != nil {
+		s.pending, spec.Patch = worse(s.pending, problemOf(fmt.Errorf("%s: %w", k.name, err))), live.CommonSpec().Patch
+	}
 }
 
 // mustWait reports whether a component is not to be made or changed yet.
@@ -158,7 +172,7 @@ func (s *scope) component(k kind) v1alpha1.Component {
 		common.ComponentSettings = spec.APIServer
 		c.Spec.Replicas = s.replicas()
 		c.Spec.ServiceCIDRs, c.Spec.ServiceAccountIssuers = s.cp.Status.ServiceCIDRs, s.cp.Status.ServiceAccountIssuers
-		c.Spec.Configurations, c.Spec.AuditLog = slices.Sorted(maps.Keys(s.configurations)), spec.Audit != nil
+		c.Spec.Configurations, c.Spec.AuditLog = slices.Sorted(maps.Keys(s.configurations)), spec.Audit != nil && s.configurations[workload.AuditPolicyFile] != nil
 		if s.shared != nil {
 			c.Spec.EtcdServers, c.Spec.EtcdPrefix = s.shared.Endpoints, s.shared.Prefix(s.sharedID(s.roots.storage))
 		}

@@ -62,13 +62,12 @@ func (r *controlPlaneReconciler) continueRotation(ctx context.Context, s *scope)
 	if !status.Active() || !s.inEffect() {
 		return nil
 	}
-	if status.Phase == v1alpha1.Overlapping || status.Phase == v1alpha1.Retiring {
-		if done, err := r.refreshTenant(s, string(status.Phase)+status.Since.String()); !done {
-			return err
-		}
-	}
 	if end := s.overlapEnd(); status.Phase == v1alpha1.Overlapping && s.now.Before(end) {
 		s.recheckAt(end)
+		return nil
+	}
+	// A Secret's token is valid only while the Secret holds it, so it is replaced last.
+	if (status.Phase == v1alpha1.Overlapping || status.Phase == v1alpha1.Retiring) && !r.refreshTenant(s, string(status.Phase)+status.Since.String()) {
 		return nil
 	}
 	phases := []v1alpha1.RotationPhase{v1alpha1.Trusting, v1alpha1.Switching, v1alpha1.Overlapping, v1alpha1.Retiring, v1alpha1.Rotated}

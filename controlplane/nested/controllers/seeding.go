@@ -3,14 +3,17 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
@@ -29,14 +32,12 @@ func (r *componentReconciler) considerSeeding(ctx context.Context, run *componen
 		wanted = nil
 	}
 	if current := status.Seeding; current != nil {
-		withdrawn := (wanted == nil && current.Archive != nil) || (wanted != nil && wanted.ID != current.ID)
-		pod := &corev1.Pod{}
-		if err := r.Get(ctx, client.ObjectKeyFromObject(v.seedPod()), pod); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		// The old data is whole until the task's last moment.
-		if !withdrawn || pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodSucceeded {
+		if withdrawn := (wanted == nil && current.Archive != nil) || (wanted != nil && wanted.ID != current.ID); !withdrawn {
 			return nil
+		}
+		pod := &corev1.Pod{}
+		if err := r.Live.Get(ctx, client.ObjectKeyFromObject(v.seedPod()), pod); client.IgnoreNotFound(err) != nil || !r.untouchedBy(pod) {
+			return client.IgnoreNotFound(err)
 		}
 		status.Seeding = nil
 	}
@@ -54,6 +55,16 @@ func (r *componentReconciler) considerSeeding(ctx context.Context, run *componen
 	return r.save(ctx, run)
 }
 
+// untouchedBy reports whether a seed's pod is known to have left the old data in place. If it has not, the other members
+// must never start again: they would be a second cluster behind the same Service.
+func (r *componentReconciler) untouchedBy(pod *corev1.Pod) bool {
+	if exit := health.Exit(pod, string(workload.Seed)); exit != nil {
+		return exit.ExitCode == 1 || exit.ExitCode == agent.Unusable
+	}
+	// A pod's phase lags behind its program.
+	return pod.Spec.NodeName == "" || (pod.Status.Phase == corev1.PodPending && r.Clock.Since(pod.CreationTimestamp.Time) > time.Minute)
+}
+
 func (r *componentReconciler) considerRecovery(ctx context.Context, run *componentRun, v *survey) error {
 	e, status := v.etcd, &v.etcd.Status.Etcd
 	asked := e.Spec.RecoverAt
@@ -61,10 +72,13 @@ func (r *componentReconciler) considerRecovery(ctx context.Context, run *compone
 	if asked.Equal(&status.RecoverAt) || asked.IsZero() || age < 0 {
 		return nil
 	}
-	if v.led || v.serving() || e.Spec.Stopped || age > recoveryWindow || asked.Before(&e.CreationTimestamp) {
+	if v.led || e.Spec.Stopped || age > recoveryWindow || asked.Before(&e.CreationTimestamp) {
 		status.RecoverAt = asked
 		r.events.Eventf(e, nil, corev1.EventTypeNormal, "RecoveryPassedOver", "Recover", "etcd has a quorum or is stopped, or the request is old")
 		return nil
+	}
+	if v.serving() {
+		return nil // Readiness lags behind a loss of quorum, or the manager is the one that is cut off.
 	}
 	id := "recovery-" + strconv.FormatInt(asked.Unix(), 10)
 	if len(v.blank()) == int(v.size()) {
@@ -90,7 +104,9 @@ func (v *survey) newest(ctx context.Context) (survivor int32, found bool) {
 	var best int64
 	for i := range v.size() {
 		seat := v.Seats[i]
-		if !seat.Pod || seat.Exited || seat.Doomed || v.pods[i].Status.PodIP == "" {
+		// A learner may have no data yet.
+		learner := slices.Contains(v.etcd.Status.Etcd.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: true})
+		if learner || !seat.Pod || seat.Exited || seat.Doomed || v.pods[i].Status.PodIP == "" {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
@@ -113,9 +129,21 @@ func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *su
 	seed := status.Seeding
 	waiting := health.Problem{Reason: v1alpha1.RestoringReason, Message: "Replacing etcd's data"}
 	run.recheck, run.explain = time.Second, func(health.Problem) health.Problem { return waiting }
-	if len(v.pods) > 0 || run.StatefulSet.Status.ObservedGeneration != run.StatefulSet.Generation || v.Seats[seed.Ordinal].Doomed {
-		waiting.Message = "Waiting for etcd's pods to stop, and for the claim of " + v.Member(seed.Ordinal)
+	// Another member's pod on a node that is dead never goes. The new cluster's id shuts it out.
+	for i, pod := range v.pods {
+		if i == seed.Ordinal || pod.DeletionTimestamp == nil {
+			waiting.Message = "Waiting for " + v.Member(seed.Ordinal) + " to stop. If its node is gone, delete the Node"
+			return nil
+		}
+	}
+	if run.StatefulSet.Status.ObservedGeneration != run.StatefulSet.Generation {
 		return nil
+	}
+	if claim := v.claims[seed.Ordinal]; v.Seats[seed.Ordinal].Doomed {
+		if waiting.Message = "Waiting for the claim " + claim.Name + ", which has lost its volume or is being deleted"; seed.Archive == nil {
+			return nil
+		}
+		return errors.Join(r.Remove(ctx, e, v.seedPod()), r.Delete(ctx, claim))
 	}
 	if v.claims[seed.Ordinal] == nil {
 		if err := r.Client.Create(ctx, workload.MemberClaim(e, seed.Ordinal)); err != nil {
@@ -123,8 +151,8 @@ func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *su
 		}
 	}
 	task := workload.Task{Action: workload.Seed, Tenant: v.Tenant, Archive: seed.Archive, ID: seed.ID, Ordinal: seed.Ordinal}
-	agent := workload.Agent{Image: r.AgentImage, Images: e.Spec.Images, Placement: e.Spec.Placement, Namespace: run.namespace}
-	outcome, err := r.runTask(ctx, e, agent, v.seedPod().Name, task)
+	as := workload.Agent{Image: r.AgentImage, Images: e.Spec.Images, Placement: e.Spec.Placement, Namespace: run.namespace}
+	outcome, err := r.runTask(ctx, e, as, v.seedPod().Name, task)
 	if err != nil || !outcome.succeeded {
 		if outcome.message != "" {
 			waiting.Message += ": " + outcome.message
@@ -137,9 +165,6 @@ func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *su
 				return fmt.Errorf("deleting the claim of a former member: %w", err)
 			}
 		}
-	}
-	if len(v.claims) > 1 {
-		return nil
 	}
 	if seed.Archive != nil {
 		status.RestoredID = seed.ID

@@ -53,6 +53,15 @@ func TestABadSettingIsNamedAndBreaksNothing(t *testing.T) {
 		f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
 		f.Expect(f.templateHash(names.APIServer)).To(Equal(server))
 	}
+	f.change("{oidc: null, audit: {policy: 'kind: Pod'}, encryption: {resources: [configmap]}, apiServer: {patch: {spec: 1}}, replicas: 2}")
+	f.Eventually(func() *int32 { return f.set(names.APIServer).Spec.Replicas }).Should(HaveValue(BeEquivalentTo(2)), "all else goes on")
+	f.change("{audit: null, apiServer: null}")
+	f.Eventually(func() []metav1.Condition {
+		f.runPods(f.set(names.APIServer))
+		f.runPods(f.set(names.ControllerManager))
+		return f.conditions()
+	}).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.ReconcileFailedReason, "no resource configmap;"))
+	f.Expect(f.controlPlane().Status.Encryption.Complete).To(ConsistOf("secrets"))
 	for _, schedule := range []string{"every day", "TZ=UTC", "0 0 31 2 *"} {
 		f.change(`{backup: {schedule: "` + schedule + `", storage: {volume: {claimName: shelf}}}}`)
 		f.Eventually(f.conditions).Should(haveCondition(v1alpha1.BackedUpCondition, metav1.ConditionFalse,

@@ -112,28 +112,30 @@ func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 		path, limit, next = waker.StatePath, time.Duration(s.cp.Spec.Sleep.AfterIdleSeconds)*time.Second, "idle"
 	}
 	id := fmt.Sprint(pod.UID, limit, s.cp.Status.AsleepSince.Unix(), s.certificateHashes[names.Waker])
+	wait := limit // A tenant that has just come up gets the whole time.
 	err = r.planeErrands.Do(s.key(), wakerErrand, id, func(ctx context.Context) error {
-		// A tenant that has just come up gets the whole time.
-		for wait := limit; ; {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(wait):
-			}
-			state, err := askAgent[waker.State](ctx, config, pod, path)
-			if err != nil || (watching && state.Idle >= limit) || (!watching && state.Wanted) {
-				return err
-			}
-			wait = max(limit-state.Idle, 100*time.Millisecond)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
 		}
+		wait = 0
+		state, err := askAgent[waker.State](ctx, config, pod, path)
+		if err != nil || (watching && state.Idle >= limit) || (!watching && state.Wanted) {
+			return err
+		}
+		wait = max(limit-state.Idle, 100*time.Millisecond)
+		return errand.ErrPending
 	})
 	if errors.Is(err, errand.ErrPending) {
 		return nil
 	}
-	if err == nil {
-		if err = r.setOwnAnnotation(ctx, s, keys.Asleep, next); err == nil {
-			r.planeErrands.Forget(s.key(), wakerErrand)
-		}
+	if err != nil {
+		s.pending = worse(s.pending, problemOf(err))
+		return nil
+	}
+	if err = r.setOwnAnnotation(ctx, s, keys.Asleep, next); err == nil {
+		r.planeErrands.Forget(s.key(), wakerErrand)
 	}
 	return err
 }

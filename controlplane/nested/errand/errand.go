@@ -16,7 +16,8 @@ import (
 // The pause between a failure and the next try grows by a second each time, up to maxPause.
 const maxPause = 10 * time.Second
 
-// ErrPending is the outcome of an errand that has not had one yet.
+// ErrPending is the outcome of an errand that has not had one yet. Work returns it to say that all is well so far, and to be
+// called again.
 var ErrPending = errors.New("under way")
 
 // Runner runs the errands of one controller, of which it is a source. It forgets them when the process ends, so each
@@ -72,13 +73,17 @@ func (r *Runner) run(ctx context.Context, object types.NamespacedName, e *errand
 		r.mu.Lock()
 		// One failure may only be a Service that lags. The words of a network error change with every try, so the second
 		// stands.
-		if err == nil || tries == 2 {
+		pending := errors.Is(err, ErrPending)
+		if err == nil || (pending && tries > 2) || (!pending && tries == 2) {
 			e.outcome = err
 			r.queue.Add(reconcile.Request{NamespacedName: object})
 		}
 		r.mu.Unlock()
 		if err == nil {
 			return
+		}
+		if pending {
+			tries = 0
 		}
 		select {
 		case <-ctx.Done():

@@ -24,18 +24,25 @@ func TestErrands(t *testing.T) {
 	g.Expect(r.Do(object, "call", "first", hang)).To(MatchError(ErrPending))
 	g.Expect(r.Do(object, "other", "first", hang)).To(MatchError(ErrPending))
 
+	finish := make(chan struct{})
 	tries, refused := 0, errors.New("refused")
 	flaky := func(context.Context) error {
 		if tries++; tries <= 2 {
 			return refused
 		}
+		if tries == 3 {
+			return ErrPending
+		}
+		<-finish
 		return nil
 	}
 	do := func() error { return r.Do(object, "call", "second", flaky) }
 	g.Eventually(do).Should(MatchError(refused))
 	g.Eventually(ended).Should(Receive(), "a new id ends the old errand")
+	g.Eventually(do).Should(MatchError(ErrPending), "a failure is forgotten when the work goes on")
+	close(finish)
 	g.Eventually(do).Should(Succeed())
-	g.Expect(tries).To(Equal(3))
+	g.Expect(tries).To(Equal(4))
 	g.Expect(queue.Len()).To(Equal(1))
 
 	r.Forget(object)

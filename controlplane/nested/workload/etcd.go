@@ -103,6 +103,8 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 	container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: t.Name(invitation)}}}}
 	// A learner waits for the others, for however long.
 	container.StartupProbe.HTTPGet.Path += "?exclude=non_learner"
+	// A member that is cut off hangs its clients for as long as the Service has it.
+	container.ReadinessProbe.TimeoutSeconds, container.ReadinessProbe.FailureThreshold = 5, 2
 	set.Spec.UpdateStrategy = appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType}
 	if storage := etcd.Spec.Storage; storage.Ephemeral {
 		scratch := &corev1.EmptyDirVolumeSource{SizeLimit: volumeSize(storage)}

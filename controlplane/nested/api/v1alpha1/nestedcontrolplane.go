@@ -43,7 +43,8 @@ type NestedControlPlaneSpec struct {
 	// +optional
 	Rotation Rotation `json:"rotation,omitempty,omitzero"`
 
-	// restore replaces the tenant's data with a backup's: at creation, and once after each change of this field.
+	// restore replaces the tenant's data with a backup's: at creation, and when it changes to other than the last one
+	// that was carried out.
 	// +optional
 	Restore *Restore `json:"restore,omitempty"`
 
@@ -188,7 +189,7 @@ type Initialization struct {
 // NestedControlPlane is a Kubernetes control plane that runs as pods in its own namespace.
 // +kubebuilder:object:root=true
 // +kubebuilder:validation:XValidation:rule="self.spec.version == oldSelf.spec.version || [oldSelf.?status.?fallbackVersion.orValue(oldSelf.spec.version)].all(old, int(self.spec.version.split('.')[1]) * 10000 + int(self.spec.version.split('.')[2]) >= int(old.split('.')[1]) * 10000 + int(old.split('.')[2]))",message="cannot go down: restore a backup into a new tenant instead",fieldPath=".spec.version"
-// +kubebuilder:validation:XValidation:rule="self.spec.version == oldSelf.spec.version || int(self.spec.version.split('.')[1]) <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?version.hasValue() || int(self.spec.version.split('.')[1]) <= int(oldSelf.status.version.split('.')[1]) + 1)",message="cannot skip a minor version: go up by one, and wait for status.version to follow",fieldPath=".spec.version"
+// +kubebuilder:validation:XValidation:rule="self.spec.version == oldSelf.spec.version || int(self.spec.version.split('.')[1]) <= int(oldSelf.spec.version.split('.')[1]) + 1 && (!oldSelf.?status.?servedVersion.hasValue() || [oldSelf.status.servedVersion, oldSelf.status.?version.orValue(self.spec.version)].all(old, int(self.spec.version.split('.')[1]) <= int(old.split('.')[1]) + 1))",message="cannot skip a minor version: go up by one, and wait until the control plane is Ready",fieldPath=".spec.version"
 // +kubebuilder:resource:path=nestedcontrolplanes,shortName=ncp,categories=cluster-api
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
