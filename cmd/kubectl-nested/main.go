@@ -1,4 +1,4 @@
-// Command kubectl-nested is the kubectl plugin that creates, lists, reaches and deletes tenants.
+// Command kubectl-nested is the kubectl plugin that creates, reaches, backs up and deletes tenants.
 package main
 
 import (
