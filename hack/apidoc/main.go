@@ -76,7 +76,7 @@ type page struct {
 	seen map[string]string
 }
 
-func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+func (p *page) line(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) }
 
 func (p *page) fields(parent string, object schema) {
 	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {

@@ -10,11 +10,12 @@ const (
 	RestartedAt = Prefix + "restarted-at"
 )
 
-// Touched, on an API server's pod, is a digest of its serving certificate. A change has the kubelet refresh the file
+// Touched is, on an API server's pod, a digest of its serving certificate. A change has the kubelet refresh the file
 // at once, and replaces nothing.
 const Touched = Prefix + "touched"
 
-// Asleep, on a NestedControlPlane, puts the tenant to sleep. Removing it wakes the tenant.
+// Asleep puts a NestedControlPlane's tenant to sleep, and removing it wakes the tenant. On the Deployment of its DNS it
+// holds the number of replicas to go back to.
 const Asleep = Prefix + "asleep"
 
 // Annotations that a NestedControlPlane's spec.lifetime puts on the Cluster and the NestedCluster.

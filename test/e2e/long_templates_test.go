@@ -76,6 +76,10 @@ func TestLongFlavors(t *testing.T) {
 		p.Expect(p.admin("get", "persistentvolumeclaims", "-o", "name")).To(BeEmpty())
 		s := p.lastingSpace("work")
 		p.change("{etcd: {resources: {requests: {cpu: 30m}}}}")
+		for _, members := range []int{3, 1} {
+			p.change("{etcd: {replicas: %d}}", members)
+			p.settle(haveVoters(members))
+		}
 		p.nested("rotate", "--ca", "--overlap=0s", "--wait")
 		p.settle(haveCondition("Rotating", "False"))
 		p.reopen()

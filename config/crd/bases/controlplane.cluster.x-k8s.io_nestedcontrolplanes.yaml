@@ -676,6 +676,9 @@ spec:
                       maxLength: 253
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a DNS name or an IP address, with no port
+                        rule: '!self.contains('':'') || isIP(self)'
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: set
@@ -691,6 +694,8 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a DNS name, as the proxy routes by it
                           rule: '!isIP(self)'
+                        - message: must be a DNS name or an IP address, with no port
+                          rule: '!self.contains('':'') || isIP(self)'
                       name:
                         description: name is that of the Gateway.
                         maxLength: 253
@@ -738,6 +743,8 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a DNS name, as the proxy routes by it
                           rule: '!isIP(self)'
+                        - message: must be a DNS name or an IP address, with no port
+                          rule: '!self.contains('':'') || isIP(self)'
                       port:
                         description: port is the proxy's port. The default is 443.
                         format: int32
@@ -767,6 +774,9 @@ spec:
                         maxLength: 253
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a DNS name or an IP address, with no port
+                          rule: '!self.contains('':'') || isIP(self)'
                       sourceRanges:
                         description: sourceRanges are the only networks that may connect.
                         items:
@@ -787,6 +797,9 @@ spec:
                         maxLength: 253
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a DNS name or an IP address, with no port
+                          rule: '!self.contains('':'') || isIP(self)'
                       port:
                         description: port is the node port. The default is a free
                           one.

@@ -665,6 +665,10 @@ spec:
                               maxLength: 253
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be a DNS name or an IP address, with
+                                  no port
+                                rule: '!self.contains('':'') || isIP(self)'
                             maxItems: 32
                             type: array
                             x-kubernetes-list-type: set
@@ -682,6 +686,9 @@ spec:
                                 - message: must be a DNS name, as the proxy routes
                                     by it
                                   rule: '!isIP(self)'
+                                - message: must be a DNS name or an IP address, with
+                                    no port
+                                  rule: '!self.contains('':'') || isIP(self)'
                               name:
                                 description: name is that of the Gateway.
                                 maxLength: 253
@@ -734,6 +741,9 @@ spec:
                                 - message: must be a DNS name, as the proxy routes
                                     by it
                                   rule: '!isIP(self)'
+                                - message: must be a DNS name or an IP address, with
+                                    no port
+                                  rule: '!self.contains('':'') || isIP(self)'
                               port:
                                 description: port is the proxy's port. The default
                                   is 443.
@@ -765,6 +775,10 @@ spec:
                                 maxLength: 253
                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                                 type: string
+                                x-kubernetes-validations:
+                                - message: must be a DNS name or an IP address, with
+                                    no port
+                                  rule: '!self.contains('':'') || isIP(self)'
                               sourceRanges:
                                 description: sourceRanges are the only networks that
                                   may connect.
@@ -787,6 +801,10 @@ spec:
                                 maxLength: 253
                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$
                                 type: string
+                                x-kubernetes-validations:
+                                - message: must be a DNS name or an IP address, with
+                                    no port
+                                  rule: '!self.contains('':'') || isIP(self)'
                               port:
                                 description: port is the node port. The default is
                                   a free one.

@@ -152,6 +152,7 @@ func TestMakeRoom(t *testing.T) {
 	m.Expect(m.Ask(ctx)).To(And(HaveField("Full", false), HaveField("Size", BeNumerically("<", quota/4))))
 
 	fill(func() string { return time.Now().String() })
-	m.Expect(makeRoom()).To(MatchError(ContainSubstring("raise spec.etcd.quotaMiB")))
+	// Shrinking alone may free a tenth of the real quota.
+	m.Expect(etcd.MakeRoom(ctx, quota/2, m.Peer, []*etcd.Peer{m.Peer})).To(MatchError(ContainSubstring("raise spec.etcd.quotaMiB")))
 	m.Expect(m.Ask(ctx)).To(HaveField("Full", true))
 }

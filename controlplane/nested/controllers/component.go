@@ -42,7 +42,7 @@ type componentRun struct {
 	component, saved v1alpha1.Component
 	namespace        *corev1.Namespace
 
-	// frozen keeps a StatefulSet that exists as it is.
+	// frozen says that the StatefulSet is another build's, and stays as it is.
 	frozen bool
 	// precious says that the pods hold the only copy of the data, so that none is replaced for being broken.
 	precious bool
@@ -174,11 +174,6 @@ func (r *componentReconciler) apply(ctx context.Context, run *componentRun) erro
 	set.Spec.Template.Annotations[keys.Hash] = hash
 	for _, service := range run.Services {
 		if err := r.Apply(ctx, run.component, service); err != nil {
-			return err
-		}
-	}
-	if run.frozen {
-		if kept, err := r.keepTemplate(ctx, run.component, set); kept || err != nil {
 			return err
 		}
 	}

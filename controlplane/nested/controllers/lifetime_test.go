@@ -102,12 +102,17 @@ func TestTheOnlyMemberWithNoDiskKeepsItsPod(t *testing.T) {
 	f := newFixture(t)
 	f.create(func(_ *clusterv1.Cluster, cp *v1alpha1.NestedControlPlane) { cp.Spec.Etcd.Storage.Ephemeral = true })
 	f.settle()
-	before := f.templateHash(names.Etcd)
 	crashing := f.startPod(f.set(names.Etcd), 0, waiting("CreateContainerError", "once"))
 	f.change("{etcd: {quotaMiB: 100}}")
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.PodNotReadyReason, "once"))
+	f.Eventually(f.container).WithArguments(names.Etcd).Should(HaveField("Args", ContainElement("--quota-backend-bytes=104857600")))
+	set := f.set(names.Etcd)
+	set.Status.ObservedGeneration = set.Generation
+	f.Expect(f.c.Status().Update(f.ctx, set)).To(Succeed())
 	f.quiet()
-	f.Expect(f.templateHash(names.Etcd)).To(Equal(before))
+	crashing.Status = ready
+	f.Expect(f.c.Status().Update(f.ctx, crashing)).To(Succeed())
+	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.ReadyCondition, metav1.ConditionTrue))
 	f.Expect(get[corev1.Pod](f, crashing.Name).UID).To(Equal(crashing.UID))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 const (
@@ -47,8 +48,6 @@ func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e 
 	if set.Spec.Replicas = new(v.size()); e.Spec.Stopped || status.Seeding != nil {
 		set.Spec.Replicas = new(int32(0))
 	}
-	// With one member on no disk, a new pod would be a new cluster.
-	run.frozen = e.Spec.Storage.Ephemeral && max(e.Spec.Replicas, v.size()) == 1 && len(status.Members) > 0
 	run.precious = e.Spec.Storage.Ephemeral && len(status.Members) > 0
 	if err := r.apply(ctx, run); err != nil {
 		return err
@@ -60,6 +59,10 @@ func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e 
 		return nil
 	}
 	run.recheck = etcdCheck
+	// A new pod for the only member with no disk would be a new cluster, so the one that there is counts as current.
+	if pod := v.pods[0]; run.precious && v.size() == 1 && pod != nil {
+		set.Spec.Template.Annotations[keys.Hash], set.Status.UpdateRevision = pod.Annotations[keys.Hash], ""
+	}
 	// Until its controller has seen a change, a StatefulSet would make a new pod from the old template.
 	seen := set.Status.ObservedGeneration == set.Generation
 	for i, pod := range v.pods {
@@ -98,7 +101,7 @@ func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev
 func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding, seen bool) error {
 	first, single := v.Seats[0], v.size() == 1
 	switch {
-	case founding && first.Blank, single && first.Ready && first.Outdated && seen && !v.Ephemeral:
+	case founding && first.Blank, single && first.Ready && first.Outdated && seen:
 		return r.take(ctx, v, etcd.Step{Verb: etcd.Restart})
 	case founding, single && first.Ready && v.Want == 1:
 		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.

@@ -52,6 +52,7 @@ func TestSpecsAreValidated(t *testing.T) {
 		"{version: v1.34.3, expose: {nodePort: {}, loadBalancer: {}}}":                            "not both",
 		"{version: v1.34.3, expose: {ingress: {host: 192.0.2.1}}}":                                "must be a DNS name",
 		"{version: v1.34.3, expose: {extraHosts: ['a b']}}":                                       "spec.expose.extraHosts",
+		"{version: v1.34.3, expose: {nodePort: {host: ':::'}}}":                                   "spec.expose.nodePort.host",
 		"{version: v1.34.3, lifetime: {ttlSeconds: 9, deletionProtection: true}}":                 "spec.lifetime",
 		"{version: v1.34.3, sleep: {afterIdleSeconds: 60}, etcd: {storage: {ephemeral: true}}}":   "would lose its data",
 		"{version: v1.34.3, restore: {backupName: a}, etcd: {external: {secretName: b}}}":         "spec.restore",

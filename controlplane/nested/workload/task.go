@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 )
 
-// AgentCommand, as the manager's first argument, has it carry out the Task in the second.
+// AgentCommand is the first argument that has the manager carry out the Task in the second.
 const AgentCommand = "agent"
 
 // AgentPort is where the manager calls an agent, with TLS and a client certificate.

@@ -29,6 +29,7 @@ type Expose struct {
 // Host is a DNS name or an IP address.
 // +kubebuilder:validation:MaxLength=253
 // +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$`
+// +kubebuilder:validation:XValidation:rule="!self.contains(':') || isIP(self)",message="must be a DNS name or an IP address, with no port"
 type Host string
 
 // NodePortExposure describes a Service of type NodePort.
