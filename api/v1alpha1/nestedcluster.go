@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -17,6 +18,8 @@ const (
 	WaitingForControlPlaneReason = "WaitingForControlPlane"
 	InvalidKubeconfigReason      = "InvalidKubeconfig"
 	UnreachableReason            = "APIServerUnreachable"
+	UnreadableReason             = "APIServerUnreadable"
+	OverLimitReason              = "OverLimit"
 	ReplacedReason               = "ClusterReplaced"
 	StartingReason               = "Starting"
 	AsleepReason                 = "Asleep"
@@ -32,6 +35,38 @@ const CustomKindsSyncedCondition = "CustomKindsSynced"
 const (
 	SyncedReason    = "Synced"
 	NotSyncedReason = "NotSynced"
+)
+
+// NetworkIsolatedCondition is true when the profile isolates the tenant and the super cluster enforces NetworkPolicies.
+// Like the next two, it has no bearing on Ready.
+const NetworkIsolatedCondition = "NetworkIsolated"
+
+// Reasons of the NetworkIsolated condition.
+const (
+	EnforcedReason       = "Enforced"
+	NotEnforcedReason    = "NotEnforced"
+	NotProbedReason      = "NotProbed"
+	OpenProfileReason    = "OpenProfile"
+	PublicPodRangeReason = "PublicPodRange"
+)
+
+// PodsCompliantCondition is false while pods run that the profile would now refuse.
+const PodsCompliantCondition = "PodsCompliant"
+
+// Reasons of the PodsCompliant condition.
+const (
+	CompliantReason        = "Compliant"
+	ProfileTightenedReason = "ProfileTightened"
+)
+
+// WithinLimitsCondition is false while the tenant is slowed, stopped or refused for asking too much.
+const WithinLimitsCondition = "WithinLimits"
+
+// Reasons of the WithinLimits condition, beside OverLimit.
+const (
+	WithinLimitsReason = "WithinLimits"
+	SlowedReason       = "Slowed"
+	OverQuotaReason    = "OverQuota"
 )
 
 // NestedClusterSettings are the fields that a NestedCluster and its template share.
@@ -69,7 +104,7 @@ type NestedClusterInitialization struct {
 
 // NestedClusterStatus reports the health of a tenant's sync.
 type NestedClusterStatus struct {
-	// conditions are Ready, CustomKindsSynced and Paused.
+	// conditions are Ready, NetworkIsolated, PodsCompliant, WithinLimits, CustomKindsSynced and Paused.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -90,6 +125,22 @@ type NestedClusterStatus struct {
 	// usage counts what the tenant has in the super cluster.
 	// +optional
 	Usage *Usage `json:"usage,omitempty"`
+
+	// progress is how far the tenant's data is known to have come. An API server that is behind it has lost writes.
+	// +optional
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Progress is a point in the history of a tenant's etcd.
+type Progress struct {
+	// revision is a resource version that the API server has shown.
+	// +required
+	Revision int64 `json:"revision"`
+
+	// restore names the last restore before it. The revision says nothing of the time after another.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Restore string `json:"restore,omitempty"`
 }
 
 // Usage counts what a tenant has in the super cluster. It may lag by half a minute.
@@ -101,6 +152,10 @@ type Usage struct {
 	// pods is the number of the tenant's own pods.
 	// +required
 	Pods int32 `json:"pods"`
+
+	// quota is what is used of the profile's quota, but for bytes.
+	// +optional
+	Quota corev1.ResourceList `json:"quota,omitempty"`
 }
 
 // NestedCluster gives a Cluster a share of the super cluster in place of machines.

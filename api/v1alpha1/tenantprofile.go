@@ -44,6 +44,30 @@ type TenantProfileSpec struct {
 	// +optional
 	Services ServicePolicy `json:"services,omitempty,omitzero"`
 
+	// network says what the tenant's pods and its API server can reach, and what can reach the pods.
+	// +optional
+	Network Network `json:"network,omitempty,omitzero"`
+
+	// images says how the tenant's pods come by their images.
+	// +optional
+	Images ImagePolicy `json:"images,omitempty,omitzero"`
+
+	// drain bounds how long the tenant can hold up the drain of a super node.
+	// +optional
+	Drain DrainPolicy `json:"drain,omitempty,omitzero"`
+
+	// quota is the most that the tenant may have in the super cluster, over all its namespaces. A confined profile has
+	// defaults for what it does not name. The keys are requests.RESOURCE, limits.RESOURCE, count/RESOURCE[.GROUP],
+	// services.nodeports, services.loadbalancers, cells and bytes.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.startsWith('count/') || key.startsWith('requests.') || key.startsWith('limits.') || key in ['services.nodeports', 'services.loadbalancers', 'cells', 'bytes'])",message="a key is requests.RESOURCE, limits.RESOURCE, count/RESOURCE, services.nodeports, services.loadbalancers, cells or bytes"
+	Quota corev1.ResourceList `json:"quota,omitempty"`
+
+	// limits bound what the tenant may cost the syncer and the vn-agent.
+	// +optional
+	Limits Limits `json:"limits,omitempty,omitzero"`
+
 	// customKinds are the super cluster's custom resources that the tenant may use. Taking one out deletes none of its
 	// objects, on either side.
 	// +optional
@@ -105,11 +129,22 @@ type Classes struct {
 	// runtime lists RuntimeClasses.
 	// +optional
 	Runtime Patterns `json:"runtime,omitempty"`
+
+	// device lists DeviceClasses, which a pod can ask for as the resource deviceclass.resource.kubernetes.io/NAME.
+	// Only a confined profile checks them.
+	// +optional
+	Device Patterns `json:"device,omitempty"`
+
+	// scheduler lists the super cluster's other schedulers. A pod that names one which is not listed waits for the
+	// tenant to bind it.
+	// +optional
+	Scheduler Patterns `json:"scheduler,omitempty"`
 }
 
 // ServicePolicy says where a tenant's Services may lead.
 type ServicePolicy struct {
-	// allowExternalIPs permits spec.externalIPs, with which a Service can capture traffic to any address.
+	// allowExternalIPs permits spec.externalIPs, with which a Service can capture traffic to any address. A confined
+	// profile needs it for spec.loadBalancerIP too.
 	// +optional
 	AllowExternalIPs bool `json:"allowExternalIPs,omitempty"`
 
@@ -120,6 +155,11 @@ type ServicePolicy struct {
 	// +kubebuilder:validation:items:MaxLength=49
 	// +kubebuilder:validation:items:XValidation:rule="isCIDR(self)",message="must be a CIDR, such as 192.0.2.0/24"
 	EndpointRanges []string `json:"endpointRanges,omitempty"`
+
+	// ingressHosts are the hosts that an Ingress may name. {name} and {namespace} stand for the NestedCluster's. Absent,
+	// it may name any; under a confined profile, any that no one else has.
+	// +optional
+	IngressHosts Patterns `json:"ingressHosts,omitempty"`
 
 	// shared are the super cluster's Services that resolve in the tenant, under the same namespace and name.
 	// +optional

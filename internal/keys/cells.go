@@ -23,6 +23,8 @@ const (
 	// CellServices lists, on a tenant's pod below, the Services beyond the tenant's own that its cell may know of:
 	// cluster IPs and NAMESPACE/NAME, comma-separated.
 	CellServices = Prefix + "cell-services"
+	// CellIsolated has, on a tenant's pod below, its VM keep it from the super API server and the kubelets.
+	CellIsolated = Prefix + "cell-isolated"
 	// Leader labels the replica that cells connect to.
 	Leader = Prefix + "leader"
 	// CellFinalizer keeps a Cell, and a CellClass, until their VMs are gone.

@@ -41,3 +41,9 @@ const Identity = Prefix + "identity"
 // Scheduler is "true" on a <cluster>-kubeconfig Secret to say that the control plane has a scheduler. Pods then go
 // down only once it has bound them.
 const Scheduler = Prefix + "scheduler"
+
+// Overdue labels a pod's copy that has held a cordoned node for so long that no disruption budget covers it any more.
+const Overdue = Prefix + "overdue"
+
+// WebhookEpoch is, on a NestedCluster, part of what its Service webhook's URL is signed with. A change revokes the URL.
+const WebhookEpoch = Prefix + "webhook-epoch"

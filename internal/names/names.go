@@ -40,8 +40,10 @@ const KubeletClient = "kubelet-client"
 
 // Objects in the provider's own namespace.
 const (
-	// ServingAuthority is the Secret with the CA that signs for the next two.
+	// ServingAuthority is the Secret with the CA that signs for the syncer and the vn-agent.
 	ServingAuthority = "nested-serving-authority"
+	// Manager is the manager's Deployment.
+	Manager = "nested-manager"
 	// Syncer is the syncer's Service.
 	Syncer = "nested-syncer"
 	// VNAgent is the vn-agent's Service.

@@ -96,7 +96,8 @@ spec:
             description: NestedClusterStatus reports the health of a tenant's sync.
             properties:
               conditions:
-                description: conditions are Ready, CustomKindsSynced and Paused.
+                description: conditions are Ready, NetworkIsolated, PodsCompliant,
+                  WithinLimits, CustomKindsSynced and Paused.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -174,6 +175,23 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: set
+              progress:
+                description: progress is how far the tenant's data is known to have
+                  come. An API server that is behind it has lost writes.
+                properties:
+                  restore:
+                    description: restore names the last restore before it. The revision
+                      says nothing of the time after another.
+                    maxLength: 256
+                    type: string
+                  revision:
+                    description: revision is a resource version that the API server
+                      has shown.
+                    format: int64
+                    type: integer
+                required:
+                - revision
+                type: object
               usage:
                 description: usage counts what the tenant has in the super cluster.
                 properties:
@@ -185,6 +203,16 @@ spec:
                     description: pods is the number of the tenant's own pods.
                     format: int32
                     type: integer
+                  quota:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: quota is what is used of the profile's quota, but
+                      for bytes.
+                    type: object
                 required:
                 - namespaces
                 - pods

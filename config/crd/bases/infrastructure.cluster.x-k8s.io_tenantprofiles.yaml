@@ -62,6 +62,18 @@ spec:
                 description: classes are the super cluster's classes that the tenant
                   sees and may use.
                 properties:
+                  device:
+                    description: |-
+                      device lists DeviceClasses, which a pod can ask for as the resource deviceclass.resource.kubernetes.io/NAME.
+                      Only a confined profile checks them.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
                   ingress:
                     description: ingress lists IngressClasses.
                     items:
@@ -85,6 +97,18 @@ spec:
                     x-kubernetes-list-type: set
                   runtime:
                     description: runtime lists RuntimeClasses.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: set
+                  scheduler:
+                    description: |-
+                      scheduler lists the super cluster's other schedulers. A pod that names one which is not listed waits for the
+                      tenant to bind it.
                     items:
                       maxLength: 317
                       minLength: 1
@@ -247,6 +271,76 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              drain:
+                description: drain bounds how long the tenant can hold up the drain
+                  of a super node.
+                properties:
+                  budgetSeconds:
+                    description: budgetSeconds is how long after a node is cordoned
+                      the tenant's disruption budgets still protect its pods there.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  graceSeconds:
+                    description: graceSeconds is the longest that a pod may take to
+                      stop.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
+              images:
+                description: images says how the tenant's pods come by their images.
+                properties:
+                  reuseCached:
+                    description: |-
+                      reuseCached lets a pod run an image that its node has without asking the registry, and so a private one that
+                      another tenant pulled. Absent, it is false for a confined profile.
+                    type: boolean
+                type: object
+              limits:
+                description: limits bound what the tenant may cost the syncer and
+                  the vn-agent.
+                properties:
+                  cacheMiB:
+                    description: cacheMiB is the size of those objects, as they are
+                      encoded. Past it, sync stops. Absent, it is 256.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  eventsPerSecond:
+                    description: eventsPerSecond is how fast it makes events in the
+                      tenant, after a burst of five minutes' worth. Absent, it is
+                      20.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  objects:
+                    description: objects is how many of the tenant's objects the syncer
+                      keeps in memory. Past it, sync stops. Absent, it is 200000.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  readKiBPerSecond:
+                    description: readKiBPerSecond is how fast the syncer reads from
+                      the tenant, after a burst of cacheMiB. Absent, it is 8192.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  streams:
+                    description: |-
+                      streams is how many logs, execs, attachments and port-forwards each vn-agent carries for the tenant at once.
+                      Absent, it is 500.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  writesPerSecond:
+                    description: |-
+                      writesPerSecond is how fast it writes to the super cluster for the tenant, after a burst of a minute's worth.
+                      Absent, it is 200.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
               metadata:
                 description: metadata says which labels and annotations reach the
                   super cluster, where controllers may act on them.
@@ -321,6 +415,54 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              network:
+                description: network says what the tenant's pods and its API server
+                  can reach, and what can reach the pods.
+                properties:
+                  egress:
+                    description: egress are private addresses that the tenant's pods
+                      and its API server may dial all the same.
+                    items:
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 192.0.2.0/24
+                        rule: isCIDR(self)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  ingress:
+                    description: |-
+                      ingress are private addresses that may dial the tenant's pods, such as those of an ingress controller on the
+                      nodes' network.
+                    items:
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 192.0.2.0/24
+                        rule: isCIDR(self)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  internalRanges:
+                    description: |-
+                      internalRanges are public addresses that are to be as closed as private ones, such as those of IPv6 pods or of the
+                      super API server's public endpoint. 0.0.0.0/0 and ::/0 close the internet.
+                    items:
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 192.0.2.0/24
+                        rule: isCIDR(self)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  isolated:
+                    description: |-
+                      isolated keeps the tenant's pods to each other, its DNS, its API server, the shared Services and public
+                      addresses. Absent, it is true for a confined profile.
+                    type: boolean
+                type: object
               nodePool:
                 description: nodePool is the set of nodes that the tenant sees and
                   runs on.
@@ -478,12 +620,32 @@ spec:
                 - baseline
                 - restricted
                 type: string
+              quota:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: |-
+                  quota is the most that the tenant may have in the super cluster, over all its namespaces. A confined profile has
+                  defaults for what it does not name. The keys are requests.RESOURCE, limits.RESOURCE, count/RESOURCE[.GROUP],
+                  services.nodeports, services.loadbalancers, cells and bytes.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: a key is requests.RESOURCE, limits.RESOURCE, count/RESOURCE,
+                    services.nodeports, services.loadbalancers, cells or bytes
+                  rule: self.all(key, key.startsWith('count/') || key.startsWith('requests.')
+                    || key.startsWith('limits.') || key in ['services.nodeports',
+                    'services.loadbalancers', 'cells', 'bytes'])
               services:
                 description: services says where the tenant's Services may lead.
                 properties:
                   allowExternalIPs:
-                    description: allowExternalIPs permits spec.externalIPs, with which
-                      a Service can capture traffic to any address.
+                    description: |-
+                      allowExternalIPs permits spec.externalIPs, with which a Service can capture traffic to any address. A confined
+                      profile needs it for spec.loadBalancerIP too.
                     type: boolean
                   endpointRanges:
                     description: endpointRanges are the CIDRs that hand-written endpoints
@@ -495,6 +657,18 @@ spec:
                       - message: must be a CIDR, such as 192.0.2.0/24
                         rule: isCIDR(self)
                     maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  ingressHosts:
+                    description: |-
+                      ingressHosts are the hosts that an Ingress may name. {name} and {namespace} stand for the NestedCluster's. Absent,
+                      it may name any; under a confined profile, any that no one else has.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      pattern: ^[^*]*\*?[^*]*$
+                      type: string
+                    maxItems: 128
                     type: array
                     x-kubernetes-list-type: set
                   shared:
