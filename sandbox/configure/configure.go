@@ -30,6 +30,7 @@ type Cluster struct {
 type values struct {
 	Cluster
 	Node                                  topology.Node
+	Nodes                                 []topology.Node
 	Hub, DNS                              netip.Addr
 	Registry                              netip.AddrPort
 	Pods                                  netip.Prefix
@@ -88,7 +89,7 @@ func (c Cluster) Addons() ([]byte, error) {
 func (c Cluster) render(name string, node topology.Node) ([]byte, error) {
 	var out bytes.Buffer
 	err := templates.ExecuteTemplate(&out, name, values{
-		Cluster: c, Node: node,
+		Cluster: c, Node: node, Nodes: topology.Nodes,
 		Hub: topology.Hub, DNS: topology.DNS, Registry: topology.Registry, Pods: topology.Pods,
 		PauseImage: images.Pause, CoreDNSImage: images.CoreDNS, Provisioner: storage.Name,
 	})

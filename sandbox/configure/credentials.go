@@ -65,6 +65,7 @@ func (c Cluster) certificates() map[string]certs.Subject {
 func clients() map[string]certs.Subject {
 	subjects := map[string]certs.Subject{
 		"hub":                     {Name: "sandbox-hub", Groups: masters},
+		"enforcer":                {Name: "sandbox-enforcer", Groups: masters},
 		"kube-controller-manager": {Name: "system:kube-controller-manager"},
 		"kube-scheduler":          {Name: "system:kube-scheduler"},
 		"kube-proxy":              {Name: "system:kube-proxy"},

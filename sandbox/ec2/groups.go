@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Group is a security group. It filters no traffic.
+// Group is a security group. Only a rule that admits its own members has an effect: see Machine.Circle.
 type Group struct {
 	ID   string            `json:"id"`
 	Name string            `json:"name"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -84,6 +85,11 @@ func (c *Cloud) boot(i *instance, t Type, userData []byte) {
 	machine := Machine{
 		ID: i.ID, Type: i.Type, GPUs: t.GPUs, HostIP: i.HostIP, PodIP: i.PodIP, UserData: userData,
 		Metadata: c.metadata(i, t, userData),
+	}
+	for _, g := range i.groups {
+		if slices.Contains(g.Ingress, Rule{Protocol: "-1", Source: g.ID}) {
+			machine.Circle = g.ID
+		}
 	}
 	c.machines.Go(func() {
 		err := c.options.Boot(ctx, machine)

@@ -13,6 +13,8 @@ type Machine struct {
 	GPUs          int
 	HostIP, PodIP netip.Addr
 	UserData      []byte
+	// Circle is a security group of the machine's that admits its own members, if it has one.
+	Circle string
 	// Metadata is this instance's metadata service.
 	Metadata http.Handler
 }

@@ -25,6 +25,7 @@ type hypervisor struct {
 	dir      state.Dir
 	command  []string
 	metadata metadataServices
+	circles  circles
 }
 
 // boot is an ec2.Boot.
@@ -51,7 +52,8 @@ func (h *hypervisor) boot(ctx context.Context, machine ec2.Machine) (err error) 
 	cable := cableOf(machine, cmd.Process.Pid)
 	// Left to the kernel, the link and its routes would go only some time after the machine.
 	defer func() { _ = netlink.LinkDel(cable) }()
-	if err = attach(cable, machine); err == nil {
+	defer func() { _ = h.circles.set(context.WithoutCancel(ctx), cable.Name, "") }()
+	if err = errors.Join(h.circles.set(ctx, cable.Name, machine.Circle), attach(cable, machine)); err == nil {
 		err = json.NewEncoder(input).Encode(spec)
 	}
 	if err != nil {

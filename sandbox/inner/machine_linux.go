@@ -74,7 +74,7 @@ func setUpMachineNetwork(ctx context.Context, address netip.Addr) error {
 	if err := setUpLink(uplink, netip.PrefixFrom(address, address.BitLen()), routes); err != nil {
 		return err
 	}
-	return refuseOutside(ctx, topology.Hosts, topology.Pods, topology.Cells, topology.Services)
+	return refuseOutside(ctx)
 }
 
 // describeGPUs writes a CDI spec of made-up GPUs. A container that is given number N has SANDBOX_GPU_N=1.

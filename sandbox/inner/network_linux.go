@@ -37,8 +37,10 @@ func setUpBridge() error {
 	if err := setUpLink(bridge, netip.PrefixFrom(topology.Hub, topology.Hosts.Bits()), routes); err != nil {
 		return err
 	}
-	if err := netlink.AddrAdd(bridge, &netlink.Addr{IPNet: single(topology.Metadata.Addr())}); err != nil {
-		return fmt.Errorf("adding the metadata service's address: %w", err)
+	for _, address := range []netip.Addr{topology.Metadata.Addr(), topology.Outside} {
+		if err := netlink.AddrAdd(bridge, &netlink.Addr{IPNet: single(address)}); err != nil {
+			return fmt.Errorf("adding the address %s: %w", address, err)
+		}
 	}
 	return forward(bridgeName)
 }
@@ -84,7 +86,7 @@ func setUpNodeNetwork(ctx context.Context, node topology.Node) error {
 	if err := forward(uplinkName); err != nil {
 		return err
 	}
-	return refuseOutside(ctx, topology.Hosts, topology.Pods, topology.Cells)
+	return refuseOutside(ctx)
 }
 
 // forward makes this network namespace a router. Everything under /proc/sys/net/ipv4 belongs to it.
@@ -98,21 +100,22 @@ func forward(link string) error {
 }
 
 // refuseOutside makes a connection to anywhere else fail at once. The hub would refuse it too, but the kernel limits
-// the rate of those answers. It also catches a cluster IP that no Service has, which would circle until it expired.
-func refuseOutside(ctx context.Context, inside ...netip.Prefix) error {
-	var ranges []string
-	for _, prefix := range inside {
-		ranges = append(ranges, prefix.String())
-	}
-	cmd := exec.CommandContext(ctx, "iptables-restore", "--noflush")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`*filter
+// the rate of those answers. It also catches a cluster IP that this kube-proxy does not know, which would circle until
+// it expired, or in a cell lead to a Service that a real VPC has no route for.
+func refuseOutside(ctx context.Context) error {
+	return restoreRules(ctx, fmt.Sprintf(`*filter
 :SANDBOX-OUTSIDE - [0:0]
--A SANDBOX-OUTSIDE -d %s -j RETURN
+-A SANDBOX-OUTSIDE -d %s,%s,%s,%s -j RETURN
 -A SANDBOX-OUTSIDE -p tcp -j REJECT --reject-with tcp-reset
 -A SANDBOX-OUTSIDE -j REJECT --reject-with icmp-net-unreachable
 -A FORWARD -j SANDBOX-OUTSIDE
 COMMIT
-`, strings.Join(ranges, ",")))
+`, topology.Hosts, topology.Pods, topology.Cells, topology.Outside))
+}
+
+func restoreRules(ctx context.Context, rules string) error {
+	cmd := exec.CommandContext(ctx, "iptables-restore", "--noflush")
+	cmd.Stdin = strings.NewReader(rules)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("iptables-restore: %w: %s", err, out)
 	}

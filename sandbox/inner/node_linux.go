@@ -33,15 +33,17 @@ func Node(ctx context.Context, dir state.Dir, node topology.Node) error {
 	if err != nil {
 		return err
 	}
+	hasAddress := func(ctx context.Context) error { return cluster.WaitForNodeAddress(ctx, node.Name) }
 	return supervise.Run(ctx, dir.Logs(), []supervise.Daemon{
 		{Name: node.Name + "-containerd", Command: []string{"containerd", "--config", dir.Config(node.Name + "/containerd.toml")}},
 		{Name: node.Name + "-kubelet", After: cluster.WaitForAPIServer, Command: []string{
 			"kubelet", "--config", dir.Config(node.Name + "/kubelet.yaml"), "--kubeconfig", kubeconfig, "--node-ip", node.IP.String(),
 		}},
-		{
-			Name: node.Name + "-kube-proxy", Command: []string{"kube-proxy", "--config", dir.Config("kube-proxy.yaml")},
-			// Started before its Node has an address, it backs off for seconds.
-			After: func(ctx context.Context) error { return cluster.WaitForNodeAddress(ctx, node.Name) },
-		},
+		// Started before its Node has an address, it backs off for seconds.
+		{Name: node.Name + "-kube-proxy", After: hasAddress, Command: []string{"kube-proxy", "--config", dir.Config("kube-proxy.yaml")}},
+		{Name: node.Name + "-enforcer", After: hasAddress, Command: []string{
+			"enforcer", "--kubeconfig", dir.Config("enforcer.kubeconfig"), "--node", node.Name,
+			"--services", topology.Services.String(), "--socket", dir.EnforcerSocket(node.Name),
+		}},
 	})
 }

@@ -25,13 +25,14 @@ type Driver struct {
 
 var hostPackages = []debian.Package{
 	{Name: "iptables", File: "iptables-restore"},
+	{Name: "ipset", File: "ipset"},
 	{Name: "mount", File: "mount"},
 	{Name: "util-linux", File: "nsenter"},
 }
 
 var hostParts = []parts.Part{
 	parts.Etcd, parts.Super.ControlPlane(), parts.Super.NodeAgents(),
-	parts.Containerd, parts.Runc, parts.RuncShim, parts.CNI, parts.CoreDNS,
+	parts.Containerd, parts.Runc, parts.RuncShim, parts.CNI, parts.CoreDNS, parts.Enforcer,
 }
 
 // Start launches the cluster and returns while it boots.

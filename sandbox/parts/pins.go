@@ -91,6 +91,9 @@ var CoreDNS = Part{
 	Programs: map[string]string{"coredns": "."},
 }
 
+// Enforcer is kube-router's NetworkPolicy controller.
+var Enforcer = Part{Name: "enforcer", Version: "v2.10.0", Module: "hack/parts/enforcer", Programs: map[string]string{"enforcer": "."}}
+
 // Clusterctl is clusterctl.
 var Clusterctl = clusterAPI("clusterctl", "sigs.k8s.io/cluster-api/cmd/clusterctl")
 

@@ -21,6 +21,7 @@ func TestVersionsAreThoseOfTheModules(t *testing.T) {
 		{CNI, "github.com/containernetworking/plugins"},
 		{ECRCredentialProvider, "k8s.io/cloud-provider-aws"},
 		{CoreDNS, "github.com/coredns/coredns"},
+		{Enforcer, "github.com/cloudnativelabs/kube-router/v2"},
 		{Clusterctl, "sigs.k8s.io/cluster-api"},
 		{ClusterAPICore, "sigs.k8s.io/cluster-api"},
 		{CertManager, "github.com/cert-manager/cert-manager"},

@@ -13,6 +13,13 @@ import (
 
 var pullPath = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
 
+// The registry PrivateHost has the images of Docker Hub, for whoever logs in as PrivateUser with PrivatePassword.
+const (
+	PrivateHost     = "private.sandbox.test"
+	PrivateUser     = "sandbox"
+	PrivatePassword = "sandbox"
+)
+
 // ServeHTTP serves the pull half of the OCI distribution API, as a mirror of every registry: containerd says which one
 // it means in the ns parameter.
 func (s Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +35,16 @@ func (s Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "NAME_UNKNOWN")
 		return
 	}
-	repository, kind, reference := cmp.Or(r.URL.Query().Get("ns"), r.Host)+"/"+match[1], match[2], match[3]
+	host := cmp.Or(r.URL.Query().Get("ns"), r.Host)
+	if host == PrivateHost {
+		if user, password, _ := r.BasicAuth(); user != PrivateUser || password != PrivatePassword {
+			w.Header().Set("WWW-Authenticate", `Basic realm="sandbox"`)
+			refuse(w, http.StatusUnauthorized, "UNAUTHORIZED")
+			return
+		}
+		host = name.DefaultRegistry
+	}
+	repository, kind, reference := host+"/"+match[1], match[2], match[3]
 
 	digest, err := s.resolve(repository, reference)
 	if err != nil {

@@ -106,6 +106,9 @@ func (d Dir) Logs() string { return d.Inside("logs") }
 // RuntimeSocket is where a node's containerd listens.
 func (d Dir) RuntimeSocket(node string) string { return d.Inside(node, "containerd.sock") }
 
+// EnforcerSocket is where a node's NetworkPolicy enforcer hears of new pods.
+func (d Dir) EnforcerSocket(node string) string { return d.Inside(node, "enforcer.sock") }
+
 // Machines has a directory for each running machine of the local cloud.
 func (d Dir) Machines() string { return d.Inside("machines") }
 

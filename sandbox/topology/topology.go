@@ -30,6 +30,8 @@ var (
 	CloudControl = netip.AddrPortFrom(Hub, 4480)
 	// Metadata is where a machine of the local cloud finds its metadata service. The hub has this address too.
 	Metadata = netip.MustParseAddrPort("10.200.0.2:80")
+	// Outside is an address of the hub's that is not private, and so stands for the internet. It is one for documentation.
+	Outside = netip.MustParseAddr("203.0.113.1")
 	// KubernetesService is the cluster IP that the API server takes for itself.
 	KubernetesService = Services.Addr().Next()
 	// DNS is the cluster IP of the kube-dns Service.
