@@ -4,6 +4,7 @@ package syncer
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 
@@ -11,9 +12,12 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
@@ -28,13 +32,15 @@ type Options struct {
 	Scope daemon.Scope
 	// Shard is the value of the shard label on the NestedClusters that this syncer serves.
 	Shard string
+	// Namespace is the provider's.
+	Namespace string
 	// Webhook is where tenants reach the manager's webhook server.
 	Webhook service.Endpoint
 	// Agent is where they reach the vn-agent.
 	Agent node.Agent
 	// DNSImage is CoreDNS, and HelperImage the syncer's own.
 	DNSImage, HelperImage string
-	// Dial, if set, makes the connections to tenants' API servers.
+	// Dial, if set, makes the connections to tenants' API servers and to the vn-agent.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
@@ -49,16 +55,26 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		return err
 	}
 	directory := tenants.Directory{Client: mgr.GetClient(), Dial: o.Dial}
+	survey := reach.NewSurvey(mgr)
+	survey.Changed = func(reach.Cluster, reach.Cluster) {
+		for _, t := range sync.Tenants() {
+			t.Enqueue(fence.BoundaryKey)
+		}
+	}
+	o.Webhook.Revoke = directory.Revoke
 	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Lookup: directory.Lookup})
 
 	builtin := o.kinds()
 	registry := &tenants.Registry{
 		Directory: directory, Live: mgr.GetAPIReader(), Engine: sync, Scope: o.Scope, Shard: o.Shard,
+		Survey: survey, Probe: &fence.Probe{Live: mgr.GetAPIReader(), Namespace: o.Namespace, Dial: o.Dial},
 		Kinds: func(s engine.Settings) []engine.Kind {
-			return slices.Concat(builtin, custom.Kinds(s.Policy.CustomKinds))
+			fences := fence.Kinds(fence.Super{Live: mgr.GetAPIReader(), Survey: survey})
+			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance()}, custom.Kinds(s.Policy.CustomKinds))
 		},
 	}
-	return registry.SetupWithManager(ctx, mgr)
+	deadline := &drain.Deadline{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Shard: o.Shard, Policy: directory.Policy}
+	return errors.Join(mgr.Add(survey), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr))
 }
 
 // kinds is everything that is synced for every tenant.

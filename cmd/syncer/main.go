@@ -56,7 +56,7 @@ func run(ctx context.Context, d *daemon.Daemon, o syncer.Options, certDir string
 	if err != nil {
 		return err
 	}
-	o.Scope = d.Scope
+	o.Scope, o.Namespace = d.Scope, d.OwnNamespace
 	o.Agent = node.Agent{Host: "nested-vn-agent." + d.OwnNamespace + ".svc", Port: 10250}
 	o.Webhook = service.Endpoint{URL: "https://nested-syncer." + d.OwnNamespace + ".svc", CAFile: filepath.Join(certDir, "ca.crt")}
 	if o.Webhook.Key, err = os.ReadFile(filepath.Join(certDir, "hmac.key")); err != nil {

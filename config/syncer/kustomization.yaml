@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
 - account.yaml
 - budget.yaml
+- confinement.yaml
 - custom-kinds.yaml
 - deployment.yaml
 - leader-election.yaml

@@ -61,10 +61,3 @@ rules:
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [list, watch]
-# Authenticated metrics.
-- apiGroups: [authentication.k8s.io]
-  resources: [tokenreviews]
-  verbs: [create]
-- apiGroups: [authorization.k8s.io]
-  resources: [subjectaccessreviews]
-  verbs: [create]

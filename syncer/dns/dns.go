@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
@@ -57,6 +58,9 @@ func Kind(image string) engine.Kind {
 func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	namespace, err := t.SuperNamespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
+		return err
+	}
+	if err := fence.Ensure(ctx, t, metav1.NamespaceSystem); err != nil {
 		return err
 	}
 	identity, err := grantAccess(ctx, t)

@@ -22,6 +22,7 @@ type store struct {
 	informer cache.Controller
 	indexer  cache.Indexer
 	notify   func(old, now client.Object)
+	admit    func(r resource, old, now client.Object) (cancel func(), err error)
 
 	mu sync.Mutex
 	// seen is the newest resource version that the watch has reported.

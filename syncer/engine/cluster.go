@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -23,22 +24,32 @@ import (
 type Cluster struct {
 	config *rest.Config
 	http   *http.Client
-	super  bool
+	// tenant is nil for the super cluster, and admit is set only for that.
+	tenant *Tenant
+	admit  func(r resource, old, now client.Object) (cancel func(), err error)
 
 	mu     sync.RWMutex
 	stores map[schema.GroupVersionResource]*store
 }
 
-func newCluster(config *rest.Config, super bool) (*Cluster, error) {
+func newCluster(config *rest.Config, tenant *Tenant) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	// The fair queue bounds the load. A limiter behind it would be a second queue, and an unfair one.
 	config.QPS, config.RateLimiter = -1, nil
 	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, nil
+	if tenant != nil {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meteredTransport{tenant.meter, next} })
+	}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{config: config, http: httpClient, super: super, stores: map[schema.GroupVersionResource]*store{}}, nil
+	// A tenant must not send us, with our place in the network, anywhere else.
+	httpClient = &http.Client{
+		Transport: httpClient.Transport, Timeout: httpClient.Timeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("the API server sent a redirect") },
+	}
+	return &Cluster{config: config, http: httpClient, tenant: tenant, stores: map[schema.GroupVersionResource]*store{}}, nil
 }
 
 // CA returns the certificates that vouch for the API server.
@@ -76,7 +87,12 @@ func (c *Cluster) watch(ctx context.Context, r resource, selector string, notify
 	if r.custom {
 		source = customSource(dynamic.New(api).Resource(r.GroupVersionResource), narrow)
 	}
-	s := newStore(r, api, source, c.super, notify)
+	var guarded cache.ListerWatcher = source
+	if c.tenant != nil {
+		guarded = c.tenant.guard(r, source)
+	}
+	s := newStore(r, api, guarded, c.tenant == nil, notify)
+	s.admit = c.admit
 	c.stores[r.GroupVersionResource] = s
 	go s.informer.RunWithContext(ctx)
 	return s, nil

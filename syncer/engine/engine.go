@@ -18,6 +18,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
 // workers is how many keys are reconciled at once, beyond the one that each tenant is always granted.
@@ -26,10 +27,11 @@ const workers = 24
 // Engine syncs the tenants of one shard.
 type Engine struct {
 	// ctx bounds the super cluster's informers, which start when the first tenant needs them.
-	ctx   context.Context
-	shard string
-	below *Cluster
-	queue *fairqueue.Queue[Key]
+	ctx    context.Context
+	shard  string
+	below  *Cluster
+	queue  *fairqueue.Queue[Key]
+	ledger quota.Ledger
 
 	mu      sync.RWMutex
 	tenants map[string]*Tenant
@@ -37,11 +39,13 @@ type Engine struct {
 
 // New returns an engine that works until ctx ends.
 func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error) {
-	below, err := newCluster(super, true)
+	below, err := newCluster(super, nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), tenants: map[string]*Tenant{}}, nil
+	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), tenants: map[string]*Tenant{}}
+	below.admit = e.admit
+	return e, nil
 }
 
 // Tenant returns the connected tenant with that id, or nil.
@@ -49,6 +53,13 @@ func (e *Engine) Tenant(id string) *Tenant {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.tenants[id]
+}
+
+// Tenants returns those that are connected.
+func (e *Engine) Tenants() []*Tenant {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.Collect(maps.Values(e.tenants))
 }
 
 // Disconnect stops syncing a tenant and deletes nothing. It returns when no reconcile of the tenant's is running.
@@ -69,8 +80,11 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 		selector = keys.Shard + "=" + e.shard
 	}
 	return e.below.watch(e.ctx, r, selector, func(old, now client.Object) {
+		freed := r.scope.counts() && e.ledger.Observe(r.GroupResource(), old, now)
 		for _, t := range e.concerned(r.scope, either(old, now)) {
-			t.notify(t.onBelow, r.GroupVersionResource, old, now)
+			if t.notify(t.onBelow, r.GroupVersionResource, old, now); freed {
+				t.retryOverQuota()
+			}
 		}
 	})
 }
@@ -78,9 +92,7 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 // concerned returns the tenants that an object of the super cluster may matter to.
 func (e *Engine) concerned(scope Scope, obj client.Object) []*Tenant {
 	if scope == Shared {
-		e.mu.RLock()
-		defer e.mu.RUnlock()
-		return slices.Collect(maps.Values(e.tenants))
+		return e.Tenants()
 	}
 	if scope == InNamespaces {
 		namespace, ok := Namespaces.In(e.below).Get("", obj.GetNamespace())

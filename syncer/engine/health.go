@@ -30,8 +30,11 @@ var ErrStarting = errors.New("reading the tenant's objects")
 func (t *Tenant) Health() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.unreachable != nil {
-		return t.unreachable
+	if err := cmp.Or(t.ended, t.unreachable); err != nil {
+		return err
+	}
+	if len(t.unreadable) > 0 {
+		return t.unreadable[slices.Min(slices.Collect(maps.Keys(t.unreadable)))]
 	}
 	if !t.warm.Load() {
 		if s := t.awaited.Load(); s != nil {
@@ -60,7 +63,33 @@ func (t *Tenant) Troubles() []error {
 	return troubles
 }
 
-func byName(a, b Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) }
+// SetBreach records why the profile would now refuse something that runs, or with nil that it would not.
+func (t *Tenant) SetBreach(key Key, why error) {
+	t.mu.Lock()
+	before := len(t.breaches)
+	if t.breaches[key] = why; why == nil {
+		delete(t.breaches, key)
+	}
+	changed := len(t.breaches) != before
+	t.mu.Unlock()
+	if changed {
+		t.changed()
+	}
+}
+
+// Breaches returns what SetBreach has recorded, in the order of the keys.
+func (t *Tenant) Breaches() (all []error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, key := range slices.SortedFunc(maps.Keys(t.breaches), byName) {
+		all = append(all, fmt.Errorf("%s/%s: %w", key.Namespace, key.Name, t.breaches[key]))
+	}
+	return all
+}
+
+func byName(a, b Key) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
 
 // Warm reports whether the caches may be read.
 func (t *Tenant) Warm() bool { return t.warm.Load() }
@@ -80,6 +109,10 @@ func (t *Tenant) run(watches []Watch) {
 	}
 	t.changed()
 	for healthy := true; ; healthy = t.probe() {
+		// Keys outlast their objects, so a tenant that comes and goes faster than it is served piles them up.
+		if most := int(t.meter.limits.Objects); t.foreground.Len()+t.background.Len() > 2*most {
+			t.end(fmt.Errorf("%w: over %d changes wait (twice limits.objects)", ErrOverLimit, 2*most))
+		}
 		t.foreground.Pause(!healthy)
 		t.background.Pause(!healthy)
 		period := healthyProbePeriod
@@ -95,10 +128,8 @@ func (t *Tenant) run(watches []Watch) {
 }
 
 func (t *Tenant) probe() bool {
-	ctx, cancel := context.WithTimeout(t.ctx, probeTimeout)
-	defer cancel()
 	// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
-	err := t.Verify(ctx)
+	err := t.Verify(t.ctx)
 	t.setUnreachable(err)
 	return err == nil
 }
@@ -110,6 +141,21 @@ func (t *Tenant) setUnreachable(err error) {
 	t.unreachable = err
 	t.mu.Unlock()
 	if flipped {
+		t.changed()
+	}
+}
+
+func (t *Tenant) setUnreadable(r resource, err error) {
+	t.mu.Lock()
+	name := r.GroupResource().String()
+	_, before := t.unreadable[name]
+	if err == nil {
+		delete(t.unreadable, name)
+	} else if !before {
+		t.unreadable[name] = err
+	}
+	t.mu.Unlock()
+	if before != (err != nil) {
 		t.changed()
 	}
 }

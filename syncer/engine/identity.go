@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +18,19 @@ import (
 // has come up empty. Every copy would look like an orphan.
 var ErrReplaced = errors.New("the API server holds another cluster's data, or none")
 
+// ErrWentBack is wrapped by the Health of a session that has ended because its tenant has lost writes, as when a
+// snapshot has been put back by hand.
+var ErrWentBack = errors.New("the API server holds older data than it did")
+
+// Revision returns the latest that the tenant is known to have reached.
+func (t *Tenant) Revision() int64 { return t.revision.Load() }
+
+func (t *Tenant) reached(revision int64) {
+	for known := t.revision.Load(); revision > known && !t.revision.CompareAndSwap(known, revision); {
+		known = t.revision.Load()
+	}
+}
+
 // SeenIdentity returns the identity of the cluster that last answered. A session whose Settings have none does no more
 // than find it out.
 func (t *Tenant) SeenIdentity() types.UID {
@@ -24,26 +39,45 @@ func (t *Tenant) SeenIdentity() types.UID {
 	return t.seen
 }
 
-// Verify asks the tenant whether it is still the cluster that was synced.
+// Verify asks the tenant whether it is still the cluster that was synced, with all that it had.
 func (t *Tenant) Verify(ctx context.Context) error {
-	api, err := t.Above.restClient(corev1.SchemeGroupVersion, false)
-	// This namespace cannot be deleted, and a restored snapshot keeps its UID.
-	var system corev1.Namespace
-	if err == nil {
-		err = api.Get().Resource(Namespaces.Resource).Name(metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&system)
-	}
+	known := t.revision.Load()
+	identity, revision, err := t.ask(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch t.seen = system.UID; t.Identity {
-	case system.UID:
-		return nil
-	case "":
+	t.seen = identity
+	t.mu.Unlock()
+	switch {
+	case t.Identity == "":
 		return ErrStarting
+	case t.Identity != identity:
+		return ErrReplaced
+	case revision < known:
+		// The revision will catch up, and so cannot be asked again.
+		t.end(ErrWentBack)
+		return ErrWentBack
 	}
-	return ErrReplaced
+	t.reached(revision)
+	return nil
+}
+
+// ask reads a namespace that cannot be deleted, and whose UID a restored snapshot keeps.
+func (t *Tenant) ask(ctx context.Context) (identity types.UID, revision int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	api, err := t.Above.restClient(corev1.SchemeGroupVersion, false)
+	if err != nil {
+		return "", 0, err
+	}
+	var found corev1.NamespaceList
+	err = api.Get().Resource(Namespaces.Resource).Param("fieldSelector", "metadata.name="+metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&found)
+	if err != nil || len(found.Items) != 1 {
+		return "", 0, cmp.Or(err, errors.New("it has no namespace kube-system"))
+	}
+	revision, err = strconv.ParseInt(found.ResourceVersion, 10, 64)
+	return found.Items[0].UID, revision, err
 }
 
 // VerifyRemoval is Verify, and also makes sure that the tenant has not been restored since the session began. Call it

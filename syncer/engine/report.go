@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 )
 
@@ -31,8 +31,7 @@ func Refused(err error) bool {
 
 // Explain words an error about one of the tenant's namespaces for the tenant.
 func (s Settings) Explain(namespace string, err error) string {
-	message := s.Reword(namespace, err.Error())
-	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	return text.Clip(s.Reword(namespace, err.Error()), maxMessage)
 }
 
 // Report passes err on. If it is a refusal, the tenant's object first gets a warning event, once for each message.
@@ -44,7 +43,7 @@ func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) er
 	namespace := cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault)
 	name := "nested." + mapping.Digest(string(obj.GetUID())+message)
 	events := Events.In(t.Above)
-	if _, told := events.Get(namespace, name); told {
+	if _, told := events.Get(namespace, name); told || !t.AllowEvent() {
 		return err
 	}
 	now := metav1.Now()

@@ -23,6 +23,8 @@ const (
 	Shared
 	// InNamespaces are objects that others make in a tenant's super namespaces, such as events.
 	InNamespaces
+	// Contested are all the objects of a kind whose copies may clash with anyone's. A copy's tenant hears of it.
+	Contested
 )
 
 // Resource declares a type that both sides serve. Declare each once: its caches are shared by the kinds that watch it.
@@ -98,6 +100,7 @@ type resource struct {
 	custom      bool
 	indexers    cache.Indexers
 	empty       func() client.Object
+	goType      reflect.Type
 }
 
 const tenantIndex = "tenant"
@@ -117,6 +120,6 @@ func (r Resource[T]) untyped() resource {
 	}
 	return resource{
 		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, scope: r.Scope, onlyManaged: r.OnlyManaged,
-		indexers: indexers, custom: r.custom(), empty: r.empty,
+		indexers: indexers, custom: r.custom(), empty: r.empty, goType: reflect.TypeFor[T](),
 	}
 }

@@ -34,6 +34,10 @@ type Settings struct {
 	ResumedAt time.Time
 	// TokenKey changes with the key that signs the tenant's tokens.
 	TokenKey string
+	// WebhookEpoch is part of what the URL of the tenant's Service webhook is signed with.
+	WebhookEpoch string
+	// Revision is one that the tenant's data is known to have reached. A later one is no reason for a new session.
+	Revision int64 `json:"-"`
 }
 
 // OwnMeta returns the metadata of an object that we keep in the super namespace of a tenant's namespace.

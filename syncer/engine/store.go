@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,13 +51,14 @@ func (s Store[T]) Fetch(ctx context.Context, namespace, name string) (T, bool, e
 
 // Create makes an object.
 func (s Store[T]) Create(ctx context.Context, obj T) (T, error) {
-	return s.write(ctx, s.at(s.s.api.Post(), obj.GetNamespace()).Body(obj))
+	return s.write(ctx, nil, obj, s.at(s.s.api.Post(), obj.GetNamespace()).Body(obj))
 }
 
 // Update replaces an object or its subresource. It would drop fields that are newer than this program: prefer Patch,
 // unless the whole content is ours.
 func (s Store[T]) Update(ctx context.Context, obj T, subresource ...string) (T, error) {
-	return s.write(ctx, s.at(s.s.api.Put(), obj.GetNamespace()).Name(obj.GetName()).SubResource(subresource...).Body(obj))
+	old, _ := s.s.get(cache.MetaObjectToName(obj))
+	return s.write(ctx, old, obj, s.at(s.s.api.Put(), obj.GetNamespace()).Name(obj.GetName()).SubResource(subresource...).Body(obj))
 }
 
 // Patch sends the difference between an object that was read and a changed copy of it.
@@ -88,7 +90,7 @@ func (s Store[T]) patch(ctx context.Context, patch client.Patch, read, changed T
 		return read, err
 	}
 	request := s.at(s.s.api.Patch(patch.Type()), read.GetNamespace()).Name(read.GetName())
-	return s.write(ctx, request.SubResource(subresource...).Body(data))
+	return s.write(ctx, read, changed, request.SubResource(subresource...).Body(data))
 }
 
 // Post sends body to an object's subresource, such as a binding. The reply is stored in reply, unless that is nil.
@@ -118,10 +120,23 @@ func (s Store[T]) at(request *rest.Request, namespace string) *rest.Request {
 	return request.NamespaceIfScoped(namespace, namespace != "").Resource(s.s.Resource)
 }
 
-func (s Store[T]) write(ctx context.Context, request *rest.Request) (T, error) {
-	reply := s.s.empty().(T)
+// write sends the request that turns old, which may be nil, into now.
+func (s Store[T]) write(ctx context.Context, old, now client.Object, request *rest.Request) (reply T, err error) {
+	reply, cancel := s.s.empty().(T), func() {}
+	if s.s.admit != nil {
+		if cancel, err = s.s.admit(s.s.resource, old, now); err != nil {
+			return reply, err
+		}
+	}
 	if err := request.Do(ctx).Into(reply); err != nil {
+		cancel()
 		return reply, err
+	}
+	if reply.GetName() != now.GetName() || reply.GetNamespace() != now.GetNamespace() {
+		return reply, fmt.Errorf("the answer to a write of %s is about another object", s.s)
+	}
+	if old != nil && reply.GetResourceVersion() == old.GetResourceVersion() {
+		cancel() // Nothing changed, so no watch will report it.
 	}
 	s.s.remember(reply)
 	return reply, nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
 // Tenant is a session with one tenant.
@@ -40,6 +42,9 @@ type Tenant struct {
 	backoff                workqueue.TypedRateLimiter[Key]
 	locks                  locks
 	refs                   refs
+	meter                  *meter
+	// revision is the latest that the tenant is known to have reached.
+	revision atomic.Int64
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
 	warm atomic.Bool
 	// awaited is the cache that was last waited for. One that cannot be listed keeps the session from ever being warm.
@@ -49,6 +54,11 @@ type Tenant struct {
 
 	mu          sync.Mutex
 	unreachable error
+	// ended is why the session has stopped for good.
+	ended      error
+	unreadable map[string]error
+	overQuota  map[Key]quota.Exceeded
+	breaches   map[Key]error
 	// seen is the identity of the cluster that last answered.
 	seen types.UID
 	// waiting holds the keys whose last reconcile returned ErrWait.
@@ -61,15 +71,18 @@ type Tenant struct {
 // Changed is called whenever the tenant's Health may be different.
 func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, changed func()) (*Tenant, error) {
 	e.Disconnect(settings.ID)
-	above, err := newCluster(config, false)
-	if err != nil {
-		return nil, err
-	}
 	t := &Tenant{
-		Settings: settings, Above: above, Below: e.below, engine: e, changed: changed,
+		Settings: settings, Below: e.below, engine: e, changed: changed,
 		kinds: map[string]Kind{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
 		reported: map[Key]error{}, holds: map[string][]string{}, waiting: sets.New[Key](),
+		unreadable: map[string]error{}, overQuota: map[Key]quota.Exceeded{}, breaches: map[Key]error{},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
+	}
+	t.meter = newMeter(t.Policy.Limits, t.end, changed)
+	t.revision.Store(settings.Revision)
+	var err error
+	if t.Above, err = newCluster(config, t); err != nil {
+		return nil, err
 	}
 	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
 	t.foreground, t.background = e.queue.Flow(int(t.Policy.Weight), t.work), e.queue.Flow(1, t.work)
@@ -169,7 +182,14 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 		selector = keys.Managed
 	}
 	return t.Above.watch(t.ctx, w.resource, selector, func(old, now client.Object) {
+		// Events may be kept in an etcd of their own.
+		if w.resource.kind != Events.Kind {
+			t.reached(int64(version(either(old, now))))
+		}
+		size := t.meter.observe(old, now)
+		t.meter.backlog.Add(size)
 		t.notify(t.onAbove, w.resource.GroupVersionResource, old, now)
+		t.dispatch.do(func() { t.meter.backlog.Add(-size) })
 	})
 }
 
@@ -179,7 +199,7 @@ func (t *Tenant) existing(s *store) []client.Object {
 	switch {
 	case !s.super || s.scope == Shared:
 		return all.List("")
-	case s.scope == Copies:
+	case s.scope.counts():
 		return all.Of(t)
 	}
 	var objects []client.Object
@@ -198,6 +218,15 @@ func (t *Tenant) notify(side handlers, resource schema.GroupVersionResource, old
 			t.guardedHandle(handle, old, now)
 		}
 	})
+}
+
+// end stops the session from within. Its Health says why until it is disconnected.
+func (t *Tenant) end(why error) {
+	t.mu.Lock()
+	t.ended = cmp.Or(t.ended, why)
+	t.mu.Unlock()
+	t.cancel()
+	t.changed()
 }
 
 func (t *Tenant) stop() {

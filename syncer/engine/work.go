@@ -48,7 +48,11 @@ func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
 }
 
 func (t *Tenant) work(key Key) {
+	if t.ctx.Err() != nil {
+		return
+	}
 	err := t.guardedSync(key)
+	t.noteQuota(key, err)
 	t.record(t.required, key, err)
 	t.record(t.reported, key, err)
 	t.noteWaiting(key, errors.Is(err, ErrWait))

@@ -29,6 +29,8 @@ type Flow[K comparable] struct {
 	turn           float64
 	running        int
 	paused, closed bool
+	// counted says that the weight is part of the queue's, and resting that Rest's time has yet to pass.
+	counted, resting bool
 }
 
 type timer struct {
@@ -77,6 +79,23 @@ func (f *Flow[K]) Pause(paused bool) {
 	f.update(func() { f.paused = paused })
 }
 
+// Rest holds the flow's keys back for a time, unless it already rests.
+func (f *Flow[K]) Rest(d time.Duration) {
+	f.update(func() {
+		if !f.resting {
+			f.resting = true
+			time.AfterFunc(d, func() { f.update(func() { f.resting = false }) })
+		}
+	})
+}
+
+// Len returns how many keys wait, for their turn or for their time.
+func (f *Flow[K]) Len() int {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	return len(f.order) + len(f.timers)
+}
+
 // Close drops the keys that wait and returns when the running ones have ended.
 func (f *Flow[K]) Close() {
 	f.update(func() {
@@ -94,7 +113,13 @@ func (f *Flow[K]) update(change func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	change()
-	if len(f.order) == 0 || f.paused {
+	ready := len(f.order) > 0 && !f.paused && !f.resting
+	if active := ready || f.running > 0; active && !f.counted {
+		q.weights, f.counted = q.weights+f.weight, true
+	} else if !active && f.counted {
+		q.weights, f.counted = q.weights-f.weight, false
+	}
+	if !ready {
 		delete(q.waiting, f)
 	} else if _, ok := q.waiting[f]; !ok {
 		// A flow saves up no turns while it is idle.

@@ -1,7 +1,8 @@
 // Package fairqueue shares a pool of workers among flows of keys, by weight.
 //
-// A key that waits is not queued twice, and no key is worked on twice at once. A flow that has nothing running may
-// always run one key, even when the pool is spent: flows whose work hangs can slow the others, but never stop them.
+// A key that waits is not queued twice, and no key is worked on twice at once. A flow may always run its share of the
+// pool, and at least one key, even when the pool is spent: a flow whose work hangs takes no more from the others than one
+// that is merely busy.
 package fairqueue
 
 import "sync"
@@ -12,6 +13,8 @@ type Queue[K comparable] struct {
 
 	mu      sync.Mutex
 	running int
+	// weights is the sum of those of the flows that have keys running or waiting.
+	weights int
 	// waiting holds the flows that have keys to run.
 	waiting map[*Flow[K]]struct{}
 	// now is the virtual time of the latest turn. Each turn costs its flow 1/weight.
@@ -35,7 +38,7 @@ func (q *Queue[K]) dispatch() {
 func (q *Queue[K]) next() *Flow[K] {
 	var first *Flow[K]
 	for f := range q.waiting {
-		if (q.running < q.workers || f.running == 0) && (first == nil || f.turn < first.turn) {
+		if (q.running < q.workers || f.running < max(q.workers*f.weight/q.weights, 1)) && (first == nil || f.turn < first.turn) {
 			first = f
 		}
 	}

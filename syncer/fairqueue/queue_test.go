@@ -103,3 +103,28 @@ func TestCloseWaitsForWhatRunsAndDropsTheRest(t *testing.T) {
 		g.Expect(runs()).To(Equal(2))
 	})
 }
+
+func TestAFlowThatHangsLeavesAnotherItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New[int](24)
+		hung := q.Flow(1, func(int) { time.Sleep(time.Hour) })
+		t.Cleanup(hung.Close)
+		hung.Pause(false)
+		fill(hung)
+		other, runs := counted(t, q, 1)
+		fill(other)
+		NewWithT(t).Expect(runs()).To(Equal(12))
+	})
+}
+
+func TestAFlowRests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewWithT(t)
+		f, runs := counted(t, New[int](4), 1)
+		f.Rest(time.Minute)
+		f.Add(1)
+		g.Expect([]int{runs(), f.Len()}).To(Equal([]int{0, 1}))
+		time.Sleep(time.Minute)
+		g.Expect([]int{runs(), f.Len()}).To(Equal([]int{1, 0}))
+	})
+}

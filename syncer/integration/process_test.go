@@ -24,6 +24,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
 const helperImage = "example.com/syncer:test"
@@ -80,7 +81,7 @@ func (p *process) start() error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	err = syncer.Setup(ctx, mgr, syncer.Options{
-		Shard: "0", Agent: agent, DNSImage: dns.DefaultImage, HelperImage: helperImage, Dial: p.dial,
+		Shard: "0", Namespace: installed.Namespace, Agent: agent, DNSImage: dns.DefaultImage, HelperImage: helperImage, Dial: p.dial,
 		Webhook: service.Endpoint{URL: p.url(), CAFile: filepath.Join(p.certDir, "tls.crt"), Key: []byte("test")},
 	})
 	if err != nil {

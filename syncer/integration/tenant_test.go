@@ -94,7 +94,9 @@ func (t *tenant) nestedCluster() *infrav1.NestedCluster {
 
 // register does what Cluster API core, the manager and the tenant's controller-manager would.
 func (t *tenant) register(ctx context.Context, profile string) error {
-	internal := &corev1.Service{ObjectMeta: t.meta("-internal"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 443}}}}
+	internal := &corev1.Service{ObjectMeta: t.meta("-internal"), Spec: corev1.ServiceSpec{
+		Selector: map[string]string{"server": t.Name}, Ports: []corev1.ServicePort{{Port: 443}},
+	}}
 	cluster := &clusterv1.Cluster{ObjectMeta: t.meta(""), Spec: clusterv1.ClusterSpec{
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupVersion.Group, Kind: "NestedCluster", Name: t.Name},
 	}}

@@ -46,7 +46,8 @@ func minAvailable(budget *policyv1.PodDisruptionBudget) int32 {
 	return status.DesiredHealthy
 }
 
-// budgetSelector narrows a selector to the tenant's own pods. Its DNS would otherwise count as one of them.
+// budgetSelector narrows a selector to the tenant's own pods, less those that have held up a drain for too long. Its DNS
+// would otherwise count as one of them.
 func budgetSelector(tenantID string, original *metav1.LabelSelector) *metav1.LabelSelector {
 	if original == nil {
 		return nil
@@ -55,6 +56,7 @@ func budgetSelector(tenantID string, original *metav1.LabelSelector) *metav1.Lab
 	selector.MatchExpressions = append(selector.MatchExpressions,
 		metav1.LabelSelectorRequirement{Key: keys.Tenant, Operator: metav1.LabelSelectorOpIn, Values: []string{tenantID}},
 		metav1.LabelSelectorRequirement{Key: keys.Component, Operator: metav1.LabelSelectorOpDoesNotExist},
+		metav1.LabelSelectorRequirement{Key: keys.Overdue, Operator: metav1.LabelSelectorOpDoesNotExist},
 	)
 	return selector
 }

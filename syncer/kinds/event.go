@@ -49,10 +49,10 @@ func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	if exists {
 		changed := actual.DeepCopy()
 		changed.Count, changed.LastTimestamp, changed.Series, changed.Message = want.Count, want.LastTimestamp, want.Series, want.Message
-		if !equality.Semantic.DeepEqual(changed, actual) {
+		if !equality.Semantic.DeepEqual(changed, actual) && t.AllowEvent() {
 			_, err = above.Update(ctx, changed)
 		}
-	} else {
+	} else if t.AllowEvent() {
 		_, err = above.Create(ctx, want)
 	}
 	// No one reads the events of a namespace that is going, and one that is refused will be refused again.

@@ -16,6 +16,7 @@ const ingressClassAnnotation = "kubernetes.io/ingress.class"
 
 var ingressResource = engine.Resource[*networkingv1.Ingress]{
 	GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("ingresses"), Kind: "Ingress",
+	Scope: engine.Contested, Indexes: map[string]func(*networkingv1.Ingress) []string{byDomain: ingressDomains},
 }
 
 // Ingresses of an allowed class go down with their TLS Secrets. One of a class that the tenant made is for a controller
@@ -31,6 +32,11 @@ var ingresses = followedBy(engine.Down[*networkingv1.Ingress]{
 	Watches: []engine.Watch{ingressClassResource.Above(func(t *engine.Tenant, _ engine.Change[*networkingv1.IngressClass]) {
 		for _, ingress := range ingressResource.In(t.Above).List("") {
 			t.Enqueue(ingressResource.Key(ingress.Namespace, ingress.Name))
+		}
+	}), ingressResource.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
+		// A neighbour's that was made at the same moment has shown by then.
+		if namespace, name, ok := t.Original(c.Last); ok && !c.Gone && t.Policy.Confined() {
+			t.EnqueueAfter(ingressResource.Key(namespace, name), hostRace)
 		}
 	})},
 }.Kind(), settleIngress)
@@ -57,7 +63,10 @@ func checkIngress(t *engine.Tenant, ingress *networkingv1.Ingress) error {
 			return err
 		}
 	}
-	return t.Policy.CheckIngressClass("spec.ingressClassName", ingressClassOf(t, ingress))
+	if err := t.Policy.CheckIngressClass("spec.ingressClassName", ingressClassOf(t, ingress)); err != nil {
+		return err
+	}
+	return checkHeldHosts(t, ingress)
 }
 
 func ingressGoesDown(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
@@ -68,6 +77,9 @@ func fillIngress(t *engine.Tenant, below, original *networkingv1.Ingress) error 
 	class := ingressClassOf(t, original)
 	// The default may have changed since the Ingress was selected.
 	if err := t.Policy.CheckIngressClass("spec.ingressClassName", class); err != nil {
+		return err
+	}
+	if err := checkNewHosts(t, original); err != nil {
 		return err
 	}
 	below.Spec = *original.Spec.DeepCopy()

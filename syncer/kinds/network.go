@@ -7,7 +7,7 @@ import (
 )
 
 // Network holds the kinds that lead traffic to pods, beyond Services.
-var Network = []engine.Kind{endpointSlices, dnsEndpoints, ingresses, ingressClasses, networkPolicies}
+var Network = []engine.Kind{endpointSlices, dnsEndpoints, ingresses, ingressClasses}
 
 // followedBy adds a last step to a kind's reconcile.
 func followedBy(kind engine.Kind, step func(context.Context, *engine.Tenant, engine.Key) error) engine.Kind {

@@ -8,10 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -71,8 +73,18 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if err = syncTokens(ctx, t, original); err != nil {
 		return err
 	}
-	_, err = resources.Pods.In(t.Below).CreateOwn(ctx, translate.Pod(t.Settings, original, around))
-	return err
+	if err = fence.Prepare(ctx, t, original); err != nil {
+		return err
+	}
+	below := translate.Pod(t.Settings, original, around)
+	fence.Label(t, original, below)
+	if _, err = resources.Pods.In(t.Below).CreateOwn(ctx, below); err != nil {
+		return err
+	}
+	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
+		_ = resources.Pods.Report(ctx, t, original, t.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))
+	}
+	return nil
 }
 
 // syncTokens waits for the pod to have a node, which its tokens name. A kubelet in turn waits for the tokens.

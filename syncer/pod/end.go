@@ -18,7 +18,7 @@ import (
 // deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
 // once, while its containers still run.
 func deleteCopy(ctx context.Context, t *engine.Tenant, below *corev1.Pod, grace int64) error {
-	grace = max(grace, 1)
+	grace = max(t.Policy.Grace(grace), 1)
 	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
 		return nil
 	}
@@ -47,7 +47,7 @@ func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *core
 
 // end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
 func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
-	deleted, finished := original.DeletionTimestamp != nil, translate.Finished(original)
+	deleted, finished := original.DeletionTimestamp != nil, podspec.Finished(original)
 	if finished && !deleted {
 		return nil
 	}
@@ -81,7 +81,7 @@ func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus
 	if last != nil {
 		final.Status = translate.Status(s, original, last, false)
 	}
-	if translate.Finished(final) {
+	if podspec.Finished(final) {
 		return final.Status
 	}
 	final.Status.Phase = corev1.PodFailed

@@ -10,7 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -31,7 +33,7 @@ func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 	case above == "" && on != "":
 		// Its event brings us back.
 		return bind(ctx, t, original, on)
-	case below.DeletionTimestamp != nil && !translate.Finished(original):
+	case below.DeletionTimestamp != nil && !podspec.Finished(original):
 		if (!ran(below) && !started(original)) || resumes(t, original, below) {
 			return nil
 		}
@@ -85,8 +87,16 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		}
 		return err == nil
 	}
-	resized := send(translate.Resized(original, below), "resize")
-	send(translate.Updated(t.Settings, original, below, resized))
+	resized := true
+	if larger := translate.Resized(original, below); larger != nil {
+		err := t.Policy.CheckResources(&larger.Spec)
+		failures = append(failures, err)
+		resized = err == nil && send(larger, "resize")
+	}
+	updated := translate.Updated(t.Settings, original, below, resized)
+	failures = append(failures, translate.KeepImages(t.Settings, updated, below))
+	fence.Label(t, original, updated)
+	send(updated)
 	send(translate.Gated(original, below), "status")
 	// One at a time, as one that is refused can never be taken off the pod.
 	for _, debugger := range translate.NewDebuggers(original, below) {
@@ -97,7 +107,7 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 			err = syncReferences(ctx, t, &corev1.Pod{ObjectMeta: alone.ObjectMeta, Spec: corev1.PodSpec{EphemeralContainers: alone.Spec.EphemeralContainers}})
 		}
 		if failures = append(failures, err); err == nil {
-			send(translate.Debugged(below, debugger), "ephemeralcontainers")
+			send(translate.Debugged(below, translate.Pulled(t.Settings, below, debugger)), "ephemeralcontainers")
 		}
 	}
 	return below, errors.Join(failures...)

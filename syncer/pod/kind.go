@@ -15,6 +15,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -129,7 +130,7 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 
 // started reports whether the pod may have run, and so must never be run again.
 func started(pod *corev1.Pod) bool {
-	return pod.Status.StartTime != nil || translate.Finished(pod)
+	return pod.Status.StartTime != nil || podspec.Finished(pod)
 }
 
 // resumes reports whether a pod that sleep or a restore has stopped is started again, as after its node's reboot. That is
@@ -142,6 +143,6 @@ func resumes(t *engine.Tenant, original, last *corev1.Pod) bool {
 		}
 	}
 	start := original.Status.StartTime
-	return start != nil && !start.After(t.ResumedAt) && original.DeletionTimestamp == nil && !translate.Finished(original) &&
+	return start != nil && !start.After(t.ResumedAt) && original.DeletionTimestamp == nil && !podspec.Finished(original) &&
 		original.Spec.RestartPolicy == corev1.RestartPolicyAlways && metav1.GetControllerOf(original) == nil
 }

@@ -50,7 +50,7 @@ func checkNode(t *engine.Tenant, original *corev1.Pod, placement translate.Place
 // awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod. The
 // tenant's own cannot be waited for where it does not see the cell node.
 func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod, placement translate.Placement) bool {
-	return pod.Spec.NodeName == "" &&
+	return pod.Spec.NodeName == "" && t.Policy.SuperScheduler(&pod.Spec) == "" &&
 		(t.OwnScheduler && !placement.InCell() || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
 }
 

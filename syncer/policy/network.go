@@ -5,8 +5,10 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // AllowsEndpoint reports whether hand-written endpoints may name an address that is not one of the tenant's pods.
@@ -29,8 +31,29 @@ func (p Policy) CheckIngressClass(field, class string) error {
 	return p.Forbid(field, "the class "+strconv.Quote(class))
 }
 
+// CheckIngressHost refuses a host that the profile does not allow the tenant with that name. Empty stands for every host.
+func (p Policy) CheckIngressHost(tenant types.NamespacedName, host string) error {
+	own := slices.Clone(p.Services.IngressHosts)
+	for i, pattern := range own {
+		own[i] = strings.NewReplacer("{name}", tenant.Name, "{namespace}", tenant.Namespace).Replace(pattern)
+	}
+	switch {
+	case own.Match(host), len(own) == 0 && (host != "" || !p.Confined()):
+		return nil
+	case host == "":
+		return p.Forbid("spec.rules", "an Ingress for every host; give each rule a host, and leave out defaultBackend")
+	}
+	return p.Forbid("spec.rules", "the host "+strconv.Quote(host)+", but only "+strings.Join(own, ", "))
+}
+
+// maxRules bounds a NetworkPolicy, each of whose rules becomes several.
+const maxRules = 250
+
 // CheckNetworkPolicy refuses a NetworkPolicy that would pick other pods below than above.
 func (p Policy) CheckNetworkPolicy(spec *networkingv1.NetworkPolicySpec) error {
+	if p.Isolated() && len(spec.Ingress)+len(spec.Egress) > maxRules {
+		return p.Forbid("spec", fmt.Sprintf("more than %d rules in one NetworkPolicy", maxRules))
+	}
 	for i, rule := range spec.Ingress {
 		if err := p.checkPeers(fmt.Sprintf("spec.ingress[%d].from", i), rule.From); err != nil {
 			return err

@@ -3,11 +3,19 @@ package policy
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	psa "k8s.io/pod-security-admission/api"
 	checks "k8s.io/pod-security-admission/policy"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 var podSecurity = func() checks.Evaluator {
@@ -36,7 +44,61 @@ func (p Policy) CheckPod(pod *corev1.Pod) error {
 			return p.Forbid(fmt.Sprintf("spec.volumes[%d]", i), "inline network or CSI volumes; use a PersistentVolumeClaim")
 		}
 	}
+	if p.Confined() && namesDomainAccount(&pod.Spec) {
+		return p.Forbid("securityContext.windowsOptions", "the super cluster's group managed service accounts")
+	}
+	return p.CheckResources(&pod.Spec)
+}
+
+func namesDomainAccount(spec *corev1.PodSpec) bool {
+	named := func(o *corev1.WindowsSecurityContextOptions) bool {
+		return o != nil && (o.GMSACredentialSpec != nil || o.GMSACredentialSpecName != nil)
+	}
+	for c := range podspec.Containers(spec) {
+		if c.SecurityContext != nil && named(c.SecurityContext.WindowsOptions) {
+			return true
+		}
+	}
+	return spec.SecurityContext != nil && named(spec.SecurityContext.WindowsOptions)
+}
+
+// CheckRunning returns why a pod's copy would no longer be made. Its node is nil if it has none.
+func (p Policy) CheckRunning(below *corev1.Pod, node *corev1.Node) error {
+	spec := &below.Spec
+	switch {
+	case spec.NodeName == names.CellNode && !p.Allows(infrav1.PlaceCell) && !p.Allows(infrav1.PlaceBurst):
+		return p.Forbid("annotation "+keys.Placement, "cells")
+	case node != nil && node.Name != names.CellNode && !p.InPool(node):
+		return p.Forbid("spec.nodeName", "the node "+strconv.Quote(node.Name))
+	case p.Grace(ptr.Deref(spec.TerminationGracePeriodSeconds, 0)) < ptr.Deref(spec.TerminationGracePeriodSeconds, 0):
+		return p.Forbid("spec.terminationGracePeriodSeconds", "so long a time")
+	}
+	return p.CheckPod(below)
+}
+
+// CheckResources refuses what a pod may not ask for, also by a resize.
+func (p Policy) CheckResources(spec *corev1.PodSpec) error {
+	for name, amount := range podspec.Amounts(spec) {
+		class, device := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+		if device && p.Confined() && !p.Classes.Device.Match(class) {
+			return p.Forbid("resources", "the DeviceClass "+strconv.Quote(class))
+		}
+		if podspec.OutOfRange(amount) {
+			return Refuse("resources: the amount of %s is out of range", name)
+		}
+	}
 	return nil
+}
+
+// PullsAlways reports whether each start of a container must ask the registry, which checks the pod's credentials.
+func (p Policy) PullsAlways() bool { return !ptr.Deref(p.Images.ReuseCached, !p.Confined()) }
+
+// SuperScheduler returns the name of the super cluster's scheduler that the pod names, unless that is the default one.
+func (p Policy) SuperScheduler(spec *corev1.PodSpec) string {
+	if name := spec.SchedulerName; name != corev1.DefaultSchedulerName && p.Classes.Scheduler.Match(name) {
+		return name
+	}
+	return ""
 }
 
 // contained reports whether the volume holds only what is the tenant's. The node mounts other kinds from wherever the

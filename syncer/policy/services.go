@@ -10,5 +10,8 @@ func (p Policy) CheckService(service *corev1.Service) error {
 	if len(service.Spec.ExternalIPs) > 0 && !p.Services.AllowExternalIPs {
 		return p.Forbid("spec.externalIPs", "external IPs")
 	}
+	if service.Spec.LoadBalancerIP != "" && p.Confined() && !p.Services.AllowExternalIPs {
+		return p.Forbid("spec.loadBalancerIP", "choosing a load balancer's address")
+	}
 	return p.CheckSelector("spec.selector", &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
 }

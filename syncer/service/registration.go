@@ -11,6 +11,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -40,12 +41,32 @@ type Endpoint struct {
 	CAFile string
 	// Key signs tenants' ids. A tenant can read its own URL, and must not be able to guess another's.
 	Key []byte
+	// Revoke, if set, ends the URL of the tenant with that id, if it is the one signed in the tenant's present epoch.
+	Revoke func(ctx context.Context, id string, signedIn func(epoch string) bool) error
 }
 
-func (e Endpoint) signature(id string) string {
+func (e Endpoint) signature(id, epoch string) string {
 	mac := hmac.New(sha256.New, e.Key)
-	mac.Write([]byte(id))
+	mac.Write([]byte(strings.TrimSuffix(id+"/"+epoch, "/")))
 	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func (e Endpoint) signed(id, epoch, signature string) bool {
+	return hmac.Equal([]byte(signature), []byte(e.signature(id, epoch)))
+}
+
+// revokeForeign ends another tenant's URL that this one holds, as it does when it was made from that one's backup.
+func (e Endpoint) revokeForeign(ctx context.Context, t *engine.Tenant) error {
+	stored, ok := configurations.In(t.Above).Get("", configurationName)
+	if !ok || e.Revoke == nil || len(stored.Webhooks) == 0 {
+		return nil
+	}
+	_, path, _ := strings.Cut(ptr.Deref(stored.Webhooks[0].ClientConfig.URL, ""), PathPrefix)
+	id, signature, _ := strings.Cut(path, "/")
+	if id == t.ID {
+		return nil
+	}
+	return e.Revoke(ctx, id, func(epoch string) bool { return e.signed(id, epoch, signature) })
 }
 
 // Registration returns the kind that keeps the Webhook registered in each tenant.
@@ -60,8 +81,11 @@ func (e Endpoint) Registration() engine.Kind {
 			if err != nil {
 				return err
 			}
+			if err := e.revokeForeign(ctx, t); err != nil {
+				return err
+			}
 			t.EnqueueAfter(key, caCheckPeriod)
-			_, err = configurations.In(t.Above).Put(ctx, e.configuration(t.ID, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
+			_, err = configurations.In(t.Above).Put(ctx, e.configuration(t.ID, t.WebhookEpoch, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
 				existing.Webhooks = want.Webhooks
 			})
 			return err
@@ -70,12 +94,12 @@ func (e Endpoint) Registration() engine.Kind {
 }
 
 // configuration spells out the server's defaults, so that what is stored can be compared with it.
-func (e Endpoint) configuration(id string, ca []byte) *admissionv1.MutatingWebhookConfiguration {
+func (e Endpoint) configuration(id, epoch string, ca []byte) *admissionv1.MutatingWebhookConfiguration {
 	return &admissionv1.MutatingWebhookConfiguration{
 		ObjectMeta: engine.ManagedMeta("", configurationName),
 		Webhooks: []admissionv1.MutatingWebhook{{
 			Name:         "services." + strings.TrimSuffix(keys.Prefix, "/"),
-			ClientConfig: admissionv1.WebhookClientConfig{URL: new(e.URL + PathPrefix + id + "/" + e.signature(id)), CABundle: ca},
+			ClientConfig: admissionv1.WebhookClientConfig{URL: new(e.URL + PathPrefix + id + "/" + e.signature(id, epoch)), CABundle: ca},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
 				Rule: admissionv1.Rule{

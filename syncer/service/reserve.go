@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
@@ -176,6 +179,9 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 	if headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
 		return nil, nil
 	}
+	if err := r.fits(ctx, nil, want); err != nil {
+		return nil, err
+	}
 	below, err := r.super.Services(want.Namespace).Create(ctx, want, metav1.CreateOptions{DryRun: r.dryRunOption()})
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
@@ -185,18 +191,60 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 	case r.dryRun:
 		return nil, nil
 	}
-	// The namespace is newer than the reconciler knows.
-	_, err = r.super.Namespaces().Create(ctx, r.NamespaceFor(r.service.Namespace, nil), metav1.CreateOptions{})
-	if client.IgnoreAlreadyExists(err) != nil {
-		return nil, err
+	return nil, cmp.Or(r.makeNamespace(ctx), engine.ErrWait)
+}
+
+// makeNamespace is for one that is newer than the reconciler knows. The request alone does not show that it exists: a
+// tenant's admin can write requests by hand.
+func (r reservation) makeNamespace(ctx context.Context) error {
+	tenant, err := corev1client.NewForConfig(r.tenant)
+	if err != nil {
+		return err
 	}
-	return nil, engine.ErrWait
+	if _, err := tenant.Namespaces().Get(ctx, r.service.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return policy.Refuse("namespace %q not found", r.service.Namespace)
+	} else if err != nil {
+		return err
+	}
+	have, err := r.super.Namespaces().List(ctx, r.owned())
+	if err != nil {
+		return err
+	}
+	want := r.NamespaceFor(r.service.Namespace, nil)
+	if slices.ContainsFunc(have.Items, func(n corev1.Namespace) bool { return n.Name == want.Name }) {
+		return nil
+	}
+	if err := quota.Fits(r.Policy, engine.Namespaces.GroupResource(), have, nil, want); err != nil {
+		return err
+	}
+	_, err = r.super.Namespaces().Create(ctx, want, metav1.CreateOptions{})
+	return client.IgnoreAlreadyExists(err)
+}
+
+// fits asks the super cluster what the tenant has, reservations included, as only the leader has a ledger.
+func (r reservation) fits(ctx context.Context, old client.Object, want *corev1.Service) error {
+	if !r.Policy.Confined() && len(r.Policy.Quota) == 0 {
+		return nil
+	}
+	have, err := r.super.Services(metav1.NamespaceAll).List(ctx, r.owned())
+	if err != nil {
+		return err
+	}
+	return quota.Fits(r.Policy, resources.Services.GroupResource(), have, old, want)
+}
+
+func (r reservation) owned() metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: keys.Tenant + "=" + r.ID}
 }
 
 // update changes what is allocated to a copy, and not yet where its traffic goes.
 func (r reservation) update(ctx context.Context, below, want *corev1.Service) (*corev1.Service, error) {
 	keepRouting(&want.Spec, &below.Spec)
+	old := below.DeepCopy()
 	fill(below, want)
+	if err := r.fits(ctx, old, below); err != nil {
+		return nil, err
+	}
 	below.Annotations[keys.UID], below.Annotations[keys.ReservedAt] = want.Annotations[keys.UID], want.Annotations[keys.ReservedAt]
 	delete(below.Annotations, keys.Hash)
 	return r.super.Services(below.Namespace).Update(ctx, below, metav1.UpdateOptions{DryRun: r.dryRunOption()})

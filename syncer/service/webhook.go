@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/hmac"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,8 +16,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/turnstile"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -29,26 +30,42 @@ type Webhook struct {
 	Super corev1client.CoreV1Interface
 	// Lookup finds a tenant that may be served now, or says why it may not.
 	Lookup func(ctx context.Context, id string) (engine.Settings, *rest.Config, error)
+
+	turnstiles turnstile.Set
 }
+
+// A tenant's requests are served a few at a time, which bounds how far they can together overdraw its quota.
+var webhookLimits = turnstile.Limits{PerSecond: 50, Burst: 500, AtOnce: 4, Waiting: 200}
 
 // ServeHTTP answers an AdmissionReview sent to a tenant's URL.
 func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	id, signature, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, PathPrefix), "/")
-	if !hmac.Equal([]byte(signature), []byte(w.signature(id))) {
+	r := reservation{super: w.Super, service: &corev1.Service{}}
+	var unserved error
+	if r.Settings, r.tenant, unserved = w.Lookup(request.Context(), id); !w.signed(id, r.WebhookEpoch, signature) {
 		http.Error(response, "unknown tenant", http.StatusForbidden)
 		return
 	}
-	handle := func(ctx context.Context, review admission.Request) admission.Response {
-		return w.admit(ctx, id, review)
+	// Our own answer says more than the API server's time-out would.
+	ctx, cancel := context.WithTimeout(request.Context(), webhookTimeout-5*time.Second)
+	defer cancel()
+	leave, err := w.turnstiles.Enter(ctx, id, webhookLimits)
+	if err != nil {
+		http.Error(response, "this cluster makes Services too fast: "+err.Error(), http.StatusTooManyRequests)
+		return
+	}
+	defer leave()
+	handle := func(_ context.Context, review admission.Request) admission.Response {
+		if unserved != nil {
+			return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this cluster cannot allocate addresses now: %w", unserved))
+		}
+		return r.admit(ctx, review)
 	}
 	(&admission.Webhook{Handler: admission.HandlerFunc(handle)}).ServeHTTP(response, request)
 }
 
-func (w *Webhook) admit(ctx context.Context, id string, review admission.Request) admission.Response {
-	// Our own answer says more than the API server's time-out would.
-	ctx, cancel := context.WithTimeout(ctx, webhookTimeout-5*time.Second)
-	defer cancel()
-	r := reservation{super: w.Super, service: &corev1.Service{}, dryRun: review.DryRun != nil && *review.DryRun}
+func (r reservation) admit(ctx context.Context, review admission.Request) admission.Response {
+	r.dryRun = ptr.Deref(review.DryRun, false)
 	err := json.Unmarshal(review.Object.Raw, r.service)
 	if err == nil && review.Operation == admissionv1.Update {
 		r.old = &corev1.Service{}
@@ -56,9 +73,6 @@ func (w *Webhook) admit(ctx context.Context, id string, review admission.Request
 	}
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
-	}
-	if r.Settings, r.tenant, err = w.Lookup(ctx, id); err != nil {
-		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this cluster cannot allocate addresses now: %w", err))
 	}
 	// Both sides of the patch are encoded here, so that it leaves alone the fields that we do not know.
 	before, err := json.Marshal(r.service)

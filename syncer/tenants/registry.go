@@ -1,8 +1,10 @@
 package tenants
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -16,7 +18,16 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
+)
+
+const (
+	// overLimitRetry is how long a tenant that has too much is left alone.
+	overLimitRetry = time.Minute
+	// wentBack ends the identity of a tenant that has lost writes.
+	wentBack = "-before-data-loss"
 )
 
 // Registry reconciles the NestedClusters of one shard.
@@ -29,6 +40,9 @@ type Registry struct {
 	Kinds func(engine.Settings) []engine.Kind
 	Scope daemon.Scope
 	Shard string
+	// Survey and Probe, if set, give the NetworkIsolated condition.
+	Survey *reach.Survey
+	Probe  *fence.Probe
 
 	wake     func(ctrl.Request)
 	mu       sync.Mutex
@@ -41,6 +55,11 @@ type session struct {
 	inputs string
 	// began and counted are when the session started and when its usage was last taken.
 	began, counted time.Time
+	// stray is a pod's address that counts as outside the super cluster.
+	stray string
+	// overLimit is why the session has ended, and retryAt when the next may start.
+	overLimit error
+	retryAt   time.Time
 }
 
 // Reconcile starts, restarts or ends a tenant's session, and reports on it.
@@ -89,12 +108,46 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	if seen := current.tenant.SeenIdentity(); settings.Identity == "" && seen != "" {
-		changed := nc.DeepCopy()
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, string(seen))
-		return ctrl.Result{}, r.Patch(ctx, changed, lockedPatch(nc))
+	if current.overLimit == nil && errors.Is(current.tenant.Health(), engine.ErrOverLimit) {
+		// Only the reason is kept, so that the caches go.
+		r.disconnect(request)
+		current = &session{inputs: current.inputs, overLimit: current.tenant.Health(), retryAt: time.Now().Add(overLimitRetry)}
+		r.keep(request, current)
+	}
+	if current.overLimit != nil {
+		message := fmt.Sprintf("Nothing is synced, as %v. Delete some in the tenant, or raise the limit in its profile", current.overLimit)
+		return ctrl.Result{RequeueAfter: time.Until(current.retryAt) + time.Second}, r.report(ctx, nc, nil, infrav1.OverLimitReason, message, nc.Status.Usage)
+	}
+	if identity := identityOf(current.tenant); identity != string(settings.Identity) {
+		return ctrl.Result{}, r.pin(ctx, nc, identity)
 	}
 	return r.reportHealth(ctx, nc, current)
+}
+
+// identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
+// has, which holds its sync until an admin removes it.
+func identityOf(t *engine.Tenant) string {
+	if errors.Is(t.Health(), engine.ErrWentBack) {
+		return string(t.Identity) + wentBack
+	}
+	return string(cmp.Or(t.Identity, t.SeenIdentity()))
+}
+
+func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
+	changed := nc.DeepCopy()
+	// The cluster that an admin has accepted has a history of its own.
+	if changed.Status.Progress = nil; nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
+		return r.Status().Patch(ctx, changed, lockedPatch(nc))
+	}
+	changed.Status = nc.Status
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, identity)
+	return r.Patch(ctx, changed, lockedPatch(nc))
+}
+
+func (r *Registry) keep(request ctrl.Request, s *session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[request] = s
 }
 
 func (r *Registry) connect(request ctrl.Request, settings engine.Settings, config *rest.Config) (*session, error) {
@@ -102,7 +155,8 @@ func (r *Registry) connect(request ctrl.Request, settings engine.Settings, confi
 	r.mu.Lock()
 	current := r.sessions[request]
 	r.mu.Unlock()
-	if current != nil && current.inputs == inputs && r.Engine.Tenant(settings.ID) == current.tenant {
+	if current != nil && current.inputs == inputs &&
+		(time.Now().Before(current.retryAt) || current.tenant != nil && r.Engine.Tenant(settings.ID) == current.tenant) {
 		return current, nil
 	}
 	r.disconnect(request)
@@ -111,9 +165,7 @@ func (r *Registry) connect(request ctrl.Request, settings engine.Settings, confi
 		return nil, blocked(infrav1.InvalidKubeconfigReason, "The Cluster's kubeconfig cannot be used: %v", err)
 	}
 	current = &session{tenant: tenant, inputs: inputs, began: time.Now()}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sessions[request] = current
+	r.keep(request, current)
 	return current, nil
 }
 
@@ -122,7 +174,7 @@ func (r *Registry) disconnect(request ctrl.Request) {
 	current, ok := r.sessions[request]
 	delete(r.sessions, request)
 	r.mu.Unlock()
-	if ok && r.Engine.Tenant(current.tenant.ID) == current.tenant {
+	if ok && current.tenant != nil && r.Engine.Tenant(current.tenant.ID) == current.tenant {
 		r.Engine.Disconnect(current.tenant.ID)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
@@ -61,6 +60,24 @@ func (d Directory) Lookup(ctx context.Context, id string) (engine.Settings, *res
 	return d.resolve(ctx, owner)
 }
 
+// Policy returns that of the tenant with that id, unless there is none or it is paused.
+func (d Directory) Policy(ctx context.Context, id string) (policy.Policy, bool) {
+	settings, _, err := d.Lookup(ctx, id)
+	o, _ := errors.AsType[*obstacle](err)
+	return settings.Policy, settings.Policy.Profile != "" && (o == nil || o.reason != clusterv1.PausedReason)
+}
+
+// Revoke begins a new epoch of a tenant's Service webhook, if a URL that has leaked is of the present one.
+func (d Directory) Revoke(ctx context.Context, id string, signedIn func(epoch string) bool) error {
+	owner, err := d.owner(ctx, id)
+	if owner == nil || !signedIn(owner.Annotations[keys.WebhookEpoch]) {
+		return err
+	}
+	changed := owner.DeepCopy()
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.WebhookEpoch, time.Now().UTC().Format(time.RFC3339Nano))
+	return d.Patch(ctx, changed, lockedPatch(owner))
+}
+
 // owner returns the NestedCluster with the best claim to an id, or nil.
 func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster, error) {
 	var claimants infrav1.NestedClusterList
@@ -79,7 +96,7 @@ func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster
 // resolve gathers a tenant's settings. An *obstacle says what is missing.
 func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engine.Settings, *rest.Config, error) {
 	s := engine.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
-	s.Identity = types.UID(nc.Annotations[keys.Identity])
+	s.Identity, s.WebhookEpoch = types.UID(nc.Annotations[keys.Identity]), nc.Annotations[keys.WebhookEpoch]
 	var err error
 	if s.Policy, err = d.policy(ctx, nc); err != nil {
 		return s, nil, err
@@ -103,6 +120,9 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 	s.OwnScheduler = kubeconfig.Annotations[keys.Scheduler] == "true"
 	s.Source, s.Restore, s.TokenKey = client.ObjectKeyFromObject(&kubeconfig), kubeconfig.Annotations[keys.Restore], kubeconfig.Annotations[keys.TokenKey]
 	s.ResumedAt, _ = time.Parse(time.RFC3339, kubeconfig.Annotations[keys.ResumedAt]) // Without one it never has.
+	if progress := nc.Status.Progress; progress != nil && progress.Restore == s.Restore && s.Identity != "" {
+		s.Revision = progress.Revision
+	}
 	switch kubeconfig.Annotations[keys.Suspended] {
 	case keys.SuspendedAsleep:
 		return s, nil, blocked(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
@@ -143,15 +163,13 @@ func (d Directory) policy(ctx context.Context, nc *infrav1.NestedCluster) (polic
 	if profile.Spec.NamespaceSelector == nil {
 		return policy.For(&profile), nil
 	}
-	selector, err := metav1.LabelSelectorAsSelector(profile.Spec.NamespaceSelector)
-	if err != nil {
-		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: the spec.namespaceSelector of %q is invalid: %v", profile.Name, err)
-	}
 	var namespace corev1.Namespace
 	if err := d.Get(ctx, client.ObjectKey{Name: nc.Namespace}, &namespace); err != nil {
 		return policy.Policy{}, err
 	}
-	if !selector.Matches(labels.Set(namespace.Labels)) {
+	if admitted, err := profile.Spec.Admits(namespace.Labels); err != nil {
+		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: the spec.namespaceSelector of %q is invalid: %v", profile.Name, err)
+	} else if !admitted {
 		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: %q may not be used in the namespace %s", profile.Name, nc.Namespace)
 	}
 	return policy.For(&profile), nil

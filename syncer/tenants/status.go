@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -30,17 +31,20 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 	usage := nc.Status.Usage
 	// Our own write brings us back at once, so a count that keeps changing must not be taken each time.
 	if t := s.tenant; t.Warm() && time.Since(s.counted) > usagePeriod/2 {
-		s.counted = time.Now()
-		usage = &infrav1.Usage{
-			Namespaces: int32(len(engine.Namespaces.In(t.Below).Of(t))),
-			Pods:       int32(len(resources.Pods.In(t.Below).Of(t))),
-		}
+		pods := resources.Pods.In(t.Below).Of(t)
+		s.counted, s.stray = time.Now(), r.stray(ctx, t, pods)
+		usage = &infrav1.Usage{Namespaces: int32(len(engine.Namespaces.In(t.Below).Of(t))), Pods: int32(len(pods)), Quota: t.Used()}
 	}
 	reason, message := infrav1.ReadyReason, ""
 	switch err := s.tenant.Health(); {
 	case errors.Is(err, engine.ErrUnreachable):
 		reason, message = infrav1.UnreachableReason, err.Error()
+	case errors.Is(err, engine.ErrUnreadable):
+		reason, message = infrav1.UnreadableReason, "The API server answers, but the syncer "+err.Error()
 	case errors.Is(err, engine.ErrReplaced):
+		if strings.HasSuffix(string(s.tenant.Identity), wentBack) {
+			err = engine.ErrWentBack
+		}
 		reason, message = infrav1.ReplacedReason, fmt.Sprintf("Nothing is synced, as %v. Restore its etcd; or remove the annotation %s, "+
 			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
 	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
@@ -48,11 +52,11 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 	case err != nil:
 		reason, message = infrav1.StartingReason, err.Error()
 	}
-	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, s.tenant, reason, message, usage)
+	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, s, reason, message, usage)
 }
 
-// report writes the status. The tenant is nil if it has no session.
-func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, t *engine.Tenant, reason, message string, usage *infrav1.Usage) error {
+// report writes the status. The session may be nil.
+func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *session, reason, message string, usage *infrav1.Usage) error {
 	ready := metav1.Condition{
 		Type: infrav1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation,
 		Reason: reason, Message: clip(message),
@@ -62,7 +66,18 @@ func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, t *eng
 	}
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
+	var t *engine.Tenant
+	if s != nil {
+		t = s.tenant
+	}
+	// The revision moves all the time, so it is stored only along with a change in what could be lost.
+	if t != nil && reason == infrav1.ReadyReason && !equality.Semantic.DeepEqual(usage, nc.Status.Usage) {
+		changed.Status.Progress = &infrav1.Progress{Revision: t.Revision(), Restore: t.Restore}
+	}
 	setCustomKinds(changed, t)
+	setCompliance(changed, t)
+	setLimits(changed, t, ready)
+	r.setIsolation(ctx, changed, s)
 	if meta.SetStatusCondition(&changed.Status.Conditions, ready); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
 		return nil
 	}
@@ -87,5 +102,5 @@ func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
 }
 
 func clip(message string) string {
-	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	return text.Clip(message, maxMessage)
 }

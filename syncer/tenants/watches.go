@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -26,6 +27,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 )
 
 // CacheOptions returns what the manager of a Registry is to cache. NestedClusters are read in every namespace, as an id
@@ -40,6 +42,7 @@ func CacheOptions(scope daemon.Scope) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&clusterv1.Cluster{}: {Namespaces: scope.Namespaces()},
+			&corev1.Node{}:       {Transform: reach.TrimNode},
 			&corev1.Namespace{}:  {Label: labelled(keys.Tenant, selection.DoesNotExist)},
 			&corev1.Secret{}: {
 				Namespaces: scope.Namespaces(),
@@ -70,6 +73,18 @@ func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error
 	if err != nil {
 		return err
 	}
+	probed := make(chan event.GenericEvent, 1)
+	if r.Probe != nil {
+		r.Probe.Changed = func() {
+			select {
+			case probed <- event.GenericEvent{Object: &infrav1.NestedCluster{}}:
+			default:
+			}
+		}
+		if err := mgr.Add(r.Probe); err != nil {
+			return err
+		}
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("tenants").
 		For(&infrav1.NestedCluster{}).
@@ -95,6 +110,7 @@ func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error
 			r.wake = queue.Add
 			return nil
 		})).
+		WatchesRawSource(source.Channel(probed, r.enqueue(func(client.Object, *infrav1.NestedCluster) bool { return true }))).
 		Complete(r)
 }
 

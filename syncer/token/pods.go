@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -22,7 +23,7 @@ var Pods = engine.Kind{
 	Watches: []engine.Watch{
 		resources.ServiceAccounts.Above(nil),
 		resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-			if c.Gone || translate.Finished(c.Now) {
+			if c.Gone || podspec.Finished(c.Now) {
 				t.Enqueue(Key(c.Last))
 			}
 		}),
@@ -47,7 +48,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	name, uid, _ := strings.Cut(key.Name, "/")
 	meta := t.OwnMeta(key.Namespace, translate.TokenSecret(types.UID(uid)))
 	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
-	if !ok || string(pod.UID) != uid || translate.Finished(pod) {
+	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
 		secrets := resources.Secrets.In(t.Below)
 		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
 			return secrets.Delete(ctx, secret)

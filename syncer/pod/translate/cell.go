@@ -91,16 +91,10 @@ func cellAnnotations(s engine.Settings, pod *corev1.Pod, asked func(string) stri
 		services = append(services, shared.Namespace+"/"+shared.Name)
 	}
 	annotations[keys.CellServices] = strings.Join(services, ",")
-	return annotations, s.Policy.CheckCell(vm)
-}
-
-// keepCell copies the annotations that a copy was placed with. They never follow the original's.
-func keepCell(annotations map[string]string, below *corev1.Pod) {
-	for _, key := range append([]string{keys.CellServices}, request.Annotations...) {
-		if value, ok := below.Annotations[key]; ok {
-			annotations[key] = value
-		}
+	if s.Policy.Isolated() {
+		annotations[keys.CellIsolated] = "true"
 	}
+	return annotations, s.Policy.CheckCell(vm)
 }
 
 // requiredArchitecture returns the one that the pod's selector or affinity leaves, if it leaves only one.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -49,7 +50,7 @@ func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *core
 		now.resources = sent.resources
 	}
 	if now.metadata != sent.metadata {
-		keepCell(meta.Annotations, below)
+		keepOurs(&meta, below)
 		engine.MergeMetadata(changed, &meta)
 	}
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())
@@ -109,5 +110,17 @@ func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(fro
 				visit(&from, to)
 			}
 		}
+	}
+}
+
+// keepOurs copies the keys that say what has become of a copy. They never follow the original's.
+func keepOurs(meta *metav1.ObjectMeta, below *corev1.Pod) {
+	for _, key := range append([]string{keys.CellServices, keys.CellIsolated}, request.Annotations...) {
+		if value, ok := below.Annotations[key]; ok {
+			meta.Annotations[key] = value
+		}
+	}
+	if value, ok := below.Labels[keys.Overdue]; ok {
+		meta.Labels[keys.Overdue] = value
 	}
 }

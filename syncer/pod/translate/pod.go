@@ -52,8 +52,15 @@ func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev
 	spec := original.Spec.DeepCopy()
 	spec.EphemeralContainers = nil // They may only be added later.
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = Account, "", new(false)
-	// These name controllers of the tenant's, which do not see the copy.
-	spec.SchedulerName, spec.EvictionResponders = "", nil
+	// Any other name is that of a controller of the tenant's, which does not see the copy.
+	spec.SchedulerName, spec.EvictionResponders = s.Policy.SuperScheduler(spec), nil
+	if grace := spec.TerminationGracePeriodSeconds; grace != nil {
+		*grace = s.Policy.Grace(*grace)
+	}
+	// A cell's images are its own.
+	if s.Policy.PullsAlways() && !around.Placement.InCell() {
+		pullAlways(spec)
+	}
 	// The super cluster's admission computes these, and refuses other values.
 	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy, spec.Overhead = around.PriorityClass, nil, nil, nil
 

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
+)
+
+// retriesPerRelease is how many of the keys that wait for quota are tried when an object goes. All try again in time.
+const retriesPerRelease = 8
+
+func (s Scope) counts() bool { return s == Copies || s == Contested }
+
+// admit is asked before each write to the super cluster, so no kind can get around a quota or a rate.
+func (e *Engine) admit(r resource, old, now client.Object) (cancel func(), err error) {
+	t := e.Tenant(now.GetLabels()[keys.Tenant])
+	if t == nil || !r.scope.counts() {
+		return func() {}, nil
+	}
+	// What keeps a tenant in must not depend on the tenant's leaving room for it.
+	if _, isCopy := now.GetAnnotations()[keys.UID]; !isCopy && r.kind == "NetworkPolicy" || r.kind == Namespaces.Kind && old != nil {
+		return func() {}, nil
+	}
+	if cancel, err = e.ledger.Admit(t.Policy, r.GroupResource(), old, now); err == nil {
+		if debt := t.meter.write(); debt > 0 {
+			t.foreground.Rest(debt)
+		}
+	}
+	return cancel, err
+}
+
+// Used returns what the tenant has of the resources that its quota bounds.
+func (t *Tenant) Used() corev1.ResourceList { return t.engine.ledger.Used(t.ID).Shown(t.Policy) }
+
+// OverQuota returns the reason of one of the keys that wait for quota, or nil.
+func (t *Tenant) OverQuota() (reason error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, refusal := range t.overQuota {
+		if reason == nil || refusal.Error() < reason.Error() {
+			reason = refusal
+		}
+	}
+	return reason
+}
+
+func (t *Tenant) noteQuota(key Key, err error) {
+	refusal, exceeded := errors.AsType[quota.Exceeded](err)
+	t.mu.Lock()
+	before := len(t.overQuota) > 0
+	if exceeded {
+		t.overQuota[key] = refusal
+	} else {
+		delete(t.overQuota, key)
+	}
+	flipped := before != (len(t.overQuota) > 0)
+	t.mu.Unlock()
+	if flipped {
+		t.changed()
+	}
+}
+
+func (t *Tenant) retryOverQuota() {
+	var some []Key
+	t.mu.Lock()
+	for key := range t.overQuota {
+		if some = append(some, key); len(some) == retriesPerRelease {
+			break
+		}
+	}
+	t.mu.Unlock()
+	for _, key := range some {
+		t.Enqueue(key)
+	}
+}

@@ -1,0 +1,90 @@
+package fence
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+var policies = engine.Resource[*networkingv1.NetworkPolicy]{
+	GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), Kind: "NetworkPolicy",
+}
+
+// copyName keeps a tenant's policy from taking the place of one of ours.
+func copyName(name string) string {
+	if strings.HasPrefix(name, ownPrefix) || strings.HasPrefix(name, mapping.Own("copy-")) {
+		return mapping.Data(name)
+	}
+	return name
+}
+
+// copies returns the kind that sends the tenant's policies down.
+func (f *fence) copies() engine.Kind {
+	kind := engine.Down[*networkingv1.NetworkPolicy]{
+		Resource: policies, Rename: copyName, Fill: f.fill,
+		Watches: []engine.Watch{policies.Below(enqueueSelected)},
+	}.Kind()
+	send := kind.Reconcile
+	kind.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+		b, err := f.boundary(ctx, t)
+		if err != nil {
+			return err
+		}
+		if err = send(ctx, t, key); b == nil || !engine.Refused(err) {
+			return err
+		}
+		// A refusal leaves the copy as it was, which must not be a way to keep what a narrower boundary takes away.
+		stale, ok := policies.In(t.Below).Get(t.Namespace(key.Namespace), copyName(key.Name))
+		if ok && metav1.HasAnnotation(stale.ObjectMeta, keys.UID) && stale.Annotations[keys.Boundary] != b.digest {
+			return errors.Join(err, policies.In(t.Below).Delete(ctx, stale))
+		}
+		return err
+	}
+	return kind
+}
+
+func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPolicy) error {
+	if err := t.Policy.CheckNetworkPolicy(&original.Spec); err != nil {
+		return err
+	}
+	below.Spec = *original.Spec.DeepCopy()
+	// The tenant's DNS needs no translation: it runs in the mapped kube-system, with the usual label.
+	mapNamespaces := func(peers []networkingv1.NetworkPolicyPeer) {
+		for i, peer := range peers {
+			peers[i].NamespaceSelector = t.NamespaceSelector(peer.NamespaceSelector)
+		}
+	}
+	for _, rule := range below.Spec.Ingress {
+		mapNamespaces(rule.From)
+	}
+	for _, rule := range below.Spec.Egress {
+		mapNamespaces(rule.To)
+	}
+	if b := f.known.Load(); b != nil {
+		metav1.SetMetaDataAnnotation(&below.ObjectMeta, keys.Boundary, b.digest)
+		b.narrow(&below.Spec, publishedPorts(t, original.Namespace))
+	}
+	return nil
+}
+
+// publishedPorts has a named port's number too, as a policy may know it by either.
+func publishedPorts(t *engine.Tenant, namespace string) (ports []networkingv1.NetworkPolicyPort) {
+	for _, service := range publishedIn(t, namespace) {
+		ports = append(ports, reach.TargetPorts(service)...)
+		for _, slice := range resources.SlicesOf(t.Below, service.Namespace, service.Name) {
+			if resources.FromSelector(slice) {
+				ports = append(ports, reach.SlicePorts(slice)...)
+			}
+		}
+	}
+	return sorted(ports)
+}

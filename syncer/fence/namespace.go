@@ -1,0 +1,155 @@
+package fence
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+)
+
+const namespaceKind = "Fence"
+
+// ownPrefix begins the name of each policy of ours.
+var ownPrefix = mapping.Own("network-")
+
+// deny is written last, so a namespace that has it has the others too.
+var deny = ownPrefix + "deny"
+
+func namespaceKey(namespace string) engine.Key {
+	return engine.Key{Kind: namespaceKind, Namespace: namespace}
+}
+
+// Ensure returns nil once a pod may start in the super namespace of a tenant's.
+func Ensure(ctx context.Context, t *engine.Tenant, namespace string) error {
+	if standing, ok := policies.In(t.Below).Get(t.Namespace(namespace), deny); !t.Policy.Isolated() || ok && ours(standing) {
+		return nil
+	}
+	return t.Sync(ctx, namespaceKey(namespace))
+}
+
+func ours(policy *networkingv1.NetworkPolicy) bool {
+	return strings.HasPrefix(policy.Name, ownPrefix) && !metav1.HasAnnotation(policy.ObjectMeta, keys.UID)
+}
+
+// enqueueNamespace has all that depends on the boundary or on the namespace's Services written anew.
+func enqueueNamespace(t *engine.Tenant, namespace string) {
+	if namespace == "" {
+		return
+	}
+	t.Enqueue(namespaceKey(namespace))
+	for _, policy := range policies.In(t.Above).List(namespace) {
+		t.Enqueue(policies.Key(namespace, policy.Name))
+	}
+}
+
+func (f *fence) namespaces() engine.Kind {
+	return engine.Kind{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
+		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+			if c.Added {
+				t.Enqueue(namespaceKey(c.Now.Annotations[keys.Namespace]))
+			}
+		}),
+		policies.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
+			if strings.HasPrefix(c.Last.Name, ownPrefix) {
+				t.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
+			}
+		}),
+		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			if published(c.Old) || published(c.Now) {
+				enqueueNamespace(t, c.Last.Annotations[keys.Namespace])
+			}
+		}),
+		resources.EndpointSlices.Below(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
+			service, _ := resources.Services.In(t.Below).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
+			if published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
+				enqueueNamespace(t, service.Annotations[keys.Namespace])
+			}
+		}),
+	}}
+}
+
+// published reports whether the tenant has asked for a Service to be reached from outside the cluster. Such traffic
+// comes from addresses that we cannot know: a node's, a tunnel's, a load balancer's.
+func published(service *corev1.Service) bool {
+	return service != nil && len(service.Spec.Selector) > 0 && service.Annotations[keys.UID] != "" &&
+		(service.Spec.Type == corev1.ServiceTypeNodePort || service.Spec.Type == corev1.ServiceTypeLoadBalancer || len(service.Spec.ExternalIPs) > 0)
+}
+
+func publishedIn(t *engine.Tenant, namespace string) []*corev1.Service {
+	return slices.DeleteFunc(resources.Services.In(t.Below).List(t.Namespace(namespace)), func(s *corev1.Service) bool { return !published(s) })
+}
+
+func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
+	if !ok || namespace.DeletionTimestamp != nil {
+		return nil
+	}
+	b, err := f.boundary(ctx, t)
+	if err != nil {
+		return err
+	}
+	below := policies.In(t.Below)
+	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool { return !strings.HasPrefix(p.Name, ownPrefix) })
+	var wanted []*networkingv1.NetworkPolicy
+	if b != nil && (len(standing) > 0 || inhabited(t, key.Namespace)) {
+		wanted = b.policies(t.Settings, key.Namespace, publishedIn(t, key.Namespace))
+	}
+	for _, want := range wanted {
+		if _, err := below.Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec }); err != nil {
+			return err
+		}
+	}
+	// The denial goes first, or a tenant that is being opened would be closed for a moment.
+	slices.SortFunc(standing, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	for _, policy := range standing {
+		if !slices.ContainsFunc(wanted, func(want *networkingv1.NetworkPolicy) bool { return want.Name == policy.Name }) {
+			if err := below.Delete(ctx, policy); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inhabited spares the CNI the policies of namespaces that have never had a pod.
+func inhabited(t *engine.Tenant, namespace string) bool {
+	return namespace == metav1.NamespaceSystem || len(resources.Pods.In(t.Above).List(namespace)) > 0 ||
+		len(resources.Pods.In(t.Below).List(t.Namespace(namespace))) > 0
+}
+
+// policies returns ours for one namespace.
+func (b *boundary) policies(s engine.Settings, namespace string, published []*corev1.Service) (all []*networkingv1.NetworkPolicy) {
+	add := func(name string, pods *metav1.LabelSelector, spec networkingv1.NetworkPolicySpec, types ...networkingv1.PolicyType) {
+		spec.PodSelector, spec.PolicyTypes = *pods, types
+		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})
+	}
+	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
+	add(ownPrefix+"egress", reach.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...)}, out)
+	add(ownPrefix+"ingress", reach.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(b.ingress...)}, in)
+	for _, service := range published {
+		pods := reach.Lacking(keys.PolicedIngress)
+		pods.MatchLabels = service.Spec.Selector
+		anyone := reach.Grant{Anywhere: true, Ports: reach.TargetPorts(service)}
+		add(ownPrefix+"service-"+service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(anyone)}, in)
+	}
+	if namespace == metav1.NamespaceSystem {
+		// CoreDNS forwards to its node's resolver, wherever that is.
+		resolver := reach.Grant{Anywhere: true, Ports: slices.Concat(reach.Ports(corev1.ProtocolUDP, 53), reach.Ports(corev1.ProtocolTCP, 53))}
+		add(ownPrefix+"dns", &metav1.LabelSelector{MatchLabels: service.DNSPods()}, networkingv1.NetworkPolicySpec{Egress: reach.Egress(resolver)}, out)
+	}
+	add(deny, &metav1.LabelSelector{}, networkingv1.NetworkPolicySpec{}, in, out)
+	return all
+}

@@ -1,0 +1,108 @@
+package integration
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// A running session sees its watches break, and lists again from an API server with the same credentials.
+func TestAnEtcdThatComesUpEmptyOrOlderDeletesNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		identity func(was types.UID) types.UID
+		revision int
+		says     string
+	}{
+		"empty": {func(types.UID) types.UID { return "another" }, 1 << 30, "another cluster's data"},
+		"older": {func(was types.UID) types.UID { return was }, 2, "older data"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			own := ownTenant(t, infrav1.TenantProfileSpec{})
+			s, m := newSpace(t, own), management(t)
+			system := await[*corev1.Namespace](s.above, metav1.NamespaceSystem)
+			var lost atomic.Bool
+			breakWatches := interpose(t, own, func(w http.ResponseWriter, r *http.Request) bool {
+				if !lost.Load() {
+					return false
+				}
+				w.Header().Set("Content-Type", "application/json")
+				switch {
+				case r.URL.Path == "/api/v1/namespaces" && r.URL.Query().Has("fieldSelector"):
+					_, _ = fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "NamespaceList", "metadata": {"resourceVersion": "%d"}, "items": [{"metadata": {"uid": %q}}]}`,
+						c.revision, c.identity(system.UID))
+				case r.URL.Path != "/api/v1/pods":
+					return false
+				case r.URL.Query().Has("watch"):
+					http.Error(w, "", http.StatusGone)
+				default:
+					_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "PodList"}`)
+				}
+				return true
+			})
+			s.run(s.pod("steady"), "10.0.0.9")
+
+			lost.Store(true)
+			breakWatches()
+			s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, c.says))
+			s.Consistently(get[*corev1.Pod](s.below, "steady")).Should(HaveField("DeletionTimestamp", BeNil()))
+
+			if lost.Store(false); name == "older" {
+				s.Consistently(own.ready).Should(HaveField("Reason", infrav1.ReplacedReason), "though the revision has caught up")
+			}
+			change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
+			s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
+		})
+	}
+}
+
+func TestDataThatWentBackWhileNoSyncerRanIsNoticed(t *testing.T) {
+	t.Parallel()
+	own, m := ownTenant(t, infrav1.TenantProfileSpec{}), management(t)
+	s := newSpace(t, own)
+	await[*infrav1.NestedCluster](m, own.Name, HaveField("Status.Progress", Not(BeNil())))
+	pause := func(paused bool) { change(m, own.Name, func(c *clusterv1.Cluster) { c.Spec.Paused = &paused }) }
+	pause(true)
+	s.Eventually(own.ready).Should(HaveField("Reason", clusterv1.PausedReason))
+	change(m, own.Name, func(nc *infrav1.NestedCluster) { nc.Status.Progress.Revision += 1000 }, "status")
+	pause(false)
+	s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, "older data"))
+	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
+	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
+}
+
+func TestAWebhookURLThatABackupHasLeakedIsRevoked(t *testing.T) {
+	t.Parallel()
+	source, clone := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{})), newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))
+	const name = "nested-services"
+	leaked := await[*registrationv1.MutatingWebhookConfiguration](source.above, name).Webhooks[0].ClientConfig
+	caller, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: leaked.CABundle}})
+	source.Expect(err).NotTo(HaveOccurred())
+	call := func() (*http.Response, error) {
+		return caller.Post(*leaked.URL, "application/json", strings.NewReader("{}"))
+	}
+	source.Expect(call()).To(HaveHTTPStatus(http.StatusOK))
+
+	change(clone.above, name, func(c *registrationv1.MutatingWebhookConfiguration) {
+		c.Webhooks[0].ClientConfig, c.Webhooks[0].Rules = leaked, nil
+	})
+	source.Eventually(call).Should(HaveHTTPStatus(http.StatusForbidden))
+	source.Eventually(func() error {
+		return source.above.Create(source.ctx, &corev1.Service{ObjectMeta: source.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+	}).Should(Succeed())
+}

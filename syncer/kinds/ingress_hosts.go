@@ -1,0 +1,108 @@
+package kinds
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+const (
+	byDomain = "domain"
+	hostRace = 5 * time.Second
+)
+
+// ingressHosts returns the hosts that an Ingress routes or has a certificate for. Empty stands for every host.
+func ingressHosts(ingress *networkingv1.Ingress) (hosts []string) {
+	for _, rule := range ingress.Spec.Rules {
+		hosts = append(hosts, rule.Host)
+	}
+	for _, tls := range ingress.Spec.TLS {
+		hosts = append(hosts, tls.Hosts...)
+	}
+	// Some controllers make it the backend of every request that has no other.
+	if ingress.Spec.DefaultBackend != nil {
+		hosts = append(hosts, "")
+	}
+	return hosts
+}
+
+// ingressDomains indexes an Ingress under each host, and under each domain above it with a dot in front.
+func ingressDomains(ingress *networkingv1.Ingress) (domains []string) {
+	for _, host := range ingressHosts(ingress) {
+		domains = append(append(domains, host), domainsAbove(host)...)
+	}
+	return domains
+}
+
+func domainsAbove(host string) (domains []string) {
+	for i, c := range host {
+		if c == '.' {
+			domains = append(domains, host[i:])
+		}
+	}
+	return domains
+}
+
+// rivals returns the Ingresses of others from which one with that host would take requests, or to which it would lose
+// them. Controllers differ on how many labels a wildcard covers. The super cluster's own wildcard is its catch-all.
+func rivals(t *engine.Tenant, host string) []*networkingv1.Ingress {
+	below := ingressResource.In(t.Below)
+	found := below.ByIndex(byDomain, strings.TrimPrefix(host, "*"))
+	for _, domain := range domainsAbove(host) {
+		for _, wild := range below.ByIndex(byDomain, "*"+domain) {
+			if wild.Labels[keys.Tenant] != "" {
+				found = append(found, wild)
+			}
+		}
+	}
+	return slices.DeleteFunc(found, func(other *networkingv1.Ingress) bool { return other.Labels[keys.Tenant] == t.ID })
+}
+
+func taken(host string) error {
+	return policy.Refuse("spec.rules: the host %q is in use outside this cluster", host)
+}
+
+// checkNewHosts refuses a host that the Ingress's copy does not have yet, and may not have.
+func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
+	var held []string
+	if below, ok := ingressResource.In(t.Below).Get(t.Namespace(original.Namespace), original.Name); ok {
+		held = ingressHosts(below)
+	}
+	for _, host := range ingressHosts(original) {
+		if slices.Contains(held, host) {
+			continue
+		}
+		if err := t.Policy.CheckIngressHost(types.NamespacedName{Namespace: t.Source.Namespace, Name: t.Name}, host); err != nil {
+			return err
+		}
+		if t.Policy.Confined() && host != "" && len(rivals(t, host)) > 0 {
+			return taken(host)
+		}
+	}
+	return nil
+}
+
+// checkHeldHosts has the younger of two copies give up a host that both came by at the same moment.
+func checkHeldHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
+	below, ok := ingressResource.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
+	if !ok || !t.Policy.Confined() {
+		return nil
+	}
+	older := func(other *networkingv1.Ingress) bool {
+		return cmp.Or(other.CreationTimestamp.Compare(below.CreationTimestamp.Time), cmp.Compare(other.UID, below.UID)) < 0
+	}
+	for _, host := range ingressHosts(below) {
+		if host != "" && slices.ContainsFunc(rivals(t, host), older) {
+			return taken(host)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package quota
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+// holdTime is how long room is kept for a write that the watch does not report.
+const holdTime = 30 * time.Second
+
+// Ledger has each tenant's total. It is made from what the caches report, and so survives no restart and needs to survive none.
+type Ledger struct {
+	mu       sync.Mutex
+	accounts map[string]*account
+}
+
+type account struct {
+	used Amounts
+	// held is the room kept for writes that are yet to be observed.
+	held map[item]hold
+}
+
+type item struct {
+	kind schema.GroupResource
+	name client.ObjectKey
+}
+
+type hold struct {
+	growth Amounts
+	// read is the resource version from which the write was made.
+	read  string
+	until time.Time
+}
+
+func (l *Ledger) account(tenant string) *account {
+	if l.accounts[tenant] == nil {
+		if l.accounts == nil {
+			l.accounts = map[string]*account{}
+		}
+		l.accounts[tenant] = &account{used: Amounts{}, held: map[item]hold{}}
+	}
+	return l.accounts[tenant]
+}
+
+// Observe counts an object's change, and reports whether that made room. Old or now may be nil.
+func (l *Ledger) Observe(kind schema.GroupResource, old, now client.Object) (freed bool) {
+	before, after := Cost(kind, old), Cost(kind, now)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.book(kind, now, after, 1)
+	l.book(kind, old, before, -1)
+	for name, amount := range before {
+		freed = freed || name != Bytes && after[name] < amount
+	}
+	return freed
+}
+
+func (l *Ledger) book(kind schema.GroupResource, obj client.Object, cost Amounts, sign int64) {
+	if obj == nil || obj.GetLabels()[keys.Tenant] == "" {
+		return
+	}
+	tenant := obj.GetLabels()[keys.Tenant]
+	a, key := l.account(tenant), item{kind, client.ObjectKeyFromObject(obj)}
+	a.used.add(cost, sign)
+	if h, ok := a.held[key]; ok && sign > 0 && h.read != obj.GetResourceVersion() {
+		delete(a.held, key)
+	}
+	if len(a.used) == 0 {
+		delete(l.accounts, tenant)
+	}
+}
+
+// Admit keeps room for a write, or refuses it. Old is nil for a new object. Call cancel if the write fails.
+func (l *Ledger) Admit(p policy.Policy, kind schema.GroupResource, old, now client.Object) (cancel func(), err error) {
+	h, key := hold{growth: Growth(kind, old, now), until: time.Now().Add(holdTime)}, item{kind, client.ObjectKeyFromObject(now)}
+	maps.DeleteFunc(h.growth, func(name corev1.ResourceName, amount int64) bool {
+		_, bounded := p.Most(name)
+		return !bounded || amount <= 0
+	})
+	if len(h.growth) == 0 {
+		return func() {}, nil
+	}
+	if old != nil {
+		h.read = old.GetResourceVersion()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.account(now.GetLabels()[keys.Tenant])
+	maps.DeleteFunc(a.held, func(other item, h hold) bool { return other == key || time.Now().After(h.until) })
+	used := maps.Clone(a.used)
+	for _, other := range a.held {
+		used.add(other.growth, 1)
+	}
+	if err := Check(p, used, h.growth); err != nil {
+		return nil, err
+	}
+	a.held[key] = h
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(a.held, key)
+	}, nil
+}
+
+// Used returns a tenant's total.
+func (l *Ledger) Used(tenant string) Amounts {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.accounts[tenant]; a != nil {
+		return maps.Clone(a.used)
+	}
+	return nil
+}
