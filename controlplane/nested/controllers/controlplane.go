@@ -127,7 +127,7 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		r.claim, r.applyLifetime, r.recordDecisions, r.decideSleep, r.ensureServices, r.scheduleBackups,
 		// What follows can replace pods.
 		r.takeTurn, r.ensureExposure, r.beginRestore,
-		certifying(r.ensureRoots), r.joinSharedEtcd, r.configure, certifying(r.issueCertificates),
+		certifying(r.ensureRoots), r.joinSharedEtcd, r.ensurePolicies, r.configure, certifying(r.issueCertificates),
 		r.ensureComponents, r.ensureKubeconfig, r.ensureWaker,
 		r.endTurn, r.askWaker, r.continueRestore, r.continueRotation, r.encryptStored,
 	} {

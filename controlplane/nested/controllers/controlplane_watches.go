@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,24 +11,37 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 )
 
 var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
+	surveyed := make(chan event.GenericEvent, 1)
+	r.survey.Changed = func(before, now reach.Cluster) {
+		if !before.Public.Equal(now.Public) && len(surveyed) == 0 {
+			surveyed <- event.GenericEvent{Object: &corev1.Node{}}
+		}
+	}
+	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return r.forAll(ctx) })
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.NestedControlPlane{}).
 		Owns(&corev1.Service{}).
 		Owns(&corev1.Pod{}).
 		Owns(&appsv1.Deployment{}).
 		Owns(&networkingv1.Ingress{}).
+		Owns(&networkingv1.NetworkPolicy{}).
+		Watches(&infrav1.TenantProfile{}, everyone).
+		WatchesRawSource(source.Channel(surveyed, everyone)).
 		WatchesRawSource(r.planeErrands).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
 			return pod.GetLabels()[keys.Component] == names.Waker
@@ -42,7 +56,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	for _, k := range kinds {
 		b = b.Owns(k.object())
 	}
-	return b.Complete(r)
+	return errors.Join(mgr.Add(r.survey), b.Complete(r))
 }
 
 func forCluster(_ context.Context, obj client.Object) []ctrl.Request {
@@ -78,7 +92,7 @@ func (r *controlPlaneReconciler) forClusterNamed(ctx context.Context, namespace,
 func (r *controlPlaneReconciler) forAll(ctx context.Context) []ctrl.Request {
 	list := &v1alpha1.NestedControlPlaneList{}
 	if err := r.Client.List(ctx, list); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the control planes that trust the serving CA")
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the control planes")
 	}
 	requests := make([]ctrl.Request, len(list.Items))
 	for i := range list.Items {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
 // maxErrorMessage bounds an error in a condition, in bytes.
@@ -77,7 +77,7 @@ func problemOf(err error) health.Problem {
 
 func clip(message string) string {
 	if len(message) > maxErrorMessage {
-		return strings.ToValidUTF8(message[:maxErrorMessage], "") + "..."
+		return text.Clip(message, maxErrorMessage) + "..."
 	}
 	return message
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 )
 
 // DefaultMaxRolling is the default of Options.MaxRolling.
@@ -62,6 +63,7 @@ type reconciler struct {
 	// planeErrands are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
 	planeErrands, etcdErrands *errand.Runner
 	turns                     *turns
+	survey                    *reach.Survey
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
@@ -77,7 +79,7 @@ func newReconciler(mgr ctrl.Manager, o Options) reconciler {
 		Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
 		events:       mgr.GetEventRecorder(string(owned.FieldManager)),
 		planeErrands: &errand.Runner{}, etcdErrands: &errand.Runner{},
-		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)},
+		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: reach.NewSurvey(mgr),
 	}
 }
 
@@ -115,6 +117,8 @@ func (o Options) Cache() (cache.Options, error) {
 			&corev1.PersistentVolumeClaim{}: labelled,
 			&appsv1.StatefulSet{}:           labelled,
 			&appsv1.Deployment{}:            labelled,
+			&corev1.Node{}:                  {Transform: reach.TrimNode},
+			&networkingv1.NetworkPolicy{}:   labelled,
 			&networkingv1.Ingress{}:         labelled,
 			&policyv1.PodDisruptionBudget{}: labelled,
 		},

@@ -1,0 +1,130 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+)
+
+// surveyPatience is for the manager's first moments.
+const surveyPatience = 5 * time.Second
+
+// ensurePolicies closes etcd to all others, and confines the API server as the tenant's profile confines its pods.
+func (r *controlPlaneReconciler) ensurePolicies(ctx context.Context, s *scope) error {
+	if s.cp.Spec.Etcd.External == nil {
+		if err := r.Apply(ctx, s.cp, s.tenant.EtcdPolicy(r.OwnNamespace)); err != nil {
+			return err
+		}
+	}
+	profile, err := r.profile(ctx, s)
+	if err != nil {
+		return err
+	}
+	if profile == nil || !profile.Isolated() {
+		return r.Remove(ctx, s.cp, s.tenant.APIServerPolicy(r.OwnNamespace))
+	}
+	grants, err := r.apiServerGrants(ctx, s, profile)
+	if err != nil {
+		return err
+	}
+	return r.Apply(ctx, s.cp, s.tenant.APIServerPolicy(r.OwnNamespace, grants...))
+}
+
+// profile returns nil for a control plane with no share of the super cluster, and one that allows nothing while the
+// named one cannot be had.
+func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav1.TenantProfileSpec, error) {
+	if !hasShare(s.cluster) {
+		return nil, nil
+	}
+	closed, named := &infrav1.TenantProfileSpec{}, &infrav1.TenantProfile{}
+	if s.share == nil {
+		return closed, nil
+	}
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: s.share.Spec.Profile}, named); err != nil {
+		return closed, client.IgnoreNotFound(err)
+	}
+	namespace := &corev1.Namespace{}
+	if named.Spec.NamespaceSelector != nil {
+		// Namespaces are not watched.
+		s.recheckAt(s.now.Add(nodeCheck))
+		if err := r.Live.Get(ctx, client.ObjectKey{Name: s.cp.Namespace}, namespace); err != nil {
+			return nil, err
+		}
+	}
+	if admitted, _ := named.Spec.Admits(namespace.Labels); !admitted {
+		return closed, nil
+	}
+	return &named.Spec, nil
+}
+
+func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, profile *infrav1.TenantProfileSpec) ([]reach.Grant, error) {
+	waiting, cancel := context.WithTimeout(ctx, surveyPatience)
+	defer cancel()
+	cluster, err := r.survey.Cluster(waiting)
+	if err != nil {
+		return nil, err
+	}
+	grants := []reach.Grant{{Addresses: cluster.Dialable(profile)}}
+	if s.share != nil && s.share.Spec.TenantID != "" {
+		grants[0].Pods = reach.TenantPods(s.share.Spec.TenantID)
+	}
+	if oidc := s.cp.Spec.OIDC; oidc != nil {
+		issuer, err := r.server(ctx, s, oidc.IssuerURL)
+		if err != nil {
+			return nil, err
+		}
+		grants = append(grants, issuer)
+	}
+	if s.shared == nil {
+		return grants, nil
+	}
+	for _, endpoint := range s.shared.Endpoints {
+		member, err := r.server(ctx, s, endpoint)
+		if err != nil {
+			return nil, err
+		}
+		// What a name stands for may change at any time, and the tenant stops if that is not followed.
+		member.Anywhere = member.Pods == nil && member.Addresses == nil
+		grants = append(grants, member)
+	}
+	return grants, nil
+}
+
+// server returns leave to dial a URL whose host is an address or a Service. For any other it names only the port.
+func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, address string) (reach.Grant, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return reach.Grant{}, err
+	}
+	port, _ := strconv.ParseUint(cmp.Or(parsed.Port(), "443"), 10, 16)
+	grant := reach.Grant{Ports: reach.Ports(corev1.ProtocolTCP, int32(max(port, 1)))}
+	if _, err := netip.ParseAddr(parsed.Hostname()); err == nil {
+		grant.Addresses = reach.Parse(parsed.Hostname())
+	}
+	parts := strings.Split(parsed.Hostname(), ".")
+	at := slices.Index(parts, "svc")
+	if at < 2 {
+		return grant, nil
+	}
+	s.recheckAt(s.now.Add(nodeCheck))
+	service := &corev1.Service{}
+	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: parts[at-1], Name: parts[at-2]}, service); apierrors.IsNotFound(err) {
+		s.recheckAt(s.now.Add(routeCheck))
+		return grant, nil
+	} else if err != nil {
+		return grant, err
+	}
+	return reach.Behind(ctx, r.Live, service)
+}
