@@ -21,7 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/turnstile"
 )
 
 // Options say where and for whom the agent serves.
@@ -43,6 +45,8 @@ type agent struct {
 	streams http.RoundTripper
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
+	// carried holds each tenant to its number of streams, and asked to its share of all else.
+	carried, asked turnstile.Set
 }
 
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.
@@ -85,6 +89,9 @@ func newAgent(ctx context.Context, mgr manager.Manager, scope daemon.Scope) (*ag
 	callers, err := newCallers(ctx, mgr.GetCache(), scope)
 	if err != nil {
 		return nil, fmt.Errorf("watching NestedClusters: %w", err)
+	}
+	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.TenantProfile{}); err != nil {
+		return nil, fmt.Errorf("watching TenantProfiles: %w", err)
 	}
 	super, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {

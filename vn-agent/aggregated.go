@@ -70,6 +70,12 @@ func (a *agent) answer(read func(*http.Request, query) (runtime.Object, error)) 
 			writeStatus(w, r, err)
 			return
 		}
+		leave, err := a.admit(r, q.caller)
+		if err != nil {
+			writeStatus(w, r, err)
+			return
+		}
+		defer leave()
 		obj, err := read(r, q)
 		if err != nil {
 			writeStatus(w, r, err)

@@ -62,7 +62,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (err error) {
 	server, err := apiserver.StartWith(apiserver.Options{
-		CRDDirs: []string{filepath.Join(apiserver.RepoRoot(), "config/crd/bases/infrastructure.cluster.x-k8s.io_nestedclusters.yaml")},
+		CRDDirs: []string{filepath.Join(apiserver.RepoRoot(), "config/crd/bases")},
 		Flags:   map[string]string{"kubelet-preferred-address-types": "InternalIP"},
 	})
 	if err != nil {

@@ -100,21 +100,17 @@ func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
 // pool returns the labels of the tenant's nodes. Naming a profile is not enough: the profile has to allow the namespace.
 func (a *agent) pool(ctx context.Context, cluster *v1alpha1.NestedCluster) (labels.Set, error) {
 	var profile v1alpha1.TenantProfile
-	if err := a.live.Get(ctx, client.ObjectKey{Name: cluster.Spec.Profile}, &profile); err != nil {
+	if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: cluster.Spec.Profile}, &profile); err != nil {
 		return nil, fmt.Errorf("reading the profile: %w", err)
 	}
 	if profile.Spec.NamespaceSelector == nil {
 		return profile.Spec.NodePool.Selector, nil
 	}
-	allowed, err := metav1.LabelSelectorAsSelector(profile.Spec.NamespaceSelector)
-	if err != nil {
-		return nil, fmt.Errorf("reading the namespace selector of profile %s: %w", profile.Name, err)
-	}
 	var namespace corev1.Namespace
 	if err := a.live.Get(ctx, client.ObjectKey{Name: cluster.Namespace}, &namespace); err != nil {
 		return nil, fmt.Errorf("reading the tenant's namespace: %w", err)
 	}
-	if !allowed.Matches(labels.Set(namespace.Labels)) {
+	if admitted, _ := profile.Spec.Admits(namespace.Labels); !admitted {
 		return nil, refuse(http.StatusForbidden, "the tenant may not use the profile %q", profile.Name)
 	}
 	return profile.Spec.NodePool.Selector, nil

@@ -3,6 +3,8 @@ kind: Kustomization
 resources:
 - account.yaml
 - budget.yaml
+- confinement.yaml
 - deployment.yaml
+- network.yaml
 - role.yaml
 - service.yaml

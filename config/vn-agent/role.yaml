@@ -3,9 +3,9 @@ kind: ClusterRole
 metadata:
   name: nested-system-vn-agent
 rules:
-# Who calls.
+# Who calls, and with what limits.
 - apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [nestedclusters]
+  resources: [nestedclusters, tenantprofiles]
   verbs: [list, watch]
 # Which pods are the caller's.
 - apiGroups: [""]
@@ -26,9 +26,6 @@ rules:
 - apiGroups: [metrics.k8s.io]
   resources: [pods, nodes]
   verbs: [list]
-- apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [tenantprofiles]
-  verbs: [get]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
