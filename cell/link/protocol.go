@@ -5,6 +5,7 @@
 package link
 
 import (
+	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,9 @@ type Welcome struct {
 	Zone     string               `json:"zone"`
 	// Public says that the VM has a public address, which the cloud may have yet to name.
 	Public bool `json:"public,omitempty"`
+	// Closed are the addresses and ports of the super cluster that the pod must not reach. One whose address is 0.0.0.0 is closed
+	// at every private one.
+	Closed []netip.AddrPort `json:"closed,omitempty"`
 	// GPUs is how many the pod needs. The kubelet must not see the pod before it knows of them.
 	GPUs int64 `json:"gpus,omitempty"`
 	// ClusterDNS and ClusterDomain serve the super cluster's own pods. A tenant's pod names its resolver itself.

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
 - account.yaml
 - budget.yaml
+- confinement.yaml
 - deployment.yaml
 - leader-election.yaml
 - role.yaml

@@ -19,15 +19,24 @@ type Pod struct {
 	IP netip.Addr
 	// Metadata is the address that the pod must not reach.
 	Metadata netip.Addr
+	// Closed are the TCP ports that it must not reach either. 0.0.0.0 stands for every private address.
+	Closed []netip.AddrPort
 	// Public says that the VM has a public address. The cloud maps it to the VM's first address only.
 	Public bool
 }
 
-// Route has the VM forward the pod's packets, but for those to the metadata service. It may be called again.
+// Route has the VM forward the pod's packets, but for those to the metadata service and to what is closed. It may be called again.
 func (p Pod) Route(ctx context.Context) error {
 	// In the mangle table, no rule of kube-proxy's can accept a packet first.
 	tables := "*mangle\n:NESTED-CELL - [0:0]\n"
 	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\n", p.Metadata)
+	for _, closed := range p.Closed {
+		to := closed.Addr().String()
+		if closed.Addr().IsUnspecified() {
+			to = private
+		}
+		tables += fmt.Sprintf("-A NESTED-CELL -s %s -d %s -p tcp --dport %d -j DROP\n", p.IP, to, closed.Port())
+	}
 	// This rule decides nothing. It has the kernel load connection tracking, without which kube-proxy does not start.
 	tables += "-A NESTED-CELL -m conntrack --ctstate NEW -j RETURN\nCOMMIT\n"
 	jumps := map[string]string{"mangle": "FORWARD"}

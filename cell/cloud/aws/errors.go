@@ -15,6 +15,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/go-logr/logr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
 // Error codes, by what they mean for a cell.
@@ -119,7 +121,7 @@ func scrub(message string) string {
 	const most = 200
 	message = private.ReplaceAllString(strings.Join(strings.Fields(message), " "), "...")
 	if len(message) > most {
-		return strings.ToValidUTF8(message[:most], "") + "..."
+		return text.Clip(message, most) + "..."
 	}
 	return message
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // errUnknown is all that a stranger learns.
@@ -65,5 +69,29 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
 	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.AWS != nil && class.Spec.AWS.PublicIP
 	welcome.GPUs, welcome.Registries = asked.GPUs, class.Spec.Registries
+	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
+		welcome.Closed, err = g.closed(ctx)
+	}
 	return welcome, err
+}
+
+// kubeletPorts are a kubelet's API and its read-only one.
+var kubeletPorts = []uint16{10250, 10255}
+
+// closed returns the super API server and the kubelets, which no NetworkPolicy shields from a cell.
+func (g *Gateway) closed(ctx context.Context) (closed []netip.AddrPort, err error) {
+	for _, port := range kubeletPorts {
+		closed = append(closed, netip.AddrPortFrom(netip.IPv4Unspecified(), port))
+	}
+	api, err := index.Slices(ctx, g.Client, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}})
+	for _, slice := range api {
+		for _, endpoint := range slice.Endpoints {
+			for _, port := range slice.Ports {
+				if address, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil && address.Is4() && port.Port != nil {
+					closed = append(closed, netip.AddrPortFrom(address, uint16(*port.Port)))
+				}
+			}
+		}
+	}
+	return closed, err
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
 const maxEventText = 2048
@@ -46,4 +46,4 @@ func (s *Session) event(ctx context.Context, body []byte) (runtime.Object, error
 	return &sent, err
 }
 
-func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxEventText)], "") }
+func cut(said string) string { return text.Clip(said, maxEventText) }

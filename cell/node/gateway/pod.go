@@ -56,6 +56,7 @@ func (s *Session) patchStatus(ctx context.Context, patch []byte) (reply runtime.
 			return err
 		}
 		capResources(pod, changed)
+		s.showAddress(changed)
 		if !equality.Semantic.DeepEqual(changed.Status, pod.Status) {
 			// etcd stores the whole pod anew, however small the change.
 			if err := s.calls.WaitN(ctx, min(changed.Size()/bytesPerCall, s.calls.Burst())); err != nil {

@@ -8,9 +8,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
@@ -54,6 +56,13 @@ func (s *Session) checkStatus(before, pod *corev1.Pod) error {
 		return forbidden("status.hostIPs: the cloud gave this VM %s", s.instance.HostIP)
 	}
 	return nil
+}
+
+// showAddress gives an isolated pod its address before its containers start, as its tenant's pods admit it by that.
+func (s *Session) showAddress(pod *corev1.Pod) {
+	if metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) && pod.Status.PodIP == "" && !pod.Spec.HostNetwork && !podspec.Finished(pod) {
+		pod.Status.PodIP, pod.Status.PodIPs = s.instance.PodIP, []corev1.PodIP{{IP: s.instance.PodIP}}
+	}
 }
 
 // capResources keeps a status from claiming more than the whole pod asks for, or asked for before a resize. The

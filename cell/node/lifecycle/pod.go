@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
 // The reasons that the node gives on a pod and in its events.
@@ -55,9 +55,7 @@ func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message 
 	if pod.Status.StartTime != nil {
 		return nil
 	}
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "")
-	}
+	message = text.Clip(message, maxMessage)
 	waiting := corev1.ContainerStateWaiting{Reason: reason, Message: message}
 	// A pod with nothing wrong has the reasons that a kubelet gives, which is what those who watch it expect.
 	if reason == reasonBooting && len(pod.Spec.InitContainers) > 0 {

@@ -1,0 +1,34 @@
+# What the NodeRestriction plugin would do for a kubelet.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nested-system-cell-node
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status]}
+    - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [nodes, serviceaccounts/token]}
+  matchConditions:
+  - name: cell-node
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-cell-node$')
+  validations:
+  - expression: >-
+      request.resource.resource != 'pods' || dyn(oldObject).spec.?nodeName.orValue('') == 'nested-cells' ||
+      request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':' + dyn(oldObject).spec.?serviceAccountName.orValue('')
+    reason: Forbidden
+    message: the cell node may change only its own pods and those of its node
+  - expression: request.resource.resource != 'nodes' || object.metadata.name == 'nested-cells'
+    reason: Forbidden
+    message: the cell node may make only its own Node
+  - expression: request.resource.resource != 'serviceaccounts' || dyn(object).spec.?boundObjectRef.?kind.orValue('') == 'Pod'
+    reason: Forbidden
+    message: the cell node may ask only for tokens that end with a pod
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nested-system-cell-node
+spec:
+  policyName: nested-system-cell-node
+  validationActions: [Deny]
