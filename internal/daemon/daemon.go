@@ -27,6 +27,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 )
 
+// mostVerbose is the last level before client-go logs the bodies of requests.
+const mostVerbose = 7
+
 // Daemon holds the settings of one program. Its fields are valid once Run has parsed the flags.
 type Daemon struct {
 	// Scope is what --namespace and --watch-filter select.
@@ -88,6 +91,13 @@ func (d *Daemon) prepare() error {
 	}
 	if d.OwnNamespace = os.Getenv("POD_NAMESPACE"); d.OwnNamespace == "" {
 		return errors.New("POD_NAMESPACE must name the namespace that the provider is installed in")
+	}
+	if d.logs.Verbosity > mostVerbose {
+		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, mostVerbose)
+		d.logs.Verbosity = mostVerbose
+	}
+	for i, module := range d.logs.VModule {
+		d.logs.VModule[i].Verbosity = min(module.Verbosity, mostVerbose)
 	}
 	if err := logsv1.ValidateAndApply(d.logs, nil); err != nil {
 		return err
