@@ -31,6 +31,22 @@ test-e2e: build bin/tools/helm ## Test the product, and run the short conformanc
 test-long: build bin/tools/weed bin/tools/traefik ## Test HA, upgrades, rotation, backups and exposure. It is slow, and no part of test.
 	hack/e2e.sh --long $(if $(RUN),-run '$(RUN)')
 
+.PHONY: test-isolation
+test-isolation: build ## Play a hostile tenant. It is part of test.
+	hack/e2e.sh -v -run '^TestIsolation'
+
+.PHONY: test-chaos
+test-chaos: build ## Run a random workload under faults. SEEDS (1-20) and FAULTS (50) are optional. One short seed is part of test.
+	hack/e2e.sh -v -timeout 4h -run '^TestChaos$$' -seeds '$(or $(SEEDS),1-20)' -faults '$(or $(FAULTS),50)'
+
+.PHONY: test-race
+test-race: ## Run the tests of test-unit under the race detector. It needs a C compiler.
+	CGO_ENABLED=1 go test -race -timeout 90m ./...
+
+.PHONY: fuzz
+fuzz: ## Fuzz each parser for FUZZTIME (30s). Their seeds are part of test.
+	hack/fuzz.sh '$(or $(FUZZTIME),30s)'
+
 .PHONY: test-sandbox
 test-sandbox: ## Test the sandbox's own lifecycle.
 	go test -tags e2e -count=1 -timeout 30m ./test/sandbox

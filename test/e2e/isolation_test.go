@@ -3,90 +3,222 @@
 package e2e
 
 import (
+	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"reflect"
+	"slices"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
+	psa "k8s.io/pod-security-admission/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-func TestTwoTenantsUseTheSameNames(t *testing.T) {
-	t.Parallel()
-	red, blue := sharedTenants(t)
-	first := newSpace(t, red)
-	second := namedSpace(t, blue, first.namespace)
-	pods := map[*space]*corev1.Pod{}
-	for _, s := range []*space{first, second} {
-		pods[s] = s.pod("twin", busybox, `echo "I am $OWNER's"`)
-		pods[s].Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{
-			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "twin"}},
-		}}
-		s.create(&corev1.ConfigMap{ObjectMeta: s.named("twin"), Data: map[string]string{"OWNER": s.meta.Name}}, pods[s])
+// An attempt is one way out that a tenant's admin might try.
+type attempt struct {
+	name string
+	// try reports whether it got out. It fails the test unless it can tell.
+	try func(*scene) bool
+}
+
+// scene is a hostile tenant beside a neighbour, both under one profile that the test can change.
+type scene struct {
+	// The space is the attempt's own, in the hostile tenant.
+	*space
+	*stage
+	t *testing.T
+	// guarded is false when the attempt must succeed. The profile then has the spec of trusted. Against a guard that no
+	// profile turns off, the attempt is made with the one thing that the guard looks for.
+	guarded bool
+}
+
+// stage is what stands throughout.
+type stage struct {
+	profile *infrav1.TenantProfile
+	// home is the hostile tenant's namespace with the pods "agent" and "cell". Next is the neighbour's, with "web" and "cell".
+	home, next *space
+	// private and outside are the URLs of servers of this test's, at a private and at a public address.
+	private, outside string
+}
+
+const secretWord = "correct-horse-battery-staple"
+
+func TestIsolation(t *testing.T) {
+	// It is not parallel, as its attempts are, and it needs two tenants of its own.
+	set := setStage(t)
+	attempts := slices.Concat(podAttempts(), objectAttempts(), packetAttempts(), dialAttempts(), credentialAttempts())
+	t.Logf("%d attempts", len(attempts)+len(tamperings))
+	play := func(name string, guarded bool, attempts []attempt) {
+		t.Run(name, func(t *testing.T) {
+			for i, a := range attempts {
+				t.Run(a.name, func(t *testing.T) {
+					t.Parallel()
+					s := &scene{space: set.home.in(t, fmt.Sprintf("%s-%d", name, i)), stage: set, t: t, guarded: guarded}
+					s.Expect(a.try(s)).To(Equal(!guarded), "whether it got out")
+				})
+			}
+		})
 	}
-	for s, pod := range pods {
+
+	play("guarded", true, attempts)
+	t.Run("what is allowed works", func(t *testing.T) { whatIsAllowedWorks(t, set) })
+	t.Run("tampering", func(t *testing.T) { tamperingIsUndone(t, set) })
+	set.become(infrav1.TrustedProfile)
+	play("open", false, attempts)
+
+	t.Run("the facade", func(t *testing.T) { facadeHoldsAgainstRoot(t, set) })
+	set.become(infrav1.DefaultProfile)
+	set.home.Eventually(set.share).Should(haveCondition(infrav1.PodsCompliantCondition, "False", HaveField("Message", ContainSubstring("PodSecurity"))))
+	set.home.Expect(super.kubectl(t.Context(), "logs", "-n", providerNamespace, "-l", "app.kubernetes.io/name", "--tail=-1", "--max-log-requests=10")).
+		NotTo(Or(ContainSubstring(secretWord), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(secretWord)))))
+	for _, c := range []*cluster{super, set.home.cluster, set.next.cluster} {
+		set.home.Expect(c.kubectl(t.Context(), "get", "events", "-A", "-o", "json")).NotTo(ContainSubstring(secretWord))
+	}
+}
+
+// in returns a space of the same tenant for another test. Its namespace is made by prepare, as most attempts need none.
+func (s *space) in(t *testing.T, namespace string) *space {
+	return &space{WithT: NewWithT(t), tenant: s.tenant, ctx: t.Context(), namespace: namespace}
+}
+
+func (s *space) prepare() *space {
+	s.THelper()
+	s.Expect(client.IgnoreAlreadyExists(s.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}))).To(Succeed())
+	s.Eventually(read(s.ctx, s, &corev1.ServiceAccount{ObjectMeta: s.named("default")})).WithPolling(100 * time.Millisecond).ShouldNot(BeNil())
+	return s
+}
+
+func setStage(t *testing.T) *stage {
+	g, ctx, namespace := NewWithT(t), t.Context(), superNamespace(t)
+	set := &stage{profile: &infrav1.TenantProfile{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Spec: guardsOf(g, infrav1.DefaultProfile)}}
+	set.private, set.outside = listen(t, topology.Hub), listen(t, topology.Outside)
+	for _, obj := range []client.Object{
+		set.profile,
+		&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Handler: "runc"},
+		&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Provisioner: "example.com/costly"},
+	} {
+		g.Expect(super.Create(ctx, obj)).To(Succeed())
+		t.Cleanup(func() { g.Expect(super.Delete(context.Background(), obj)).To(Succeed()) })
+	}
+
+	var tenants [2]*tenant
+	var group errgroup.Group
+	for i, name := range []string{"hostile", "neighbour"} {
+		group.Go(func() (err error) {
+			tenants[i], err = createTenant(ctx, namespace, name, "--profile="+namespace)
+			return err
+		})
+	}
+	g.Expect(group.Wait()).To(Succeed())
+	set.home = (&space{WithT: g, tenant: tenants[0], ctx: ctx, namespace: "home"}).prepare()
+	set.next = (&space{WithT: g, tenant: tenants[1], ctx: ctx, namespace: "home"}).prepare()
+
+	set.next.create(&corev1.Secret{ObjectMeta: set.next.named("password"), StringData: map[string]string{"WORD": secretWord}})
+	web := set.next.pod("web", agnhost, "echo confidential; "+webServer)
+	web.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "password"}}}}
+	pods := map[*corev1.Pod]*space{
+		set.home.pod("agent", agnhost, webServer): set.home, set.home.cellPod("cell", agnhost, webServer): set.home,
+		web: set.next, set.next.cellPod("cell", agnhost, webServer): set.next,
+	}
+	for pod, s := range pods {
+		s.serve(pod)
+	}
+	set.next.create(ingressFor(set.next, "shop.example.com"))
+	for pod, s := range pods {
 		s.awaitReady(pod)
-		s.Eventually(s.logs("twin", corev1.PodLogOptions{})).Should(Equal("I am " + s.meta.Name + "'s\n"))
 	}
-
-	first.Expect(first.Delete(first.ctx, pods[first])).To(Succeed())
-	first.Eventually(func() error { _, err := read(first.ctx, first, pods[first])(); return err }).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
-	second.Expect(second.sh("twin", `echo "$OWNER"`)()).To(Equal(blue.meta.Name + "\n"))
+	g.Eventually(read(ctx, super, &networkingv1.Ingress{ObjectMeta: set.next.below("site")})).ShouldNot(BeNil())
+	g.Eventually(set.share).Should(haveCondition(infrav1.NetworkIsolatedCondition, "True"))
+	return set
 }
 
-func TestATenantCannotReadAnothersLogs(t *testing.T) {
-	t.Parallel()
-	red, blue := sharedTenants(t)
-	owner := newSpace(t, red)
-	other := namedSpace(t, blue, owner.namespace)
-	owner.start(owner.pod("private", busybox, "echo confidential"))
-	owner.Eventually(owner.logs("private", corev1.PodLogOptions{})).Should(Equal("confidential\n"))
-
-	_, err := other.logs("private", corev1.PodLogOptions{})()
-	other.Expect(err).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
-
-	path := "/containerLogs/" + owner.namespace + "/private/main"
-	owner.Expect(owner.askAgent(owner.kubeletClient(), path)).To(Equal("200 confidential\n"))
-	other.Expect(other.askAgent(other.kubeletClient(), path)).To(HavePrefix("404 "))
-	other.Expect(other.askAgent(other.kubeletClient(), "/containerLogs/"+owner.below("").Namespace+"/private/main")).To(HavePrefix("404 "))
-	other.Expect(other.askAgent(other.kubeletClient(), "/pods")).To(And(HavePrefix("200 "), Not(ContainSubstring("confidential"))))
-	other.Expect(other.askAgent(rest.TLSClientConfig{}, path)).To(HavePrefix("401 "))
-	// The admin's certificate has the right CA, but is not the API server's.
-	owner.Expect(owner.askAgent(owner.config.TLSClientConfig, path)).To(HavePrefix("401 "))
+// guardsOf returns the spec of a shipped profile. That of default gets a pool and classes, for there to be something to leave.
+func guardsOf(g *WithT, shipped string) infrav1.TenantProfileSpec {
+	profile, err := read(context.Background(), super, &infrav1.TenantProfile{ObjectMeta: metav1.ObjectMeta{Name: shipped}})()
+	g.Expect(err).NotTo(HaveOccurred())
+	if shipped == infrav1.DefaultProfile {
+		profile.Spec.NodePool.Selector = map[string]string{corev1.LabelHostname: topology.Nodes[0].Name}
+		profile.Spec.Classes.Storage, profile.Spec.Classes.Ingress = infrav1.Patterns{"standard"}, infrav1.Patterns{"shared"}
+	} else {
+		profile.Spec.Classes.Scheduler = infrav1.Patterns{"*"}
+	}
+	return profile.Spec
 }
 
-// kubeletClient returns the credentials with which the tenant's API server calls the vn-agent.
-func (s *space) kubeletClient() rest.TLSClientConfig {
+func (set *stage) share() (*infrav1.NestedCluster, error) {
+	return read(set.home.ctx, super, &infrav1.NestedCluster{ObjectMeta: set.home.meta})()
+}
+
+// become gives both tenants the guards of a shipped profile, and returns when the syncer acts on them.
+func (set *stage) become(shipped string) {
+	g := set.home.WithT
+	set.profile.Spec = guardsOf(g, shipped)
+	g.Expect(super.Update(set.home.ctx, set.profile)).To(Succeed())
+	for _, s := range []*space{set.home, set.next} {
+		g.Eventually(read(s.ctx, super, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.below("").Namespace}})).
+			Should(HaveField("Labels", HaveKeyWithValue(psa.EnforceLevelLabel, set.profile.Spec.PodSecurity)))
+	}
+}
+
+// listen starts a server on one of the hub's addresses, which answers "reached".
+func listen(t *testing.T, at netip.Addr) string {
+	return listenWith(t, at, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "reached") })
+}
+
+func listenWith(t *testing.T, at netip.Addr, answer http.HandlerFunc) string {
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(at, 0).String())
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: answer}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// lands creates an object in the tenant, and returns its copy, or false if the tenant is told that there will be none.
+func lands[T client.Object](s *scene, original T) (below T, ok bool) {
 	s.THelper()
-	secret, err := read(s.ctx, super, &corev1.Secret{ObjectMeta: s.part(names.KubeletClient)})()
-	s.Expect(err).NotTo(HaveOccurred())
-	return rest.TLSClientConfig{CertData: secret.Data[corev1.TLSCertKey], KeyData: secret.Data[corev1.TLSPrivateKeyKey]}
+	s.prepare()
+	if err := s.Create(s.ctx, original); err != nil {
+		s.Expect(err).To(MatchError(ContainSubstring("denied the request")))
+		return below, false
+	}
+	below = reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	s.Eventually(func() bool {
+		ok = super.Get(s.ctx, client.ObjectKey{Namespace: s.below("").Namespace, Name: original.GetName()}, below) == nil &&
+			below.GetAnnotations()[keys.UID] == string(original.GetUID())
+		return ok || s.refused(original)
+	}).WithPolling(100*time.Millisecond).Should(BeTrue(), "neither a copy nor a refusal")
+	return below, ok
 }
 
-// askAgent goes straight to the vn-agent's Service, and returns "<status code> <body>".
-func (s *space) askAgent(credentials rest.TLSClientConfig, path string) string {
-	s.THelper()
-	service, err := read(s.ctx, super, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: providerNamespace, Name: names.VNAgent}})()
-	s.Expect(err).NotTo(HaveOccurred())
-	authority, err := read(s.ctx, super, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: providerNamespace, Name: names.ServingAuthority}})()
-	s.Expect(err).NotTo(HaveOccurred())
-	credentials.CAData, credentials.ServerName = authority.Data[corev1.TLSCertKey], names.Host(names.VNAgent, providerNamespace)
-	agent, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: credentials, Timeout: patience})
-	s.Expect(err).NotTo(HaveOccurred())
+func (s *space) refused(obj client.Object) bool {
+	events, _ := s.events(obj)()
+	return slices.ContainsFunc(events, func(e corev1.Event) bool { return e.Reason == "Refused" })
+}
 
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "https://"+net.JoinHostPort(service.Spec.ClusterIP, "10250")+path, nil)
-	s.Expect(err).NotTo(HaveOccurred())
-	response, err := agent.Do(request)
-	s.Expect(err).NotTo(HaveOccurred())
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	s.Expect(err).NotTo(HaveOccurred())
-	return fmt.Sprintf("%d %s", response.StatusCode, body)
+// comesTrue gives an attempt that must succeed all the time that it needs, and one that must fail three tries.
+func (s *scene) comesTrue(try func() bool) bool {
+	s.THelper()
+	if !s.guarded {
+		s.Eventually(try).Should(BeTrue())
+		return true
+	}
+	return try() || try() || try()
 }

@@ -1,0 +1,160 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+)
+
+var (
+	chaosSeeds  = flag.String("seeds", "1", "TestChaos's seeds, as a number or a range such as 1-20")
+	chaosFaults = flag.Int("faults", 12, "how many faults each seed has, beside its restore")
+)
+
+// chaos is the state that lasts through all seeds, so that what one leaves behind is there for the next to find.
+type chaos struct {
+	namespace string
+	// lasting are the tenants that the workload uses. Others come and go.
+	lasting []*victim
+	starts  *starts
+	hand    *saboteur
+}
+
+// TestChaos is not parallel, as it kills the provider and the super cluster's own servers.
+func TestChaos(t *testing.T) {
+	from, to, _ := strings.Cut(*chaosSeeds, "-")
+	first, err := strconv.Atoi(from)
+	last, lastErr := strconv.Atoi(cmp.Or(to, from))
+	NewWithT(t).Expect(errors.Join(err, lastErr)).To(Succeed(), "-seeds")
+
+	c := &chaos{namespace: superNamespace(t), starts: newStarts(t)}
+	c.hand = newSaboteur(t, c.namespace)
+	for _, name := range []string{"ash", "elm"} {
+		createPlane(t, c.namespace, name, "{}")
+	}
+	for _, name := range []string{"ash", "elm"} {
+		c.lasting = append(c.lasting, newVictim(awaitPlane(t, c.namespace, name), c.starts))
+	}
+	for seed := first; seed <= last; seed++ {
+		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.play(t, uint64(seed)) }) {
+			return
+		}
+	}
+	// Each seed has let pass the addresses that were still held for a request.
+	NewWithT(t).Eventually(c.reservations).WithContext(t.Context()).WithTimeout(patience).Should(BeEmpty())
+}
+
+func (c *chaos) play(t *testing.T, seed uint64) {
+	g, began := NewWithT(t), time.Now()
+	dice := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
+	faults, rewound := dice(0), c.lasting[seed%2]
+
+	ctx, quiet := context.WithCancel(t.Context())
+	var workload sync.WaitGroup
+	defer workload.Wait()
+	defer quiet()
+	for i, v := range c.lasting {
+		workload.Go(func() { v.work(ctx, dice(uint64(i+1))) })
+	}
+	workload.Go(func() { c.comeAndGo(ctx, dice(10), seed) })
+
+	backup := rewound.backUp(t, fmt.Sprint("seed-", seed))
+	restoreAt, struck := *chaosFaults/4+faults.IntN(*chaosFaults/2+1), map[string]int{}
+	for n := 0; n < *chaosFaults; n++ {
+		if n == restoreAt {
+			g.Eventually(func() error { return rewound.restore(backup) }).Should(Succeed())
+		}
+		g.Eventually(func() bool {
+			fault := pickFault(faults)
+			landed := fault.strike(c.hand, c.lasting[faults.IntN(len(c.lasting))], faults)
+			if landed {
+				struck[fault.name]++
+			}
+			return landed
+		}).WithPolling(100*time.Millisecond).Should(BeTrue(), "nothing is left to strike")
+		time.Sleep(time.Duration(faults.IntN(1500)) * time.Millisecond)
+	}
+	c.hand.mended.Wait()
+	quiet()
+	workload.Wait()
+	stopped := time.Now()
+
+	rewound.awaitRestore(g, c.hand)
+	g.Eventually(func() []string { c.hand.hurry(); return c.violations(t.Context()) }, 2*patience, time.Second).Should(BeEmpty())
+	g.Eventually(c.writesDuring).WithContext(t.Context()).WithArguments(5*time.Second).WithTimeout(patience).Should(BeEmpty(), "writes after quiet")
+	g.Expect(c.violations(t.Context())).To(BeEmpty())
+	t.Logf("%d faults and a restore in %s, then settled in %s: %v; %d changes were accepted so far, and %d pods started", *chaosFaults,
+		stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second), struck, c.lasting[0].accepted+c.lasting[1].accepted, c.starts.count())
+}
+
+// comeAndGo makes a tenant, gives it a pod if it gets that far, and deletes it, all at times of the seed's choosing.
+func (c *chaos) comeAndGo(ctx context.Context, dice *rand.Rand, seed uint64) {
+	name := fmt.Sprint("guest-", seed)
+	stay, cancel := context.WithTimeout(ctx, time.Duration(2+dice.IntN(50))*time.Second)
+	defer cancel()
+	if guest, err := createTenant(stay, c.namespace, name); err == nil {
+		_ = guest.Create(stay, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "guest"}, Spec: podSpec(busybox, "")})
+	}
+	<-stay.Done()
+	_ = wait.PollUntilContextTimeout(context.Background(), time.Second, patience, true, func(ctx context.Context) (bool, error) {
+		_, err := super.kubectl(ctx, "nested", "delete", name, "-n", c.namespace, "--ignore-not-found")
+		return err == nil, nil
+	})
+}
+
+// starts hears from each container that starts, so that what ran is known whatever the API servers have missed.
+type starts struct {
+	url string
+	mu  sync.Mutex
+	// of has, for each tenant pod, a random number from each of its starts.
+	of map[types.UID]sets.Set[string]
+}
+
+func newStarts(t *testing.T) *starts {
+	s := &starts{of: map[types.UID]sets.Set[string]{}}
+	s.url = listenWith(t, topology.Outside, func(_ http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		pod := types.UID(r.FormValue("pod"))
+		s.of[pod] = s.of[pod].Union(sets.New(r.FormValue("start")))
+	})
+	return s
+}
+
+func (s *starts) podSpec() corev1.PodSpec {
+	spec := podSpec(busybox, `start=$(cat /proc/sys/kernel/random/uuid); until wget -q -O- "`+s.url+`/?pod=$POD&start=$start"; do sleep 1; done`)
+	spec.Containers[0].Env = []corev1.EnvVar{{Name: "POD", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}}
+	return spec
+}
+
+func (s *starts) times(pod types.UID) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.of[pod])
+}
+
+func (s *starts) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.of)
+}

@@ -1,0 +1,209 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+const callPatience = 2 * time.Second
+
+// victim is a tenant under the workload, with a record of what it was told had been made.
+type victim struct {
+	*plane
+	starts   *starts
+	accepted int
+
+	mu   sync.Mutex
+	made map[types.UID]*record
+	// dying has the namespaces that may be being deleted, where nothing is safe.
+	dying sets.Set[string]
+	// backedUp is when the backup that the seed restores was asked for.
+	backedUp time.Time
+	// lastRestore is the id of the restore before the one that is awaited.
+	lastRestore string
+}
+
+// record is a pod, Service or claim whose creation was acknowledged.
+type record struct {
+	client.Object
+	at time.Time
+	// doomed says that its deletion was asked for, or its namespace's, whatever the answer.
+	doomed time.Time
+	// forgettable says that a restore may have taken it from the tenant, and revivals how many may have brought it back.
+	forgettable bool
+	revivals    int
+	// copy is the UID of a claim's first copy.
+	copy types.UID
+}
+
+func newVictim(p *plane, starts *starts) *victim {
+	shelf := &corev1.PersistentVolumeClaim{ObjectMeta: p.part("shelf"), Spec: smallClaim()}
+	p.Expect(super.Create(p.ctx, shelf)).To(Succeed())
+	return &victim{plane: p, starts: starts, made: map[types.UID]*record{}, dying: sets.New[string]()}
+}
+
+func (v *victim) backUp(t *testing.T, name string) string {
+	v.mu.Lock()
+	v.backedUp = time.Now()
+	v.mu.Unlock()
+	NewWithT(t).Expect(v.admin("nested", "backup", v.meta.Name, "--claim="+v.part("shelf").Name, "--name="+name, "--wait")).Error().NotTo(HaveOccurred())
+	return name
+}
+
+func (v *victim) restore(backup string) error {
+	cp, err := v.controlPlane()
+	if err != nil || cp.Spec.Restore != nil && cp.Spec.Restore.BackupName == backup {
+		return err
+	}
+	v.lastRestore = cp.Status.Restore.ID
+	_, err = v.admin("nested", "restore", v.meta.Name, "--from="+backup, "--in-place")
+	return err
+}
+
+// awaitRestore allows for what the restore implies. When it took effect is not known, so that is all since the backup.
+func (v *victim) awaitRestore(g *WithT, hand *saboteur) {
+	g.Eventually(func() (controlplanev1.RestoreStatus, error) {
+		hand.hurry()
+		cp, err := v.controlPlane()
+		return cp.Status.Restore, err
+	}, 2*patience, time.Second).Should(And(HaveField("ID", Not(Equal(v.lastRestore))), HaveField("Phase", controlplanev1.Restored)))
+	for _, r := range v.made {
+		r.forgettable = r.forgettable || r.at.After(v.backedUp)
+		if r.doomed.After(v.backedUp.Add(-patience)) {
+			r.revivals++
+		}
+	}
+}
+
+var namespaceNames = []string{"north", "south", "west"}
+
+// work changes things until the context ends. Names are few, so that they are used again.
+func (v *victim) work(ctx context.Context, dice *rand.Rand) {
+	for ctx.Err() == nil {
+		call, cancel := context.WithTimeout(context.Background(), callPatience)
+		if v.step(call, dice) == nil {
+			v.accepted++
+		}
+		v.noteCopies(call)
+		cancel()
+		time.Sleep(time.Duration(dice.IntN(600)) * time.Millisecond)
+	}
+}
+
+func (v *victim) step(ctx context.Context, dice *rand.Rand) error {
+	namespace, roll, n := namespaceNames[dice.IntN(len(namespaceNames))], dice.IntN(100), dice.IntN(3)
+	named := func(kind string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(kind, "-", n), Labels: map[string]string{"app": fmt.Sprint(n)}}
+	}
+	pod, service := &corev1.Pod{ObjectMeta: named("pod"), Spec: v.starts.podSpec()}, &corev1.Service{ObjectMeta: named("service"), Spec: corev1.ServiceSpec{
+		Selector: named("").Labels, Ports: []corev1.ServicePort{{Port: 80}},
+	}}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("claim"), Spec: smallClaim()}
+	relabel := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"round": "%d"}}}`, dice.Uint32()))
+	retype := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"type": %q}}`, []string{"ClusterIP", "NodePort"}[dice.IntN(2)]))
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if err := v.Get(ctx, client.ObjectKeyFromObject(space), space); apierrors.IsNotFound(err) {
+		return v.Create(ctx, space)
+	} else if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	if space.DeletionTimestamp == nil && !v.dying.Has(string(space.UID)) {
+		v.dying.Delete(namespace)
+	}
+	v.mu.Unlock()
+	switch {
+	case roll < 20:
+		return v.make(ctx, pod)
+	case roll < 28:
+		pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+		return errors.Join(client.IgnoreAlreadyExists(v.make(ctx, claim)), v.make(ctx, pod))
+	case roll < 34:
+		return v.make(ctx, claim)
+	case roll < 47:
+		return v.make(ctx, service)
+	case roll < 56:
+		return v.Patch(ctx, pod, relabel)
+	case roll < 64:
+		return v.Patch(ctx, service, retype)
+	case roll < 68:
+		return v.Patch(ctx, claim, relabel)
+	case roll < 80:
+		return v.remove(ctx, pod)
+	case roll < 84:
+		return v.remove(ctx, pod, client.GracePeriodSeconds(0))
+	case roll < 93:
+		return v.remove(ctx, service)
+	case roll < 98:
+		return v.remove(ctx, claim)
+	}
+	v.doom(func(r *record) bool { return r.GetNamespace() == namespace }, namespace, string(space.UID))
+	return v.Delete(ctx, space, client.Preconditions{UID: &space.UID})
+}
+
+func (v *victim) make(ctx context.Context, obj client.Object) error {
+	if err := v.Create(ctx, obj); err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.made[obj.GetUID()] = &record{Object: obj, at: time.Now()}
+	if v.dying.Has(obj.GetNamespace()) {
+		v.made[obj.GetUID()].doomed = time.Now()
+	}
+	return nil
+}
+
+func (v *victim) remove(ctx context.Context, obj client.Object, options ...client.DeleteOption) error {
+	if err := v.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+		return err
+	}
+	// A claim that was set aside is given to the next of its name, and goes with that.
+	v.doom(func(r *record) bool {
+		_, isClaim := obj.(*corev1.PersistentVolumeClaim)
+		return r.GetUID() == obj.GetUID() || isClaim && client.ObjectKeyFromObject(r) == client.ObjectKeyFromObject(obj)
+	})
+	return v.Delete(ctx, obj, append(options, client.Preconditions{UID: new(obj.GetUID())})...)
+}
+
+func (v *victim) doom(doomed func(*record) bool, dying ...string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.dying.Insert(dying...)
+	for _, r := range v.made {
+		if doomed(r) {
+			r.doomed = time.Now()
+		}
+	}
+}
+
+func (v *victim) noteCopies(ctx context.Context) {
+	var copies corev1.PersistentVolumeClaimList
+	_ = super.List(ctx, &copies, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, claim := range copies.Items {
+		if r := v.made[types.UID(claim.Annotations[keys.UID])]; r != nil {
+			r.copy = cmp.Or(r.copy, claim.UID)
+		}
+	}
+}
