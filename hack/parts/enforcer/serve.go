@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -44,7 +47,27 @@ func (s syncTimes) Observe(seconds float64) {
 	s.ended <- struct{}{}
 }
 
+// useLegacyTables has kube-router find iptables-legacy under the usual names. The other backend sends a table as one
+// netlink message, which in a user namespace cannot hold more than some 500 rules.
+func useLegacyTables() error {
+	program, err := exec.LookPath("xtables-legacy-multi")
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("/run", "enforcer")
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"iptables", "iptables-save", "iptables-restore"} {
+		err = errors.Join(err, os.Symlink(program, filepath.Join(dir, name)))
+	}
+	return errors.Join(err, os.Setenv("PATH", dir+":"+os.Getenv("PATH")))
+}
+
 func serve(o options) error {
+	if err := useLegacyTables(); err != nil {
+		return err
+	}
 	connection, err := clientcmd.BuildConfigFromFlags("", o.kubeconfig)
 	if err != nil {
 		return err
