@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
@@ -91,6 +92,13 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 		return nil, "", err
 	}
 	task := workload.Task{Action: workload.Check, Tenant: s.tenant, Archive: source, ID: s.cp.Status.Restore.ID}
+	// A volume that cannot be had where etcd is must show now, and not once the tenant has stopped.
+	first := &corev1.Pod{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.cp.Namespace, Name: s.tenant.Member(0)}, first); client.IgnoreNotFound(err) != nil {
+		return nil, "", err
+	} else if source.Storage.Volume != nil && first.Spec.NodeName != "" {
+		task.Node, as.Placement = first.Spec.NodeName, s.cp.Spec.Etcd.Placement
+	}
 	outcome, err := r.runTask(ctx, s.cp, as, s.tenant.Name(checkPod), task)
 	switch {
 	case err != nil:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +61,8 @@ type Task struct {
 	// ID and Ordinal are a Seed's.
 	ID      string `json:"id,omitempty"`
 	Ordinal int32  `json:"ordinal,omitempty"`
+	// Node, if set, is where a Check must run.
+	Node string `json:"node,omitempty"`
 	// APIServer is the address of the internal Service, for Wake.
 	APIServer string `json:"apiServer,omitempty"`
 }
@@ -86,6 +89,7 @@ func (a Agent) Pod(name string, task Task) (*corev1.Pod, error) {
 			mount(&spec, CredentialsDir, secretVolume("credentials", storage.S3.SecretName))
 		} else {
 			mount(&spec, StorageDir, claimVolume("storage", storage.Volume.ClaimName))
+			spec.Affinity = besideEtcd(task)
 		}
 	}
 	scratch := corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
@@ -107,6 +111,23 @@ func (a Agent) Pod(name string, task Task) (*corev1.Pod, error) {
 		mount(&spec, EtcdVolume, claimVolume("data", ClaimName(dataClaim(t, v1alpha1.Storage{}), t.Member(task.Ordinal))))
 	}
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: name, Labels: t.Labels(names.Task)}, Spec: spec}, nil
+}
+
+// besideEtcd places a pod that mounts an archive's volume. A restore mounts that and the first member's together, which a
+// volume in another zone or on another node does not allow.
+func besideEtcd(task Task) *corev1.Affinity {
+	if task.Node != "" {
+		named := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{task.Node}}
+		return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{named}}},
+		}}}
+	}
+	first, near := &metav1.LabelSelector{MatchLabels: map[string]string{appsv1.StatefulSetPodNameLabel: task.Tenant.Member(0)}}, &corev1.PodAffinity{}
+	for _, key := range []string{corev1.LabelHostname, corev1.LabelTopologyZone} {
+		near.PreferredDuringSchedulingIgnoredDuringExecution = append(near.PreferredDuringSchedulingIgnoredDuringExecution,
+			corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: key, LabelSelector: first}})
+	}
+	return &corev1.Affinity{PodAffinity: near}
 }
 
 func (a Agent) podSpec(task Task) (corev1.PodSpec, error) {
