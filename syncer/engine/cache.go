@@ -21,8 +21,8 @@ type store struct {
 	super    bool
 	informer cache.Controller
 	indexer  cache.Indexer
-	notify   func(old, now client.Object)
-	admit    func(r resource, old, now client.Object) (cancel func(), err error)
+	observer
+	admit func(r resource, old, now client.Object) (cancel func(), err error)
 
 	mu sync.Mutex
 	// seen is the newest resource version that the watch has reported.
@@ -33,14 +33,20 @@ type store struct {
 	settled map[cache.ObjectName]string
 }
 
+// observer hears of a store's changes.
+type observer struct {
+	// count hears only what the watch reports, so that its sums stay true. Notify also hears of a write that was lost.
+	count, notify func(old, now client.Object)
+}
+
 type write struct {
 	object client.Object
 	expiry *time.Timer
 }
 
-func newStore(r resource, api rest.Interface, source cache.ListerWatcher, super bool, notify func(old, now client.Object)) *store {
+func newStore(r resource, api rest.Interface, source cache.ListerWatcher, super bool, o observer) *store {
 	s := &store{
-		resource: r, api: api, super: super, notify: notify,
+		resource: r, api: api, super: super, observer: o,
 		ahead: map[cache.ObjectName]*write{}, settled: map[cache.ObjectName]string{},
 	}
 	objects, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -90,6 +96,7 @@ func (s *store) observe(old, now client.Object) {
 		delete(s.settled, name)
 	}
 	s.mu.Unlock()
+	s.count(old, now)
 	// A broken watch reports a replaced object as a changed one.
 	if old != nil && now != nil && old.GetUID() != now.GetUID() {
 		s.notify(old, nil)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdscheme "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/wary"
 )
 
 // Cluster is one API server, with caches of what is watched there.
@@ -52,6 +56,16 @@ func newCluster(config *rest.Config, tenant *Tenant) (*Cluster, error) {
 	return &Cluster{config: config, http: httpClient, tenant: tenant, stores: map[schema.GroupVersionResource]*store{}}, nil
 }
 
+// CoreClient returns a client of a tenant's core API, for a caller with no session. It trusts the answers no further
+// than a session does.
+func CoreClient(config *rest.Config, limits infrav1.Limits) (rest.Interface, error) {
+	c, err := newCluster(config, &Tenant{meter: newMeter(limits, func(error) {}, func() {})})
+	if err != nil {
+		return nil, err
+	}
+	return c.restClient(corev1.SchemeGroupVersion, false)
+}
+
 // CA returns the certificates that vouch for the API server.
 func (c *Cluster) CA() []byte { return c.config.CAData }
 
@@ -66,7 +80,7 @@ func (c *Cluster) store(resource schema.GroupVersionResource) *store {
 }
 
 // watch starts a cache of the resource, unless there is one.
-func (c *Cluster) watch(ctx context.Context, r resource, selector string, notify func(old, now client.Object)) (*store, error) {
+func (c *Cluster) watch(ctx context.Context, r resource, selector string, heard observer) (*store, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.stores[r.GroupVersionResource]; s != nil {
@@ -89,9 +103,9 @@ func (c *Cluster) watch(ctx context.Context, r resource, selector string, notify
 	}
 	var guarded cache.ListerWatcher = source
 	if c.tenant != nil {
-		guarded = c.tenant.guard(r, source)
+		guarded = c.tenant.guard(r, source, &heard)
 	}
-	s := newStore(r, api, guarded, c.tenant == nil, notify)
+	s := newStore(r, api, guarded, c.tenant == nil, heard)
 	s.admit = c.admit
 	c.stores[r.GroupVersionResource] = s
 	go s.informer.RunWithContext(ctx)
@@ -117,9 +131,12 @@ func (c *Cluster) restClient(gv schema.GroupVersion, custom bool) (rest.Interfac
 	if custom {
 		config = dynamic.ConfigFor(config)
 	} else {
-		config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+		types, codecs := scheme.Scheme, scheme.Codecs
 		if gv.Group == apiextensionsv1.GroupName {
-			config.NegotiatedSerializer = crdscheme.Codecs.WithoutConversion()
+			types, codecs = crdscheme.Scheme, crdscheme.Codecs
+		}
+		if config.NegotiatedSerializer = codecs.WithoutConversion(); c.tenant != nil {
+			config.NegotiatedSerializer = wary.Serializer(config.NegotiatedSerializer, types)
 		}
 		config.ContentType = runtime.ContentTypeProtobuf
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON

@@ -79,13 +79,19 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 	if r.scope == Copies {
 		selector = keys.Shard + "=" + e.shard
 	}
-	return e.below.watch(e.ctx, r, selector, func(old, now client.Object) {
-		freed := r.scope.counts() && e.ledger.Observe(r.GroupResource(), old, now)
-		for _, t := range e.concerned(r.scope, either(old, now)) {
-			if t.notify(t.onBelow, r.GroupVersionResource, old, now); freed {
-				t.retryOverQuota()
+	return e.below.watch(e.ctx, r, selector, observer{
+		count: func(old, now client.Object) {
+			if r.scope.counts() && e.ledger.Observe(r.GroupResource(), old, now) {
+				for _, t := range e.concerned(r.scope, either(old, now)) {
+					t.retryOverQuota()
+				}
 			}
-		}
+		},
+		notify: func(old, now client.Object) {
+			for _, t := range e.concerned(r.scope, either(old, now)) {
+				t.notify(t.onBelow, r.GroupVersionResource, old, now)
+			}
+		},
 	})
 }
 

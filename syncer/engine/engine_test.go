@@ -89,11 +89,11 @@ func TestCacheShowsOurWriteUntilTheWatchCatchesUp(t *testing.T) {
 		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: uid, ResourceVersion: version}}
 	}
 	var gone []types.UID
-	s := newStore(Namespaces.untyped(), nil, &cache.ListWatch{}, true, func(old, now client.Object) {
+	s := newStore(Namespaces.untyped(), nil, &cache.ListWatch{}, true, observer{count: func(_, _ client.Object) {}, notify: func(old, now client.Object) {
 		if now == nil {
 			gone = append(gone, old.GetUID())
 		}
-	})
+	}})
 	watch := func(old client.Object, now *corev1.Namespace) {
 		g.Expect(s.indexer.Update(now)).To(Succeed())
 		s.observe(old, now)

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -25,9 +27,23 @@ var ErrWentBack = errors.New("the API server holds older data than it did")
 // Revision returns the latest that the tenant is known to have reached.
 func (t *Tenant) Revision() int64 { return t.revision.Load() }
 
-func (t *Tenant) reached(revision int64) {
-	for known := t.revision.Load(); revision > known && !t.revision.CompareAndSwap(known, revision); {
-		known = t.revision.Load()
+// Stocked returns a revision from which on the tenant has had all its present claims and namespaces.
+func (t *Tenant) Stocked() int64 { return t.stocked.Load() }
+
+func (t *Tenant) noteRevision(of resource, old, now client.Object) {
+	revision := int64(version(either(old, now)))
+	// Events may be kept in an etcd of their own.
+	if of.kind != Events.Kind {
+		raise(&t.revision, revision)
+	}
+	if now != nil && (old == nil || old.GetUID() != now.GetUID()) && (of.kind == Namespaces.Kind || of.kind == "PersistentVolumeClaim") {
+		raise(&t.stocked, revision)
+	}
+}
+
+func raise(mark *atomic.Int64, to int64) {
+	for known := mark.Load(); to > known && !mark.CompareAndSwap(known, to); {
+		known = mark.Load()
 	}
 }
 
@@ -59,7 +75,7 @@ func (t *Tenant) Verify(ctx context.Context) error {
 		t.end(ErrWentBack)
 		return ErrWentBack
 	}
-	t.reached(revision)
+	raise(&t.revision, revision)
 	return nil
 }
 

@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	// maxAnswer bounds what is not a list or a watch. An API server stores no object that is half as large.
+	// maxAnswer bounds a watch's event, and any answer but a list. An API server stores no object that is half as large.
 	maxAnswer = 8 << 20
+	// wireFactor is how much more a list may weigh than what is cached of it, which has no managed fields.
+	wireFactor = 3
 	// maxBacklog is how many bytes of changes may wait for their handlers before the tenant's watches are made to wait.
 	maxBacklog  = 16 << 20
 	backlogPoll = 10 * time.Millisecond
@@ -74,17 +76,15 @@ func (m *meter) add(l *load, objects, bytes int64) (err error) {
 	return err
 }
 
-// observe counts a change in a cache, and returns its size.
-func (m *meter) observe(old, now client.Object) int64 {
-	var objects, before, after int64
-	if old != nil {
-		objects, before = objects-1, quota.Size(old)
+// observe counts a change in a cache.
+func (m *meter) observe(old, now client.Object) {
+	var objects int64
+	if old == nil {
+		objects = 1
+	} else if now == nil {
+		objects = -1
 	}
-	if now != nil {
-		objects, after = objects+1, quota.Size(now)
-	}
-	_ = m.add(&m.cached, objects, after-before)
-	return before + after
+	_ = m.add(&m.cached, objects, quota.Size(now)-quota.Size(old))
 }
 
 // write returns how long the tenant's work must rest to pay for one more write.
@@ -132,6 +132,9 @@ func (t *Tenant) AllowEvent() bool {
 // listing is the key of a context's *load: what one cache's list has brought so far.
 type listing struct{}
 
+// watching is the key of a context's *atomic.Int64: the bytes that a watch has brought since its last event.
+type watching struct{}
+
 // meteredTransport reads a tenant's answers no faster, and no further, than its limits allow.
 type meteredTransport struct {
 	*meter
@@ -145,8 +148,10 @@ func (m meteredTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	body := &meteredBody{ReadCloser: response.Body, meter: m.meter, ctx: r.Context()}
 	body.list, _ = r.Context().Value(listing{}).(*load)
-	// client-go bounds each event of a watch that is in protobuf or JSON.
-	if body.watch = r.URL.Query().Get("watch") == "true" && response.StatusCode == http.StatusOK; !body.watch && body.list == nil {
+	if response.StatusCode == http.StatusOK {
+		body.event, _ = r.Context().Value(watching{}).(*atomic.Int64)
+	}
+	if body.event == nil && body.list == nil {
 		body.ReadCloser = http.MaxBytesReader(nil, response.Body, maxAnswer)
 	}
 	response.Body = body
@@ -158,17 +163,22 @@ type meteredBody struct {
 	*meter
 	ctx   context.Context
 	list  *load
-	watch bool
+	event *atomic.Int64
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
-	for b.watch && b.backlog.Load() > maxBacklog && b.ctx.Err() == nil {
+	for b.event != nil && b.backlog.Load() > maxBacklog && b.ctx.Err() == nil {
 		time.Sleep(backlogPoll)
 	}
 	n, err := b.ReadCloser.Read(p[:min(len(p), b.reads.Burst())])
 	if b.list != nil {
-		b.list.bytes.Add(int64(n))
-		err = cmp.Or(b.add(&b.listed, 0, int64(n)), err)
+		share := int64(n+wireFactor-1) / wireFactor
+		b.list.bytes.Add(share)
+		err = cmp.Or(b.add(&b.listed, 0, share), err)
+	}
+	// client-go would read an event in JSON to its end, however far that is.
+	if b.event != nil && b.event.Add(int64(n)) > maxAnswer {
+		return 0, &http.MaxBytesError{Limit: maxAnswer}
 	}
 	if debt := b.take(b.reads, n, "readKiBPerSecond"); debt > 0 {
 		select {

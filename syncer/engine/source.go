@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -34,10 +36,16 @@ type tenantSource struct {
 	// A reflector makes one call at a time.
 	pages    load
 	failures int
+	// event counts the bytes of the one that is being read.
+	event atomic.Int64
 }
 
-func (t *Tenant) guard(of resource, next *cache.ListWatch) cache.ListerWatcher {
-	s := &tenantSource{t: t, of: of, next: next}
+func (t *Tenant) guard(of resource, next *cache.ListWatch, o *observer) cache.ListerWatcher {
+	s, count := &tenantSource{t: t, of: of, next: next}, o.count
+	o.count = func(old, now client.Object) {
+		s.event.Store(0)
+		count(old, now)
+	}
 	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, s)
 }
 
@@ -78,6 +86,7 @@ func (s *tenantSource) page(ctx context.Context, o metav1.ListOptions) (runtime.
 		if items++; reflect.TypeOf(item) != s.of.goType {
 			return fmt.Errorf("the list holds a %T", item)
 		}
+		item.(client.Object).SetManagedFields(nil)
 		return nil
 	})
 	s.pages.objects.Add(items)
@@ -90,7 +99,8 @@ func (s *tenantSource) release() {
 
 func (s *tenantSource) watch(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 	s.release()
-	changes, err := s.next.WatchWithContext(ctx, o)
+	s.event.Store(0)
+	changes, err := s.next.WatchWithContext(context.WithValue(ctx, watching{}, &s.event), o)
 	if err != nil {
 		return nil, err
 	}

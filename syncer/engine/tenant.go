@@ -43,8 +43,8 @@ type Tenant struct {
 	locks                  locks
 	refs                   refs
 	meter                  *meter
-	// revision is the latest that the tenant is known to have reached.
-	revision atomic.Int64
+	// revision is the latest that the tenant is known to have reached, and stocked that of its newest claim or namespace.
+	revision, stocked atomic.Int64
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
 	warm atomic.Bool
 	// awaited is the cache that was last waited for. One that cannot be listed keeps the session from ever being warm.
@@ -181,15 +181,17 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 	if w.resource.onlyManaged {
 		selector = keys.Managed
 	}
-	return t.Above.watch(t.ctx, w.resource, selector, func(old, now client.Object) {
-		// Events may be kept in an etcd of their own.
-		if w.resource.kind != Events.Kind {
-			t.reached(int64(version(either(old, now))))
-		}
-		size := t.meter.observe(old, now)
-		t.meter.backlog.Add(size)
-		t.notify(t.onAbove, w.resource.GroupVersionResource, old, now)
-		t.dispatch.do(func() { t.meter.backlog.Add(-size) })
+	return t.Above.watch(t.ctx, w.resource, selector, observer{
+		count: func(old, now client.Object) {
+			t.noteRevision(w.resource, old, now)
+			t.meter.observe(old, now)
+		},
+		notify: func(old, now client.Object) {
+			size := quota.Size(old) + quota.Size(now)
+			t.meter.backlog.Add(size)
+			t.notify(t.onAbove, w.resource.GroupVersionResource, old, now)
+			t.dispatch.do(func() { t.meter.backlog.Add(-size) })
+		},
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -77,11 +78,17 @@ func TestDataThatWentBackWhileNoSyncerRanIsNoticed(t *testing.T) {
 	s := newSpace(t, own)
 	await[*infrav1.NestedCluster](m, own.Name, HaveField("Status.Progress", Not(BeNil())))
 	pause := func(paused bool) { change(m, own.Name, func(c *clusterv1.Cluster) { c.Spec.Paused = &paused }) }
+	last := s.pod("last")
+	s.above.create(last)
+	await[*corev1.Pod](s.below, last.Name)
 	pause(true)
 	s.Eventually(own.ready).Should(HaveField("Reason", clusterv1.PausedReason))
+	s.Expect(strconv.ParseInt(last.ResourceVersion, 10, 64)).To(BeNumerically("<=", await[*infrav1.NestedCluster](m, own.Name).Status.Progress.Revision))
 	change(m, own.Name, func(nc *infrav1.NestedCluster) { nc.Status.Progress.Revision += 1000 }, "status")
 	pause(false)
 	s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, "older data"))
+	s.Expect(own.Create(s.ctx, &corev1.Service{ObjectMeta: s.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})).
+		To(MatchError(ContainSubstring("older data")))
 	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
 	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
 }

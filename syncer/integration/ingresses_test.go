@@ -17,9 +17,7 @@ const netClassAnnotation = "kubernetes.io/ingress.class"
 
 func netIngress(s *space, name, class string) *networkingv1.Ingress {
 	ingress := &networkingv1.Ingress{ObjectMeta: s.above.named(name), Spec: networkingv1.IngressSpec{
-		DefaultBackend: &networkingv1.IngressBackend{
-			Service: &networkingv1.IngressServiceBackend{Name: "web", Port: networkingv1.ServiceBackendPort{Number: 80}},
-		},
+		Rules: []networkingv1.IngressRule{{Host: name + "." + s.above.namespace + ".example.com"}},
 	}}
 	if class != "" {
 		ingress.Spec.IngressClassName = &class

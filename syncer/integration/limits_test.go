@@ -73,6 +73,8 @@ func TestAQuotaCoversAllOfATenantsNamespaces(t *testing.T) {
 	pod := s.pod("growing")
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("600m")}
 	s.run(pod, "10.0.0.9")
+	change(s.below, pod.Name, func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = &pod.Spec.Containers[0].Resources }, "status")
+	await[*corev1.Pod](s.above, pod.Name, HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Resources", Not(BeNil())))))
 	change(s.above, pod.Name, func(p *corev1.Pod) {
 		p.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("2")
 	}, "resize")
@@ -173,6 +175,8 @@ func TestATenantThatMisbehavesIsMarkedAndCostsNothing(t *testing.T) {
 			}
 		}, notReady(infrav1.OverLimitReason, "limits.cacheMiB")},
 		{"another kind", "/api/v1/pods", say(`{"apiVersion": "v1", "kind": "SecretList", "items": [{}]}`), notReady(infrav1.UnreadableReason, "Secret")},
+		{"a list that inflates", "/api/v1/secrets", say(`{"apiVersion": "v1", "kind": "SecretList", "items": [` + strings.Repeat("{},", 1<<20) + `{}]}`),
+			notReady(infrav1.UnreadableReason, "too much memory")},
 		{"a redirect", "/", http.RedirectHandler(elsewhere.URL, http.StatusFound).ServeHTTP, notReady(infrav1.UnreachableReason, "redirect")},
 		{"pages with no end", "/api/v1/pods", say(`{"apiVersion": "v1", "kind": "PodList", "metadata": {"continue": "more"}, "items": [{"metadata": {"name": "` +
 			strings.Repeat("a", 1<<19) + `"}}]}`), notReady(infrav1.OverLimitReason, "limits.cacheMiB")},

@@ -30,12 +30,20 @@ func Check(p policy.Policy, used, growth Amounts) error {
 		case !bounded || growth[name] <= 0:
 		case growth[name] > boundless/2 && strings.HasPrefix(string(name), "limits."):
 			return policy.Refuse("the quota of profile %q has %s, so each container must state that", p.Profile, name)
-		case used[name]+growth[name] > amountOf(name, most):
+		case used.stated(name)+growth[name] > amountOf(name, most):
 			// What is used is left out, as each new message is a new event.
 			return Exceeded{policy.Refusal(fmt.Sprintf("exceeded the quota of profile %q: this cluster may have %s=%s", p.Profile, name, most.String()))}
 		}
 	}
 	return nil
+}
+
+// stated leaves out the pods with no limit, which are from before the quota and must not keep their successors out.
+func (a Amounts) stated(name corev1.ResourceName) int64 {
+	if strings.HasPrefix(string(name), "limits.") {
+		return a[name] % boundless
+	}
+	return a[name]
 }
 
 // Growth returns how much more an object will cost than it did. Old is nil for a new one.
@@ -57,12 +65,12 @@ func Fits(p policy.Policy, kind schema.GroupResource, have client.ObjectList, ol
 
 // Shown returns the amounts that the profile bounds. Bytes are left out, as they never stand still.
 func (a Amounts) Shown(p policy.Policy) (shown corev1.ResourceList) {
-	for name, amount := range a {
+	for name := range a {
 		if most, bounded := p.Most(name); bounded && name != Bytes {
 			if shown == nil {
 				shown = corev1.ResourceList{}
 			}
-			quantity := resource.NewScaledQuantity(amount, scale(name))
+			quantity := resource.NewScaledQuantity(a.stated(name), scale(name))
 			quantity.Format = most.Format
 			shown[name] = *quantity
 		}

@@ -97,3 +97,11 @@ func TestCheck(t *testing.T) {
 		NewWithT(t).Expect(Check(c.policy, nil, Cost(pods, c.pod))).To(c.want, name)
 	}
 }
+
+func TestAnOlderPodWithNoLimitKeepsNoOtherOut(t *testing.T) {
+	g, p := NewWithT(t), bounded("limits.memory", "1Gi")
+	used, half := Cost(pods, copyOf("old", 1, nil, nil)), Cost(pods, copyOf("new", 1, nil, list("memory", "600Mi")))
+	g.Expect(Check(p, used, half)).To(Succeed())
+	used.add(half, 1)
+	g.Expect(Check(p, used, half)).To(MatchError(ContainSubstring("limits.memory=1Gi")))
+}

@@ -197,7 +197,7 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 // makeNamespace is for one that is newer than the reconciler knows. The request alone does not show that it exists: a
 // tenant's admin can write requests by hand.
 func (r reservation) makeNamespace(ctx context.Context) error {
-	tenant, err := corev1client.NewForConfig(r.tenant)
+	tenant, err := r.above()
 	if err != nil {
 		return err
 	}
@@ -255,12 +255,17 @@ func (r reservation) nameTaken(ctx context.Context) (bool, error) {
 	if r.old != nil {
 		return false, nil
 	}
-	tenant, err := corev1client.NewForConfig(r.tenant)
+	tenant, err := r.above()
 	if err != nil {
 		return false, err
 	}
 	_, err = tenant.Services(r.service.Namespace).Get(ctx, r.service.Name, metav1.GetOptions{})
 	return err == nil, client.IgnoreNotFound(err)
+}
+
+func (r reservation) above() (corev1client.CoreV1Interface, error) {
+	api, err := engine.CoreClient(r.tenant, r.Policy.Limits)
+	return corev1client.New(api), err
 }
 
 func (r reservation) dryRunOption() []string {

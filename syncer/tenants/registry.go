@@ -1,7 +1,6 @@
 package tenants
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +21,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 )
 
-const (
-	// overLimitRetry is how long a tenant that has too much is left alone.
-	overLimitRetry = time.Minute
-	// wentBack ends the identity of a tenant that has lost writes.
-	wentBack = "-before-data-loss"
-)
+// overLimitRetry is how long a tenant that has too much is left alone.
+const overLimitRetry = time.Minute
 
 // Registry reconciles the NestedClusters of one shard.
 type Registry struct {
@@ -101,6 +95,9 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		current, err = r.connect(request, settings, config)
 	}
 	if o := (*obstacle)(nil); errors.As(err, &o) {
+		if err := r.storeProgress(ctx, nc, r.session(request)); err != nil {
+			return ctrl.Result{}, err
+		}
 		if r.disconnect(request); o.reason == infrav1.AsleepReason {
 			return r.sleep(ctx, nc, settings, o.message)
 		}
@@ -124,24 +121,10 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	return r.reportHealth(ctx, nc, current)
 }
 
-// identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
-// has, which holds its sync until an admin removes it.
-func identityOf(t *engine.Tenant) string {
-	if errors.Is(t.Health(), engine.ErrWentBack) {
-		return string(t.Identity) + wentBack
-	}
-	return string(cmp.Or(t.Identity, t.SeenIdentity()))
-}
-
-func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
-	changed := nc.DeepCopy()
-	// The cluster that an admin has accepted has a history of its own.
-	if changed.Status.Progress = nil; nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
-		return r.Status().Patch(ctx, changed, lockedPatch(nc))
-	}
-	changed.Status = nc.Status
-	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, identity)
-	return r.Patch(ctx, changed, lockedPatch(nc))
+func (r *Registry) session(request ctrl.Request) *session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.sessions[request]
 }
 
 func (r *Registry) keep(request ctrl.Request, s *session) {
@@ -152,14 +135,15 @@ func (r *Registry) keep(request ctrl.Request, s *session) {
 
 func (r *Registry) connect(request ctrl.Request, settings engine.Settings, config *rest.Config) (*session, error) {
 	inputs := engine.Hash(settings) + engine.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
-	r.mu.Lock()
-	current := r.sessions[request]
-	r.mu.Unlock()
+	current := r.session(request)
 	if current != nil && current.inputs == inputs &&
 		(time.Now().Before(current.retryAt) || current.tenant != nil && r.Engine.Tenant(settings.ID) == current.tenant) {
 		return current, nil
 	}
 	r.disconnect(request)
+	if last := current.progress(settings.Identity); last != nil && last.Restore == settings.Restore {
+		settings.Revision = max(settings.Revision, last.Revision)
+	}
 	tenant, err := r.Engine.Connect(settings, config, r.Kinds(settings), func() { r.wake(request) })
 	if err != nil {
 		return nil, blocked(infrav1.InvalidKubeconfigReason, "The Cluster's kubeconfig cannot be used: %v", err)

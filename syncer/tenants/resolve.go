@@ -57,7 +57,11 @@ func (d Directory) Lookup(ctx context.Context, id string) (engine.Settings, *res
 	if owner == nil || owner.DeletionTimestamp != nil {
 		return engine.Settings{}, nil, errors.New("it is being deleted")
 	}
-	return d.resolve(ctx, owner)
+	settings, config, err := d.resolve(ctx, owner)
+	if err == nil && strings.HasSuffix(string(settings.Identity), wentBack) {
+		err = blocked(infrav1.ReplacedReason, "%v", engine.ErrWentBack)
+	}
+	return settings, config, err
 }
 
 // Policy returns that of the tenant with that id, unless there is none or it is paused.

@@ -49,10 +49,17 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
 	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
 		return ctrl.Result{RequeueAfter: resumeGrace}, nil
+	case errors.Is(err, engine.ErrStarting) && !s.tenant.Warm() && wasOverLimit(nc):
+		return ctrl.Result{}, nil // It is so until its lists have fitted.
 	case err != nil:
 		reason, message = infrav1.StartingReason, err.Error()
 	}
 	return ctrl.Result{RequeueAfter: usagePeriod}, r.report(ctx, nc, s, reason, message, usage)
+}
+
+func wasOverLimit(nc *infrav1.NestedCluster) bool {
+	ready := meta.FindStatusCondition(nc.Status.Conditions, infrav1.ReadyCondition)
+	return ready != nil && ready.Reason == infrav1.OverLimitReason
 }
 
 // report writes the status. The session may be nil.
@@ -71,8 +78,8 @@ func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *ses
 		t = s.tenant
 	}
 	// The revision moves all the time, so it is stored only along with a change in what could be lost.
-	if t != nil && reason == infrav1.ReadyReason && !equality.Semantic.DeepEqual(usage, nc.Status.Usage) {
-		changed.Status.Progress = &infrav1.Progress{Revision: t.Revision(), Restore: t.Restore}
+	if t != nil && reason == infrav1.ReadyReason && (!equality.Semantic.DeepEqual(usage, nc.Status.Usage) || outdated(nc.Status.Progress, t)) {
+		changed.Status.Progress = s.progress(t.Identity)
 	}
 	setCustomKinds(changed, t)
 	setCompliance(changed, t)

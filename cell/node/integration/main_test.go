@@ -62,6 +62,7 @@ func run(m *testing.M) (err error) {
 	defer func() { err = errors.Join(err, super.Stop()) }()
 	for _, name := range replicas {
 		replica := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: name}, Spec: oneContainer()}
+		replica.Spec.ServiceAccountName = "nested-cell-node"
 		replica.Spec.SecurityContext, replica.Spec.Containers[0].SecurityContext = runas.For(&corev1.Namespace{}), runas.Container()
 		if err := super.Admin.Create(context.Background(), replica); err != nil {
 			return err

@@ -1,0 +1,61 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// wentBack ends the identity of a tenant that has lost writes.
+const wentBack = "-before-data-loss"
+
+// identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
+// has, which holds its sync until an admin removes it.
+func identityOf(t *engine.Tenant) string {
+	if errors.Is(t.Health(), engine.ErrWentBack) {
+		return string(t.Identity) + wentBack
+	}
+	return string(cmp.Or(t.Identity, t.SeenIdentity()))
+}
+
+func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
+	changed := nc.DeepCopy()
+	// The cluster that an admin has accepted has a history of its own.
+	if changed.Status.Progress = nil; nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
+		return r.Status().Patch(ctx, changed, lockedPatch(nc))
+	}
+	changed.Status = nc.Status
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, identity)
+	return r.Patch(ctx, changed, lockedPatch(nc))
+}
+
+// progress returns how far a session, which may be nil, has seen the cluster with that identity come.
+func (s *session) progress(identity types.UID) *infrav1.Progress {
+	if s == nil || s.tenant == nil || identity == "" || s.tenant.Identity != identity || s.tenant.Revision() == 0 {
+		return nil
+	}
+	return &infrav1.Progress{Revision: s.tenant.Revision(), Restore: s.tenant.Restore}
+}
+
+// outdated reports whether the stored progress would miss the loss of a claim or a namespace.
+func outdated(stored *infrav1.Progress, t *engine.Tenant) bool {
+	return stored == nil || stored.Restore != t.Restore || stored.Revision < t.Stocked()
+}
+
+// storeProgress keeps what a session knows before it ends.
+func (r *Registry) storeProgress(ctx context.Context, nc *infrav1.NestedCluster, s *session) error {
+	progress := s.progress(types.UID(nc.Annotations[keys.Identity]))
+	if progress == nil {
+		return nil
+	}
+	patch := lockedPatch(nc.DeepCopy())
+	nc.Status.Progress = progress
+	return r.Status().Patch(ctx, nc, patch)
+}
