@@ -45,8 +45,8 @@ type agent struct {
 	streams http.RoundTripper
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
-	// carried holds each tenant to its number of streams, and asked to its share of all else.
-	carried, asked turnstile.Set
+	// carried holds each tenant to its number of streams, scraped to its share of scrapes, and asked to that of all else.
+	carried, scraped, asked turnstile.Set
 }
 
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.

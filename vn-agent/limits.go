@@ -3,7 +3,6 @@ package vnagent
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,20 +15,22 @@ import (
 // turnPatience is the longest that a request waits for its turn.
 const turnPatience = 20 * time.Second
 
-// reads bound a tenant's lists and scrapes, so that it never holds more than half of scrapesInAll.
-var reads = turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: scrapesInAll / scrapesPerRequest / 2, Waiting: 200}
-
-func isStream(r *http.Request) bool {
-	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	return slices.Contains([]string{"containerLogs", "exec", "attach", "portForward"}, first)
-}
+var (
+	// scrapeLimits keep a tenant to half of scrapesInAll.
+	scrapeLimits = turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: scrapesInAll / scrapesPerRequest / 2, Waiting: 200}
+	// readLimits are apart from them, so that a silent node holds up no autoscaler.
+	readLimits = turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: 8, Waiting: 200}
+)
 
 // admit waits for a request's turn among its tenant's.
 func (a *agent) admit(r *http.Request, caller *v1alpha1.NestedCluster) (leave func(), err error) {
 	ctx, cancel := context.WithTimeout(r.Context(), turnPatience)
 	defer cancel()
-	set, limits := &a.asked, reads
-	if isStream(r) {
+	set, limits := &a.asked, readLimits
+	switch first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first {
+	case "metrics", "stats":
+		set, limits = &a.scraped, scrapeLimits
+	case "containerLogs", "exec", "attach", "portForward":
 		// A profile that is missing leaves the default, as logs are how one finds out what is wrong.
 		var profile v1alpha1.TenantProfile
 		if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: caller.Spec.Profile}, &profile, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
