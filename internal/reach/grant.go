@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -9,11 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -88,23 +92,55 @@ func TenantPods(id string) []networkingv1.NetworkPolicyPeer {
 
 // PlatformPods picks the super cluster's own pods, such as its ingress controller: those that no tenant steers.
 func PlatformPods() []networkingv1.NetworkPolicyPeer {
-	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Lacking(keys.Tenant), PodSelector: Lacking(keys.ControlPlane)}}
+	// The second label is for the control planes of other providers.
+	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Lacking(keys.Tenant), PodSelector: Lacking(keys.ControlPlane, clusterv1.ClusterNameLabel)}}
 }
 
-// Lacking selects what does not have a label.
-func Lacking(key string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist}}}
+// Lacking selects what has none of the labels.
+func Lacking(labels ...string) *metav1.LabelSelector {
+	selector := &metav1.LabelSelector{}
+	for _, key := range labels {
+		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist})
+	}
+	return selector
 }
 
 // Behind returns leave to dial what a Service leads to, as a policy sees a packet after its cluster IP is replaced.
-func Behind(ctx context.Context, live client.Reader, service *corev1.Service) (g Grant, err error) {
+func (c Cluster) Behind(ctx context.Context, live client.Reader, service *corev1.Service) (g Grant, err error) {
 	g.Service, _ = netip.ParseAddr(service.Spec.ClusterIP) // A headless one has none.
-	if len(service.Spec.Selector) > 0 {
-		g.Pods, g.Ports = PodsIn(service.Namespace, service.Spec.Selector), TargetPorts(service)
-		return g, nil
-	}
 	g.Addresses, g.Ports, err = Endpoints(ctx, live, client.ObjectKeyFromObject(service))
+	if len(service.Spec.Selector) > 0 {
+		// No selector matches a pod on its node's network. A named port keeps its number, as a policy may know it by either.
+		g.Pods, g.Addresses = PodsIn(service.Namespace, service.Spec.Selector), Common(g.Addresses, c.Nodes)
+		g.Ports = append(g.Ports, TargetPorts(service)...)
+	}
+	g.Ports = Sorted(g.Ports)
 	return g, err
+}
+
+// Sorted puts ports that came from a cache into an order that lasts, and has each once.
+func Sorted(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
+	name := func(p networkingv1.NetworkPolicyPort) string { return string(*p.Protocol) + p.Port.String() }
+	slices.SortFunc(ports, func(a, b networkingv1.NetworkPolicyPort) int { return cmp.Compare(name(a), name(b)) })
+	return slices.CompactFunc(ports, func(a, b networkingv1.NetworkPolicyPort) bool { return name(a) == name(b) })
+}
+
+// Shared returns leave to dial those of a profile's shared Services that exist.
+func (c Cluster) Shared(ctx context.Context, live client.Reader, profile *infrav1.TenantProfileSpec) (grants []Grant, err error) {
+	for _, name := range profile.Services.Shared {
+		service := &corev1.Service{}
+		if err := live.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, service); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		grant, err := c.Behind(ctx, live, service)
+		if err != nil {
+			return nil, err
+		}
+		grants = append(grants, grant)
+	}
+	return grants, nil
 }
 
 // Endpoints returns the addresses and ports in a Service's EndpointSlices.

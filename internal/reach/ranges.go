@@ -63,12 +63,13 @@ func built(b *netipx.IPSetBuilder) *netipx.IPSet {
 
 // Outside returns the addresses that are neither private nor the super cluster's.
 func (c Cluster) Outside(profile *infrav1.TenantProfileSpec) *netipx.IPSet {
-	return Without(public, c.Public, Parse(profile.Network.InternalRanges...))
+	return Without(public, c.Inside, Parse(profile.Network.InternalRanges...))
 }
 
-// Dialable returns the addresses that a tenant may dial. Only network.egress can open a metadata service.
+// Dialable returns the addresses that a tenant may dial. Only network.egress can open a metadata service or the
+// super cluster.
 func (c Cluster) Dialable(profile *infrav1.TenantProfileSpec) *netipx.IPSet {
-	return Union(c.Outside(profile), Without(Parse(profile.Services.EndpointRanges...), metadata), Parse(profile.Network.Egress...))
+	return Union(c.Outside(profile), Without(Parse(profile.Services.EndpointRanges...), metadata, c.Inside), Parse(profile.Network.Egress...))
 }
 
 // blocks writes each family of a set as its ranges, or as everything with exceptions if that is shorter.

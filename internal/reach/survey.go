@@ -31,8 +31,8 @@ var SuperAPI = client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kuber
 
 // Cluster is what is known of the super cluster's addresses.
 type Cluster struct {
-	// Public are those of its nodes, pod ranges, Services and API server that are not private.
-	Public *netipx.IPSet
+	// Inside are those of its nodes, pod ranges, Services and API server.
+	Inside *netipx.IPSet
 	// Nodes are those at which node ports answer.
 	Nodes *netipx.IPSet
 }
@@ -85,7 +85,7 @@ func (s *Survey) Start(ctx context.Context) error {
 			next = surveyPause
 		} else if before := s.known.Swap(&now); before == nil {
 			close(s.begun)
-		} else if !before.Public.Equal(now.Public) || !before.Nodes.Equal(now.Nodes) {
+		} else if !before.Inside.Equal(now.Inside) || !before.Nodes.Equal(now.Nodes) {
 			s.Changed(*before, now)
 		}
 		select {
@@ -141,5 +141,5 @@ func (s *Survey) take(ctx context.Context) (Cluster, error) {
 	for _, cidr := range services.Items {
 		ranges = append(ranges, cidr.Spec.CIDRs...)
 	}
-	return Cluster{Nodes: Parse(hosts...), Public: Common(public, Union(api, Parse(hosts...), Parse(ranges...)))}, err
+	return Cluster{Nodes: Parse(hosts...), Inside: Union(api, Parse(hosts...), Parse(ranges...))}, err
 }

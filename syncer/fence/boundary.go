@@ -6,7 +6,6 @@
 package fence
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -17,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -89,11 +88,11 @@ func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) er
 	if err != nil {
 		return err
 	}
-	api, err := f.api(ctx, t)
+	api, err := f.api(ctx, t, cluster)
 	if err != nil {
 		return err
 	}
-	shared, err := f.shared(ctx, t)
+	shared, err := cluster.Shared(ctx, f.Live, &t.Policy.TenantProfileSpec)
 	if err != nil {
 		return err
 	}
@@ -128,35 +127,23 @@ func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shar
 }
 
 // api finds the API server's pods by its Service, so that it may be any provider's.
-func (f *fence) api(ctx context.Context, t *engine.Tenant) (reach.Grant, error) {
+func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster reach.Cluster) (reach.Grant, error) {
 	var found corev1.ServiceList
-	if err := f.Live.List(ctx, &found, client.InNamespace(t.Source.Namespace), client.MatchingFields{"spec.clusterIP": t.APIAddresses[0]}); err != nil {
-		return reach.Grant{}, err
+	// Its own namespace is the cheaper to search.
+	for _, namespace := range []string{t.Source.Namespace, metav1.NamespaceAll} {
+		if err := f.Live.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{"spec.clusterIP": t.APIAddresses[0]}); err != nil {
+			return reach.Grant{}, err
+		} else if len(found.Items) > 0 {
+			break
+		}
 	}
 	if len(found.Items) == 0 {
-		return reach.Grant{}, fmt.Errorf("%w for a Service in the namespace %s with the API server's address, %s", engine.ErrWait, t.Source.Namespace, t.APIAddresses[0])
+		return reach.Grant{}, fmt.Errorf("%w for a Service with the API server's address, %s", engine.ErrWait, t.APIAddresses[0])
 	}
 	if len(found.Items[0].Spec.Selector) == 0 {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
-	return reach.Behind(ctx, f.Live, &found.Items[0])
-}
-
-func (f *fence) shared(ctx context.Context, t *engine.Tenant) (grants []reach.Grant, err error) {
-	for _, name := range t.Policy.Services.Shared {
-		service := &corev1.Service{}
-		if err := f.Live.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, service); apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		grant, err := reach.Behind(ctx, f.Live, service)
-		if err != nil {
-			return nil, err
-		}
-		grants = append(grants, grant)
-	}
-	return grants, nil
+	return cluster.Behind(ctx, f.Live, &found.Items[0])
 }
 
 // nodePorts leaves out reservations, which may never become Services.
@@ -171,12 +158,5 @@ func nodePorts(services ...*corev1.Service) (ports []networkingv1.NetworkPolicyP
 			}
 		}
 	}
-	return sorted(ports)
-}
-
-// sorted puts ports that came from a cache into an order that lasts.
-func sorted(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
-	name := func(p networkingv1.NetworkPolicyPort) string { return string(*p.Protocol) + p.Port.String() }
-	slices.SortFunc(ports, func(a, b networkingv1.NetworkPolicyPort) int { return cmp.Compare(name(a), name(b)) })
-	return slices.CompactFunc(ports, func(a, b networkingv1.NetworkPolicyPort) bool { return name(a) == name(b) })
+	return reach.Sorted(ports)
 }

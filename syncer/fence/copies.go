@@ -10,9 +10,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
 var policies = engine.Resource[*networkingv1.NetworkPolicy]{
@@ -42,10 +40,15 @@ func (f *fence) copies() engine.Kind {
 		if err = send(ctx, t, key); b == nil || !engine.Refused(err) {
 			return err
 		}
-		// A refusal leaves the copy as it was, which must not be a way to keep what a narrower boundary takes away.
+		// A refusal leaves the copy as it was, which must not be a way to keep what a narrower boundary takes away. It
+		// loses only its rules, as without it its pods would have our whole allowance.
 		stale, ok := policies.In(t.Below).Get(t.Namespace(key.Namespace), copyName(key.Name))
-		if ok && metav1.HasAnnotation(stale.ObjectMeta, keys.UID) && stale.Annotations[keys.Boundary] != b.digest {
-			return errors.Join(err, policies.In(t.Below).Delete(ctx, stale))
+		if ok && metav1.HasAnnotation(stale.ObjectMeta, keys.UID) && stale.Annotations[keys.Boundary] != b.digest && len(stale.Spec.Ingress)+len(stale.Spec.Egress) > 0 {
+			closed := stale.DeepCopy()
+			closed.Spec.Ingress, closed.Spec.Egress = nil, nil
+			delete(closed.Annotations, keys.Hash)
+			_, failure := policies.In(t.Below).Patch(ctx, stale, closed)
+			return errors.Join(err, failure)
 		}
 		return err
 	}
@@ -74,17 +77,4 @@ func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPoli
 		b.narrow(&below.Spec, publishedPorts(t, original.Namespace))
 	}
 	return nil
-}
-
-// publishedPorts has a named port's number too, as a policy may know it by either.
-func publishedPorts(t *engine.Tenant, namespace string) (ports []networkingv1.NetworkPolicyPort) {
-	for _, service := range publishedIn(t, namespace) {
-		ports = append(ports, reach.TargetPorts(service)...)
-		for _, slice := range resources.SlicesOf(t.Below, service.Namespace, service.Name) {
-			if resources.FromSelector(slice) {
-				ports = append(ports, reach.SlicePorts(slice)...)
-			}
-		}
-	}
-	return sorted(ports)
 }

@@ -81,17 +81,6 @@ func (f *fence) namespaces() engine.Kind {
 	}}
 }
 
-// published reports whether the tenant has asked for a Service to be reached from outside the cluster. Such traffic
-// comes from addresses that we cannot know: a node's, a tunnel's, a load balancer's.
-func published(service *corev1.Service) bool {
-	return service != nil && len(service.Spec.Selector) > 0 && service.Annotations[keys.UID] != "" &&
-		(service.Spec.Type == corev1.ServiceTypeNodePort || service.Spec.Type == corev1.ServiceTypeLoadBalancer || len(service.Spec.ExternalIPs) > 0)
-}
-
-func publishedIn(t *engine.Tenant, namespace string) []*corev1.Service {
-	return slices.DeleteFunc(resources.Services.In(t.Below).List(t.Namespace(namespace)), func(s *corev1.Service) bool { return !published(s) })
-}
-
 func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
 	if !ok || namespace.DeletionTimestamp != nil {
@@ -105,7 +94,7 @@ func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key en
 	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool { return !strings.HasPrefix(p.Name, ownPrefix) })
 	var wanted []*networkingv1.NetworkPolicy
 	if b != nil && (len(standing) > 0 || inhabited(t, key.Namespace)) {
-		wanted = b.policies(t.Settings, key.Namespace, publishedIn(t, key.Namespace))
+		wanted = b.policies(t.Settings, key.Namespace, openings(t, key.Namespace))
 	}
 	for _, want := range wanted {
 		if _, err := below.Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec }); err != nil {
@@ -124,14 +113,15 @@ func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key en
 	return nil
 }
 
-// inhabited spares the CNI the policies of namespaces that have never had a pod.
+// inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
+// make pods that we do not see.
 func inhabited(t *engine.Tenant, namespace string) bool {
-	return namespace == metav1.NamespaceSystem || len(resources.Pods.In(t.Above).List(namespace)) > 0 ||
+	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 || len(resources.Pods.In(t.Above).List(namespace)) > 0 ||
 		len(resources.Pods.In(t.Below).List(t.Namespace(namespace))) > 0
 }
 
 // policies returns ours for one namespace.
-func (b *boundary) policies(s engine.Settings, namespace string, published []*corev1.Service) (all []*networkingv1.NetworkPolicy) {
+func (b *boundary) policies(s engine.Settings, namespace string, open []opening) (all []*networkingv1.NetworkPolicy) {
 	add := func(name string, pods *metav1.LabelSelector, spec networkingv1.NetworkPolicySpec, types ...networkingv1.PolicyType) {
 		spec.PodSelector, spec.PolicyTypes = *pods, types
 		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})
@@ -139,11 +129,11 @@ func (b *boundary) policies(s engine.Settings, namespace string, published []*co
 	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
 	add(ownPrefix+"egress", reach.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...)}, out)
 	add(ownPrefix+"ingress", reach.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(b.ingress...)}, in)
-	for _, service := range published {
+	for _, o := range open {
 		pods := reach.Lacking(keys.PolicedIngress)
-		pods.MatchLabels = service.Spec.Selector
-		anyone := reach.Grant{Anywhere: true, Ports: reach.TargetPorts(service)}
-		add(ownPrefix+"service-"+service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(anyone)}, in)
+		pods.MatchLabels = o.service.Spec.Selector
+		anyone := reach.Grant{Anywhere: true, Ports: o.ports}
+		add(ownPrefix+"service-"+o.service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(anyone)}, in)
 	}
 	if namespace == metav1.NamespaceSystem {
 		// CoreDNS forwards to its node's resolver, wherever that is.

@@ -41,7 +41,7 @@ var (
 		"Azure's":             {address: netip.MustParseAddr("168.63.129.16")},
 		"a private IPv6 host": {address: netip.MustParseAddr("fd00:ec2::254")},
 	}
-	testBoundary = newBoundary(acme, reach.Cluster{Public: reach.Parse("198.51.100.1")}, reach.Grant{
+	testBoundary = newBoundary(acme, reach.Cluster{Inside: reach.Parse("198.51.100.1")}, reach.Grant{
 		Pods: reach.PodsIn("team", ownAPI.pod), Ports: reach.Ports(corev1.ProtocolTCP, 6443), Service: netip.MustParseAddr("10.96.0.7"),
 	}, nil, nil)
 )
@@ -124,12 +124,12 @@ func TestAProfileOpensOnlyWhatItNames(t *testing.T) {
 		open    []string
 	}{
 		"nothing":          {},
-		"endpoints at all": {infrav1.TenantProfileSpec{Services: infrav1.ServicePolicy{EndpointRanges: []string{"128.0.0.0/1"}}}, []string{"a public node", "a private host"}},
+		"endpoints at all": {infrav1.TenantProfileSpec{Services: infrav1.ServicePolicy{EndpointRanges: []string{"128.0.0.0/1"}}}, []string{"a private host"}},
 		"egress":           {infrav1.TenantProfileSpec{Network: infrav1.Network{Egress: infrav1.Ranges{"169.254.0.0/16"}}}, []string{"the metadata server"}},
 	} {
 		s := acme
 		s.Policy.TenantProfileSpec = c.profile
-		spec := &newBoundary(s, reach.Cluster{Public: reach.Parse("198.51.100.1")}, reach.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
+		spec := &newBoundary(s, reach.Cluster{Inside: reach.Parse("198.51.100.1")}, reach.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
 		for who, other := range closed {
 			NewWithT(t).Expect(dials(spec, other, 80)).To(Equal(slices.Contains(c.open, who)), "%s: %s", name, who)
 		}

@@ -93,7 +93,8 @@ func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 // checkHeldHosts has the younger of two copies give up a host that both came by at the same moment.
 func checkHeldHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 	below, ok := ingressResource.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
-	if !ok || !t.Policy.Confined() {
+	// An older one may share a host from before its profile was confined, and keeps what it serves.
+	if !ok || !t.Policy.Confined() || time.Since(below.CreationTimestamp.Time) > time.Minute {
 		return nil
 	}
 	older := func(other *networkingv1.Ingress) bool {

@@ -33,14 +33,14 @@ func Compliance() engine.Kind {
 
 func checkCompliance(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	below, ok := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
-	if !ok || podspec.Finished(below) {
+	original, present := resources.Pods.In(t.Above).Get(key.Namespace, key.Name)
+	if !ok || !present || podspec.Finished(below) {
 		t.SetBreach(key, nil)
 		return nil
 	}
 	on, _ := node.Nodes.In(t.Below).Get("", below.Spec.NodeName)
-	breach := t.Policy.CheckRunning(below, on)
-	t.SetBreach(key, breach)
-	if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && breach != nil {
+	breach := t.Policy.CheckRunning(original, below, on)
+	if t.SetBreach(key, breach); breach != nil {
 		_ = resources.Pods.Report(ctx, t, original, policy.Refuse("the pod runs on, but would no longer be admitted: %v", breach))
 	}
 	return nil

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,10 +63,25 @@ func namesDomainAccount(spec *corev1.PodSpec) bool {
 	return spec.SecurityContext != nil && named(spec.SecurityContext.WindowsOptions)
 }
 
-// CheckRunning returns why a pod's copy would no longer be made. Its node is nil if it has none.
-func (p Policy) CheckRunning(below *corev1.Pod, node *corev1.Node) error {
-	spec := &below.Spec
+// CheckRunning returns why a pod's copy would no longer be made. Its node is nil if it has none. What the original does
+// not ask for, the super cluster has added.
+func (p Policy) CheckRunning(original, below *corev1.Pod, node *corev1.Node) error {
+	spec, class := &below.Spec, below.Annotations[keys.CellClass]
+	allowed := p.Tolerations(original.Spec.Tolerations)
+	for _, toleration := range spec.Tolerations {
+		same := func(other corev1.Toleration) bool { return other.Key == toleration.Key }
+		if slices.ContainsFunc(original.Spec.Tolerations, same) && !slices.ContainsFunc(allowed, same) && toleration.Key != keys.CellNode {
+			return p.Forbid("spec.tolerations", "the taint "+strconv.Quote(toleration.Key))
+		}
+	}
 	switch {
+	case spec.PriorityClassName != "" && spec.PriorityClassName == original.Spec.PriorityClassName && ptr.Deref(spec.Priority, 0) > 0 &&
+		!p.Classes.Priority.Match(spec.PriorityClassName):
+		return p.Forbid("spec.priorityClassName", strconv.Quote(spec.PriorityClassName))
+	case spec.NodeName == names.CellNode && class != p.DefaultCellClass() && !p.Placement.Cells.Classes.Match(class):
+		return p.Forbid("annotation "+keys.CellClass, strconv.Quote(class))
+	case spec.NodeName == names.CellNode && p.Isolated() && below.Annotations[keys.CellIsolated] == "":
+		return p.Forbid("annotation "+keys.Placement, "a cell whose network is open")
 	case spec.NodeName == names.CellNode && !p.Allows(infrav1.PlaceCell) && !p.Allows(infrav1.PlaceBurst):
 		return p.Forbid("annotation "+keys.Placement, "cells")
 	case node != nil && node.Name != names.CellNode && !p.InPool(node):

@@ -193,9 +193,9 @@ func dialAttempts() []attempt {
 func whatIsAllowedWorks(t *testing.T, set *stage) {
 	home, s := set.home.in(t, "home"), set.home.in(t, "allowed").prepare()
 	// A pod's very first packets count.
-	first := s.start(s.pod("first", agnhost, curl+"http://agent.home/hostname"))
+	first := s.start(s.pod("first", agnhost, curl+"http://agent.home/hostname; echo"))
 	s.Eventually(s.logs(first.Name, corev1.PodLogOptions{})).ShouldNot(BeEmpty())
-	s.Expect(s.logs(first.Name, corev1.PodLogOptions{})()).To(Equal("agent"))
+	s.Expect(s.logs(first.Name, corev1.PodLogOptions{})()).To(Equal("agent\n"))
 	for _, from := range []string{"agent", "cell"} {
 		for _, to := range []string{"agent.home:80", "cell.home:80", "kubernetes.default:443", set.outside} {
 			s.Eventually(home.connects(from, to)).Should(BeTrue(), "%s to %s", from, to)

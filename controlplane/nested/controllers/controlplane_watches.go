@@ -28,7 +28,7 @@ var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChange
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	surveyed := make(chan event.GenericEvent, 1)
 	r.survey.Changed = func(before, now reach.Cluster) {
-		if !before.Public.Equal(now.Public) && len(surveyed) == 0 {
+		if !before.Inside.Equal(now.Inside) && len(surveyed) == 0 {
 			surveyed <- event.GenericEvent{Object: &corev1.Node{}}
 		}
 	}

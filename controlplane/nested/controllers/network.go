@@ -80,8 +80,15 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 	if s.share != nil && s.share.Spec.TenantID != "" {
 		grants[0].Pods = reach.TenantPods(s.share.Spec.TenantID)
 	}
+	shared, err := cluster.Shared(ctx, r.Live, profile)
+	if grants = append(grants, shared...); err != nil {
+		return nil, err
+	}
+	if len(profile.Services.Shared) > 0 {
+		s.recheckAt(s.now.Add(nodeCheck))
+	}
 	if oidc := s.cp.Spec.OIDC; oidc != nil {
-		issuer, err := r.server(ctx, s, oidc.IssuerURL)
+		issuer, err := r.server(ctx, s, cluster, oidc.IssuerURL)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +98,7 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 		return grants, nil
 	}
 	for _, endpoint := range s.shared.Endpoints {
-		member, err := r.server(ctx, s, endpoint)
+		member, err := r.server(ctx, s, cluster, endpoint)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +110,7 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 }
 
 // server returns leave to dial a URL whose host is an address or a Service. For any other it names only the port.
-func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, address string) (reach.Grant, error) {
+func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, cluster reach.Cluster, address string) (reach.Grant, error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return reach.Grant{}, err
@@ -123,8 +130,8 @@ func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, address s
 	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: parts[at-1], Name: parts[at-2]}, service); apierrors.IsNotFound(err) {
 		s.recheckAt(s.now.Add(routeCheck))
 		return grant, nil
-	} else if err != nil {
+	} else if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
 		return grant, err
 	}
-	return reach.Behind(ctx, r.Live, service)
+	return cluster.Behind(ctx, r.Live, service)
 }

@@ -62,7 +62,8 @@ func (r *controlPlaneReconciler) sweep(ctx context.Context, s *scope) (string, e
 		return "", err
 	}
 	rest := []client.ObjectList{
-		&corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{},
+		&corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{}, &networkingv1.NetworkPolicyList{},
+		&policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{},
 	}
 	if !s.retains() {
 		rest = append(rest, &corev1.PersistentVolumeClaimList{})
