@@ -60,6 +60,7 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 			g.Expect(r.scheduleBackups(f.ctx, s)).To(Succeed())
 			g.Expect(r.saveStatus(f.ctx, s)).To(Succeed())
 			g.Expect(f.backups()).To(HaveLen(before + 1))
+			g.Expect(cp.Status.LastScheduledAt.Year()).To(BeNumerically(">=", time.Now().Year()+years))
 		}).Should(Succeed())
 		backup := &f.backups()[before]
 		f.endTask(taskPod(backup).Name, workload.Backup, code, message)

@@ -53,7 +53,7 @@ func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) 
 		problem = health.Problem{Reason: string(v1alpha1.BackupFailed), Message: backups[last].Name + ": " + conditions.GetMessage(&backups[last], v1alpha1.ReadyCondition)}
 	}
 	if settings := s.cp.Spec.Backup; settings != nil && settings.Schedule != "" {
-		err := cmp.Or(r.backUpIfDue(ctx, s), r.prune(ctx, s, backups))
+		err := cmp.Or(r.backUpIfDue(ctx, s, backups), r.prune(ctx, s, backups))
 		if stale(err) {
 			return err
 		}
@@ -68,7 +68,7 @@ func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) 
 }
 
 // backUpIfDue makes one backup for however many times were missed.
-func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope) error {
+func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope, backups []v1alpha1.NestedBackup) error {
 	schedule, err := parseSchedule(s.cp.Spec.Backup.Schedule)
 	if err != nil {
 		return fmt.Errorf("spec.backup.schedule: %w", err)
@@ -78,12 +78,18 @@ func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope) erro
 	if due.IsZero() {
 		return errors.New("spec.backup.schedule: it is never due")
 	}
+	name := s.tenant.Cluster + due.UTC().Format("-20060102-150405")
+	if slices.ContainsFunc(backups, func(b v1alpha1.NestedBackup) bool { return b.Name == name }) {
+		// It was made, and the status that said so was lost.
+		status.LastScheduledAt = metav1.NewTime(due)
+		return r.backUpIfDue(ctx, s, backups)
+	}
 	if s.recheckAt(due); due.After(s.now) || s.backingUp || !s.initialized() || s.restoring() {
 		return nil
 	}
 	// A sleeping tenant's data does not change, and copies of it would push out older backups.
 	if !s.asleep() || !status.LastBackupAt.After(status.AsleepSince.Time) {
-		backup := &v1alpha1.NestedBackup{ObjectMeta: s.ownObject(s.tenant.Cluster + due.UTC().Format("-20060102-150405"))}
+		backup := &v1alpha1.NestedBackup{ObjectMeta: s.ownObject(name)}
 		backup.Spec.ClusterName, backup.Labels = s.tenant.Cluster, map[string]string{keys.Scheduled: "true"}
 		if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
 			backup.Labels[clusterv1.WatchLabel] = filter
