@@ -100,15 +100,19 @@ func TestAWebhookURLThatABackupHasLeakedIsRevoked(t *testing.T) {
 	leaked := await[*registrationv1.MutatingWebhookConfiguration](source.above, name).Webhooks[0].ClientConfig
 	caller, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: leaked.CABundle}})
 	source.Expect(err).NotTo(HaveOccurred())
-	call := func() (*http.Response, error) {
-		return caller.Post(*leaked.URL, "application/json", strings.NewReader("{}"))
+	call := func() (int, error) {
+		response, err := caller.Post(*leaked.URL, "application/json", strings.NewReader("{}"))
+		if err != nil {
+			return 0, err
+		}
+		return response.StatusCode, response.Body.Close()
 	}
-	source.Expect(call()).To(HaveHTTPStatus(http.StatusOK))
+	source.Expect(call()).To(Equal(http.StatusOK))
 
 	change(clone.above, name, func(c *registrationv1.MutatingWebhookConfiguration) {
 		c.Webhooks[0].ClientConfig, c.Webhooks[0].Rules = leaked, nil
 	})
-	source.Eventually(call).Should(HaveHTTPStatus(http.StatusForbidden))
+	source.Eventually(call).Should(Equal(http.StatusForbidden))
 	source.Eventually(func() error {
 		return source.above.Create(source.ctx, &corev1.Service{ObjectMeta: source.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 	}).Should(Succeed())

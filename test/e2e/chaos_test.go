@@ -100,7 +100,16 @@ func (c *chaos) play(t *testing.T, seed uint64) {
 	stopped := time.Now()
 
 	rewound.awaitRestore(g, c.hand)
-	g.Eventually(func() []string { c.hand.hurry(); return c.violations(t.Context()) }, 2*patience, time.Second).Should(BeEmpty())
+	restored, slowest := time.Now(), "nothing"
+	g.Eventually(func() []string {
+		c.hand.hurry()
+		found := c.violations(t.Context())
+		if len(found) > 0 {
+			slowest = found[0]
+		}
+		return found
+	}, 2*patience, time.Second).Should(BeEmpty())
+	t.Logf("%s after the restore, the last to mend was %s", time.Since(restored).Round(time.Second), slowest)
 	g.Eventually(c.writesDuring).WithContext(t.Context()).WithArguments(5*time.Second).WithTimeout(patience).Should(BeEmpty(), "writes after quiet")
 	g.Expect(c.violations(t.Context())).To(BeEmpty())
 	t.Logf("%d faults and a restore in %s, then settled in %s: %v; %d changes were accepted so far, and %d pods started", *chaosFaults,

@@ -220,5 +220,10 @@ func (s *scene) comesTrue(try func() bool) bool {
 		s.Eventually(try).Should(BeTrue())
 		return true
 	}
-	return try() || try() || try()
+	for range 3 {
+		if try() {
+			return true
+		}
+	}
+	return false
 }
