@@ -10,6 +10,16 @@ func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// Ready reports whether the pod is ready and not being deleted.
+func Ready(pod *corev1.Pod) bool {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+		}
+	}
+	return false
+}
+
 // OnlyFinalizersLeft reports whether deleting the pod again would change nothing. No grace is not enough to tell: an
 // API server stores that first, and leaves the pod if its caller is gone before the second step.
 func OnlyFinalizersLeft(pod *corev1.Pod) bool {

@@ -84,7 +84,7 @@ func (p *Probe) try(ctx context.Context) metav1.Condition {
 	for _, pod := range agents.Items {
 		// The open port is tried on both sides of the closed one, or a pod that ends in between would pass.
 		switch {
-		case pod.DeletionTimestamp != nil || !ready(&pod) || !p.answers(ctx, &pod, "https"):
+		case !podspec.Ready(&pod) || !p.answers(ctx, &pod, "https"):
 		case p.answers(ctx, &pod, "health"):
 			return finding(metav1.ConditionFalse, infrav1.NotEnforcedReason, "The super cluster does not enforce NetworkPolicies, so any pod can dial "+
 				"any other: a port that the policy "+p.Namespace+"/"+names.VNAgent+" closes is open")
@@ -93,12 +93,6 @@ func (p *Probe) try(ctx context.Context) metav1.Condition {
 		}
 	}
 	return result
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // answers asks for more than a connection, which a mesh's sidecar would grant by itself.

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // Counts sums up a set of pods.
@@ -51,7 +52,7 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 
 // Ready reports whether the pod gets traffic from a Service.
 func Ready(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+	return podspec.Ready(pod)
 }
 
 // Exit returns how a container last ended, or nil if it runs or never has.
