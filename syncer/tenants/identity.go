@@ -28,10 +28,10 @@ func identityOf(t *engine.Tenant) string {
 func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
 	changed := nc.DeepCopy()
 	// The cluster that an admin has accepted has a history of its own.
-	if changed.Status.Progress = nil; nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
+	if nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
+		changed.Status.Progress = nil
 		return r.Status().Patch(ctx, changed, lockedPatch(nc))
 	}
-	changed.Status = nc.Status
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, identity)
 	return r.Patch(ctx, changed, lockedPatch(nc))
 }
