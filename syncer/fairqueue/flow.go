@@ -10,6 +10,8 @@ type state uint8
 const (
 	idle state = iota
 	queued
+	// deferred is a key that only AddLater has asked for.
+	deferred
 	working
 	// stale is a key that was added while it was worked on, and must run again.
 	stale
@@ -23,7 +25,10 @@ type Flow[K comparable] struct {
 	done   sync.WaitGroup
 
 	// The queue's mutex guards the rest.
-	order          []K
+	order []K
+	// later may still have keys that are no longer deferred, but not at its head. fromLater says whose turn it is.
+	later          []K
+	fromLater      bool
 	states         map[K]state
 	timers         map[K]*timer
 	turn           float64
@@ -49,6 +54,20 @@ func (q *Queue[K]) Flow(weight int, work func(K)) *Flow[K] {
 // Add has the key worked on, starting at some time after this call.
 func (f *Flow[K]) Add(key K) {
 	f.update(func() { f.add(key) })
+}
+
+// AddLater is Add for a key that is not urgent. Such keys get every other turn while there are others.
+func (f *Flow[K]) AddLater(key K) {
+	f.update(func() {
+		switch f.states[key] {
+		case idle:
+			if !f.closed {
+				f.states[key], f.later = deferred, append(f.later, key)
+			}
+		case working:
+			f.states[key] = stale
+		}
+	})
 }
 
 // AddAfter adds the key after a delay, unless it is already due sooner.
@@ -93,13 +112,13 @@ func (f *Flow[K]) Rest(d time.Duration) {
 func (f *Flow[K]) Len() int {
 	f.queue.mu.Lock()
 	defer f.queue.mu.Unlock()
-	return len(f.order) + len(f.timers)
+	return len(f.states) - f.running + len(f.timers)
 }
 
 // Close drops the keys that wait and returns when the running ones have ended.
 func (f *Flow[K]) Close() {
 	f.update(func() {
-		f.closed, f.order = true, nil
+		f.closed, f.order, f.later = true, nil, nil
 		for _, t := range f.timers {
 			t.Stop()
 		}
@@ -113,7 +132,7 @@ func (f *Flow[K]) update(change func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	change()
-	ready := len(f.order) > 0 && !f.paused && !f.resting
+	ready := f.pending() && !f.paused && !f.resting
 	if active := ready || f.running > 0; active && !f.counted {
 		q.weights, f.counted = q.weights+f.weight, true
 	} else if !active && f.counted {
@@ -132,7 +151,7 @@ func (f *Flow[K]) update(change func()) {
 func (f *Flow[K]) add(key K) {
 	switch {
 	case f.closed:
-	case f.states[key] == idle:
+	case f.states[key] == idle, f.states[key] == deferred:
 		f.states[key] = queued
 		f.order = append(f.order, key)
 	case f.states[key] == working:
@@ -140,16 +159,36 @@ func (f *Flow[K]) add(key K) {
 	}
 }
 
+// pending reports whether a key waits for its turn.
+func (f *Flow[K]) pending() bool {
+	for len(f.later) > 0 && f.states[f.later[0]] != deferred {
+		shift(&f.later)
+	}
+	return len(f.order)+len(f.later) > 0
+}
+
+func shift[K any](keys *[]K) K {
+	key := (*keys)[0]
+	if *keys = (*keys)[1:]; len(*keys) == 0 {
+		*keys = nil
+	}
+	return key
+}
+
 func (f *Flow[K]) start() {
-	key := f.order[0]
-	if f.order = f.order[1:]; len(f.order) == 0 {
-		f.order = nil
+	from := &f.order
+	if f.fromLater = len(f.order) == 0 || len(f.later) > 0 && !f.fromLater; f.fromLater {
+		from = &f.later
+	}
+	key := shift(from)
+	if f.states[key] = working; !f.pending() {
 		delete(f.queue.waiting, f)
 	}
-	f.states[key] = working
 	f.running++
 	f.queue.running++
-	f.done.Go(func() {
+	f.done.Add(1)
+	f.queue.run(func() {
+		defer f.done.Done()
 		f.work(key)
 		f.update(func() { f.finish(key) })
 	})

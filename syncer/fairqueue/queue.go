@@ -5,11 +5,20 @@
 // that is merely busy.
 package fairqueue
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
+
+// linger is how long a goroutine waits for more work. A new one has to grow its stack again, which costs a tenth of a
+// typical key.
+const linger = 50 * time.Millisecond
 
 // Queue is a pool of workers.
 type Queue[K comparable] struct {
 	workers int
+	// spare hands work to a goroutine that lingers.
+	spare chan func()
 
 	mu      sync.Mutex
 	running int
@@ -23,7 +32,7 @@ type Queue[K comparable] struct {
 
 // New returns a queue with the given number of shared workers.
 func New[K comparable](workers int) *Queue[K] {
-	return &Queue[K]{workers: workers, waiting: map[*Flow[K]]struct{}{}}
+	return &Queue[K]{workers: workers, spare: make(chan func()), waiting: map[*Flow[K]]struct{}{}}
 }
 
 // dispatch starts all the work that may start. The caller holds mu.
@@ -43,4 +52,23 @@ func (q *Queue[K]) next() *Flow[K] {
 		}
 	}
 	return first
+}
+
+func (q *Queue[K]) run(job func()) {
+	select {
+	case q.spare <- job:
+	default:
+		go q.serve(job)
+	}
+}
+
+func (q *Queue[K]) serve(job func()) {
+	for {
+		job()
+		select {
+		case job = <-q.spare:
+		case <-time.After(linger):
+			return
+		}
+	}
 }

@@ -33,7 +33,7 @@ func fill(f *Flow[int]) {
 
 func TestWorkersAreSharedByWeightWithNoCreditForIdleness(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := New[int](24)
+		q := pool(t, 24)
 		light, lightRuns := counted(t, q, 1)
 		heavy, heavyRuns := counted(t, q, 3)
 		fill(light)
@@ -49,7 +49,7 @@ func TestWorkersAreSharedByWeightWithNoCreditForIdleness(t *testing.T) {
 
 func TestASpentPoolStillGrantsEachFlowOneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := New[int](4)
+		q := pool(t, 4)
 		greedy, greedyRuns := counted(t, q, 100)
 		late, lateRuns := counted(t, q, 1)
 		fill(greedy)
@@ -61,7 +61,7 @@ func TestASpentPoolStillGrantsEachFlowOneWorker(t *testing.T) {
 func TestAKeyWaitsOnceAndNeverRunsBesideItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
-		f, runs := counted(t, New[int](4), 1)
+		f, runs := counted(t, pool(t, 4), 1)
 		f.Pause(true)
 		f.Add(1)
 		f.Add(1)
@@ -78,7 +78,7 @@ func TestAKeyWaitsOnceAndNeverRunsBesideItself(t *testing.T) {
 func TestTheSoonestDelayWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
-		f, runs := counted(t, New[int](4), 1)
+		f, runs := counted(t, pool(t, 4), 1)
 		for _, delay := range []time.Duration{time.Hour, time.Minute, 2 * time.Hour} {
 			f.AddAfter(1, delay)
 		}
@@ -93,7 +93,7 @@ func TestTheSoonestDelayWins(t *testing.T) {
 func TestCloseWaitsForWhatRunsAndDropsTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, start := NewWithT(t), time.Now()
-		f, runs := counted(t, New[int](2), 1)
+		f, runs := counted(t, pool(t, 2), 1)
 		fill(f)
 		f.AddAfter(-1, time.Minute)
 		f.Close()
@@ -106,7 +106,7 @@ func TestCloseWaitsForWhatRunsAndDropsTheRest(t *testing.T) {
 
 func TestAFlowThatHangsLeavesAnotherItsShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := New[int](24)
+		q := pool(t, 24)
 		hung := q.Flow(1, func(int) { time.Sleep(time.Hour) })
 		t.Cleanup(hung.Close)
 		hung.Pause(false)
@@ -120,11 +120,37 @@ func TestAFlowThatHangsLeavesAnotherItsShare(t *testing.T) {
 func TestAFlowRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
-		f, runs := counted(t, New[int](4), 1)
+		f, runs := counted(t, pool(t, 4), 1)
 		f.Rest(time.Minute)
 		f.Add(1)
 		g.Expect([]int{runs(), f.Len()}).To(Equal([]int{0, 1}))
 		time.Sleep(time.Minute)
 		g.Expect([]int{runs(), f.Len()}).To(Equal([]int{1, 0}))
 	})
+}
+
+func TestDeferredKeysTakeEveryOtherTurnAndRunOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ran []int
+		f := pool(t, 1).Flow(1, func(key int) { ran = append(ran, key) })
+		for key := range 5 {
+			f.AddLater(key)
+		}
+		f.Add(10)
+		f.Add(1)
+		f.Add(11)
+		f.AddLater(10)
+		g := NewWithT(t)
+		g.Expect(f.Len()).To(Equal(7))
+		f.Pause(false)
+		synctest.Wait()
+		g.Expect(ran).To(Equal([]int{0, 10, 2, 1, 3, 11, 4}))
+		g.Expect(f.Len()).To(BeZero())
+	})
+}
+
+// pool returns a queue whose goroutines have gone by the end of the bubble.
+func pool(t *testing.T, workers int) *Queue[int] {
+	t.Cleanup(func() { time.Sleep(2 * linger) })
+	return New[int](workers)
 }
