@@ -21,6 +21,9 @@ var (
 		"198.18.0.0/15", "224.0.0.0/3", "2001::/32", "2002::/16"))
 )
 
+// Public reports whether an address is in no range that clusters are known to use inside.
+func Public(address netip.Addr) bool { return public.Contains(address) }
+
 // Parse returns the addresses of some CIDRs and single addresses. Any other text adds none.
 func Parse(ranges ...string) *netipx.IPSet {
 	var b netipx.IPSetBuilder

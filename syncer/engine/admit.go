@@ -28,6 +28,7 @@ func (e *Engine) admit(r resource, old, now client.Object) (cancel func(), err e
 	if cancel, err = e.ledger.Admit(t.Policy, r.GroupResource(), old, now); err == nil {
 		if debt := t.meter.write(); debt > 0 {
 			t.foreground.Rest(debt)
+			t.paced.Rest(debt)
 		}
 	}
 	return cancel, err

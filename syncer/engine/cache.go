@@ -14,13 +14,14 @@ import (
 // object is made and deleted while the watch is broken.
 const echoTimeout = 30 * time.Second
 
-// store is an informer's cache that also shows our own writes at once, so that a reconcile never repeats the last.
+// store is a cache that also shows our own writes at once, so that a reconcile never repeats the last.
 type store struct {
 	resource
-	api      rest.Interface
-	super    bool
-	informer cache.Controller
-	indexer  cache.Indexer
+	api   rest.Interface
+	super bool
+	table *table
+	// full is closed when the first list is in.
+	full chan struct{}
 	observer
 	admit func(r resource, old, now client.Object) (cancel func(), err error)
 
@@ -37,6 +38,8 @@ type store struct {
 type observer struct {
 	// count hears only what the watch reports, so that its sums stay true. Notify also hears of a write that was lost.
 	count, notify func(old, now client.Object)
+	// concerns, if set, says which namespaces' objects are kept.
+	concerns func(namespace string) bool
 }
 
 type write struct {
@@ -44,36 +47,11 @@ type write struct {
 	expiry *time.Timer
 }
 
-func newStore(r resource, api rest.Interface, source cache.ListerWatcher, super bool, o observer) *store {
-	s := &store{
-		resource: r, api: api, super: super, observer: o,
+func newStore(r resource, api rest.Interface, super bool, o observer) *store {
+	return &store{
+		resource: r, api: api, super: super, observer: o, table: newTable(r), full: make(chan struct{}),
 		ahead: map[cache.ObjectName]*write{}, settled: map[cache.ObjectName]string{},
 	}
-	objects, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source,
-		ObjectType:    r.empty(),
-		Indexers:      r.indexers,
-		Transform: func(obj any) (any, error) {
-			if o, ok := obj.(client.Object); ok {
-				o.SetManagedFields(nil)
-			}
-			return obj, nil
-		},
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(now any) { s.observe(nil, now.(client.Object)) },
-			UpdateFunc: func(old, now any) { s.observe(old.(client.Object), now.(client.Object)) },
-			DeleteFunc: func(old any) {
-				if missed, ok := old.(cache.DeletedFinalStateUnknown); ok {
-					old = missed.Obj
-				}
-				if obj, ok := old.(client.Object); ok {
-					s.observe(obj, nil)
-				}
-			},
-		},
-	})
-	s.indexer, s.informer = objects.(cache.Indexer), informer
-	return s
 }
 
 func (s *store) String() string {
@@ -137,11 +115,8 @@ func (s *store) get(name cache.ObjectName) (client.Object, bool) {
 	if w != nil {
 		return w.object, true
 	}
-	obj, ok, _ := s.indexer.GetByKey(name.String())
-	if !ok {
-		return nil, false
-	}
-	return obj.(client.Object), true
+	obj := s.table.unpack(s.table.row(name))
+	return obj, obj != nil
 }
 
 func (s *store) mark(obj client.Object) (string, bool) {

@@ -105,10 +105,10 @@ func (c *Cluster) watch(ctx context.Context, r resource, selector string, heard 
 	if c.tenant != nil {
 		guarded = c.tenant.guard(r, source, &heard)
 	}
-	s := newStore(r, api, guarded, c.tenant == nil, heard)
+	s := newStore(r, api, c.tenant == nil, heard)
 	s.admit = c.admit
 	c.stores[r.GroupVersionResource] = s
-	go s.informer.RunWithContext(ctx)
+	go s.run(ctx, guarded)
 	return s, nil
 }
 

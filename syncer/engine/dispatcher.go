@@ -2,7 +2,7 @@ package engine
 
 import "sync"
 
-// dispatcher runs calls one at a time, in order, and never makes a caller wait. The super cluster's informers serve
+// dispatcher runs calls one at a time, in order, and never makes a caller wait. The super cluster's watches serve
 // every tenant, so they must not wait for one tenant's handlers.
 type dispatcher struct {
 	mu      sync.Mutex

@@ -21,17 +21,22 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
-// workers is how many keys are reconciled at once, beyond the one that each tenant is always granted.
-const workers = 24
+const (
+	// workers is how many keys are reconciled at once, beyond the one that each tenant is always granted.
+	workers = 24
+	// window is how many paced copies may be on their way at once. The rest of a backlog stays in our queue, which is
+	// fair, and out of the super scheduler's, which is not.
+	window = 32
+)
 
 // Engine syncs the tenants of one shard.
 type Engine struct {
-	// ctx bounds the super cluster's informers, which start when the first tenant needs them.
-	ctx    context.Context
-	shard  string
-	below  *Cluster
-	queue  *fairqueue.Queue[Key]
-	ledger quota.Ledger
+	// ctx bounds the super cluster's watches, which start when the first tenant needs them.
+	ctx          context.Context
+	shard        string
+	below        *Cluster
+	queue, paced *fairqueue.Queue[Key]
+	ledger       quota.Ledger
 
 	mu      sync.RWMutex
 	tenants map[string]*Tenant
@@ -43,7 +48,7 @@ func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), tenants: map[string]*Tenant{}}
+	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), paced: fairqueue.New[Key](window), tenants: map[string]*Tenant{}}
 	below.admit = e.admit
 	return e, nil
 }
@@ -79,7 +84,12 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 	if r.scope == Copies {
 		selector = keys.Shard + "=" + e.shard
 	}
+	var concerns func(string) bool
+	if r.scope == InNamespaces {
+		concerns = e.hasNamespace
+	}
 	return e.below.watch(e.ctx, r, selector, observer{
+		concerns: concerns,
 		count: func(old, now client.Object) {
 			if r.scope.counts() && e.ledger.Observe(r.GroupResource(), old, now) {
 				for _, t := range e.concerned(r.scope, either(old, now)) {
@@ -93,6 +103,17 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 			}
 		},
 	})
+}
+
+// hasNamespace reports whether a super namespace is this shard's. It waits until that is known.
+func (e *Engine) hasNamespace(name string) bool {
+	namespaces := Namespaces.In(e.below)
+	select {
+	case <-namespaces.s.full:
+	case <-e.ctx.Done():
+	}
+	_, ok := namespaces.Get("", name)
+	return ok
 }
 
 // concerned returns the tenants that an object of the super cluster may matter to.
@@ -120,4 +141,4 @@ func either(old, now client.Object) client.Object {
 	return old
 }
 
-type handlers map[schema.GroupVersionResource][]func(t *Tenant, old, now client.Object)
+type handlers map[schema.GroupVersionResource][]handler

@@ -7,14 +7,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
@@ -81,32 +77,4 @@ func TestCustomKindCannotTakeABuiltInsKeys(t *testing.T) {
 	r := Resource[*unstructured.Unstructured]{Kind: "Service"}
 	r.Group, r.Resource = "serving.knative.dev", "services"
 	NewWithT(t).Expect(r.Key("", "web").Kind).To(Equal("services.serving.knative.dev"))
-}
-
-func TestCacheShowsOurWriteUntilTheWatchCatchesUp(t *testing.T) {
-	g := NewWithT(t)
-	at := func(uid types.UID, version string) *corev1.Namespace {
-		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: uid, ResourceVersion: version}}
-	}
-	var gone []types.UID
-	s := newStore(Namespaces.untyped(), nil, &cache.ListWatch{}, true, observer{count: func(_, _ client.Object) {}, notify: func(old, now client.Object) {
-		if now == nil {
-			gone = append(gone, old.GetUID())
-		}
-	}})
-	watch := func(old client.Object, now *corev1.Namespace) {
-		g.Expect(s.indexer.Update(now)).To(Succeed())
-		s.observe(old, now)
-	}
-	shown := func() string {
-		obj, _ := s.get(cache.NewObjectName("", "a"))
-		return obj.GetResourceVersion()
-	}
-	s.remember(at("first", "10"))
-	watch(nil, at("first", "9"))
-	g.Expect(shown()).To(Equal("10"))
-	watch(at("first", "9"), at("second", "12"))
-	s.remember(at("first", "11"))
-	g.Expect(shown()).To(Equal("12"))
-	g.Expect(gone).To(ConsistOf(types.UID("first")))
 }

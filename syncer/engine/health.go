@@ -37,8 +37,8 @@ func (t *Tenant) Health() error {
 		return t.unreadable[slices.Min(slices.Collect(maps.Keys(t.unreadable)))]
 	}
 	if !t.warm.Load() {
-		if s := t.awaited.Load(); s != nil {
-			return fmt.Errorf("%w: waiting to list %s", ErrStarting, s)
+		if what := t.awaited.Load(); what != nil {
+			return fmt.Errorf("%w: %s", ErrStarting, *what)
 		}
 		return ErrStarting
 	}
@@ -97,7 +97,7 @@ func (t *Tenant) Warm() bool { return t.warm.Load() }
 // run lets the tenant's work flow while its API server answers. Meanwhile the caches stand still, and nothing is
 // concluded from them.
 func (t *Tenant) run(watches []Watch) {
-	// Informers that start against a silent server would back off for up to half a minute.
+	// Watches that start against a silent server would back off for up to half a minute.
 	if wait.PollUntilContextCancel(t.ctx, unhealthyProbePeriod, true, func(context.Context) (bool, error) {
 		return t.probe(), nil
 	}) != nil {
@@ -109,12 +109,15 @@ func (t *Tenant) run(watches []Watch) {
 	}
 	t.changed()
 	for healthy := true; ; healthy = t.probe() {
-		// Keys outlast their objects, so a tenant that comes and goes faster than it is served piles them up.
-		if most := int(t.meter.limits.Objects); t.foreground.Len()+t.background.Len() > 2*most {
-			t.end(fmt.Errorf("%w: over %d changes wait (twice limits.objects)", ErrOverLimit, 2*most))
+		waiting := 0
+		for _, lane := range t.lanes() {
+			waiting += lane.Len()
+			lane.Pause(!healthy)
 		}
-		t.foreground.Pause(!healthy)
-		t.background.Pause(!healthy)
+		// Keys outlast their objects, so a tenant that comes and goes faster than it is served piles them up.
+		if most := 2 * int(t.meter.limits.Objects); waiting > most {
+			t.end(fmt.Errorf("%w: over %d changes wait (twice limits.objects)", ErrOverLimit, most))
+		}
 		period := healthyProbePeriod
 		if !healthy {
 			period = unhealthyProbePeriod

@@ -33,6 +33,8 @@ type Kind struct {
 	Holds []string
 	// Background keeps the kind's keys in a lane of their own, so that they do not delay the tenant's other work.
 	Background bool
+	// Pace, if set, bounds how many of the kind's copies are on their way at once, over all tenants. It reads the caches.
+	Pace func(t *Tenant, key Key) Stage
 }
 
 // ErrWait is returned by a reconcile that cannot go on until something that it does not control has happened.
@@ -43,8 +45,10 @@ var ErrWait = errors.New("waiting")
 type Watch struct {
 	resource resource
 	below    bool
-	handle   func(t *Tenant, old, now client.Object)
+	handle   handler
 }
+
+type handler func(t *Tenant, old, now client.Object)
 
 // Change is an object before and after. Old is nil if it is new to the tenant's session, and Now if it is gone.
 type Change[T client.Object] struct {
@@ -85,11 +89,11 @@ func EnqueueIfNamed[T client.Object](name string, key Key) func(*Tenant, Change[
 	}
 }
 
-func typed[T client.Object](handle func(*Tenant, Change[T])) func(*Tenant, client.Object, client.Object) {
+func typed[T client.Object](handle func(*Tenant, Change[T])) handler {
+	if handle == nil {
+		return nil
+	}
 	return func(t *Tenant, old, now client.Object) {
-		if handle == nil {
-			return
-		}
 		c := Change[T]{Last: either(old, now).(T), Added: old == nil, Gone: now == nil}
 		c.Old, _ = old.(T)
 		c.Now, _ = now.(T)

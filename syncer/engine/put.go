@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,10 +61,16 @@ func (s Store[T]) CreateOwn(ctx context.Context, want T) (T, error) {
 	if !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
-	if foreign := s.CheckNotForeign(ctx, want.GetNamespace(), want.GetName(), want.GetLabels()[keys.Tenant]); foreign != nil {
-		return created, foreign
+	obj, exists, failure := s.Fetch(ctx, want.GetNamespace(), want.GetName())
+	switch shard := want.GetLabels()[keys.Shard]; {
+	case !exists:
+	case obj.GetLabels()[keys.Tenant] != want.GetLabels()[keys.Tenant]:
+		failure = s.taken(want.GetName())
+	case s.s.super && obj.GetLabels()[keys.Shard] != shard:
+		// A webhook replica that had yet to hear of the tenant's move has made it, where our cache cannot see it.
+		failure = s.s.setShard(ctx, obj, shard)
 	}
-	return created, err
+	return created, cmp.Or(failure, err)
 }
 
 // CheckNotForeign returns a refusal if the server has an object of that name that is not the tenant's. The caches do
@@ -98,4 +106,12 @@ func Hash[V any](value V) string {
 	data, err := json.Marshal(value)
 	utilruntime.Must(err)
 	return mapping.Digest(string(data))
+}
+
+// Same reports whether two values of a built-in type mean the same. It is several times as quick as reflection when
+// they do.
+func Same[M interface{ Marshal() ([]byte, error) }](a, b M) bool {
+	first, err := a.Marshal()
+	second, other := b.Marshal()
+	return err == nil && other == nil && bytes.Equal(first, second) || equality.Semantic.DeepEqual(a, b)
 }

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -21,7 +20,8 @@ const (
 	Copies Scope = iota
 	// Shared are all the objects, such as nodes. Every tenant hears of them.
 	Shared
-	// InNamespaces are objects that others make in a tenant's super namespaces, such as events.
+	// InNamespaces are objects that others make in a tenant's super namespaces, such as events. One that was there before
+	// its namespace came to this shard is not seen until it changes.
 	InNamespaces
 	// Contested are all the objects of a kind whose copies may clash with anyone's. A copy's tenant hears of it.
 	Contested
@@ -38,7 +38,16 @@ type Resource[T client.Object] struct {
 	OnlyManaged bool
 	// Indexes serve [Store.ByIndex], on both sides.
 	Indexes map[string]func(T) []string
+	// Trim removes what no kind reads from a Shared object of the super cluster, which then has no resource version
+	// either. No tenant hears of a change that leaves the rest as it was.
+	Trim func(T)
 }
+
+// Every cache has these indexes: by namespace, and by the tenant's id in an object's label.
+const (
+	NamespaceIndex = "namespace"
+	TenantIndex    = "tenant"
+)
 
 // The resources that the engine itself uses.
 var (
@@ -98,28 +107,33 @@ type resource struct {
 	scope       Scope
 	onlyManaged bool
 	custom      bool
-	indexers    cache.Indexers
+	indexes     map[string]func(client.Object) []string
+	trim        func(client.Object)
 	empty       func() client.Object
 	goType      reflect.Type
 }
 
-const tenantIndex = "tenant"
-
 func (r Resource[T]) untyped() resource {
-	indexers := cache.Indexers{
-		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-		tenantIndex: func(obj any) ([]string, error) {
-			if id, ok := obj.(T).GetLabels()[keys.Tenant]; ok {
-				return []string{id}, nil
-			}
-			return nil, nil
+	u := resource{
+		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, scope: r.Scope, onlyManaged: r.OnlyManaged,
+		custom: r.custom(), empty: r.empty, goType: reflect.TypeFor[T](),
+		indexes: map[string]func(client.Object) []string{
+			NamespaceIndex: func(obj client.Object) []string { return unlessEmpty(obj.GetNamespace()) },
+			TenantIndex:    func(obj client.Object) []string { return unlessEmpty(obj.GetLabels()[keys.Tenant]) },
 		},
 	}
 	for name, index := range r.Indexes {
-		indexers[name] = func(obj any) ([]string, error) { return index(obj.(T)), nil }
+		u.indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }
 	}
-	return resource{
-		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, scope: r.Scope, onlyManaged: r.OnlyManaged,
-		indexers: indexers, custom: r.custom(), empty: r.empty, goType: reflect.TypeFor[T](),
+	if r.Trim != nil {
+		u.trim = func(obj client.Object) { r.Trim(obj.(T)) }
 	}
+	return u
+}
+
+func unlessEmpty(value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{value}
 }

@@ -38,6 +38,8 @@ type Settings struct {
 	WebhookEpoch string
 	// Revision is one that the tenant's data is known to have reached. A later one is no reason for a new session.
 	Revision int64 `json:"-"`
+	// Arriving says that its super objects may have another shard's label. Its end is no reason for a new session either.
+	Arriving bool `json:"-"`
 }
 
 // OwnMeta returns the metadata of an object that we keep in the super namespace of a tenant's namespace.

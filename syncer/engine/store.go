@@ -7,7 +7,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,19 +26,34 @@ func (s Store[T]) Get(namespace, name string) (T, bool) {
 // List returns the cached objects of a namespace, or all if it is empty.
 func (s Store[T]) List(namespace string) []T {
 	if namespace == "" {
-		return cast[T](s.s.indexer.List())
+		return s.unpack(s.s.table.all())
 	}
-	return s.ByIndex(cache.NamespaceIndex, namespace)
+	return s.ByIndex(NamespaceIndex, namespace)
 }
 
 // Of returns the cached objects that carry the tenant's label.
-func (s Store[T]) Of(t *Tenant) []T { return s.ByIndex(tenantIndex, t.ID) }
+func (s Store[T]) Of(t *Tenant) []T { return s.ByIndex(TenantIndex, t.ID) }
 
-// ByIndex returns the cached objects for which one of the resource's Indexes gave the value.
-func (s Store[T]) ByIndex(index, value string) []T {
-	objects, err := s.s.indexer.ByIndex(index, value)
-	utilruntime.Must(err)
-	return cast[T](objects)
+// ByIndex returns the cached objects for which an index gave the value.
+func (s Store[T]) ByIndex(index, value string) []T { return s.unpack(s.s.table.matching(index, value)) }
+
+// Count returns how many objects ByIndex would, without the cost of decoding them.
+func (s Store[T]) Count(index, value string) int { return s.s.table.count(index, value) }
+
+// Names returns those of the objects that ByIndex would, without the cost of decoding them.
+func (s Store[T]) Names(index, value string) (names []cache.ObjectName) {
+	for _, r := range s.s.table.matching(index, value) {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+func (s Store[T]) unpack(rows []*row) []T {
+	objects := make([]T, len(rows))
+	for i, r := range rows {
+		objects[i] = s.s.table.unpack(r).(T)
+	}
+	return objects
 }
 
 // Fetch asks the server, for decisions that a late or filtered cache must not make.
@@ -140,12 +154,4 @@ func (s Store[T]) write(ctx context.Context, old, now client.Object, request *re
 	}
 	s.s.remember(reply)
 	return reply, nil
-}
-
-func cast[T client.Object](objects []any) []T {
-	typed := make([]T, len(objects))
-	for i, obj := range objects {
-		typed[i] = obj.(T)
-	}
-	return typed
 }

@@ -22,8 +22,14 @@ const (
 
 // Enqueue has the key reconciled. A key of a kind that the tenant does not sync is dropped.
 func (t *Tenant) Enqueue(key Key) {
-	if _, ok := t.kind(key.Kind); ok {
+	switch _, ok := t.kind(key.Kind); {
+	case !ok:
+	case t.warm.Load():
+		t.landings.tell(key)
 		t.lane(key).Add(key)
+	default:
+		// What exists when a session starts is most likely in step, and need not hold up what changes.
+		t.lane(key).AddLater(key)
 	}
 }
 
@@ -41,10 +47,17 @@ func (t *Tenant) Sync(ctx context.Context, key Key) error {
 }
 
 func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
-	if kind, _ := t.kind(key.Kind); kind.Background {
+	switch kind, _ := t.kind(key.Kind); {
+	case kind.Background:
 		return t.background
+	case kind.Pace != nil && kind.Pace(t, key) == Unsent:
+		return t.paced
 	}
 	return t.foreground
+}
+
+func (t *Tenant) lanes() []*fairqueue.Flow[Key] {
+	return []*fairqueue.Flow[Key]{t.foreground, t.background, t.paced}
 }
 
 func (t *Tenant) work(key Key) {

@@ -116,8 +116,8 @@ func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key en
 // inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
 // make pods that we do not see.
 func inhabited(t *engine.Tenant, namespace string) bool {
-	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 || len(resources.Pods.In(t.Above).List(namespace)) > 0 ||
-		len(resources.Pods.In(t.Below).List(t.Namespace(namespace))) > 0
+	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 ||
+		resources.Pods.In(t.Above).Count(engine.NamespaceIndex, namespace)+resources.Pods.In(t.Below).Count(engine.NamespaceIndex, t.Namespace(namespace)) > 0
 }
 
 // policies returns ours for one namespace.

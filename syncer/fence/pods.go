@@ -64,7 +64,7 @@ func enqueueSelected(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPoli
 		equality.Semantic.DeepEqual(c.Old.Spec.PodSelector, c.Now.Spec.PodSelector) {
 		return
 	}
-	for _, pod := range resources.Pods.In(t.Above).List(namespace) {
+	for _, pod := range resources.Pods.In(t.Above).Names(engine.NamespaceIndex, namespace) {
 		t.Enqueue(resources.Pods.Key(namespace, pod.Name))
 	}
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -34,7 +33,7 @@ var endpointSlices = followedBy(engine.Down[*discoveryv1.EndpointSlice]{
 			enqueueSlices(t, resources.SlicesOf(t.Above, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
 		resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-			if before, now := heldAddresses(c.Old), heldAddresses(c.Now); !slices.Equal(before, now) {
+			if before, now := resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now); !slices.Equal(before, now) {
 				for _, address := range slices.Concat(before, now) {
 					enqueueSlices(t, resources.SlicesNaming(t.Above, address))
 				}
@@ -59,31 +58,14 @@ func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
 	return ok && !resources.FromSelector(slice)
 }
 
-// heldAddresses returns the addresses that are a super pod's alone. A finished pod still shows those that it gave back.
-func heldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
-	if pod == nil || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return nil
-	}
-	for _, ip := range pod.Status.PodIPs {
-		if address, err := netip.ParseAddr(ip.IP); err == nil {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
-}
-
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
 func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
-	own := sets.New[netip.Addr]()
-	for _, pod := range resources.Pods.In(t.Below).Of(t) {
-		own.Insert(heldAddresses(pod)...)
-	}
 	for _, endpoint := range slice.Endpoints {
 		var allowed []string
 		for _, text := range endpoint.Addresses {
 			address, err := netip.ParseAddr(text)
-			if err == nil && (own.Has(address) || t.Policy.AllowsEndpoint(address)) {
+			if err == nil && (resources.Holds(t, address) || t.Policy.AllowsEndpoint(address)) {
 				allowed = append(allowed, text)
 			} else {
 				stray = append(stray, text)

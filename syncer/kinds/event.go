@@ -36,6 +36,12 @@ func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	if !ok || aboutOurs(below) {
 		return nil
 	}
+	above := engine.Events.In(t.Above)
+	actual, exists := above.Get(key.Namespace, key.Name)
+	// After a restart this is so for nearly all.
+	if exists && actual.Count == below.Count && actual.Message == below.Message && actual.LastTimestamp.Equal(&below.LastTimestamp) && below.Series == nil {
+		return nil
+	}
 	subject, ok := t.OriginalOf(below.InvolvedObject)
 	if !ok {
 		if time.Since(below.CreationTimestamp.Time) < eventPatience {
@@ -43,8 +49,7 @@ func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error
 		}
 		return nil
 	}
-	above, want := engine.Events.In(t.Above), translateEvent(t.Settings, below, subject)
-	actual, exists := above.Get(key.Namespace, key.Name)
+	want := translateEvent(t.Settings, below, subject)
 	var err error
 	if exists {
 		changed := actual.DeepCopy()

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -17,7 +16,7 @@ const customised = "customised"
 // Nodes are the super cluster's nodes, and the tenant's views of them.
 var Nodes = engine.Resource[*corev1.Node]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node",
-	Scope: engine.Shared,
+	Scope: engine.Shared, Trim: func(below *corev1.Node) { trim(&below.Status) },
 	Indexes: map[string]func(*corev1.Node) []string{
 		customised: func(view *corev1.Node) []string {
 			if engine.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
@@ -79,13 +78,13 @@ func (a Agent) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) 
 			return err
 		}
 	}
-	if changed := withSpec(t.Policy, view, below); !equality.Semantic.DeepEqual(changed, view) {
+	if changed := withSpec(t.Policy, view, below); !engine.Same(changed, view) {
 		if view, err = above.Patch(ctx, view, changed); err != nil {
 			return err
 		}
 	}
 	changed := a.withStatus(view, below)
-	if equality.Semantic.DeepEqual(changed, view) {
+	if engine.Same(changed, view) {
 		return nil
 	}
 	source := engine.Hash(changed.Status)

@@ -10,15 +10,19 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// withStatus returns the view with the super node's status. What changes without meaning anything, or tells of the
-// neighbours, stays below: heartbeat times, images and volumes.
-func (a Agent) withStatus(view, below *corev1.Node) *corev1.Node {
-	changed := view.DeepCopy()
-	status := below.Status.DeepCopy()
+// trim removes what changes without meaning anything, or tells of the neighbours: heartbeat times, images and volumes.
+func trim(status *corev1.NodeStatus) {
 	status.Images, status.VolumesInUse, status.VolumesAttached, status.Config = nil, nil, nil, nil
 	for i, condition := range status.Conditions {
 		status.Conditions[i].LastHeartbeatTime = condition.LastTransitionTime
 	}
+}
+
+// withStatus returns the view with the super node's status.
+func (a Agent) withStatus(view, below *corev1.Node) *corev1.Node {
+	changed := view.DeepCopy()
+	status := below.Status.DeepCopy()
+	trim(status)
 	status.Addresses = append(
 		slices.DeleteFunc(status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalDNS }),
 		corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: a.Host},

@@ -52,8 +52,8 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 		return nil
 	}
 	last := r.lastCopy(t, original)
-	if last == nil && !finished {
-		// This cannot be undone, so the cache's word is not enough.
+	if !finished {
+		// This cannot be undone, so the cache's word is not enough. It also loses a copy whose shard label is changed.
 		below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
 		if err != nil {
 			return err

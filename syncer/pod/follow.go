@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -78,7 +77,7 @@ func bind(ctx context.Context, t *engine.Tenant, original *corev1.Pod, name stri
 func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
 	var failures []error
 	send := func(changed *corev1.Pod, subresource ...string) bool {
-		if changed == nil || equality.Semantic.DeepEqual(changed, below) {
+		if changed == nil || engine.Same(changed, below) {
 			return true
 		}
 		reply, err := resources.Pods.In(t.Below).PatchItems(ctx, below, changed, subresource...)
@@ -116,11 +115,11 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, outcome error) error {
 	status := translate.Status(t.Settings, original, below, outcome == nil)
 	noteUpdate(ctx, t, original, below, &status, outcome)
-	if equality.Semantic.DeepEqual(status, original.Status) {
+	if engine.Same(&status, &original.Status) {
 		return nil
 	}
-	changed := original.DeepCopy()
+	changed := *original
 	changed.Status = status
-	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, changed, engine.Hash(status))
+	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, &changed, engine.Hash(status))
 	return err
 }

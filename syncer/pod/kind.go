@@ -46,6 +46,7 @@ func Kind(helperImage string) engine.Kind {
 	return engine.Kind{
 		Name:      resources.Pods.Kind,
 		Reconcile: r.reconcile,
+		Pace:      stage,
 		Watches: []engine.Watch{
 			resources.Pods.Above(originalChanged),
 			resources.Pods.Below(r.copyChanged),
@@ -126,6 +127,18 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 		return r.end(ctx, t, original)
 	}
 	return r.create(ctx, t, original)
+}
+
+// stage has a copy keep its place until the super scheduler has given it a node, or a reason why not.
+func stage(t *engine.Tenant, key engine.Key) engine.Stage {
+	if below, exists := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); exists {
+		if _, tried := translate.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
+			return engine.Underway
+		}
+	} else if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) {
+		return engine.Unsent
+	}
+	return engine.Landed
 }
 
 // started reports whether the pod may have run, and so must never be run again.

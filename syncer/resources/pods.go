@@ -1,15 +1,21 @@
 package resources
 
 import (
+	"net/netip"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
 const (
 	byNode    = "node"
 	unstarted = "unstarted"
+	byPublic  = "public"
 )
 
 // Pods are the tenant's pods and their copies.
@@ -19,18 +25,48 @@ var Pods = engine.Resource[*corev1.Pod]{
 		byNode: func(pod *corev1.Pod) []string {
 			return indexIf(pod.Labels[keys.Tenant] != "", pod.Labels[keys.Tenant]+"/"+pod.Spec.NodeName)
 		},
+		byAddress: func(pod *corev1.Pod) (values []string) {
+			for _, address := range HeldAddresses(pod) {
+				values = append(values, indexIf(pod.Labels[keys.Tenant] != "", pod.Labels[keys.Tenant]+"/"+address.String())...)
+			}
+			return values
+		},
+		byPublic: func(pod *corev1.Pod) []string {
+			return indexIf(slices.ContainsFunc(HeldAddresses(pod), reach.Public), pod.Labels[keys.Tenant])
+		},
 		unstarted: func(pod *corev1.Pod) []string { return indexIf(pod.Status.StartTime == nil, unstarted) },
 	},
 }
 
 // RunsOn reports whether the tenant has a pod on the super cluster's node.
 func RunsOn(t *engine.Tenant, node string) bool {
-	return len(Pods.In(t.Below).ByIndex(byNode, t.ID+"/"+node)) > 0
+	return Pods.In(t.Below).Count(byNode, t.ID+"/"+node) > 0
+}
+
+// Holds reports whether an address is that of one of the tenant's copies.
+func Holds(t *engine.Tenant, address netip.Addr) bool {
+	return Pods.In(t.Below).Count(byAddress, t.ID+"/"+address.String()) > 0
+}
+
+// PublicPods returns the tenant's copies that hold an address from no private range.
+func PublicPods(t *engine.Tenant) []*corev1.Pod { return Pods.In(t.Below).ByIndex(byPublic, t.ID) }
+
+// HeldAddresses returns the addresses that are a super pod's alone. A finished pod still shows those that it gave back.
+func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
+	if pod == nil || pod.Spec.HostNetwork || podspec.Finished(pod) {
+		return nil
+	}
+	for _, ip := range pod.Status.PodIPs {
+		if address, err := netip.ParseAddr(ip.IP); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }
 
 // EnqueueUnstarted enqueues the tenant's pods that no kubelet has taken.
 func EnqueueUnstarted(t *engine.Tenant) {
-	for _, pod := range Pods.In(t.Above).ByIndex(unstarted, unstarted) {
+	for _, pod := range Pods.In(t.Above).Names(unstarted, unstarted) {
 		t.Enqueue(Pods.Key(pod.Namespace, pod.Name))
 	}
 }

@@ -8,23 +8,41 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// namedBreaches is how many pods the PodsCompliant condition names. Each has an event in the tenant.
-const namedBreaches = 5
+const (
+	// namedBreaches is how many pods the PodsCompliant condition names. Each has an event in the tenant.
+	namedBreaches = 5
+	maxMessage    = 4096
+)
 
 func set(nc *infrav1.NestedCluster, of string, holds bool, reason, message string) {
-	c := metav1.Condition{Type: of, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation, Reason: reason, Message: clip(message)}
+	c := metav1.Condition{Type: of, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation, Reason: reason, Message: text.Clip(message, maxMessage)}
 	if holds {
 		c.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&nc.Status.Conditions, c)
+}
+
+func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
+	const of = infrav1.CustomKindsSyncedCondition
+	if t == nil || len(t.Policy.CustomKinds) == 0 {
+		meta.RemoveStatusCondition(&nc.Status.Conditions, of)
+		return
+	}
+	// What was last said stands until each kind has been tried.
+	if err := errors.Join(t.Troubles()...); err == nil {
+		set(nc, of, true, infrav1.SyncedReason, "")
+	} else if !errors.Is(err, engine.ErrStarting) {
+		set(nc, of, false, infrav1.NotSyncedReason, err.Error())
+	}
 }
 
 // setCompliance leaves what was last said while there is no session.
@@ -41,11 +59,11 @@ func setCompliance(nc *infrav1.NestedCluster, t *engine.Tenant) {
 		fmt.Sprintf("Running pods that the profile would now refuse: %d\n%v", len(breaches), errors.Join(breaches[:min(len(breaches), namedBreaches)]...)))
 }
 
-func setLimits(nc *infrav1.NestedCluster, t *engine.Tenant, ready metav1.Condition) {
+func setLimits(nc *infrav1.NestedCluster, t *engine.Tenant, reason, message string) {
 	const of = infrav1.WithinLimitsCondition
 	switch {
-	case ready.Reason == infrav1.OverLimitReason:
-		set(nc, of, false, ready.Reason, ready.Message)
+	case reason == infrav1.OverLimitReason:
+		set(nc, of, false, reason, message)
 	case t == nil || !t.Warm():
 	case len(t.Slowed()) > 0:
 		set(nc, of, false, infrav1.SlowedReason, "The tenant is held to its profile's "+strings.Join(t.Slowed(), " and "))
@@ -75,8 +93,9 @@ func (r *Registry) setIsolation(ctx context.Context, nc *infrav1.NestedCluster, 
 }
 
 // stray returns the least address of a pod that the survey does not know to be the super cluster's, or "".
-func (r *Registry) stray(ctx context.Context, t *engine.Tenant, pods []*corev1.Pod) (least string) {
-	if r.Survey == nil || !t.Policy.Isolated() {
+func (r *Registry) stray(ctx context.Context, t *engine.Tenant) (least string) {
+	pods := resources.PublicPods(t)
+	if len(pods) == 0 || r.Survey == nil || !t.Policy.Isolated() {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
