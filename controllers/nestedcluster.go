@@ -33,11 +33,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
 )
 
-const (
-	firstShard = "0"
-	// maxKeys is the bound of status.kubeletClientKeys.
-	maxKeys = 8
-)
+// maxKeys is the bound of status.kubeletClientKeys.
+const maxKeys = 8
 
 // NestedClusterReconciler owns a NestedCluster's tenant id, shard, provisioned flag, kubelet client keys and Paused
 // condition. All else on it is the syncer's.
@@ -46,6 +43,8 @@ type NestedClusterReconciler struct {
 	Scope  daemon.Scope
 	// Concurrency is how many NestedClusters are reconciled at once.
 	Concurrency int
+	// Leases, if set, reads those in the provider's namespace. Otherwise every tenant goes to the first shard.
+	Leases client.Reader
 }
 
 // SetupWithManager adds the controller to a manager.
@@ -100,7 +99,9 @@ func (r *NestedClusterReconciler) reconcile(ctx context.Context, key client.Obje
 	// The lock keeps a stale read from giving a new object of the same name the old one's id, or undoing the syncer's
 	// conditions.
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	if next := identified(before); !equality.Semantic.DeepEqual(before, next) {
+	if next, err := r.identified(ctx, before); err != nil {
+		return err
+	} else if !equality.Semantic.DeepEqual(before, next) {
 		return r.Client.Patch(ctx, next, patch)
 	}
 	if cluster != nil {
@@ -115,15 +116,17 @@ func (r *NestedClusterReconciler) reconcile(ctx context.Context, key client.Obje
 }
 
 // identified returns a copy that has a tenant id and a shard.
-func identified(nested *v1alpha1.NestedCluster) *v1alpha1.NestedCluster {
+func (r *NestedClusterReconciler) identified(ctx context.Context, nested *v1alpha1.NestedCluster) (*v1alpha1.NestedCluster, error) {
 	next := nested.DeepCopy()
 	if next.Spec.TenantID == "" {
 		next.Spec.TenantID = string(next.UID)
 	}
-	if !metav1.HasLabel(next.ObjectMeta, keys.Shard) {
-		metav1.SetMetaDataLabel(&next.ObjectMeta, keys.Shard, firstShard)
+	if metav1.HasLabel(next.ObjectMeta, keys.Shard) {
+		return next, nil
 	}
-	return next
+	shard, err := r.shardFor(ctx, nested)
+	metav1.SetMetaDataLabel(&next.ObjectMeta, keys.Shard, shard)
+	return next, err
 }
 
 func (r *NestedClusterReconciler) report(ctx context.Context, nested *v1alpha1.NestedCluster, cluster *clusterv1.Cluster) (err error) {

@@ -9,7 +9,10 @@ import (
 	"slices"
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
@@ -46,15 +49,38 @@ type Options struct {
 
 // Setup adds a syncer to a manager that was made with tenants.CacheOptions. It works until ctx ends.
 func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
-	sync, err := engine.New(ctx, mgr.GetConfig(), o.Shard)
-	if err != nil {
+	if err := Serve(ctx, mgr, o); err != nil {
 		return err
 	}
+	return Lead(ctx, mgr, o, nil)
+}
+
+// Serve adds the part of Setup that every replica runs: the Service webhook, for the tenants of all shards.
+func Serve(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	super, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
 	directory := tenants.Directory{Client: mgr.GetClient(), Dial: o.Dial}
+	o.Webhook.Revoke = directory.Revoke
+	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Lookup: directory.Lookup})
+	return tenants.Index(ctx, mgr)
+}
+
+// Lead adds the part of Setup that a shard's leader runs. The manager may have started. Every request of the leader's
+// goes through the gate, if there is one.
+func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.WrapperFunc) error {
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.Wrap(gate)
+	sync, err := engine.New(ctx, config, o.Shard)
+	if err != nil {
+		return err
+	}
+	writer, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), Cache: &client.CacheOptions{Reader: mgr.GetCache()}})
+	if err != nil {
+		return err
+	}
+	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
 	survey := reach.NewSurvey(mgr)
 	survey.Changed = func(reach.Cluster, reach.Cluster) {
 		for _, t := range sync.Tenants() {
@@ -62,18 +88,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		}
 	}
 	o.Webhook.Revoke = directory.Revoke
-	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Lookup: directory.Lookup})
-
 	builtin := o.kinds()
 	registry := &tenants.Registry{
-		Directory: directory, Live: mgr.GetAPIReader(), Engine: sync, Scope: o.Scope, Shard: o.Shard,
-		Survey: survey, Probe: &fence.Probe{Live: mgr.GetAPIReader(), Namespace: o.Namespace, Dial: o.Dial},
+		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
+		Survey: survey, Probe: &fence.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial},
 		Kinds: func(s engine.Settings) []engine.Kind {
-			fences := fence.Kinds(fence.Super{Live: mgr.GetAPIReader(), Survey: survey})
+			fences := fence.Kinds(fence.Super{Live: live, Survey: survey})
 			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance()}, custom.Kinds(s.Policy.CustomKinds))
 		},
 	}
-	deadline := &drain.Deadline{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Shard: o.Shard, Policy: directory.Policy}
+	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
 	return errors.Join(mgr.Add(survey), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr))
 }
 

@@ -22,6 +22,7 @@ const (
 	OverLimitReason              = "OverLimit"
 	ReplacedReason               = "ClusterReplaced"
 	StartingReason               = "Starting"
+	MovingReason                 = "Moving"
 	AsleepReason                 = "Asleep"
 	RestoringReason              = "Restoring"
 	DeletingReason               = "Deleting"
@@ -129,6 +130,22 @@ type NestedClusterStatus struct {
 	// progress is how far the tenant's data is known to have come. An API server that is behind it has lost writes.
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
+
+	// shard is the syncer shard that may write for the tenant. It follows the label nested.cluster.x-k8s.io/shard.
+	// +optional
+	Shard ShardStatus `json:"shard,omitempty,omitzero"`
+}
+
+// ShardStatus says which shard has a tenant.
+type ShardStatus struct {
+	// name is the shard's.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name,omitempty"`
+
+	// arriving is true until all of the tenant's objects in the super cluster have the shard's label.
+	// +optional
+	Arriving bool `json:"arriving,omitempty"`
 }
 
 // Progress is a point in the history of a tenant's etcd.
@@ -169,6 +186,7 @@ type Usage struct {
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Pods",type=integer,JSONPath=`.status.usage.pods`
+// +kubebuilder:printcolumn:name="Shard",type=string,JSONPath=`.status.shard.name`,priority=1
 // +kubebuilder:printcolumn:name="ID",type=string,JSONPath=`.spec.tenantID`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NestedCluster struct {

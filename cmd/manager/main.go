@@ -88,7 +88,13 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 	if err != nil {
 		return err
 	}
-	clusters := &controllers.NestedClusterReconciler{Client: mgr.GetClient(), Scope: o.Scope, Concurrency: o.Concurrency}
+	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	clusters := &controllers.NestedClusterReconciler{
+		Client: mgr.GetClient(), Scope: o.Scope, Concurrency: o.Concurrency, Leases: client.NewNamespacedClient(live, o.OwnNamespace),
+	}
 	if err := errors.Join(
 		certs.SetupWithManager(mgr),
 		mgr.Add(controllers.ShippedProfiles{Client: mgr.GetClient()}),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,6 +26,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
 )
 
+type options struct {
+	syncer.Options
+	certDir      string
+	port, shards int
+}
+
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == hosts.Command {
 		if err := hosts.Write(os.Args[2:]); err != nil {
@@ -33,33 +40,38 @@ func main() {
 		}
 		return
 	}
-	d := daemon.New("nested-syncer")
-	var o syncer.Options
-	certDir := pflag.String("cert-dir", "/tls", "Directory with the webhook's tls.crt, tls.key, ca.crt and hmac.key.")
+	d := daemon.NewWithElection("nested-syncer", daemon.Election{LeaseDuration: 10 * time.Second, RenewDeadline: 50 * time.Second, RetryPeriod: time.Second})
+	var o options
+	pflag.IntVar(&o.port, "webhook-port", webhook.DefaultPort, "Port of the Service webhook.")
+	pflag.StringVar(&o.certDir, "cert-dir", "/tls", "Directory with the webhook's tls.crt, tls.key, ca.crt and hmac.key.")
 	pflag.StringVar(&o.Shard, "shard", "0", "Serve the NestedClusters whose shard label has this value.")
+	pflag.IntVar(&o.shards, "shards", 1, "Serve whichever of the shards from 0 to this less one has no leader. Run one replica more than that.")
 	pflag.StringVar(&o.DNSImage, "dns-image", dns.DefaultImage, "Image of each tenant's CoreDNS.")
 	pflag.StringVar(&o.HelperImage, "helper-image", "", "Image of the init container that names a pod with a subdomain. The default is the syncer's own.")
-	d.Run(func(ctx context.Context) error { return run(ctx, d, o, *certDir) })
+	d.Run(func(ctx context.Context) error { return run(ctx, d, o) })
 }
 
-func run(ctx context.Context, d *daemon.Daemon, o syncer.Options, certDir string) error {
+func run(ctx context.Context, d *daemon.Daemon, o options) error {
+	candidate, err := candidacy(d, o)
+	if err != nil {
+		return err
+	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	mgr, err := d.NewManager(ctrl.Options{
-		Scheme:           scheme,
-		Cache:            tenants.CacheOptions(d.Scope),
-		WebhookServer:    webhook.NewServer(webhook.Options{CertDir: certDir}),
-		LeaderElectionID: "nested-syncer-" + o.Shard,
+	mgr, err := d.NewUnelectedManager(ctrl.Options{
+		Scheme:        scheme,
+		Cache:         tenants.CacheOptions(d.Scope),
+		WebhookServer: webhook.NewServer(webhook.Options{CertDir: o.certDir, Port: o.port}),
 	})
 	if err != nil {
 		return err
 	}
 	o.Scope, o.Namespace = d.Scope, d.OwnNamespace
 	o.Agent = node.Agent{Host: "nested-vn-agent." + d.OwnNamespace + ".svc", Port: 10250}
-	o.Webhook = service.Endpoint{URL: "https://nested-syncer." + d.OwnNamespace + ".svc", CAFile: filepath.Join(certDir, "ca.crt")}
-	if o.Webhook.Key, err = os.ReadFile(filepath.Join(certDir, "hmac.key")); err != nil {
+	o.Webhook = service.Endpoint{URL: "https://nested-syncer." + d.OwnNamespace + ".svc", CAFile: filepath.Join(o.certDir, "ca.crt")}
+	if o.Webhook.Key, err = os.ReadFile(filepath.Join(o.certDir, "hmac.key")); err != nil {
 		return err
 	}
 	if o.HelperImage == "" {
@@ -67,7 +79,13 @@ func run(ctx context.Context, d *daemon.Daemon, o syncer.Options, certDir string
 			return fmt.Errorf("%w; set POD_NAME or --helper-image", err)
 		}
 	}
-	if err := errors.Join(syncer.Setup(ctx, mgr, o), mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker())); err != nil {
+	if err := mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()); err != nil {
+		return err
+	}
+	if d.Election.Enabled {
+		return runElected(ctx, mgr, o.Options, candidate)
+	}
+	if err := syncer.Setup(ctx, mgr, o.Options); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

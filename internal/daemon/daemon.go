@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -36,6 +37,8 @@ type Daemon struct {
 	Scope Scope
 	// OwnNamespace is the namespace that the provider is installed in.
 	OwnNamespace string
+	// Election is what the --leader-elect flags say.
+	Election Election
 
 	name          string
 	logs          *logs.Options
@@ -43,15 +46,24 @@ type Daemon struct {
 	healthAddress string
 	qps           float32
 	burst         int
-	leaderElect   bool
-	leaseDuration time.Duration
-	renewDeadline time.Duration
-	retryPeriod   time.Duration
+	profiler      string
+}
+
+// Election holds the settings of leader election.
+type Election struct {
+	Enabled                                   bool
+	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
 }
 
 // New adds the shared flags to pflag.CommandLine, where the caller may add its own. The name, such as
 // "nested-manager", is the program's user agent and the default name of its lease.
 func New(name string) *Daemon {
+	// A leader that exits takes its caches along, so it sits out a stall of the super API server.
+	return NewWithElection(name, Election{LeaseDuration: time.Minute, RenewDeadline: 50 * time.Second, RetryPeriod: 2 * time.Second})
+}
+
+// NewWithElection is New with other defaults for the --leader-elect flags.
+func NewWithElection(name string, e Election) *Daemon {
 	d := &Daemon{name: name, logs: logs.NewOptions()}
 	fs := pflag.CommandLine
 	fs.AddGoFlagSet(flag.CommandLine) // controller-runtime puts --kubeconfig there.
@@ -60,13 +72,13 @@ func New(name string) *Daemon {
 	fs.StringVar(&d.Scope.Namespace, "namespace", "", "Serve only the Clusters in this namespace. The default is all.")
 	fs.StringVar(&d.Scope.WatchFilter, "watch-filter", "", "Serve only objects whose label cluster.x-k8s.io/watch-filter has this value.")
 	fs.StringVar(&d.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
+	fs.StringVar(&d.profiler, "profiler-address", "", "Address of Go's profiler, such as localhost:6060. It asks for no credentials. The default is none.")
 	fs.Float32Var(&d.qps, "kube-api-qps", 200, "Requests a second to the super cluster, for each kind.")
 	fs.IntVar(&d.burst, "kube-api-burst", 400, "Requests in one burst to the super cluster, for each kind.")
-	fs.BoolVar(&d.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")
-	// A leader that exits takes its caches and its webhook replica along, so it sits out a stall of the super API server.
-	fs.DurationVar(&d.leaseDuration, "leader-elect-lease-duration", 60*time.Second, "How long a standby waits for a silent leader.")
-	fs.DurationVar(&d.renewDeadline, "leader-elect-renew-deadline", 50*time.Second, "How long a leader tries to renew before it exits.")
-	fs.DurationVar(&d.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the lease.")
+	fs.BoolVar(&d.Election.Enabled, "leader-elect", e.Enabled, "Act only while holding a lease, so that several replicas can run.")
+	fs.DurationVar(&d.Election.LeaseDuration, "leader-elect-lease-duration", e.LeaseDuration, "How long a standby waits for a silent leader.")
+	fs.DurationVar(&d.Election.RenewDeadline, "leader-elect-renew-deadline", e.RenewDeadline, "How long a leader tries to renew before it exits.")
+	fs.DurationVar(&d.Election.RetryPeriod, "leader-elect-retry-period", e.RetryPeriod, "Time between attempts to take or renew the lease.")
 	return d
 }
 
@@ -138,6 +150,15 @@ func (d *Daemon) OwnImage(ctx context.Context) (string, error) {
 // NewManager completes the options with health, diagnostics and leader election, and returns a manager that gives up
 // its lease when it stops. The cache is left to the caller, as not every kind lives in the Scope's namespace.
 func (d *Daemon) NewManager(options ctrl.Options) (ctrl.Manager, error) {
+	e := d.Election
+	options.LeaderElection, options.LeaderElectionReleaseOnCancel = e.Enabled, true
+	options.LeaderElectionNamespace, options.LeaderElectionID = d.OwnNamespace, cmp.Or(options.LeaderElectionID, d.name)
+	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &e.LeaseDuration, &e.RenewDeadline, &e.RetryPeriod
+	return d.NewUnelectedManager(options)
+}
+
+// NewUnelectedManager is NewManager for a program that holds its own election.
+func (d *Daemon) NewUnelectedManager(options ctrl.Options) (ctrl.Manager, error) {
 	config, err := d.Config()
 	if err != nil {
 		return nil, err
@@ -148,13 +169,7 @@ func (d *Daemon) NewManager(options ctrl.Options) (ctrl.Manager, error) {
 	}
 	options.Metrics = *metrics
 	options.HealthProbeBindAddress = d.healthAddress
-	options.LeaderElection = d.leaderElect
-	options.LeaderElectionNamespace = d.OwnNamespace
-	options.LeaderElectionReleaseOnCancel = true
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &d.leaseDuration, &d.renewDeadline, &d.retryPeriod
-	if options.LeaderElectionID == "" {
-		options.LeaderElectionID = d.name
-	}
+	options.PprofBindAddress = d.profiler
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,7 @@ var agent = node.Agent{Host: "agent.example.svc", Port: 10250}
 
 // process is a syncer that can be stopped and started again.
 type process struct {
+	shard   string
 	certDir string
 	port    int
 	stop    func() error
@@ -45,7 +46,7 @@ type process struct {
 }
 
 func newProcess() (*process, error) {
-	p := &process{routes: map[string]string{}, conns: map[string][]net.Conn{}, stop: func() error { return nil }}
+	p := &process{shard: "0", routes: map[string]string{}, conns: map[string][]net.Conn{}, stop: func() error { return nil }}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func (p *process) start() error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	err = syncer.Setup(ctx, mgr, syncer.Options{
-		Shard: "0", Namespace: installed.Namespace, Agent: agent, DNSImage: dns.DefaultImage, HelperImage: helperImage, Dial: p.dial,
+		Shard: p.shard, Namespace: installed.Namespace, Agent: agent, DNSImage: dns.DefaultImage, HelperImage: helperImage, Dial: p.dial,
 		Webhook: service.Endpoint{URL: p.url(), CAFile: filepath.Join(p.certDir, "tls.crt"), Key: []byte("test")},
 	})
 	if err != nil {

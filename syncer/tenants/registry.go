@@ -34,6 +34,8 @@ type Registry struct {
 	Kinds func(engine.Settings) []engine.Kind
 	Scope daemon.Scope
 	Shard string
+	// Namespace is the provider's, where the shards' leases are.
+	Namespace string
 	// Survey and Probe, if set, give the NetworkIsolated condition.
 	Survey *reach.Survey
 	Probe  *fence.Probe
@@ -61,11 +63,15 @@ func (r *Registry) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Re
 	nc := &infrav1.NestedCluster{}
 	if err := r.Get(ctx, request.NamespacedName, nc); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
-	} else if err != nil || !r.Scope.Has(nc) || nc.Labels[keys.Shard] != r.Shard || nc.Spec.TenantID == "" {
+	} else if err != nil || !r.Scope.Has(nc) || nc.Spec.TenantID == "" {
 		r.disconnect(request)
 		return ctrl.Result{}, nil
 	}
-	result, err := r.reconcile(ctx, request, nc)
+	reconcile := r.reconcile
+	if nc.Labels[keys.Shard] != r.Shard {
+		reconcile = r.handOver
+	}
+	result, err := reconcile(ctx, request, nc)
 	if apierrors.IsConflict(err) {
 		return ctrl.Result{}, nil // The newer object's event follows.
 	}
@@ -78,6 +84,10 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		return ctrl.Result{}, err
 	}
 	duplicate := owner != nil && owner.UID != nc.UID
+	if nc.Status.Shard.Name != r.Shard && !duplicate {
+		r.disconnect(request)
+		return r.takeOver(ctx, nc)
+	}
 	if nc.DeletionTimestamp != nil {
 		r.disconnect(request)
 		return r.teardown(ctx, nc, duplicate)
@@ -87,6 +97,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	}
 
 	settings, config, err := r.resolve(ctx, nc)
+	settings.Arriving = nc.Status.Shard.Arriving
 	if duplicate {
 		err = blocked(infrav1.DuplicateTenantIDReason, "spec.tenantID belongs to another NestedCluster; create this one again without it")
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -46,6 +47,8 @@ type Directory struct {
 	client.Client
 	// Dial, if set, makes the connections to tenants' API servers.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Gate, if set, wraps the requests to them.
+	Gate transport.WrapperFunc
 }
 
 // Lookup returns the tenant with that id, if it may be served now.
@@ -139,6 +142,7 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 	}
 	s.APIAddresses = addresses
 	config.Dial = d.Dial
+	config.Wrap(d.Gate)
 	return s, config, nil
 }
 

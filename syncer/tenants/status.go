@@ -9,12 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -24,16 +22,17 @@ const (
 	usagePeriod = 30 * time.Second
 	// resumeGrace is how long a ready tenant stays so while a new session reads its objects. Its pods run meanwhile.
 	resumeGrace = 20 * time.Second
-	maxMessage  = 4096
 )
 
 func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, s *session) (ctrl.Result, error) {
 	usage := nc.Status.Usage
 	// Our own write brings us back at once, so a count that keeps changing must not be taken each time.
 	if t := s.tenant; t.Warm() && time.Since(s.counted) > usagePeriod/2 {
-		pods := resources.Pods.In(t.Below).Of(t)
-		s.counted, s.stray = time.Now(), r.stray(ctx, t, pods)
-		usage = &infrav1.Usage{Namespaces: int32(len(engine.Namespaces.In(t.Below).Of(t))), Pods: int32(len(pods)), Quota: t.Used()}
+		s.counted, s.stray = time.Now(), r.stray(ctx, t)
+		usage = &infrav1.Usage{
+			Namespaces: int32(engine.Namespaces.In(t.Below).Count(engine.TenantIndex, t.ID)),
+			Pods:       int32(resources.Pods.In(t.Below).Count(engine.TenantIndex, t.ID)), Quota: t.Used(),
+		}
 	}
 	reason, message := infrav1.ReadyReason, ""
 	switch err := s.tenant.Health(); {
@@ -64,13 +63,6 @@ func wasOverLimit(nc *infrav1.NestedCluster) bool {
 
 // report writes the status. The session may be nil.
 func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *session, reason, message string, usage *infrav1.Usage) error {
-	ready := metav1.Condition{
-		Type: infrav1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: nc.Generation,
-		Reason: reason, Message: clip(message),
-	}
-	if reason == infrav1.ReadyReason {
-		ready.Status = metav1.ConditionTrue
-	}
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
 	var t *engine.Tenant
@@ -81,33 +73,13 @@ func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *ses
 	if t != nil && reason == infrav1.ReadyReason && (!equality.Semantic.DeepEqual(usage, nc.Status.Usage) || outdated(nc.Status.Progress, t)) {
 		changed.Status.Progress = s.progress(t.Identity)
 	}
+	changed.Status.Shard.Arriving = nc.Status.Shard.Arriving && !arrived(t)
 	setCustomKinds(changed, t)
 	setCompliance(changed, t)
-	setLimits(changed, t, ready)
+	setLimits(changed, t, reason, message)
 	r.setIsolation(ctx, changed, s)
-	if meta.SetStatusCondition(&changed.Status.Conditions, ready); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
+	if set(changed, infrav1.ReadyCondition, reason == infrav1.ReadyReason, reason, message); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
 		return nil
 	}
 	return r.Status().Patch(ctx, changed, lockedPatch(nc))
-}
-
-func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
-	if t == nil || len(t.Policy.CustomKinds) == 0 {
-		meta.RemoveStatusCondition(&nc.Status.Conditions, infrav1.CustomKindsSyncedCondition)
-		return
-	}
-	synced := metav1.Condition{
-		Type: infrav1.CustomKindsSyncedCondition, Status: metav1.ConditionTrue, ObservedGeneration: nc.Generation,
-		Reason: infrav1.SyncedReason,
-	}
-	if err := errors.Join(t.Troubles()...); errors.Is(err, engine.ErrStarting) {
-		return // What was last said stands until each kind has been tried.
-	} else if err != nil {
-		synced.Status, synced.Reason, synced.Message = metav1.ConditionFalse, infrav1.NotSyncedReason, clip(err.Error())
-	}
-	meta.SetStatusCondition(&nc.Status.Conditions, synced)
-}
-
-func clip(message string) string {
-	return text.Clip(message, maxMessage)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -64,13 +65,24 @@ func keepOnlyKubeconfigs(obj any) (any, error) {
 	return obj, nil
 }
 
+// Index prepares a manager's cache for a Directory, unless that has been done.
+func Index(ctx context.Context, mgr ctrl.Manager) error {
+	informer, err := mgr.GetCache().GetInformer(ctx, &infrav1.NestedCluster{})
+	if err != nil {
+		return err
+	}
+	if shared, ok := informer.(toolscache.SharedIndexInformer); ok && shared.GetIndexer().GetIndexers()["field:"+idIndex] != nil {
+		return nil
+	}
+	return mgr.GetFieldIndexer().IndexField(ctx, &infrav1.NestedCluster{}, idIndex, func(obj client.Object) []string {
+		return []string{obj.(*infrav1.NestedCluster).Spec.TenantID}
+	})
+}
+
 // SetupWithManager has the registry run while the manager leads.
 func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
 	r.sessions = map[ctrl.Request]*session{}
-	err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.NestedCluster{}, idIndex, func(obj client.Object) []string {
-		return []string{obj.(*infrav1.NestedCluster).Spec.TenantID}
-	})
-	if err != nil {
+	if err := Index(ctx, mgr); err != nil {
 		return err
 	}
 	probed := make(chan event.GenericEvent, 1)

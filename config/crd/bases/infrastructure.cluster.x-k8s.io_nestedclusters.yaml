@@ -36,6 +36,10 @@ spec:
     - jsonPath: .status.usage.pods
       name: Pods
       type: integer
+    - jsonPath: .status.shard.name
+      name: Shard
+      priority: 1
+      type: string
     - jsonPath: .spec.tenantID
       name: ID
       priority: 1
@@ -191,6 +195,19 @@ spec:
                     type: integer
                 required:
                 - revision
+                type: object
+              shard:
+                description: shard is the syncer shard that may write for the tenant.
+                  It follows the label nested.cluster.x-k8s.io/shard.
+                properties:
+                  arriving:
+                    description: arriving is true until all of the tenant's objects
+                      in the super cluster have the shard's label.
+                    type: boolean
+                  name:
+                    description: name is the shard's.
+                    maxLength: 63
+                    type: string
                 type: object
               usage:
                 description: usage counts what the tenant has in the super cluster.

@@ -1,0 +1,40 @@
+// Package shard decides which replica of the syncer serves which shard. Each shard has a Lease, and every replica that
+// holds none stands by for all of them.
+//
+// client-go's election cannot do that. It also has a leader exit before its lease lapses, which ties a quick failover
+// to a leader that throws its caches away at each stall of the API server. Here a leader whose lease may have lapsed
+// only stops writing.
+package shard
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// abandonedAfter allows for two machines' clocks, and for a standby's taking over.
+const abandonedAfter = time.Minute
+
+// LeaseName returns the name of a shard's Lease, in the provider's namespace.
+func LeaseName(shard string) string { return "nested-syncer-" + shard }
+
+// Held reports whether a shard has a leader, or had one so lately that it may be back.
+func Held(lease *coordinationv1.Lease) bool {
+	return holder(lease) != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration(lease)+abandonedAfter
+}
+
+// Led reports whether a replica may be writing for a shard.
+func Led(ctx context.Context, live client.Reader, namespace, shard string) (bool, error) {
+	lease := &coordinationv1.Lease{}
+	err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: LeaseName(shard)}, lease)
+	return Held(lease), client.IgnoreNotFound(err)
+}
+
+func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
+
+func duration(lease *coordinationv1.Lease) time.Duration {
+	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+}
