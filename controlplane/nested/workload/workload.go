@@ -84,6 +84,8 @@ func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
 			corev1.ResourceCPU:    resource.MustParse(p.cpu),
 			corev1.ResourceMemory: resource.MustParse(p.memory),
 		}
+		// Most tenants idle, and by Go's default half their memory would be garbage. One that is sized is taken to be busy.
+		p.env = append(p.env, corev1.EnvVar{Name: "GOGC", Value: "25"})
 	}
 	return corev1.Container{
 		Name:            p.component,

@@ -77,7 +77,8 @@ type Settings struct {
 
 // ComponentSettings is what can be set for every component.
 type ComponentSettings struct {
-	// resources are those of the component's container. When given, they replace the default requests as a whole.
+	// resources are those of the component's container. When given, they replace the default requests as a whole, and
+	// the component no longer spends CPU to save memory.
 	// +optional
 	Resources Resources `json:"resources,omitempty,omitzero"`
 
