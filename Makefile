@@ -47,6 +47,11 @@ test-race: ## Run the tests of test-unit under the race detector. It needs a C c
 fuzz: ## Fuzz each parser for FUZZTIME (30s). Their seeds are part of test.
 	hack/fuzz.sh '$(or $(FUZZTIME),30s)'
 
+.PHONY: bench
+bench: build ## Measure speed and cost beside a direct baseline. ONLY (stages), PODS and TENANTS are optional.
+	go build -o bin/tools/bench ./test/bench
+	bin/tools/bench run $(if $(ONLY),--only='$(ONLY)') $(if $(PODS),--pods='$(PODS)') $(if $(TENANTS),--tenants='$(TENANTS)')
+
 .PHONY: test-sandbox
 test-sandbox: ## Test the sandbox's own lifecycle.
 	go test -tags e2e -count=1 -timeout 30m ./test/sandbox

@@ -119,6 +119,9 @@ var GatewayAPI = Part{Name: "gateway-api", Version: "v1.5.1", Module: "hack/part
 // OIDCIssuer is Zitadel's OpenID provider.
 var OIDCIssuer = Part{Name: "oidc-issuer", Version: "v3.55.1", Module: "hack/parts/oidc-issuer", Programs: map[string]string{"oidc-issuer": "."}}
 
+// Kwok plays the kubelets of the benchmark's nodes.
+var Kwok = Part{Name: "kwok", Version: "v0.8.0", Module: "hack/parts/kwok", Programs: map[string]string{"kwok": "sigs.k8s.io/kwok/cmd/kwok"}}
+
 // Pause is the sandbox's own program for the pause image.
 var Pause = Part{Name: "pause", Version: "local", Module: "sandbox/cmd/pause", Programs: map[string]string{"pause": "."}}
 

@@ -27,6 +27,7 @@ func TestVersionsAreThoseOfTheModules(t *testing.T) {
 		{CertManager, "github.com/cert-manager/cert-manager"},
 		{GatewayAPI, "sigs.k8s.io/gateway-api"},
 		{OIDCIssuer, "github.com/zitadel/oidc/v3"},
+		{Kwok, "sigs.k8s.io/kwok"},
 		{Oldest.ControlPlane(), "k8s.io/kubernetes"},
 		{Newest.ControlPlane(), "k8s.io/kubernetes"},
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -17,6 +18,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	capiyaml "sigs.k8s.io/cluster-api/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
@@ -36,15 +38,12 @@ type Provider struct {
 
 // Start starts the server and installs control-plane-components.yaml.
 func Start() (*Provider, error) {
-	core, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	crds, err := crdPaths()
 	if err != nil {
-		return nil, fmt.Errorf("finding the cluster-api module: %w", err)
+		return nil, err
 	}
 	server, err := apiserver.StartWith(apiserver.Options{
-		CRDDirs: []string{
-			filepath.Join(apiserver.RepoRoot(), "config/crd/bases"),
-			filepath.Join(strings.TrimSpace(string(core)), "core/config/crd/bases/cluster.x-k8s.io_clusters.yaml"),
-		},
+		CRDDirs: crds,
 		Flags: map[string]string{
 			// The strictest that clusters are about RBAC.
 			"enable-admission-plugins": "OwnerReferencesPermissionEnforcement",
@@ -60,6 +59,30 @@ func Start() (*Provider, error) {
 		return nil, errors.Join(err, server.Stop())
 	}
 	return p, nil
+}
+
+// On installs the provider in a server that the caller runs and stops.
+func On(ctx context.Context, admin *rest.Config) (*Provider, error) {
+	crds, err := crdPaths()
+	if err == nil {
+		_, err = envtest.InstallCRDs(admin, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: time.Minute})
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := &Provider{Server: &apiserver.Server{Config: admin}}
+	return p, p.install(ctx)
+}
+
+func crdPaths() ([]string, error) {
+	core, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster-api module: %w", err)
+	}
+	return []string{
+		filepath.Join(apiserver.RepoRoot(), "config/crd/bases"),
+		filepath.Join(strings.TrimSpace(string(core)), "core/config/crd/bases/cluster.x-k8s.io_clusters.yaml"),
+	}, nil
 }
 
 // As returns a connection with the shipped rights of a program, such as "manager".

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/rig"
+)
+
+// settling covers the period in which a tenant's status catches up with its usage.
+const settling = 35 * time.Second
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (b *bench) idle(ctx context.Context, f *fleet) error {
+	err := sleep(ctx, settling)
+	before, failure := f.usage(ctx)
+	if err = errors.Join(err, failure, sleep(ctx, time.Minute)); err != nil {
+		return err
+	}
+	after, err := f.usage(ctx)
+	b.Set("idle_writes", float64(count(after.requests, rig.Request.Write)))
+	b.Set("idle_syncer_millicores", after.syncer.Since(before.syncer).CPU.Seconds()*1000/60)
+	b.Set("idle_tenant_millicores", after.tenants.Since(before.tenants).CPU.Seconds()*1000/60/tenantCount)
+	return err
+}
+
+// nodeUpdates has every node report as a kubelet does: a heartbeat, and another image.
+func (b *bench) nodeUpdates(ctx context.Context, f *fleet) error {
+	var nodes corev1.NodeList
+	if err := f.Client.List(ctx, &nodes); err != nil {
+		return err
+	}
+	for _, node := range nodes.Items {
+		read := node.DeepCopy()
+		for i := range node.Status.Conditions {
+			node.Status.Conditions[i].LastHeartbeatTime = metav1.Now()
+		}
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{image}})
+		if err := f.Client.Status().Patch(ctx, &node, client.MergeFrom(read)); err != nil {
+			return err
+		}
+	}
+	after, err := f.usage(ctx)
+	b.Set("node_update_writes", float64(count(after.requests, rig.Request.Write)))
+	return err
+}
+
+// probe returns the time from a moment until a new pod is ready in each of the tenants.
+func probe(ctx context.Context, from time.Time, targets ...load.Target) (float64, error) {
+	_, err := load.Work{Pods: 1, Image: image}.Run(ctx, targets...)
+	return time.Since(from).Seconds(), err
+}
+
+func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
+	f.syncer.End(syscall.SIGTERM)
+	standing, err := superPods(ctx, f)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if f.syncer, err = f.StartSyncer(); err != nil {
+		return err
+	}
+	time.AfterFunc(time.Second, func() { f.profile("profile?seconds=3", "restart") })
+	took, err := probe(ctx, began, f.targets[0])
+	if err != nil {
+		return err
+	}
+	b.Set("restart_s", took)
+	after, err := f.usage(ctx)
+	b.Set("restart_cpu_s", after.syncer.CPU.Seconds())
+	b.Set("restart_writes_to_standing", float64(count(after.requests, func(r rig.Request) bool {
+		_, stood := standing[r.Name]
+		return stood && r.Write() && strings.HasPrefix(r.Resource, "pods")
+	})))
+	return err
+}
+
+// superPods returns the UID of each, by its name, which the load generator makes unique.
+func superPods(ctx context.Context, f *fleet) (map[string]string, error) {
+	pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
+	if err := f.Client.List(ctx, pods); err != nil {
+		return nil, fmt.Errorf("listing the super cluster's pods: %w", err)
+	}
+	uids := map[string]string{}
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp == nil {
+			uids[pod.Name] = string(pod.UID)
+		}
+	}
+	return uids, nil
+}
