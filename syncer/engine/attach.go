@@ -20,10 +20,16 @@ func (t *Tenant) Attach(ctx context.Context, kind Kind) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, attachPatience)
 	defer cancel()
-	stores, err := t.awaitCaches(ctx, kind.Watches)
+	err := t.attach(ctx, kind)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%w until all its objects have been read", ErrWait)
-	} else if err != nil {
+	}
+	return err
+}
+
+func (t *Tenant) attach(ctx context.Context, kind Kind) error {
+	stores, err := t.awaitCaches(ctx, kind.Watches)
+	if err != nil {
 		return err
 	}
 	t.kindsMu.Lock()

@@ -96,7 +96,7 @@ func (t *Tenant) Warm() bool { return t.warm.Load() }
 
 // run lets the tenant's work flow while its API server answers. Meanwhile the caches stand still, and nothing is
 // concluded from them.
-func (t *Tenant) run(watches []Watch) {
+func (t *Tenant) run(watches []Watch, late []Kind) {
 	// Watches that start against a silent server would back off for up to half a minute.
 	if wait.PollUntilContextCancel(t.ctx, unhealthyProbePeriod, true, func(context.Context) (bool, error) {
 		return t.probe(), nil
@@ -108,6 +108,13 @@ func (t *Tenant) run(watches []Watch) {
 		return
 	}
 	t.changed()
+	for _, kind := range late {
+		go func() {
+			if err := t.attach(t.ctx, kind); err != nil && t.ctx.Err() == nil {
+				t.end(err)
+			}
+		}()
+	}
 	for healthy := true; ; healthy = t.probe() {
 		waiting := 0
 		for _, lane := range t.lanes() {

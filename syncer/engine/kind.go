@@ -33,6 +33,8 @@ type Kind struct {
 	Holds []string
 	// Background keeps the kind's keys in a lane of their own, so that they do not delay the tenant's other work.
 	Background bool
+	// Late kinds fill their caches once the session is warm, so that a restart does not wait for them.
+	Late bool
 	// Pace, if set, bounds how many of the kind's copies are on their way at once, over all tenants. It reads the caches.
 	Pace func(t *Tenant, key Key) Stage
 }

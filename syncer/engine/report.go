@@ -42,6 +42,11 @@ func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) er
 	message := t.Explain(obj.GetNamespace(), err)
 	namespace := cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault)
 	name := "nested." + mapping.Digest(string(obj.GetUID())+message)
+	patience, cancel := context.WithTimeout(ctx, attachPatience)
+	defer cancel()
+	if _, failure := t.awaitCaches(patience, []Watch{Events.Above(nil)}); failure != nil {
+		return err // The next try tells.
+	}
 	events := Events.In(t.Above)
 	if _, told := events.Get(namespace, name); told || !t.AllowEvent() {
 		return err

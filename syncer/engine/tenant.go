@@ -84,8 +84,12 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 	t.foreground, t.background = e.queue.Flow(int(t.Policy.Weight), t.work), e.queue.Flow(1, t.work)
 	t.paced = e.paced.Flow(int(t.Policy.Weight), t.workPaced)
 
-	watches := []Watch{Namespaces.Below(nil), Events.Above(nil)}
+	watches, late := []Watch{Namespaces.Below(nil)}, []Kind{}
 	for _, kind := range kinds {
+		if kind.Late {
+			late = append(late, kind)
+			continue
+		}
 		t.kinds[kind.Name], t.holds[kind.Name] = kind, kind.Holds
 		watches = append(watches, kind.Watches...)
 		for _, key := range kind.Required {
@@ -100,7 +104,7 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 	e.mu.Lock()
 	e.tenants[t.ID] = t
 	e.mu.Unlock()
-	go t.run(watches)
+	go t.run(watches, late)
 	return t, nil
 }
 

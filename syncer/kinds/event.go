@@ -23,7 +23,8 @@ const eventPatience = 5 * time.Second
 var Events = engine.Kind{
 	Name:       engine.Events.Kind,
 	Background: true,
-	Watches: []engine.Watch{engine.Events.Below(func(t *engine.Tenant, c engine.Change[*corev1.Event]) {
+	Late:       true,
+	Watches: []engine.Watch{engine.Events.Above(nil), engine.Events.Below(func(t *engine.Tenant, c engine.Change[*corev1.Event]) {
 		if namespace, ok := engine.Namespaces.In(t.Below).Get("", c.Last.Namespace); ok && !c.Gone {
 			t.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))
 		}
