@@ -13,6 +13,7 @@ import (
 // direct does the work straight in a super cluster that has no tenants. Its cost includes the load generator's.
 func (b *bench) direct(ctx context.Context, name string, work load.Work) (d cost, err error) {
 	err = b.withRig(ctx, name, nodeCount, func(ctx context.Context, r *rig.Rig) error {
+		b.Set("bare_ready_s", r.Start.Seconds())
 		targets, err := warmTargets(ctx, slices.Repeat([]*rig.Plane{r.Super}, tenantCount))
 		if err != nil {
 			return err

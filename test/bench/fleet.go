@@ -110,25 +110,29 @@ func (f *fleet) usage(ctx context.Context) (c cost, err error) {
 	return c, errors.Join(errs[:]...)
 }
 
-// measure shares the work's pods among all tenants. It leaves the syncer's profiles among the logs.
+// measure shares the work's pods among all tenants. It leaves profiles among the logs.
 func (f *fleet) measure(ctx context.Context, work load.Work) (cost, error) {
 	before, err := f.usage(ctx)
 	if err != nil {
 		return cost{}, err
 	}
 	work.Pods /= len(f.targets)
-	profiled := time.AfterFunc(10*time.Second, func() { f.profile("profile?seconds=10", "cpu") })
+	profiled := time.AfterFunc(10*time.Second, func() {
+		f.profile(f.syncer.Profile, "profile?seconds=10", "cpu")
+		f.profile(f.Super.Profile, "profile?seconds=10", "super-cpu")
+		f.profile(f.tenants[0].Profile, "profile?seconds=20", "tenant-cpu")
+	})
 	each, err := work.Run(ctx, f.targets...)
 	if profiled.Stop(); err != nil {
 		return cost{}, err
 	}
 	after, err := f.usage(ctx)
-	f.profile("heap", "heap")
+	f.profile(f.syncer.Profile, "heap", "heap")
 	return cost{slices.Concat(each...), after.syncer.Since(before.syncer), after.super.Since(before.super), after.tenants.Since(before.tenants), after.requests}, err
 }
 
-func (f *fleet) profile(kind, name string) {
-	if err := f.syncer.Profile(kind, filepath.Join(f.Logs, name+".pprof")); err != nil {
+func (f *fleet) profile(save func(kind, file string) error, kind, name string) {
+	if err := save(kind, filepath.Join(f.Logs, name+".pprof")); err != nil {
 		fmt.Fprintln(os.Stderr, "No profile:", err)
 	}
 }

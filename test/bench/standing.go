@@ -78,7 +78,7 @@ func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
 	if f.syncer, err = f.StartSyncer(); err != nil {
 		return err
 	}
-	time.AfterFunc(time.Second, func() { f.profile("profile?seconds=3", "restart") })
+	time.AfterFunc(time.Second, func() { f.profile(f.syncer.Profile, "profile?seconds=3", "restart") })
 	took, err := probe(ctx, began, f.targets[0])
 	if err != nil {
 		return err

@@ -67,6 +67,15 @@ func (p *Plane) start(ctx context.Context, address string) (err error) {
 	return p.run(workload.ControllerManager(manager, &corev1.Namespace{}))
 }
 
+// Profile saves one of Go's profiles of the API server.
+func (p *Plane) Profile(kind, file string) error {
+	api, err := rest.HTTPClientFor(p.Admin)
+	if err != nil {
+		return err
+	}
+	return saveProfile(api, p.Admin.Host, kind, file)
+}
+
 // spec takes flags as NAME=VALUE.
 func (p *Plane) spec(flags ...string) v1alpha1.ComponentSpec {
 	spec := v1alpha1.ComponentSpec{ClusterName: p.Name, ControlPlaneName: p.Name}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,6 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
@@ -65,6 +67,8 @@ type Rig struct {
 	Options
 	Super  *Plane
 	Client client.Client
+	// Start is how long the super cluster's stock processes took to show a default ServiceAccount.
+	Start time.Duration
 
 	dir       string
 	authority *certs.Authority
@@ -104,9 +108,14 @@ func (r *Rig) startSuper(ctx context.Context) (err error) {
 		return err
 	}
 	r.Super = &Plane{Name: "super", rig: r, ip: superIP, stock: true}
+	began := time.Now()
 	if err := r.Super.start(ctx, superService); err != nil {
 		return err
 	}
+	if _, err := load.NewTarget(ctx, r.Super.Admin, metav1.NamespaceDefault); err != nil {
+		return err
+	}
+	r.Start = time.Since(began)
 	provider, err := installed.On(ctx, r.Super.Admin)
 	if err != nil {
 		return err

@@ -84,7 +84,11 @@ func (s *Syncer) Quiet(ctx context.Context) (Usage, error) {
 
 // Profile saves one of Go's profiles, such as "heap" or "profile?seconds=10".
 func (s *Syncer) Profile(kind, file string) error {
-	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/debug/pprof/%s", s.port+1, kind))
+	return saveProfile(http.DefaultClient, fmt.Sprint("http://127.0.0.1:", s.port+1), kind, file)
+}
+
+func saveProfile(api *http.Client, server, kind, file string) error {
+	response, err := api.Get(server + "/debug/pprof/" + kind)
 	if err != nil {
 		return err
 	}
