@@ -2,7 +2,6 @@ package tenants
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,6 +64,21 @@ func keepOnlyKubeconfigs(obj any) (any, error) {
 	return obj, nil
 }
 
+// inputIndex finds NestedClusters by their profile and by their kubeconfig.
+const inputIndex = "input"
+
+func profileInput(name string) string { return "profile/" + name }
+
+func secretInput(namespace, name string) string { return "secret/" + namespace + "/" + name }
+
+func inputs(obj client.Object) []string {
+	all := []string{profileInput(obj.(*infrav1.NestedCluster).Spec.Profile)}
+	for _, owner := range obj.GetOwnerReferences() {
+		all = append(all, secretInput(obj.GetNamespace(), secret.Name(owner.Name, secret.Kubeconfig)))
+	}
+	return all
+}
+
 // Index prepares a manager's cache for a Directory, unless that has been done.
 func Index(ctx context.Context, mgr ctrl.Manager) error {
 	informer, err := mgr.GetCache().GetInformer(ctx, &infrav1.NestedCluster{})
@@ -73,6 +87,9 @@ func Index(ctx context.Context, mgr ctrl.Manager) error {
 	}
 	if shared, ok := informer.(toolscache.SharedIndexInformer); ok && shared.GetIndexer().GetIndexers()["field:"+idIndex] != nil {
 		return nil
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.NestedCluster{}, inputIndex, inputs); err != nil {
+		return err
 	}
 	return mgr.GetFieldIndexer().IndexField(ctx, &infrav1.NestedCluster{}, idIndex, func(obj client.Object) []string {
 		return []string{obj.(*infrav1.NestedCluster).Spec.TenantID}
@@ -101,43 +118,37 @@ func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error
 		Named("tenants").
 		For(&infrav1.NestedCluster{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
-		Watches(&infrav1.NestedCluster{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
-			return nc.UID != obj.GetUID() && nc.Spec.TenantID == obj.(*infrav1.NestedCluster).Spec.TenantID
+		Watches(&infrav1.NestedCluster{}, r.enqueue(func(obj client.Object) client.ListOption {
+			return client.MatchingFields{idIndex: obj.(*infrav1.NestedCluster).Spec.TenantID}
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&infrav1.TenantProfile{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
-			return nc.Spec.Profile == obj.GetName()
+		Watches(&infrav1.TenantProfile{}, r.enqueue(func(obj client.Object) client.ListOption {
+			return client.MatchingFields{inputIndex: profileInput(obj.GetName())}
 		})).
-		Watches(&clusterv1.Cluster{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
-			return nc.Namespace == obj.GetNamespace() && nc.Name == obj.(*clusterv1.Cluster).Spec.InfrastructureRef.Name
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.(*clusterv1.Cluster).Spec.InfrastructureRef.Name}}}
 		})).
-		Watches(&corev1.Secret{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
-			return nc.Namespace == obj.GetNamespace() && slices.ContainsFunc(nc.OwnerReferences, func(owner metav1.OwnerReference) bool {
-				return secret.Name(owner.Name, secret.Kubeconfig) == obj.GetName()
-			})
+		Watches(&corev1.Secret{}, r.enqueue(func(obj client.Object) client.ListOption {
+			return client.MatchingFields{inputIndex: secretInput(obj.GetNamespace(), obj.GetName())}
 		})).
-		Watches(&corev1.Namespace{}, r.enqueue(func(obj client.Object, nc *infrav1.NestedCluster) bool {
-			return nc.Namespace == obj.GetName()
-		})).
+		Watches(&corev1.Namespace{}, r.enqueue(func(obj client.Object) client.ListOption { return client.InNamespace(obj.GetName()) })).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 			r.wake = queue.Add
 			return nil
 		})).
-		WatchesRawSource(source.Channel(probed, r.enqueue(func(client.Object, *infrav1.NestedCluster) bool { return true }))).
+		WatchesRawSource(source.Channel(probed, r.enqueue(func(client.Object) client.ListOption { return client.InNamespace(metav1.NamespaceAll) }))).
 		Complete(r)
 }
 
 // enqueue returns a handler that enqueues the NestedClusters to which an object matters.
-func (r *Registry) enqueue(matters func(client.Object, *infrav1.NestedCluster) bool) handler.EventHandler {
+func (r *Registry) enqueue(matters func(client.Object) client.ListOption) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		var all infrav1.NestedClusterList
-		if err := r.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		if err := r.List(ctx, &all, matters(obj), client.UnsafeDisableDeepCopy); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Could not list NestedClusters")
 		}
 		var requests []ctrl.Request
 		for i := range all.Items {
-			if nc := &all.Items[i]; matters(obj, nc) {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(nc)})
-			}
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&all.Items[i])})
 		}
 		return requests
 	})
