@@ -144,7 +144,7 @@ spec:
                     x-kubernetes-list-type: set
                   registry:
                     description: registry takes the place of registry.k8s.io, and
-                      may have a path.
+                      may have a path. The default is the provider's --image-registry.
                     maxLength: 200
                     pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$
                     type: string
@@ -226,8 +226,9 @@ spec:
                 maxLength: 64
                 type: string
               resources:
-                description: resources are those of the component's container. When
-                  given, they replace the default requests as a whole.
+                description: |-
+                  resources are those of the component's container. When given, they replace the default requests as a whole, and
+                  the component no longer spends CPU to save memory.
                 properties:
                   limits:
                     additionalProperties:

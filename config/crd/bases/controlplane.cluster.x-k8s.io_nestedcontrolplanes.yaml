@@ -184,8 +184,9 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   resources:
-                    description: resources are those of the component's container.
-                      When given, they replace the default requests as a whole.
+                    description: |-
+                      resources are those of the component's container. When given, they replace the default requests as a whole, and
+                      the component no longer spends CPU to save memory.
                     properties:
                       limits:
                         additionalProperties:
@@ -431,8 +432,9 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   resources:
-                    description: resources are those of the component's container.
-                      When given, they replace the default requests as a whole.
+                    description: |-
+                      resources are those of the component's container. When given, they replace the default requests as a whole, and
+                      the component no longer spends CPU to save memory.
                     properties:
                       limits:
                         additionalProperties:
@@ -615,8 +617,9 @@ spec:
                     format: int32
                     type: integer
                   resources:
-                    description: resources are those of the component's container.
-                      When given, they replace the default requests as a whole.
+                    description: |-
+                      resources are those of the component's container. When given, they replace the default requests as a whole, and
+                      the component no longer spends CPU to save memory.
                     properties:
                       limits:
                         additionalProperties:
@@ -836,7 +839,7 @@ spec:
                     x-kubernetes-list-type: set
                   registry:
                     description: registry takes the place of registry.k8s.io, and
-                      may have a path.
+                      may have a path. The default is the provider's --image-registry.
                     maxLength: 200
                     pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$
                     type: string
@@ -1164,8 +1167,9 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   resources:
-                    description: resources are those of the component's container.
-                      When given, they replace the default requests as a whole.
+                    description: |-
+                      resources are those of the component's container. When given, they replace the default requests as a whole, and
+                      the component no longer spends CPU to save memory.
                     properties:
                       limits:
                         additionalProperties:
@@ -1264,6 +1268,11 @@ spec:
                   requests.
                 format: int32
                 type: integer
+              certificateExpiresAt:
+                description: certificateExpiresAt is when the first of the components'
+                  certificates expires. Each is renewed half a year before.
+                format: date-time
+                type: string
               conditions:
                 description: conditions say whether the object is Available, Ready
                   and Paused, and if not, why.

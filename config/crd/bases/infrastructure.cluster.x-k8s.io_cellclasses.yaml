@@ -15,6 +15,8 @@ spec:
     kind: CellClass
     listKind: CellClassList
     plural: cellclasses
+    shortNames:
+    - ncc
     singular: cellclass
   scope: Cluster
   versions:

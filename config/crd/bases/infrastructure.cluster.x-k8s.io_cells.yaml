@@ -15,6 +15,8 @@ spec:
     kind: Cell
     listKind: CellList
     plural: cells
+    shortNames:
+    - ncell
     singular: cell
   scope: Cluster
   versions:

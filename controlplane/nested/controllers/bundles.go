@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
@@ -51,6 +52,16 @@ func (b bundle) renew(current owned.Data, now time.Time, rotating bool) (owned.D
 		}
 	}
 	return next, nil
+}
+
+// expiries returns when each of the certificates that renew has issued ends.
+func (b bundle) expiries(data owned.Data) (ends []time.Time) {
+	for _, l := range b.leaves {
+		if chain, err := certutil.ParseCertsPEM(data[workload.CertFile(l.file)]); err == nil {
+			ends = append(ends, chain[0].NotAfter)
+		}
+	}
+	return ends
 }
 
 // bundles returns every component's bundle, by name.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -52,11 +53,13 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 		wanted = append(wanted, names.Waker)
 	}
 	s.certificateHashes = map[string]string{}
+	var expiries []time.Time
 	for _, name := range wanted {
 		data, before, err := r.writeBundle(ctx, s, s.secret(s.tenant.CertificatesName(name), name), bundles[name])
 		if err != nil {
 			return err
 		}
+		expiries = append(expiries, bundles[name].expiries(data)...)
 		if data = maps.Clone(data); name == names.APIServer {
 			// An API server reads its serving certificate anew when the file changes, so a new address restarts nothing.
 			serving := workload.CertFile(workload.Own)
@@ -69,6 +72,9 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 		if s.certificateHashes[name], err = owned.Hash(data); err != nil {
 			return err
 		}
+	}
+	if len(expiries) > 0 {
+		s.cp.Status.CertificateExpiresAt.Time = slices.MinFunc(expiries, time.Time.Compare)
 	}
 	return nil
 }

@@ -71,6 +71,8 @@ func TestRenewalReachesPodsAndKeepsThePinnedKey(t *testing.T) {
 	f.create()
 	f.settle()
 	kubelet, admin, etcd := f.secret("kubelet-client"), f.kubeconfig().CertData, f.templateHash(names.Etcd)
+	expiry := func() time.Time { return f.controlPlane().Status.CertificateExpiresAt.Time }
+	f.Expect(expiry()).To(BeTemporally("~", f.parse(f.secret("etcd-certs").Data["tls.crt"]).NotAfter, time.Minute))
 
 	later := base
 	later.Clock = clocktesting.NewFakePassiveClock(time.Now().AddDate(0, 7, 0))

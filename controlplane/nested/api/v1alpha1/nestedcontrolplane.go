@@ -101,6 +101,10 @@ type NestedControlPlaneStatus struct {
 	// +optional
 	AuthorityExpiresAt metav1.Time `json:"authorityExpiresAt,omitempty,omitzero"`
 
+	// certificateExpiresAt is when the first of the components' certificates expires. Each is renewed half a year before.
+	// +optional
+	CertificateExpiresAt metav1.Time `json:"certificateExpiresAt,omitempty,omitzero"`
+
 	// rotation reports on the last rotation.
 	// +optional
 	Rotation RotationStatus `json:"rotation,omitempty,omitzero"`

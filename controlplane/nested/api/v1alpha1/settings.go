@@ -159,7 +159,7 @@ const SpreadRequired = "Required"
 
 // Images says where images come from.
 type Images struct {
-	// registry takes the place of registry.k8s.io, and may have a path.
+	// registry takes the place of registry.k8s.io, and may have a path. The default is the provider's --image-registry.
 	// +optional
 	// +kubebuilder:validation:MaxLength=200
 	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$`

@@ -799,6 +799,7 @@ func (in *NestedControlPlaneStatus) DeepCopyInto(out *NestedControlPlaneStatus) 
 		copy(*out, *in)
 	}
 	in.AuthorityExpiresAt.DeepCopyInto(&out.AuthorityExpiresAt)
+	in.CertificateExpiresAt.DeepCopyInto(&out.CertificateExpiresAt)
 	in.Rotation.DeepCopyInto(&out.Rotation)
 	in.Encryption.DeepCopyInto(&out.Encryption)
 	in.Restore.DeepCopyInto(&out.Restore)
