@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -36,6 +37,7 @@ func (a *app) backupCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.name, "name", "", "The NestedBackup's name. The default is the tenant's and the time.")
 	cmd.Flags().StringVar(&o.claim, "claim", "", "A PersistentVolumeClaim to write to, in place of spec.backup.storage.")
 	o.wait.addFlags(cmd.Flags(), "Return when the archive is stored.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
@@ -62,7 +64,7 @@ func (a *app) backup(ctx context.Context, name string, o backupOptions) error {
 	if err := super.Create(ctx, backup); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintln(a.Out, backup.Name); err != nil || !o.wait.enabled {
+	if err := a.announce(cmp.Or(backup.Name, backup.GenerateName)); err != nil || !a.waits(o.wait) {
 		return err
 	}
 	return a.await(ctx, "the backup "+backup.Name, o.wait.timeout, func(ctx context.Context) (outlook, error) {

@@ -20,17 +20,20 @@ type Options struct {
 	genericiooptions.IOStreams
 	// Dial opens the connections by which a tenant's endpoints are probed. Nil means the system's dialer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Version is the plugin's own.
+	Version string
 }
 
 // app is what all commands share.
 type app struct {
 	Options
-	flags *genericclioptions.ConfigFlags
+	flags  *genericclioptions.ConfigFlags
+	dryRun dryRun
 }
 
 // Run runs a command line, given without the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, o Options) int {
-	a := &app{Options: o, flags: genericclioptions.NewConfigFlags(true)}
+	a := &app{Options: o, flags: genericclioptions.NewConfigFlags(true), dryRun: dryRunNone}
 	root := &cobra.Command{
 		Use:           "kubectl-nested",
 		Short:         "Manage tenants: Kubernetes clusters whose control planes and pods run in this one",
@@ -39,10 +42,12 @@ func Run(ctx context.Context, args []string, o Options) int {
 		SilenceUsage:  true,
 	}
 	a.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(
-		a.createCommand(), a.listCommand(), a.kubeconfigCommand(), a.connectCommand(), a.issuerCommand(), a.deleteCommand(),
-		a.backupCommand(), a.restoreCommand(), a.rotateCommand(), a.sleepCommand(), a.wakeCommand(),
-	)
+	addGroup(root, "Change tenants:",
+		a.createCommand(), a.deleteCommand(), a.backupCommand(), a.restoreCommand(), a.rotateCommand(), a.sleepCommand(), a.wakeCommand())
+	addGroup(root, "Reach a tenant:", a.kubeconfigCommand(), a.connectCommand(), a.issuerCommand())
+	addGroup(root, "Look and troubleshoot:", a.listCommand(), a.describeCommand(), a.topCommand(), a.whyCommand(), a.whoseCommand(), a.doctorCommand())
+	root.AddCommand(a.versionCommand())
+	a.addCompletions(root)
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
 	root.SetIn(o.In)
@@ -56,6 +61,14 @@ func Run(ctx context.Context, args []string, o Options) int {
 		return 1
 	}
 	return 0
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // errorLine words an error as kubectl does.

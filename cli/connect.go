@@ -46,7 +46,7 @@ func (a *app) connectCommand() *cobra.Command {
 }
 
 func (a *app) connectTo(ctx context.Context, name string, port uint16, command []string) error {
-	access, err := a.readAccess(ctx, name)
+	access, err := a.openAccess(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,24 +14,11 @@ import (
 
 // openControlPlane returns a tenant that has a NestedControlPlane.
 func (a *app) openControlPlane(ctx context.Context, name string) (client.Client, *tenant, error) {
-	key, err := a.key(name)
-	if err != nil {
-		return nil, nil, err
+	super, t, err := a.openTenant(ctx, name)
+	if err == nil && t.controlPlane.UID == "" {
+		err = fmt.Errorf("tenant %q has no NestedControlPlane", name)
 	}
-	super, err := a.connect()
-	if err != nil {
-		return nil, nil, err
-	}
-	t, err := readTenant(ctx, super, key)
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case !t.exists():
-		return nil, nil, notFound(key)
-	case t.controlPlane.UID == "":
-		return nil, nil, fmt.Errorf("tenant %q has no NestedControlPlane", name)
-	}
-	return super, t, nil
+	return super, t, err
 }
 
 // changeControlPlane patches what change alters, and returns the client that it used.
@@ -79,6 +65,6 @@ func fault(cp *controlplanev1.NestedControlPlane) string {
 
 // waitingAt is the outlook of something that is in a phase.
 func waitingAt(phase, message string) outlook {
-	line := strings.TrimSuffix(cmp.Or(phase, "Pending")+": "+strings.Join(strings.Fields(message), " "), ": ")
+	line := because(cmp.Or(phase, "Pending"), message)
 	return outlook{lines: []string{line}, obstacle: line}
 }

@@ -13,15 +13,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-)
-
-const defaultVersion = "v1.34.3"
-
-// The values of --dry-run.
-const (
-	dryRunNone   = "none"
-	dryRunClient = "client"
-	dryRunServer = "server"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 type createOptions struct {
@@ -30,7 +22,6 @@ type createOptions struct {
 	scheduler        bool
 	tenantID         string
 	restore          *controlplanev1.Restore
-	dryRun           string
 	wait             waitOptions
 	print            *genericclioptions.PrintFlags
 }
@@ -50,25 +41,23 @@ func (a *app) createCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.profile, "profile", infrav1.DefaultProfile, "The TenantProfile that says what the tenant may do.")
-	flags.StringVar(&o.version, "version", defaultVersion, "The tenant's Kubernetes release.")
+	flags.StringVar(&o.version, "version", names.DefaultVersion, "The tenant's Kubernetes release.")
 	flags.StringVar(&o.issuer, "issuer", "", "The https URL that issues the tenant's ServiceAccount tokens, for a cloud or Vault to trust.")
 	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
 	flags.StringVar(&o.tenantID, "tenant-id", "", "The id of a deleted tenant, whose retained volumes this one is to get.")
 	o.addFlags(cmd, "Return when the tenant's pods can run and its DNS answers.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
 // addFlags adds the flags of every command that makes a tenant.
 func (o *createOptions) addFlags(cmd *cobra.Command, wait string) {
-	flags := cmd.Flags()
-	flags.StringVar(&o.dryRun, "dry-run", dryRunNone, `Make nothing. "client" only prints; "server" has the super cluster check the tenant.`)
-	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
-	o.wait.addFlags(flags, wait)
+	o.wait.addFlags(cmd.Flags(), wait)
 	o.print.AddFlags(cmd)
 }
 
 func (a *app) create(ctx context.Context, name string, o createOptions) error {
-	printer, err := o.printer()
+	printer, err := o.printer(a.dryRun)
 	if err != nil {
 		return err
 	}
@@ -80,7 +69,7 @@ func (a *app) create(ctx context.Context, name string, o createOptions) error {
 		return err
 	}
 	want := o.tenant(key)
-	if o.dryRun == dryRunClient {
+	if a.dryRun == dryRunClient {
 		return a.printParts(printer, want)
 	}
 	super, err := a.connect()
@@ -91,7 +80,7 @@ func (a *app) create(ctx context.Context, name string, o createOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.dryRun == dryRunServer {
+	if a.dryRun == dryRunServer {
 		return a.printParts(printer, want)
 	}
 	for _, p := range missing {
@@ -105,12 +94,8 @@ func (a *app) create(ctx context.Context, name string, o createOptions) error {
 	return a.awaitReady(ctx, super, key, o.wait.timeout)
 }
 
-func (o createOptions) printer() (printers.ResourcePrinter, error) {
-	template, ok := map[string]string{dryRunNone: "%s", dryRunClient: "%s (dry run)", dryRunServer: "%s (server dry run)"}[o.dryRun]
-	if !ok {
-		return nil, fmt.Errorf(`--dry-run must be "none", "client" or "server", not %q`, o.dryRun)
-	}
-	if err := o.print.Complete(template); err != nil {
+func (o createOptions) printer(mode dryRun) (printers.ResourcePrinter, error) {
+	if err := o.print.Complete("%s" + suffixes[mode]); err != nil {
 		return nil, err
 	}
 	return o.print.ToPrinter()

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	certificatesclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
@@ -50,17 +49,11 @@ func (id identity) validate(ttlGiven bool) error {
 // cluster, and the new key never leaves this machine.
 func (a *app) issue(ctx context.Context, access *access, server string, id identity) error {
 	current := access.config.Contexts[access.config.CurrentContext]
-	admin, cluster := access.config.AuthInfos[current.AuthInfo], access.cluster()
-	if admin == nil {
-		return errors.New("the tenant's kubeconfig has no user")
+	admin, err := a.asAdmin(access, server)
+	if err != nil {
+		return err
 	}
-	// A command or a file that the Secret names is not ours to run or read.
-	tenant, err := certificatesclient.NewForConfig(&rest.Config{
-		Host: server, Dial: a.Dial, BearerToken: admin.Token, UserAgent: "kubectl-nested",
-		TLSClientConfig: rest.TLSClientConfig{
-			CAData: cluster.CertificateAuthorityData, ServerName: cluster.TLSServerName, CertData: admin.ClientCertificateData, KeyData: admin.ClientKeyData,
-		},
-	})
+	tenant, err := certificatesclient.NewForConfig(admin)
 	if err != nil {
 		return err
 	}

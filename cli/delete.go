@@ -29,6 +29,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed if there is no such tenant.")
 	o.wait.addFlags(cmd.Flags(), "Return when the tenant and all that it had are gone.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
@@ -67,7 +68,7 @@ func (a *app) delete(ctx context.Context, name string, o deleteOptions) error {
 			return err
 		}
 	}
-	if o.wait.enabled {
+	if a.waits(o.wait) {
 		err := a.await(ctx, fmt.Sprintf("tenant %q to be gone", name), o.wait.timeout, func(ctx context.Context) (outlook, error) {
 			return remains(ctx, super, doomed)
 		})
@@ -75,8 +76,7 @@ func (a *app) delete(ctx context.Context, name string, o deleteOptions) error {
 			return err
 		}
 	}
-	_, err = fmt.Fprintf(a.Out, "tenant %q deleted\n", name)
-	return err
+	return a.announce(fmt.Sprintf("tenant %q deleted", name))
 }
 
 // remains says which of the parts are left. Their finalizers hold them until all else that the tenant had is gone.

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/streaming/pkg/httpstream"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // forwarder carries connections to a Service's pods through the super cluster's API server. Unlike kubectl port-forward it
@@ -69,11 +71,7 @@ func (f forwarder) open(ctx context.Context) (httpstream.Connection, error) {
 	if err := f.super.List(ctx, pods, client.InNamespace(service.Namespace), client.MatchingLabels(service.Spec.Selector)); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-	})
+	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && podspec.Ready(&pod) })
 	if i < 0 || len(service.Spec.Selector) == 0 {
 		return nil, errors.New("it has no ready pod")
 	}

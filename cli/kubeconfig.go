@@ -10,11 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/cluster-api/util/secret"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -48,39 +44,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	return cmd
 }
 
-// access is what the super cluster knows of the way to a tenant.
-type access struct {
-	super  client.Client
-	key    client.ObjectKey
-	config *api.Config
-	// service is the users' Service. Where it is nil, hidden may say why.
-	service *corev1.Service
-	hidden  error
-}
-
-func (x *access) cluster() *api.Cluster {
-	return x.config.Clusters[x.config.Contexts[x.config.CurrentContext].Cluster]
-}
-
-func (a *app) readAccess(ctx context.Context, name string) (x *access, err error) {
-	x = &access{}
-	if x.key, err = a.key(name); err != nil {
-		return nil, err
-	}
-	if x.super, err = a.connect(); err != nil {
-		return nil, err
-	}
-	if x.config, err = readKubeconfig(ctx, x.super, x.key); err != nil {
-		return nil, err
-	}
-	if x.service, err = usersService(ctx, x.super, x.key); apierrors.IsForbidden(err) {
-		x.hidden, err = err, nil
-	}
-	return x, err
-}
-
 func (a *app) kubeconfig(ctx context.Context, name string, localPort uint16, id identity) error {
-	x, err := a.readAccess(ctx, name)
+	x, err := a.openAccess(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -88,7 +53,7 @@ func (a *app) kubeconfig(ctx context.Context, name string, localPort uint16, id 
 		a.notef("Warning: only the kubeconfig's own endpoint is tried: %v", x.hidden)
 	}
 	cluster := x.cluster()
-	server, failures := a.firstToAnswer(ctx, cluster, append(exposed(ctx, x.super, x.key), endpoints(cluster.Server, x.service)...))
+	server, failures := a.findServer(ctx, x)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -119,41 +84,6 @@ func (a *app) kubeconfig(ctx context.Context, name string, localPort uint16, id 
 	}
 	_, err = a.Out.Write(text)
 	return err
-}
-
-// readKubeconfig returns the tenant's kubeconfig, whose current context is known to name a cluster.
-func readKubeconfig(ctx context.Context, super client.Reader, key client.ObjectKey) (*api.Config, error) {
-	stored, name := &corev1.Secret{}, secret.Name(key.Name, secret.Kubeconfig)
-	err := super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, stored)
-	if apierrors.IsNotFound(err) {
-		return nil, whyNoKubeconfig(ctx, super, key)
-	}
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.Load(stored.Data[secret.KubeconfigDataName])
-	if err != nil {
-		return nil, fmt.Errorf("the Secret %q holds no kubeconfig: %w", name, err)
-	}
-	if current := config.Contexts[config.CurrentContext]; current == nil || config.Clusters[current.Cluster] == nil {
-		return nil, fmt.Errorf("the Secret %q holds no kubeconfig whose current context names a cluster", name)
-	}
-	return config, nil
-}
-
-func whyNoKubeconfig(ctx context.Context, super client.Reader, key client.ObjectKey) error {
-	t, err := readTenant(ctx, super, key)
-	switch {
-	case err != nil:
-		return err
-	case !t.exists():
-		return notFound(key)
-	case t.cluster.DeletionTimestamp != nil:
-		return fmt.Errorf("tenant %q is being deleted", key.Name)
-	case t.ready():
-		return fmt.Errorf("tenant %q has no Secret %q", key.Name, secret.Name(key.Name, secret.Kubeconfig))
-	}
-	return fmt.Errorf("tenant %q has no kubeconfig yet: %s", key.Name, t.obstacle())
 }
 
 // portForwardCommand leads to the same super cluster as this command did.

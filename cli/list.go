@@ -48,16 +48,12 @@ func (a *app) list(ctx context.Context, o listOptions) error {
 	format := *o.print.OutputFormat
 	asTable := format == "wide" || (format == "" && *o.print.TemplatePrinterFlags.TemplateArgument == "")
 	printer := printers.NewTablePrinter(printers.PrintOptions{Wide: format == "wide", WithNamespace: o.allNamespaces, NoHeaders: o.noHeaders})
-	namespace, err := a.namespace()
+	namespace, where, err := a.scope(o.allNamespaces)
 	if err == nil && !asTable {
 		printer, err = o.print.ToPrinter()
 	}
 	if err != nil {
 		return err
-	}
-	where := " in namespace " + strconv.Quote(namespace)
-	if o.allNamespaces {
-		namespace, where = metav1.NamespaceAll, ""
 	}
 	super, err := a.connect()
 	if err != nil {
@@ -132,13 +128,8 @@ func table(all []tenant) *metav1.Table {
 	}}
 	for i := range all {
 		t := &all[i]
-		status, message, pods, endpoint := "Ready", "", none, none
-		if t.cluster.DeletionTimestamp != nil {
-			status = "Deleting"
-		} else if !t.ready() {
-			obstacle := t.obstacle()
-			status, message = obstacle.Reason, obstacle.message()
-		}
+		status, message := t.status()
+		pods, endpoint := none, none
 		if usage := t.share.Status.Usage; usage != nil {
 			pods = strconv.Itoa(int(usage.Pods))
 		}

@@ -119,7 +119,9 @@ type command struct {
 func (u *user) start(args ...string) command {
 	c := command{out: gbytes.NewBuffer(), errOut: gbytes.NewBuffer(), exit: make(chan int, 1)}
 	options := cli.Options{IOStreams: genericiooptions.IOStreams{In: strings.NewReader(""), Out: c.out, ErrOut: c.errOut}, Dial: u.dial}
-	go func() { c.exit <- cli.Run(u.ctx, append([]string{"--kubeconfig", u.kubeconfig}, args...), options) }()
+	go func() {
+		c.exit <- cli.Run(u.ctx, append([]string{"--kubeconfig", u.kubeconfig, "--cache-dir", filepath.Dir(u.kubeconfig)}, args...), options)
+	}()
 	return c
 }
 

@@ -56,6 +56,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	flags.StringVar(&o.profile, "profile", "", "A new tenant's TenantProfile. The default is the backup's.")
 	flags.StringVar(&o.version, "version", "", "A new tenant's Kubernetes release. The default is the backup's.")
 	o.addFlags(cmd, "Return when the tenant runs on the backup's data.")
+	a.dryRun.addFlag(cmd.Flags())
 	cmd.MarkFlagsOneRequired("from", "filename")
 	for _, pair := range [][]string{{"from", "filename"}, {"in-place", "profile"}, {"in-place", "version"}, {"in-place", "dry-run"}, {"in-place", "output"}} {
 		cmd.MarkFlagsMutuallyExclusive(pair...)
@@ -92,7 +93,7 @@ func (a *app) restore(ctx context.Context, name string, o restoreOptions) error 
 		return fmt.Errorf("%w: give --in-place to replace its data, or another name and --copy", alreadyExists(key))
 	case o.inPlace:
 		if _, err = a.changeControlPlane(ctx, name, func(cp *controlplanev1.NestedControlPlane) error { cp.Spec.Restore = request; return nil }); err == nil {
-			_, err = fmt.Fprintf(a.Out, "tenant %q is being restored\n", name)
+			err = a.announce(fmt.Sprintf("tenant %q is being restored", name))
 		}
 	case !o.asCopy && name != backup.Spec.ClusterName:
 		return fmt.Errorf("the backup is of the tenant %q: give that name to bring it back, or --copy", backup.Spec.ClusterName)
@@ -105,7 +106,7 @@ func (a *app) restore(ctx context.Context, name string, o restoreOptions) error 
 		creation.wait.enabled = false
 		err = a.create(ctx, name, creation)
 	}
-	if err != nil || !o.wait.enabled || o.dryRun != dryRunNone {
+	if err != nil || !a.waits(o.wait) {
 		return err
 	}
 	return a.awaitRestore(ctx, super, key, o.wait)

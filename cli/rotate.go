@@ -39,6 +39,7 @@ func (a *app) rotateCommand() *cobra.Command {
 	flags.BoolVar(&o.tokenKey, "service-account-key", false, "Replace the key that signs ServiceAccount tokens.")
 	flags.DurationVar(&overlap, "overlap", 0, "How long old credentials stay valid. The default is spec.rotation.overlapSeconds, or an hour.")
 	o.wait.addFlags(flags, "Return when the new keys sign.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
@@ -75,7 +76,7 @@ func (a *app) rotate(ctx context.Context, name string, o rotateOptions) error {
 	if err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(a.Out, "tenant %q is getting new keys\n", name); err != nil || !o.wait.enabled {
+	if err := a.announce(fmt.Sprintf("tenant %q is getting new keys", name)); err != nil || !a.waits(o.wait) {
 		return err
 	}
 	return a.awaitControlPlane(ctx, super, key, "the new keys", o.wait, func(cp *controlplanev1.NestedControlPlane) (outlook, error) {

@@ -23,6 +23,7 @@ func (a *app) sleepCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.setAsleep(cmd.Context(), args[0], true, o) },
 	}
 	o.addFlags(cmd.Flags(), "Return when the API server has stopped.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
@@ -36,6 +37,7 @@ func (a *app) wakeCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.setAsleep(cmd.Context(), args[0], false, o) },
 	}
 	o.addFlags(cmd.Flags(), "Return when the tenant's pods can run and its DNS answers.")
+	a.dryRun.addFlag(cmd.Flags())
 	return cmd
 }
 
@@ -57,7 +59,7 @@ func (a *app) setAsleep(ctx context.Context, name string, asleep bool, o waitOpt
 		return err
 	}
 	state := map[bool]string{true: "falling asleep", false: "waking up"}[asleep]
-	if _, err := fmt.Fprintf(a.Out, "tenant %q is %s\n", name, state); err != nil || !o.enabled {
+	if err := a.announce(fmt.Sprintf("tenant %q is %s", name, state)); err != nil || !a.waits(o) {
 		return err
 	}
 	if !asleep {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // consequences are the reasons that follow from something else not being up yet.
@@ -35,7 +35,7 @@ func (s stage) fault() bool {
 }
 
 // message is on one line.
-func (s stage) message() string { return strings.Join(strings.Fields(s.Message), " ") }
+func (s stage) message() string { return oneLine(s.Message) }
 
 func (s stage) String() string {
 	text := s.of + ": " + s.Type + " is " + string(s.Status) + " (" + s.Reason + ")"
@@ -52,6 +52,21 @@ func (t *tenant) ready() bool {
 		meta.IsStatusConditionTrue(t.cluster.Status.Conditions, clusterv1.AvailableCondition) &&
 		meta.IsStatusConditionTrue(t.share.Status.Conditions, infrav1.ReadyCondition)
 }
+
+// status sums a tenant up in a word, with the message behind it.
+func (t *tenant) status() (word, message string) {
+	switch {
+	case t.cluster.DeletionTimestamp != nil:
+		return infrav1.DeletingReason, ""
+	case t.ready():
+		return infrav1.ReadyReason, ""
+	}
+	obstacle := t.obstacle()
+	return obstacle.Reason, obstacle.message()
+}
+
+// asleep reports whether a request to the tenant would wake it.
+func (t *tenant) asleep() bool { return metav1.HasAnnotation(t.controlPlane.ObjectMeta, keys.Asleep) }
 
 // stages returns the conditions that have been reported, causes before their effects.
 func (t *tenant) stages() []stage {

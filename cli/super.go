@@ -4,14 +4,15 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,19 +32,27 @@ var tenants = schema.GroupResource{Resource: "tenant"}
 
 var scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	utilruntime.Must(errors.Join(corev1.AddToScheme(s), clusterv1.AddToScheme(s), infrav1.AddToScheme(s), controlplanev1.AddToScheme(s)))
+	utilruntime.Must(errors.Join(
+		clientgoscheme.AddToScheme(s), metricsv1.AddToScheme(s), clusterv1.AddToScheme(s), infrav1.AddToScheme(s), controlplanev1.AddToScheme(s),
+	))
 	return s
 }()
 
-// connect returns a client of the super cluster, which is known to have the provider.
-func (a *app) connect() (client.Client, error) {
+// open returns a client of the current cluster, whatever that is.
+func (a *app) open() (client.Client, *rest.Config, error) {
 	config, err := a.flags.ToRESTConfig()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	config.QPS, config.Burst = 50, 100
 	config.WarningHandler = rest.NewWarningWriter(a.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
 	super, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-nested"})
+	return a.dryRun.limit(super), config, err
+}
+
+// connect returns a client of the super cluster, which is known to have the provider.
+func (a *app) connect() (client.Client, error) {
+	super, config, err := a.open()
 	if err != nil {
 		return nil, err
 	}
@@ -73,4 +82,13 @@ func (a *app) namespace() (string, error) {
 func (a *app) key(name string) (client.ObjectKey, error) {
 	namespace, err := a.namespace()
 	return client.ObjectKey{Namespace: namespace, Name: name}, err
+}
+
+// scope returns the namespace to list in, and the words for it.
+func (a *app) scope(all bool) (namespace, where string, err error) {
+	if all {
+		return metav1.NamespaceAll, "", nil
+	}
+	namespace, err = a.namespace()
+	return namespace, fmt.Sprintf(" in namespace %q", namespace), err
 }

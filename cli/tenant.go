@@ -83,6 +83,25 @@ func readTenant(ctx context.Context, super client.Reader, key client.ObjectKey) 
 	return t, errors.Join(read(share, &t.share), read(controlPlane, &t.controlPlane))
 }
 
+// openTenant returns a tenant that exists, and a client of its super cluster.
+func (a *app) openTenant(ctx context.Context, name string) (client.Client, *tenant, error) {
+	key, err := a.key(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	super, err := a.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := readTenant(ctx, super, key)
+	if err == nil && !t.exists() {
+		err = notFound(key)
+	}
+	return super, t, err
+}
+
+func (t *tenant) key() client.ObjectKey { return client.ObjectKeyFromObject(&t.cluster) }
+
 // owningCluster returns the name of the Cluster that has taken up an object, or "".
 func owningCluster(obj client.Object) string {
 	for _, owner := range obj.GetOwnerReferences() {

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 // The fields that the arguments end up in.
@@ -38,7 +40,7 @@ func validateObjectName(path *field.Path, name string) field.ErrorList {
 func validateSettings(profile, release string) error {
 	errs := validateObjectName(profileField, profile)
 	if parsed, err := version.ParseSemantic(release); err != nil || release != "v"+parsed.String() {
-		errs = append(errs, field.Invalid(versionField, release, "must be a Kubernetes release, such as "+defaultVersion))
+		errs = append(errs, field.Invalid(versionField, release, "must be a Kubernetes release, such as "+names.DefaultVersion))
 	}
 	if len(errs) > 0 {
 		return errors.Join(errs.ToAggregate().Errors()...)

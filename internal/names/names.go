@@ -52,6 +52,16 @@ const (
 	CellAuthority = "nested-cell-node-authority"
 )
 
+// What is run of upstream's, unless something else is asked for.
+const (
+	// Registry is where its images come from.
+	Registry = "registry.k8s.io"
+	// DefaultVersion is the Kubernetes release of a new tenant.
+	DefaultVersion = "v1.34.3"
+	// PauseImage holds a cell's pod together.
+	PauseImage = Registry + "/pause:3.10.1"
+)
+
 // CellNode is the Node that stands for all cells.
 const CellNode = "nested-cells"
 
@@ -82,6 +92,14 @@ func Label(name string) string {
 // Host returns the name by which pods reach a Service, whatever the cluster's domain.
 func Host(service, namespace string) string {
 	return service + "." + namespace + ".svc"
+}
+
+// Mirrored returns the name that one of upstream's images has in another registry. Any other name stays as it is.
+func Mirrored(image, registry string) string {
+	if path, upstream := strings.CutPrefix(image, Registry+"/"); upstream {
+		return registry + "/" + path
+	}
+	return image
 }
 
 func shorten(name string, limit int) string {
