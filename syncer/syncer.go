@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
@@ -43,6 +44,8 @@ type Options struct {
 	Agent node.Agent
 	// DNSImage is CoreDNS, and HelperImage the syncer's own.
 	DNSImage, HelperImage string
+	// Metrics, if set, gets those of the tenants that this replica leads.
+	Metrics prometheus.Registerer
 	// Dial, if set, makes the connections to tenants' API servers and to the vn-agent.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
@@ -75,6 +78,11 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 	sync, err := engine.New(ctx, config, o.Shard)
 	if err != nil {
 		return err
+	}
+	if o.Metrics != nil {
+		if err := o.Metrics.Register(engine.Metrics{Engine: sync}); err != nil {
+			return err
+		}
 	}
 	writer, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), Cache: &client.CacheOptions{Reader: mgr.GetCache()}})
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/aws"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 func main() {
@@ -27,7 +28,7 @@ func main() {
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")
 	pflag.StringVar(&o.KubeletAddress, "kubelet-addr", ":10250", "Address of the kubelet API.")
-	pflag.StringVar(&o.Welcome.PauseImage, "pause-image", "registry.k8s.io/pause:3.10.1", "Image that holds a cell's pod together.")
+	pflag.StringVar(&o.Welcome.PauseImage, "pause-image", names.PauseImage, "Image that holds a cell's pod together.")
 	pflag.DurationVar(&o.Fleet.Idle, "list-period", o.Fleet.Idle, "Time between listings of each class's VMs.")
 	pflag.DurationVar(&o.Fleet.Settle, "list-lag", o.Fleet.Settle, "How long a VM must be missing from listings to count as gone.")
 	pflag.DurationVar(&o.Lifecycle.Patience, "cell-patience", o.Lifecycle.Patience, "How long a cell may be silent before its pod is not ready.")
@@ -66,7 +67,7 @@ func run(ctx context.Context, d *daemon.Daemon, o node.Options) error {
 	if err != nil {
 		return err
 	}
-	o.Namespace = d.OwnNamespace
+	o.Namespace, o.Welcome.PauseImage = d.OwnNamespace, names.Mirrored(o.Welcome.PauseImage, d.ImageRegistry)
 	o.Welcome.ClusterDNS, o.Welcome.ClusterDomain = node.ClusterDNS(string(resolvConf))
 
 	scheme := runtime.NewScheme()

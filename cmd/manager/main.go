@@ -8,7 +8,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +20,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers"
@@ -26,6 +30,7 @@ import (
 	controlplane "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 func main() {
@@ -42,7 +47,10 @@ func main() {
 			return errors.New("--concurrency and --max-rolling must be at least 1")
 		}
 		o.Scope, o.OwnNamespace = d.Scope, d.OwnNamespace
-		if o.Build, err = ownBuild(); err != nil {
+		if d.ImageRegistry != names.Registry {
+			o.ImageRegistry = d.ImageRegistry
+		}
+		if o.Build, err = ownBuild(o.ImageRegistry); err != nil {
 			return err
 		}
 		if o.AgentImage == "" {
@@ -54,8 +62,9 @@ func main() {
 	})
 }
 
-// ownBuild returns a digest of this program. A version could be given to two that differ.
-func ownBuild() (string, error) {
+// ownBuild returns a digest of this program; a version could be given to two that differ. It covers the registry, so
+// that control planes take turns to move to another.
+func ownBuild(registry string) (string, error) {
 	path, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -65,7 +74,7 @@ func ownBuild() (string, error) {
 		return "", err
 	}
 	digest := sha256.New()
-	_, err = io.Copy(digest, program)
+	_, err = io.Copy(digest, io.MultiReader(program, strings.NewReader(registry)))
 	return hex.EncodeToString(digest.Sum(nil)[:8]), errors.Join(err, program.Close())
 }
 
@@ -100,10 +109,23 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 		mgr.Add(controllers.ShippedProfiles{Client: mgr.GetClient()}),
 		clusters.SetupWithManager(mgr),
 		controlplane.Setup(mgr, o),
+		mgr.Add(exported(controllers.Metrics{Cache: mgr.GetCache(), Scope: o.Scope})),
 	); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// exported registers a collector while this replica leads, so that each tenant has one set of series.
+func exported(collector prometheus.Collector) manager.RunnableFunc {
+	return func(ctx context.Context) error {
+		if err := metrics.Registry.Register(collector); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		metrics.Registry.Unregister(collector)
+		return nil
+	}
 }
 
 func ensureServingCerts(ctx context.Context, d *daemon.Daemon, o controlplane.Options) (*controllers.ServingCerts, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -23,6 +24,7 @@ import (
 	capiyaml "sigs.k8s.io/cluster-api/util/yaml"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplane "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers"
@@ -54,7 +56,7 @@ func TestManager(t *testing.T) {
 	defer cancel()
 	stopped := make(chan error, 1)
 	go func() {
-		stopped <- run(ctx, d, controlplane.Options{Scope: d.Scope, OwnNamespace: d.OwnNamespace, Concurrency: 1, Clock: clock.RealClock{}})
+		stopped <- run(ctx, d, controlplane.Options{Scope: d.Scope, OwnNamespace: d.OwnNamespace, Concurrency: 1, Clock: clock.RealClock{}, ImageRegistry: "mirror.example/k8s"})
 	}()
 
 	g.Eventually(get).WithArguments("", "trusted", &infrav1.TenantProfile{}).Should(Succeed())
@@ -64,12 +66,22 @@ func TestManager(t *testing.T) {
 	g.Eventually(get).WithArguments(installed.Namespace, secret.Name, secret).Should(Succeed())
 
 	createFromTemplate(t, provider.Admin)
-	g.Eventually(get).WithArguments("default", "demo-etcd", &appsv1.StatefulSet{}).Should(Succeed())
+	etcd := &appsv1.StatefulSet{}
+	g.Eventually(get).WithArguments("default", "demo-etcd", etcd).Should(Succeed())
+	g.Expect(etcd.Spec.Template.Spec.Containers[0].Image).To(HavePrefix("mirror.example/k8s/etcd:"))
 	nested := &infrav1.NestedCluster{}
 	g.Eventually(func() ([]string, error) {
 		err := get("default", "demo", nested)
 		return nested.Status.KubeletClientKeys, err
 	}).Should(HaveLen(2))
+	exported := func() ([]*dto.MetricFamily, error) { return metrics.Registry.Gather() }
+	g.Eventually(exported).Should(ContainElement(And(
+		HaveField("GetName()", "nested_certificate_expiration_timestamp_seconds"),
+		HaveField("Metric", And(HaveLen(2), HaveEach(And(
+			HaveField("Label", ContainElement(HaveField("GetValue()", "default/demo"))),
+			HaveField("Gauge.GetValue()", BeNumerically(">", time.Now().AddDate(0, 11, 0).Unix())),
+		)))),
+	)))
 
 	cancel()
 	g.Eventually(stopped).Should(Receive(Succeed()))

@@ -14,10 +14,12 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/hosts"
@@ -68,7 +70,8 @@ func run(ctx context.Context, d *daemon.Daemon, o options) error {
 	if err != nil {
 		return err
 	}
-	o.Scope, o.Namespace = d.Scope, d.OwnNamespace
+	o.Scope, o.Namespace, o.Metrics = d.Scope, d.OwnNamespace, metrics.Registry
+	o.DNSImage = names.Mirrored(o.DNSImage, d.ImageRegistry)
 	o.Agent = node.Agent{Host: "nested-vn-agent." + d.OwnNamespace + ".svc", Port: 10250}
 	o.Webhook = service.Endpoint{URL: "https://nested-syncer." + d.OwnNamespace + ".svc", CAFile: filepath.Join(o.certDir, "ca.crt")}
 	if o.Webhook.Key, err = os.ReadFile(filepath.Join(o.certDir, "hmac.key")); err != nil {

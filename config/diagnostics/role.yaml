@@ -24,3 +24,12 @@ subjects:
 - {kind: ServiceAccount, name: nested-syncer, namespace: nested-system}
 - {kind: ServiceAccount, name: nested-vn-agent, namespace: nested-system}
 - {kind: ServiceAccount, name: nested-cell-node, namespace: nested-system}
+---
+# Bind this to whatever scrapes the programs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nested-system-metrics-reader
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]

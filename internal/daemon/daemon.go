@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -20,16 +21,22 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/logs"
 	logsv1 "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // For --logging-format=json.
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-api/util/flags"
 	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 // mostVerbose is the last level before client-go logs the bodies of requests.
 const mostVerbose = 7
+
+// registryPattern is that of a control plane's spec.images.registry.
+var registryPattern = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$`)
 
 // Daemon holds the settings of one program. Its fields are valid once Run has parsed the flags.
 type Daemon struct {
@@ -37,6 +44,8 @@ type Daemon struct {
 	Scope Scope
 	// OwnNamespace is the namespace that the provider is installed in.
 	OwnNamespace string
+	// ImageRegistry is where upstream's images come from.
+	ImageRegistry string
 	// Election is what the --leader-elect flags say.
 	Election Election
 
@@ -71,6 +80,7 @@ func NewWithElection(name string, e Election) *Daemon {
 	flags.AddManagerOptions(fs, &d.diagnostics)
 	fs.StringVar(&d.Scope.Namespace, "namespace", "", "Serve only the Clusters in this namespace. The default is all.")
 	fs.StringVar(&d.Scope.WatchFilter, "watch-filter", "", "Serve only objects whose label cluster.x-k8s.io/watch-filter has this value.")
+	fs.StringVar(&d.ImageRegistry, "image-registry", names.Registry, "Where upstream's images come from, such as registry.example.com/team.")
 	fs.StringVar(&d.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
 	fs.StringVar(&d.profiler, "profiler-address", "", "Address of Go's profiler, such as localhost:6060. It asks for no credentials. The default is none.")
 	fs.Float32Var(&d.qps, "kube-api-qps", 200, "Requests a second to the super cluster, for each kind.")
@@ -103,6 +113,9 @@ func (d *Daemon) prepare() error {
 	}
 	if d.OwnNamespace = os.Getenv("POD_NAMESPACE"); d.OwnNamespace == "" {
 		return errors.New("POD_NAMESPACE must name the namespace that the provider is installed in")
+	}
+	if !registryPattern.MatchString(d.ImageRegistry) {
+		return fmt.Errorf("--image-registry must be a host with an optional port and path, not %q", d.ImageRegistry)
 	}
 	if d.logs.Verbosity > mostVerbose {
 		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, mostVerbose)

@@ -39,6 +39,7 @@ type Tenant struct {
 	locks                         locks
 	refs                          refs
 	meter                         *meter
+	metrics                       tenantMetrics
 	// revision is the latest that the tenant is known to have reached, and stocked that of its newest claim or namespace.
 	revision, stocked atomic.Int64
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
@@ -83,6 +84,7 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
 	t.foreground, t.background = e.queue.Flow(int(t.Policy.Weight), t.work), e.queue.Flow(1, t.work)
 	t.paced = e.paced.Flow(int(t.Policy.Weight), t.workPaced)
+	t.measure()
 
 	watches, late := []Watch{Namespaces.Below(nil)}, []Kind{}
 	for _, kind := range kinds {

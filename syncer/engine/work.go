@@ -78,6 +78,7 @@ func (t *Tenant) work(key Key) {
 		log.V(2).Info("Will try again", "reason", err.Error())
 	} else {
 		log.Error(err, "Sync failed")
+		t.metrics.errors.WithLabelValues(t.label()).Inc()
 	}
 	t.EnqueueAfter(key, t.backoff.When(key))
 }

@@ -23,13 +23,17 @@ type Flow[K comparable] struct {
 	weight int
 	work   func(K)
 	done   sync.WaitGroup
+	// Took, if it is set before the flow first runs, gets the time from each Add until the work that it asked for is done.
+	Took func(time.Duration)
 
 	// The queue's mutex guards the rest.
 	order []K
 	// later may still have keys that are no longer deferred, but not at its head. fromLater says whose turn it is.
-	later          []K
-	fromLater      bool
-	states         map[K]state
+	later     []K
+	fromLater bool
+	states    map[K]state
+	// asked has the first Add of each key that no work has begun on since.
+	asked          map[K]time.Time
 	timers         map[K]*timer
 	turn           float64
 	running        int
@@ -47,7 +51,7 @@ type timer struct {
 func (q *Queue[K]) Flow(weight int, work func(K)) *Flow[K] {
 	return &Flow[K]{
 		queue: q, weight: max(weight, 1), work: work,
-		states: map[K]state{}, timers: map[K]*timer{}, paused: true,
+		states: map[K]state{}, asked: map[K]time.Time{}, timers: map[K]*timer{}, paused: true,
 	}
 }
 
@@ -115,6 +119,13 @@ func (f *Flow[K]) Len() int {
 	return len(f.states) - f.running + len(f.timers)
 }
 
+// Backlog returns how many keys wait for their turn.
+func (f *Flow[K]) Backlog() int {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	return len(f.states) - f.running
+}
+
 // Close drops the keys that wait and returns when the running ones have ended.
 func (f *Flow[K]) Close() {
 	f.update(func() {
@@ -149,6 +160,9 @@ func (f *Flow[K]) update(change func()) {
 }
 
 func (f *Flow[K]) add(key K) {
+	if _, earlier := f.asked[key]; !earlier && !f.closed && f.Took != nil {
+		f.asked[key] = time.Now()
+	}
 	switch {
 	case f.closed:
 	case f.states[key] == idle, f.states[key] == deferred:
@@ -184,12 +198,16 @@ func (f *Flow[K]) start() {
 	if f.states[key] = working; !f.pending() {
 		delete(f.queue.waiting, f)
 	}
+	asked, timed := f.asked[key]
+	delete(f.asked, key)
 	f.running++
 	f.queue.running++
 	f.done.Add(1)
 	f.queue.run(func() {
 		defer f.done.Done()
-		f.work(key)
+		if f.work(key); timed {
+			f.Took(time.Since(asked))
+		}
 		f.update(func() { f.finish(key) })
 	})
 }

@@ -154,3 +154,23 @@ func pool(t *testing.T, workers int) *Queue[int] {
 	t.Cleanup(func() { time.Sleep(2 * linger) })
 	return New[int](workers)
 }
+
+func TestAKeyIsTimedFromItsFirstAddUntilItIsDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, took := NewWithT(t), make(chan time.Duration, 10)
+		f := pool(t, 1).Flow(1, func(int) { time.Sleep(time.Second) })
+		f.Took = func(d time.Duration) { took <- d }
+		defer f.Close()
+		f.Add(1)
+		f.AddLater(2)
+		f.AddAfter(3, time.Hour)
+		time.Sleep(5 * time.Second)
+		f.Add(1)
+		g.Expect(f.Backlog()).To(Equal(2))
+		f.Pause(false)
+		time.Sleep(time.Minute)
+		g.Expect(f.Backlog()).To(BeZero())
+		g.Expect(took).To(HaveLen(1))
+		g.Expect(<-took).To(BeElementOf(6*time.Second, 7*time.Second))
+	})
+}

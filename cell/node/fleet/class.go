@@ -28,7 +28,8 @@ type Class struct {
 
 	// Only the class's reconciler uses these.
 	surveyed, tidied, metered time.Time
-	counted                   map[[4]string]float64
+	// counted has when each series last had a VM.
+	counted map[[4]string]time.Time
 
 	mu sync.Mutex
 	// sightings are by launch token.

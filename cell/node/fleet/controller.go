@@ -94,7 +94,7 @@ func (f *Fleet) report(ctx context.Context, class *infrav1.CellClass, failure er
 	if err != nil {
 		return err
 	}
-	f.Class(class.Name).meter(class.Name, cells)
+	f.Class(class.Name).meter(class.Name, cells, time.Now())
 
 	before := class.DeepCopy()
 	launched := prices(cells)

@@ -25,11 +25,14 @@ var (
 	}, cellLabels)
 )
 
+// seriesLife is how long counters outlast their last VM. Tenants come and go, and each has series of its own.
+const seriesLife = time.Hour
+
 // meter adds the time since it was last called.
-func (c *Class) meter(class string, cells []infrav1.Cell) {
-	now, counts := time.Now(), map[[4]string]float64{}
+func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
+	counts := map[[4]string]float64{}
 	if c.metered.IsZero() {
-		c.metered = now
+		c.metered, c.counted = now, map[[4]string]time.Time{}
 	}
 	for i := range cells {
 		launch := cells[i].Status.Launch
@@ -43,15 +46,21 @@ func (c *Class) meter(class string, cells []infrav1.Cell) {
 		cellSeconds.WithLabelValues(labels[:]...).Add(ran.Seconds())
 		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(price) / float64(cloud.Dollar))
 	}
-	for labels := range c.counted {
+	for labels, count := range counts {
+		cellCount.WithLabelValues(labels[:]...).Set(count)
+		c.counted[labels] = now
+	}
+	for labels, last := range c.counted {
 		if counts[labels] == 0 {
 			cellCount.DeleteLabelValues(labels[:]...)
 		}
+		if now.Sub(last) > seriesLife {
+			cellSeconds.DeleteLabelValues(labels[:]...)
+			cellCost.DeleteLabelValues(labels[:]...)
+			delete(c.counted, labels)
+		}
 	}
-	for labels, count := range counts {
-		cellCount.WithLabelValues(labels[:]...).Set(count)
-	}
-	c.metered, c.counted = now, counts
+	c.metered = now
 }
 
 func forgetMetrics(class string) {

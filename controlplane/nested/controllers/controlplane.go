@@ -45,6 +45,8 @@ type scope struct {
 	cluster *clusterv1.Cluster
 	tenant  workload.Tenant
 	now     time.Time
+	// registry is the default of spec.images.registry.
+	registry string
 
 	// components holds those that exist, by name.
 	components map[string]v1alpha1.Component
@@ -101,7 +103,7 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now()}
+	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now(), registry: r.ImageRegistry}
 	s.recheck = s.now.Add(renewalCheck)
 	if s.share, err = r.findShare(ctx, cluster); err != nil {
 		return ctrl.Result{}, err

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,6 +161,7 @@ func (s *scope) component(k kind) v1alpha1.Component {
 		FeatureGates:     spec.FeatureGates,
 		Images:           spec.Images,
 	}
+	common.Images.Registry = cmp.Or(common.Images.Registry, s.registry)
 	component := k.object()
 	switch c := component.(type) {
 	case *v1alpha1.NestedEtcd:

@@ -47,6 +47,8 @@ type Options struct {
 
 	// AgentImage is the manager's image, which backups, restores and wakers run.
 	AgentImage string
+	// ImageRegistry is the default of spec.images.registry.
+	ImageRegistry string
 	// Build tells this program from that of any other release.
 	Build string
 	// MaxRolling is how many control planes move to a new Build at once.

@@ -15,10 +15,9 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 )
-
-const registry = "registry.k8s.io"
 
 // Workload is what one component runs as.
 type Workload struct {
@@ -89,7 +88,7 @@ func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
 	}
 	return corev1.Container{
 		Name:            p.component,
-		Image:           cmp.Or(spec.Images.Registry, registry) + "/" + p.binary + ":" + spec.Version,
+		Image:           image(spec.Images.Registry, p.binary, spec.Version),
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Command:         []string{p.binary},
 		Args:            withExtra(append(p.args, featureGates(spec.FeatureGates)...), spec.ExtraArgs),
@@ -104,6 +103,17 @@ func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
 		LivenessProbe:  probe(p.live, 10, 8),
 		// The end of the log then explains a crash in the conditions.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+func image(registry, binary, version string) string {
+	return cmp.Or(registry, names.Registry) + "/" + binary + ":" + version
+}
+
+// Images returns upstream's names of those that a control plane of a version can run.
+func Images(version string) []string {
+	return []string{
+		image("", "etcd", EtcdVersion), image("", "kube-apiserver", version), image("", "kube-controller-manager", version), image("", "kube-scheduler", version),
 	}
 }
 
