@@ -27,9 +27,17 @@ test-unit: ## Run the tests that need no more than API servers.
 test-e2e: build bin/tools/helm ## Test the product, and run the short conformance subset, on a sandbox of its own.
 	hack/e2e.sh
 
+.PHONY: test-deploy
+test-deploy: bin/tools/helm bin/tools/promtool ## Check the chart, the alerts and the dashboard.
+	PATH="$(CURDIR)/bin/tools:$$PATH" go test -tags e2e -count=1 ./test/chart ./test/monitoring
+
 .PHONY: test-long
 test-long: build bin/tools/weed bin/tools/traefik ## Test HA, upgrades, rotation, backups and exposure. It is slow, and no part of test.
 	hack/e2e.sh --long $(if $(RUN),-run '$(RUN)')
+
+.PHONY: test-install
+test-install: build bin/tools/helm ## Remove the provider, and install it again with Helm and with clusterctl. It is no part of test.
+	hack/e2e.sh -tags e2e,long -v -run '^TestInstall$$'
 
 .PHONY: test-isolation
 test-isolation: build ## Play a hostile tenant. It is part of test.
@@ -82,13 +90,22 @@ $(CONTROLLER_GEN): hack/tools/go.mod
 bin/tools/golangci-lint bin/tools/helm bin/tools/weed bin/tools/traefik: hack/install-tool.sh
 	hack/install-tool.sh $(@F)
 
+bin/tools/promtool: hack/install-promtool.sh
+	$<
+
+RELEASE_FLAGS = --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
+
+.PHONY: manifests
+manifests: ## Write the clusterctl repository, the Helm chart and the list of images into dist/, for REGISTRY. VERSION is optional.
+	go run ./hack/release write $(RELEASE_FLAGS)
+
 .PHONY: release
-release: ## Write the clusterctl repository into dist/, for images in REGISTRY. VERSION is optional.
-	go run ./hack/release write --registry='$(REGISTRY)' --version='$(VERSION)'
+release: manifests bundle ## Add the images, the plugin, the cell bundle, an SBOM and checksums. ARCH, PLATFORMS and URL are optional.
+	go run ./hack/release pack $(RELEASE_FLAGS) --url='$(URL)' $(if $(PLATFORMS),--platforms='$(PLATFORMS)')
 
 .PHONY: push
 push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm64) are optional.
-	go run ./hack/release push --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
+	go run ./hack/release push $(RELEASE_FLAGS)
 
 .PHONY: bundle
 bundle: ## Write what a cell's VM fetches, and its SHA-256, into dist/. ARCH (amd64,arm64) is optional.

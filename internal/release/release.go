@@ -1,4 +1,4 @@
-// Package release makes what a user installs: a clusterctl repository and the images that it names.
+// Package release makes what a user installs: a clusterctl repository, a Helm chart and the images that they name.
 package release
 
 import (
@@ -35,22 +35,23 @@ type Options struct {
 
 // Image returns the full name of a program's image.
 func (o Options) Image(program string) string {
-	return o.repository(program) + ":" + o.version()
+	return o.registry() + "/nested-" + program + ":" + o.Tag()
 }
 
-func (o Options) repository(program string) string {
-	return cmp.Or(o.Registry, defaultRegistry) + "/nested-" + program
+func (o Options) registry() string {
+	return cmp.Or(o.Registry, defaultRegistry)
 }
 
-func (o Options) version() string {
+// Tag returns the version, or its default.
+func (o Options) Tag() string {
 	return cmp.Or(o.Version, defaultVersion)
 }
 
 // Validate reports a version that clusterctl would refuse, or a registry that makes no image name.
 func (o Options) Validate() error {
-	v, err := version.ParseSemantic(o.version())
-	if err != nil || o.version()[0] != 'v' {
-		return fmt.Errorf("version %q is not of the form vMAJOR.MINOR.PATCH", o.version())
+	v, err := version.ParseSemantic(o.Tag())
+	if err != nil || o.Tag()[0] != 'v' {
+		return fmt.Errorf("version %q is not of the form vMAJOR.MINOR.PATCH", o.Tag())
 	}
 	if _, err := name.NewTag(o.Image(Programs[0])); err != nil {
 		return fmt.Errorf("registry and version make no image name: %w", err)
@@ -66,7 +67,7 @@ func (o Options) Validate() error {
 	if !slices.ContainsFunc(metadata.ReleaseSeries, func(s clusterctlv1.ReleaseSeries) bool {
 		return uint(s.Major) == v.Major() && uint(s.Minor) == v.Minor()
 	}) {
-		return fmt.Errorf("version %s belongs to no release series in %s", o.version(), metadataFile)
+		return fmt.Errorf("version %s belongs to no release series in %s", o.Tag(), metadataFile)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -56,7 +57,7 @@ func TestWriteRepository(t *testing.T) {
 	for _, file := range []string{"control-plane-nested/v0.1.7/metadata.yaml", "infrastructure-nested/v0.1.7/metadata.yaml", "infrastructure-nested/v0.1.7/cluster-template.yaml"} {
 		g.Expect(filepath.Join(dir, file)).To(BeARegularFile())
 	}
-	g.Expect(string(read(g, controlPlane))).NotTo(MatchRegexp(`\$[{$]`), "clusterctl would substitute it")
+	g.Expect(regexp.MustCompile(`\$[{$]\w*`).FindAllString(string(read(g, controlPlane)), -1)).To(HaveEach("${"+RegistryVariable), "clusterctl would substitute it")
 
 	product, templates := byKind(g, controlPlane), byKind(g, infrastructure)
 	g.Expect(product["Namespace"]).To(HaveLen(1))
@@ -79,7 +80,9 @@ func TestWriteRepository(t *testing.T) {
 		var deployment appsv1.Deployment
 		g.Expect(apiruntime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment)).To(Succeed())
 		pod := deployment.Spec.Template
-		g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Name", "manager"), HaveField("Image", "localhost:5000/team/"+deployment.Name+":v0.1.7"))))
+		g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Name", "manager"),
+			HaveField("Image", "${NESTED_REGISTRY:=localhost:5000/team}/"+deployment.Name+":v0.1.7"),
+			HaveField("Args", ContainElement("--image-registry=${NESTED_REGISTRY:=registry.k8s.io}")))))
 		restricted := psaapi.LevelVersion{Level: psaapi.LevelRestricted, Version: psaapi.LatestVersion()}
 		g.Expect(security.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)).To(HaveEach(HaveField("Allowed", true)))
 	}

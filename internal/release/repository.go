@@ -9,12 +9,19 @@ import (
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/kustomize/api/filters/imagetag"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 const providerName = "nested"
+
+// RegistryVariable is the variable of clusterctl that has every image come from one registry.
+const RegistryVariable = "NESTED_REGISTRY"
 
 // provider is one of the two things that clusterctl can install under our name.
 type provider struct {
@@ -49,7 +56,7 @@ func WriteRepository(dir string, o Options) error {
 	}
 	var entries []configEntry
 	for _, p := range providers {
-		components, err := p.write(filepath.Join(dir, p.prefix+"-"+providerName, o.version()), o)
+		components, err := p.write(filepath.Join(dir, p.prefix+"-"+providerName, o.Tag()), o)
 		if err != nil {
 			return fmt.Errorf("writing the %s provider: %w", p.prefix, err)
 		}
@@ -64,7 +71,14 @@ func WriteRepository(dir string, o Options) error {
 
 // write fills one version's folder and returns the path of its components file.
 func (p provider) write(dir string, o Options) (string, error) {
-	components, err := render(filepath.Join(o.Root, "config", p.prefix), o)
+	objects, err := render(filepath.Join(o.Root, "config", p.prefix))
+	if err == nil {
+		err = substitutable(objects, o)
+	}
+	if err != nil {
+		return "", err
+	}
+	components, err := objects.AsYaml()
 	if err != nil {
 		return "", err
 	}
@@ -83,21 +97,32 @@ func (p provider) write(dir string, o Options) (string, error) {
 	return path, os.WriteFile(path, components, 0o644)
 }
 
-// render builds a kustomization and gives each program's image its full name.
-func render(dir string, o Options) ([]byte, error) {
+// render builds a kustomization.
+func render(dir string) (resmap.ResMap, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy // Namespaces, CRDs and RBAC before the pods that need them.
-	objects, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
-	if err != nil {
-		return nil, err
-	}
+	return krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
+}
+
+// substitutable gives each program its image, and lets one of clusterctl's variables move all images.
+func substitutable(objects resmap.ResMap, o Options) error {
+	variable := func(fallback string) string { return "${" + RegistryVariable + ":=" + fallback + "}" }
 	for _, program := range Programs {
-		image := types.Image{Name: "nested-" + program, NewName: o.repository(program), NewTag: o.version()}
+		image := types.Image{Name: "nested-" + program, NewName: variable(o.registry()) + "/nested-" + program, NewTag: o.Tag()}
 		if err := objects.ApplyFilter(imagetag.LegacyFilter{ImageTag: image}); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return objects.AsYaml()
+	for _, object := range objects.Resources() {
+		if object.GetKind() != "Deployment" {
+			continue
+		}
+		args := kyaml.Lookup("spec", "template", "spec", "containers", "[name=manager]", "args")
+		if err := object.PipeE(args, kyaml.Append(kyaml.NewStringRNode("--image-registry="+variable(names.Registry)).YNode())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func copyFiles(dir, root, pattern string) error {
