@@ -49,8 +49,13 @@ func (s stage) String() string {
 func (t *tenant) ready() bool {
 	return t.cluster.DeletionTimestamp == nil &&
 		!meta.IsStatusConditionFalse(t.controlPlane.Status.Conditions, controlplanev1.AvailableCondition) &&
-		meta.IsStatusConditionTrue(t.cluster.Status.Conditions, clusterv1.AvailableCondition) &&
+		(t.adopted() || meta.IsStatusConditionTrue(t.cluster.Status.Conditions, clusterv1.AvailableCondition)) &&
 		meta.IsStatusConditionTrue(t.share.Status.Conditions, infrav1.ReadyCondition)
+}
+
+// adopted reports whether no provider runs the control plane. Cluster API then never calls the Cluster available.
+func (t *tenant) adopted() bool {
+	return !t.cluster.Spec.ControlPlaneRef.IsDefined() && !t.cluster.Spec.Topology.IsDefined()
 }
 
 // status sums a tenant up in a word, with the message behind it.
@@ -100,6 +105,8 @@ func (t *tenant) progress() string {
 		return t.obstacle().String()
 	}
 	switch plane := t.controlPlane.Status.Conditions; {
+	case controlPlaneName(&t.cluster) == "":
+		return t.obstacle().String()
 	case !meta.IsStatusConditionTrue(plane, controlplanev1.EtcdAvailableCondition):
 		return "Waiting for etcd"
 	case !meta.IsStatusConditionTrue(plane, controlplanev1.APIServerAvailableCondition):
