@@ -277,6 +277,9 @@ type CellClass struct {
 	Status CellClassStatus `json:"status,omitempty,omitzero"`
 }
 
+// GetConditions returns the conditions.
+func (c *CellClass) GetConditions() []metav1.Condition { return c.Status.Conditions }
+
 // CellClassList is a list of CellClasses.
 // +kubebuilder:object:root=true
 type CellClassList struct {

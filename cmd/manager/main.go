@@ -109,6 +109,7 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 		mgr.Add(controllers.ShippedProfiles{Client: mgr.GetClient()}),
 		clusters.SetupWithManager(mgr),
 		controlplane.Setup(mgr, o),
+		mgr.Add(controllers.ReadinessEvents{Cache: mgr.GetCache(), Recorder: mgr.GetEventRecorder(names.Manager), Scope: o.Scope}),
 		mgr.Add(exported(controllers.Metrics{Cache: mgr.GetCache(), Scope: o.Scope})),
 	); err != nil {
 		return err

@@ -41,6 +41,10 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [tenantprofiles]
   verbs: [list, watch, create]
+# For their events.
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [cellclasses]
+  verbs: [list, watch]
 - apiGroups: [apps]
   resources: [statefulsets, deployments]
   verbs: [get, list, watch, create, patch, delete]

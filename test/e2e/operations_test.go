@@ -33,6 +33,7 @@ func TestAnAdminCanTellWhatHoldsAPodAndWhoseItIs(t *testing.T) {
 	}
 	s.Expect(nested("whose", "pod/well", "-n", s.below("").Namespace)).To(MatchRegexp(`e2e/red +Pod +%s +well `, s.namespace))
 	s.Expect(nested("whose", "statefulset", "red-etcd")).To(ContainSubstring("e2e/red "))
+	s.Expect(super.kubectl(s.ctx, "events", "-n", sharedNamespace, "--for", "nestedcluster/red")).To(MatchRegexp(`Normal +Ready `))
 	s.Expect(nested("top")).To(MatchRegexp(`(?m)^red +[1-9]`))
 	s.Eventually(nested).WithArguments("describe", "red").Should(And(MatchRegexp(`apiserver +v1\.\S+, 1/1, Ready`), MatchRegexp(`certificate to expire .*, in 36\dd`)))
 	s.Eventually(nested).WithArguments("doctor").Should(And(MatchRegexp(`Provider +OK`), MatchRegexp(`Network policies +OK`)))
