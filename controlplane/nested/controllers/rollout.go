@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
@@ -60,6 +61,10 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 		s.dropBadPatch(k, want, live)
 		if live != nil && replaces(*live.CommonSpec(), *want.CommonSpec()) {
 			s.replacing = true
+		}
+		// One candidate is a step on the way, however ready it is.
+		if want.CommonSpec().Candidates == 1 {
+			s.pending = worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.tenant.Name(k.name) + " to hold a lease, before its replicas change"})
 		}
 		if s.held[k.name] = s.mustWait(k, live); s.held[k.name] {
 			continue

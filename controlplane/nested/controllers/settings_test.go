@@ -88,6 +88,7 @@ func TestNoControllerManagerElectsBesideOneThatDoesNot(t *testing.T) {
 		}).Should(shape(1, "true"))
 		f.quiet()
 		f.Expect(f.set(names.ControllerManager)).To(shape(1, "true"))
+		f.Expect(f.conditions()).To(ContainElement(And(HaveField("Type", v1alpha1.ReadyCondition), HaveField("Message", ContainSubstring("to hold a lease")))))
 		f.settle()
 		f.Expect(f.set(names.ControllerManager)).To(step.want)
 		for _, name := range []string{"demo-apiserver", "demo-controller-manager"} {
