@@ -48,8 +48,8 @@ test-chaos: build ## Run a random workload under faults. SEEDS (1-20) and FAULTS
 	hack/e2e.sh -v -timeout 4h -run '^TestChaos$$' -seeds '$(or $(SEEDS),1-20)' -faults '$(or $(FAULTS),50)'
 
 .PHONY: test-race
-test-race: ## Run the tests of test-unit under the race detector. It needs a C compiler.
-	CGO_ENABLED=1 go test -race -timeout 90m ./...
+test-race: ## Run the tests of test-unit under the race detector, with fewer cells. It needs a C compiler.
+	CGO_ENABLED=1 go test -race -short -timeout 90m ./...
 
 .PHONY: fuzz
 fuzz: ## Fuzz each parser for FUZZTIME (30s). Their seeds are part of test.

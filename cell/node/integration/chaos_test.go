@@ -23,10 +23,12 @@ import (
 
 var seed = flag.Uint64("seed", 1, "seed of the pods' lives, the kills and the cloud's faults")
 
-const lifecycles = 500
-
 // TestChaos runs pods while the cloud misbehaves and the node is killed again and again.
 func TestChaos(t *testing.T) {
+	lifecycles := 500
+	if testing.Short() {
+		lifecycles = 30
+	}
 	w := newWorld(t, func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
 	w.cloud.SetFaults(ec2.Faults{
 		Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
@@ -43,10 +45,11 @@ func TestChaos(t *testing.T) {
 		done <- lives.Wait()
 	}()
 	kills := 0
-	for random := rand.New(rand.NewPCG(*seed, lifecycles)); len(done) == 0; kills++ {
-		// Counted from its start, a slow machine would never let the node do anything.
+	for random := rand.New(rand.NewPCG(*seed, uint64(lifecycles))); len(done) == 0; kills++ {
+		// A node that is slow to start, as under the race detector, needs a longer life to get anything done.
+		began := time.Now()
 		w.Eventually(running.answers).Should(Succeed())
-		time.Sleep(time.Duration((0.5 + 5*random.Float64()) * float64(time.Second)))
+		time.Sleep(time.Duration((0.5 + 5*random.Float64()) * float64(max(time.Second, 3*time.Since(began)))))
 		w.Expect(running.kill()).To(BeTrue(), "the node ended by itself")
 		w.Expect(running.start()).To(Succeed())
 	}

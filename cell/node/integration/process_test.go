@@ -85,8 +85,8 @@ func (p *process) start() error {
 		return err
 	}
 	p.cmd = exec.Command(os.Args[0])
-	// Nothing of the developer's own AWS set-up reaches it.
-	p.cmd.Env = []string{settingsVariable + "=" + string(content), "AWS_EC2_METADATA_DISABLED=true", "HOME=" + os.DevNull}
+	// Nothing of the developer's own AWS set-up reaches it. It is only ever killed, so a race must end it to be noticed.
+	p.cmd.Env = []string{settingsVariable + "=" + string(content), "AWS_EC2_METADATA_DISABLED=true", "HOME=" + os.DevNull, "GORACE=halt_on_error=1"}
 	if *verbose {
 		p.cmd.Stderr = os.Stderr
 	}
