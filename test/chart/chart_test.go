@@ -116,7 +116,7 @@ monitoring: {enabled: true, labels: {release: prometheus}}
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, name := range map[string]string{
-		"registy: a": "registy", "registry: https://a": "registry", "syncer: {replicas: 3}": "replicas", "syncer: {shards: 0}": "shards",
+		"mirror: a": "mirror", "registry: https://a": "registry", "syncer: {replicas: 3}": "replicas", "syncer: {shards: 0}": "shards",
 	} {
 		NewWithT(t).Expect(template(t, "a", values)).Error().To(MatchError(ContainSubstring(name)))
 	}

@@ -65,7 +65,7 @@ func exported() map[string][]string {
 			all[parts[1]] = strings.Split(parts[2], ",")
 		}
 	}
-	all["nested_sync_latency_seconds_bucket"] = append(all["nested_sync_latency_seconds"], "le")
+	all["nested_sync_latency_seconds_bucket"] = append([]string{"le"}, all["nested_sync_latency_seconds"]...)
 	return all
 }
 

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -111,7 +112,7 @@ func until(ctx context.Context, what string, try func(context.Context) error) (l
 		last = try(ctx)
 		return last == nil, nil
 	}) != nil {
-		return fmt.Errorf("waiting for %s: %w (%v)", what, last, context.Cause(ctx))
+		return errors.Join(fmt.Errorf("waiting for %s: %w", what, last), context.Cause(ctx))
 	}
 	return nil
 }

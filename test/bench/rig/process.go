@@ -28,7 +28,7 @@ func (r *Rig) start(name string, env []string, command ...string) (*Process, err
 	}
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(env, "HOME="+r.dir), log, log, child()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append([]string{"HOME=" + r.dir}, env...), log, log, child()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
