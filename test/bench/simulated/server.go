@@ -21,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -30,7 +29,7 @@ const firstRevision = 1_000_000
 
 var (
 	paths       = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-	protobuf, _ = runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
+	protobuf, _ = runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
 )
 
 // Server is one tenant.
@@ -154,7 +153,7 @@ func (s *Server) act(of *resource, info *request.RequestInfo, body []byte) (runt
 			return nil, err
 		}
 	}
-	sent, kind, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+	sent, kind, err := codecs.UniversalDeserializer().Decode(body, nil, nil)
 	if err != nil {
 		return nil, err
 	}

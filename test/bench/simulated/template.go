@@ -4,16 +4,26 @@ package simulated
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+var codecs = func() serializer.CodecFactory {
+	kinds := runtime.NewScheme()
+	utilruntime.Must(errors.Join(scheme.AddToScheme(kinds), apiregistrationv1.AddToScheme(kinds)))
+	return serializer.NewCodecFactory(kinds)
+}()
 
 // Template is a real tenant. Each simulated one starts with its objects.
 type Template struct {
@@ -48,7 +58,7 @@ func (t *Template) list(path string) (*list, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, kind, err := scheme.Codecs.UniversalDeserializer().Decode(raw, nil, nil)
+	whole, kind, err := codecs.UniversalDeserializer().Decode(raw, nil, nil)
 	if err != nil {
 		return nil, err
 	}
