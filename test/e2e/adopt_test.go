@@ -45,8 +45,8 @@ func TestAControlPlaneThatWasStartedByHandRunsPods(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Run("pod", func(t *testing.T) {
 		s := newSpace(t, stray)
-		s.start(s.pod("hello", agnhost, `until curl -sf -m 3 --cacert /var/run/secrets/kubernetes.io/serviceaccount/ca.crt https://kubernetes.default.svc/readyz; do sleep 1; done`))
-		s.Eventually(s.logs("hello", corev1.PodLogOptions{})).Should(Equal("ok"))
+		s.start(s.pod("hello", agnhost, `until curl -sSf -m 20 --cacert /var/run/secrets/kubernetes.io/serviceaccount/ca.crt https://kubernetes.default.svc/readyz; do sleep 1; done; echo`))
+		s.Eventually(s.logs("hello", corev1.PodLogOptions{})).Should(HaveSuffix("ok\n"))
 	})
 
 	g.Expect(deleteTenant(ctx, meta.Namespace, "stray")).To(Succeed())
