@@ -48,7 +48,7 @@ func TestInstall(t *testing.T) {
 		s.Eventually(log).Should(Equal(first))
 	}
 
-	run("kubectl delete cellclasses --all")
+	run("kubectl delete cellclasses,tenantprofiles --all")
 	run("clusterctl delete --control-plane nested --infrastructure nested --include-namespace --include-crd")
 	expectNone(traces + ",crds")
 
