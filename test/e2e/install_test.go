@@ -49,7 +49,8 @@ func TestInstall(t *testing.T) {
 	}
 
 	run("kubectl delete cellclasses,tenantprofiles --all")
-	run("clusterctl delete --control-plane nested --infrastructure nested --include-namespace --include-crd")
+	run("clusterctl delete --infrastructure nested --include-namespace")
+	run("clusterctl delete --control-plane nested --include-namespace --include-crd")
 	expectNone(traces + ",crds")
 
 	chart := filepath.Join(t.TempDir(), "nested")
