@@ -2,6 +2,8 @@
 export CGO_ENABLED := 0
 
 CONTROLLER_GEN := bin/tools/controller-gen
+# Each checkout has its own, as a cached finding names the file of the checkout that made it.
+LINT_CACHE = $(shell go env GOCACHE)-lint-$(shell pwd | cksum | cut -d ' ' -f 1)
 GENERATED := find api controlplane config/crd/bases docs -name 'zz_generated*' -o -name '*.yaml' -o -name api.md | sort | xargs cksum
 
 .PHONY: help
@@ -71,7 +73,7 @@ test-vm: bundle ## Boot a cell's real user data and bundle under QEMU. It is slo
 .PHONY: lint
 lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
 	go vet -tags e2e,long ./...
-	bin/tools/golangci-lint run
+	GOLANGCI_LINT_CACHE='$(LINT_CACHE)' bin/tools/golangci-lint run
 
 .PHONY: verify-generated
 verify-generated: ## Fail if generated files or go.mod are out of date.
