@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -147,11 +148,9 @@ func named(ctx context.Context, super client.Reader, o origin) (origin, error) {
 	}
 	var shares infrav1.NestedClusterList
 	err := super.List(ctx, &shares)
-	var best *infrav1.NestedCluster
-	for i := range shares.Items {
-		if share := &shares.Items[i]; share.Spec.TenantID == o.TenantID && (best == nil || share.Precedes(best)) {
-			best, o.Tenant = share, share.Namespace+"/"+cmp.Or(owningCluster(share), share.Name)
-		}
+	shares.Items = slices.DeleteFunc(shares.Items, func(share infrav1.NestedCluster) bool { return share.Spec.TenantID != o.TenantID })
+	if share := shares.Foremost(); share != nil {
+		o.Tenant = share.Namespace + "/" + cmp.Or(owningCluster(share), share.Name)
 	}
 	return o, err
 }

@@ -74,14 +74,6 @@ func tenantOf(cluster *v1alpha1.NestedCluster) mapping.Tenant {
 // claimant returns the NestedCluster with the best claim to a key or an id, or nil if none names it.
 func (c *callers) claimant(ctx context.Context, index, value string) (*v1alpha1.NestedCluster, error) {
 	var list v1alpha1.NestedClusterList
-	if err := c.clusters.List(ctx, &list, client.MatchingFields{index: value}); err != nil {
-		return nil, err
-	}
-	var best *v1alpha1.NestedCluster
-	for i := range list.Items {
-		if best == nil || list.Items[i].Precedes(best) {
-			best = &list.Items[i]
-		}
-	}
-	return best, nil
+	err := c.clusters.List(ctx, &list, client.MatchingFields{index: value})
+	return list.Foremost(), err
 }

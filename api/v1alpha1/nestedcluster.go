@@ -112,6 +112,11 @@ type NestedClusterStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// observedGeneration is the generation of the spec that Ready is about. It is -1 until there is that condition, as
+	// GitOps tools take an object with no status for ready.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
 	// initialization reports the first provisioning.
 	// +optional
 	Initialization NestedClusterInitialization `json:"initialization,omitempty,omitzero"`
@@ -197,6 +202,7 @@ type NestedCluster struct {
 	// +kubebuilder:default={}
 	Spec NestedClusterSpec `json:"spec,omitempty"`
 	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status NestedClusterStatus `json:"status,omitempty,omitzero"`
 }
 
@@ -227,4 +233,14 @@ type NestedClusterList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []NestedCluster `json:"items"`
+}
+
+// Foremost returns the item that Precedes all others, or nil if there is none.
+func (l *NestedClusterList) Foremost() (best *NestedCluster) {
+	for i := range l.Items {
+		if best == nil || l.Items[i].Precedes(best) {
+			best = &l.Items[i]
+		}
+	}
+	return best
 }

@@ -12,11 +12,6 @@ spec:
   prune: true
   healthChecks:
   - {apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: NestedCluster, namespace: tenants, name: team-a}
-  # Without this, one that has no status yet would count as ready.
-  healthCheckExprs:
-  - apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
-    kind: NestedCluster
-    current: has(status.conditions) && status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

@@ -28,7 +28,9 @@ func set(nc *infrav1.NestedCluster, of string, holds bool, reason, message strin
 	if holds {
 		c.Status = metav1.ConditionTrue
 	}
-	meta.SetStatusCondition(&nc.Status.Conditions, c)
+	if meta.SetStatusCondition(&nc.Status.Conditions, c); of == infrav1.ReadyCondition {
+		nc.Status.ObservedGeneration = nc.Generation
+	}
 }
 
 func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {

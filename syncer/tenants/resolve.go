@@ -88,16 +88,8 @@ func (d Directory) Revoke(ctx context.Context, id string, signedIn func(epoch st
 // owner returns the NestedCluster with the best claim to an id, or nil.
 func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster, error) {
 	var claimants infrav1.NestedClusterList
-	if err := d.List(ctx, &claimants, client.MatchingFields{idIndex: id}); err != nil {
-		return nil, err
-	}
-	var best *infrav1.NestedCluster
-	for i := range claimants.Items {
-		if nc := &claimants.Items[i]; best == nil || nc.Precedes(best) {
-			best = nc
-		}
-	}
-	return best, nil
+	err := d.List(ctx, &claimants, client.MatchingFields{idIndex: id})
+	return claimants.Foremost(), err
 }
 
 // resolve gathers a tenant's settings. An *obstacle says what is missing.

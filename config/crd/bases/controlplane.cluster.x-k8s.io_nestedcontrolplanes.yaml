@@ -1252,6 +1252,8 @@ spec:
               message: an external etcd is backed up by whoever runs it
               rule: '!has(self.backup) || !has(self.etcd.external)'
           status:
+            default:
+              observedGeneration: -1
             description: status is the observed state.
             properties:
               asleepSince:
@@ -1541,9 +1543,9 @@ spec:
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
-                  this status is about.
+                  this status is about. A new control plane has -1.
                 format: int64
-                minimum: 1
+                minimum: -1
                 type: integer
               provider:
                 description: provider reports which build of the provider the pods

@@ -600,9 +600,9 @@ spec:
                 type: object
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
-                  this status is about.
+                  this status is about. A new control plane has -1.
                 format: int64
-                minimum: 1
+                minimum: -1
                 type: integer
               readyReplicas:
                 description: readyReplicas is the number of ready pods.

@@ -97,6 +97,8 @@ spec:
               rule: '!has(oldSelf.tenantID) || (has(self.tenantID) && self.tenantID
                 == oldSelf.tenantID)'
           status:
+            default:
+              observedGeneration: -1
             description: NestedClusterStatus reports the health of a tenant's sync.
             properties:
               conditions:
@@ -179,6 +181,12 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: set
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that Ready is about. It is -1 until there is that condition, as
+                  GitOps tools take an object with no status for ready.
+                format: int64
+                type: integer
               progress:
                 description: progress is how far the tenant's data is known to have
                   come. An API server that is behind it has lost writes.

@@ -218,6 +218,7 @@ type NestedControlPlane struct {
 
 	// status is the observed state.
 	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status NestedControlPlaneStatus `json:"status,omitempty,omitzero"`
 }
 
