@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/pflag"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/debian"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
@@ -54,10 +54,8 @@ func run(ctx context.Context, dir, arch string) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	agent := filepath.Join(scratch, "cell-agent")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", agent, "./cmd/cell-agent")
-	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
+	if err := (release.Compiler{Root: root, OS: "linux", Arch: arch, TrimPath: true}).Compile(ctx, agent, "cell-agent"); err != nil {
+		return err
 	}
 
 	path := filepath.Join(dir, "nested-cell-linux-"+arch+".tar.gz")

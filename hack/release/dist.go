@@ -35,7 +35,11 @@ func (d dist) writeManifests() error {
 	if err := release.WriteChart(d.path("chart/nested"), d.Options); err != nil {
 		return err
 	}
-	if err := writeArchive(d.path("nested-"+d.Tag()[1:]+".tgz"), os.DirFS(d.path("chart"))); err != nil {
+	chart, err := release.MembersOf(d.path("chart"))
+	if err != nil {
+		return err
+	}
+	if _, err := release.WriteArchive(d.path("nested-"+d.Tag()[1:]+".tgz"), chart); err != nil {
 		return err
 	}
 	var images []string

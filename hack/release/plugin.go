@@ -5,9 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
 )
 
 const (
@@ -47,10 +48,9 @@ func (d dist) writePlugins(ctx context.Context) (programs []string, err error) {
 			return nil, err
 		}
 		name := fmt.Sprintf("%s-%s-%s.tar.gz", plugin, goos, arch)
-		if err := writeArchive(d.path(name), os.DirFS(filepath.Dir(program))); err != nil {
-			return nil, err
-		}
-		sum, err := checksum(d.path(name))
+		sum, err := release.WriteArchive(d.path(name), []release.Member{
+			{Name: filepath.Base(program), Source: program, Executable: true}, {Name: "LICENSE", Source: filepath.Join(d.Root, "LICENSE")},
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (d dist) writePlugins(ctx context.Context) (programs []string, err error) {
 	return programs, os.WriteFile(d.path("krew-nested.yaml"), manifest, 0o644)
 }
 
-// buildPlugin leaves the program in a directory that has nothing else but the licence.
+// buildPlugin returns the program's path.
 func (d dist) buildPlugin(ctx context.Context, goos, arch string) (string, error) {
 	program, err := filepath.Abs(filepath.Join(d.BinDir(arch), goos, plugin))
 	if err != nil {
@@ -68,14 +68,5 @@ func (d dist) buildPlugin(ctx context.Context, goos, arch string) (string, error
 	if goos == "windows" {
 		program += ".exe"
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w -X main.version="+d.Tag(), "-o", program, "./cmd/"+plugin)
-	build.Dir, build.Env = d.Root, append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+arch)
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	licence, err := os.ReadFile(filepath.Join(d.Root, "LICENSE"))
-	if err != nil {
-		return "", err
-	}
-	return program, os.WriteFile(filepath.Join(filepath.Dir(program), "LICENSE"), licence, 0o644)
+	return program, release.Compiler{Root: d.Root, OS: goos, Arch: arch, Version: d.Tag()}.Compile(ctx, program, plugin)
 }

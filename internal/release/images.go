@@ -3,9 +3,6 @@ package release
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 
@@ -33,15 +30,8 @@ func BuildImages(ctx context.Context, o Options, how ImageOptions) ([]ociimage.I
 		return nil, err
 	}
 	arch := cmp.Or(how.Arch, runtime.GOARCH)
-	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir + string(filepath.Separator)}
-	for _, program := range Programs {
-		args = append(args, "./cmd/"+program)
-	}
-	build := exec.CommandContext(ctx, "go", args...)
-	build.Dir = o.Root
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	if out, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("go build: %w\n%s", err, out)
+	if err := (Compiler{Root: o.Root, OS: "linux", Arch: arch}).Compile(ctx, dir+string(filepath.Separator), Programs...); err != nil {
+		return nil, err
 	}
 
 	var images []ociimage.Image

@@ -3,11 +3,10 @@ package install
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
@@ -52,10 +51,8 @@ func (i Installer) CellAgent(ctx context.Context) error {
 func (i Installer) compile(ctx context.Context, binDir, path string) error {
 	name := filepath.Base(path)
 	built := filepath.Join(binDir, name)
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", built, "./cmd/"+name)
-	build.Dir, build.Env = i.Cache.Root, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
+	if err := (release.Compiler{Root: i.Cache.Root}).Compile(ctx, built, name); err != nil {
+		return err
 	}
 	return state.Copy(path, built, 0o755)
 }
