@@ -97,6 +97,16 @@ func (f *Flow[K]) AddAfter(key K, delay time.Duration) {
 	})
 }
 
+// Forget takes back the key's AddAfter.
+func (f *Flow[K]) Forget(key K) {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	if t := f.timers[key]; t != nil {
+		t.Stop()
+		delete(f.timers, key)
+	}
+}
+
 // Pause holds the flow's keys back, or lets them run again. Work that has started goes on.
 func (f *Flow[K]) Pause(paused bool) {
 	f.update(func() { f.paused = paused })

@@ -6,6 +6,7 @@
 package fairqueue
 
 import (
+	"math"
 	"sync"
 	"time"
 )
@@ -13,6 +14,9 @@ import (
 // linger is how long a goroutine waits for more work. A new one has to grow its stack again, which costs a tenth of a
 // typical key.
 const linger = 50 * time.Millisecond
+
+// highestFloor bounds the workers that a heavy flow is granted beyond a spent pool.
+const highestFloor = 8
 
 // Queue is a pool of workers.
 type Queue[K comparable] struct {
@@ -46,8 +50,14 @@ func (q *Queue[K]) dispatch() {
 
 func (q *Queue[K]) next() *Flow[K] {
 	var first *Flow[K]
+	lightest := math.MaxInt
 	for f := range q.waiting {
-		if (q.running < q.workers || f.running < max(q.workers*f.weight/q.weights, 1)) && (first == nil || f.turn < first.turn) {
+		lightest = min(lightest, f.weight)
+	}
+	for f := range q.waiting {
+		// With more flows than workers each has only its floor, so the floors must differ as the weights do.
+		share := max(q.workers*f.weight/q.weights, min(f.weight/lightest, highestFloor, q.workers))
+		if (q.running < q.workers || f.running < share) && (first == nil || f.turn < first.turn) {
 			first = f
 		}
 	}

@@ -47,6 +47,33 @@ func TestWorkersAreSharedByWeightWithNoCreditForIdleness(t *testing.T) {
 	})
 }
 
+func TestWeightsHoldWithMoreFlowsThanWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := pool(t, 24)
+		var runs []func() int
+		for i := range 100 {
+			f, count := counted(t, q, 1+2*(i%2))
+			for key := range 500 {
+				f.Add(key)
+			}
+			runs = append(runs, count)
+		}
+		time.Sleep(time.Minute)
+		NewWithT(t).Expect(float64(runs[99]()) / float64(runs[98]())).To(BeNumerically("~", 3, 0.1))
+	})
+}
+
+func TestAForgottenKeyNeitherWaitsNorRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, runs := counted(t, pool(t, 4), 1)
+		f.AddAfter(1, time.Minute)
+		f.Forget(1)
+		waiting := f.Len()
+		time.Sleep(time.Hour)
+		NewWithT(t).Expect([]int{waiting, runs()}).To(Equal([]int{0, 0}))
+	})
+}
+
 func TestASpentPoolStillGrantsEachFlowOneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := pool(t, 4)
