@@ -10,14 +10,20 @@ func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Ready reports whether the pod is ready and not being deleted.
-func Ready(pod *corev1.Pod) bool {
+// Condition returns the pod's condition of a type, if it has one.
+func Condition(pod *corev1.Pod, of corev1.PodConditionType) (corev1.PodCondition, bool) {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+		if c.Type == of {
+			return c, true
 		}
 	}
-	return false
+	return corev1.PodCondition{}, false
+}
+
+// Ready reports whether the pod is ready and not being deleted.
+func Ready(pod *corev1.Pod) bool {
+	c, _ := Condition(pod, corev1.PodReady)
+	return c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
 }
 
 // OnlyFinalizersLeft reports whether deleting the pod again would change nothing. No grace is not enough to tell: an

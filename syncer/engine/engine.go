@@ -36,6 +36,7 @@ type Engine struct {
 	shard        string
 	below        *Cluster
 	queue, paced *fairqueue.Queue[Key]
+	runway       runway
 	ledger       quota.Ledger
 
 	mu      sync.RWMutex

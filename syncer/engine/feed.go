@@ -67,18 +67,20 @@ func (f *feed) Delete(item any) error {
 
 func (f *feed) Replace(items []any, _ string) error {
 	listed := sets.New[cache.ObjectName]()
-	for i, item := range items {
-		r := f.rowOf(item)
-		items[i] = r
-		listed.Insert(r.name)
+	for _, item := range items {
+		if r, packed := item.(*row); packed {
+			listed.Insert(r.name)
+		} else {
+			listed.Insert(cache.MetaObjectToName(item.(client.Object)))
+		}
 	}
 	for _, r := range f.table.all() {
 		if !listed.Has(r.name) {
 			f.observe(f.table.set(r.name, nil))
 		}
 	}
-	for _, r := range items {
-		_ = f.Update(r)
+	for _, item := range items {
+		_ = f.Update(item)
 	}
 	f.once.Do(func() { close(f.full) })
 	return nil

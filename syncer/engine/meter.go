@@ -141,6 +141,9 @@ type meteredTransport struct {
 	next http.RoundTripper
 }
 
+// WrappedRoundTripper lets a session's end reach its connections.
+func (m meteredTransport) WrappedRoundTripper() http.RoundTripper { return m.next }
+
 func (m meteredTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := m.next.RoundTrip(r)
 	if err != nil {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,8 +19,38 @@ const (
 	Underway
 )
 
-// landingPatience is how long a copy keeps its place. A scheduler may sit on a pod for minutes, as for its volumes.
-const landingPatience = 3 * time.Second
+const (
+	// landingPatience is how long a copy keeps its place. A scheduler may sit on a pod for minutes, as for its volumes.
+	landingPatience = 3 * time.Second
+	// slowPatience replaces it while the scheduler is merely slow, or the backlog would seep into its queue.
+	slowPatience = 30 * time.Second
+)
+
+// runway learns from all tenants' copies whether the scheduler is slow.
+type runway struct {
+	// slow is when a copy last landed after a long wait.
+	slow atomic.Pointer[time.Time]
+}
+
+// await returns when a copy is no longer underway, or has had its time.
+func (r *runway) await(ctx context.Context, underway func() bool, news <-chan struct{}) {
+	sent := time.Now()
+	for patience := time.After(landingPatience); underway(); {
+		select {
+		case <-news:
+		case <-patience:
+			if slow := r.slow.Load(); slow == nil || time.Since(*slow) > landingPatience || time.Since(sent) >= slowPatience {
+				return
+			}
+			patience = time.After(landingPatience)
+		case <-ctx.Done():
+			return
+		}
+	}
+	if time.Since(sent) > landingPatience/2 {
+		r.slow.Store(new(time.Now()))
+	}
+}
 
 // landings tells the keys that hold a place when something about them has changed.
 type landings struct {
@@ -55,13 +87,5 @@ func (t *Tenant) workPaced(key Key) {
 	defer stop()
 	t.work(key)
 	kind, _ := t.kind(key.Kind)
-	for patience := time.After(landingPatience); kind.Pace(t, key) == Underway; {
-		select {
-		case <-news:
-		case <-patience:
-			return
-		case <-t.ctx.Done():
-			return
-		}
-	}
+	t.engine.runway.await(t.ctx, func() bool { return kind.Pace(t, key) == Underway }, news)
 }

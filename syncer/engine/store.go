@@ -116,6 +116,20 @@ func (s Store[T]) Post(ctx context.Context, namespace, name, subresource string,
 	return result.Into(reply)
 }
 
+// PostOnce is Post for a request that changes the object and does not return it. It does not repeat itself while the
+// cache still has the version that was read.
+func (s Store[T]) PostOnce(ctx context.Context, read T, subresource string, body runtime.Object) error {
+	sent := read.GetResourceVersion() + "/" + subresource
+	if mark, _ := s.s.mark(read); mark == sent {
+		return nil
+	}
+	err := s.Post(ctx, read.GetNamespace(), read.GetName(), subresource, body, nil)
+	if err == nil {
+		s.s.setMark(read, sent)
+	}
+	return err
+}
+
 // Delete deletes that very object, and never a successor of the same name. It is no error if the object is gone.
 func (s Store[T]) Delete(ctx context.Context, obj T, options ...client.DeleteOption) error {
 	o := (&client.DeleteOptions{}).ApplyOptions(options).AsDeleteOptions()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -124,5 +125,5 @@ func (t *Tenant) stop() {
 	for _, lane := range t.lanes() {
 		lane.Close()
 	}
-	t.Above.http.CloseIdleConnections()
+	utilnet.CloseIdleConnectionsFor(t.Above.http.Transport)
 }

@@ -36,6 +36,13 @@ func (t *Tenant) Enqueue(key Key) {
 // EnqueueAfter has the key reconciled again no later than after the delay.
 func (t *Tenant) EnqueueAfter(key Key, delay time.Duration) { t.lane(key).AddAfter(key, delay) }
 
+// Forget takes back EnqueueAfter, for a key that will never matter again.
+func (t *Tenant) Forget(key Key) {
+	for _, lane := range t.lanes() {
+		lane.Forget(key)
+	}
+}
+
 // Sync reconciles a key now, for a reconcile that needs it to be up to date. Kinds must not Sync each other in a circle.
 func (t *Tenant) Sync(ctx context.Context, key Key) error {
 	kind, ok := t.kind(key.Kind)

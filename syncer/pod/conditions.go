@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
@@ -43,7 +44,7 @@ func noteUpdate(ctx context.Context, t *engine.Tenant, original, below *corev1.P
 	}
 	removeCondition(status, ChangeRefused)
 	// The write that marks the pod as started has this check behind it.
-	if _, known := translate.Condition(original, FieldsDropped); known || started(original) {
+	if _, known := podspec.Condition(original, FieldsDropped); known || started(original) {
 		return
 	}
 	if fields := translate.Dropped(t.Settings, original, below); len(fields) > 0 {
@@ -67,7 +68,7 @@ func explain(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.
 // never end, with a webhook whose message is different each time.
 func rewordsRefusal(old, now *corev1.Pod) bool {
 	return slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool {
-		before, _ := translate.Condition(old, c.Type)
+		before, _ := podspec.Condition(old, c.Type)
 		return c.Reason == engine.RefusedReason && before.Reason == c.Reason && before.Message != c.Message
 	})
 }

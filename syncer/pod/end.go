@@ -32,7 +32,7 @@ func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *core
 	if !disrupted(original) {
 		reason := lost()
 		if disrupted(below) {
-			reason, _ = translate.Condition(below, corev1.DisruptionTarget)
+			reason, _ = podspec.Condition(below, corev1.DisruptionTarget)
 			reason.ObservedGeneration = 0
 			reason.Message = translate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
 		}
@@ -93,7 +93,7 @@ func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus
 
 // disrupted is false for an eviction that was called off, which leaves its condition behind.
 func disrupted(pod *corev1.Pod) bool {
-	c, _ := translate.Condition(pod, corev1.DisruptionTarget)
+	c, _ := podspec.Condition(pod, corev1.DisruptionTarget)
 	return c.Status == corev1.ConditionTrue
 }
 

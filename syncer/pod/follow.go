@@ -61,10 +61,10 @@ func bind(ctx context.Context, t *engine.Tenant, original *corev1.Pod, name stri
 			return err
 		}
 	}
-	err := resources.Pods.In(t.Above).Post(ctx, original.Namespace, original.Name, "binding", &corev1.Binding{
+	err := resources.Pods.In(t.Above).PostOnce(ctx, original, "binding", &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: original.Namespace, Name: original.Name, UID: original.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: name},
-	}, nil)
+	})
 	if err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 // stage has a copy keep its place until the super scheduler has given it a node, or a reason why not.
 func stage(t *engine.Tenant, key engine.Key) engine.Stage {
 	if below, exists := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); exists {
-		if _, tried := translate.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
+		if _, tried := podspec.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
 			return engine.Underway
 		}
 	} else if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) {

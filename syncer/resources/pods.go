@@ -66,6 +66,10 @@ func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
 
 // EnqueueUnstarted enqueues the tenant's pods that no kubelet has taken.
 func EnqueueUnstarted(t *engine.Tenant) {
+	// A session begins by enqueuing every pod.
+	if !t.Warm() {
+		return
+	}
 	for _, pod := range Pods.In(t.Above).Names(unstarted, unstarted) {
 		t.Enqueue(Pods.Key(pod.Namespace, pod.Name))
 	}

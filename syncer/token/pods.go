@@ -49,6 +49,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	meta := t.OwnMeta(key.Namespace, translate.TokenSecret(types.UID(uid)))
 	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
 	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
+		t.Forget(key)
 		secrets := resources.Secrets.In(t.Below)
 		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
 			return secrets.Delete(ctx, secret)

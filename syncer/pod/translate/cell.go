@@ -138,7 +138,7 @@ func orCell(placement Placement) Placement {
 
 // BurstsIn returns how much longer a pod must wait before it may have a cell, if a scheduler has found no room for it.
 func BurstsIn(p policy.Policy, pod *corev1.Pod, now time.Time) (left time.Duration, waiting bool) {
-	c, _ := Condition(pod, corev1.PodScheduled)
+	c, _ := podspec.Condition(pod, corev1.PodScheduled)
 	// A scheduler says why only in words.
 	waiting = c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable &&
 		(strings.Contains(c.Message, "Insufficient ") || strings.Contains(c.Message, "Too many pods"))

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -34,7 +35,7 @@ func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return !slices.Contains(belowsConditions, c.Type) })
 	for i := range status.Conditions {
 		c := &status.Conditions[i]
-		earlier, _ := Condition(original, c.Type)
+		earlier, _ := podspec.Condition(original, c.Type)
 		reword(&c.Message)
 		c.ObservedGeneration = generation(c.ObservedGeneration, earlier.ObservedGeneration)
 	}
@@ -104,8 +105,8 @@ func keptAbove(c corev1.PodCondition) bool {
 func Gated(original, below *corev1.Pod) *corev1.Pod {
 	var changed *corev1.Pod
 	for _, gate := range original.Spec.ReadinessGates {
-		want, wanted := Condition(original, gate.ConditionType)
-		have, had := Condition(below, gate.ConditionType)
+		want, wanted := podspec.Condition(original, gate.ConditionType)
+		have, had := podspec.Condition(below, gate.ConditionType)
 		if slices.Contains(belowsConditions, gate.ConditionType) || wanted == had && want.Status == have.Status {
 			continue
 		}
@@ -118,14 +119,4 @@ func Gated(original, below *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return changed
-}
-
-// Condition returns one of a pod's conditions.
-func Condition(pod *corev1.Pod, of corev1.PodConditionType) (corev1.PodCondition, bool) {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == of {
-			return c, true
-		}
-	}
-	return corev1.PodCondition{}, false
 }
