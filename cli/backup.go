@@ -29,7 +29,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Example: `  # To the control plane's spec.backup.storage
   kubectl nested backup team-a --wait
 
-  # To a claim in the tenant's super namespace
+  # To a claim in the Cluster's namespace
   kubectl nested backup team-a --claim backups --name before-upgrade`,
 		Args: oneName,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.backup(cmd.Context(), args[0], o) },

@@ -131,7 +131,7 @@ func (e *examination) health(context.Context) (finding, error) {
 	if unready := e.those(func(t *tenant) bool { return !t.ready() && !t.asleep() }); unready != "" {
 		return found(warned, "Not ready: "+unready, "kubectl nested describe NAME -n NAMESPACE"), nil
 	}
-	return found(passed, fmt.Sprint(len(e.tenants), ", and none that is not ready or asleep"), ""), nil
+	return found(passed, fmt.Sprint(len(e.tenants), ", each ready or asleep"), ""), nil
 }
 
 // policies reads what the syncer has found with real packets.
@@ -147,8 +147,10 @@ func (e *examination) policies(context.Context) (finding, error) {
 		return found(failed, "They are not enforced, so tenants can reach each other", "Use a CNI that enforces NetworkPolicies, or turn that on in yours"), nil
 	case stray != "":
 		return found(failed, "The neighbours of these count as the internet: "+stray, "Add the pods' ranges to network.internalRanges of their TenantProfiles"), nil
-	case having(infrav1.EnforcedReason) != "" || having(infrav1.OpenProfileReason) != "":
+	case having(infrav1.EnforcedReason) != "":
 		return found(passed, "They are enforced", ""), nil
+	case having(infrav1.OpenProfileReason) != "":
+		return finding{}, errors.New("only tenants whose profiles do not isolate them have reported")
 	}
 	return finding{}, errNoTenant
 }

@@ -183,6 +183,9 @@ func TestDoctorFailsWithARemedyUntilAllIsWell(t *testing.T) {
 		HavePrefix("Storage Failed"), HavePrefix("Remedy: kubectl annotate storageclass"), HavePrefix("Network policies Failed"),
 	))
 
+	u.report(&infrav1.NestedCluster{}, holds("Ready"), lacks("NetworkIsolated", infrav1.OpenProfileReason, ""))
+	u.Expect(doctor(1)).To(ContainElement(HavePrefix("Network policies Unknown")))
+
 	u.report(&infrav1.NestedCluster{}, holds("Ready"), metav1.Condition{Type: "NetworkIsolated", Status: "True", Reason: infrav1.EnforcedReason, LastTransitionTime: metav1.Now()})
 	class := &storagev1.StorageClass{Provisioner: "a", ObjectMeta: metav1.ObjectMeta{Name: "fast", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}}}
 	u.Expect(super.Create(u.ctx, class)).To(Succeed())

@@ -175,10 +175,8 @@ func (j *journey) ready() step {
 
 // lacking returns why a pod's condition is false, or "".
 func lacking(pod *corev1.Pod, of corev1.PodConditionType) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == of && c.Status == corev1.ConditionFalse {
-			return because(c.Reason, c.Message)
-		}
+	if c, _ := podspec.Condition(pod, of); c.Status == corev1.ConditionFalse {
+		return because(c.Reason, c.Message)
 	}
 	return ""
 }
