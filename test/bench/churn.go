@@ -33,11 +33,11 @@ func (b *bench) churn(ctx context.Context) error {
 				return err
 			}
 			for _, program := range []string{"syncer", "manager"} {
-				total, err := s.providerMemory(ctx, program)
+				most, err := s.leaderMemory(ctx, program)
 				if err != nil {
 					return err
 				}
-				used[program] = append(used[program], total)
+				used[program] = append(used[program], most)
 			}
 			fmt.Printf("Round %d of %d: syncer %.1f MiB, manager %.1f MiB\n", round+1, rounds, used["syncer"][round], used["manager"][round])
 		}
@@ -80,17 +80,20 @@ func (s site) live(ctx context.Context, name string) error {
 	return nil
 }
 
-// providerMemory returns the MiB of all of a program's replicas.
-func (s site) providerMemory(ctx context.Context, program string) (total float64, err error) {
+// leaderMemory returns the MiB of a program's largest replica. A restart, which would hide a leak, is an error.
+func (s site) leaderMemory(ctx context.Context, program string) (most float64, err error) {
 	pods, err := s.pods(ctx, "app.kubernetes.io/name=nested-"+program)
 	for _, pod := range pods {
 		used, err := memory(pod)
 		if err != nil {
 			return 0, err
 		}
-		total += used / mib
+		if pod.Status.ContainerStatuses[0].RestartCount > 0 {
+			return 0, fmt.Errorf("%s has restarted", pod.Name)
+		}
+		most = max(most, used/mib)
 	}
-	return total, err
+	return most, err
 }
 
 // inventory names every object of the super cluster, but for events, which expire.

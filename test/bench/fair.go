@@ -2,19 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/rig"
 )
 
-// stockSchedulerQPS is the scheduler's default, at which it is what tenants contend for.
-const stockSchedulerQPS = 50
+// scarceSchedulerQPS is less than two cores can feed, so that the scheduler is what tenants contend for.
+const scarceSchedulerQPS = 8
 
 func (b *bench) fair(ctx context.Context) error {
 	return b.withFleet(ctx, "fair", func(ctx context.Context, f *fleet) error {
@@ -23,58 +23,66 @@ func (b *bench) fair(ctx context.Context) error {
 			return err
 		}
 		b.Set("syncer_cpu_ms_per_pod_at_a_tenth", c.msPerPod(c.syncer))
-		if err := b.smallBesideGreedy(ctx, f); err != nil {
+		b.Set("super_cpu_ms_per_pod_at_a_tenth", c.msPerPod(c.super))
+		b.Set("tenant_cpu_ms_per_pod_at_a_tenth", c.msPerPod(c.tenants))
+		b.Set("pods_per_s_at_a_tenth", c.samples.Rate())
+		if err := b.weights(ctx, f); err != nil {
 			return err
 		}
-		return b.weights(ctx, f)
+		return b.smallBesideGreedy(ctx, f)
 	})
 }
 
+// smallBesideGreedy has the small tenants do the same alone first, which is the best that the machine allows.
 func (b *bench) smallBesideGreedy(ctx context.Context, f *fleet) error {
-	var greedy, small []load.Samples
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		greedy, err = load.Work{Pods: b.pods * 3 / 10, Clients: 5 * clients, Image: image}.Run(ctx, f.targets[:2]...)
-		return err
-	})
-	group.Go(func() (err error) {
-		// By then the greedy have a backlog.
-		if err = sleep(ctx, time.Duration(b.pods)*time.Millisecond); err == nil {
-			small, err = load.Work{Pods: 10, Clients: clients, Image: image}.Run(ctx, f.targets[2:]...)
+	small := func(key, line string) error {
+		each, err := load.Work{Pods: 10, Clients: clients, Image: image}.Run(ctx, f.targets[2:]...)
+		if err == nil {
+			b.Set(key, slices.Concat(each...).Latencies().Percentile(99))
+			b.Draw("Small tenants", line, slices.Concat(each...).Latencies())
 		}
 		return err
-	})
-	if err := group.Wait(); err != nil {
+	}
+	if _, err := f.syncer.Quiet(ctx); err != nil {
 		return err
 	}
-	few, many := slices.Concat(small...), slices.Concat(greedy...)
-	from, _ := few.Span()
-	backlog := slices.DeleteFunc(slices.Clone(many), func(s load.Sample) bool { return s.Created.After(from) || s.Ready.Before(from) })
-	b.Set("fair_backlog", float64(len(backlog)))
-	b.Set("fair_p99_s", few.Latencies().Percentile(99))
-	b.Set("fair_greedy_p50_s", many.Latencies().Percentile(50))
-	b.Draw("Small tenants beside greedy ones", "small", few.Latencies())
-	b.Draw("Small tenants beside greedy ones", "greedy", many.Latencies())
-	return nil
+	if err := small("fair_alone_p99_s", "alone"); err != nil {
+		return err
+	}
+	greedy, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var backlog atomic.Int64
+	go func() {
+		_, err := load.Work{Pods: b.pods * 3 / 10, Clients: 5 * clients, Image: image, Backlog: &backlog}.Run(greedy, f.targets[:2]...)
+		stop(errors.Join(errors.New("the greedy tenants are done"), err))
+	}()
+	for backlog.Load() < int64(b.pods/10) {
+		if err := sleep(greedy, 100*time.Millisecond); err != nil {
+			return fmt.Errorf("waiting for a backlog: %w", err)
+		}
+	}
+	err := small("fair_p99_s", "beside greedy ones")
+	b.Set("fair_backlog", float64(backlog.Load()))
+	return errors.Join(err, context.Cause(greedy))
 }
 
 func (b *bench) weights(ctx context.Context, f *fleet) error {
 	heavy := infrav1.ShippedProfiles()[0]
 	heavy.Name, heavy.Spec.Weight = "heavy", 3
-	nc := &infrav1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: f.tenants[3].Name}}
+	arrange := func(profile string, schedulerQPS int) error {
+		if err := errors.Join(f.SetProfile(ctx, f.tenants[1].Name, profile), f.Schedule(schedulerQPS), f.AwaitTenants(ctx)); err != nil {
+			return err
+		}
+		_, err := probe(ctx, time.Now(), f.targets[:2]...)
+		return err
+	}
 	if err := f.Client.Create(ctx, &heavy); err != nil {
 		return err
 	}
-	if err := f.Client.Patch(ctx, nc, client.RawPatch("application/merge-patch+json", []byte(`{"spec": {"profile": "heavy"}}`))); err != nil {
+	if err := arrange(heavy.Name, scarceSchedulerQPS); err != nil {
 		return err
 	}
-	if err := f.Schedule(stockSchedulerQPS); err != nil {
-		return err
-	}
-	if _, err := probe(ctx, time.Now(), f.targets[2:4]...); err != nil {
-		return err
-	}
-	each, err := load.Work{Pods: b.pods / 10, Clients: 2 * clients, Image: image}.Run(ctx, f.targets[2:4]...)
+	each, err := load.Work{Pods: b.pods * 3 / 100, Clients: 2 * clients, Image: image}.Run(ctx, f.targets[:2]...)
 	if err != nil {
 		return err
 	}
@@ -82,5 +90,5 @@ func (b *bench) weights(ctx context.Context, f *fleet) error {
 	from, to := each[1].Span()
 	from = from.Add(to.Sub(from) / 5)
 	b.Set("weight_ratio", float64(each[1].ReadyIn(from, to))/float64(max(each[0].ReadyIn(from, to), 1)))
-	return nil
+	return arrange(infrav1.DefaultProfile, rig.AmpleSchedulerQPS)
 }

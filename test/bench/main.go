@@ -62,7 +62,7 @@ func runCommand() *cobra.Command {
 	b, only, inside := &bench{}, usual, ""
 	cmd := &cobra.Command{Use: "run", Short: "Measure the binaries in bin/", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		if inside != "" {
-			return b.runInside(cmd.Context(), stages[inside])
+			return b.runInside(cmd.Context(), inside)
 		}
 		return b.runAll(cmd.Context(), only)
 	}}
@@ -151,10 +151,12 @@ func (b *bench) obtain(ctx context.Context) error {
 	return err
 }
 
-func (b *bench) runInside(ctx context.Context, s stage) (err error) {
+func (b *bench) runInside(ctx context.Context, name string) (err error) {
+	s := stages[name]
 	if b.Report, err = report.Open(b.out); err != nil {
 		return err
 	}
+	b.Begin(name)
 	// Not in the temporary directory, which may be in memory, where fsync is free.
 	if b.scratch, err = filepath.Abs(filepath.Join(b.out, "bench-scratch")); err != nil {
 		return err

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
@@ -58,7 +60,17 @@ func (b *bench) nodeUpdates(ctx context.Context, f *fleet) error {
 		}
 	}
 	after, err := f.usage(ctx)
+	if err != nil {
+		return err
+	}
 	b.Set("node_update_writes", float64(count(after.requests, rig.Request.Write)))
+
+	// A cordon is news that each tenant must get.
+	if err := f.Client.Patch(ctx, &nodes.Items[0], client.RawPatch(types.MergePatchType, []byte(`{"spec": {"unschedulable": true}}`))); err != nil {
+		return err
+	}
+	after, err = f.usage(ctx)
+	b.Set("node_cordon_writes_per_tenant", float64(count(after.requests, rig.Request.Write))/tenantCount)
 	return err
 }
 
@@ -79,11 +91,16 @@ func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
 		return err
 	}
 	time.AfterFunc(time.Second, func() { f.profile(f.syncer.Profile, "profile?seconds=3", "restart") })
-	took, err := probe(ctx, began, f.targets[0])
+	each, err := load.Work{Pods: 1, Image: image}.Run(ctx, f.targets...)
 	if err != nil {
 		return err
 	}
-	b.Set("restart_s", took)
+	var took []float64
+	for _, one := range each {
+		took = append(took, one[0].Ready.Sub(began).Seconds())
+	}
+	b.Set("restart_first_s", slices.Min(took))
+	b.Set("restart_s", slices.Max(took))
 	after, err := f.usage(ctx)
 	b.Set("restart_cpu_s", after.syncer.CPU.Seconds())
 	b.Set("restart_writes_to_standing", float64(count(after.requests, func(r rig.Request) bool {

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -64,10 +65,13 @@ type Work struct {
 	// Token mounts the default ServiceAccount token.
 	Token bool
 	Image string
+	// Backlog, if set, counts the pods that have been created and are not ready.
+	Backlog *atomic.Int64
 }
 
 // Run does the work in all targets at once, and returns each one's samples when every pod is ready.
 func (w Work) Run(ctx context.Context, targets ...Target) ([]Samples, error) {
+	w.Backlog = cmp.Or(w.Backlog, &atomic.Int64{})
 	all := make([]Samples, len(targets))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, target := range targets {
@@ -145,6 +149,7 @@ func (r *run) create(ctx context.Context) error {
 		r.mu.Lock()
 		r.created[pod.Name] = time.Now()
 		r.mu.Unlock()
+		r.Backlog.Add(1)
 		if _, err := r.API.Pods(r.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 			return err
 		}
@@ -161,6 +166,7 @@ func (r *run) finish(pod *corev1.Pod) (Sample, bool) {
 		return Sample{}, false
 	}
 	delete(r.created, pod.Name)
+	r.Backlog.Add(-1)
 	if r.Clients == 0 {
 		<-r.room
 	}

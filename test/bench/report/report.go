@@ -22,6 +22,7 @@ const (
 	figuresFile = "bench.json"
 	curvesFile  = "bench-latency.json"
 	drawingFile = "bench-latency.svg"
+	sourcesFile = "bench-stages.json"
 )
 
 // Report is what the stages that have run in a directory have found.
@@ -30,12 +31,23 @@ type Report struct {
 	figures map[string]float64
 	// curves has, for each chart and each of its lines, the seconds at every percentile.
 	curves map[string]map[string][]float64
+	// sources has the stage that set each figure.
+	sources map[string]string
+	stage   string
 }
 
 // Open reads what a directory holds, if anything.
 func Open(dir string) (*Report, error) {
-	r := &Report{dir: dir, figures: map[string]float64{}, curves: map[string]map[string][]float64{}}
-	return r, errors.Join(read(filepath.Join(dir, figuresFile), &r.figures), read(filepath.Join(dir, curvesFile), &r.curves))
+	r := &Report{dir: dir, figures: map[string]float64{}, curves: map[string]map[string][]float64{}, sources: map[string]string{}}
+	return r, errors.Join(
+		read(filepath.Join(dir, figuresFile), &r.figures), read(filepath.Join(dir, curvesFile), &r.curves), read(filepath.Join(dir, sourcesFile), &r.sources),
+	)
+}
+
+// Begin drops the figures of a stage's last run, so that one which fails does not show them as its own.
+func (r *Report) Begin(stage string) {
+	r.stage = stage
+	maps.DeleteFunc(r.figures, func(key string, _ float64) bool { return r.sources[key] == stage })
 }
 
 func read[T any](path string, into *T) error {
@@ -63,6 +75,7 @@ func write[T any](path string, value T) error {
 // Set records a figure to four digits, and prints it.
 func (r *Report) Set(key string, value float64) {
 	r.figures[key], _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
+	r.sources[key] = r.stage
 	fmt.Println(key, r.figures[key])
 }
 
@@ -81,7 +94,7 @@ func (r *Report) Draw(chart, line string, d load.Distribution) {
 func (r *Report) Save() error {
 	return errors.Join(
 		os.MkdirAll(r.dir, 0o755), write(filepath.Join(r.dir, figuresFile), r.figures), write(filepath.Join(r.dir, curvesFile), r.curves),
-		os.WriteFile(filepath.Join(r.dir, drawingFile), r.drawing(), 0o644),
+		write(filepath.Join(r.dir, sourcesFile), r.sources), os.WriteFile(filepath.Join(r.dir, drawingFile), r.drawing(), 0o644),
 	)
 }
 
@@ -101,6 +114,7 @@ var targets = []target{
 	atMost("idle_writes", 0), atMost("syncer_kb_per_tenant", 1000), atMost("tenant_ready_s", 10), atMost("tenant_idle_mib", 190),
 	atLeast("exec_ratio", 0.7), {"weight_ratio", 2.55, 3.45}, atMost("failover_s", 20), atMost("shard_pods_restarted", 0),
 	atMost("node_update_writes", 0), atMost("churn_leaked_objects", 0),
+	atMost("churn_syncer_memory_ratio", 1.1), atMost("churn_manager_memory_ratio", 1.1), atMost("shard_memory_share", 0.5),
 }
 
 func (t target) String() string {

@@ -35,3 +35,18 @@ func TestAReportKeepsEarlierStagesAndJudgesEachFigure(t *testing.T) {
 	g.Expect(xml.Unmarshal(r.drawing(), &drawn)).To(Succeed())
 	g.Expect(drawn.Lines).To(And(HaveLen(4), HaveEach(HaveField("Points", And(HavePrefix("180,140 "), HaveSuffix("420,0 "))))))
 }
+
+func TestAStageThatBeginsAgainDropsOnlyItsOwnFigures(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	for _, stage := range []string{"first", "second"} {
+		r, err := Open(dir)
+		g.Expect(err).NotTo(HaveOccurred())
+		r.Begin(stage)
+		r.Set("of_"+stage, 1)
+		g.Expect(r.Save()).To(Succeed())
+	}
+	r, err := Open(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	r.Begin("first")
+	g.Expect(r.figures).To(Equal(map[string]float64{"of_second": 1}))
+}

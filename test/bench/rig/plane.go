@@ -53,7 +53,8 @@ func (p *Plane) start(ctx context.Context, address string) (err error) {
 	}}
 	manager := &v1alpha1.NestedControllerManager{Spec: p.spec("bind-address="+p.ip, "flex-volume-plugin-dir="+p.dir())}
 	if p.stock {
-		manager.Spec.ExtraArgs = append(manager.Spec.ExtraArgs, v1alpha1.Arg{Name: "controllers", Value: "*"})
+		// Busy cores make kwok miss its leases. It would never make the pods of such a node ready again.
+		manager.Spec.ExtraArgs = append(manager.Spec.ExtraArgs, p.spec("controllers=*", "node-monitor-grace-period=1h").ExtraArgs...)
 	}
 	if err := p.run(workload.Etcd(etcd, &corev1.Namespace{})); err != nil {
 		return err

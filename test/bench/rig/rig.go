@@ -36,6 +36,9 @@ const (
 	kwokStages = "stages"
 )
 
+// AmpleSchedulerQPS is the limit that a rig's scheduler starts with, and never meets.
+const AmpleSchedulerQPS = 5000
+
 // Programs holds the path of each, by its name.
 type Programs map[string]string
 
@@ -124,7 +127,7 @@ func (r *Rig) startSuper(ctx context.Context) (err error) {
 	for _, profile := range infrav1.ShippedProfiles() {
 		err = errors.Join(err, r.Client.Create(ctx, &profile))
 	}
-	return errors.Join(err, r.Schedule(5000), r.startNodes(ctx), r.serveWebhook())
+	return errors.Join(err, r.Schedule(AmpleSchedulerQPS), r.startNodes(ctx), r.serveWebhook())
 }
 
 // Schedule starts the scheduler anew, with a limit to its requests a second.
@@ -142,7 +145,7 @@ func (r *Rig) Schedule(qps int) error {
 func (r *Rig) startNodes(ctx context.Context) error {
 	command := []string{
 		r.Programs["kwok"], "--kubeconfig=" + filepath.Join(r.Super.dir(), workload.KubeconfigFile), "--manage-all-nodes",
-		"--cidr=10.128.0.1/12", "--node-ip=10.0.1.1", "--node-lease-duration-seconds=40",
+		"--cidr=10.128.0.1/12", "--node-ip=10.0.1.1", "--node-lease-duration-seconds=600",
 	}
 	for _, stage := range []string{"node/fast/node-initialize", "node/heartbeat-with-lease/node-heartbeat-with-lease", "pod/fast/pod-ready", "pod/fast/pod-delete"} {
 		command = append(command, "--config="+filepath.Join(r.Programs[kwokStages], stage+".yaml"))

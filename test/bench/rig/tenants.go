@@ -108,9 +108,16 @@ func (r *Rig) register(ctx context.Context, name, profile, address string) error
 
 // Move gives a tenant to a shard.
 func (r *Rig) Move(ctx context.Context, name, shard string) error {
-	nc := &infrav1.NestedCluster{ObjectMeta: tenantMeta(name, "")}
-	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, keys.Shard, shard)
-	return r.Client.Patch(ctx, nc, client.RawPatch("application/merge-patch+json", patch))
+	return r.patchTenant(ctx, name, fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, keys.Shard, shard))
+}
+
+// SetProfile gives a tenant another profile.
+func (r *Rig) SetProfile(ctx context.Context, name, profile string) error {
+	return r.patchTenant(ctx, name, fmt.Appendf(nil, `{"spec": {"profile": %q}}`, profile))
+}
+
+func (r *Rig) patchTenant(ctx context.Context, name string, patch []byte) error {
+	return r.Client.Patch(ctx, &infrav1.NestedCluster{ObjectMeta: tenantMeta(name, "")}, client.RawPatch("application/merge-patch+json", patch))
 }
 
 // AwaitTenants returns when every tenant is ready, on the shard that it is meant for.
@@ -122,7 +129,8 @@ func (r *Rig) AwaitTenants(ctx context.Context) error {
 	for _, nc := range all.Items {
 		if err := until(ctx, nc.Name, func(ctx context.Context) error {
 			err := r.Client.Get(ctx, client.ObjectKeyFromObject(&nc), &nc)
-			if settled := nc.Status.Shard == (infrav1.ShardStatus{Name: nc.Labels[keys.Shard]}); err == nil && (!settled || !meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition)) {
+			settled := nc.Status.Shard == infrav1.ShardStatus{Name: nc.Labels[keys.Shard]} && nc.Status.ObservedGeneration == nc.Generation
+			if err == nil && (!settled || !meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition)) {
 				err = fmt.Errorf("it is not ready: %v", nc.Status.Conditions)
 			}
 			return err
