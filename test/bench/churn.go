@@ -84,14 +84,14 @@ func (s site) live(ctx context.Context, name string) error {
 func (s site) leaderMemory(ctx context.Context, program string) (most float64, err error) {
 	pods, err := s.pods(ctx, "app.kubernetes.io/name=nested-"+program)
 	for _, pod := range pods {
-		used, err := memory(pod)
+		used, err := podUsage(pod)
 		if err != nil {
 			return 0, err
 		}
 		if pod.Status.ContainerStatuses[0].RestartCount > 0 {
 			return 0, fmt.Errorf("%s has restarted", pod.Name)
 		}
-		most = max(most, used/mib)
+		most = max(most, used.Memory/mib)
 	}
 	return most, err
 }

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -32,12 +31,10 @@ import (
 const (
 	mib = 1 << 20
 	// space is the super namespace of the benchmark's Clusters.
-	space   = "bench"
-	busybox = "busybox:1.37"
-	starts  = 5
+	space  = "bench"
+	starts = 5
 	// idleAfter is past the collection that Go forces every two minutes.
 	idleAfter = 150 * time.Second
-	execBytes = 256 * mib
 )
 
 // site is a sandbox's super cluster.
@@ -149,11 +146,11 @@ func (s site) pods(ctx context.Context, selectors ...string) (all []corev1.Pod, 
 	return all, nil
 }
 
-// memory returns that of the processes in a pod, which are known by their host name.
-func memory(pod corev1.Pod) (float64, error) {
+// podUsage returns that of the processes in a pod, which are known by their host name.
+func podUsage(pod corev1.Pod) (rig.Usage, error) {
 	all, err := procfs.AllProcs()
 	if err != nil {
-		return 0, err
+		return rig.Usage{}, err
 	}
 	var pids []int
 	for _, p := range all {
@@ -162,10 +159,9 @@ func memory(pod corev1.Pod) (float64, error) {
 		}
 	}
 	if len(pids) == 0 {
-		return 0, fmt.Errorf("no process of the pod %s can be seen", pod.Name)
+		return rig.Usage{}, fmt.Errorf("no process of the pod %s can be seen", pod.Name)
 	}
-	usage, err := rig.Measure(pids...)
-	return usage.Memory, err
+	return rig.Measure(pids...)
 }
 
 func (b *bench) idleMemory(ctx context.Context, s site, name string) error {
@@ -179,51 +175,13 @@ func (b *bench) idleMemory(ctx context.Context, s site, name string) error {
 	}
 	total := 0.0
 	for _, pod := range pods {
-		used, err := memory(pod)
+		used, err := podUsage(pod)
 		if err != nil {
 			return err
 		}
-		b.Set("tenant_idle_mib_"+pod.Spec.Containers[0].Name, used/mib)
-		total += used / mib
+		b.Set("tenant_idle_mib_"+pod.Spec.Containers[0].Name, used.Memory/mib)
+		total += used.Memory / mib
 	}
 	b.Set("tenant_idle_mib", total)
-	return nil
-}
-
-type counter struct{ bytes int }
-
-func (c *counter) Write(p []byte) (int, error) {
-	c.bytes += len(p)
-	return len(p), nil
-}
-
-// exec reads from a tenant's pod and from a plain one in turn.
-func (b *bench) exec(ctx context.Context, s site, name string) error {
-	sides := []string{"--kubeconfig=" + os.Getenv("KUBECONFIG"), "--kubeconfig=" + s.kubeconfig(name)}
-	if err := kubectl(ctx, io.Discard, "create", "namespace", space, sides[1]); err != nil {
-		return err
-	}
-	for _, side := range sides {
-		if err := errors.Join(
-			kubectl(ctx, io.Discard, "wait", "--for=create", side, "serviceaccount/default"),
-			kubectl(ctx, io.Discard, "run", "source", side, "--image="+busybox, "--overrides={\"spec\": {\"terminationGracePeriodSeconds\": 1}}", "--", "sleep", "3600"),
-			kubectl(ctx, io.Discard, "wait", "--for=condition=Ready", side, "pod/source", "--timeout=2m"),
-		); err != nil {
-			return err
-		}
-	}
-	var rates [2][]float64
-	for round := range 2 * 5 {
-		read, began := &counter{}, time.Now()
-		err := kubectl(ctx, read, "exec", "source", sides[round%2], "--", "dd", "if=/dev/zero", "bs=1M", "count="+strconv.Itoa(execBytes/mib))
-		if err != nil || read.bytes != execBytes {
-			return fmt.Errorf("read %d of %d bytes: %w", read.bytes, execBytes, err)
-		}
-		rates[round%2] = append(rates[round%2], execBytes/mib/time.Since(began).Seconds())
-	}
-	direct, nested := load.Sorted(rates[0]).Percentile(50), load.Sorted(rates[1]).Percentile(50)
-	b.Set("direct_exec_mib_per_s", direct)
-	b.Set("exec_mib_per_s", nested)
-	b.Set("exec_ratio", nested/direct)
 	return nil
 }
