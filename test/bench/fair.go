@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/rig"
@@ -61,6 +64,11 @@ func (b *bench) smallBesideGreedy(ctx context.Context, f *fleet) error {
 			return fmt.Errorf("waiting for a backlog: %w", err)
 		}
 	}
+	var below corev1.PodList
+	if err := f.Client.List(ctx, &below, client.MatchingFields{"status.phase": string(corev1.PodPending)}); err != nil {
+		return err
+	}
+	b.Set("fair_backlog_in_super", float64(len(below.Items)))
 	err := small("fair_p99_s", "beside greedy ones")
 	b.Set("fair_backlog", float64(backlog.Load()))
 	return errors.Join(err, context.Cause(greedy))

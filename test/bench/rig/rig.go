@@ -143,8 +143,17 @@ func (r *Rig) Schedule(qps int) error {
 }
 
 func (r *Rig) startNodes(ctx context.Context) error {
+	// Real nodes work side by side. With its four workers kwok would be one more queue, which all tenants share.
+	config := filepath.Join(r.dir, "kwok.yaml")
+	const options = `apiVersion: config.kwok.x-k8s.io/v1alpha1
+kind: KwokConfiguration
+options: {podPlayStageParallelism: %d, nodePlayStageParallelism: 4, nodeLeaseParallelism: 4, podsOnNodeSyncParallelism: 1}
+`
+	if err := os.WriteFile(config, fmt.Appendf(nil, options, r.Nodes), 0o600); err != nil {
+		return err
+	}
 	command := []string{
-		r.Programs["kwok"], "--kubeconfig=" + filepath.Join(r.Super.dir(), workload.KubeconfigFile), "--manage-all-nodes",
+		r.Programs["kwok"], "--config=" + config, "--kubeconfig=" + filepath.Join(r.Super.dir(), workload.KubeconfigFile), "--manage-all-nodes",
 		"--cidr=10.128.0.1/12", "--node-ip=10.0.1.1", "--node-lease-duration-seconds=600",
 	}
 	for _, stage := range []string{"node/fast/node-initialize", "node/heartbeat-with-lease/node-heartbeat-with-lease", "pod/fast/pod-ready", "pod/fast/pod-delete"} {
