@@ -34,6 +34,7 @@ type Options struct {
 	CertDir string
 	// Scope selects the NestedClusters that are served.
 	Scope daemon.Scope
+	TLS   daemon.TLS
 }
 
 type agent struct {
@@ -67,13 +68,13 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 			ReadHeaderTimeout: 30 * time.Second,
 			IdleTimeout:       2 * time.Minute,
 		},
-		Listener: tls.NewListener(o.Listener, &tls.Config{
+		Listener: tls.NewListener(o.Listener, o.TLS.Apply(&tls.Config{
 			MinVersion:     tls.VersionTLS12,
 			GetCertificate: certs.GetCertificate,
 			// The handshake proves that the caller holds the key. Whose key it is, each request asks anew.
 			ClientAuth: tls.RequestClientCert,
 			NextProtos: []string{"http/1.1"},
-		}),
+		})),
 		// A followed log never ends by itself.
 		ShutdownTimeout: new(5 * time.Second),
 	}

@@ -2,6 +2,7 @@ package vnagent_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -132,6 +133,7 @@ func startAgent(ctx context.Context, g Gomega, admin *rest.Config) {
 	agentURL = "https://" + listener.Addr().String()
 	serve(g, newIdentity(g))
 	options := vnagent.Options{Listener: listener, CertDir: certDir, Scope: daemon.Scope{Namespace: metav1.NamespaceDefault}}
+	options.TLS = daemon.TLS{func(c *tls.Config) { c.MinVersion = tls.VersionTLS13 }}
 	g.Expect(vnagent.Setup(ctx, mgr, options)).To(Succeed())
 	go func() {
 		if err := mgr.Start(ctx); err != nil {

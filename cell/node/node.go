@@ -25,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/kubelet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/lifecycle"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/virtual"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
@@ -38,6 +39,8 @@ type Options struct {
 	// Welcome has what every cell is told, but for the node's name.
 	Welcome link.Welcome
 	Open    func(context.Context, cloud.Settings) (cloud.Cloud, error)
+	// TLS is for the kubelet API. A cell's link is always TLS 1.3.
+	TLS daemon.TLS
 	Timing
 }
 
@@ -104,7 +107,7 @@ func lead(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		if err != nil {
 			return err
 		}
-		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: links, NodeName: names.CellNode}
+		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: links, NodeName: names.CellNode, TLS: o.TLS}
 		group.Go(func() error { return links.Serve(ctx, cells, own.certificate) })
 		group.Go(func() error { return api.Serve(ctx, calls, cluster, own.certificate) })
 		return announce(ctx, cluster.CoreV1().Pods(o.Namespace), o.PodName)

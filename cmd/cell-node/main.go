@@ -67,7 +67,7 @@ func run(ctx context.Context, d *daemon.Daemon, o node.Options) error {
 	if err != nil {
 		return err
 	}
-	o.Namespace, o.Welcome.PauseImage = d.OwnNamespace, names.Mirrored(o.Welcome.PauseImage, d.ImageRegistry)
+	o.Namespace, o.TLS, o.Welcome.PauseImage = d.OwnNamespace, d.TLS, names.Mirrored(o.Welcome.PauseImage, d.ImageRegistry)
 	o.Welcome.ClusterDNS, o.Welcome.ClusterDomain = node.ClusterDNS(string(resolvConf))
 
 	scheme := runtime.NewScheme()

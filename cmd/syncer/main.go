@@ -65,7 +65,7 @@ func run(ctx context.Context, d *daemon.Daemon, o options) error {
 	mgr, err := d.NewUnelectedManager(ctrl.Options{
 		Scheme:        scheme,
 		Cache:         tenants.CacheOptions(d.Scope),
-		WebhookServer: webhook.NewServer(webhook.Options{CertDir: o.certDir, Port: o.port}),
+		WebhookServer: webhook.NewServer(webhook.Options{CertDir: o.certDir, Port: o.port, TLSOpts: d.TLS}),
 	})
 	if err != nil {
 		return err

@@ -48,6 +48,8 @@ type Daemon struct {
 	ImageRegistry string
 	// Election is what the --leader-elect flags say.
 	Election Election
+	// TLS is for each server that the program starts itself.
+	TLS TLS
 
 	name          string
 	logs          *logs.Options
@@ -107,7 +109,7 @@ func (d *Daemon) Run(run func(ctx context.Context) error) {
 	}
 }
 
-func (d *Daemon) prepare() error {
+func (d *Daemon) prepare() (err error) {
 	if pflag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", pflag.Arg(0))
 	}
@@ -116,6 +118,9 @@ func (d *Daemon) prepare() error {
 	}
 	if !registryPattern.MatchString(d.ImageRegistry) {
 		return fmt.Errorf("--image-registry must be a host with an optional port and path, not %q", d.ImageRegistry)
+	}
+	if d.TLS, _, err = flags.GetManagerOptions(d.diagnostics); err != nil {
+		return err
 	}
 	if d.logs.Verbosity > mostVerbose {
 		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, mostVerbose)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/savedlog"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
@@ -25,6 +26,7 @@ type API struct {
 	Cache, Live client.Reader
 	Gateway     *gateway.Gateway
 	NodeName    string
+	TLS         daemon.TLS
 }
 
 // Handler returns the routes.

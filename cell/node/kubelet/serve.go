@@ -32,13 +32,13 @@ func (a API) Serve(ctx context.Context, listener net.Listener, cluster kubernete
 	}
 	server := &http.Server{
 		Handler: nodeutil.WithAuth(auth, a.Handler()), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-		TLSConfig: &tls.Config{
+		TLSConfig: a.TLS.Apply(&tls.Config{
 			MinVersion: tls.VersionTLS12, ClientAuth: tls.RequestClientCert,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 				own, err := certificate()
 				return &own, err
 			},
-		},
+		}),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
