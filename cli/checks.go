@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,9 +22,8 @@ import (
 )
 
 const (
-	oldestSuper = "1.33"
-	// expiringSoon is far past the time at which a certificate should have been renewed.
-	expiringSoon = 30 * 24 * time.Hour
+	oldestSuper        = "1.33"
+	cellNodeDeployment = "nested-cell-node"
 	// namedInFinding is how many tenants a finding names.
 	namedInFinding = 5
 	installRemedy  = "clusterctl init --config dist/clusterctl.yaml --control-plane nested --bootstrap -"
@@ -85,7 +83,10 @@ func (e *examination) provider(ctx context.Context) (finding, error) {
 			return found(failed, "There is no Deployment "+name, installRemedy), err
 		}
 	}
-	f := availability(running)
+	// Cells are optional.
+	f := availability(slices.DeleteFunc(slices.Clone(running), func(d appsv1.Deployment) bool {
+		return d.Name == cellNodeDeployment && ptr.Equal(d.Spec.Replicas, new(int32(0)))
+	}))
 	if f.Verdict == passed && len(versions(running)) > 1 {
 		f.Verdict, f.Remedy = warned, "Its programs differ in version: finish the upgrade"
 	}
@@ -153,16 +154,6 @@ func (e *examination) policies(context.Context) (finding, error) {
 		return finding{}, errors.New("only tenants whose profiles do not isolate them have reported")
 	}
 	return finding{}, errNoTenant
-}
-
-func (e *examination) certificates(context.Context) (finding, error) {
-	soon := func(t metav1.Time) bool { return !t.IsZero() && time.Until(t.Time) < expiringSoon }
-	if expiring := e.those(func(t *tenant) bool {
-		return soon(t.controlPlane.Status.AuthorityExpiresAt) || soon(t.controlPlane.Status.CertificateExpiresAt)
-	}); expiring != "" {
-		return found(failed, "One expires within 30 days in "+expiring, "Unpause the Cluster, so that the manager renews it; replace a CA that you brought"), nil
-	}
-	return found(passed, "None expires within 30 days", ""), nil
 }
 
 // reachability tries one tenant, as a request counts as use and puts off its sleep.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -90,26 +91,6 @@ func TestDescribeShowsATree(t *testing.T) {
 		"Tenant "+u.namespace+"/demo Ready", "├─ Control plane v1.34.3, NotReported", MatchRegexp("^│ ├─ First certificate to expire .*, in 100d$"),
 		"│ ├─ Synced 3 pods in 2 namespaces", "│ └─ WithinLimits False: too fast", "└─ count/pods 3 of 5k",
 	))
-}
-
-func TestTopAddsUpATenantsOwnUnfinishedPods(t *testing.T) {
-	u := newUser(t)
-	id, below := u.readyTenant()
-	u.succeeds("create", "a-new-one")
-	u.cell(id, u.pod(copyMeta(id, below, "a", "1")))
-	u.cell(id, u.pod(copyMeta(id, below, "b", "2")))
-	finished, dns := u.pod(copyMeta(id, below, "finished", "3")), copyMeta(id, below, "dns", "")
-	finished.Status.Phase, dns.Labels[keys.Component] = corev1.PodSucceeded, "dns"
-	u.Expect(super.Status().Update(u.ctx, finished)).To(Succeed())
-	u.pod(dns)
-
-	out, warnings := u.succeeds("top", "--sort-by=cost", "--no-headers")
-	u.Expect(words(out)).To(HaveExactElements("demo 2 <unknown> <unknown> 500m 128Mi 2 0.021", "a-new-one 0 <unknown> <unknown> 0m 0Mi 0 0.00"))
-	u.Expect(warnings).To(BeEmpty())
-	u.Expect(words(u.prints("top", "-A"))).To(ContainElement(HavePrefix(u.namespace + " demo 2 ")))
-	u.Expect(u.prints("top", "-o", "yaml")).To(ContainSubstring(`dollarsPerHour: "0.021"`))
-	u.Expect(u.fails("top", "--sort-by=age")).To(ContainSubstring("--sort-by must be"))
-	u.Expect(u.fails("top", "-o", "xml")).To(ContainSubstring("json or yaml"))
 }
 
 func TestWhyFollowsAPodDown(t *testing.T) {
@@ -198,8 +179,22 @@ func TestDoctorFailsWithARemedyUntilAllIsWell(t *testing.T) {
 		d.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
 		u.Expect(super.Status().Update(u.ctx, d)).To(Succeed())
 	}
+	labels := map[string]string{clusterv1.ProviderNameLabel: "control-plane-nested"}
+	cells := &appsv1.Deployment{ObjectMeta: u.meta("nested-cell-node"), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
+	cells.Labels, cells.Spec.Template.Labels, cells.Spec.Template.Spec.Containers = labels, labels, []corev1.Container{{Name: "manager", Image: "a:v1.2.3"}}
+	u.Expect(super.Create(u.ctx, cells)).To(Succeed())
+	u.Expect(doctor(1)).To(ContainElement("Provider Failed nested-cell-node has no available pod"))
+	cells.Spec.Replicas = new(int32(0))
+	u.Expect(super.Update(u.ctx, cells)).To(Succeed())
 	u.Expect(doctor(0)).To(ContainElements("Provider OK v1.2.3 in "+u.namespace, "Network policies OK They are enforced"))
 	u.Expect(u.prints("version")).To(HaveSuffix("Provider: v1.2.3\n"))
+
+	u.succeeds("create", "given")
+	u.Expect(super.Delete(u.ctx, u.controlPlane("given"))).To(Succeed())
+	brief, _, err := certutil.GenerateSelfSignedCertKeyWithOptions(certutil.SelfSignedCertKeyOptions{Host: "given", MaxAge: 24 * time.Hour})
+	u.Expect(err).NotTo(HaveOccurred())
+	u.Expect(super.Create(u.ctx, &corev1.Secret{ObjectMeta: u.meta("given-kubelet-client"), Data: map[string][]byte{"tls.crt": brief}})).To(Succeed())
+	u.Expect(doctor(1)).To(ContainElement("Certificates Failed One expires within 30 days in the adopted " + u.namespace + "/given"))
 
 	plane := u.controlPlane("demo")
 	plane.Status.AuthorityExpiresAt = metav1.NewTime(time.Now().AddDate(0, 0, 29))

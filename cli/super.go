@@ -60,7 +60,7 @@ func (a *app) connect() (client.Client, error) {
 		_, err := super.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 		if meta.IsNoMatchError(err) {
 			return nil, fmt.Errorf("the provider is not installed in the cluster at %s, which has no kind %s in %s: "+
-				"choose the super cluster with --context, or run 'clusterctl init --control-plane nested'", config.Host, kind.Kind, kind.GroupVersion())
+				"choose the super cluster with --context, or run '%s'", config.Host, kind.Kind, kind.GroupVersion(), installRemedy)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reaching the cluster at %s: %w", config.Host, err)
