@@ -6,6 +6,7 @@ groups:
       label_replace(absent(up{job="nested-manager"} == 1), "job", "nested-manager", "", "")
       or label_replace(absent(up{job="nested-syncer"} == 1), "job", "nested-syncer", "", "")
       or label_replace(absent(up{job="nested-vn-agent"} == 1), "job", "nested-vn-agent", "", "")
+      or max by (job) (up{job="nested-cell-node"}) == 0
     for: 5m
     labels: {severity: critical}
     annotations:

@@ -7,10 +7,11 @@ tests:
   - {series: 'up{job="nested-syncer"}', values: 0x1500}
   - {series: 'up{job="nested-vn-agent", pod="a"}', values: 0x1500}
   - {series: 'up{job="nested-vn-agent", pod="b"}', values: 1x1500}
+  - {series: 'up{job="nested-cell-node"}', values: 0x1500}
   promql_expr_test:
   - expr: count by (job) (ALERTS{alertname="NestedProgramDown", alertstate="firing"})
     eval_time: 10m
-    exp_samples: [{labels: '{job="nested-syncer"}', value: 1}]
+    exp_samples: [{labels: '{job="nested-syncer"}', value: 1}, {labels: '{job="nested-cell-node"}', value: 1}]
 - interval: 1m
   input_series:
   - {series: 'nested_tenant_condition{tenant="a/well", type="Ready", reason="Ready"}', values: 1x1500}
