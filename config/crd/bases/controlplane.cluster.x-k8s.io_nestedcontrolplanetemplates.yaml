@@ -18,7 +18,17 @@ spec:
     singular: nestedcontrolplanetemplate
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template.spec.etcd.replicas
+      name: Etcd
+      type: integer
+    - jsonPath: .spec.template.spec.lifetime.ttlSeconds
+      name: TTL
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: NestedControlPlaneTemplate describes the control planes of a
@@ -1114,3 +1124,4 @@ spec:
         type: object
     served: true
     storage: true
+    subresources: {}

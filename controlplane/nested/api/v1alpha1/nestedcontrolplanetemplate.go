@@ -27,6 +27,9 @@ type NestedControlPlaneTemplateResource struct {
 // NestedControlPlaneTemplate describes the control planes of a ClusterClass.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=nestedcontrolplanetemplates,shortName=ncpt,categories=cluster-api
+// +kubebuilder:printcolumn:name="Etcd",type=integer,JSONPath=`.spec.template.spec.etcd.replicas`
+// +kubebuilder:printcolumn:name="TTL",type=integer,JSONPath=`.spec.template.spec.lifetime.ttlSeconds`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NestedControlPlaneTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
