@@ -13,6 +13,7 @@ spec:
   destination: {name: in-cluster, namespace: tenants}
   syncPolicy:
     automated: {selfHeal: true}
+    syncOptions: [CreateNamespace=true]
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application
