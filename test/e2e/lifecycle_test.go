@@ -19,6 +19,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 )
 
 // One tenant goes through all that would disturb the shared ones.
@@ -95,6 +96,8 @@ func deletionLeavesNothing(t *testing.T, subject *tenant) {
 	s := &space{WithT: NewWithT(t), tenant: subject, ctx: t.Context(), namespace: "default"}
 	s.create(&corev1.Service{ObjectMeta: s.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 	s.start(s.pod("running", busybox, ""))
+	s.start(s.cellPod("apart", busybox, ""))
+	cell := s.cellOf("apart")
 	traces := func() ([]string, error) { return tracesOf(s.ctx, subject) }
 	for _, kind := range []string{"namespace", "pod", "secret", "service", "statefulset.apps", "persistentvolumeclaim", "persistentvolume"} {
 		s.Expect(traces()).To(ContainElement(HavePrefix(kind + "/")))
@@ -104,6 +107,7 @@ func deletionLeavesNothing(t *testing.T, subject *tenant) {
 	// Only volumes may outlast the wait: their provisioner deletes them after the claims.
 	s.Expect(traces()).NotTo(ContainElement(Not(HavePrefix("persistentvolume/"))))
 	s.Eventually(traces).Should(BeEmpty())
+	s.Eventually(vmsOf(cell.Name)).Should(oneVM(ec2.Terminated))
 }
 
 // tracesOf lists, as "kind/name", all that the super cluster has of a tenant that is alone in its namespace.
