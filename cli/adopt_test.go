@@ -49,6 +49,8 @@ func TestAdoptRefusesWhatWouldDoHarm(t *testing.T) {
 	u.read("demo-kubelet-client", &certificate)
 	u.Expect(kubeconfig).To(And(HaveField("Annotations", HaveKeyWithValue(keys.InternalAddress, service.Spec.ClusterIP)), HaveField("OwnerReferences", HaveLen(1))))
 	u.Expect(certificate.Data).To(Equal(map[string][]byte{"tls.crt": admin.CertData}))
+	// The certificate lasts days, which would fail the test of doctor.
+	u.Expect([]error{super.Delete(u.ctx, &kubeconfig), super.Delete(u.ctx, &certificate)}).To(HaveEach(Succeed()))
 
 	u.succeeds("create", "ours")
 	u.Expect(u.fails(adopt("ours")...)).To(ContainSubstring("AlreadyExists"))
