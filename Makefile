@@ -38,8 +38,8 @@ test-long: build bin/tools/weed bin/tools/traefik ## Test HA, upgrades, rotation
 	hack/e2e.sh --long $(if $(RUN),-run '$(RUN)')
 
 .PHONY: test-install
-test-install: build bin/tools/helm ## Remove the provider, and install it again with Helm and with clusterctl. It is no part of test.
-	hack/e2e.sh -tags e2e,long -v -run '^TestInstall$$'
+test-install: build bin/tools/helm ## Install, upgrade and remove a release in each documented way, on bare sandboxes. It is no part of test.
+	PATH="$(CURDIR)/bin/tools:$$PATH" go test -tags e2e -count=1 -timeout 60m -v ./test/install $(if $(RUN),-run '$(RUN)')
 
 .PHONY: test-isolation
 test-isolation: build ## Play a hostile tenant. It is part of test.
@@ -95,6 +95,7 @@ bin/tools/golangci-lint bin/tools/helm bin/tools/weed bin/tools/traefik: hack/in
 bin/tools/promtool: hack/install-promtool.sh
 	$<
 
+VERSION ?= $(shell git describe --tags --exact-match --match 'v*' 2>/dev/null)
 RELEASE_FLAGS = --registry='$(REGISTRY)' --version='$(VERSION)' $(if $(ARCH),--arch='$(ARCH)')
 
 .PHONY: manifests
@@ -110,7 +111,7 @@ push: ## Build the images and push them to REGISTRY. VERSION and ARCH (amd64,arm
 	go run ./hack/release push $(RELEASE_FLAGS)
 
 .PHONY: bundle
-bundle: ## Write what a cell's VM fetches, and its SHA-256, into dist/. ARCH (amd64,arm64) is optional.
+bundle: ## Write what a cell's VM fetches, and its SHA-256, into dist/. ARCH (this machine's) is optional.
 	go run ./hack/bundle $(if $(ARCH),--arch='$(ARCH)')
 
 include cells.mk conformance.mk

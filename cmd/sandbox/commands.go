@@ -46,6 +46,12 @@ func newCommand() *cobra.Command {
 			RunE:  func(cmd *cobra.Command, args []string) error { return s.Load(cmd.Context(), args[0]) },
 		},
 		&cobra.Command{
+			Use:   "offline CLUSTERCTL-CONFIG",
+			Short: "Stand in for what clusterctl init downloads, to try a release's install on a bare sandbox",
+			Args:  cobra.ExactArgs(1),
+			RunE:  func(cmd *cobra.Command, args []string) error { return s.Offline(cmd.Context(), args[0]) },
+		},
+		&cobra.Command{
 			Use:   "kubernetes [VERSION...]",
 			Short: "Bring in further Kubernetes releases for tenants: " + parts.Oldest.Version + ", " + parts.Newest.Version + " or both",
 			RunE:  func(cmd *cobra.Command, args []string) error { return s.AddReleases(cmd.Context(), args) },

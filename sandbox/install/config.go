@@ -4,15 +4,20 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
 
-const webhookHost = "capi-webhook-service.capi-system.svc"
+const (
+	webhookHost = "capi-webhook-service.capi-system.svc"
+	coreType    = "CoreProvider"
+)
 
 // config is clusterctl's configuration file. Bytes are written in base64, as the manifests want them.
 type config struct {
@@ -37,9 +42,15 @@ type provider struct {
 	URL  string `json:"url"`
 }
 
-// writeConfig adds Cluster API core, whose components are at the given path, to our release's own configuration.
-func (i Installer) writeConfig(core string) error {
-	content, err := os.ReadFile(filepath.Join(i.release(), "clusterctl.yaml"))
+// writeConfig writes a release's configuration to another file or the same, with Cluster API core added from its files.
+func (i Installer) writeConfig(from, to, core string) error {
+	repository := i.Dir.Join("repositories", "upstream", "cluster-api", parts.ClusterAPICore.Version)
+	for _, name := range []string{coreComponents, metadata} {
+		if err := state.Link(filepath.Join(repository, name), filepath.Join(core, name), 0o644); err != nil {
+			return err
+		}
+	}
+	content, err := os.ReadFile(from)
 	if err != nil {
 		return err
 	}
@@ -47,7 +58,8 @@ func (i Installer) writeConfig(core string) error {
 	if err := yaml.Unmarshal(content, &c); err != nil {
 		return err
 	}
-	c.Providers = append(c.Providers, provider{Name: "cluster-api", Type: "CoreProvider", URL: core})
+	c.Providers = append(slices.DeleteFunc(c.Providers, func(p provider) bool { return p.Type == coreType }),
+		provider{Name: "cluster-api", Type: coreType, URL: filepath.Join(repository, coreComponents)})
 	c.CertManager.ExternallyProvisioned = "true"
 	c.ClusterTopology, c.CoreImage = "true", images.ClusterAPICore
 
@@ -65,7 +77,7 @@ func (i Installer) writeConfig(core string) error {
 	if content, err = yaml.Marshal(c); err != nil {
 		return err
 	}
-	return state.Write(filepath.Join(configHome(i.Dir), "cluster-api", "clusterctl.yaml"), bytes.NewReader(content), 0o600)
+	return state.Write(to, bytes.NewReader(content), 0o600)
 }
 
 func configHome(dir state.Dir) string { return dir.Join("clusterctl") }

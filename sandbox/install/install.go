@@ -113,13 +113,19 @@ func (i Installer) writeRepositories(core string) error {
 	if err := release.WriteRepository(i.release(), release.Options{Root: i.Cache.Root}); err != nil {
 		return err
 	}
-	repository := i.Dir.Join("repositories", "upstream", "cluster-api", parts.ClusterAPICore.Version)
-	for _, name := range []string{coreComponents, metadata} {
-		if err := state.Link(filepath.Join(repository, name), filepath.Join(core, name), 0o644); err != nil {
-			return err
-		}
+	return i.writeConfig(filepath.Join(i.release(), "clusterctl.yaml"), filepath.Join(configHome(i.Dir), "cluster-api", "clusterctl.yaml"), core)
+}
+
+// StandIn lets a user's own clusterctl init do without its downloads. It rewrites the release's configuration file.
+func (i Installer) StandIn(ctx context.Context, cluster *kube.Client, config string) error {
+	core, err := coreFiles(ctx, i.Cache)
+	if err != nil {
+		return err
 	}
-	return i.writeConfig(filepath.Join(repository, coreComponents))
+	if err := i.writeConfig(config, config, core); err != nil {
+		return err
+	}
+	return standInForCertManager(ctx, cluster, filepath.Join(core, certManagerCRDs))
 }
 
 func (i Installer) clusterctlInit(ctx context.Context, cluster *kube.Client, kubeconfig, core string) error {
