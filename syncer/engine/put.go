@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,10 @@ func (s Store[T]) Put(ctx context.Context, want T, fill func(existing, want T)) 
 
 func (s Store[T]) put(ctx context.Context, want T, fill func(existing, want T), covers func(existing, want T) bool) (T, error) {
 	RecordKeys(want)
+	labels := want.GetLabels()
+	want.SetLabels(Unmoved(labels))
 	hash, annotations := Hash(want), want.GetAnnotations()
+	want.SetLabels(labels)
 	annotations[keys.Hash] = hash
 	want.SetAnnotations(annotations)
 
@@ -106,6 +110,17 @@ func Hash[V any](value V) string {
 	data, err := json.Marshal(value)
 	utilruntime.Must(err)
 	return mapping.Digest(string(data))
+}
+
+// Unmoved returns labels as they would be on the first shard. A digest of those outlasts a move, which would otherwise
+// cost a second write to each object.
+func Unmoved(labels map[string]string) map[string]string {
+	const first = "0"
+	if shard, ok := labels[keys.Shard]; ok && shard != first {
+		labels = maps.Clone(labels)
+		labels[keys.Shard] = first
+	}
+	return labels
 }
 
 // Same reports whether two values of a built-in type mean the same. It is several times as quick as reflection when

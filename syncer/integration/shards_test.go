@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -31,12 +32,21 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 		await[*infrav1.NestedCluster](home, own.Name, HaveField("Status.Shard", infrav1.ShardStatus{Name: name}))
 		s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
 	}
-	reader := s.pod("reader")
-	reader.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "data"}}}}
+	reader := s.podWithToken("reader")
+	reader.Spec.Volumes = append(reader.Spec.Volumes, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "data"}}})
 	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("data")})
 	copied := s.run(reader, "10.7.0.1")
 	doomed := s.pod("doomed")
 	s.run(doomed, "10.7.0.2")
+	digests := func() (all []string) {
+		for _, copied := range []client.Object{
+			await[*corev1.Pod](s.below, "reader"), await[*corev1.Secret](s.below, "data"), await[*corev1.Secret](s.below, translate.TokenSecret(reader.UID)),
+		} {
+			all = append(all, copied.GetAnnotations()[keys.Hash])
+		}
+		return all
+	}
+	unmoved := digests()
 
 	move("other")
 	s.Eventually(own.ready).Should(HaveField("Reason", infrav1.MovingReason))
@@ -56,6 +66,7 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	await[*corev1.Pod](s.below, "doomed", HaveField("DeletionTimestamp", Not(BeNil())))
 	await[*corev1.Secret](s.below, "data", on("other"))
 	await[*corev1.Namespace](s.below, s.below.namespace, on("other"))
+	s.Consistently(digests).Should(Equal(unmoved), "a move writes each copy once")
 
 	// A shard that cannot let go keeps the tenant for as long as it has a leader.
 	lease := &coordinationv1.Lease{

@@ -35,7 +35,9 @@ type Secret struct {
 
 // Keep issues the tokens if they are missing or due, and has key reconciled again when they next are.
 func (s Secret) Keep(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	secrets, hash := resources.Secrets.In(t.Below), engine.Hash(s)+t.TokenKey
+	unmoved := s
+	unmoved.Meta.Labels = engine.Unmoved(s.Meta.Labels)
+	secrets, hash := resources.Secrets.In(t.Below), engine.Hash(unmoved)+t.TokenKey
 	existing, exists := secrets.Get(s.Meta.Namespace, s.Meta.Name)
 	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(s.Tokens) {
 		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && time.Now().Before(due) {
