@@ -11,16 +11,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
 )
-
-const firstShard = "0"
 
 // shardFor returns the shard with the fewest tenants, of those that run and take new ones. A tenant whose label
 // someone has removed stays where it is.
 func (r *NestedClusterReconciler) shardFor(ctx context.Context, nested *v1alpha1.NestedCluster) (string, error) {
 	if nested.Status.Shard.Name != "" || r.Leases == nil {
-		return cmp.Or(nested.Status.Shard.Name, firstShard), nil
+		return cmp.Or(nested.Status.Shard.Name, names.FirstShard), nil
 	}
 	var leases coordinationv1.LeaseList
 	if err := r.Leases.List(ctx, &leases, client.HasLabels{keys.Shard}); err != nil {
@@ -33,7 +32,7 @@ func (r *NestedClusterReconciler) shardFor(ctx context.Context, nested *v1alpha1
 		}
 	}
 	if len(open) == 0 {
-		return firstShard, nil
+		return names.FirstShard, nil
 	}
 	var all v1alpha1.NestedClusterList
 	if err := r.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {

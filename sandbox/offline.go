@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
@@ -13,11 +12,7 @@ import (
 
 // Offline gives a bare sandbox, and a release's clusterctl configuration, what clusterctl init would fetch from the internet.
 func (s Sandbox) Offline(ctx context.Context, config string) error {
-	root, err := checkout.Root()
-	if err != nil {
-		return err
-	}
-	cache, err := parts.Open(root, s.Progress)
+	cache, err := parts.OpenHere(s.Progress)
 	if err != nil {
 		return err
 	}

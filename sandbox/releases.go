@@ -5,18 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
 
 // AddReleases gives a running sandbox the control planes of further versions of Kubernetes, or with none named of all.
 func (s Sandbox) AddReleases(ctx context.Context, versions []string) error {
-	root, err := checkout.Root()
-	if err != nil {
-		return err
-	}
-	cache, err := parts.Open(root, s.Progress)
+	cache, err := parts.OpenHere(s.Progress)
 	if err != nil {
 		return err
 	}

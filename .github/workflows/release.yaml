@@ -22,12 +22,7 @@ jobs:
       with:
         go-version-file: go.mod
         cache: false
-    - uses: mamba-org/setup-micromamba@v2
-    - name: Prepare for the sandbox and the cell bundle
-      run: |
-        sudo apt-get update
-        sudo apt-get install --yes iptables busybox bind9-dnsutils netcat-openbsd curl iproute2 ipset uidmap libseccomp-dev
-        sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+    - uses: ./.github/actions/prepare
     - run: make test-install && rm -rf dist
     - name: Build and push
       run: |

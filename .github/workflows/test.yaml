@@ -16,14 +16,9 @@ jobs:
       with:
         go-version-file: go.mod
         cache-dependency-path: "**/go.sum"
-    - uses: mamba-org/setup-micromamba@v2
     - uses: actions/cache@v4
       with:
         path: ~/.cache/nested
         key: parts-${{ hashFiles('hack/parts/**', 'sandbox/parts/**') }}
-    - name: Prepare for the sandbox
-      run: |
-        sudo apt-get update
-        sudo apt-get install --yes iptables busybox bind9-dnsutils netcat-openbsd curl iproute2 ipset uidmap
-        sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+    - uses: ./.github/actions/prepare
     - run: .ci/run

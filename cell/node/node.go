@@ -134,7 +134,7 @@ func start(ctx context.Context, mgr ctrl.Manager, o Options, nodeCA string) (*ga
 	}
 	links := &gateway.Gateway{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Identify: vms.Identify, Welcome: o.Welcome, Changed: changed}
 	cells := &lifecycle.Reconciler{
-		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("nested-cell-node"),
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder(names.CellProgram),
 		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,
 	}
 	if err := errors.Join(index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {

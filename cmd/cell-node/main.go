@@ -23,7 +23,7 @@ import (
 )
 
 func main() {
-	d := daemon.New("nested-cell-node")
+	d := daemon.New(names.CellProgram)
 	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: aws.Open, Timing: node.DefaultTiming()}
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")

@@ -46,7 +46,7 @@ func main() {
 	var o options
 	pflag.IntVar(&o.port, "webhook-port", webhook.DefaultPort, "Port of the Service webhook.")
 	pflag.StringVar(&o.certDir, "cert-dir", "/tls", "Directory with the webhook's tls.crt, tls.key, ca.crt and hmac.key.")
-	pflag.StringVar(&o.Shard, "shard", "0", "Serve the NestedClusters whose shard label has this value.")
+	pflag.StringVar(&o.Shard, "shard", names.FirstShard, "Serve the NestedClusters whose shard label has this value.")
 	pflag.IntVar(&o.shards, "shards", 1, "Serve whichever of the shards from 0 to this less one has no leader. Run one replica more than that.")
 	pflag.StringVar(&o.DNSImage, "dns-image", dns.DefaultImage, "Image of each tenant's CoreDNS.")
 	pflag.StringVar(&o.HelperImage, "helper-image", "", "Image of the init container that names a pod with a subdomain. The default is the syncer's own.")

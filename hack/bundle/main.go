@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/debian"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
@@ -35,11 +34,7 @@ func run(ctx context.Context, dir, arch string) error {
 	if arch != "amd64" && arch != "arm64" {
 		return fmt.Errorf("architecture %q is neither amd64 nor arm64", arch)
 	}
-	root, err := checkout.Root()
-	if err != nil {
-		return err
-	}
-	cache, err := parts.Open(root, os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	if err != nil {
 		return err
 	}
@@ -54,7 +49,7 @@ func run(ctx context.Context, dir, arch string) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	agent := filepath.Join(scratch, "cell-agent")
-	if err := (release.Compiler{Root: root, OS: "linux", Arch: arch, TrimPath: true}).Compile(ctx, agent, "cell-agent"); err != nil {
+	if err := (release.Compiler{Root: cache.Root, OS: "linux", Arch: arch, TrimPath: true}).Compile(ctx, agent, "cell-agent"); err != nil {
 		return err
 	}
 

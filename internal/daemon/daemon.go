@@ -28,6 +28,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
@@ -54,6 +55,7 @@ type Daemon struct {
 	name          string
 	logs          *logs.Options
 	diagnostics   flags.ManagerOptions
+	metrics       metricsserver.Options
 	healthAddress string
 	qps           float32
 	burst         int
@@ -119,9 +121,11 @@ func (d *Daemon) prepare() (err error) {
 	if !registryPattern.MatchString(d.ImageRegistry) {
 		return fmt.Errorf("--image-registry must be a host with an optional port and path, not %q", d.ImageRegistry)
 	}
-	if d.TLS, _, err = flags.GetManagerOptions(d.diagnostics); err != nil {
+	serving, metrics, err := flags.GetManagerOptions(d.diagnostics)
+	if err != nil {
 		return err
 	}
+	d.TLS, d.metrics = serving, *metrics
 	if d.logs.Verbosity > mostVerbose {
 		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, mostVerbose)
 		d.logs.Verbosity = mostVerbose
@@ -181,11 +185,7 @@ func (d *Daemon) NewUnelectedManager(options ctrl.Options) (ctrl.Manager, error)
 	if err != nil {
 		return nil, err
 	}
-	_, metrics, err := flags.GetManagerOptions(d.diagnostics)
-	if err != nil {
-		return nil, err
-	}
-	options.Metrics = *metrics
+	options.Metrics = d.metrics
 	options.HealthProbeBindAddress = d.healthAddress
 	options.PprofBindAddress = d.profiler
 	mgr, err := ctrl.NewManager(config, options)

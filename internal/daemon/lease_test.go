@@ -33,6 +33,8 @@ func TestALeaderSitsOutAStallOfTheAPIServer(t *testing.T) {
 	g.Expect(pflag.CommandLine.Parse([]string{
 		"--leader-elect", "--kubeconfig=" + kubeconfig, "--health-addr=0", "--diagnostics-address=0",
 	})).To(Succeed())
+	t.Setenv("POD_NAMESPACE", "nested-system")
+	g.Expect(d.prepare()).To(Succeed())
 	mgr, err := d.NewManager(ctrl.Options{LeaderElectionResourceLockInterface: lock})
 	g.Expect(err).NotTo(HaveOccurred())
 	stopped := make(chan error, 1)

@@ -48,6 +48,8 @@ const (
 	Syncer = "nested-syncer"
 	// VNAgent is the vn-agent's Service.
 	VNAgent = "nested-vn-agent"
+	// CellProgram is the cell node's Deployment and Service.
+	CellProgram = "nested-cell-node"
 	// CellAuthority is the Secret with the CA that signs for the cell node.
 	CellAuthority = "nested-cell-node-authority"
 )
@@ -61,6 +63,9 @@ const (
 	// PauseImage holds a cell's pod together.
 	PauseImage = Registry + "/pause:3.10.1"
 )
+
+// FirstShard is the syncer's shard in an installation that has only one.
+const FirstShard = "0"
 
 // CellNode is the Node that stands for all cells.
 const CellNode = "nested-cells"

@@ -15,12 +15,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/configure"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 )
 
-var cellNode = client.ObjectKey{Namespace: "nested-system", Name: "nested-cell-node"}
+var cellNode = client.ObjectKey{Namespace: "nested-system", Name: names.CellProgram}
 
 const (
 	cellNodePort = 8443

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 )
 
 // CacheVariable names the environment variable that moves the cache.
@@ -45,6 +47,15 @@ func Dir() (string, error) {
 func Open(root string, progress io.Writer) (Cache, error) {
 	dir, err := Dir()
 	return Cache{Dir: dir, Root: root, OS: runtime.GOOS, Arch: runtime.GOARCH, Progress: progress}, err
+}
+
+// OpenHere is Open for the checkout that the program runs in.
+func OpenHere(progress io.Writer) (Cache, error) {
+	root, err := checkout.Root()
+	if err != nil {
+		return Cache{}, err
+	}
+	return Open(root, progress)
 }
 
 // ForLinux returns the same cache, giving programs that run in containers.

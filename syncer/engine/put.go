@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 )
 
@@ -115,10 +116,9 @@ func Hash[V any](value V) string {
 // Unmoved returns labels as they would be on the first shard. A digest of those outlasts a move, which would otherwise
 // cost a second write to each object.
 func Unmoved(labels map[string]string) map[string]string {
-	const first = "0"
-	if shard, ok := labels[keys.Shard]; ok && shard != first {
+	if shard, ok := labels[keys.Shard]; ok && shard != names.FirstShard {
 		labels = maps.Clone(labels)
-		labels[keys.Shard] = first
+		labels[keys.Shard] = names.FirstShard
 	}
 	return labels
 }

@@ -79,7 +79,7 @@ func RepoRoot() string {
 }
 
 func controlPlane(ctx context.Context) (envtest.ControlPlane, error) {
-	cache, err := parts.Open(RepoRoot(), os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	if err != nil {
 		return envtest.ControlPlane{}, err
 	}

@@ -17,7 +17,6 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/report"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/rig"
@@ -136,11 +135,7 @@ func runSandboxed(ctx context.Context, args []string) (err error) {
 }
 
 func (b *bench) obtain(ctx context.Context) error {
-	root, err := checkout.Root()
-	if err != nil {
-		return err
-	}
-	cache, err := parts.Open(root, os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
@@ -51,11 +50,7 @@ func newRunner(o options) (runner, error) {
 	if o.procs < 0 {
 		return runner{}, fmt.Errorf("procs %d: want at least 1", o.procs)
 	}
-	root, err := checkout.Root()
-	if err != nil {
-		return runner{}, err
-	}
-	cache, err := parts.Open(root, os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	if err != nil {
 		return runner{}, err
 	}

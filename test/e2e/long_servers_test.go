@@ -14,7 +14,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
 // hub is where the tests run, and where pods reach the servers that they start.
@@ -48,7 +47,7 @@ func serve(t *testing.T, port, program string, args ...string) func() {
 }
 
 func partsCache(g *WithT) parts.Cache {
-	cache, err := parts.Open(apiserver.RepoRoot(), os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	g.Expect(err).NotTo(HaveOccurred())
 	return cache
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
 var tenant = workload.Tenant{Namespace: "team", Cluster: "demo"}
@@ -41,7 +40,7 @@ func newMember(t *testing.T) *member {
 }
 
 func (m *member) command(flags ...string) (cmd *exec.Cmd, url string) {
-	cache, err := parts.Open(apiserver.RepoRoot(), os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	m.Expect(err).NotTo(HaveOccurred())
 	program, err := cache.Program(m.t.Context(), parts.Etcd, "etcd")
 	m.Expect(err).NotTo(HaveOccurred())

@@ -20,7 +20,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
 // TestRealProgramsAcceptTheirFlagsAndFiles runs each container's command as a process, with its Secret as a folder and
@@ -105,7 +104,7 @@ func (h host) run(component string, part parts.Part) func() {
 		args = append(args, "--bind-address=127.0.0.1")
 	}
 
-	cache, err := parts.Open(apiserver.RepoRoot(), os.Stderr)
+	cache, err := parts.OpenHere(os.Stderr)
 	h.Expect(err).NotTo(HaveOccurred())
 	program, err := cache.Program(h.ctx, part, container.Command[0])
 	h.Expect(err).NotTo(HaveOccurred())
