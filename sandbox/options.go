@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
 // DefaultDomain is the super cluster's DNS domain when none is asked for.
@@ -19,6 +20,8 @@ type Options struct {
 	Domain string
 	// Bare leaves out Cluster API and the provider.
 	Bare bool
+	// Targets is how many further clusters are to run. Those that already do stay.
+	Targets int
 }
 
 // forNew returns the settings of a new sandbox.
@@ -26,6 +29,9 @@ func (o Options) forNew() (state.Settings, error) {
 	settings := state.Settings{Driver: cmp.Or(o.Driver, DefaultDriver), Domain: cmp.Or(o.Domain, DefaultDomain)}
 	if problems := validation.IsDNS1123Subdomain(settings.Domain); len(problems) > 0 {
 		return state.Settings{}, fmt.Errorf("--domain %q: %s", o.Domain, strings.Join(problems, "; "))
+	}
+	if o.Targets < 0 || o.Targets > len(topology.Targets) {
+		return state.Settings{}, fmt.Errorf("--targets %d: a sandbox has from 0 to %d", o.Targets, len(topology.Targets))
 	}
 	return settings, nil
 }

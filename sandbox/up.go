@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -12,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/keeper"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kind"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
@@ -65,7 +66,7 @@ func (s Sandbox) Up(ctx context.Context, o Options) error {
 	}
 	ctx, stop := s.whileUp(ctx)
 	defer stop()
-	for _, step := range a.steps(o.Bare) {
+	for _, step := range append(a.steps(o.Bare), a.targetSteps(o)...) {
 		announce(step.title)
 		if err := step.run(ctx); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
@@ -79,12 +80,8 @@ func (s Sandbox) Up(ctx context.Context, o Options) error {
 }
 
 func (s Sandbox) plan(o Options) (a *ascent, running bool, err error) {
-	root, err := checkout.Root()
-	if err != nil {
-		return nil, false, err
-	}
 	a = &ascent{Sandbox: s}
-	if a.cache, err = parts.Open(root, s.Progress); err != nil {
+	if a.cache, err = parts.OpenHere(s.Progress); err != nil {
 		return nil, false, err
 	}
 	a.installer = install.Installer{Dir: s.Dir, Cache: a.cache}
@@ -101,6 +98,9 @@ func (s Sandbox) plan(o Options) (a *ascent, running bool, err error) {
 		if err := o.agreeWith(a.settings); err != nil {
 			return nil, false, err
 		}
+	}
+	if o.Targets > 0 && a.settings.Driver == kind.Name {
+		return nil, false, errors.New("--targets needs the local driver")
 	}
 	a.driver, err = s.driver(a.settings.Driver)
 	return a, running, err

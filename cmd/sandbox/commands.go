@@ -69,6 +69,7 @@ func upCommand(s *sandbox.Sandbox) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return s.Up(cmd.Context(), o) },
 	}
 	up.Flags().BoolVar(&o.Bare, "bare", false, "install neither Cluster API nor the provider")
+	up.Flags().IntVar(&o.Targets, "targets", 0, "also run this many further clusters, each a Target that the shipped profiles allow")
 	up.Flags().StringVar(&o.Domain, "domain", "", "the super cluster's DNS domain (default "+sandbox.DefaultDomain+")")
 	up.Flags().StringVar(&o.Driver, "driver", "",
 		"local (Linux namespaces) or kind (Docker; untested) (default "+sandbox.DefaultDriver+")")

@@ -4,6 +4,7 @@ package configure
 import (
 	"bytes"
 	"embed"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -24,7 +25,14 @@ var templates = template.Must(template.ParseFS(files, "templates/*"))
 type Cluster struct {
 	Dir    state.Dir
 	Domain string
+	// Target is empty for the super cluster.
+	Target string
 }
+
+// Config returns the path of one of the cluster's own files.
+func (c Cluster) Config(name string) string { return c.Dir.Config(c.layout().Own(name)) }
+
+func (c Cluster) layout() topology.Cluster { return topology.Named(c.Target) }
 
 // values is what a template sees.
 type values struct {
@@ -48,27 +56,40 @@ func (c Cluster) Write(hostEndpoint string) error {
 	if err := os.MkdirAll(c.Dir.Inside(), 0o700); err != nil {
 		return err
 	}
-	type file struct {
-		path, template string
-		node           topology.Node
-	}
-	all := []file{
+	err := c.writeFiles([]file{
 		{path: ExecResolvConf(c.Dir), template: "exec-resolv.conf"},
 		{path: c.Dir.Config("resolv.conf"), template: "node-resolv.conf"},
 		{path: c.Dir.Config("Corefile"), template: "outside.Corefile"},
 		{path: c.Dir.Config("registries/_default/hosts.toml"), template: "hosts.toml"},
-		{path: c.Dir.Config("kube-proxy.yaml"), template: "kube-proxy.yaml"},
 		{path: CellImage(c.Dir) + "/containerd.d/sandbox.toml", template: "unprivileged-containerd.toml"},
 		{path: CellImage(c.Dir) + "/kubelet.d/sandbox.conf", template: "cell-kubelet.yaml"},
 		{path: CellImage(c.Dir) + "/kube-proxy.d/sandbox.yaml", template: "unprivileged-kube-proxy.yaml"},
+	})
+	for _, layout := range topology.Clusters {
+		c.Target = layout.Name
+		err = errors.Join(err, c.writeFiles(c.nodeFiles()), c.writeCredentials(hostEndpoint))
 	}
-	for _, node := range topology.Nodes {
+	return err
+}
+
+type file struct {
+	path, template string
+	node           topology.Node
+}
+
+func (c Cluster) nodeFiles() []file {
+	all := []file{{path: c.Config("kube-proxy.yaml"), template: "kube-proxy.yaml"}}
+	for _, node := range c.layout().Nodes {
 		all = append(all,
-			file{c.Dir.Config(node.Name + "/containerd.toml"), "containerd.toml", node},
-			file{c.Dir.Config(node.Name + "/kubelet.yaml"), "kubelet.yaml", node},
-			file{c.Dir.Config(node.Name + "/cni/10-sandbox.conflist"), "cni.json", node},
+			file{c.Config(node.Name + "/containerd.toml"), "containerd.toml", node},
+			file{c.Config(node.Name + "/kubelet.yaml"), "kubelet.yaml", node},
+			file{c.Config(node.Name + "/cni/10-sandbox.conflist"), "cni.json", node},
 		)
 	}
+	return all
+}
+
+func (c Cluster) writeFiles(all []file) error {
 	for _, f := range all {
 		content, err := c.render(f.template, f.node)
 		if err != nil {
@@ -78,10 +99,10 @@ func (c Cluster) Write(hostEndpoint string) error {
 			return err
 		}
 	}
-	return c.writeCredentials(hostEndpoint)
+	return nil
 }
 
-// Addons returns the manifests of cluster DNS and the default StorageClass.
+// Addons returns the manifests of the default StorageClass and, but for a target, of cluster DNS.
 func (c Cluster) Addons() ([]byte, error) {
 	return c.render("addons.yaml", topology.Node{})
 }
@@ -89,8 +110,8 @@ func (c Cluster) Addons() ([]byte, error) {
 func (c Cluster) render(name string, node topology.Node) ([]byte, error) {
 	var out bytes.Buffer
 	err := templates.ExecuteTemplate(&out, name, values{
-		Cluster: c, Node: node, Nodes: topology.Nodes,
-		Hub: topology.Hub, DNS: topology.DNS, Registry: topology.Registry, Pods: topology.Pods,
+		Cluster: c, Node: node, Nodes: c.layout().Nodes,
+		Hub: topology.Hub, DNS: topology.DNS, Registry: topology.Registry, Pods: c.layout().Pods,
 		PauseImage: images.Pause, CoreDNSImage: images.CoreDNS, Provisioner: storage.Name,
 	})
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
 // FrontProxyClient is the name under which the API server calls aggregated servers.
@@ -31,18 +30,16 @@ func (c Cluster) writeCredentials(hostEndpoint string) error {
 	if _, err := c.writeAuthority("front-proxy-ca", map[string]certs.Subject{FrontProxyClient: {Name: FrontProxyClient}}); err != nil {
 		return err
 	}
-	if err := c.writeCellCredentials(ca); err != nil {
-		return err
-	}
-	inside := topology.APIServer.String()
+	inside := c.layout().APIServer.String()
 	admin := certs.Subject{Name: "sandbox-admin", Groups: masters}
-	err = errors.Join(
-		c.writeSigningKey(),
-		c.writeKubeconfig(c.Dir.HostKubeconfig(), hostEndpoint, ca, admin),
-		c.writeKubeconfig(ExecKubeconfig(c.Dir), inside, ca, admin),
-	)
-	for name, subject := range clients() {
-		err = errors.Join(err, c.writeKubeconfig(c.Dir.Config(name+".kubeconfig"), inside, ca, subject))
+	if err = c.writeSigningKey(); c.Target != "" {
+		err = errors.Join(err, c.writeKubeconfig(c.Dir.TargetKubeconfig(c.Target), inside, ca, admin))
+	} else {
+		err = errors.Join(err, c.writeCellCredentials(ca),
+			c.writeKubeconfig(c.Dir.HostKubeconfig(), hostEndpoint, ca, admin), c.writeKubeconfig(ExecKubeconfig(c.Dir), inside, ca, admin))
+	}
+	for name, subject := range c.clients() {
+		err = errors.Join(err, c.writeKubeconfig(c.Config(name+".kubeconfig"), inside, ca, subject))
 	}
 	return err
 }
@@ -51,18 +48,18 @@ func (c Cluster) certificates() map[string]certs.Subject {
 	subjects := map[string]certs.Subject{
 		"kubelet-client": {Name: "kube-apiserver-kubelet-client", Groups: masters},
 		"kube-apiserver": {Name: "kube-apiserver", Hosts: []string{
-			"127.0.0.1", "localhost", topology.Hub.String(), topology.KubernetesService.String(),
+			"127.0.0.1", "localhost", c.layout().APIServer.Addr().String(), c.layout().Services.Addr().Next().String(),
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.Domain,
 		}},
 	}
-	for _, node := range topology.Nodes {
+	for _, node := range c.layout().Nodes {
 		subjects[node.Name] = certs.Subject{Name: node.Name, Hosts: []string{node.Name, node.IP.String()}}
 	}
 	return subjects
 }
 
 // clients names each component as Kubernetes' built-in roles expect.
-func clients() map[string]certs.Subject {
+func (c Cluster) clients() map[string]certs.Subject {
 	subjects := map[string]certs.Subject{
 		"hub":                     {Name: "sandbox-hub", Groups: masters},
 		"enforcer":                {Name: "sandbox-enforcer", Groups: masters},
@@ -70,7 +67,7 @@ func clients() map[string]certs.Subject {
 		"kube-scheduler":          {Name: "system:kube-scheduler"},
 		"kube-proxy":              {Name: "system:kube-proxy"},
 	}
-	for _, node := range topology.Nodes {
+	for _, node := range c.layout().Nodes {
 		subjects[node.Name] = certs.Subject{Name: "system:node:" + node.Name, Groups: []string{"system:nodes"}}
 	}
 	return subjects
@@ -95,8 +92,8 @@ func (c Cluster) writeAuthority(name string, issued map[string]certs.Subject) (*
 
 func (c Cluster) writePair(name string, pair certs.Pair) error {
 	return errors.Join(
-		os.WriteFile(c.Dir.Config(name+".crt"), pair.Cert, 0o644),
-		os.WriteFile(c.Dir.Config(name+".key"), pair.Key, 0o600),
+		os.WriteFile(c.Config(name+".crt"), pair.Cert, 0o644),
+		os.WriteFile(c.Config(name+".key"), pair.Key, 0o600),
 	)
 }
 
@@ -110,7 +107,7 @@ func (c Cluster) writeSigningKey() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(c.Dir.Config("service-account.key"), encoded, 0o600)
+	return os.WriteFile(c.Config("service-account.key"), encoded, 0o600)
 }
 
 func (c Cluster) writeKubeconfig(path, endpoint string, ca *certs.Authority, subject certs.Subject) error {
@@ -118,7 +115,7 @@ func (c Cluster) writeKubeconfig(path, endpoint string, ca *certs.Authority, sub
 	if err != nil {
 		return err
 	}
-	name := "sandbox-" + c.Dir.Name()
+	name := c.layout().Own("sandbox-" + c.Dir.Name())
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + endpoint, CertificateAuthorityData: ca.Cert}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},

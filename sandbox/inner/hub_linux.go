@@ -5,17 +5,16 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/loopback"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/registry"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/storage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/supervise"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/userns"
@@ -24,7 +23,7 @@ import (
 // Namespaces are the clone flags with which the hub and each node are started.
 const Namespaces = syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS
 
-// Hub runs the control plane, the registry, the provisioner, the nodes and the local cloud, until its standard input
+// Hub runs the control planes, the registry, the provisioner, the nodes and the local cloud, until its standard input
 // ends. nodeCommand returns the command that calls Node, and cloudCommand calls Cloud.
 func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []string, cloudCommand []string) error {
 	if err := userns.Confined(); err != nil {
@@ -38,27 +37,31 @@ func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []s
 	if err := serve(dir); err != nil {
 		return err
 	}
-	cluster, err := kube.Connect(dir.Config("hub.kubeconfig"))
-	if err != nil {
-		return err
-	}
-
 	settings, err := dir.Settings()
 	if err != nil {
 		return err
 	}
-	daemons := controlPlane(dir, settings.Domain, cluster)
-	daemons = append(daemons, supervise.Daemon{Name: "cloud", Command: cloudCommand})
-	for _, node := range topology.Nodes {
-		daemons = append(daemons, supervise.Daemon{
-			Name: node.Name, Command: nodeCommand(node), Namespaces: Namespaces,
-			Started: func(pid int) error { return plugIn(node, pid) },
-		})
+	daemons := []supervise.Daemon{
+		{Name: "resolver", Command: []string{"coredns", "-conf", dir.Config("Corefile")}},
+		{Name: "cloud", Command: cloudCommand},
 	}
-	provisioner := &storage.Provisioner{Dir: dir.Inside("volumes")}
 	group, ctx := errgroup.WithContext(ctx)
+	for _, layout := range topology.Clusters {
+		p, err := newPlane(dir, settings.Domain, layout)
+		if err != nil {
+			return err
+		}
+		own := p.daemons()
+		for _, node := range p.Nodes {
+			own = append(own, supervise.Daemon{
+				Name: node.Name, Command: nodeCommand(node), Namespaces: Namespaces,
+				Started: func(pid int) error { return plugIn(node, pid) },
+			})
+		}
+		daemons = append(daemons, p.whenWanted(own)...)
+		group.Go(func() error { return p.provision(ctx) })
+	}
 	group.Go(func() error { return supervise.Run(ctx, dir.Logs(), daemons) })
-	group.Go(func() error { return cluster.RunController(ctx, provisioner.SetUp) })
 	return group.Wait()
 }
 
@@ -77,13 +80,14 @@ func setUpHub(dir state.Dir) error {
 	if err := mountKernel(); err != nil {
 		return err
 	}
-	if err := setUpBridge(); err != nil {
+	if err := setUpBridges(); err != nil {
 		return err
 	}
 	return dir.Hub().Claim()
 }
 
-// serve starts the registry and the far end of the host's connections. They last as long as the process.
+// serve starts the registry, the switch for partitions and the far end of the host's connections.
+// They last as long as the process.
 func serve(dir state.Dir) error {
 	relay, err := net.Listen("unix", dir.RelaySocket())
 	if err != nil {
@@ -91,11 +95,13 @@ func serve(dir state.Dir) error {
 	}
 	go loopback.Answer(relay)
 
-	pulls, err := net.Listen("tcp", topology.Registry.String())
-	if err != nil {
-		return err
+	for address, handler := range map[netip.AddrPort]http.Handler{topology.Registry: registry.Store(dir.Images()), topology.Partitions: partitions()} {
+		listener, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return err
+		}
+		server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+		go func() { _ = server.Serve(listener) }()
 	}
-	server := &http.Server{Handler: registry.Store(dir.Images()), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(pulls) }()
 	return nil
 }

@@ -2,6 +2,7 @@ package inner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -15,26 +16,32 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-const (
-	bridgeName = "bridge0"
-	uplinkName = "eth0"
-)
+const uplinkName = "eth0"
 
-// setUpBridge gives the hub its routes. It has no default route, and no link leaves the sandbox.
-func setUpBridge() error {
-	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
-	bridge.Name = bridgeName
-	// Without an address of its own, a bridge takes a new one as ports are added, and the nodes lose sight of it.
-	bridge.HardwareAddr = net.HardwareAddr{0x02, 0, 0, 0, 0, 1}
-	if err := netlink.LinkAdd(bridge); err != nil {
-		return fmt.Errorf("creating a bridge: %w", err)
+// bridgeOf fits into the 15 characters that a link's name may have.
+func bridgeOf(c topology.Cluster) string { return c.Own("br0") }
+
+// setUpBridges gives the hub its routes. It has no default route, and no link leaves the sandbox.
+func setUpBridges() error {
+	for i, c := range topology.Clusters {
+		bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
+		bridge.Name = bridgeOf(c)
+		// Without an address of its own, a bridge takes a new one as ports are added, and the nodes lose sight of it.
+		bridge.HardwareAddr = net.HardwareAddr{0x02, 0, 0, 0, byte(i), 1}
+		if err := netlink.LinkAdd(bridge); err != nil {
+			return fmt.Errorf("creating a bridge: %w", err)
+		}
+		// The hub has no kube-proxy, so it borrows a node's.
+		routes := map[netip.Prefix]netip.Addr{c.Services: c.Nodes[0].IP}
+		for _, node := range c.Nodes {
+			routes[node.Pods] = node.IP
+		}
+		if err := errors.Join(setUpLink(bridge, netip.PrefixFrom(c.APIServer.Addr(), c.Hosts.Bits()), routes), forward(bridge.Name)); err != nil {
+			return err
+		}
 	}
-	// The hub has no kube-proxy, so it borrows a node's.
-	routes := map[netip.Prefix]netip.Addr{topology.Services: topology.Nodes[0].IP}
-	for _, node := range topology.Nodes {
-		routes[node.Pods] = node.IP
-	}
-	if err := setUpLink(bridge, netip.PrefixFrom(topology.Hub, topology.Hosts.Bits()), routes); err != nil {
+	bridge, err := netlink.LinkByName(bridgeOf(topology.Super))
+	if err != nil {
 		return err
 	}
 	for _, address := range []netip.Addr{topology.Metadata.Addr(), topology.Outside} {
@@ -42,21 +49,21 @@ func setUpBridge() error {
 			return fmt.Errorf("adding the address %s: %w", address, err)
 		}
 	}
-	return forward(bridgeName)
+	return nil
 }
 
 // plugIn joins the network namespace of a process to the bridge.
 func plugIn(node topology.Node, pid int) error {
-	bridge, err := netlink.LinkByName(bridgeName)
+	bridge, err := netlink.LinkByName(bridgeOf(topology.Named(node.Target)))
 	if err != nil {
 		return err
 	}
 	// The link of a node that has just ended goes away only some time later.
-	if old, err := netlink.LinkByName(node.Name); err == nil {
+	if old, err := netlink.LinkByName(node.ID()); err == nil {
 		_ = netlink.LinkDel(old)
 	}
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.MasterIndex, attrs.Flags = node.Name, bridge.Attrs().Index, net.FlagUp
+	attrs.Name, attrs.MasterIndex, attrs.Flags = node.ID(), bridge.Attrs().Index, net.FlagUp
 	veth := netlink.NewVeth(attrs)
 	veth.PeerName, veth.PeerNamespace = uplinkName, netlink.NsPid(pid)
 	if err := netlink.LinkAdd(veth); err != nil {
@@ -74,13 +81,14 @@ func setUpNodeNetwork(ctx context.Context, node topology.Node) error {
 	if err != nil {
 		return err
 	}
-	routes := map[netip.Prefix]netip.Addr{netip.PrefixFrom(netip.IPv4Unspecified(), 0): topology.Hub}
-	for _, other := range topology.Nodes {
+	own := topology.Named(node.Target)
+	routes := map[netip.Prefix]netip.Addr{netip.PrefixFrom(netip.IPv4Unspecified(), 0): own.APIServer.Addr()}
+	for _, other := range own.Nodes {
 		if other != node {
 			routes[other.Pods] = other.IP
 		}
 	}
-	if err := setUpLink(uplink, netip.PrefixFrom(node.IP, topology.Hosts.Bits()), routes); err != nil {
+	if err := setUpLink(uplink, netip.PrefixFrom(node.IP, own.Hosts.Bits()), routes); err != nil {
 		return err
 	}
 	if err := forward(uplinkName); err != nil {
@@ -103,14 +111,18 @@ func forward(link string) error {
 // the rate of those answers. It also catches a cluster IP that this kube-proxy does not know, which would circle until
 // it expired, or in a cell lead to a Service that a real VPC has no route for.
 func refuseOutside(ctx context.Context) error {
+	inside := fmt.Sprint(topology.Cells, ",", topology.Outside)
+	for _, c := range topology.Clusters {
+		inside += fmt.Sprint(",", c.Hosts, ",", c.Pods)
+	}
 	return restoreRules(ctx, fmt.Sprintf(`*filter
 :SANDBOX-OUTSIDE - [0:0]
--A SANDBOX-OUTSIDE -d %s,%s,%s,%s -j RETURN
+-A SANDBOX-OUTSIDE -d %s -j RETURN
 -A SANDBOX-OUTSIDE -p tcp -j REJECT --reject-with tcp-reset
 -A SANDBOX-OUTSIDE -j REJECT --reject-with icmp-net-unreachable
 -A FORWARD -j SANDBOX-OUTSIDE
 COMMIT
-`, topology.Hosts, topology.Pods, topology.Cells, topology.Outside))
+`, inside))
 }
 
 func restoreRules(ctx context.Context, rules string) error {

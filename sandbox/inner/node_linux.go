@@ -4,6 +4,7 @@ import (
 	"context"
 	"syscall"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/configure"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/supervise"
@@ -22,28 +23,29 @@ func Node(ctx context.Context, dir state.Dir, node topology.Node) error {
 	if err := mountKernel(); err != nil {
 		return err
 	}
-	if err := mountNodeFiles(dir, dir.Inside(node.Name)); err != nil {
+	if err := mountNodeFiles(dir, dir.Inside(node.ID())); err != nil {
 		return err
 	}
 	if err := setUpNodeNetwork(ctx, node); err != nil {
 		return err
 	}
-	kubeconfig := dir.Config(node.Name + ".kubeconfig")
+	files := configure.Cluster{Dir: dir, Target: node.Target}
+	kubeconfig := files.Config(node.Name + ".kubeconfig")
 	cluster, err := kube.Connect(kubeconfig)
 	if err != nil {
 		return err
 	}
 	hasAddress := func(ctx context.Context) error { return cluster.WaitForNodeAddress(ctx, node.Name) }
 	return supervise.Run(ctx, dir.Logs(), []supervise.Daemon{
-		{Name: node.Name + "-containerd", Command: []string{"containerd", "--config", dir.Config(node.Name + "/containerd.toml")}},
-		{Name: node.Name + "-kubelet", After: cluster.WaitForAPIServer, Command: []string{
-			"kubelet", "--config", dir.Config(node.Name + "/kubelet.yaml"), "--kubeconfig", kubeconfig, "--node-ip", node.IP.String(),
+		{Name: node.ID() + "-containerd", Command: []string{"containerd", "--config", files.Config(node.Name + "/containerd.toml")}},
+		{Name: node.ID() + "-kubelet", After: cluster.WaitForAPIServer, Command: []string{
+			"kubelet", "--config", files.Config(node.Name + "/kubelet.yaml"), "--kubeconfig", kubeconfig, "--node-ip", node.IP.String(),
 		}},
 		// Started before its Node has an address, it backs off for seconds.
-		{Name: node.Name + "-kube-proxy", After: hasAddress, Command: []string{"kube-proxy", "--config", dir.Config("kube-proxy.yaml")}},
-		{Name: node.Name + "-enforcer", After: hasAddress, Command: []string{
-			"enforcer", "--kubeconfig", dir.Config("enforcer.kubeconfig"), "--node", node.Name,
-			"--services", topology.Services.String(), "--socket", dir.EnforcerSocket(node.Name),
+		{Name: node.ID() + "-kube-proxy", After: hasAddress, Command: []string{"kube-proxy", "--config", files.Config("kube-proxy.yaml")}},
+		{Name: node.ID() + "-enforcer", After: hasAddress, Command: []string{
+			"enforcer", "--kubeconfig", files.Config("enforcer.kubeconfig"), "--node", node.Name,
+			"--services", topology.Named(node.Target).Services.String(), "--socket", dir.EnforcerSocket(node.ID()),
 		}},
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
@@ -52,7 +53,11 @@ func (c *Client) RunController(ctx context.Context, setUp func(manager.Manager) 
 	if err := c.WaitForAPIServer(ctx); err != nil {
 		return err
 	}
-	m, err := manager.New(c.config, manager.Options{Metrics: metrics.Options{BindAddress: "0"}})
+	m, err := manager.New(c.config, manager.Options{
+		Metrics: metrics.Options{BindAddress: "0"},
+		// The hub runs the same controllers for each cluster.
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return err
 	}

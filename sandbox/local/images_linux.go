@@ -61,10 +61,10 @@ func (d Driver) Load(ctx context.Context, images []ociimage.Image) error {
 
 func (d Driver) refresh(ctx context.Context, images []ociimage.Image) error {
 	var group errgroup.Group
-	for _, node := range topology.Nodes {
+	for _, node := range topology.AllNodes() {
 		group.Go(func() error {
 			if err := d.refreshNode(ctx, node, images); err != nil {
-				return fmt.Errorf("updating the images of %s: %w", node.Name, err)
+				return fmt.Errorf("updating the images of %s: %w", node.ID(), err)
 			}
 			return nil
 		})
@@ -74,9 +74,9 @@ func (d Driver) refresh(ctx context.Context, images []ociimage.Image) error {
 
 // refreshNode pulls again what the node has an older version of, which imagePullPolicy IfNotPresent never would.
 func (d Driver) refreshNode(ctx context.Context, node topology.Node, images []ociimage.Image) error {
-	socket := d.Dir.RuntimeSocket(node.Name)
+	socket := d.Dir.RuntimeSocket(node.ID())
 	if _, err := os.Stat(socket); errors.Is(err, fs.ErrNotExist) {
-		return nil // The node is booting, and has no images yet.
+		return nil // The node is booting or dormant, and has no images yet.
 	}
 	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {

@@ -34,7 +34,7 @@ func (d Driver) Play(ctx context.Context, role string, args []string) error {
 	case keeper.Role:
 		return d.keep(ctx)
 	case hubRole:
-		node := func(n topology.Node) []string { return keeper.Command(d.Dir, nodeRole, n.Name) }
+		node := func(n topology.Node) []string { return keeper.Command(d.Dir, nodeRole, n.ID()) }
 		return inner.Hub(ctx, d.Dir, node, keeper.Command(d.Dir, cloudRole))
 	case cloudRole:
 		return inner.Cloud(ctx, d.Dir, keeper.Command(d.Dir, machineRole))
@@ -43,8 +43,8 @@ func (d Driver) Play(ctx context.Context, role string, args []string) error {
 	case enterRole:
 		return d.enterAsUser(args)
 	case nodeRole:
-		for _, node := range topology.Nodes {
-			if len(args) == 1 && args[0] == node.Name {
+		for _, node := range topology.AllNodes() {
+			if len(args) == 1 && args[0] == node.ID() {
 				return inner.Node(ctx, d.Dir, node)
 			}
 		}

@@ -114,3 +114,9 @@ func (d Dir) Machines() string { return d.Inside("machines") }
 
 // RelaySocket is where the host asks for a connection to an address inside.
 func (d Dir) RelaySocket() string { return d.Inside("relay.sock") }
+
+// TargetWanted exists once a target is to run.
+func (d Dir) TargetWanted(name string) string { return d.Join("targets", name) }
+
+// TargetKubeconfig is that of a target's admin, for the sandbox's own network.
+func (d Dir) TargetKubeconfig(name string) string { return d.Join(name + ".kubeconfig") }

@@ -28,6 +28,8 @@ var (
 	Cloud = netip.AddrPortFrom(Hub, 4443)
 	// CloudControl is where the same cloud listens without TLS, for tests that use its ec2.ControlPath.
 	CloudControl = netip.AddrPortFrom(Hub, 4480)
+	// Partitions is where a PUT of /NAME cuts that target off from the super cluster, and a DELETE mends that.
+	Partitions = netip.AddrPortFrom(Hub, 4490)
 	// Metadata is where a machine of the local cloud finds its metadata service. The hub has this address too.
 	Metadata = netip.MustParseAddrPort("10.200.0.2:80")
 	// Outside is an address of the hub's that is not private, and so stands for the internet. It is one for documentation.
@@ -38,14 +40,19 @@ var (
 	DNS = netip.MustParseAddr("10.112.0.53")
 )
 
-// Node is a node of the super cluster.
+// Node is a machine with a kubelet.
 type Node struct {
 	Name string
 	IP   netip.Addr
 	Pods netip.Prefix
+	// Target names the node's cluster, unless that is the super cluster.
+	Target string
 }
 
-// Nodes lists the nodes that have a kubelet. The cell node is not one of them.
+// ID tells the node from those of the other clusters, which use the same names.
+func (n Node) ID() string { return Cluster{Name: n.Target}.Own(n.Name) }
+
+// Nodes lists the super cluster's nodes that have a kubelet. The cell node is not one of them.
 var Nodes = []Node{
 	{Name: "node-1", IP: netip.MustParseAddr("10.200.0.11"), Pods: netip.MustParsePrefix("10.244.0.0/22")},
 	{Name: "node-2", IP: netip.MustParseAddr("10.200.0.12"), Pods: netip.MustParsePrefix("10.244.4.0/22")},

@@ -75,11 +75,11 @@ func TestNoRouteLeadsOut(t *testing.T) {
 	g := up(t)
 	routes, err := inside("ip", "-4", "route", "show")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(strings.Split(routes, "\n")).To(HaveEach(MatchRegexp(`^10\.\S+/(16|22|24) .*dev bridge0`)))
+	g.Expect(strings.Split(routes, "\n")).To(HaveEach(MatchRegexp(`^10\.\S+/(16|22|24) .*dev (target-\d-)?br0`)))
 
 	links, err := inside("ip", "-oneline", "link", "show", "up")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(strings.Split(links, "\n")).To(HaveEach(MatchRegexp(`^\d+: (lo|bridge0|node-\d@if\d+):`)))
+	g.Expect(strings.Split(links, "\n")).To(HaveEach(MatchRegexp(`^\d+: (lo|(target-\d-)?(br0|node-\d@if\d+)):`)))
 }
 
 func TestTheNodesResolverDeniesEveryName(t *testing.T) {

@@ -6,6 +6,7 @@ metadata:
     storageclass.kubernetes.io/is-default-class: "true"
 provisioner: {{.Provisioner}}
 volumeBindingMode: WaitForFirstConsumer
+{{- if not .Target}}
 ---
 apiVersion: v1
 kind: Service
@@ -90,3 +91,4 @@ spec:
       volumes:
       - name: config
         configMap: {name: coredns}
+{{- end}}

@@ -3,7 +3,7 @@ kind: KubeProxyConfiguration
 mode: iptables
 clusterCIDR: {{.Pods}}
 clientConnection:
-  kubeconfig: {{.Dir.Config "kube-proxy.kubeconfig"}}
+  kubeconfig: {{.Config "kube-proxy.kubeconfig"}}
 iptables:
   minSyncPeriod: 200ms
 {{template "unprivileged-kube-proxy.yaml" .}}

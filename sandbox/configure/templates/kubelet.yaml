@@ -1,12 +1,12 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: unix://{{.Dir.RuntimeSocket .Node.Name}}
-tlsCertFile: {{.Dir.Config .Node.Name}}.crt
-tlsPrivateKeyFile: {{.Dir.Config .Node.Name}}.key
+containerRuntimeEndpoint: unix://{{.Dir.RuntimeSocket .Node.ID}}
+tlsCertFile: {{.Config .Node.Name}}.crt
+tlsPrivateKeyFile: {{.Config .Node.Name}}.key
 authentication:
   anonymous: {enabled: false}
   webhook: {enabled: true}
-  x509: {clientCAFile: {{.Dir.Config "ca.crt"}}}
+  x509: {clientCAFile: {{.Config "ca.crt"}}}
 authorization: {mode: Webhook}
 clusterDNS: [{{.DNS}}]
 clusterDomain: "{{.Domain}}"
