@@ -46,6 +46,7 @@ func Run(ctx context.Context, args []string, o Options) int {
 		a.createCommand(), a.adoptCommand(), a.deleteCommand(), a.backupCommand(), a.restoreCommand(), a.rotateCommand(), a.sleepCommand(), a.wakeCommand())
 	addGroup(root, "Reach a tenant:", a.kubeconfigCommand(), a.connectCommand(), a.issuerCommand())
 	addGroup(root, "Look and troubleshoot:", a.listCommand(), a.describeCommand(), a.topCommand(), a.whyCommand(), a.whoseCommand(), a.doctorCommand())
+	addGroup(root, "Use other super clusters:", a.targetCommand())
 	root.AddCommand(a.versionCommand())
 	a.addCompletions(root)
 	root.SetFlagErrorFunc(usageError)

@@ -12,6 +12,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
 
 // journey is what both clusters know of a tenant's pod.
@@ -61,6 +62,9 @@ func (j *journey) steps() []step {
 		return append(steps, j.deletion())
 	}
 	way := []func() step{j.synced, j.scheduled, j.started, j.ready}
+	if j.target() != "" {
+		way = []func() step{j.inTarget, j.scheduled, j.started, j.ready}
+	}
 	if j.cell != nil {
 		way = slices.Insert(way, 2, j.launched)
 	}
@@ -70,6 +74,13 @@ func (j *journey) steps() []step {
 		}
 	}
 	return steps
+}
+
+// target returns the one that holds the pod, if any. The original's status then stands in for the copy's.
+func (j *journey) target() string { return remote.TrailOf(j.original).Holder() }
+
+func (j *journey) inTarget() step {
+	return step{"Placed", done, "The target " + j.target() + " holds it"}
 }
 
 func (j *journey) deletion() step {

@@ -99,6 +99,10 @@ func (a *app) readOriginal(ctx context.Context, super client.Client, j *journey,
 }
 
 func (j *journey) readBelow(ctx context.Context, super client.Reader) (err error) {
+	if j.target() != "" {
+		j.below, j.warningBelow = j.original, j.warningAbove
+		return nil
+	}
 	share, pod := &j.tenant.share, &corev1.Pod{}
 	namespace := mapping.Tenant{Name: share.Name, ID: share.Spec.TenantID}.Namespace(j.original.Namespace)
 	if err := super.Get(ctx, client.ObjectKey{Namespace: namespace, Name: j.original.Name}, pod); err != nil {

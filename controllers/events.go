@@ -45,7 +45,7 @@ type ReadinessEvents struct {
 // Start implements manager.Runnable.
 func (r ReadinessEvents) Start(ctx context.Context) error {
 	for _, kind := range []conditioned{
-		&infrav1.NestedCluster{}, &infrav1.CellClass{}, &controlplanev1.NestedControlPlane{}, &controlplanev1.NestedBackup{},
+		&infrav1.NestedCluster{}, &infrav1.CellClass{}, &infrav1.Target{}, &controlplanev1.NestedControlPlane{}, &controlplanev1.NestedBackup{},
 		&controlplanev1.NestedEtcd{}, &controlplanev1.NestedAPIServer{}, &controlplanev1.NestedControllerManager{}, &controlplanev1.NestedScheduler{},
 	} {
 		informer, err := r.Cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))

@@ -28,6 +28,7 @@ var (
 	planeCondition  = byTenant("nested_control_plane_condition", "A NestedControlPlane's Available, Ready or BackedUp: 1 if it is true.", "type", "reason")
 	expiry          = byTenant("nested_certificate_expiration_timestamp_seconds", "When the first CA, or the first component's certificate, expires.", "of")
 	lastBackup      = byTenant("nested_backup_last_success_timestamp_seconds", "When the newest backup was completed.")
+	targetCondition = prometheus.NewDesc("nested_target_condition", "A Target's condition: 1 if it is true.", []string{"target", "type", "reason"}, nil)
 	backupScheduled = byTenant("nested_backup_last_schedule_timestamp_seconds", "When the schedule last asked for a backup.")
 )
 
@@ -40,7 +41,7 @@ type Metrics struct {
 
 // Describe implements prometheus.Collector.
 func (Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{tenantCondition, tenantPods, planeCondition, expiry, lastBackup, backupScheduled} {
+	for _, desc := range []*prometheus.Desc{tenantCondition, tenantPods, planeCondition, expiry, lastBackup, backupScheduled, targetCondition} {
 		out <- desc
 	}
 }
@@ -52,10 +53,16 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	var clusters clusterv1.ClusterList
 	var shares infrav1.NestedClusterList
 	var planes controlplanev1.NestedControlPlaneList
-	for _, list := range []client.ObjectList{&clusters, &shares, &planes} {
+	var targets infrav1.TargetList
+	for _, list := range []client.ObjectList{&clusters, &shares, &planes, &targets} {
 		if err := m.Cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			out <- prometheus.NewInvalidMetric(tenantCondition, err)
 			return
+		}
+	}
+	for i := range targets.Items {
+		for _, c := range targets.Items[i].Status.Conditions {
+			scrape{out, targets.Items[i].Name}.condition(targetCondition, c)
 		}
 	}
 	for i := range shares.Items {
@@ -81,7 +88,7 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// scrape is that of one tenant.
+// scrape is that of one tenant, or one target.
 type scrape struct {
 	out    chan<- prometheus.Metric
 	tenant string

@@ -26,7 +26,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/targets"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
@@ -92,44 +94,44 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 	survey := reach.NewSurvey(mgr)
 	survey.Changed = func(reach.Cluster, reach.Cluster) {
 		for _, t := range sync.Tenants() {
-			t.Enqueue(fence.BoundaryKey)
+			t.EnqueueEverywhere(fence.BoundaryKey)
 		}
 	}
 	o.Webhook.Revoke = directory.Revoke
-	builtin := o.kinds()
+	builtin, inTarget := o.kinds()
+	sync.TargetKinds = func(s engine.Settings) []engine.Kind {
+		fences := fence.Kinds(fence.Super{Live: s.Target.Link, Survey: survey})
+		return slices.Concat(inTarget, fences, []engine.Kind{pod.Compliance(), targets.Presence()})
+	}
+	links := &targets.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
 	registry := &tenants.Registry{
 		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
-		Survey: survey, Probe: &fence.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial},
+		LoadTargets: links.Load, Survey: survey, Probe: &fence.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial},
 		Kinds: func(s engine.Settings) []engine.Kind {
 			fences := fence.Kinds(fence.Super{Live: live, Survey: survey})
-			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance()}, custom.Kinds(s.Policy.CustomKinds))
+			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance(), roster.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
 		},
 	}
 	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
-	return errors.Join(mgr.Add(survey), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr))
+	return errors.Join(mgr.Add(survey), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
 }
 
-// kinds is everything that is synced for every tenant.
-func (o Options) kinds() []engine.Kind {
-	return slices.Concat(kinds.Storage, kinds.Network, []engine.Kind{
+// kinds is everything that is synced for every tenant, at home and in each target.
+func (o Options) kinds() (home, inTarget []engine.Kind) {
+	everywhere := []engine.Kind{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)}
+	home = slices.Concat(everywhere, kinds.Storage, kinds.Network, []engine.Kind{
 		// Down.
 		kinds.Namespaces,
 		kinds.ConfigMaps,
 		kinds.Secrets,
-		pod.Kind(o.HelperImage),
 		service.Kind,
-
 		// Up.
-		node.Kind(o.Agent),
 		kinds.Events,
 		kinds.ServiceCIDRs,
-
 		// What we keep on a tenant's behalf.
-		token.Pods,
-		pod.Fixtures,
 		pod.Bootstrap,
-		dns.Kind(o.DNSImage),
 		o.Webhook.Registration(),
 		metricsapi.Kind(o.Agent, o.Webhook.CAFile),
 	})
+	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Kind{service.Echoes, roster.Source, targets.Evictions})
 }

@@ -15,8 +15,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -35,15 +33,16 @@ type Options struct {
 	// Scope selects the NestedClusters that are served.
 	Scope daemon.Scope
 	TLS   daemon.TLS
+	// Namespace is the provider's. Without it, no target is served.
+	Namespace string
 }
 
 type agent struct {
 	callers *callers
-	super   corev1client.CoreV1Interface
+	home    *cluster
+	targets *targets
 	// live reads the super cluster's objects without a cache.
 	live client.Reader
-	// streams carries logs and upgraded connections to the super API server.
-	streams http.RoundTripper
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
 	// carried holds each tenant to its number of streams, scraped to its share of scrapes, and asked to that of all else.
@@ -53,7 +52,7 @@ type agent struct {
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.
 // Every replica serves, leader or not.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
-	a, err := newAgent(ctx, mgr, o.Scope)
+	a, err := newAgent(ctx, mgr, o)
 	if err != nil {
 		return err
 	}
@@ -86,24 +85,17 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	}))
 }
 
-func newAgent(ctx context.Context, mgr manager.Manager, scope daemon.Scope) (*agent, error) {
-	callers, err := newCallers(ctx, mgr.GetCache(), scope)
+func newAgent(ctx context.Context, mgr manager.Manager, o Options) (*agent, error) {
+	callers, err := newCallers(ctx, mgr.GetCache(), o.Scope)
 	if err != nil {
 		return nil, fmt.Errorf("watching NestedClusters: %w", err)
 	}
 	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.TenantProfile{}); err != nil {
 		return nil, fmt.Errorf("watching TenantProfiles: %w", err)
 	}
-	super, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
-	config := rest.CopyConfig(mgr.GetConfig())
-	// HTTP/2 cannot upgrade, and compression would hold back a log's lines.
-	config.NextProtos, config.DisableCompression = []string{"http/1.1"}, true
-	streams, err := rest.TransportFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return &agent{callers: callers, super: super, live: mgr.GetAPIReader(), streams: streams, scrapes: semaphore.NewWeighted(scrapesInAll)}, nil
+	home, err := newCluster(mgr.GetConfig())
+	return &agent{
+		callers: callers, home: home, targets: &targets{live: mgr.GetAPIReader(), namespace: o.Namespace},
+		live: mgr.GetAPIReader(), scrapes: semaphore.NewWeighted(scrapesInAll),
+	}, err
 }

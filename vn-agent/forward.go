@@ -42,11 +42,11 @@ func (a *agent) forward(to subresource) handler {
 		if container := r.PathValue("container"); container != "" {
 			query.Set("container", container)
 		}
-		target := a.super.RESTClient().Get().Namespace(pod.super.Namespace).Resource("pods").Name(pod.super.Name).SubResource(to.name).URL()
+		target := pod.in.api.RESTClient().Get().Namespace(pod.super.Namespace).Resource("pods").Name(pod.super.Name).SubResource(to.name).URL()
 		target.RawQuery = query.Encode()
 
 		proxy := httputil.ReverseProxy{
-			Transport:     a.streams,
+			Transport:     pod.in.streams,
 			FlushInterval: -1,
 			ErrorHandler:  writeError,
 			Rewrite: func(p *httputil.ProxyRequest) {

@@ -53,7 +53,7 @@ func (p tenantPod) view() corev1.Pod {
 			DeletionTimestamp: super.DeletionTimestamp, DeletionGracePeriodSeconds: super.DeletionGracePeriodSeconds,
 		},
 		Spec: corev1.PodSpec{
-			NodeName:       super.Spec.NodeName,
+			NodeName:       p.node(),
 			RestartPolicy:  super.Spec.RestartPolicy,
 			HostNetwork:    super.Spec.HostNetwork,
 			InitContainers: containerViews(super.Spec.InitContainers),

@@ -26,6 +26,7 @@ const nodeParameter = "node"
 // tenantPod is a super pod that is the copy of one of the caller's.
 type tenantPod struct {
 	super *corev1.Pod
+	in    *cluster
 	// namespace and uid are the original's.
 	namespace string
 	uid       types.UID
@@ -37,6 +38,9 @@ func ownedBy(caller mapping.Tenant, namespace string, pod *corev1.Pod) (tenantPo
 	owned := pod.Labels[keys.Tenant] == caller.ID && uid != "" && pod.Namespace == caller.Namespace(namespace)
 	return tenantPod{super: pod, namespace: namespace, uid: types.UID(uid)}, owned
 }
+
+// node returns the name by which the tenant knows the pod's node.
+func (p tenantPod) node() string { return mapping.Node(p.in.name, p.super.Spec.NodeName) }
 
 // hasContainer reports whether the tenant knows of such a container.
 func (p tenantPod) hasContainer(name string) bool {
@@ -65,7 +69,7 @@ func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod,
 		return tenantPod{}, refuse(http.StatusBadRequest, "%q is not the name of a pod", name)
 	}
 	absent := refuse(http.StatusNotFound, "pod %q does not exist in namespace %q", name, namespace)
-	super, err := a.super.Pods(caller.Namespace(namespace)).Get(r.Context(), name, metav1.GetOptions{})
+	super, in, err := a.findPod(r.Context(), caller.Namespace(namespace), name)
 	if apierrors.IsNotFound(err) {
 		return tenantPod{}, absent
 	}
@@ -73,7 +77,7 @@ func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod,
 		return tenantPod{}, fmt.Errorf("reading the pod: %w", err)
 	}
 	pod, owned := ownedBy(caller, namespace, super)
-	if !owned || (uid != "" && types.UID(uid) != pod.uid) {
+	if pod.in = in; !owned || (uid != "" && types.UID(uid) != pod.uid) {
 		return tenantPod{}, absent
 	}
 	if container != "" && !pod.hasContainer(container) {
@@ -84,20 +88,26 @@ func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod,
 
 // placedPods returns the caller's pods on the node that the query names, or on any node.
 func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod, error) {
-	placed := fields.OneTermNotEqualSelector("spec.nodeName", "")
-	if query := r.URL.Query(); query.Has(nodeParameter) {
-		node := query.Get(nodeParameter)
-		if len(validation.IsDNS1123Subdomain(node)) > 0 {
-			return nil, refuse(http.StatusBadRequest, "parameter %s: %q is not the name of a node", nodeParameter, node)
-		}
-		placed = fields.OneTermEqualSelector("spec.nodeName", node)
+	query := r.URL.Query()
+	node := query.Get(nodeParameter)
+	if query.Has(nodeParameter) && len(validation.IsDNS1123Subdomain(node)) > 0 {
+		return nil, refuse(http.StatusBadRequest, "parameter %s: %q is not the name of a node", nodeParameter, node)
 	}
-	return a.ownPods(r.Context(), caller, metav1.NamespaceAll, placed)
+	return gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]tenantPod, error) {
+		placed := fields.OneTermNotEqualSelector("spec.nodeName", "")
+		if node != "" && c.name == "" {
+			placed = fields.OneTermEqualSelector("spec.nodeName", node)
+		} else if target, _, _ := mapping.TargetOf(node); node != "" && target != c.name {
+			return nil, nil
+		}
+		pods, err := c.ownPods(ctx, caller, metav1.NamespaceAll, placed)
+		return slices.DeleteFunc(pods, func(pod tenantPod) bool { return node != "" && pod.node() != node }), err
+	})
 }
 
 // ownPods returns those of the caller's pods in a super namespace that the selector picks.
-func (a *agent) ownPods(ctx context.Context, caller mapping.Tenant, superNamespace string, selector fields.Selector) ([]tenantPod, error) {
-	list, err := a.super.Pods(superNamespace).List(ctx, metav1.ListOptions{
+func (c *cluster) ownPods(ctx context.Context, caller mapping.Tenant, superNamespace string, selector fields.Selector) ([]tenantPod, error) {
+	list, err := c.api.Pods(superNamespace).List(ctx, metav1.ListOptions{
 		LabelSelector: labels.Set{keys.Tenant: caller.ID}.String(),
 		FieldSelector: selector.String(),
 	})
@@ -107,6 +117,7 @@ func (a *agent) ownPods(ctx context.Context, caller mapping.Tenant, superNamespa
 	var pods []tenantPod
 	for i := range list.Items {
 		if pod, owned := ownedBy(caller, list.Items[i].Annotations[keys.Namespace], &list.Items[i]); owned {
+			pod.in = c
 			pods = append(pods, pod)
 		}
 	}

@@ -1,6 +1,7 @@
 package vnagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,10 @@ const (
 
 // nodePods are the caller's pods on one node, by their super names.
 type nodePods struct {
-	node string
-	pods map[types.NamespacedName]tenantPod
+	// node is its name in the tenant, and below that in its cluster.
+	node, below string
+	in          *cluster
+	pods        map[types.NamespacedName]tenantPod
 }
 
 // scrape reads a kubelet's path on each node where the caller has pods, and returns what keep makes of each answer, in
@@ -48,7 +51,7 @@ func scrape[T any](a *agent, w http.ResponseWriter, r *http.Request, caller mapp
 	group.SetLimit(scrapesPerRequest)
 	for i, n := range nodes {
 		group.Go(func() error {
-			failures[i] = a.readKubelet(r.Context(), n.node, source, func(body io.Reader) (err error) {
+			failures[i] = a.readKubelet(r.Context(), n, source, func(body io.Reader) (err error) {
 				results[i], err = keep(body, n)
 				return err
 			})
@@ -73,35 +76,31 @@ func scrape[T any](a *agent, w http.ResponseWriter, r *http.Request, caller mapp
 }
 
 func byNode(pods []tenantPod) []nodePods {
-	groups := map[string]map[types.NamespacedName]tenantPod{}
+	groups := map[string]nodePods{}
 	for _, pod := range pods {
-		node := pod.super.Spec.NodeName
-		if groups[node] == nil {
-			groups[node] = map[types.NamespacedName]tenantPod{}
+		node := pod.node()
+		if _, ok := groups[node]; !ok {
+			groups[node] = nodePods{node: node, below: pod.super.Spec.NodeName, in: pod.in, pods: map[types.NamespacedName]tenantPod{}}
 		}
-		groups[node][types.NamespacedName{Namespace: pod.super.Namespace, Name: pod.super.Name}] = pod
+		groups[node].pods[types.NamespacedName{Namespace: pod.super.Namespace, Name: pod.super.Name}] = pod
 	}
-	var nodes []nodePods
-	for _, node := range slices.Sorted(maps.Keys(groups)) {
-		nodes = append(nodes, nodePods{node: node, pods: groups[node]})
-	}
-	return nodes
+	return slices.SortedFunc(maps.Values(groups), func(a, b nodePods) int { return cmp.Compare(a.node, b.node) })
 }
 
-func (a *agent) readKubelet(ctx context.Context, node, source string, read func(io.Reader) error) error {
+func (a *agent) readKubelet(ctx context.Context, n nodePods, source string, read func(io.Reader) error) error {
 	if err := a.scrapes.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer a.scrapes.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
-	body, err := a.super.RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(source).
+	body, err := n.in.api.RESTClient().Get().Resource("nodes").Name(n.below).SubResource("proxy").Suffix(source).
 		SetHeader("Accept", "*/*").MaxRetries(0).Stream(ctx)
 	if err == nil {
 		err = errors.Join(read(http.MaxBytesReader(nil, body, maxScrape)), body.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s of node %s: %w", source, node, err)
+		return fmt.Errorf("reading %s of node %s: %w", source, n.node, err)
 	}
 	return nil
 }

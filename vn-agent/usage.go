@@ -22,39 +22,13 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
-// podUsage serves PodMetrics. The super pods say whose each is, since a metrics server reports no annotations.
+// podUsage serves PodMetrics.
 func (a *agent) podUsage(r *http.Request, q query) (runtime.Object, error) {
-	caller, superNamespace, named := tenantOf(q.caller), metav1.NamespaceAll, fields.Everything()
-	if q.namespace != "" {
-		superNamespace = caller.Namespace(q.namespace)
-	}
-	if q.name != "" {
-		named = fields.OneTermEqualSelector(nameField, q.name)
-	}
-	pods, err := a.ownPods(r.Context(), caller, superNamespace, named)
+	items, err := gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]metricsv1.PodMetrics, error) { return c.podUsage(ctx, q) })
 	if err != nil {
 		return nil, err
 	}
-	var below metricsv1.PodMetricsList
-	if err := a.listUsage(r.Context(), superNamespace, "pods", labels.Set{keys.Tenant: caller.ID}, &below); err != nil {
-		return nil, err
-	}
-	own := map[client.ObjectKey]tenantPod{}
-	for _, pod := range pods {
-		own[client.ObjectKeyFromObject(pod.super)] = pod
-	}
-	list := &metricsv1.PodMetricsList{TypeMeta: metricsType("PodMetricsList"), Items: []metricsv1.PodMetrics{}}
-	for _, m := range below.Items {
-		pod, ok := own[client.ObjectKeyFromObject(&m)]
-		if !ok {
-			continue
-		}
-		m.TypeMeta, m.ObjectMeta = metricsType("PodMetrics"), usageMeta(m.ObjectMeta, pod.namespace, pod.super.Labels)
-		m.Containers = slices.DeleteFunc(m.Containers, func(c metricsv1.ContainerMetrics) bool { return c.Name == mapping.HelperContainer })
-		if len(m.Containers) > 0 && q.picks(m.ObjectMeta) {
-			list.Items = append(list.Items, m)
-		}
-	}
+	list := &metricsv1.PodMetricsList{TypeMeta: metricsType("PodMetricsList"), Items: append([]metricsv1.PodMetrics{}, items...)}
 	slices.SortFunc(list.Items, func(a, b metricsv1.PodMetrics) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -69,23 +43,57 @@ func (a *agent) podUsage(r *http.Request, q query) (runtime.Object, error) {
 	return list, nil
 }
 
-// nodeUsage serves the NodeMetrics of the caller's pool.
-func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
-	pool, err := a.pool(r.Context(), q.caller)
+// podUsage goes by the super pods, since a metrics server reports no annotations.
+func (c *cluster) podUsage(ctx context.Context, q query) (items []metricsv1.PodMetrics, err error) {
+	caller, superNamespace, named := tenantOf(q.caller), metav1.NamespaceAll, fields.Everything()
+	if q.namespace != "" {
+		superNamespace = caller.Namespace(q.namespace)
+	}
+	if q.name != "" {
+		named = fields.OneTermEqualSelector(nameField, q.name)
+	}
+	pods, err := c.ownPods(ctx, caller, superNamespace, named)
 	if err != nil {
 		return nil, err
 	}
-	var below metricsv1.NodeMetricsList
-	if err := a.listUsage(r.Context(), metav1.NamespaceNone, "nodes", pool, &below); err != nil {
+	var below metricsv1.PodMetricsList
+	if err := c.listUsage(ctx, superNamespace, "pods", labels.Set{keys.Tenant: caller.ID}, &below); err != nil {
 		return nil, err
 	}
-	list := &metricsv1.NodeMetricsList{TypeMeta: metricsType("NodeMetricsList"), Items: []metricsv1.NodeMetrics{}}
+	own := map[client.ObjectKey]tenantPod{}
+	for _, pod := range pods {
+		own[client.ObjectKeyFromObject(pod.super)] = pod
+	}
 	for _, m := range below.Items {
-		m.TypeMeta, m.ObjectMeta = metricsType("NodeMetrics"), usageMeta(m.ObjectMeta, metav1.NamespaceNone, m.Labels)
-		if q.picks(m.ObjectMeta) {
-			list.Items = append(list.Items, m)
+		pod, ok := own[client.ObjectKeyFromObject(&m)]
+		if !ok {
+			continue
+		}
+		m.TypeMeta, m.ObjectMeta = metricsType("PodMetrics"), usageMeta(m.ObjectMeta, pod.namespace, pod.super.Labels)
+		m.Containers = slices.DeleteFunc(m.Containers, func(c metricsv1.ContainerMetrics) bool { return c.Name == mapping.HelperContainer })
+		if len(m.Containers) > 0 && q.picks(m.ObjectMeta) {
+			items = append(items, m)
 		}
 	}
+	return items, nil
+}
+
+// nodeUsage serves the NodeMetrics of the caller's pool.
+func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
+	profile, err := a.profile(r.Context(), q.caller)
+	if err != nil {
+		return nil, err
+	}
+	items, err := gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]metricsv1.NodeMetrics, error) {
+		if c.name != "" && profile.Placement.Targets.Rank(c.name, c.labels) < 0 {
+			return nil, nil
+		}
+		return c.nodeUsage(ctx, q, profile.NodePool.Selector)
+	})
+	if err != nil {
+		return nil, err
+	}
+	list := &metricsv1.NodeMetricsList{TypeMeta: metricsType("NodeMetricsList"), Items: append([]metricsv1.NodeMetrics{}, items...)}
 	switch {
 	case q.name != "" && len(list.Items) == 0:
 		return nil, refuse(http.StatusNotFound, "there are no metrics of node %q", q.name)
@@ -97,14 +105,29 @@ func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
 	return list, nil
 }
 
-// pool returns the labels of the tenant's nodes. Naming a profile is not enough: the profile has to allow the namespace.
-func (a *agent) pool(ctx context.Context, cluster *v1alpha1.NestedCluster) (labels.Set, error) {
+func (c *cluster) nodeUsage(ctx context.Context, q query, pool labels.Set) (items []metricsv1.NodeMetrics, err error) {
+	var below metricsv1.NodeMetricsList
+	err = c.listUsage(ctx, metav1.NamespaceNone, "nodes", pool, &below)
+	for _, m := range below.Items {
+		m.TypeMeta, m.ObjectMeta = metricsType("NodeMetrics"), usageMeta(m.ObjectMeta, metav1.NamespaceNone, m.Labels)
+		if m.Name = mapping.Node(c.name, m.Name); c.name != "" {
+			m.Labels = labels.Merge(m.Labels, labels.Set{keys.Target: c.name, corev1.LabelHostname: mapping.Hostname(c.name, m.Labels[corev1.LabelHostname])})
+		}
+		if q.picks(m.ObjectMeta) {
+			items = append(items, m)
+		}
+	}
+	return items, err
+}
+
+// profile returns the tenant's. Naming one is not enough: the profile has to allow the namespace.
+func (a *agent) profile(ctx context.Context, cluster *v1alpha1.NestedCluster) (*v1alpha1.TenantProfileSpec, error) {
 	var profile v1alpha1.TenantProfile
 	if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: cluster.Spec.Profile}, &profile); err != nil {
 		return nil, fmt.Errorf("reading the profile: %w", err)
 	}
 	if profile.Spec.NamespaceSelector == nil {
-		return profile.Spec.NodePool.Selector, nil
+		return &profile.Spec, nil
 	}
 	var namespace corev1.Namespace
 	if err := a.live.Get(ctx, client.ObjectKey{Name: cluster.Namespace}, &namespace); err != nil {
@@ -113,11 +136,11 @@ func (a *agent) pool(ctx context.Context, cluster *v1alpha1.NestedCluster) (labe
 	if admitted, _ := profile.Spec.Admits(namespace.Labels); !admitted {
 		return nil, refuse(http.StatusForbidden, "the tenant may not use the profile %q", profile.Name)
 	}
-	return profile.Spec.NodePool.Selector, nil
+	return &profile.Spec, nil
 }
 
-func (a *agent) listUsage(ctx context.Context, superNamespace, resource string, with labels.Set, into runtime.Object) error {
-	body, err := a.super.RESTClient().Get().AbsPath(metricsPath).NamespaceIfScoped(superNamespace, superNamespace != "").Resource(resource).
+func (c *cluster) listUsage(ctx context.Context, superNamespace, resource string, with labels.Set, into runtime.Object) error {
+	body, err := c.api.RESTClient().Get().AbsPath(metricsPath).NamespaceIfScoped(superNamespace, superNamespace != "").Resource(resource).
 		Param("labelSelector", with.String()).SetHeader("Accept", "application/json").MaxRetries(0).Timeout(scrapeTimeout).DoRaw(ctx)
 	if err != nil {
 		klog.ErrorS(err, "Could not read the metrics API", "resource", resource)

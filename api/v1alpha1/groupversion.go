@@ -21,6 +21,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&TenantProfile{}, &TenantProfileList{},
 		&CellClass{}, &CellClassList{},
 		&Cell{}, &CellList{},
+		&Target{}, &TargetList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

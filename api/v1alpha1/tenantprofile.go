@@ -28,7 +28,7 @@ type TenantProfileSpec struct {
 	// +optional
 	NodePool NodePool `json:"nodePool,omitempty,omitzero"`
 
-	// placement says whether pods run in the pool or in VMs of their own.
+	// placement says whether pods run in the pool, in other super clusters or in VMs of their own.
 	// +optional
 	Placement PlacementPolicy `json:"placement,omitempty,omitzero"`
 

@@ -97,7 +97,7 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 	if err != nil {
 		return err
 	}
-	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: scheme, HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
@@ -108,6 +108,7 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 		certs.SetupWithManager(mgr),
 		mgr.Add(controllers.ShippedProfiles{Client: mgr.GetClient()}),
 		clusters.SetupWithManager(mgr),
+		(&controllers.TargetReconciler{Client: mgr.GetClient(), Live: live, Namespace: o.OwnNamespace, Clock: o.Clock}).SetupWithManager(mgr),
 		controlplane.Setup(mgr, o),
 		mgr.Add(controllers.ReadinessEvents{Cache: mgr.GetCache(), Recorder: mgr.GetEventRecorder(names.Manager), Scope: o.Scope}),
 		mgr.Add(exported(controllers.Metrics{Cache: mgr.GetCache(), Scope: o.Scope})),

@@ -34,7 +34,7 @@ func main() {
 		if err != nil {
 			return err
 		}
-		if err := vnagent.Setup(ctx, mgr, vnagent.Options{Listener: listener, CertDir: *certDir, Scope: d.Scope, TLS: d.TLS}); err != nil {
+		if err := vnagent.Setup(ctx, mgr, vnagent.Options{Listener: listener, CertDir: *certDir, Scope: d.Scope, TLS: d.TLS, Namespace: d.OwnNamespace}); err != nil {
 			return err
 		}
 		return mgr.Start(ctx)

@@ -17,3 +17,4 @@ resources:
 - bases/infrastructure.cluster.x-k8s.io_nestedclusters.yaml
 - bases/infrastructure.cluster.x-k8s.io_nestedclustertemplates.yaml
 - bases/infrastructure.cluster.x-k8s.io_tenantprofiles.yaml
+- bases/infrastructure.cluster.x-k8s.io_targets.yaml

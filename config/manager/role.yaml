@@ -33,10 +33,10 @@ rules:
   - nestedschedulers/finalizers
   verbs: [update]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [nestedclusters]
+  resources: [nestedclusters, targets]
   verbs: [get, list, watch, patch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [nestedclusters/status]
+  resources: [nestedclusters/status, targets/status]
   verbs: [patch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [tenantprofiles]

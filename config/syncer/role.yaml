@@ -8,7 +8,7 @@ rules:
   resources: [clusters]
   verbs: [list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
-  resources: [tenantprofiles]
+  resources: [tenantprofiles, targets]
   verbs: [list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters]

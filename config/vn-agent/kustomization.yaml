@@ -8,3 +8,4 @@ resources:
 - network.yaml
 - role.yaml
 - service.yaml
+- targets.yaml

@@ -7,6 +7,9 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters, tenantprofiles]
   verbs: [list, watch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [targets]
+  verbs: [list]
 # Which pods are the caller's.
 - apiGroups: [""]
   resources: [pods]

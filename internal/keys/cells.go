@@ -2,7 +2,7 @@ package keys
 
 // Annotations with which a pod, or in a tenant its namespace, asks for a VM of its own.
 const (
-	// Placement is super, cell or burst.
+	// Placement is super, cell, burst or target/NAME.
 	Placement = Prefix + "placement"
 	// CellClass names the CellClass. It is also a tag in the cloud.
 	CellClass = Prefix + "cell-class"

@@ -48,6 +48,8 @@ const (
 	Syncer = "nested-syncer"
 	// VNAgent is the vn-agent's Service.
 	VNAgent = "nested-vn-agent"
+	// AgentTargets is the Secret in which the manager gives the vn-agent the kubeconfig of each Target that answers.
+	AgentTargets = "nested-vn-agent-targets"
 	// CellProgram is the cell node's Deployment and Service.
 	CellProgram = "nested-cell-node"
 	// CellAuthority is the Secret with the CA that signs for the cell node.

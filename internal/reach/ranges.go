@@ -37,6 +37,14 @@ func Parse(ranges ...string) *netipx.IPSet {
 	return built(&b)
 }
 
+// CIDRs is the reverse of Parse, with as few as will do.
+func CIDRs(set *netipx.IPSet) (all []string) {
+	for _, prefix := range set.Prefixes() {
+		all = append(all, prefix.String())
+	}
+	return all
+}
+
 // Without returns the addresses of the first set that are in none of the others.
 func Without(set *netipx.IPSet, others ...*netipx.IPSet) *netipx.IPSet {
 	var b netipx.IPSetBuilder

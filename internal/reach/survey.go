@@ -11,16 +11,18 @@ import (
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 const (
-	// surveyPeriod is how soon a new Service range or API server address is noticed. Nodes are watched.
+	// surveyPeriod is how soon a new Service range or API server address is noticed. Nodes and Targets are watched.
 	surveyPeriod = time.Minute
 	// surveyPause gathers the nodes that come together, as a change may rewrite a policy in every tenant's namespaces.
 	surveyPause = 2 * time.Second
@@ -31,7 +33,7 @@ var SuperAPI = client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kuber
 
 // Cluster is what is known of the super cluster's addresses.
 type Cluster struct {
-	// Inside are those of its nodes, pod ranges, Services and API server.
+	// Inside are those of its nodes, pod ranges, Services and API server, and those of every target.
 	Inside *netipx.IPSet
 	// Nodes are those at which node ports answer.
 	Nodes *netipx.IPSet
@@ -74,7 +76,7 @@ func (s *Survey) Cluster(ctx context.Context) (Cluster, error) {
 
 // Start implements manager.Runnable.
 func (s *Survey) Start(ctx context.Context) error {
-	due, err := s.watchNodes(ctx)
+	due, err := s.watch(ctx)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -97,8 +99,12 @@ func (s *Survey) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Survey) watchNodes(ctx context.Context) (<-chan struct{}, error) {
+func (s *Survey) watch(ctx context.Context) (<-chan struct{}, error) {
 	informer, err := s.mgr.GetCache().GetInformer(ctx, &corev1.Node{})
+	if err != nil {
+		return nil, err
+	}
+	targets, err := s.mgr.GetCache().GetInformer(ctx, &infrav1.Target{})
 	if err != nil {
 		return nil, err
 	}
@@ -120,26 +126,50 @@ func (s *Survey) watchNodes(ctx context.Context) (<-chan struct{}, error) {
 			soon(now)
 		}
 	}})
-	return due, err
+	_, failure := targets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: soon, UpdateFunc: func(old, now any) {
+		if !equality.Semantic.DeepEqual(old.(*infrav1.Target).Status.Ranges, now.(*infrav1.Target).Status.Ranges) {
+			soon(now)
+		}
+	}})
+	return due, errors.Join(err, failure)
 }
 
 func (s *Survey) take(ctx context.Context) (Cluster, error) {
 	var nodes corev1.NodeList
-	var services networkingv1.ServiceCIDRList
-	api, _, err := Endpoints(ctx, s.mgr.GetAPIReader(), SuperAPI)
-	err = errors.Join(err, s.mgr.GetAPIReader().List(ctx, &services), s.mgr.GetClient().List(ctx, &nodes, client.UnsafeDisableDeepCopy))
-	var hosts, ranges []string
-	for _, node := range nodes.Items {
+	var targets infrav1.TargetList
+	err := errors.Join(s.mgr.GetClient().List(ctx, &nodes, client.UnsafeDisableDeepCopy), s.mgr.GetClient().List(ctx, &targets))
+	own, failure := RangesOf(ctx, s.mgr.GetAPIReader(), nodes.Items)
+	all := slices.Concat(own.Services, own.Pods, own.Hosts)
+	for _, target := range targets.Items {
+		all = slices.Concat(all, target.Status.Ranges.Services, target.Status.Ranges.Pods, target.Status.Ranges.Hosts)
+	}
+	return Cluster{Nodes: nodeAddresses(nodes.Items), Inside: Parse(all...)}, errors.Join(err, failure)
+}
+
+// RangesOf returns the addresses of the cluster that has those nodes.
+func RangesOf(ctx context.Context, live client.Reader, nodes []corev1.Node) (infrav1.ClusterRanges, error) {
+	var cidrs networkingv1.ServiceCIDRList
+	api, _, err := Endpoints(ctx, live, SuperAPI)
+	err = errors.Join(err, live.List(ctx, &cidrs))
+	var services, pods []string
+	for _, cidr := range cidrs.Items {
+		services = append(services, cidr.Spec.CIDRs...)
+	}
+	for _, node := range nodes {
+		pods = append(pods, node.Spec.PodCIDRs...)
+	}
+	return infrav1.ClusterRanges{Services: CIDRs(Parse(services...)), Pods: CIDRs(Parse(pods...)), Hosts: CIDRs(Union(api, nodeAddresses(nodes)))}, err
+}
+
+func nodeAddresses(nodes []corev1.Node) *netipx.IPSet {
+	var hosts []string
+	for _, node := range nodes {
 		for _, address := range node.Status.Addresses {
 			// The cell node's address is that of a pod of ours.
 			if node.Name != names.CellNode {
 				hosts = append(hosts, address.Address)
 			}
 		}
-		ranges = append(ranges, node.Spec.PodCIDRs...)
 	}
-	for _, cidr := range services.Items {
-		ranges = append(ranges, cidr.Spec.CIDRs...)
-	}
-	return Cluster{Nodes: Parse(hosts...), Inside: Union(api, Parse(hosts...), Parse(ranges...))}, err
+	return Parse(hosts...)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
 
@@ -48,14 +49,28 @@ func Kind(image string) engine.Kind {
 			resources.ServiceAccounts.Below(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
 			resources.ConfigMaps.Below(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
 			resources.Secrets.Below(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
-			deployments.Below(engine.EnqueueIfNamed[*appsv1.Deployment](name, key)),
+			deployments.Below(func(t *engine.Tenant, c engine.Change[*appsv1.Deployment]) {
+				if t.Enqueue(key); t.Target != nil && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+			site.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) }),
 			resources.Services.Above(serviceChanged),
 		},
 		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error { return reconcile(ctx, t, image) },
 	}
 }
 
+// Answers reports whether the tenant's DNS runs below, which shows that the API server can be reached from there.
+func Answers(t *engine.Tenant) bool {
+	running, ok := deployments.In(t.Below).Get(t.Namespace(metav1.NamespaceSystem), name)
+	return ok && availability(running) == nil
+}
+
 func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
+	if t.Target != nil && !site.Present(t) {
+		return nil
+	}
 	namespace, err := t.SuperNamespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
 		return err

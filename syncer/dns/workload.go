@@ -52,7 +52,7 @@ const corefile = `.:53 {
 func configuration(s engine.Settings, ca []byte, hosts string) (map[string]string, error) {
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
-			"tenant": {Server: "https://" + net.JoinHostPort(s.APIAddresses[0], "443"), CertificateAuthorityData: ca},
+			"tenant": {Server: "https://" + net.JoinHostPort(s.APIServer()), CertificateAuthorityData: ca},
 		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"dns": {TokenFile: directory + "/token"}},
 		Contexts:       map[string]*clientcmdapi.Context{"dns": {Cluster: "tenant", AuthInfo: "dns"}},

@@ -5,7 +5,10 @@ package drain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,6 +84,26 @@ func (d *Deadline) Reconcile(ctx context.Context, request ctrl.Request) (result 
 		}
 	}
 	return result, nil
+}
+
+// Sweep is Reconcile for each node that is cordoned or was, in a cluster whose nodes are not watched.
+func (d *Deadline) Sweep(ctx context.Context) error {
+	var cordoned corev1.NodeList
+	if err := d.Live.List(ctx, &cordoned, client.MatchingFields{"spec.unschedulable": "true"}); err != nil {
+		return err
+	}
+	if d.cordoned == nil {
+		d.cordoned = map[string]time.Time{}
+	}
+	for _, node := range cordoned.Items {
+		d.cordoned[node.Name] = cmp.Or(d.cordoned[node.Name], time.Now())
+	}
+	var failures error
+	for _, name := range slices.Collect(maps.Keys(d.cordoned)) {
+		_, err := d.Reconcile(ctx, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }
 
 func (d *Deadline) since(name string, node *corev1.Node) time.Time {

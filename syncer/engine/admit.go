@@ -15,10 +15,16 @@ const retriesPerRelease = 8
 
 func (s Scope) counts() bool { return s == Copies || s == Contested }
 
+// charges reports whether a resource's objects count against quota. In a target, a Service or a namespace only repeats
+// one that has been counted at home.
+func (e *Engine) charges(r resource) bool {
+	return r.scope.counts() && (!e.isTarget || r.kind != Namespaces.Kind && r.kind != "Service")
+}
+
 // admit is asked before each write to the super cluster, so no kind can get around a quota or a rate.
 func (e *Engine) admit(r resource, old, now client.Object) (cancel func(), err error) {
 	t := e.Tenant(now.GetLabels()[keys.Tenant])
-	if t == nil || !r.scope.counts() {
+	if t == nil || !e.charges(r) {
 		return func() {}, nil
 	}
 	// What keeps a tenant in must not depend on the tenant's leaving room for it.
@@ -39,12 +45,14 @@ func (t *Tenant) Used() corev1.ResourceList { return t.engine.ledger.Used(t.ID).
 
 // OverQuota returns the reason of one of the keys that wait for quota, or nil.
 func (t *Tenant) OverQuota() (reason error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, refusal := range t.overQuota {
-		if reason == nil || refusal.Error() < reason.Error() {
-			reason = refusal
+	for _, session := range t.Everywhere() {
+		session.mu.Lock()
+		for _, refusal := range session.overQuota {
+			if reason == nil || refusal.Error() < reason.Error() {
+				reason = refusal
+			}
 		}
+		session.mu.Unlock()
 	}
 	return reason
 }

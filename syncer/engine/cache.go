@@ -22,6 +22,8 @@ type store struct {
 	table *table
 	// full is closed when the first list is in.
 	full chan struct{}
+	// stopped is closed when the last change has been reported.
+	stopped chan struct{}
 	observer
 	admit func(r resource, old, now client.Object) (cancel func(), err error)
 
@@ -40,6 +42,8 @@ type observer struct {
 	count, notify func(old, now client.Object)
 	// concerns, if set, says which namespaces' objects are kept.
 	concerns func(namespace string) bool
+	// keeps, if set, says which objects are taken in.
+	keeps func(client.Object) bool
 }
 
 type write struct {
@@ -49,7 +53,7 @@ type write struct {
 
 func newStore(r resource, api rest.Interface, super bool, o observer) *store {
 	return &store{
-		resource: r, api: api, super: super, observer: o, table: newTable(r), full: make(chan struct{}),
+		resource: r, api: api, super: super, observer: o, table: newTable(r), full: make(chan struct{}), stopped: make(chan struct{}),
 		ahead: map[cache.ObjectName]*write{}, settled: map[cache.ObjectName]string{},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -37,7 +38,15 @@ type Engine struct {
 	below        *Cluster
 	queue, paced *fairqueue.Queue[Key]
 	runway       runway
-	ledger       quota.Ledger
+	ledger       *quota.Ledger
+
+	// TargetKinds returns what is synced for a tenant in a target. It must be set before SetTarget is called.
+	TargetKinds func(Settings) []Kind
+	targets     atomic.Pointer[[]*Target]
+	// branching lets one caller at a time start and end branches.
+	branching sync.Mutex
+	// isTarget is set on a Link's engine.
+	isTarget bool
 
 	mu      sync.RWMutex
 	tenants map[string]*Tenant
@@ -50,7 +59,7 @@ func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error)
 		return nil, err
 	}
 	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), paced: fairqueue.New[Key](window), tenants: map[string]*Tenant{}}
-	below.admit = e.admit
+	e.ledger, below.admit = &quota.Ledger{}, e.admit
 	return e, nil
 }
 
@@ -89,12 +98,18 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 	if r.scope == InNamespaces {
 		concerns = e.hasNamespace
 	}
+	var keeps func(client.Object) bool
+	if e.isTarget && r.serves != nil {
+		keeps = func(obj client.Object) bool { return r.serves(obj, e.hasNamespace) }
+	}
 	return e.below.watch(e.ctx, r, selector, observer{
-		concerns: concerns,
+		concerns: concerns, keeps: keeps,
 		count: func(old, now client.Object) {
-			if r.scope.counts() && e.ledger.Observe(r.GroupResource(), old, now) {
+			if e.charges(r) && e.ledger.Observe(r.GroupResource(), old, now) {
 				for _, t := range e.concerned(r.scope, either(old, now)) {
-					t.retryOverQuota()
+					for _, session := range t.Everywhere() {
+						session.retryOverQuota()
+					}
 				}
 			}
 		},

@@ -19,6 +19,7 @@ type feed struct {
 
 // run keeps the store up to date until ctx ends.
 func (s *store) run(ctx context.Context, source cache.ListerWatcher) {
+	defer close(s.stopped)
 	cache.NewReflectorWithOptions(source, s.empty(), &feed{store: s}, cache.ReflectorOptions{Name: s.String()}).RunWithContext(ctx)
 }
 
@@ -46,6 +47,9 @@ func (f *feed) Add(item any) error { return f.Update(item) }
 func (f *feed) Update(item any) error {
 	r := f.rowOf(item)
 	if f.concerns != nil && !f.concerns(r.name.Namespace) {
+		return nil
+	}
+	if f.keeps != nil && f.table.row(r.name) == nil && !f.keeps(f.table.unpack(r)) {
 		return nil
 	}
 	if old, now := f.table.set(r.name, r); !f.trims() || !equality.Semantic.DeepEqual(old, now) {

@@ -79,10 +79,12 @@ func (t *Tenant) SetBreach(key Key, why error) {
 
 // Breaches returns what SetBreach has recorded, in the order of the keys.
 func (t *Tenant) Breaches() (all []error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, key := range slices.SortedFunc(maps.Keys(t.breaches), byName) {
-		all = append(all, fmt.Errorf("%s/%s: %w", key.Namespace, key.Name, t.breaches[key]))
+	for _, session := range t.Everywhere() {
+		session.mu.Lock()
+		for _, key := range slices.SortedFunc(maps.Keys(session.breaches), byName) {
+			all = append(all, fmt.Errorf("%s/%s: %w", key.Namespace, key.Name, session.breaches[key]))
+		}
+		session.mu.Unlock()
 	}
 	return all
 }
@@ -108,21 +110,13 @@ func (t *Tenant) run(watches []Watch, late []Kind) {
 		return
 	}
 	t.changed()
-	for _, kind := range late {
-		go func() {
-			if err := t.attach(t.ctx, kind); err != nil && t.ctx.Err() == nil {
-				t.end(err)
-			}
-		}()
-	}
+	t.attachLate(late)
+	t.engine.branching.Lock()
+	t.branchOut()
+	t.engine.branching.Unlock()
 	for healthy := true; ; healthy = t.probe() {
-		waiting := 0
-		for _, lane := range t.lanes() {
-			waiting += lane.Len()
-			lane.Pause(!healthy)
-		}
 		// Keys outlast their objects, so a tenant that comes and goes faster than it is served piles them up.
-		if most := 2 * int(t.meter.limits.Objects); waiting > most {
+		if most := 2 * int(t.meter.limits.Objects); t.flow() > most {
 			t.end(fmt.Errorf("%w: over %d changes wait (twice limits.objects)", ErrOverLimit, most))
 		}
 		period := healthyProbePeriod
@@ -134,6 +128,16 @@ func (t *Tenant) run(watches []Watch, late []Kind) {
 			return
 		case <-time.After(period):
 		}
+	}
+}
+
+func (t *Tenant) attachLate(kinds []Kind) {
+	for _, kind := range kinds {
+		go func() {
+			if err := t.attach(t.ctx, kind); err != nil && t.ctx.Err() == nil {
+				t.home.end(err)
+			}
+		}()
 	}
 }
 

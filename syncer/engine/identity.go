@@ -99,6 +99,7 @@ func (t *Tenant) ask(ctx context.Context) (identity types.UID, revision int64, e
 // VerifyRemoval is Verify, and also makes sure that the tenant has not been restored since the session began. Call it
 // before destroying data, after the read that found the original gone.
 func (t *Tenant) VerifyRemoval(ctx context.Context) error {
+	t = t.home
 	if err := t.Verify(ctx); err != nil || t.Source.Name == "" {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 // Key names one unit of a tenant's work, in the tenant's own names. Each tenant has a queue of its own.
 type Key struct {
-	// Target is the super cluster that the work is for. Empty is the one that the syncer runs in.
+	// Target has Enqueue hand the key to the branch in that target. Empty is the session that is called.
 	Target string
 	Kind   string
 	// Namespace is empty for what has none.
@@ -73,6 +73,17 @@ func (r Resource[T]) Below(handle func(*Tenant, Change[T])) Watch {
 // EnqueueSelf is a handler that enqueues the key with the object's own name.
 func (r Resource[T]) EnqueueSelf(t *Tenant, c Change[T]) {
 	t.Enqueue(r.Key(c.Last.GetNamespace(), c.Last.GetName()))
+}
+
+// EnqueueAll enqueues the key of each of the tenant's objects in a namespace, or with "" in all.
+func (r Resource[T]) EnqueueAll(t *Tenant, namespace string) {
+	rows := r.In(t.Above).s.table.matching(NamespaceIndex, namespace)
+	if namespace == "" {
+		rows = r.In(t.Above).s.table.all()
+	}
+	for _, row := range rows {
+		t.Enqueue(r.Key(row.name.Namespace, row.name.Name))
+	}
 }
 
 // EnqueueOriginal is a handler that enqueues the key of the tenant's object of which this one is a copy.

@@ -31,8 +31,10 @@ func (Metrics) Describe(out chan<- *prometheus.Desc) {
 func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	for _, t := range m.Engine.Tenants() {
 		depth := 0
-		for _, lane := range t.lanes() {
-			depth += lane.Backlog()
+		for _, session := range t.Everywhere() {
+			for _, lane := range session.lanes() {
+				depth += lane.Backlog()
+			}
 		}
 		out <- prometheus.MustNewConstMetric(queueDepth, prometheus.GaugeValue, float64(depth), t.label())
 		t.metrics.latency.Collect(out)

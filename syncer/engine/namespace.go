@@ -12,9 +12,29 @@ func (t *Tenant) SuperNamespace(ctx context.Context, namespace string) (*corev1.
 	if err := t.Sync(ctx, Namespaces.Key("", namespace)); err != nil {
 		return nil, err
 	}
+	if t.Target != nil {
+		if err := t.extend(ctx, namespace); err != nil {
+			return nil, err
+		}
+	}
 	below, ok := Namespaces.In(t.Below).Get("", t.Namespace(namespace))
 	if !ok || below.DeletionTimestamp != nil {
 		return nil, fmt.Errorf("%w for the namespace %q", ErrWait, namespace)
 	}
 	return below, nil
+}
+
+// extend makes a namespace in a target, where there are only those that something needs. The one at home comes first,
+// as it counts against quota.
+func (t *Tenant) extend(ctx context.Context, namespace string) error {
+	defer t.locks.lock(Namespaces.Key("", namespace))()
+	original, ok := Namespaces.In(t.Above).Get("", namespace)
+	if _, made := Namespaces.In(t.Below).Get("", t.Namespace(namespace)); made || !ok {
+		return nil
+	}
+	if _, err := t.home.SuperNamespace(ctx, namespace); err != nil {
+		return err
+	}
+	_, err := Namespaces.In(t.Below).Put(ctx, t.NamespaceFor(namespace, original.Labels), nil)
+	return err
 }

@@ -36,20 +36,24 @@ func (s Settings) Explain(namespace string, err error) string {
 
 // Report passes err on. If it is a refusal, the tenant's object first gets a warning event, once for each message.
 func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) error {
-	if !Refused(err) {
-		return err
+	if Refused(err) {
+		r.Warn(ctx, t, obj, RefusedReason, t.Explain(obj.GetNamespace(), err))
 	}
-	message := t.Explain(obj.GetNamespace(), err)
+	return err
+}
+
+// Warn gives the tenant's object a warning event, once for each message.
+func (r Resource[T]) Warn(ctx context.Context, t *Tenant, obj T, reason, message string) {
 	namespace := cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault)
 	name := "nested." + mapping.Digest(string(obj.GetUID())+message)
 	patience, cancel := context.WithTimeout(ctx, attachPatience)
 	defer cancel()
 	if _, failure := t.awaitCaches(patience, []Watch{Events.Above(nil)}); failure != nil {
-		return err // The next try tells.
+		return // The next try tells.
 	}
 	events := Events.In(t.Above)
 	if _, told := events.Get(namespace, name); told || !t.AllowEvent() {
-		return err
+		return
 	}
 	now := metav1.Now()
 	_, failure := events.Create(ctx, &corev1.Event{
@@ -58,12 +62,11 @@ func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) er
 			APIVersion: r.GroupVersion().String(), Kind: r.Kind,
 			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 		},
-		Type: corev1.EventTypeWarning, Reason: RefusedReason, Message: message,
+		Type: corev1.EventTypeWarning, Reason: reason, Message: message,
 		Source:         corev1.EventSource{Component: "nested-syncer"},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
 	if failure = client.IgnoreAlreadyExists(failure); failure != nil {
-		klog.FromContext(ctx).V(2).Info("Could not report a refusal", "reason", failure.Error())
+		klog.FromContext(ctx).V(2).Info("Could not write an event", "reason", failure.Error())
 	}
-	return err
 }

@@ -41,6 +41,8 @@ type Resource[T client.Object] struct {
 	// Trim removes what no kind reads from a Shared object of the super cluster, which then has no resource version
 	// either. No tenant hears of a change that leaves the rest as it was.
 	Trim func(T)
+	// Serves, if set, says which Shared objects of a target are cached, given a test for our namespaces there.
+	Serves func(obj T, ours func(namespace string) bool) bool
 }
 
 // Every cache has these indexes: by namespace, and by the tenant's id in an object's label.
@@ -109,6 +111,7 @@ type resource struct {
 	custom      bool
 	indexes     map[string]func(client.Object) []string
 	trim        func(client.Object)
+	serves      func(client.Object, func(string) bool) bool
 	empty       func() client.Object
 	goType      reflect.Type
 }
@@ -124,6 +127,9 @@ func (r Resource[T]) untyped() resource {
 	}
 	for name, index := range r.Indexes {
 		u.indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }
+	}
+	if r.Serves != nil {
+		u.serves = func(obj client.Object, ours func(string) bool) bool { return r.Serves(obj.(T), ours) }
 	}
 	if r.Trim != nil {
 		u.trim = func(obj client.Object) { r.Trim(obj.(T)) }

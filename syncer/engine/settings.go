@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"net"
+	"net/url"
 	"strings"
 	"time"
 
@@ -24,6 +27,10 @@ type Settings struct {
 	Domain string
 	// APIAddresses are the cluster IPs at which the tenant's API server answers on port 443.
 	APIAddresses []string
+	// Endpoint is the URL at which its users reach it.
+	Endpoint string
+	// Target is nil but in a branch.
+	Target *Target `json:"-"`
 	// OwnScheduler says that the tenant binds its pods itself.
 	OwnScheduler bool
 	// Source is the Secret whose annotations the next three come from.
@@ -40,6 +47,51 @@ type Settings struct {
 	Revision int64 `json:"-"`
 	// Arriving says that its super objects may have another shard's label. Its end is no reason for a new session either.
 	Arriving bool `json:"-"`
+}
+
+// TargetName is empty but in a branch.
+func (s Settings) TargetName() string {
+	if s.Target == nil {
+		return ""
+	}
+	return s.Target.Name
+}
+
+// Allowed reports whether the profile lets the tenant use the cluster below.
+func (s Settings) Allowed() bool {
+	return s.Target == nil || s.Policy.AllowsTarget(s.Target.Name, s.Target.Labels)
+}
+
+// Routed reports whether the pods below reach those of the home cluster.
+func (s Settings) Routed() bool { return s.Target == nil || s.Target.Routed }
+
+// InPool reports whether the tenant may see and use a node of the cluster below.
+func (s Settings) InPool(node *corev1.Node) bool { return s.Allowed() && s.Policy.InPool(node) }
+
+// NodeName returns the name under which the tenant sees a node of the cluster below. Empty stays so.
+func (s Settings) NodeName(below string) string {
+	if below == "" {
+		return ""
+	}
+	return mapping.Node(s.TargetName(), below)
+}
+
+// APIServer returns where the pods below find the tenant's API server. From afar that is by its name, if it has one, as
+// an ingress may route by that.
+func (s Settings) APIServer() (host, port string) {
+	if endpoint, err := url.Parse(s.Endpoint); err == nil && !s.Routed() && net.ParseIP(endpoint.Hostname()) == nil {
+		return endpoint.Hostname(), cmp.Or(endpoint.Port(), "443")
+	}
+	return s.APIAddresses[0], "443"
+}
+
+// ViewMeta is ManagedMeta for the view of a cluster-scoped object of the cluster below.
+func (s Settings) ViewMeta(name string) metav1.ObjectMeta {
+	meta := ManagedMeta("", name)
+	if s.Target != nil {
+		meta.Labels[keys.Target] = s.Target.Name
+	}
+	return meta
 }
 
 // OwnMeta returns the metadata of an object that we keep in the super namespace of a tenant's namespace.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -114,6 +115,15 @@ func (s Store[T]) Post(ctx context.Context, namespace, name, subresource string,
 		return result.Error()
 	}
 	return result.Into(reply)
+}
+
+// Evict asks once for a pod to be evicted. The server would have a client wait and ask again while a budget forbids that.
+func (s Store[T]) Evict(ctx context.Context, pod T) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.GetNamespace(), Name: pod.GetName()},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.GetUID())),
+	}
+	return client.IgnoreNotFound(s.at(s.s.api.Post(), pod.GetNamespace()).Name(pod.GetName()).SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error())
 }
 
 // PostOnce is Post for a request that changes the object and does not return it. It does not repeat itself while the

@@ -107,6 +107,7 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 	if w.resource.onlyManaged {
 		selector = keys.Managed
 	}
+	t = t.home
 	return t.Above.watch(t.ctx, w.resource, selector, observer{
 		count: func(old, now client.Object) {
 			t.noteRevision(w.resource, old, now)
@@ -116,6 +117,9 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 			size := quota.Size(old) + quota.Size(now)
 			t.meter.backlog.Add(size)
 			t.notify(t.onAbove, w.resource.GroupVersionResource, old, now)
+			for _, branch := range t.branchList() {
+				branch.notify(branch.onAbove, w.resource.GroupVersionResource, old, now)
+			}
 			t.dispatch.do(func() { t.meter.backlog.Add(-size) })
 		},
 	})

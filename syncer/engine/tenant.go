@@ -17,11 +17,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
-// Tenant is a session with one tenant.
+// Tenant is a session with one tenant, or a branch of that in a target.
 type Tenant struct {
 	Settings
-	// Above is the tenant's own cluster, and Below the super cluster.
+	// Above is the tenant's own cluster, and Below the super cluster or the target.
 	Above, Below *Cluster
+
+	// home is the session itself, unless it is a branch.
+	home     *Tenant
+	branches atomic.Pointer[[]*Tenant]
 
 	engine  *Engine
 	ctx     context.Context
@@ -48,7 +52,7 @@ type Tenant struct {
 	// awaited says what was last waited for. A cache that cannot be listed keeps the session from ever being warm.
 	awaited atomic.Pointer[string]
 	// dispatch lets one caller at a time at the handlers.
-	dispatch dispatcher
+	dispatch *dispatcher
 
 	mu          sync.Mutex
 	unreachable error
@@ -69,6 +73,20 @@ type Tenant struct {
 // Changed is called whenever the tenant's Health may be different.
 func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, changed func()) (*Tenant, error) {
 	e.Disconnect(settings.ID)
+	t := e.newTenant(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", settings.Name, "id", settings.ID)), settings, changed)
+	t.home, t.dispatch, t.meter = t, &dispatcher{}, newMeter(t.Policy.Limits, t.end, changed)
+	t.revision.Store(settings.Revision)
+	var err error
+	if t.Above, err = newCluster(config, t); err != nil {
+		t.cancel()
+		return nil, err
+	}
+	t.measure()
+	go t.run(t.begin(kinds))
+	return t, nil
+}
+
+func (e *Engine) newTenant(ctx context.Context, settings Settings, changed func()) *Tenant {
 	t := &Tenant{
 		Settings: settings, Below: e.below, engine: e, changed: changed,
 		kinds: map[string]Kind{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
@@ -76,18 +94,15 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 		unreadable: map[string]error{}, overQuota: map[Key]quota.Exceeded{}, breaches: map[Key]error{},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
 	}
-	t.meter = newMeter(t.Policy.Limits, t.end, changed)
-	t.revision.Store(settings.Revision)
-	var err error
-	if t.Above, err = newCluster(config, t); err != nil {
-		return nil, err
-	}
-	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
+	t.ctx, t.cancel = context.WithCancel(ctx)
 	t.foreground, t.background = e.queue.Flow(int(t.Policy.Weight), t.work), e.queue.Flow(1, t.work)
 	t.paced = e.paced.Flow(int(t.Policy.Weight), t.workPaced)
-	t.measure()
+	return t
+}
 
-	watches, late := []Watch{Namespaces.Below(nil)}, []Kind{}
+// begin makes the session known to its engine, and returns what it must fill at once and what later.
+func (t *Tenant) begin(kinds []Kind) (watches []Watch, late []Kind) {
+	watches = []Watch{Namespaces.Below(nil)}
 	for _, kind := range kinds {
 		if kind.Late {
 			late = append(late, kind)
@@ -104,11 +119,10 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 			t.Enqueue(key)
 		}
 	}
-	e.mu.Lock()
-	e.tenants[t.ID] = t
-	e.mu.Unlock()
-	go t.run(watches, late)
-	return t, nil
+	t.engine.mu.Lock()
+	defer t.engine.mu.Unlock()
+	t.engine.tenants[t.ID] = t
+	return watches, late
 }
 
 // end stops the session from within. Its Health says why until it is disconnected.
@@ -124,6 +138,14 @@ func (t *Tenant) stop() {
 	t.cancel()
 	for _, lane := range t.lanes() {
 		lane.Close()
+	}
+	if t.home != t {
+		return
+	}
+	t.engine.branching.Lock()
+	defer t.engine.branching.Unlock()
+	for _, branch := range t.branchList() {
+		t.prune(branch.Target.Name)
 	}
 	utilnet.CloseIdleConnectionsFor(t.Above.http.Transport)
 }

@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // Up declares a cluster-scoped kind whose objects are shown to the tenant under their own names. An object that the
@@ -37,7 +39,12 @@ func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 		return nil
 	}
 	below, wanted := u.In(t.Below).Get("", key.Name)
-	if !wanted || u.Select != nil && !u.Select(t, below) {
+	wanted = wanted && t.Allowed() && (u.Select == nil || u.Select(t, below))
+	// Of several clusters' objects with one name, the tenant sees the home cluster's, or else the one that came first.
+	if exists && t.SourceOf(view) != t.TargetName() && (t.Target != nil || !wanted) {
+		return nil
+	}
+	if !wanted {
 		if exists && view.GetDeletionTimestamp() == nil {
 			return above.Delete(ctx, view)
 		}
@@ -45,7 +52,7 @@ func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 	}
 	want := above.s.empty().(T)
 	want.SetName(u.Prefix + key.Name)
-	want.SetLabels(ManagedMeta("", key.Name).Labels)
+	want.SetLabels(t.ViewMeta(key.Name).Labels)
 	u.Fill(t, want, below)
 	_, err := above.Put(ctx, want, func(existing, _ T) { u.Fill(t, existing, below) })
 	if exists && apierrors.IsInvalid(err) {
@@ -53,4 +60,13 @@ func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 		return above.Delete(ctx, view)
 	}
 	return err
+}
+
+// SourceOf returns the target whose object a view shows. It is "" for the home cluster, which also clears up after a
+// target that is gone.
+func (t *Tenant) SourceOf(view client.Object) string {
+	if name := view.GetLabels()[keys.Target]; t.TargetNamed(name) != nil {
+		return name
+	}
+	return ""
 }

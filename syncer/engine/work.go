@@ -22,6 +22,11 @@ const (
 
 // Enqueue has the key reconciled. A key of a kind that the tenant does not sync is dropped.
 func (t *Tenant) Enqueue(key Key) {
+	if target := key.Target; target != "" {
+		if key.Target, t = "", t.At(target); t == nil {
+			return
+		}
+	}
 	switch _, ok := t.kind(key.Kind); {
 	case !ok:
 	case t.warm.Load():

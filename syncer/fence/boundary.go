@@ -7,22 +7,23 @@ package fence
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // No cache holds the super cluster's own Services. A shared one's selector is noticed as soon as its address is.
@@ -34,6 +35,9 @@ const (
 // BoundaryKey is to be enqueued when the survey of the super cluster has news.
 var BoundaryKey = engine.Key{Kind: "Boundary"}
 
+// rosterKey is BoundaryKey without the reads, as the roster changes with every pod.
+var rosterKey = engine.Key{Kind: BoundaryKey.Kind, Name: "roster"}
+
 // boundary is the most that an isolated tenant's pods may do.
 type boundary struct {
 	egress, ingress []reach.Grant
@@ -42,7 +46,7 @@ type boundary struct {
 	digest string
 }
 
-// Super is what a fence needs to know of the super cluster.
+// Super is what a fence needs to know of the super cluster. For a branch, Live reads its target.
 type Super struct {
 	Live   client.Reader
 	Survey *reach.Survey
@@ -52,6 +56,10 @@ type Super struct {
 type fence struct {
 	Super
 	known atomic.Pointer[boundary]
+
+	surveying sync.Mutex
+	apiServer reach.Grant
+	shared    []reach.Grant
 }
 
 // Kinds returns the kinds that fence one session's tenant, and sync its NetworkPolicies.
@@ -63,7 +71,7 @@ func Kinds(super Super) []engine.Kind {
 			if !equality.Semantic.DeepEqual(nodePorts(c.Old), nodePorts(c.Now)) {
 				t.Enqueue(BoundaryKey)
 			}
-		})},
+		}), roster.OnChange(func(t *engine.Tenant) { t.Enqueue(rosterKey) })},
 	}}
 }
 
@@ -81,22 +89,18 @@ func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) er
 	if !t.Policy.Isolated() {
 		return nil
 	}
-	if t.EnqueueAfter(key, apiPeriod); len(t.Policy.Services.Shared) > 0 {
-		t.EnqueueAfter(key, sharedPeriod)
-	}
+	f.surveying.Lock()
+	defer f.surveying.Unlock()
 	cluster, err := f.Survey.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	api, err := f.api(ctx, t, cluster)
-	if err != nil {
-		return err
+	if key == BoundaryKey || f.known.Load() == nil || t.Target != nil {
+		if err := f.findServers(ctx, t, cluster); err != nil {
+			return err
+		}
 	}
-	shared, err := cluster.Shared(ctx, f.Live, &t.Policy.TenantProfileSpec)
-	if err != nil {
-		return err
-	}
-	now := newBoundary(t.Settings, cluster, api, shared, resources.Services.In(t.Below).Of(t))
+	now := newBoundary(t.Settings, cluster, f.apiServer, f.shared, resources.Services.In(t.Below).Of(t), roster.Beyond(t).All()...)
 	if before := f.known.Swap(now); before != nil && before.digest != now.digest {
 		for _, namespace := range engine.Namespaces.In(t.Below).Of(t) {
 			enqueueNamespace(t, namespace.Annotations[keys.Namespace])
@@ -105,13 +109,30 @@ func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) er
 	return nil
 }
 
-func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shared []reach.Grant, own []*corev1.Service) *boundary {
+func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster reach.Cluster) error {
+	sharing := len(t.Policy.Services.Shared) > 0 && (t.Target == nil || site.Present(t))
+	if t.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
+		t.EnqueueAfter(BoundaryKey, sharedPeriod)
+	}
+	api, err := f.api(ctx, t, cluster)
+	var shared []reach.Grant
+	if err == nil && sharing {
+		shared, err = cluster.Shared(ctx, f.Live, &t.Policy.TenantProfileSpec)
+	}
+	if err == nil {
+		f.apiServer, f.shared = api, shared
+	}
+	return err
+}
+
+// newBoundary takes, as beyond, the addresses of the tenant's pods in other clusters, which no selector can name.
+func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shared []reach.Grant, own []*corev1.Service, beyond ...string) *boundary {
 	profile := &s.Policy.TenantProfileSpec
 	b := &boundary{
-		egress: append([]reach.Grant{{Pods: reach.TenantPods(s.ID), Addresses: cluster.Dialable(profile)}, api}, shared...),
+		egress: append([]reach.Grant{{Pods: reach.TenantPods(s.ID), Addresses: reach.Union(cluster.Dialable(profile), reach.Parse(beyond...))}, api}, shared...),
 		ingress: []reach.Grant{{
 			Pods:      slices.Concat(reach.TenantPods(s.ID), reach.PlatformPods()),
-			Addresses: reach.Union(cluster.Outside(profile), reach.Parse(profile.Network.Ingress...)),
+			Addresses: reach.Union(cluster.Outside(profile), reach.Parse(profile.Network.Ingress...), reach.Parse(beyond...)),
 		}, {
 			// It calls webhooks and aggregated APIs, and proxies.
 			Pods: api.Pods, Addresses: api.Addresses, Service: api.Service,
@@ -126,24 +147,25 @@ func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shar
 	return b
 }
 
-// api finds the API server's pods by its Service, so that it may be any provider's.
+// api returns leave to dial the API server.
 func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster reach.Cluster) (reach.Grant, error) {
-	var found corev1.ServiceList
-	// Its own namespace is the cheaper to search.
-	for _, namespace := range []string{t.Source.Namespace, metav1.NamespaceAll} {
-		if err := f.Live.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{"spec.clusterIP": t.APIAddresses[0]}); err != nil {
-			return reach.Grant{}, err
-		} else if len(found.Items) > 0 {
-			break
+	if t.Target != nil {
+		grant := reach.Grant{}
+		grant.Service, _ = netip.ParseAddr(t.APIAddresses[0])
+		for _, server := range roster.Servers(t) {
+			grant.Addresses = reach.Union(grant.Addresses, reach.Parse(server.Addr().String()))
+			grant.Ports = reach.Sorted(append(grant.Ports, reach.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}
+		return grant, nil
 	}
-	if len(found.Items) == 0 {
-		return reach.Grant{}, fmt.Errorf("%w for a Service with the API server's address, %s", engine.ErrWait, t.APIAddresses[0])
+	service, err := resources.InternalService(ctx, t, f.Live)
+	if err != nil {
+		return reach.Grant{}, err
 	}
-	if len(found.Items[0].Spec.Selector) == 0 {
+	if len(service.Spec.Selector) == 0 {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
-	return cluster.Behind(ctx, f.Live, &found.Items[0])
+	return cluster.Behind(ctx, f.Live, service)
 }
 
 // nodePorts leaves out reservations, which may never become Services.

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 var policies = engine.Resource[*networkingv1.NetworkPolicy]{
@@ -29,7 +30,10 @@ func copyName(name string) string {
 func (f *fence) copies() engine.Kind {
 	kind := engine.Down[*networkingv1.NetworkPolicy]{
 		Resource: policies, Rename: copyName, Fill: f.fill,
-		Watches: []engine.Watch{policies.Below(enqueueSelected)},
+		Select: func(t *engine.Tenant, policy *networkingv1.NetworkPolicy) bool {
+			return site.Selects(t, policy.Namespace, &policy.Spec.PodSelector)
+		},
+		Watches: append(peerWatches(), policies.Below(enqueueSelected), site.OnGuests(policies)),
 	}.Kind()
 	send := kind.Reconcile
 	kind.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
@@ -61,16 +65,18 @@ func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPoli
 	}
 	below.Spec = *original.Spec.DeepCopy()
 	// The tenant's DNS needs no translation: it runs in the mapped kube-system, with the usual label.
-	mapNamespaces := func(peers []networkingv1.NetworkPolicyPeer) {
+	translate := func(peers []networkingv1.NetworkPolicyPeer) []networkingv1.NetworkPolicyPeer {
+		distant := distantPeers(t, original.Namespace, peers)
 		for i, peer := range peers {
 			peers[i].NamespaceSelector = t.NamespaceSelector(peer.NamespaceSelector)
 		}
+		return append(peers, distant...)
 	}
-	for _, rule := range below.Spec.Ingress {
-		mapNamespaces(rule.From)
+	for i, rule := range below.Spec.Ingress {
+		below.Spec.Ingress[i].From = translate(rule.From)
 	}
-	for _, rule := range below.Spec.Egress {
-		mapNamespaces(rule.To)
+	for i, rule := range below.Spec.Egress {
+		below.Spec.Egress[i].To = translate(rule.To)
 	}
 	if b := f.known.Load(); b != nil {
 		metav1.SetMetaDataAnnotation(&below.ObjectMeta, keys.Boundary, b.digest)

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
 )
 
@@ -55,6 +56,12 @@ func enqueueNamespace(t *engine.Tenant, namespace string) {
 	}
 }
 
+func enqueueEverywhere(t *engine.Tenant, namespace string) {
+	for _, session := range t.Everywhere() {
+		enqueueNamespace(session, namespace)
+	}
+}
+
 func (f *fence) namespaces() engine.Kind {
 	return engine.Kind{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
 		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
@@ -68,14 +75,19 @@ func (f *fence) namespaces() engine.Kind {
 			}
 		}),
 		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
-			if published(c.Old) || published(c.Now) {
-				enqueueNamespace(t, c.Last.Annotations[keys.Namespace])
+			if t.Target == nil && (published(c.Old) || published(c.Now) || len(roster.Beyond(t)) > 0) {
+				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
+			}
+		}),
+		resources.Ingresses.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
+			if t.Target == nil && roster.Of(t) != nil {
+				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
 			}
 		}),
 		resources.EndpointSlices.Below(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
 			service, _ := resources.Services.In(t.Below).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
-			if published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
-				enqueueNamespace(t, service.Annotations[keys.Namespace])
+			if t.Target == nil && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
+				enqueueEverywhere(t, service.Annotations[keys.Namespace])
 			}
 		}),
 	}}

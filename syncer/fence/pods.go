@@ -53,8 +53,12 @@ func Prepare(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error 
 }
 
 func selects(policy *networkingv1.NetworkPolicy, pod *corev1.Pod) bool {
-	selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-	return err == nil && selector.Matches(labels.Set(pod.Labels))
+	return picks(&policy.Spec.PodSelector, pod.Labels)
+}
+
+func picks(selector *metav1.LabelSelector, has map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(has))
 }
 
 // enqueueSelected hears of a change to a policy's copy.

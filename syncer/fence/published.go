@@ -10,6 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // published reports whether the tenant has asked for a Service to be reached from outside the cluster. Such traffic
@@ -25,9 +26,20 @@ type opening struct {
 	ports   []networkingv1.NetworkPolicyPort
 }
 
+// openings go by the home cluster's Services, which have the node ports and load balancers. An ingress controller of
+// another cluster cannot be told from any other caller, so its backends are open too while pods run in several.
 func openings(t *engine.Tenant, namespace string) (all []opening) {
-	for _, service := range resources.Services.In(t.Below).List(t.Namespace(namespace)) {
-		if !published(service) {
+	if !t.Routed() {
+		return nil
+	}
+	var backends []string
+	if len(roster.Beyond(t)) > 0 || t.Target != nil {
+		for _, ingress := range resources.Ingresses.In(t.Home().Below).List(t.Namespace(namespace)) {
+			backends = append(backends, resources.Backends(ingress)...)
+		}
+	}
+	for _, service := range resources.Services.In(t.Home().Below).List(t.Namespace(namespace)) {
+		if !published(service) && !slices.Contains(backends, service.Name) {
 			continue
 		}
 		ports := reach.TargetPorts(service)
@@ -43,7 +55,7 @@ func openings(t *engine.Tenant, namespace string) (all []opening) {
 }
 
 func endpointPorts(t *engine.Tenant, service *corev1.Service) (ports []networkingv1.NetworkPolicyPort) {
-	for _, slice := range resources.SlicesOf(t.Below, service.Namespace, service.Name) {
+	for _, slice := range resources.SlicesOf(t.Home().Below, service.Namespace, service.Name) {
 		ports = append(ports, reach.SlicePorts(slice)...)
 	}
 	return ports

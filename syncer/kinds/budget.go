@@ -3,27 +3,42 @@ package kinds
 import (
 	"math"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // everyPod is a minAvailable that lets no running pod be evicted.
 const everyPod = math.MaxInt32
 
+var budgetResource = engine.Resource[*policyv1.PodDisruptionBudget]{
+	GroupVersionResource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), Kind: "PodDisruptionBudget",
+}
+
 // budgets go down, so that they hold when a super node is drained. Each side's controller keeps its own status.
 var budgets = engine.Down[*policyv1.PodDisruptionBudget]{
-	Resource: engine.Resource[*policyv1.PodDisruptionBudget]{
-		GroupVersionResource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), Kind: "PodDisruptionBudget",
+	Resource: budgetResource,
+	Select: func(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) bool {
+		return site.Selects(t, budget.Namespace, budget.Spec.Selector)
 	},
+	Watches: []engine.Watch{site.OnGuests(budgetResource), resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		if len(t.Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !site.Holds(t, c.Last) {
+			budgetResource.EnqueueAll(t, c.Last.Namespace)
+		}
+	})},
 	Fill: func(t *engine.Tenant, below, original *policyv1.PodDisruptionBudget) error {
 		below.Spec = policyv1.PodDisruptionBudgetSpec{
 			Selector:                   budgetSelector(t.ID, original.Spec.Selector),
-			MinAvailable:               new(intstr.FromInt32(minAvailable(original))),
+			MinAvailable:               new(intstr.FromInt32(max(minAvailable(original)-healthyElsewhere(t, original), 0))),
 			UnhealthyPodEvictionPolicy: original.Spec.UnhealthyPodEvictionPolicy,
 		}
 		return t.Policy.CheckSelector("spec.selector", original.Spec.Selector)
@@ -44,6 +59,24 @@ func minAvailable(budget *policyv1.PodDisruptionBudget) int32 {
 		return everyPod
 	}
 	return status.DesiredHealthy
+}
+
+// healthyElsewhere counts the budget's pods that the cluster below cannot see.
+func healthyElsewhere(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) (count int32) {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	if err != nil || len(t.Targets()) == 0 {
+		return 0
+	}
+	for _, pod := range resources.Pods.In(t.Above).List(budget.Namespace) {
+		if healthy(pod) && !site.Holds(t, pod) && selector.Matches(labels.Set(pod.Labels)) {
+			count++
+		}
+	}
+	return count
+}
+
+func healthy(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil && podspec.Ready(pod)
 }
 
 // budgetSelector narrows a selector to the tenant's own pods, less those that have held up a drain for too long. Its DNS

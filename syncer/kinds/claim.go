@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // claimRetry is how soon a change that was refused, such as growth beyond a quota, is tried again.
@@ -50,6 +51,13 @@ func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error
 			}
 			return resources.Claims.Report(ctx, t, original, taken)
 		}
+	}
+	if mine := exists && wanted && holdsDataOf(below, original); wanted && (mine || !exists) {
+		if settled, err := settleClaim(ctx, t, original, below); !settled {
+			return resources.Claims.Report(ctx, t, original, err)
+		}
+	} else if wanted && site.OfClaim(t, original) != t.TargetName() && forgotten(t, below) {
+		return setAside(ctx, t, nil, below)
 	}
 	switch {
 	case exists && wanted && holdsDataOf(below, original):

@@ -68,8 +68,12 @@ func checkCloneSource(t *engine.Tenant, original *corev1.PersistentVolumeClaim) 
 // selectedNode returns the node that the tenant's scheduler has chosen for the claim's volume, if it has.
 func selectedNode(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (string, error) {
 	name := original.Annotations[volume.AnnSelectedNode]
-	if below, ok := node.Nodes.In(t.Below).Get("", name); name != "" && (!ok || !t.Policy.InPool(below)) {
+	if name == "" {
+		return "", nil
+	}
+	below, ok := node.Below(t, name)
+	if !ok || !t.InPool(below) {
 		return "", policy.Refuse("annotation %s: node %q not found", volume.AnnSelectedNode, name)
 	}
-	return name, nil
+	return below.Name, nil
 }

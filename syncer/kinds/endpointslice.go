@@ -13,11 +13,14 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // Hand-written EndpointSlices go down, and so do those that the tenant mirrors from hand-written Endpoints. An address
 // that is not allowed is left out, where refusing the whole slice would keep its last copy: the address of a pod that
 // has gone may be a neighbour's next.
+//
+// Of a slice that the tenant makes from a selector, only the pods in other clusters go down: each cluster finds its own.
 var endpointSlices = followedBy(engine.Down[*discoveryv1.EndpointSlice]{
 	Resource: resources.EndpointSlices,
 	Select:   sliceGoesDown,
@@ -29,6 +32,7 @@ var endpointSlices = followedBy(engine.Down[*discoveryv1.EndpointSlice]{
 		return nil
 	},
 	Watches: []engine.Watch{
+		roster.OnChange(func(t *engine.Tenant) { resources.EndpointSlices.EnqueueAll(t, "") }),
 		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
 			enqueueSlices(t, resources.SlicesOf(t.Above, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
@@ -55,19 +59,31 @@ func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
 	if ok {
 		_, _, ok = t.Original(service)
 	}
-	return ok && !resources.FromSelector(slice)
+	if ok && resources.FromSelector(slice) {
+		distant, _ := translateEndpoints(t, slice)
+		return len(distant) > 0
+	}
+	return ok
 }
 
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
 func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
+	beyond, selected := roster.Beyond(t), resources.FromSelector(slice)
+	if selected && len(beyond) == 0 {
+		return nil, nil
+	}
 	for _, endpoint := range slice.Endpoints {
 		var allowed []string
 		for _, text := range endpoint.Addresses {
-			address, err := netip.ParseAddr(text)
-			if err == nil && (resources.Holds(t, address) || t.Policy.AllowsEndpoint(address)) {
+			switch address, err := netip.ParseAddr(text); {
+			case err == nil && beyond.Has(address):
+				// A node of the same name here is another.
+				allowed, endpoint.NodeName, endpoint.Hints = append(allowed, text), nil, nil
+			case selected:
+			case err == nil && (resources.Holds(t, address) || t.Policy.AllowsEndpoint(address)):
 				allowed = append(allowed, text)
-			} else {
+			default:
 				stray = append(stray, text)
 			}
 		}
@@ -97,7 +113,7 @@ func endpointTarget(t *engine.Tenant, namespace string, ref *corev1.ObjectRefere
 
 func reportStrayEndpoints(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	slice, ok := resources.EndpointSlices.In(t.Above).Get(key.Namespace, key.Name)
-	if !ok || !sliceGoesDown(t, slice) {
+	if !ok || t.Target != nil || !sliceGoesDown(t, slice) {
 		return nil
 	}
 	_, stray := translateEndpoints(t, slice)

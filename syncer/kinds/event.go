@@ -84,5 +84,9 @@ func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.Objec
 	// The related object, such as a pod that preempts this one, may be a neighbour's.
 	event.Related = nil
 	event.Message = translate.Message(s, subject.Namespace, below.InvolvedObject.UID, subject.UID, below.Message)
+	event.Source.Host = s.NodeName(below.Source.Host)
+	if before, node, ok := strings.Cut(event.Message, " to "); ok && below.Reason == "Scheduled" {
+		event.Message = before + " to " + s.NodeName(node)
+	}
 	return event
 }

@@ -2,41 +2,49 @@ package kinds
 
 import (
 	"context"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // ingressClassAnnotation is the old way to name a class, and the only one that some controllers read.
 const ingressClassAnnotation = "kubernetes.io/ingress.class"
 
-var ingressResource = engine.Resource[*networkingv1.Ingress]{
-	GroupVersionResource: networkingv1.SchemeGroupVersion.WithResource("ingresses"), Kind: "Ingress",
-	Scope: engine.Contested, Indexes: map[string]func(*networkingv1.Ingress) []string{byDomain: ingressDomains},
-}
-
 // Ingresses of an allowed class go down with their TLS Secrets. One of a class that the tenant made is for a controller
 // of the tenant's, and is left alone.
 var ingresses = followedBy(engine.Down[*networkingv1.Ingress]{
-	Resource: ingressResource,
+	Resource: resources.Ingresses,
 	Select:   ingressGoesDown,
 	Fill:     fillIngress,
 	Refs:     ingressSecrets,
-	Status: func(_ *engine.Tenant, original, below *networkingv1.Ingress) {
-		takeIngressStatus(original, below.Status)
+	Status: func(t *engine.Tenant, original, below *networkingv1.Ingress) {
+		if t.Target == nil {
+			takeIngressStatus(original, below.Status)
+		}
 	},
 	Watches: []engine.Watch{ingressClassResource.Above(func(t *engine.Tenant, _ engine.Change[*networkingv1.IngressClass]) {
-		for _, ingress := range ingressResource.In(t.Above).List("") {
-			t.Enqueue(ingressResource.Key(ingress.Namespace, ingress.Name))
+		for _, ingress := range resources.Ingresses.In(t.Above).List("") {
+			t.Enqueue(resources.Ingresses.Key(ingress.Namespace, ingress.Name))
 		}
-	}), ingressResource.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
+	}), resources.Ingresses.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
 		// A neighbour's that was made at the same moment has shown by then.
 		if namespace, name, ok := t.Original(c.Last); ok && !c.Gone && t.Policy.Confined() {
-			t.EnqueueAfter(ingressResource.Key(namespace, name), hostRace)
+			t.EnqueueAfter(resources.Ingresses.Key(namespace, name), hostRace)
+		}
+		if t.Target == nil && (c.Added || c.Gone) && len(t.Targets()) > 0 {
+			t.EnqueueEverywhere(resources.Ingresses.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
+		}
+	}), site.OnGuests(resources.Ingresses), resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+		if t.Target != nil {
+			resources.Ingresses.EnqueueAll(t, c.Last.Annotations[keys.Namespace])
 		}
 	})},
 }.Kind(), settleIngress)
@@ -70,7 +78,17 @@ func checkIngress(t *engine.Tenant, ingress *networkingv1.Ingress) error {
 }
 
 func ingressGoesDown(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
-	return !ingressIsTenants(t, ingress) && checkIngress(t, ingress) == nil
+	return !ingressIsTenants(t, ingress) && checkIngress(t, ingress) == nil && (t.Target == nil || ingressFollows(t, ingress))
+}
+
+// ingressFollows reports whether an Ingress that the home cluster has taken leads to a pod in a target that has its class.
+func ingressFollows(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
+	_, served := ingressClassResource.In(t.Below).Get("", ingressClassOf(t, ingress))
+	home, taken := resources.Ingresses.In(t.Home().Below).Get(t.Namespace(ingress.Namespace), ingress.Name)
+	return served && taken && engine.IsCopy(home, ingress) && slices.ContainsFunc(resources.Backends(ingress), func(name string) bool {
+		backend, ok := resources.Services.In(t.Above).Get(ingress.Namespace, name)
+		return ok && site.Backs(t, backend)
+	})
 }
 
 func fillIngress(t *engine.Tenant, below, original *networkingv1.Ingress) error {
@@ -113,13 +131,13 @@ func takeIngressStatus(original *networkingv1.Ingress, status networkingv1.Ingre
 
 // settleIngress does what follows from the choice to send an Ingress down or not, which a class alone can change.
 func settleIngress(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	above := ingressResource.In(t.Above)
+	above := resources.Ingresses.In(t.Above)
 	original, ok := above.Get(key.Namespace, key.Name)
 	if ok && ingressGoesDown(t, original) {
 		t.Refer(key, ingressSecrets(t, original))
 		return nil
 	}
-	if t.Refer(key, nil); !ok {
+	if t.Refer(key, nil); !ok || t.Target != nil {
 		return nil
 	}
 	if changed := original.DeepCopy(); takeIngressStatus(changed, networkingv1.IngressStatus{}) {
@@ -130,5 +148,5 @@ func settleIngress(ctx context.Context, t *engine.Tenant, key engine.Key) error 
 	if ingressIsTenants(t, original) {
 		return nil
 	}
-	return ingressResource.Report(ctx, t, original, checkIngress(t, original))
+	return resources.Ingresses.Report(ctx, t, original, checkIngress(t, original))
 }

@@ -12,52 +12,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-const (
-	byDomain = "domain"
-	hostRace = 5 * time.Second
-)
-
-// ingressHosts returns the hosts that an Ingress routes or has a certificate for. Empty stands for every host.
-func ingressHosts(ingress *networkingv1.Ingress) (hosts []string) {
-	for _, rule := range ingress.Spec.Rules {
-		hosts = append(hosts, rule.Host)
-	}
-	for _, tls := range ingress.Spec.TLS {
-		hosts = append(hosts, tls.Hosts...)
-	}
-	// Some controllers make it the backend of every request that has no other.
-	if ingress.Spec.DefaultBackend != nil {
-		hosts = append(hosts, "")
-	}
-	return hosts
-}
-
-// ingressDomains indexes an Ingress under each host, and under each domain above it with a dot in front.
-func ingressDomains(ingress *networkingv1.Ingress) (domains []string) {
-	for _, host := range ingressHosts(ingress) {
-		domains = append(append(domains, host), domainsAbove(host)...)
-	}
-	return domains
-}
-
-func domainsAbove(host string) (domains []string) {
-	for i, c := range host {
-		if c == '.' {
-			domains = append(domains, host[i:])
-		}
-	}
-	return domains
-}
+const hostRace = 5 * time.Second
 
 // rivals returns the Ingresses of others from which one with that host would take requests, or to which it would lose
 // them. Controllers differ on how many labels a wildcard covers. The super cluster's own wildcard is its catch-all.
 func rivals(t *engine.Tenant, host string) []*networkingv1.Ingress {
-	below := ingressResource.In(t.Below)
-	found := below.ByIndex(byDomain, strings.TrimPrefix(host, "*"))
-	for _, domain := range domainsAbove(host) {
-		for _, wild := range below.ByIndex(byDomain, "*"+domain) {
+	below := resources.Ingresses.In(t.Below)
+	found := below.ByIndex(resources.ByDomain, strings.TrimPrefix(host, "*"))
+	for _, domain := range resources.DomainsAbove(host) {
+		for _, wild := range below.ByIndex(resources.ByDomain, "*"+domain) {
 			if wild.Labels[keys.Tenant] != "" {
 				found = append(found, wild)
 			}
@@ -73,10 +39,10 @@ func taken(host string) error {
 // checkNewHosts refuses a host that the Ingress's copy does not have yet, and may not have.
 func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 	var held []string
-	if below, ok := ingressResource.In(t.Below).Get(t.Namespace(original.Namespace), original.Name); ok {
-		held = ingressHosts(below)
+	if below, ok := resources.Ingresses.In(t.Below).Get(t.Namespace(original.Namespace), original.Name); ok {
+		held = resources.IngressHosts(below)
 	}
-	for _, host := range ingressHosts(original) {
+	for _, host := range resources.IngressHosts(original) {
 		if slices.Contains(held, host) {
 			continue
 		}
@@ -92,7 +58,7 @@ func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 
 // checkHeldHosts has the younger of two copies give up a host that both came by at the same moment.
 func checkHeldHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
-	below, ok := ingressResource.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
+	below, ok := resources.Ingresses.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
 	// An older one may share a host from before its profile was confined, and keeps what it serves.
 	if !ok || !t.Policy.Confined() || time.Since(below.CreationTimestamp.Time) > time.Minute {
 		return nil
@@ -100,7 +66,7 @@ func checkHeldHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 	older := func(other *networkingv1.Ingress) bool {
 		return cmp.Or(other.CreationTimestamp.Compare(below.CreationTimestamp.Time), cmp.Compare(other.UID, below.UID)) < 0
 	}
-	for _, host := range ingressHosts(below) {
+	for _, host := range resources.IngressHosts(below) {
 		if host != "" && slices.ContainsFunc(rivals(t, host), older) {
 			return taken(host)
 		}

@@ -17,9 +17,9 @@ var ingressClasses = engine.Up[*networkingv1.IngressClass]{
 	Select: func(t *engine.Tenant, below *networkingv1.IngressClass) bool {
 		return t.Policy.Classes.Ingress.Match(below.Name)
 	},
-	Fill: func(_ *engine.Tenant, view, below *networkingv1.IngressClass) {
+	Fill: func(t *engine.Tenant, view, below *networkingv1.IngressClass) {
 		view.Spec = networkingv1.IngressClassSpec{Controller: below.Spec.Controller}
-		if isDefaultIngressClass(below) {
+		if isDefaultIngressClass(below) && t.Target == nil {
 			metav1.SetMetaDataAnnotation(&view.ObjectMeta, networkingv1.AnnotationIsDefaultIngressClass, "true")
 		}
 	},

@@ -35,6 +35,10 @@ var Namespaces = engine.Kind{
 func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	above, below := engine.Namespaces.In(t.Above), engine.Namespaces.In(t.Below)
 	if original, ok := above.Get("", key.Name); ok {
+		// A target gets one only when something needs it.
+		if _, made := below.Get("", t.Namespace(key.Name)); !made && t.Target != nil {
+			return nil
+		}
 		_, err := below.Put(ctx, t.NamespaceFor(original.Name, original.Labels), nil)
 		return engine.Namespaces.Report(ctx, t, original, err)
 	}

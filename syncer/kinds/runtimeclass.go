@@ -4,13 +4,12 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
 // runtimeClasses come up whole, so that the tenant's quotas and scheduler reckon with their overhead and their nodes.
 var runtimeClasses = engine.Up[*nodev1.RuntimeClass]{
-	Resource: engine.Resource[*nodev1.RuntimeClass]{
-		GroupVersionResource: nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), Kind: "RuntimeClass", Scope: engine.Shared,
-	},
+	Resource: resources.RuntimeClasses,
 	Select: func(t *engine.Tenant, below *nodev1.RuntimeClass) bool {
 		return t.Policy.Classes.Runtime.Match(below.Name)
 	},

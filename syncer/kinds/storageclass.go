@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
 const (
@@ -17,16 +18,14 @@ const (
 
 // storageClasses come up without their parameters and mount options, which may hold credentials.
 var storageClasses = engine.Up[*storagev1.StorageClass]{
-	Resource: engine.Resource[*storagev1.StorageClass]{
-		GroupVersionResource: storagev1.SchemeGroupVersion.WithResource("storageclasses"), Kind: "StorageClass", Scope: engine.Shared,
-	},
+	Resource: resources.StorageClasses,
 	Select: func(t *engine.Tenant, below *storagev1.StorageClass) bool {
 		return t.Policy.Classes.Storage.Match(below.Name)
 	},
-	Fill: func(_ *engine.Tenant, view, below *storagev1.StorageClass) {
+	Fill: func(t *engine.Tenant, view, below *storagev1.StorageClass) {
 		view.Provisioner, view.ReclaimPolicy, view.VolumeBindingMode = below.Provisioner, below.ReclaimPolicy, below.VolumeBindingMode
 		view.AllowVolumeExpansion, view.AllowedTopologies = below.AllowVolumeExpansion, below.AllowedTopologies
-		if isDefaultStorage(below) {
+		if isDefaultStorage(below) && t.Target == nil {
 			metav1.SetMetaDataAnnotation(&view.ObjectMeta, defaultStorageMarker, "true")
 		}
 	},

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -17,6 +18,9 @@ import (
 var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumes"), Kind: "PersistentVolume",
 	Scope: engine.Shared,
+	Serves: func(below *corev1.PersistentVolume, ours func(string) bool) bool {
+		return below.Labels[keys.RetainedFor] != "" || below.Spec.ClaimRef != nil && ours(below.Spec.ClaimRef.Namespace)
+	},
 }
 
 // volumes come up, under their own names, for as long as one of the tenant's claims is bound to them. None goes down.
@@ -54,6 +58,9 @@ func enqueueVolume(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeCla
 func reconcileVolume(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	above := persistentVolumes.In(t.Above)
 	view, exists := above.Get("", key.Name)
+	if exists && t.SourceOf(view) != t.TargetName() {
+		return nil
+	}
 	if exists && !engine.IsManaged(view) {
 		return persistentVolumes.Report(ctx, t, view, policy.Refuse(
 			"a PersistentVolume that is made in this cluster is never bound; make a claim of one of `kubectl get storageclasses`"))
@@ -76,7 +83,7 @@ func reconcileVolume(ctx context.Context, t *engine.Tenant, key engine.Key) erro
 		_ = persistentVolumes.Report(ctx, t, view, policy.Refuse(
 			"spec.persistentVolumeReclaimPolicy: only the super cluster can change it, and it is %s", reclaim))
 	}
-	put, err := above.Put(ctx, translateVolume(below, claim), func(existing, want *corev1.PersistentVolume) { existing.Spec = want.Spec })
+	put, err := above.Put(ctx, inTarget(t.Settings, translateVolume(below, claim)), func(existing, want *corev1.PersistentVolume) { existing.Spec = want.Spec })
 	if exists && apierrors.IsInvalid(err) {
 		// What has changed is immutable here.
 		return removeVolume(ctx, t, view)
@@ -150,5 +157,31 @@ func translateVolume(below *corev1.PersistentVolume, claim *corev1.PersistentVol
 			view.Labels[key] = value
 		}
 	}
+	return view
+}
+
+// inTarget labels the view of a target's volume, and has it name nodes as the tenant knows them.
+func inTarget(s engine.Settings, view *corev1.PersistentVolume) *corev1.PersistentVolume {
+	if s.Target == nil {
+		return view
+	}
+	view = view.DeepCopy()
+	view.Labels[keys.Target] = s.Target.Name
+	terms := []corev1.NodeSelectorTerm{{}}
+	if affinity := view.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		terms = affinity.Required.NodeSelectorTerms
+	}
+	for i, term := range terms {
+		for _, requirement := range term.MatchExpressions {
+			for j, value := range requirement.Values {
+				if requirement.Key == corev1.LabelHostname {
+					requirement.Values[j] = mapping.Hostname(s.Target.Name, value)
+				}
+			}
+		}
+		terms[i].MatchExpressions = append(term.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: keys.Target, Operator: corev1.NodeSelectorOpIn, Values: []string{s.Target.Name}})
+	}
+	view.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 	return view
 }

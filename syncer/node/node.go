@@ -3,28 +3,47 @@ package node
 
 import (
 	"context"
+	"iter"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
-const customised = "customised"
+const (
+	customised = "customised"
+	byCluster  = "cluster"
+)
 
 // Nodes are the super cluster's nodes, and the tenant's views of them.
-var Nodes = engine.Resource[*corev1.Node]{
-	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node",
-	Scope: engine.Shared, Trim: func(below *corev1.Node) { trim(&below.Status) },
-	Indexes: map[string]func(*corev1.Node) []string{
+var Nodes = func() engine.Resource[*corev1.Node] {
+	nodes := resources.Nodes
+	nodes.Trim = func(below *corev1.Node) { trim(&below.Status) }
+	nodes.Indexes = map[string]func(*corev1.Node) []string{
+		byCluster: func(view *corev1.Node) []string { return []string{view.Labels[keys.Target]} },
 		customised: func(view *corev1.Node) []string {
 			if engine.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
 				return []string{customised}
 			}
 			return nil
 		},
-	},
+	}
+	return nodes
+}()
+
+// Views yields the tenant's views of a target's nodes, or with "" of the home cluster's.
+func Views(t *engine.Tenant, target string) iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for _, name := range Nodes.In(t.Above).Names(byCluster, target) {
+			if view, ok := Nodes.In(t.Above).Get("", name.Name); ok && engine.IsManaged(view) && !yield(view) {
+				return
+			}
+		}
+	}
 }
 
 // Customised returns the tenant's views that have labels, taints or a cordon of the tenant's own.
@@ -44,10 +63,12 @@ func Kind(agent Agent) engine.Kind {
 		Name: Nodes.Kind,
 		Watches: []engine.Watch{
 			Nodes.Above(Nodes.EnqueueSelf),
-			Nodes.Below(Nodes.EnqueueSelf),
+			Nodes.Below(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+				t.Enqueue(Nodes.Key("", t.NodeName(c.Last.Name)))
+			}),
 			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-				if below, ok := Nodes.In(t.Below).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.Policy.InPool(below) {
-					t.Enqueue(Nodes.Key("", below.Name))
+				if below, ok := Nodes.In(t.Below).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.InPool(below) {
+					t.Enqueue(Nodes.Key("", t.NodeName(below.Name)))
 				}
 			}),
 		},
@@ -61,9 +82,17 @@ func (a Agent) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) 
 	if exists && !engine.IsManaged(view) {
 		return nil
 	}
+	if cluster := site.OfNode(t, key.Name); cluster != t.TargetName() {
+		if target := t.TargetNamed(cluster); t.Target == nil && exists && target != nil && target.Lost {
+			return showLost(ctx, t, view)
+		}
+		return nil
+	}
 	// A node that has left the pool stays in view while it runs the tenant's pods, or pod GC would delete them.
-	below, wanted := Nodes.In(t.Below).Get("", key.Name)
-	wanted = wanted && (t.Policy.InPool(below) || resources.RunsOn(t, key.Name))
+	below, wanted := Below(t, key.Name)
+	if wanted = wanted && (t.InPool(below) || resources.RunsOn(t, below.Name)); wanted && t.Target != nil {
+		below = prefixed(t.Target, below)
+	}
 	var err error
 	switch {
 	case exists && (!wanted || !sameMachine(view, below)):

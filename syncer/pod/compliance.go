@@ -2,10 +2,12 @@ package pod
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
@@ -40,6 +42,9 @@ func checkCompliance(ctx context.Context, t *engine.Tenant, key engine.Key) erro
 	}
 	on, _ := node.Nodes.In(t.Below).Get("", below.Spec.NodeName)
 	breach := t.Policy.CheckRunning(original, below, on)
+	if !t.Allowed() {
+		breach = t.Policy.Forbid("annotation "+keys.Placement, "the target "+strconv.Quote(t.Target.Name))
+	}
 	if t.SetBreach(key, breach); breach != nil {
 		_ = resources.Pods.Report(ctx, t, original, policy.Refuse("the pod runs on, but would no longer be admitted: %v", breach))
 	}

@@ -23,6 +23,9 @@ import (
 
 func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
 	err := r.tryCreate(ctx, t, original)
+	if errors.Is(err, engine.ErrWait) && t.Target != nil && !engine.Refused(err) {
+		return errors.Join(err, showWait(ctx, t, original, err))
+	}
 	if !engine.Refused(err) {
 		return err
 	}
@@ -37,6 +40,9 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *
 	if err != nil {
 		return err
 	}
+	if passed, err := r.route(ctx, t, original, placement, false); passed || err != nil {
+		return err
+	}
 	if awaitsTenantScheduler(t, original, placement) {
 		if placement.Bursts {
 			burstDue(t, original, original)
@@ -46,7 +52,12 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *
 	if err := checkNode(t, original, placement); err != nil {
 		return err
 	}
-	return r.send(ctx, t, original, placement)
+	if err = r.send(ctx, t, original, placement); t.Target != nil && stalled(t, original, err) {
+		if passed, failure := r.route(ctx, t, original, placement, true); passed || failure != nil {
+			return failure
+		}
+	}
+	return err
 }
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
@@ -57,7 +68,13 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 			around.PriorityClass = class
 		}
 	}
-	var err error
+	err := checkPredecessors(t, original)
+	if err == nil && t.Target != nil {
+		err = settleIn(ctx, t, original)
+	}
+	if err != nil {
+		return err
+	}
 	if around.Resolver, err = service.Resolver(t); err != nil {
 		return err
 	}
@@ -80,6 +97,10 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	fence.Label(t, original, below)
 	if _, err = resources.Pods.In(t.Below).CreateOwn(ctx, below); err != nil {
 		return err
+	}
+	if !t.Routed() {
+		resources.Pods.Warn(ctx, t, original, service.UnroutedReason,
+			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", t.Target.Name))
 	}
 	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
 		_ = resources.Pods.Report(ctx, t, original, t.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))

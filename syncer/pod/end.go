@@ -59,7 +59,7 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 			return err
 		}
 		if exists && engine.IsCopy(below, original) {
-			return follow(ctx, t, original, below)
+			return r.follow(ctx, t, original, below)
 		}
 	}
 	pods := resources.Pods.In(t.Above)
@@ -105,7 +105,7 @@ func lost() corev1.PodCondition {
 }
 
 func (r *reconciler) lastCopy(t *engine.Tenant, original *corev1.Pod) *corev1.Pod {
-	last, _ := r.graves.Get(grave{t.ID, string(original.UID)})
+	last, _ := r.graves.Get(grave{t.ID, t.TargetName(), string(original.UID)})
 	pod, _ := last.(*corev1.Pod)
 	return pod
 }

@@ -23,6 +23,12 @@ var Fixtures = engine.Kind{
 	Watches: []engine.Watch{
 		resources.ServiceAccounts.Below(fixtureChanged[*corev1.ServiceAccount](translate.Account)),
 		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](translate.APIVariables)),
+		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](translate.ServiceVariables)),
+		resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			if t.Target != nil && len(resources.SentTo(t, t.Target.Name, c.Last.Namespace)) > 0 {
+				t.Enqueue(fixturesKey(c.Last.Namespace))
+			}
+		}),
 	},
 	Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 		namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
@@ -35,10 +41,15 @@ var Fixtures = engine.Kind{
 		if err != nil {
 			return err
 		}
-		_, err = resources.ConfigMaps.In(t.Below).Put(ctx, &corev1.ConfigMap{
-			ObjectMeta: t.OwnMeta(key.Namespace, translate.APIVariables), Data: translate.Variables(t.APIAddresses[0]),
-		}, func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
-		return err
+		put := func(name string, variables map[string]string) error {
+			_, err := resources.ConfigMaps.In(t.Below).Put(ctx, &corev1.ConfigMap{ObjectMeta: t.OwnMeta(key.Namespace, name), Data: variables},
+				func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
+			return err
+		}
+		if err := put(translate.APIVariables, translate.VariablesAt(t.APIServer())); err != nil || t.Target == nil {
+			return err
+		}
+		return put(translate.ServiceVariables, translate.Links(resources.Services.In(t.Above).List(key.Namespace)))
 	},
 }
 

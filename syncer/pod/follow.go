@@ -19,9 +19,12 @@ import (
 )
 
 // follow keeps a pod and its copy in step.
-func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
-	above, on := original.Spec.NodeName, below.Spec.NodeName
+func (r *reconciler) follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	above, on := original.Spec.NodeName, t.NodeName(below.Spec.NodeName)
 	switch {
+	case above == "" && podspec.Finished(original):
+		// It was given up while its target was away.
+		return deleteCopy(ctx, t, below, 1)
 	case above != "" && on != "" && above != on && on != names.CellNode:
 		// Both sides bound the pod at once. The tenant's choice cannot be undone, but a cell serves for any node.
 		return deleteCopy(ctx, t, below, 1)
@@ -40,7 +43,7 @@ func follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		return deleteOriginal(ctx, t, original, below)
 	case on == "":
 		var err error
-		if below, err = followPlacement(ctx, t, original, below); below == nil || err != nil {
+		if below, err = r.followPlacement(ctx, t, original, below); below == nil || err != nil {
 			return err
 		}
 	}

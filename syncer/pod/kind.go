@@ -21,7 +21,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // Copies that have gone are remembered for a moment, as the last report of each holds its containers' exit codes.
@@ -33,16 +35,19 @@ const (
 // refusalPause is the wait after a refusal whose message is not the last one's.
 const refusalPause = 10 * time.Second
 
+var errPredecessor = policy.Refuse("an earlier pod of this name has yet to stop on its node")
+
 type reconciler struct {
 	helperImage string
 	graves      *cache.LRUExpireCache
+	spreader    *spreader
 }
 
-type grave struct{ tenant, uid string }
+type grave struct{ tenant, target, uid string }
 
 // Kind returns the kind that syncs pods. The helper image is the syncer's own.
 func Kind(helperImage string) engine.Kind {
-	r := &reconciler{helperImage: helperImage, graves: cache.NewLRUExpireCache(graveCount)}
+	r := &reconciler{helperImage: helperImage, graves: cache.NewLRUExpireCache(graveCount), spreader: newSpreader()}
 	return engine.Kind{
 		Name:      resources.Pods.Kind,
 		Reconcile: r.reconcile,
@@ -51,6 +56,12 @@ func Kind(helperImage string) engine.Kind {
 			resources.Pods.Above(originalChanged),
 			resources.Pods.Below(r.copyChanged),
 			resources.PriorityClasses.Below(nil),
+			resources.RuntimeClasses.Below(nil),
+			roster.OnChange(func(t *engine.Tenant) {
+				if t.Target != nil {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
 			resources.Claims.Above(func(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
 				for _, key := range t.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
 					t.Enqueue(key)
@@ -82,8 +93,12 @@ func Kind(helperImage string) engine.Kind {
 
 func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 	key := resources.Pods.Key(c.Last.Namespace, c.Last.Name)
+	held := site.Holds(t, c.Last)
+	if t.Target != nil && !held && (c.Added || c.Gone || !site.Holds(t, c.Old)) {
+		return
+	}
 	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
-	if c.Gone || !started(c.Now) && translate.Check(t.Settings, c.Now) != nil {
+	if c.Gone || !held || !started(c.Now) && translate.Check(t.Settings, c.Now) != nil {
 		t.Refer(key, nil)
 	} else {
 		t.Refer(key, translate.References(c.Now))
@@ -97,9 +112,13 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 
 func (r *reconciler) copyChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 	if c.Gone {
-		r.graves.Add(grave{t.ID, c.Old.Annotations[keys.UID]}, c.Old, graveLife)
+		r.graves.Add(grave{t.ID, t.TargetName(), c.Old.Annotations[keys.UID]}, c.Old, graveLife)
 	}
 	resources.Pods.EnqueueOriginal(t, c)
+	if c.Gone && len(t.Targets()) > 0 {
+		// A successor may be waiting in another cluster.
+		t.EnqueueEverywhere(resources.Pods.Key(c.Old.Annotations[keys.Namespace], c.Old.Name))
+	}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
@@ -108,16 +127,21 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 	if exists {
 		_, _, exists = t.Original(below)
 	}
+	if wanted && !site.Holds(t, original) {
+		if wanted = false; !exists && t.Target == nil {
+			return showAway(ctx, t, original)
+		}
+	}
 	switch {
 	case exists && wanted && engine.IsCopy(below, original):
-		return follow(ctx, t, original, below)
+		return r.follow(ctx, t, original, below)
 	case exists:
-		// The original was deleted by force. A successor waits until the containers have really stopped.
+		// The original was deleted by force, or is another cluster's. A successor waits until the containers have really stopped.
 		if err := deleteCopy(ctx, t, below, 1); err != nil || !wanted {
 			return err
 		}
 		if original.DeletionTimestamp == nil {
-			return showRefusal(ctx, t, original, policy.Refuse("an earlier pod of this name has yet to stop on its node"))
+			return showRefusal(ctx, t, original, errPredecessor)
 		}
 		return r.end(ctx, t, original)
 	case !wanted:
@@ -135,7 +159,7 @@ func stage(t *engine.Tenant, key engine.Key) engine.Stage {
 		if _, tried := podspec.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
 			return engine.Underway
 		}
-	} else if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) {
+	} else if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) && site.Holds(t, original) {
 		return engine.Unsent
 	}
 	return engine.Landed

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -26,9 +27,22 @@ func place(t *engine.Tenant, original *corev1.Pod) (translate.Placement, error) 
 	}
 	var custom []translate.CustomNode
 	for _, view := range node.Customised(t) {
-		if below, ok := node.Nodes.In(t.Below).Get("", view.Name); ok && view.Name != names.CellNode {
+		if below, ok := node.Below(t, view.Name); ok && view.Name != names.CellNode {
+			if t.Target != nil {
+				view = node.Unprefixed(view, below)
+			}
 			custom = append(custom, translate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
 		}
+	}
+	if t.Target != nil {
+		original = translate.Local{
+			Target:   t.Target.Name,
+			Hostname: func(value string) (string, bool) { return node.Hostname(t, value) },
+			Node: func(name string) (string, bool) {
+				below, ok := node.Below(t, name)
+				return ptr.Deref(below, corev1.Node{}).Name, ok
+			},
+		}.Pod(original)
 	}
 	slices.SortFunc(custom, func(a, b translate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
 	return translate.Choose(t.Settings, original, namespace.Annotations, custom, time.Now())
@@ -41,7 +55,7 @@ func checkNode(t *engine.Tenant, original *corev1.Pod, placement translate.Place
 		if _, ok := node.Nodes.In(t.Below).Get("", names.CellNode); !ok {
 			return policy.Refuse("the pod is to run in a cell, but the super cluster has no CellClass")
 		}
-	} else if below, ok := node.Nodes.In(t.Below).Get("", name); name != "" && (!ok || !t.Policy.InPool(below)) {
+	} else if below, ok := node.Below(t, name); name != "" && (!ok || !t.InPool(below)) {
 		return policy.Refuse("spec.nodeName: node %q not found", name)
 	}
 	return nil
@@ -64,16 +78,20 @@ func burstDue(t *engine.Tenant, original, waiter *corev1.Pod) bool {
 }
 
 // followPlacement keeps a copy that has no node yet in step with where it may run. It returns the copy, or nil if it was deleted.
-func followPlacement(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+func (r *reconciler) followPlacement(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
 	placement, err := place(t, original)
 	if err != nil && !engine.Refused(err) {
 		return nil, err
 	}
-	if err != nil || translate.Sent(below).Placement != engine.Hash(placement) {
+	leave, last := false, true
+	if err == nil {
+		leave, last = leaves(t, original, below, placement)
+	}
+	if err != nil || leave || translate.Sent(below).Placement != engine.Hash(placement) {
 		// The version is a precondition, as the scheduler may be binding it now.
 		return nil, resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 	}
-	if placement.Bursts && placement.Cell != nil && burstDue(t, original, below) {
+	if placement.Bursts && placement.Cell != nil && last && burstDue(t, original, below) {
 		if changed := translate.Burst(below); !equality.Semantic.DeepEqual(changed, below) {
 			return resources.Pods.In(t.Below).PatchItems(ctx, below, changed)
 		}

@@ -8,15 +8,18 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
 
 const (
 	defaultBurstSeconds = 30
+	defaultMoveSeconds  = 10
 	defaultMaxDiskGiB   = 100
 )
 
@@ -47,12 +50,26 @@ func (p Policy) BurstAfter() time.Duration {
 	return time.Duration(ptr.Deref(p.Placement.BurstAfterSeconds, defaultBurstSeconds)) * time.Second
 }
 
-// ChoosePlacement returns the placement that an annotation's value stands for.
+// AllowsTarget reports whether pods may run in the target with that name and those labels.
+func (p Policy) AllowsTarget(name string, labels map[string]string) bool {
+	return !p.CellsOnly() && p.Placement.Targets.Rank(name, labels) >= 0
+}
+
+// MoveAfter is how long a pod waits for room in one cluster before it tries the next.
+func (p Policy) MoveAfter() time.Duration {
+	return time.Duration(cmp.Or(p.Placement.Targets.MoveAfterSeconds, defaultMoveSeconds)) * time.Second
+}
+
+// ChoosePlacement returns the placement that an annotation's value stands for. A target's nodes count as super; whether
+// the target is allowed is for the caller to know.
 func (p Policy) ChoosePlacement(value string) (infrav1.Placement, error) {
 	const field = "annotation " + keys.Placement
+	if target, _ := remote.Named(value); len(validation.IsDNS1123Label(target)) == 0 {
+		return infrav1.PlaceSuper, nil
+	}
 	placement := cmp.Or(infrav1.Placement(value), p.DefaultPlacement())
 	if !slices.Contains([]infrav1.Placement{infrav1.PlaceSuper, infrav1.PlaceCell, infrav1.PlaceBurst}, placement) {
-		return "", Refuse("%s: %.80q is not super, cell or burst", field, value)
+		return "", Refuse("%s: %.80q is not super, cell, burst or target/NAME", field, value)
 	}
 	if !p.Allows(placement) {
 		return "", p.Forbid(field, "the placement "+strconv.Quote(value))

@@ -5,10 +5,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -16,6 +19,7 @@ const (
 	byNode    = "node"
 	unstarted = "unstarted"
 	byPublic  = "public"
+	byHolder  = "holder"
 )
 
 // Pods are the tenant's pods and their copies.
@@ -34,8 +38,30 @@ var Pods = engine.Resource[*corev1.Pod]{
 		byPublic: func(pod *corev1.Pod) []string {
 			return indexIf(slices.ContainsFunc(HeldAddresses(pod), reach.Public), pod.Labels[keys.Tenant])
 		},
+		byHolder: func(pod *corev1.Pod) []string {
+			trail := remote.TrailOf(pod)
+			if len(trail.Targets) == 0 {
+				return nil
+			}
+			values := []string{trail.Holder() + "/", trail.Holder() + "/" + pod.Namespace}
+			return append(values, indexIf(pod.DeletionTimestamp == nil && !podspec.Finished(pod), trail.Holder()+"/"+Workload(pod))...)
+		},
 		unstarted: func(pod *corev1.Pod) []string { return indexIf(pod.Status.StartTime == nil, unstarted) },
 	},
+}
+
+// Workload names what a pod is one of: its controller, or else the bare pods of its namespace.
+func Workload(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return pod.Namespace + "/" + string(owner.UID)
+	}
+	return pod.Namespace + "/"
+}
+
+// SentTo names the tenant's pods whose trails end in a target. Of is a namespace, a Workload, whose living pods alone
+// count, or empty for all.
+func SentTo(t *engine.Tenant, target, of string) []cache.ObjectName {
+	return Pods.In(t.Above).Names(byHolder, target+"/"+of)
 }
 
 // RunsOn reports whether the tenant has a pod on the super cluster's node.
@@ -46,6 +72,16 @@ func RunsOn(t *engine.Tenant, node string) bool {
 // Holds reports whether an address is that of one of the tenant's copies.
 func Holds(t *engine.Tenant, address netip.Addr) bool {
 	return Pods.In(t.Below).Count(byAddress, t.ID+"/"+address.String()) > 0
+}
+
+// Addresses returns those that the tenant's copies hold.
+func Addresses(t *engine.Tenant) (all []string) {
+	for _, pod := range Pods.In(t.Below).Of(t) {
+		for _, address := range HeldAddresses(pod) {
+			all = append(all, address.String())
+		}
+	}
+	return all
 }
 
 // PublicPods returns the tenant's copies that hold an address from no private range.

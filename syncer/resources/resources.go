@@ -3,7 +3,9 @@ package resources
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -22,6 +24,19 @@ var (
 var PriorityClasses = engine.Resource[*schedulingv1.PriorityClass]{
 	GroupVersionResource: schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), Kind: "PriorityClass",
 	Scope: engine.Shared,
+}
+
+// Nodes is for reading them. Watch node.Nodes, which has their indexes.
+var Nodes = engine.Resource[*corev1.Node]{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node", Scope: engine.Shared}
+
+// StorageClasses are the super cluster's own.
+var StorageClasses = engine.Resource[*storagev1.StorageClass]{
+	GroupVersionResource: storagev1.SchemeGroupVersion.WithResource("storageclasses"), Kind: "StorageClass", Scope: engine.Shared,
+}
+
+// RuntimeClasses are the super cluster's own.
+var RuntimeClasses = engine.Resource[*nodev1.RuntimeClass]{
+	GroupVersionResource: nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), Kind: "RuntimeClass", Scope: engine.Shared,
 }
 
 func core[T client.Object](resource, kind string) engine.Resource[T] {

@@ -33,7 +33,7 @@ func Resolver(t *engine.Tenant) (string, error) {
 	if api, ok := resources.Services.In(t.Above).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != t.APIAddresses[0] {
 		return "", fmt.Errorf("%w for the kubernetes Service to get its address", engine.ErrWait)
 	}
-	below, ok := resources.Services.In(t.Below).Get(t.Namespace(DNS.Namespace), DNS.Name)
+	below, ok := resources.Services.In(t.Home().Below).Get(t.Namespace(DNS.Namespace), DNS.Name)
 	if !ok {
 		return "", fmt.Errorf("%w for the DNS Service", engine.ErrWait)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // Kind syncs Services.
@@ -28,8 +29,9 @@ var Kind = engine.Kind{
 	Watches: []engine.Watch{
 		resources.Services.Above(resources.Services.EnqueueSelf),
 		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
-			t.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
+			t.EnqueueEverywhere(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
+		roster.OnChange(func(t *engine.Tenant) { t.Enqueue(API) }),
 	},
 	Reconcile: reconcile,
 }

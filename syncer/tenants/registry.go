@@ -36,6 +36,8 @@ type Registry struct {
 	Shard string
 	// Namespace is the provider's, where the shards' leases are.
 	Namespace string
+	// LoadTargets, if set, returns nil once the engine knows which targets there are.
+	LoadTargets func(context.Context) error
 	// Survey and Probe, if set, give the NetworkIsolated condition.
 	Survey *reach.Survey
 	Probe  *fence.Probe
@@ -60,6 +62,11 @@ type session struct {
 
 // Reconcile starts, restarts or ends a tenant's session, and reports on it.
 func (r *Registry) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	if r.LoadTargets != nil {
+		if err := r.LoadTargets(ctx); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
 	nc := &infrav1.NestedCluster{}
 	if err := r.Get(ctx, request.NamespacedName, nc); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err

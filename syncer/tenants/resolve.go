@@ -128,11 +128,10 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 	case keys.SuspendedRestoring:
 		return s, nil, blocked(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
 	}
-	config, addresses, err := connection(&kubeconfig)
+	config, err := connection(&kubeconfig, &s)
 	if err != nil {
 		return s, nil, blocked(infrav1.InvalidKubeconfigReason, "Secret %s: %v", name, err)
 	}
-	s.APIAddresses = addresses
 	config.Dial = d.Dial
 	config.Wrap(d.Gate)
 	return s, config, nil

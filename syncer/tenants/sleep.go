@@ -22,43 +22,62 @@ import (
 const sleepPoll = 2 * time.Second
 
 // sleep stops a tenant's pods and its DNS, and keeps all else. It needs no session: the tenant's API server is stopping.
-func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant engine.Settings, message string) (ctrl.Result, error) {
-	if err := r.stopDNS(ctx, tenant); err != nil {
+func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant engine.Settings, message string) (result ctrl.Result, err error) {
+	places, away, err := r.targets(ctx, tenant.Tenant)
+	if err != nil {
 		return ctrl.Result{}, err
 	}
-	var pods corev1.PodList
-	if err := r.Live.List(ctx, &pods, client.MatchingLabels{keys.Tenant: tenant.ID}); err != nil {
-		return ctrl.Result{}, err
+	if away != "" {
+		result.RequeueAfter = awayPoll
 	}
-	var result ctrl.Result
 	usage := ptr.Deref(nc.Status.Usage, infrav1.Usage{})
 	usage.Pods = 0
-	for _, pod := range pods.Items {
-		if _, _, ours := tenant.Original(&pod); !ours {
-			continue
+	for _, p := range append([]place{r.home()}, places...) {
+		if err := p.stopDNS(ctx, tenant); err != nil {
+			return ctrl.Result{}, err
 		}
-		// One that has finished uses nothing, and has its log.
-		if usage.Pods++; podspec.Finished(&pod) {
-			continue
+		left, stopping, err := p.stopPods(ctx, tenant)
+		if err != nil {
+			return ctrl.Result{}, err
 		}
-		if result.RequeueAfter = sleepPoll; pod.DeletionTimestamp == nil {
-			if err := r.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
-				return ctrl.Result{}, err
-			}
+		if usage.Pods += left; stopping {
+			result.RequeueAfter = sleepPoll
 		}
 	}
 	return result, r.report(ctx, nc, nil, infrav1.AsleepReason, message, &usage)
 }
 
+func (p place) stopPods(ctx context.Context, tenant engine.Settings) (left int32, stopping bool, err error) {
+	var pods corev1.PodList
+	if err := p.List(ctx, &pods, client.MatchingLabels{keys.Tenant: tenant.ID}); err != nil {
+		return 0, false, err
+	}
+	for _, pod := range pods.Items {
+		if _, _, ours := tenant.Original(&pod); !ours {
+			continue
+		}
+		// One that has finished uses nothing, and has its log.
+		if left++; podspec.Finished(&pod) {
+			continue
+		}
+		if stopping = true; pod.DeletionTimestamp == nil {
+			if err := p.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
+				return 0, false, err
+			}
+		}
+	}
+	return left, stopping, nil
+}
+
 // stopDNS notes the number of replicas, which is the admin's to choose.
-func (r *Registry) stopDNS(ctx context.Context, tenant engine.Settings) error {
+func (p place) stopDNS(ctx context.Context, tenant engine.Settings) error {
 	dns := &appsv1.Deployment{}
-	err := r.Live.Get(ctx, client.ObjectKey{Namespace: tenant.Namespace(metav1.NamespaceSystem), Name: mapping.Own("dns")}, dns)
+	err := p.Get(ctx, client.ObjectKey{Namespace: tenant.Namespace(metav1.NamespaceSystem), Name: mapping.Own("dns")}, dns)
 	if err != nil || *dns.Spec.Replicas == 0 {
 		return client.IgnoreNotFound(err)
 	}
 	stopped := dns.DeepCopy()
 	metav1.SetMetaDataAnnotation(&stopped.ObjectMeta, keys.Asleep, strconv.Itoa(int(*dns.Spec.Replicas)))
 	stopped.Spec.Replicas = new(int32(0))
-	return r.Patch(ctx, stopped, client.MergeFrom(dns))
+	return p.Patch(ctx, stopped, client.MergeFrom(dns))
 }

@@ -31,7 +31,10 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 		s.counted, s.stray = time.Now(), r.stray(ctx, t)
 		usage = &infrav1.Usage{
 			Namespaces: int32(engine.Namespaces.In(t.Below).Count(engine.TenantIndex, t.ID)),
-			Pods:       int32(resources.Pods.In(t.Below).Count(engine.TenantIndex, t.ID)), Quota: t.Used(),
+			Quota:      t.Used(),
+		}
+		for _, session := range t.Everywhere() {
+			usage.Pods += int32(resources.Pods.In(session.Below).Count(engine.TenantIndex, t.ID))
 		}
 	}
 	reason, message := infrav1.ReadyReason, ""

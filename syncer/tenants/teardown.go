@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
 const teardownPoll = 2 * time.Second
@@ -35,17 +36,8 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, dupl
 		return ctrl.Result{}, nil
 	}
 	if !duplicate {
-		if metav1.HasAnnotation(nc.ObjectMeta, keys.RetainVolumes) {
-			if err := r.retainVolumes(ctx, nc.Spec.TenantID); err != nil {
-				return ctrl.Result{}, errors.Join(err, r.report(ctx, nc, nil, infrav1.DeletingReason, "Retaining the volumes: "+err.Error(), nc.Status.Usage))
-			}
-		}
-		left, err := r.deleteNamespaces(ctx, nc.Spec.TenantID)
-		if err != nil {
-			return ctrl.Result{}, err
-		}
-		if len(left) > 0 {
-			return ctrl.Result{RequeueAfter: teardownPoll}, r.report(ctx, nc, nil, infrav1.DeletingReason, waitingFor(left), nc.Status.Usage)
+		if result, err := r.clear(ctx, nc); err != nil || !result.IsZero() {
+			return result, err
 		}
 	}
 	changed := nc.DeepCopy()
@@ -53,10 +45,44 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, dupl
 	return ctrl.Result{}, client.IgnoreNotFound(r.Patch(ctx, changed, lockedPatch(nc)))
 }
 
+// clear begins with the targets, as the home cluster has the record of which of them to wait for.
+func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.Result, error) {
+	wait := func(period time.Duration, message string) (ctrl.Result, error) {
+		return ctrl.Result{RequeueAfter: period}, r.report(ctx, nc, nil, infrav1.DeletingReason, message, nc.Status.Usage)
+	}
+	places, away, err := r.targets(ctx, mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID})
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if away == "" {
+		places = append(places, r.home())
+	}
+	var left []corev1.Namespace
+	for _, p := range places {
+		if metav1.HasAnnotation(nc.ObjectMeta, keys.RetainVolumes) {
+			if err := p.retainVolumes(ctx, nc.Spec.TenantID); err != nil {
+				return ctrl.Result{}, errors.Join(err, r.report(ctx, nc, nil, infrav1.DeletingReason, "Retaining the volumes: "+err.Error(), nc.Status.Usage))
+			}
+		}
+		namespaces, err := p.deleteNamespaces(ctx, nc.Spec.TenantID)
+		if err != nil {
+			return ctrl.Result{}, err
+		}
+		left = append(left, namespaces...)
+	}
+	switch {
+	case away != "":
+		return wait(awayPoll, fmt.Sprintf("Waiting for the target %q, which does not answer. Deleting the Target gives up what is there", away))
+	case len(left) > 0:
+		return wait(teardownPoll, waitingFor(left))
+	}
+	return ctrl.Result{}, nil
+}
+
 // retainVolumes has each volume outlast its claim, and notes whose it was.
-func (r *Registry) retainVolumes(ctx context.Context, id string) error {
+func (p place) retainVolumes(ctx context.Context, id string) error {
 	var claims corev1.PersistentVolumeClaimList
-	if err := r.Live.List(ctx, &claims, client.MatchingLabels{keys.Tenant: id}); err != nil {
+	if err := p.List(ctx, &claims, client.MatchingLabels{keys.Tenant: id}); err != nil {
 		return err
 	}
 	for _, claim := range claims.Items {
@@ -64,7 +90,7 @@ func (r *Registry) retainVolumes(ctx context.Context, id string) error {
 		if claim.Spec.VolumeName == "" {
 			continue
 		}
-		if err := r.Live.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, volume); client.IgnoreNotFound(err) != nil {
+		if err := p.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, volume); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		if ref := volume.Spec.ClaimRef; ref == nil || ref.UID != claim.UID || volume.Labels[keys.RetainedFor] == id {
@@ -76,7 +102,7 @@ func (r *Registry) retainVolumes(ctx context.Context, id string) error {
 		kept.Annotations = labels.Merge(kept.Annotations, labels.Set{
 			keys.Namespace: claim.Annotations[keys.Namespace], keys.Name: claim.Name, keys.ReclaimPolicy: string(volume.Spec.PersistentVolumeReclaimPolicy),
 		})
-		if err := r.Patch(ctx, kept, client.MergeFrom(volume)); err != nil {
+		if err := p.Patch(ctx, kept, client.MergeFrom(volume)); err != nil {
 			return err
 		}
 	}
@@ -84,16 +110,16 @@ func (r *Registry) retainVolumes(ctx context.Context, id string) error {
 }
 
 // deleteNamespaces returns the namespaces that still exist.
-func (r *Registry) deleteNamespaces(ctx context.Context, id string) ([]corev1.Namespace, error) {
+func (p place) deleteNamespaces(ctx context.Context, id string) ([]corev1.Namespace, error) {
 	var namespaces corev1.NamespaceList
-	if err := r.Live.List(ctx, &namespaces, client.MatchingLabels{keys.Tenant: id}); err != nil {
+	if err := p.List(ctx, &namespaces, client.MatchingLabels{keys.Tenant: id}); err != nil {
 		return nil, err
 	}
 	for _, namespace := range namespaces.Items {
 		if namespace.DeletionTimestamp != nil {
 			continue
 		}
-		if err := r.Delete(ctx, &namespace, client.Preconditions{UID: &namespace.UID}); client.IgnoreNotFound(err) != nil {
+		if err := p.Delete(ctx, &namespace, client.Preconditions{UID: &namespace.UID}); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}

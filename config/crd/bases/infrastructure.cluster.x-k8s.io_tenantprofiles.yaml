@@ -536,8 +536,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               placement:
-                description: placement says whether pods run in the pool or in VMs
-                  of their own.
+                description: placement says whether pods run in the pool, in other
+                  super clusters or in VMs of their own.
                 properties:
                   allowed:
                     description: allowed are the other placements that a pod may choose.
@@ -610,6 +610,44 @@ spec:
                     - cell
                     - burst
                     type: string
+                  targets:
+                    description: targets says in which other super clusters a pod
+                      may run.
+                    properties:
+                      moveAfterSeconds:
+                        description: moveAfterSeconds is how long a pod stays unschedulable
+                          in one cluster before it tries the next. Absent, it is 10.
+                        format: int32
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                      names:
+                        description: names are the Targets that may be used, in the
+                          order in which they are filled. One * in each may stand
+                          for any text.
+                        items:
+                          maxLength: 41
+                          minLength: 1
+                          pattern: ^[^*]*\*?[^*]*$
+                          type: string
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      policy:
+                        description: |-
+                          policy places a pod that names no cluster. Fill, the default, takes the first with room, beginning with this one.
+                          Spread takes the one with the fewest pods of the same workload.
+                        enum:
+                        - Fill
+                        - Spread
+                        type: string
+                      selector:
+                        additionalProperties:
+                          type: string
+                        description: selector holds labels that they must have too.
+                        maxProperties: 16
+                        type: object
+                    type: object
                 type: object
               podSecurity:
                 default: baseline

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -21,6 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
 
 var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
@@ -50,6 +52,12 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 			return r.forClusterNamed(ctx, obj.GetNamespace(), obj.(*v1alpha1.NestedBackup).Spec.ClusterName)
 		})).
+		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forRoster), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			beyond := func(obj client.Object) sets.Set[string] {
+				return sets.New(remote.Roster(obj.(*corev1.ConfigMap).Data).Beyond("")...)
+			}
+			return !beyond(e.ObjectOld).Equal(beyond(e.ObjectNew))
+		}})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.forSecret)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(forCluster), builder.WithPredicates(changedButForStatus)).
 		WithOptions(r.controller())
@@ -75,6 +83,19 @@ func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Objec
 		return r.forAll(ctx)
 	}
 	return r.forLabel(ctx, obj)
+}
+
+func (r *controlPlaneReconciler) forRoster(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
+	var shares infrav1.NestedClusterList
+	if obj.GetName() != remote.RosterName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	for i := range shares.Items {
+		if shares.Items[i].Spec.TenantID == obj.GetLabels()[keys.Tenant] {
+			requests = append(requests, r.forLabel(ctx, &shares.Items[i])...)
+		}
+	}
+	return requests
 }
 
 func (r *controlPlaneReconciler) forLabel(ctx context.Context, obj client.Object) []ctrl.Request {

@@ -15,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
 
 // surveyPatience is for the manager's first moments.
@@ -78,7 +80,13 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 	}
 	grants := []reach.Grant{{Addresses: cluster.Dialable(profile)}}
 	if s.share != nil && s.share.Spec.TenantID != "" {
+		// No selector can name its pods in other clusters.
+		var roster corev1.ConfigMap
+		if err := r.Client.Get(ctx, remote.RosterKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
 		grants[0].Pods = reach.TenantPods(s.share.Spec.TenantID)
+		grants[0].Addresses = reach.Union(grants[0].Addresses, reach.Parse(remote.Roster(roster.Data).Beyond("").All()...))
 	}
 	shared, err := cluster.Shared(ctx, r.Live, profile)
 	if grants = append(grants, shared...); err != nil {

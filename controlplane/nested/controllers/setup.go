@@ -112,8 +112,9 @@ func (o Options) Cache() (cache.Options, error) {
 		DefaultTransform:            cache.TransformStripManagedFields(),
 		ReaderFailOnMissingInformer: true,
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}:                {Namespaces: secrets},
-			&corev1.ConfigMap{}:             labelled,
+			&corev1.Secret{}: {Namespaces: secrets},
+			// A tenant's roster is in a namespace of the syncer's making.
+			&corev1.ConfigMap{}:             {Label: labelled.Label, Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},
 			&corev1.Service{}:               labelled,
 			&corev1.Pod{}:                   labelled,
 			&corev1.PersistentVolumeClaim{}: labelled,

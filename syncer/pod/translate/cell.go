@@ -36,7 +36,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 	switch {
 	case node == names.CellNode && (where == infrav1.PlaceBurst || p.Allows(infrav1.PlaceCell)):
 		where = infrav1.PlaceCell
-	case where == infrav1.PlaceBurst && (unfit != nil || node != ""):
+	case where == infrav1.PlaceBurst && (unfit != nil || node != "" || s.Target != nil):
 		where = infrav1.PlaceSuper
 	case where == infrav1.PlaceBurst && s.OwnScheduler:
 		// There is no copy while the tenant's scheduler finds no room.

@@ -109,7 +109,7 @@ func TestBurstUnderATenantsSchedulerWaitsForWantOfRoom(t *testing.T) {
 
 func TestChooseRefuses(t *testing.T) {
 	for want, pod := range map[string]*corev1.Pod{
-		`"moon" is not super, cell or burst`:        placed("moon"),
+		`"moon" is not super, cell, burst`:          placed("moon"),
 		`does not allow the placement "burst"`:      placed("burst"),
 		`cannot mount "data"`:                       placed("cell", withClaim),
 		`does not allow the class "admin"`:          placed("cell", annotated(keys.CellClass, "admin")),

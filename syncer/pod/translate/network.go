@@ -3,6 +3,8 @@ package translate
 import (
 	"net"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -13,18 +15,32 @@ const (
 	maxSearches    = 32
 )
 
-// Variables returns the content of APIVariables.
-func Variables(address string) map[string]string {
-	url := "tcp://" + net.JoinHostPort(address, "443")
-	return map[string]string{
-		"KUBERNETES_SERVICE_HOST":       address,
-		"KUBERNETES_SERVICE_PORT":       "443",
-		"KUBERNETES_SERVICE_PORT_HTTPS": "443",
-		"KUBERNETES_PORT":               url,
-		"KUBERNETES_PORT_443_TCP":       url,
-		"KUBERNETES_PORT_443_TCP_PROTO": "tcp",
-		"KUBERNETES_PORT_443_TCP_PORT":  "443",
-		"KUBERNETES_PORT_443_TCP_ADDR":  address,
+// Variables returns the content of APIVariables, for an API server on port 443.
+func Variables(address string) map[string]string { return VariablesAt(address, "443") }
+
+// VariablesAt is Variables for any port.
+func VariablesAt(host, port string) map[string]string {
+	variables := map[string]string{}
+	number, _ := strconv.ParseInt(port, 10, 32)
+	addLinks(variables, "kubernetes", host, []corev1.ServicePort{{Name: "https", Protocol: corev1.ProtocolTCP, Port: int32(number)}})
+	return variables
+}
+
+// addLinks adds the variables by which a kubelet names a Service to a container.
+func addLinks(variables map[string]string, service, host string, ports []corev1.ServicePort) {
+	shout := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+	prefix := shout(service)
+	variables[prefix+"_SERVICE_HOST"] = host
+	for i, port := range ports {
+		number, protocol := strconv.Itoa(int(port.Port)), strings.ToLower(string(port.Protocol))
+		url, link := protocol+"://"+net.JoinHostPort(host, number), prefix+"_PORT_"+number+"_"+shout(protocol)
+		if i == 0 {
+			variables[prefix+"_SERVICE_PORT"], variables[prefix+"_PORT"] = number, url
+		}
+		if port.Name != "" {
+			variables[prefix+"_SERVICE_PORT_"+shout(port.Name)] = number
+		}
+		variables[link], variables[link+"_PROTO"], variables[link+"_PORT"], variables[link+"_ADDR"] = url, protocol, number, host
 	}
 }
 

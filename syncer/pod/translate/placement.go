@@ -126,6 +126,11 @@ func (p Placement) apply(spec *corev1.PodSpec) {
 	}
 }
 
+// Repels reports whether a node's taints or cordon keep a pod away.
+func Repels(node *corev1.Node, pod *corev1.Pod) bool {
+	return repels(node.Spec.Taints, pod.Spec.Tolerations)
+}
+
 func repels(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
 	return slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !policy.Tolerates(tolerations, taint)

@@ -66,6 +66,9 @@ func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev
 
 	claimEphemeralVolumes(original.Name, spec)
 	rewriteReferences(spec)
+	if s.Target != nil {
+		inTarget(spec, s.Target.Name)
+	}
 	projectTokens(original.UID, spec)
 	useResolver(spec, around.Resolver, original.Namespace, s.Domain)
 	writeHosts(spec, original, s.Domain, around.HelperImage)
@@ -92,7 +95,7 @@ func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	meta := s.CopyMeta(original)
 	publishFields(original, meta.Annotations)
 	if podspec.IsDaemon(original) {
-		meta.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] = "true"
+		meta.Annotations[podspec.DaemonAnnotation] = "true"
 	} else if _, chosen := meta.Annotations[safeToEvict]; metav1.GetControllerOf(original) != nil && !chosen {
 		meta.Annotations[safeToEvict] = "true"
 	}

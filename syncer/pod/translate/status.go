@@ -8,6 +8,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -36,7 +37,9 @@ func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1
 	for i := range status.Conditions {
 		c := &status.Conditions[i]
 		earlier, _ := podspec.Condition(original, c.Type)
-		reword(&c.Message)
+		if reword(&c.Message); s.Target != nil && c.Type == corev1.PodScheduled && c.Message != "" {
+			c.Message = remote.Placement(s.Target.Name) + ": " + c.Message
+		}
 		c.ObservedGeneration = generation(c.ObservedGeneration, earlier.ObservedGeneration)
 	}
 	status.Conditions = mergeConditions(original.Status.Conditions, status.Conditions)

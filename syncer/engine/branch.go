@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"slices"
+
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+)
+
+// A session has a branch in each target that answers. A branch is a Tenant whose Below is that target, so a kind runs
+// there as it does at home. It shares the tenant's caches, limits and dispatcher with the home session.
+
+// Home returns the session with the cluster that the syncer runs in.
+func (t *Tenant) Home() *Tenant { return t.home }
+
+// Targets returns all that exist, whether the tenant may use them or not.
+func (t *Tenant) Targets() []*Target { return t.home.engine.Targets() }
+
+// TargetNamed returns one of Targets, or nil.
+func (t *Tenant) TargetNamed(name string) *Target { return t.home.engine.Target(name) }
+
+// At returns the session with a target, or with "" the home session. It is nil unless its caches may be read.
+func (t *Tenant) At(target string) *Tenant {
+	for _, session := range t.Everywhere() {
+		if session.TargetName() == target {
+			return session
+		}
+	}
+	return nil
+}
+
+// Everywhere returns the home session, and then each branch whose caches may be read.
+func (t *Tenant) Everywhere() []*Tenant {
+	all := []*Tenant{t.home}
+	for _, branch := range t.home.branchList() {
+		if branch.Warm() {
+			all = append(all, branch)
+		}
+	}
+	return all
+}
+
+// EnqueueEverywhere is Enqueue for the home session and each branch.
+func (t *Tenant) EnqueueEverywhere(key Key) {
+	t.home.Enqueue(key)
+	for _, branch := range t.home.branchList() {
+		branch.Enqueue(key)
+	}
+}
+
+func (t *Tenant) branchList() []*Tenant { return ptr.Deref(t.branches.Load(), nil) }
+
+// branchOut starts the branches that a warm session lacks. The caller holds the engine's branching lock.
+func (t *Tenant) branchOut() {
+	for _, target := range t.Targets() {
+		has := slices.ContainsFunc(t.branchList(), func(branch *Tenant) bool { return branch.Target.Name == target.Name })
+		if has || target.Link == nil || t.ctx.Err() != nil {
+			continue
+		}
+		settings := t.Settings
+		settings.Target, settings.Shard, settings.Arriving = target, remote.Shard, false
+		branch := target.Link.engine.newTenant(klog.NewContext(t.ctx, klog.FromContext(t.ctx).WithValues("target", target.Name)), settings, t.changed)
+		branch.home, branch.Above, branch.meter, branch.dispatch, branch.metrics = t, t.Above, t.meter, t.dispatch, t.metrics
+		branch.foreground.Took, branch.paced.Took = t.foreground.Took, t.paced.Took
+		watches, late := branch.begin(t.engine.TargetKinds(settings))
+		t.branches.Store(new(append(slices.Clone(t.branchList()), branch)))
+		go func() {
+			if branch.fill(watches) == nil {
+				branch.attachLate(late)
+				t.flow()
+			}
+		}()
+	}
+}
+
+// prune ends the branch in a target, and returns when none of its reconciles runs. The caller holds the branching lock.
+func (t *Tenant) prune(target string) {
+	all := t.branchList()
+	if i := slices.IndexFunc(all, func(branch *Tenant) bool { return branch.Target.Name == target }); i >= 0 {
+		t.branches.Store(new(slices.Delete(slices.Clone(all), i, i+1)))
+		all[i].engine.Disconnect(t.ID)
+	}
+}
+
+// flow lets the work of the session and its branches run while the tenant answers, and returns how many keys wait in
+// the one that has most.
+func (t *Tenant) flow() (most int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, session := range t.Everywhere() {
+		waiting := 0
+		for _, lane := range session.lanes() {
+			waiting += lane.Len()
+			lane.Pause(t.unreachable != nil)
+		}
+		most = max(most, waiting)
+	}
+	return most
+}
+
+// refresh shows the handlers all that exists again, as what a cluster holds depends on which targets there are.
+func (t *Tenant) refresh() {
+	t.dispatch.do(func() {
+		for cluster, side := range map[*Cluster]handlers{t.Above: t.onAbove, t.Below: t.onBelow} {
+			for resource, all := range side {
+				s := cluster.store(resource)
+				for _, r := range t.existing(s) {
+					t.handle(all, nil, s.table.unpack(r))
+				}
+			}
+		}
+	})
+}

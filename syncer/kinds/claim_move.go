@@ -1,0 +1,103 @@
+package kinds
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
+)
+
+// settleClaim reports whether the claim belongs in the session's cluster, and otherwise takes it a step on its way.
+// Below is its copy here, or nil. A copy that may have a volume is never given up.
+func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) (settled bool, err error) {
+	if len(t.Targets()) == 0 && original.Annotations[keys.Placement] == "" {
+		return true, nil
+	}
+	here, holder, key := t.TargetName(), site.OfClaim(t, original), resources.Claims.Key(original.Namespace, original.Name)
+	rooted := below != nil && site.Rooted(t, below)
+	switch {
+	case holder != here && rooted:
+		return false, reclaim(ctx, t, original, holder)
+	case holder != here && below != nil:
+		return false, withdraw(ctx, t, below)
+	case holder != here && t.Wanted(key):
+		if at := t.At(holder); at != nil {
+			at.Enqueue(key)
+		}
+		return false, fmt.Errorf("%w for the claim %q to come from %s", engine.ErrWait, original.Name, remote.Placement(holder))
+	case holder != here:
+		return false, nil
+	case rooted || original.DeletionTimestamp != nil || original.Spec.VolumeName != "":
+		return true, nil
+	}
+	next, err := claimDestination(t, original)
+	switch {
+	case err != nil || next == here:
+		return err == nil, err
+	case below != nil:
+		return false, withdraw(ctx, t, below)
+	}
+	// A request that timed out may have made a copy all the same.
+	if _, exists, err := resources.Claims.In(t.Below).Fetch(ctx, t.Namespace(key.Namespace), key.Name); exists || err != nil {
+		return false, cmp.Or(err, errMoving)
+	}
+	return false, cmp.Or(recordHolder(ctx, t, original, next), errMoving)
+}
+
+// errMoving keeps a pod from going down without its claim.
+var errMoving = fmt.Errorf("%w for a claim that is on its way to another cluster", engine.ErrWait)
+
+// claimDestination has a claim that is not pinned stay while a pod here names it, and else go to one that does.
+func claimDestination(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (string, error) {
+	if cluster, pinned := site.Pin(t, claim); pinned {
+		return cluster, site.Closed(t, cluster)
+	}
+	key := resources.Claims.Key(claim.Namespace, claim.Name)
+	for _, session := range append([]*engine.Tenant{t}, t.Everywhere()...) {
+		if session.Wanted(key) && site.Closed(t, session.TargetName()) == nil {
+			return session.TargetName(), nil
+		}
+	}
+	if site.Closed(t, t.TargetName()) != nil {
+		return "", nil
+	}
+	return t.TargetName(), nil
+}
+
+// withdraw has the version as a precondition, as a scheduler may be choosing the volume's node now.
+func withdraw(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVolumeClaim) (err error) {
+	if below.DeletionTimestamp == nil {
+		err = resources.Claims.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	}
+	return cmp.Or(err, errMoving)
+}
+
+// reclaim mends the record of a claim whose data is here, as after a `kubectl replace` or a restore.
+func reclaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, holder string) error {
+	if at := t.At(holder); at != nil {
+		rival, ok := resources.Claims.In(at.Below).Get(t.Namespace(original.Namespace), original.Name)
+		if ok && holdsDataOf(rival, original) && site.Rooted(at, rival) {
+			return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", remote.Placement(t.TargetName()))
+		}
+	}
+	return cmp.Or(recordHolder(ctx, t, original, t.TargetName()), errMoving)
+}
+
+func recordHolder(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, target string) error {
+	changed := original.DeepCopy()
+	if metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Target, target); target == "" {
+		delete(changed.Annotations, keys.Target)
+	}
+	_, err := resources.Claims.In(t.Above).Patch(ctx, original, changed)
+	return err
+}

@@ -1,0 +1,96 @@
+// Package site says which cluster holds a tenant's pod, claim or node: a target, by its name, or as "" the home cluster.
+//
+// Only the holder makes a copy, and only the holder passes an object on, once its own copy is gone. That is written on
+// the tenant's object, so it holds while a target is away and across restarts. What a target held falls to the home
+// cluster when the Target is gone.
+package site
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// OfPod returns the holder of a tenant's pod.
+func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
+	if len(t.Targets()) == 0 {
+		return ""
+	}
+	if trail := remote.TrailOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
+		return existing(t, trail.Holder())
+	}
+	// It runs, and someone may have removed its trail. A cell serves for any node.
+	if below, ok := resources.Pods.In(t.Home().Below).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {
+		return ""
+	}
+	return OfNode(t, pod.Spec.NodeName)
+}
+
+// Holds reports whether the session's cluster is the pod's holder.
+func Holds(t *engine.Tenant, pod *corev1.Pod) bool { return OfPod(t, pod) == t.TargetName() }
+
+// OfNode returns the cluster of the node that the tenant knows by that name.
+func OfNode(t *engine.Tenant, name string) string {
+	target, _, _ := mapping.TargetOf(name)
+	if existing(t, target) == "" || target == name {
+		return ""
+	}
+	if _, home := resources.Nodes.In(t.Home().Below).Get("", name); home {
+		return ""
+	}
+	return target
+}
+
+func existing(t *engine.Tenant, target string) string {
+	if t.TargetNamed(target) == nil {
+		return ""
+	}
+	return target
+}
+
+// Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.
+func Closed(t *engine.Tenant, name string) error {
+	switch target := t.TargetNamed(name); {
+	case name == "":
+		return nil
+	// A tenant is not to learn which others there are.
+	case target == nil || !t.Policy.AllowsTarget(name, target.Labels):
+		return policy.Refuse("there is no target %q that profile %q allows", name, t.Policy.Profile)
+	case target.Draining:
+		return policy.Refuse("the target %q is being drained", name)
+	case target.Trouble != "":
+		return policy.Refuse("the target %q %s", name, target.Trouble)
+	case t.At(name) == nil || target.Link == nil || target.Link.Silent.Load():
+		return policy.Refuse("the target %q does not answer", name)
+	case !target.Routed && !exposed(t.Endpoint):
+		return policy.Refuse("the target %q is on another network, from which this cluster's API server cannot be reached until its admin exposes it", name)
+	}
+	return nil
+}
+
+// exposed is false for the name of a Service.
+func exposed(endpoint string) bool {
+	parsed, err := url.Parse(endpoint)
+	return err == nil && parsed.Hostname() != "" && !slices.Contains(strings.Split(parsed.Hostname(), "."), "svc")
+}
+
+// Allowed returns the home cluster and the targets that the tenant may use, in the order in which they are filled.
+func Allowed(t *engine.Tenant) []string {
+	targets := slices.DeleteFunc(slices.Clone(t.Targets()), func(target *engine.Target) bool { return !t.Policy.AllowsTarget(target.Name, target.Labels) })
+	rank := func(target *engine.Target) int { return t.Policy.Placement.Targets.Rank(target.Name, target.Labels) }
+	slices.SortStableFunc(targets, func(a, b *engine.Target) int { return cmp.Compare(rank(a), rank(b)) })
+	names := []string{""}
+	for _, target := range targets {
+		names = append(names, target.Name)
+	}
+	return names
+}

@@ -1,0 +1,227 @@
+// Package targets connects the engine to each Target, and has the kinds that only a branch runs.
+package targets
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/transport"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
+)
+
+const (
+	probePeriod  = 3 * time.Second
+	probeTimeout = 5 * time.Second
+	// hangUp is the longest silence that a link outlasts. Its caches would be slow to notice a return, so the next starts afresh.
+	hangUp = 15 * time.Second
+	// sweepPeriod is how soon a cordoned node of a target is noticed.
+	sweepPeriod = 30 * time.Second
+	// workers is enough for each Target to have one, so that a silent one keeps no other waiting.
+	workers = 128
+)
+
+// Links tells the engine of each Target, and gives it a link to those that answer.
+type Links struct {
+	// Cache has the Targets, and Live reads their Secrets in the provider's Namespace.
+	Cache, Live client.Reader
+	Namespace   string
+	Engine      *engine.Engine
+	// Gate, if set, wraps the requests to targets.
+	Gate transport.WrapperFunc
+	// Policy returns that of the tenant with an id, if its pods are to be touched.
+	Policy func(ctx context.Context, id string) (policy.Policy, bool)
+
+	mu     sync.Mutex
+	loaded bool
+	states map[string]*state
+}
+
+// state is touched only by the reconcile of its Target.
+type state struct {
+	// candidate is made from the Secret as it is now, and becomes the link once it is known to lead to the right cluster.
+	candidate *remote.Connection
+	link      *engine.Link
+	answered  time.Time
+	deadline  *drain.Deadline
+	swept     time.Time
+}
+
+// SetupWithManager has it run while the manager leads.
+func (l *Links) SetupWithManager(mgr ctrl.Manager) error {
+	l.states = map[string]*state{}
+	return ctrl.NewControllerManagedBy(mgr).Named("targets").For(&infrav1.Target{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).Complete(l)
+}
+
+// Load returns nil once the engine has heard of every Target that there was when the syncer began to lead.
+func (l *Links) Load(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.loaded {
+		return nil
+	}
+	var all infrav1.TargetList
+	if err := l.Cache.List(ctx, &all); err != nil {
+		return err
+	}
+	for _, target := range all.Items {
+		l.Engine.SetTarget(target.Name, describe(&target))
+	}
+	l.loaded = true
+	return nil
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	if err := l.Load(ctx); err != nil {
+		return ctrl.Result{}, err
+	}
+	target := &infrav1.Target{}
+	if err := l.Cache.Get(ctx, request.NamespacedName, target); apierrors.IsNotFound(err) {
+		l.mu.Lock()
+		delete(l.states, request.Name)
+		l.mu.Unlock()
+		l.publish(request.Name, nil)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	s, now := l.state(target.Name), describe(target)
+	if l.Engine.Target(target.Name) == nil {
+		l.publish(target.Name, describe(target))
+	}
+	err := l.probe(ctx, target, s)
+	if err != nil && target.Status.Identity != "" {
+		ctrl.LoggerFrom(ctx).V(2).Info("The target does not answer", "reason", err.Error())
+	}
+	silence := time.Since(s.answered)
+	if s.link != nil {
+		if s.link.Silent.Store(err != nil); err != nil && silence >= min(hangUp, target.Spec.Grace()) {
+			ctrl.LoggerFrom(ctx).Error(err, "Lost the link to a target")
+			s.link, s.candidate = nil, nil
+		}
+	}
+	now.Link, now.Lost = s.link, s.link == nil && silence >= target.Spec.Grace()
+	if l.publish(target.Name, now); err == nil && time.Since(s.swept) > sweepPeriod {
+		s.swept = time.Now()
+		sweep, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		if err := s.deadline.Sweep(sweep); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot look for cordoned nodes")
+		}
+	}
+	return ctrl.Result{RequeueAfter: probePeriod}, nil
+}
+
+func (l *Links) state(name string) *state {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.states[name] == nil {
+		l.states[name] = &state{answered: time.Now()}
+	}
+	return l.states[name]
+}
+
+func (l *Links) publish(name string, now *engine.Target) {
+	before := l.Engine.Target(name)
+	if before == nil || now == nil {
+		if before != now {
+			l.Engine.SetTarget(name, now)
+		}
+		return
+	}
+	a, b := *before, *now
+	if a.Link, b.Link = nil, nil; before.Link != now.Link || !reflect.DeepEqual(a, b) {
+		l.Engine.SetTarget(name, now)
+	}
+}
+
+// describe leaves out the words of the manager's conditions, which are for the admin.
+func describe(target *infrav1.Target) *engine.Target {
+	known := &engine.Target{Name: target.Name, Labels: target.Labels, Routed: target.Spec.Routed, Draining: target.Draining()}
+	// The syncer finds out for itself whether it answers.
+	if ready := meta.FindStatusCondition(target.Status.Conditions, infrav1.ReadyCondition); ready == nil {
+		known.Trouble = "is not ready"
+	} else if ready.Status != metav1.ConditionTrue && ready.Reason != infrav1.UnreachableReason {
+		known.Trouble = "is not ready: " + ready.Reason
+	}
+	if drained := meta.FindStatusCondition(target.Status.Conditions, infrav1.DrainedCondition); drained != nil && drained.Status == metav1.ConditionFalse {
+		known.DrainingSince = drained.LastTransitionTime.Time
+	}
+	return known
+}
+
+// probe returns nil if the state has a link that answers. A Secret that is gone or wrong does not end one that works, as
+// a slip of the admin's would then have pods evicted.
+func (l *Links) probe(ctx context.Context, target *infrav1.Target, s *state) error {
+	err := l.read(ctx, target, s)
+	if err == nil && (s.link == nil || s.link.Connection != s.candidate) {
+		if err = ask(ctx, target, s.candidate); err == nil {
+			return l.connect(s)
+		}
+	}
+	if s.link != nil {
+		if err = ask(ctx, target, s.link.Connection); err == nil {
+			s.answered = time.Now()
+		}
+	}
+	return err
+}
+
+func (l *Links) read(ctx context.Context, target *infrav1.Target, s *state) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var secret corev1.Secret
+	if err := l.Live.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: target.Spec.KubeconfigSecret}, &secret); err != nil {
+		// While the home cluster is silent, the last kubeconfig is as good as any.
+		if s.candidate != nil && !apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	if !s.candidate.Uses(secret.Data[remote.SecretKey]) {
+		s.candidate, err = remote.Connect(secret.Data[remote.SecretKey], l.Gate)
+	}
+	return err
+}
+
+func (l *Links) connect(s *state) error {
+	link, err := l.Engine.NewLink(s.candidate)
+	if err != nil {
+		return err
+	}
+	if s.link, s.answered = link, time.Now(); s.deadline == nil {
+		s.deadline = &drain.Deadline{Shard: remote.Shard, Policy: l.Policy}
+	}
+	s.deadline.Client, s.deadline.Live = link, link
+	return nil
+}
+
+// ask makes sure of the cluster, as another's empty lists would make every pod look lost.
+func ask(ctx context.Context, target *infrav1.Target, connection *remote.Connection) error {
+	if target.Status.Identity == "" {
+		return errors.New("the manager has yet to accept it")
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	identity, err := connection.Identity(ctx)
+	if err == nil && identity != target.Status.Identity {
+		return errors.New("its kubeconfig leads to another cluster")
+	}
+	return err
+}

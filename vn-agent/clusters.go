@@ -1,0 +1,172 @@
+package vnagent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+)
+
+const (
+	// targetsLife is how soon a new Target or token is noticed.
+	targetsLife = 3 * time.Second
+	// targetPatience bounds the wait for a target that has gone silent, until the manager takes it off the list.
+	targetPatience = 5 * time.Second
+)
+
+// cluster is the home cluster, whose name is empty, or a target.
+type cluster struct {
+	name   string
+	labels map[string]string
+	api    corev1client.CoreV1Interface
+	// streams carries logs and upgraded connections.
+	streams http.RoundTripper
+	// connection is nil at home.
+	connection *remote.Connection
+}
+
+func newCluster(config *rest.Config) (*cluster, error) {
+	api, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	// HTTP/2 cannot upgrade, and compression would hold back a log's lines.
+	config.NextProtos, config.DisableCompression = []string{"http/1.1"}, true
+	streams, err := rest.TransportFor(config)
+	return &cluster{api: api, streams: streams}, err
+}
+
+// targets are those that answer, as the manager's Secret has them.
+type targets struct {
+	live      client.Reader
+	namespace string
+
+	mu    sync.Mutex
+	read  time.Time
+	known []*cluster
+}
+
+// all returns what was last known if the Secret cannot be read.
+func (t *targets) all(ctx context.Context) []*cluster {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.namespace != "" && time.Since(t.read) > targetsLife {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), targetPatience)
+		defer cancel()
+		if err := t.refresh(ctx); err != nil {
+			klog.ErrorS(err, "Cannot read which targets there are")
+		}
+		t.read = time.Now()
+	}
+	return t.known
+}
+
+func (t *targets) refresh(ctx context.Context) error {
+	var secret corev1.Secret
+	var list v1alpha1.TargetList
+	err := t.live.Get(ctx, client.ObjectKey{Namespace: t.namespace, Name: names.AgentTargets}, &secret)
+	if err == nil {
+		err = t.live.List(ctx, &list)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	var now []*cluster
+	var failures error
+	for _, target := range list.Items {
+		if kubeconfig, answers := secret.Data[target.Name]; answers {
+			c, err := t.connect(kubeconfig)
+			if failures = errors.Join(failures, err); err == nil {
+				c.name, c.labels = target.Name, target.Labels
+				now = append(now, &c)
+			}
+		}
+	}
+	t.known = now
+	return failures
+}
+
+func (t *targets) connect(kubeconfig []byte) (cluster, error) {
+	if i := slices.IndexFunc(t.known, func(c *cluster) bool { return c.connection.Uses(kubeconfig) }); i >= 0 {
+		return *t.known[i], nil
+	}
+	connection, err := remote.Connect(kubeconfig, nil)
+	if err != nil {
+		return cluster{}, err
+	}
+	c, err := newCluster(connection.Config)
+	if err != nil {
+		return cluster{}, err
+	}
+	c.connection = connection
+	return *c, nil
+}
+
+// gather asks the home cluster and each target at once. A target that fails is left out, and so is the home cluster if
+// a target has something.
+func gather[T any](ctx context.Context, a *agent, ask func(context.Context, *cluster) ([]T, error)) ([]T, error) {
+	far := a.targets.all(ctx)
+	answers := make([][]T, len(far))
+	var group sync.WaitGroup
+	for i, c := range far {
+		group.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, targetPatience)
+			defer cancel()
+			var err error
+			if answers[i], err = ask(ctx, c); err != nil {
+				klog.V(2).InfoS("Left a target out of an answer", "target", c.name, "reason", err.Error())
+			}
+		})
+	}
+	near, err := ask(ctx, a.home)
+	group.Wait()
+	if all := slices.Concat(near, slices.Concat(answers...)); len(all) > 0 {
+		return all, nil
+	}
+	return nil, err
+}
+
+// findPod returns the first pod of that name that a cluster has. It asks the targets only if it must, and waits
+// for none once one has answered.
+func (a *agent) findPod(ctx context.Context, namespace, name string) (*corev1.Pod, *cluster, error) {
+	pod, err := a.home.api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		return pod, a.home, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, targetPatience)
+	defer cancel()
+	type answer struct {
+		pod *corev1.Pod
+		in  *cluster
+		err error
+	}
+	far := a.targets.all(ctx)
+	answers := make(chan answer, len(far))
+	for _, c := range far {
+		go func() {
+			pod, err := c.api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+			answers <- answer{pod, c, err}
+		}()
+	}
+	for range far {
+		if found := <-answers; found.err == nil {
+			return found.pod, found.in, nil
+		}
+	}
+	return nil, nil, err
+}
