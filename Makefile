@@ -45,9 +45,13 @@ test-install: build bin/tools/helm ## Install, upgrade and remove a release in e
 test-isolation: build ## Play a hostile tenant. It is part of test.
 	hack/e2e.sh -v -run '^TestIsolation'
 
+.PHONY: test-targets
+test-targets: build ## Test a tenant over two super clusters. It is part of test.
+	hack/e2e.sh --targets -v -run '^TestTargets$$'
+
 .PHONY: test-chaos
-test-chaos: build ## Run a random workload under faults. SEEDS (1-20) and FAULTS (50) are optional. One short seed is part of test.
-	hack/e2e.sh -v -timeout 4h -run '^TestChaos$$' -seeds '$(or $(SEEDS),1-20)' -faults '$(or $(FAULTS),50)'
+test-chaos: build ## Run a random workload under faults. SEEDS (1-20), FAULTS (50) and TARGETS=1 are optional. One short seed is part of test.
+	hack/e2e.sh $(if $(TARGETS),--targets) -v -timeout 4h -run '^TestChaos$$' -seeds '$(or $(SEEDS),1-20)' -faults '$(or $(FAULTS),50)'
 
 .PHONY: test-race
 test-race: ## Run the tests of test-unit under the race detector, with fewer cells. It needs a C compiler.
@@ -72,7 +76,7 @@ test-vm: bundle ## Boot a cell's real user data and bundle under QEMU. It is slo
 
 .PHONY: lint
 lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
-	go vet -tags e2e,long ./...
+	go vet -tags e2e,long,targets ./...
 	GOLANGCI_LINT_CACHE='$(LINT_CACHE)' bin/tools/golangci-lint run
 
 .PHONY: verify-generated

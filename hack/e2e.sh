@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs the end-to-end tests and the short conformance subset on a new sandbox of their own, and removes it.
-# Arguments go to `go test`, and leave out the subset. With --long first, the long tests run instead.
+# Arguments go to `go test`, and leave out the subset. With --long first, the long tests run instead; with
+# --targets first, the sandbox has a second cluster.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -22,5 +23,16 @@ if [ "${1-}" = --long ]; then
 	bin/sandbox exec -- go test -tags e2e,long -count=1 -timeout 2h -v ./test/e2e -run TestLong "$@"
 	exit
 fi
-bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e "$@"
-[ $# -gt 0 ] || make --no-print-directory conformance-quick
+if [ $# = 0 ]; then
+	bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e -skip '^TestChaos$'
+	make --no-print-directory conformance-quick
+	# These come last, as the other tests count on all nodes being the super cluster's.
+	set -- --targets -run '^Test(Chaos|Targets)$'
+fi
+tags=e2e
+if [ "$1" = --targets ]; then
+	shift
+	tags=e2e,targets
+	bin/sandbox up --targets 1
+fi
+bin/sandbox exec -- go test -tags $tags -count=1 -timeout 40m ./test/e2e "$@"

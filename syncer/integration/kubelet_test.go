@@ -7,22 +7,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // What the super cluster's scheduler and kubelets would do.
 
 func addNode(ctx context.Context, name string, labels map[string]string) error {
+	return addNodeTo(ctx, super.Admin, name, labels)
+}
+
+func addNodeTo(ctx context.Context, cluster client.Client, name string, labels map[string]string) error {
 	capacity := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourcePods: resource.MustParse("110")}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Status: corev1.NodeStatus{
 		Capacity: capacity, Allocatable: capacity,
 		Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}, {Type: corev1.NodeHostName, Address: name}},
 		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 	}}
-	if err := super.Admin.Create(ctx, node); err != nil {
+	if err := cluster.Create(ctx, node); err != nil {
 		return err
 	}
 	node.Spec.Taints = nil // Admission has added not-ready.
-	return super.Admin.Update(ctx, node)
+	return cluster.Update(ctx, node)
 }
 
 // pod returns a tenant pod with one container, "main", to be changed and then created.

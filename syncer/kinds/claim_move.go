@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +40,11 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 		return false, nil
 	case rooted || original.DeletionTimestamp != nil || original.Spec.VolumeName != "":
 		return true, nil
+	case below == nil && rootedElsewhere(t, original):
+		return false, errMoving
+	}
+	if err := site.AwaitHistory(t, original); err != nil && below == nil {
+		return false, err
 	}
 	next, err := claimDestination(t, original)
 	switch {
@@ -84,11 +90,8 @@ func withdraw(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVol
 
 // reclaim mends the record of a claim whose data is here, as after a `kubectl replace` or a restore.
 func reclaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, holder string) error {
-	if at := t.At(holder); at != nil {
-		rival, ok := resources.Claims.In(at.Below).Get(t.Namespace(original.Namespace), original.Name)
-		if ok && holdsDataOf(rival, original) && site.Rooted(at, rival) {
-			return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", remote.Placement(t.TargetName()))
-		}
+	if at := t.At(holder); at != nil && rootedAt(at, original) {
+		return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", remote.Placement(t.TargetName()))
 	}
 	return cmp.Or(recordHolder(ctx, t, original, t.TargetName()), errMoving)
 }
@@ -100,4 +103,13 @@ func recordHolder(ctx context.Context, t *engine.Tenant, original *corev1.Persis
 	}
 	_, err := resources.Claims.In(t.Above).Patch(ctx, original, changed)
 	return err
+}
+
+func rootedAt(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {
+	below, ok := resources.Claims.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
+	return ok && holdsDataOf(below, original) && site.Rooted(t, below)
+}
+
+func rootedElsewhere(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(t.Everywhere(), func(session *engine.Tenant) bool { return session != t && rootedAt(session, original) })
 }

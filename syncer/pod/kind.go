@@ -131,6 +131,11 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 		if wanted = false; !exists && t.Target == nil {
 			return showAway(ctx, t, original)
 		}
+		if exists && engine.IsCopy(below, original) {
+			if reclaimed, err := reclaim(ctx, t, original, below); reclaimed {
+				return err
+			}
+		}
 	}
 	switch {
 	case exists && wanted && engine.IsCopy(below, original):

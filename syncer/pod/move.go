@@ -96,10 +96,14 @@ func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail remote.T
 	if exists && engine.IsCopy(below, pod) {
 		return fmt.Errorf("%w for the pod's copy to go", engine.ErrWait)
 	}
+	return record(ctx, t, pod, trail)
+}
+
+func record(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail remote.Trail) error {
 	changed := pod.DeepCopy()
 	trail.Since = time.Now()
 	setCondition(&changed.Status, trail.Condition())
-	_, err = resources.Pods.In(t.Above).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(t.Above).PatchItems(ctx, pod, changed, "status")
 	return err
 }
 

@@ -46,7 +46,21 @@ func checkPredecessors(t *engine.Tenant, pod *corev1.Pod) error {
 			return errPredecessor
 		}
 	}
-	return nil
+	return site.AwaitHistory(t, pod)
+}
+
+// reclaim mends the trail of a pod whose copy has a node here, as after a restore. It reports false if the copy is one
+// too many.
+func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (bool, error) {
+	if pod.Spec.NodeName != "" || podspec.Finished(pod) || below.Spec.NodeName == "" || below.DeletionTimestamp != nil {
+		return false, nil
+	}
+	if holder := t.At(site.OfPod(t, pod)); holder != nil {
+		if rival, ok := resources.Pods.In(holder.Below).Get(below.Namespace, below.Name); ok && engine.IsCopy(rival, pod) {
+			return false, nil
+		}
+	}
+	return true, record(ctx, t, pod, remote.TrailOf(pod).To(t.TargetName()))
 }
 
 func showWait(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, wait error) error {

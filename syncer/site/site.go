@@ -7,17 +7,20 @@ package site
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // OfPod returns the holder of a tenant's pod.
@@ -55,6 +58,17 @@ func existing(t *engine.Tenant, target string) string {
 		return ""
 	}
 	return target
+}
+
+// AwaitHistory returns nil once it can be told whether another cluster has a copy of the object. After a restore, what
+// is written on it may be older than its last move.
+func AwaitHistory(t *engine.Tenant, obj metav1.Object) error {
+	for _, target := range t.Targets() {
+		if !obj.GetCreationTimestamp().After(t.ResumedAt) && !target.Lost && t.At(target.Name) == nil && roster.Of(t).Has(target.Name) {
+			return fmt.Errorf("%w to hear from the target %q", engine.ErrWait, target.Name)
+		}
+	}
+	return nil
 }
 
 // Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -80,8 +81,8 @@ var allFaults = []fault{
 	kill("vn-agent", 7, ours(names.VNAgent)),
 	kill("API server", 5, itsOwn(names.APIServer)),
 	kill("etcd", 6, itsOwn(names.Etcd)),
-	{"kill super API server", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("kube-apiserver") }},
-	{"kill super etcd", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("etcd") }},
+	{"kill super API server", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("kube-apiserver", topology.Super) }},
+	{"kill super etcd", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("etcd", topology.Super) }},
 	cut("syncer to tenant", 16, ours(names.Syncer), itsOwn(names.APIServer)),
 	cut("syncer to super", 12, ours(names.Syncer), nil),
 	cut("manager to super", 5, ours(names.Manager), nil),
@@ -91,9 +92,37 @@ var allFaults = []fault{
 	{"expire watches", 5, expireWatches},
 }
 
-func pickFault(dice *rand.Rand) fault {
+// targetFaults have a partition last up to 20 seconds, so that about half outlast the target's grace period.
+func targetFaults(target far) []fault {
+	var cut atomic.Bool
+	return []fault{
+		{"cut off " + target.name, 16, func(s *saboteur, _ *victim, dice *rand.Rand) bool {
+			length := time.Duration(1+dice.IntN(20)) * time.Second
+			if !cut.CompareAndSwap(false, true) {
+				return false
+			}
+			err := target.cutOff(true)
+			s.mended.Go(func() {
+				time.Sleep(length)
+				cut.Store(target.cutOff(false) != nil)
+			})
+			return err == nil
+		}},
+		{"kill API server of " + target.name, 4, func(s *saboteur, _ *victim, _ *rand.Rand) bool {
+			return s.killInHub("kube-apiserver", topology.Named(target.name))
+		}},
+		{"change token of " + target.name, 4, func(s *saboteur, _ *victim, _ *rand.Rand) bool {
+			ctx, cancel := context.WithTimeout(s.ctx, 5*callPatience)
+			defer cancel()
+			_, err := super.kubectl(ctx, "nested", "target", "add", target.name, "--target-kubeconfig", target.kubeconfig)
+			return err == nil
+		}},
+	}
+}
+
+func pickFault(faults []fault, dice *rand.Rand) fault {
 	var pot []fault
-	for _, f := range allFaults {
+	for _, f := range faults {
 		pot = append(pot, slices.Repeat([]fault{f}, f.weight)...)
 	}
 	return pot[dice.IntN(len(pot))]
@@ -251,8 +280,8 @@ func (s *saboteur) hurry() {
 	}
 }
 
-// killInHub sends SIGKILL to the hub's child of that name.
-func (s *saboteur) killInHub(program string) bool {
+// killInHub sends SIGKILL to the hub's child of that name that serves the cluster.
+func (s *saboteur) killInHub(program string, of topology.Cluster) bool {
 	hub, err := s.dir.Hub().PID()
 	if err != nil || time.Since(s.killedInHub) < 20*time.Second {
 		return false
@@ -263,6 +292,10 @@ func (s *saboteur) killInHub(program string) bool {
 		var name, status string
 		stat, _ := os.ReadFile(path)
 		if _, err := fmt.Sscan(string(stat), &pid, &name, &status, &parent); err == nil && parent == hub && name == "("+program+")" {
+			// Both programs name the cluster's etcd.
+			if args, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline")); !strings.Contains(string(args), fmt.Sprint(":", of.Etcd)) {
+				continue
+			}
 			s.killedInHub = time.Now()
 			return syscall.Kill(pid, syscall.SIGKILL) == nil
 		}

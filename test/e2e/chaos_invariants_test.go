@@ -50,6 +50,24 @@ func contentsOf(ctx context.Context, from client.Reader, options ...client.ListO
 	return c, err
 }
 
+// below returns the tenant's objects in all clusters, the super cluster's first, with nodes named as the tenant knows them.
+func (v *victim) below(ctx context.Context) (all *contents, err error) {
+	all = &contents{}
+	for _, in := range v.clusters() {
+		some, failure := contentsOf(ctx, in, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+		for _, pod := range some.pods.Items {
+			if pod.Spec.NodeName != "" {
+				pod.Spec.NodeName = mapping.Node(in.name, pod.Spec.NodeName)
+			}
+			all.pods.Items = append(all.pods.Items, pod)
+		}
+		all.namespaces.Items, all.services.Items = append(all.namespaces.Items, some.namespaces.Items...), append(all.services.Items, some.services.Items...)
+		all.claims.Items, all.secrets.Items = append(all.claims.Items, some.claims.Items...), append(all.secrets.Items, some.secrets.Items...)
+		all.policies.Items, err = append(all.policies.Items, some.policies.Items...), errors.Join(err, failure)
+	}
+	return all, err
+}
+
 func (c *contents) objects() (all []client.Object) {
 	for _, list := range c.lists() {
 		_ = meta.EachListItem(list, func(obj runtime.Object) error {
@@ -86,6 +104,14 @@ func (c *chaos) violations(ctx context.Context) []string {
 		super.List(ctx, &namespaces, client.HasLabels{keys.Tenant})); err != nil {
 		return []string{err.Error()}
 	}
+	for _, target := range c.targets {
+		var theirs corev1.NamespaceList
+		var disks corev1.PersistentVolumeList
+		if err := errors.Join(target.List(ctx, &theirs, client.HasLabels{keys.Tenant}), target.List(ctx, &disks)); err != nil {
+			return []string{err.Error()}
+		}
+		namespaces.Items, volumes.Items = append(namespaces.Items, theirs.Items...), append(volumes.Items, disks.Items...)
+	}
 	living := sets.New[string]()
 	for _, share := range shares.Items {
 		if living.Insert(share.Spec.TenantID); share.Namespace == c.namespace {
@@ -104,7 +130,7 @@ func (c *chaos) violations(ctx context.Context) []string {
 	}
 	for _, v := range c.lasting {
 		above, err := contentsOf(ctx, v)
-		below, belowErr := contentsOf(ctx, super, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+		below, belowErr := v.below(ctx)
 		if err := errors.Join(err, belowErr); err != nil {
 			return append(found, err.Error())
 		}
@@ -115,17 +141,18 @@ func (c *chaos) violations(ctx context.Context) []string {
 	return found
 }
 
-// copyOf returns the object of a list that is in an original's place.
+// copyOf returns the object of a list that is in an original's place. Of several clusters' it prefers a copy.
 func copyOf[T any, P interface {
 	*T
 	client.Object
-}](v *victim, list []T, original client.Object) P {
+}](v *victim, list []T, original client.Object) (found P) {
 	for i := range list {
-		if below := P(&list[i]); below.GetNamespace() == v.mapping.Namespace(original.GetNamespace()) && below.GetName() == original.GetName() {
-			return below
+		below := P(&list[i])
+		if below.GetNamespace() == v.mapping.Namespace(original.GetNamespace()) && below.GetName() == original.GetName() && (found == nil || !isCopy(found, original)) {
+			found = below
 		}
 	}
-	return nil
+	return found
 }
 
 func isCopy(below, original client.Object) bool {
@@ -140,6 +167,11 @@ func mounts(pods []corev1.Pod, claim client.Object) bool {
 }
 
 func (v *victim) checkAgreement(found *findings, above, below *contents) {
+	once := sets.New[string]()
+	for _, obj := range (&contents{pods: below.pods, claims: below.claims}).objects() {
+		found.unless(!once.Has(obj.GetAnnotations()[keys.UID]), obj, "it is in two clusters")
+		once.Insert(obj.GetAnnotations()[keys.UID]).Delete("")
+	}
 	for _, pod := range above.pods.Items {
 		sent := copyOf(v, below.pods.Items, &pod)
 		found.unless(pod.DeletionTimestamp == nil, &pod, "it is stuck terminating")
@@ -249,7 +281,7 @@ func (c *chaos) writesDuring(ctx context.Context, length time.Duration) ([]strin
 		all := sets.New[string]()
 		for _, v := range c.lasting {
 			above, err := contentsOf(ctx, v)
-			below, belowErr := contentsOf(ctx, super, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+			below, belowErr := v.below(ctx)
 			share, shareErr := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: v.meta})()
 			cp, planeErr := v.controlPlane()
 			failures = errors.Join(failures, err, belowErr, shareErr, planeErr)

@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +26,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
@@ -38,6 +42,9 @@ type chaos struct {
 	lasting []*victim
 	starts  *starts
 	hand    *saboteur
+	// targets are those that the sandbox has. The workload is then spread over all clusters.
+	targets []far
+	faults  []fault
 }
 
 // TestChaos is not parallel, as it kills the provider and the super cluster's own servers.
@@ -47,13 +54,24 @@ func TestChaos(t *testing.T) {
 	last, lastErr := strconv.Atoi(cmp.Or(to, from))
 	NewWithT(t).Expect(errors.Join(err, lastErr)).To(Succeed(), "-seeds")
 
-	c := &chaos{namespace: superNamespace(t), starts: newStarts(t)}
+	c := &chaos{namespace: superNamespace(t), starts: newStarts(t), targets: farClusters(t), faults: slices.Clone(allFaults)}
 	c.hand = newSaboteur(t, c.namespace)
-	for _, name := range []string{"ash", "elm"} {
-		createPlane(t, c.namespace, name, "{}")
+	profile := infrav1.DefaultProfile
+	if len(c.targets) > 0 {
+		profile = spreading(t, c.namespace).Name
+	}
+	for _, target := range c.targets {
+		c.faults = append(c.faults, targetFaults(target)...)
+		NewWithT(t).Expect(target.set(t.Context(), `{"graceSeconds": 10}`)).To(Succeed())
+		t.Cleanup(func() {
+			NewWithT(t).Expect(errors.Join(target.cutOff(false), target.set(context.Background(), `{"graceSeconds": null}`))).To(Succeed())
+		})
 	}
 	for _, name := range []string{"ash", "elm"} {
-		c.lasting = append(c.lasting, newVictim(awaitPlane(t, c.namespace, name), c.starts))
+		createPlane(t, c.namespace, name, "{}", "--profile="+profile)
+	}
+	for _, name := range []string{"ash", "elm"} {
+		c.lasting = append(c.lasting, newVictim(awaitPlane(t, c.namespace, name), c.starts, c.targets))
 	}
 	for seed := first; seed <= last; seed++ {
 		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.play(t, uint64(seed)) }) {
@@ -85,7 +103,7 @@ func (c *chaos) play(t *testing.T, seed uint64) {
 			g.Eventually(func() error { return rewound.restore(backup) }).Should(Succeed())
 		}
 		g.Eventually(func() bool {
-			fault := pickFault(faults)
+			fault := pickFault(c.faults, faults)
 			landed := fault.strike(c.hand, c.lasting[faults.IntN(len(c.lasting))], faults)
 			if landed {
 				struck[fault.name]++
@@ -112,8 +130,8 @@ func (c *chaos) play(t *testing.T, seed uint64) {
 	t.Logf("%s after the restore, the last to mend was %s", time.Since(restored).Round(time.Second), slowest)
 	g.Eventually(c.writesDuring).WithContext(t.Context()).WithArguments(5*time.Second).WithTimeout(patience).Should(BeEmpty(), "writes after quiet")
 	g.Expect(c.violations(t.Context())).To(BeEmpty())
-	t.Logf("%d faults and a restore in %s, then settled in %s: %v; %d changes were accepted so far, and %d pods started", *chaosFaults,
-		stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second), struck, c.lasting[0].accepted+c.lasting[1].accepted, c.starts.count())
+	t.Logf("%d faults and a restore in %s, then settled in %s: %v; %d changes were accepted so far, and %d pods started, %d of them in targets", *chaosFaults,
+		stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second), struck, c.lasting[0].accepted+c.lasting[1].accepted, c.starts.count(), c.starts.afar.Load())
 }
 
 // comeAndGo makes a tenant, gives it a pod if it gets that far, and deletes it, all at times of the seed's choosing.
@@ -134,7 +152,9 @@ func (c *chaos) comeAndGo(ctx context.Context, dice *rand.Rand, seed uint64) {
 // starts hears from each container that starts, so that what ran is known whatever the API servers have missed.
 type starts struct {
 	url string
-	mu  sync.Mutex
+	// afar counts the starts in targets.
+	afar atomic.Int32
+	mu   sync.Mutex
 	// of has, for each tenant pod, a random number from each of its starts.
 	of map[types.UID]sets.Set[string]
 }
@@ -145,6 +165,9 @@ func newStarts(t *testing.T) *starts {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		pod := types.UID(r.FormValue("pod"))
+		if from, _ := netip.ParseAddrPort(r.RemoteAddr); !topology.Pods.Contains(from.Addr()) && !s.of[pod].Has(r.FormValue("start")) {
+			s.afar.Add(1)
+		}
 		s.of[pod] = s.of[pod].Union(sets.New(r.FormValue("start")))
 	})
 	return s

@@ -30,6 +30,7 @@ const callPatience = 2 * time.Second
 type victim struct {
 	*plane
 	starts   *starts
+	targets  []far
 	accepted int
 
 	mu   sync.Mutex
@@ -55,10 +56,10 @@ type record struct {
 	copy types.UID
 }
 
-func newVictim(p *plane, starts *starts) *victim {
+func newVictim(p *plane, starts *starts, targets []far) *victim {
 	shelf := &corev1.PersistentVolumeClaim{ObjectMeta: p.part("shelf"), Spec: smallClaim()}
 	p.Expect(super.Create(p.ctx, shelf)).To(Succeed())
-	return &victim{plane: p, starts: starts, made: map[types.UID]*record{}, dying: sets.New[string]()}
+	return &victim{plane: p, starts: starts, targets: targets, made: map[types.UID]*record{}, dying: sets.New[string]()}
 }
 
 func (v *victim) backUp(t *testing.T, name string) string {
@@ -197,13 +198,21 @@ func (v *victim) doom(doomed func(*record) bool, dying ...string) {
 }
 
 func (v *victim) noteCopies(ctx context.Context) {
-	var copies corev1.PersistentVolumeClaimList
-	_ = super.List(ctx, &copies, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+	var copies []corev1.PersistentVolumeClaim
+	for _, c := range v.clusters() {
+		var some corev1.PersistentVolumeClaimList
+		_ = c.List(ctx, &some, client.MatchingLabels{keys.Tenant: v.mapping.ID})
+		copies = append(copies, some.Items...)
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, claim := range copies.Items {
-		if r := v.made[types.UID(claim.Annotations[keys.UID])]; r != nil {
+	for _, claim := range copies {
+		// One with no volume may yet follow a pod to another cluster.
+		if r := v.made[types.UID(claim.Annotations[keys.UID])]; r != nil && (len(v.targets) == 0 || claim.Spec.VolumeName != "") {
 			r.copy = cmp.Or(r.copy, claim.UID)
 		}
 	}
 }
+
+// clusters returns the super cluster, with no name, and the targets.
+func (v *victim) clusters() []far { return append([]far{{cluster: super}}, v.targets...) }

@@ -37,10 +37,10 @@ func newPlane(t *testing.T, namespace, name, spec string) *plane {
 	return awaitPlane(t, namespace, name)
 }
 
-func createPlane(t *testing.T, namespace, name, spec string) {
+func createPlane(t *testing.T, namespace, name, spec string, flags ...string) {
 	t.Helper()
 	g, ctx := NewWithT(t), t.Context()
-	manifests, err := super.kubectl(ctx, "nested", "create", name, "-n", namespace, "--dry-run", "-o", "yaml")
+	manifests, err := super.kubectl(ctx, append([]string{"nested", "create", name, "-n", namespace, "--dry-run", "-o", "yaml"}, flags...)...)
 	g.Expect(err).NotTo(HaveOccurred())
 	documents := strings.Split(manifests, "---\n")
 	cp := &controlplanev1.NestedControlPlane{}

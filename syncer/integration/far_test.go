@@ -1,0 +1,97 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
+)
+
+// target is another API server, registered as the manager would have it.
+type target struct {
+	*far.Cluster
+	*WithT
+	name string
+	home side
+}
+
+func newTarget(t *testing.T, name, services string, routed bool, nodes ...string) *target {
+	t.Helper()
+	g, ctx := NewWithT(t), t.Context()
+	x := &target{Cluster: far.Start(t, services), WithT: g, name: name, home: side{super.Admin, g, ctx, installed.Namespace}}
+	for _, node := range nodes {
+		g.Expect(addNodeTo(ctx, x, node, map[string]string{corev1.LabelHostname: node})).To(Succeed())
+	}
+	object := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.TargetSpec{KubeconfigSecret: name, Routed: routed, GraceSeconds: 10}}
+	secret := &corev1.Secret{ObjectMeta: x.home.named(name)}
+	x.home.create(object, secret)
+	t.Cleanup(func() {
+		g.Expect(errors.Join(client.IgnoreNotFound(super.Admin.Delete(context.Background(), object)), super.Admin.Delete(context.Background(), secret))).To(Succeed())
+	})
+	x.renew()
+	change(x.home, name, func(o *infrav1.Target) {
+		o.Status.Identity = x.Identity
+		meta.SetStatusCondition(&o.Status.Conditions, metav1.Condition{Type: infrav1.ReadyCondition, Status: metav1.ConditionTrue, Reason: infrav1.ReadyReason})
+	}, "status")
+	go x.playDNS(ctx)
+	return x
+}
+
+func (x *target) renew() {
+	kubeconfig, err := x.Kubeconfig(x.home.ctx)
+	x.Expect(err).NotTo(HaveOccurred())
+	change(x.home, x.name, func(s *corev1.Secret) { s.Data = map[string][]byte{remote.SecretKey: kubeconfig} })
+}
+
+// playDNS reports each Deployment as running.
+func (x *target) playDNS(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		var all appsv1.DeploymentList
+		_ = x.List(ctx, &all)
+		for _, dns := range all.Items {
+			if dns.Status.AvailableReplicas == 0 {
+				dns.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+				_ = x.Status().Update(ctx, &dns)
+			}
+		}
+	}, 100*time.Millisecond)
+}
+
+// in returns the space with the target as its lower side.
+func (s *space) in(x *target) *space {
+	there := *s
+	there.below.Client = x
+	return &there
+}
+
+func (s *space) placed(name, placement string) *corev1.Pod {
+	pod := s.pod(name)
+	pod.Annotations = map[string]string{keys.Placement: placement}
+	return pod
+}
+
+// noRoom does what a scheduler does for a pod that fits nowhere.
+func (s *space) noRoom(name string) {
+	s.THelper()
+	await[*corev1.Pod](s.below, name)
+	change(s.below, name, func(p *corev1.Pod) {
+		p.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
+			Reason: corev1.PodReasonUnschedulable, Message: "0/1 nodes are available: 1 Insufficient memory.",
+		}}
+	}, "status")
+}

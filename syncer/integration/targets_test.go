@@ -1,0 +1,262 @@
+package integration
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+)
+
+// One test, as each target is an API server. It is not parallel, as every tenant would hear of them.
+func TestTargets(t *testing.T) {
+	long := strings.Repeat("n", 60)
+	east, island := newTarget(t, "east", "10.1.0.0/24", true, "node-1", long+"-a", long+"-b"), newTarget(t, "island", "10.2.0.0/24", false, "node-1")
+	own := ownTenant(t, infrav1.TenantProfileSpec{
+		Placement: infrav1.PlacementPolicy{Allowed: []infrav1.Placement{infrav1.PlaceBurst}, BurstAfterSeconds: new(int32(0)),
+			Targets: infrav1.TargetPolicy{Names: []string{"island", "*"}, MoveAfterSeconds: 1}},
+		Classes: infrav1.Classes{Storage: infrav1.Patterns{"*"}, Ingress: infrav1.Patterns{"*"}, Runtime: infrav1.Patterns{"*"}},
+		Quota:   corev1.ResourceList{"requests.cpu": resource.MustParse("3")},
+	})
+	first := newSpace(t, own)
+	await[*corev1.Node](first.above, "east.node-1")
+	await[*corev1.Node](first.above, "island.node-1")
+	for _, part := range []struct {
+		name string
+		test func(s *space, east, island *target)
+	}{
+		{"long names stay apart, and selectors find their nodes", targetNames},
+		{"a pod that cannot go says why", targetRefusals},
+		{"a pod tries each cluster in turn, and then a cell", targetTour},
+		{"quota counts every cluster", targetQuota},
+		{"only what a pod needs follows it", targetFollowers},
+		{"a Service that is not routed stays local, and says so", targetUnrouted},
+		{"a claim's data is never given up", targetClaims},
+		{"a changed Secret needs no restart", targetRenewal},
+		{"a silent target stalls no other, and its removal frees its pods", targetLoss},
+	} {
+		t.Run(part.name, func(t *testing.T) { part.test(newSpace(t, own), east, island) })
+	}
+}
+
+func targetNames(s *space, east, _ *target) {
+	long, hostnames := strings.Repeat("n", 60), sets.New[string]()
+	for _, name := range []string{long + "-a", long + "-b"} {
+		hostname := await[*corev1.Node](s.above, "east."+name).Labels[corev1.LabelHostname]
+		hostnames.Insert(hostname)
+		pod := s.pod(name)
+		pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: hostname, keys.Target: "east"}
+		s.above.create(pod)
+		below := await[*corev1.Pod](s.in(east).below, name)
+		var nodes corev1.NodeList
+		s.Expect(east.List(s.ctx, &nodes)).To(Succeed())
+		for _, node := range nodes.Items {
+			s.Expect(nodeaffinity.GetRequiredNodeAffinity(below).Match(&node)).To(Equal(node.Name == name), node.Name)
+		}
+	}
+	s.Expect(hostnames).To(HaveLen(2))
+
+	s.in(east).below.create(&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Handler: "gpu"})
+	await[*nodev1.RuntimeClass](s.above, "gpu")
+	pod := s.pod("trainer")
+	pod.Spec.RuntimeClassName = new("gpu")
+	s.Eventually(func() error { return s.above.Create(s.ctx, pod) }).Should(Succeed())
+	await[*corev1.Pod](s.in(east).below, "trainer")
+}
+
+func targetRefusals(s *space, _, _ *target) {
+	s.above.create(s.placed("lost", "target/nowhere"))
+	await[*corev1.Pod](s.above, "lost", podRefused(`no target "nowhere"`))
+
+	// Neither the annotation, a node's name nor a forged trail gets round the profile.
+	other := &space{WithT: s.WithT, tenant: hardened, ctx: s.ctx, above: side{hardened, s.WithT, s.ctx, metav1.NamespaceDefault}}
+	asking, naming, forging := other.placed("asking", "target/east"), other.pod("naming"), other.placed("forging", "target/east")
+	naming.Spec.NodeName = "east.node-1"
+	other.above.create(asking, naming, forging)
+	change(other.above, "forging", func(p *corev1.Pod) {
+		p.Status.Conditions = []corev1.PodCondition{remote.Trail{Targets: []string{"east"}}.Condition()}
+	}, "status")
+	for _, pod := range []*corev1.Pod{asking, naming, forging} {
+		await[*corev1.Pod](other.above, pod.Name, podRefused(`no target "east"`))
+		other.above.remove(pod, client.GracePeriodSeconds(0))
+	}
+	s.Expect(absent[*corev1.Node](other.above, "east.node-1")()).To(BeTrue())
+}
+
+func targetTour(s *space, east, island *target) {
+	s.above.create(s.placed("batch", "burst"))
+	toleratesCells := HaveField("Spec.Tolerations", ContainElement(HaveField("Key", keys.CellNode)))
+	tour := []*space{s, s.in(island), s.in(east)}
+	for i, here := range tour {
+		await[*corev1.Pod](here.below, "batch", Not(toleratesCells))
+		for j, other := range tour {
+			s.Expect(absent[*corev1.Pod](other.below, "batch")()).To(Equal(i != j))
+		}
+		here.noRoom("batch")
+		s.Eventually(absent[*corev1.Pod](here.below, "batch")).Should(BeTrue())
+	}
+	s.noRoom("batch")
+	await[*corev1.Pod](s.below, "batch", toleratesCells)
+	await[*corev1.Pod](s.above, "batch", podCondition(keys.Placed, HaveField("Message", "target/island, target/east, super")))
+}
+
+func targetQuota(s *space, east, _ *target) {
+	sized := func(name, placement string) *corev1.Pod {
+		pod := s.placed(name, placement)
+		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+		return pod
+	}
+	first := sized("first", "target/east")
+	s.above.create(first)
+	await[*corev1.Pod](s.in(east).below, "first")
+	s.above.create(sized("second", "super"))
+	await[*corev1.Pod](s.above, "second", podRefused("exceeded the quota"))
+	s.above.remove(first)
+	await[*corev1.Pod](s.below, "second")
+}
+
+func (s *space) backed(name string) *corev1.Service {
+	service := netService(s.above, name)
+	service.Spec.Selector = map[string]string{"app": name}
+	s.above.create(service)
+	return service
+}
+
+func targetFollowers(s *space, east, _ *target) {
+	there := s.in(east)
+	class := func() *networkingv1.IngressClass {
+		return &networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: s.above.namespace}, Spec: networkingv1.IngressClassSpec{Controller: "example.com/ingress"}}
+	}
+	s.below.create(class())
+	there.below.create(class())
+	for _, name := range []string{"web", "other"} {
+		s.backed(name)
+		selector := metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
+		backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}}
+		s.above.create(
+			&networkingv1.NetworkPolicy{ObjectMeta: s.above.named(name), Spec: networkingv1.NetworkPolicySpec{PodSelector: selector}},
+			&policyv1.PodDisruptionBudget{ObjectMeta: s.above.named(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &selector, MinAvailable: new(intstr.FromInt32(2))}},
+			&networkingv1.Ingress{ObjectMeta: s.above.named(name), Spec: networkingv1.IngressSpec{IngressClassName: &s.above.namespace, Rules: []networkingv1.IngressRule{{
+				Host: name + "." + s.above.namespace + ".example", IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
+					Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: backend}},
+				}},
+			}}}},
+		)
+	}
+	far, near := s.placed("far", "target/east"), s.placed("near", "super")
+	far.Labels, near.Labels = map[string]string{"app": "web"}, map[string]string{"app": "web"}
+	there.run(far, "10.9.0.1")
+	s.run(near, "10.8.0.1")
+	await[*networkingv1.Ingress](there.below, "web")
+	await[*networkingv1.NetworkPolicy](there.below, "web")
+	// Each cluster counts on the pod that the other has.
+	for _, side := range []side{s.below, there.below} {
+		await[*policyv1.PodDisruptionBudget](side, "web", HaveField("Spec.MinAvailable.IntVal", BeEquivalentTo(1)))
+	}
+	s.Expect(absent[*networkingv1.Ingress](there.below, "other")()).To(BeTrue())
+	s.Expect(absent[*networkingv1.NetworkPolicy](there.below, "other")()).To(BeTrue())
+	s.Expect(absent[*policyv1.PodDisruptionBudget](there.below, "other")()).To(BeTrue())
+
+	// The tenant's word about an address is not taken.
+	slice := netSlice(s.above, "web-1", "web", "10.9.0.1", "10.8.0.1", "10.9.0.66")
+	slice.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
+	s.above.create(slice)
+	await[*discoveryv1.EndpointSlice](s.below, "web-1", netLeadsTo("10.9.0.1"))
+	await[*discoveryv1.EndpointSlice](there.below, "web-1", netLeadsTo("10.8.0.1"))
+
+	change(s.above, "far", func(p *corev1.Pod) { p.Labels = nil })
+	s.Eventually(absent[*networkingv1.Ingress](there.below, "web")).Should(BeTrue())
+}
+
+func targetUnrouted(s *space, _, island *target) {
+	there, web := s.in(island), s.backed("web")
+	s.backed("other")
+	pod := s.placed("web", "target/island")
+	pod.Labels = web.Spec.Selector
+	there.run(pod, "10.7.0.1")
+	await[*corev1.Service](there.below, "web", HaveField("Spec.ExternalIPs", ConsistOf(web.Spec.ClusterIP)))
+	s.Eventually(s.warnings("web")).Should(ContainElements(ContainSubstring("only this Service's endpoints there"), ContainSubstring("the pod reaches only")))
+	slice := netSlice(s.above, "web-1", "web", "10.7.0.1")
+	slice.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
+	s.above.create(slice)
+	s.Consistently(absent[*discoveryv1.EndpointSlice](s.below, "web-1")).Should(BeTrue())
+	s.Expect(absent[*corev1.Service](there.below, "other")()).To(BeTrue())
+
+	system := there.below
+	system.namespace = s.tenant.Namespace(metav1.NamespaceSystem)
+	await[*corev1.Service](system, mapping.Own("api"), HaveField("Spec.ExternalIPs", ConsistOf(s.tenant.address)))
+}
+
+func targetClaims(s *space, east, _ *target) {
+	there := s.in(east)
+	there.storageClass()
+	s.above.create(s.claim("data"))
+	disk := there.provision("data", corev1.PersistentVolumeReclaimDelete)
+	await[*corev1.PersistentVolume](s.above, disk.Name, HaveField("Labels", HaveKeyWithValue(keys.Target, "east")))
+	kept := await[volumeClaim](there.below, "data")
+
+	change(s.above, "data", func(c volumeClaim) { delete(c.Annotations, keys.Target) })
+	await[volumeClaim](s.above, "data", HaveField("Annotations", HaveKeyWithValue(keys.Target, "east")), HaveField("Status.Phase", corev1.ClaimBound))
+	s.above.create(s.podWithClaim("user", "data"))
+	await[*corev1.Pod](there.below, "user")
+	there.noRoom("user")
+	s.Consistently(absent[*corev1.Pod](there.below, "user"), 3*quiet).Should(BeFalse())
+	s.Expect(get[volumeClaim](there.below, "data")()).To(HaveField("UID", kept.UID))
+	s.Expect(absent[volumeClaim](s.below, "data")()).To(BeTrue())
+}
+
+func targetRenewal(s *space, east, _ *target) {
+	running := s.in(east).run(s.placed("old", "target/east"), "10.9.0.2")
+	// Its tokens die with the account.
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: remote.Namespace, Name: remote.Account}}
+	s.Expect(errors.Join(east.Delete(s.ctx, account), east.Create(s.ctx, account))).To(Succeed())
+	east.renew()
+	east.Cut(false)
+	change(s.above, "old", func(p *corev1.Pod) { p.Labels = map[string]string{"round": "2"} })
+	s.in(east).run(s.placed("new", "target/east"), "10.9.0.3")
+	await[*corev1.Pod](s.in(east).below, "old", HaveField("UID", running.UID), HaveField("Labels", HaveKey("round")))
+}
+
+func targetLoss(s *space, east, island *target) {
+	s.in(east).run(s.placed("running", "target/east"), "10.9.0.4")
+	waiting := s.placed("waiting", "target/east")
+	waiting.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "1", Controller: new(true)}}
+	s.above.create(waiting)
+	await[*corev1.Pod](s.in(east).below, "waiting")
+
+	east.Cut(true)
+	s.in(island).run(s.placed("elsewhere", "target/island"), "10.7.0.2")
+	s.run(s.placed("home", "super"), "10.8.0.2")
+	await[*corev1.Node](s.above, "east.node-1", HaveField("Spec.Taints", ContainElement(HaveField("Effect", corev1.TaintEffectNoExecute))))
+	await[*corev1.Pod](s.above, "running", podCondition(corev1.PodReady, HaveField("Status", corev1.ConditionFalse)))
+	await[*corev1.Pod](s.above, "waiting", HaveField("Status.Phase", corev1.PodFailed))
+	s.above.create(s.placed("late", "target/east"))
+	await[*corev1.Pod](s.above, "late", podRefused("does not answer"))
+
+	east.Cut(false)
+	await[*corev1.Pod](s.above, "running", podCondition(corev1.PodReady, HaveField("Status", corev1.ConditionTrue)))
+	s.Eventually(absent[*corev1.Pod](s.in(east).below, "waiting")).Should(BeTrue())
+	await[*corev1.Pod](s.in(east).below, "late")
+
+	east.home.remove(&infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: east.name}})
+	s.Eventually(absent[*corev1.Pod](s.above, "running")).Should(BeTrue())
+	s.Eventually(absent[*corev1.Node](s.above, "east.node-1")).Should(BeTrue())
+	s.Eventually(absent[*nodev1.RuntimeClass](s.above, "gpu")).Should(BeTrue())
+	await[*corev1.Pod](s.above, "elsewhere", HaveField("DeletionTimestamp", BeNil()))
+}
