@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"net/url"
 	"strings"
 	"testing"
@@ -171,18 +172,12 @@ func TestDoctorFailsWithARemedyUntilAllIsWell(t *testing.T) {
 	class := &storagev1.StorageClass{Provisioner: "a", ObjectMeta: metav1.ObjectMeta{Name: "fast", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}}}
 	u.Expect(super.Create(u.ctx, class)).To(Succeed())
 	for name, provider := range map[string]string{"core": "cluster-api", "nested-manager": "control-plane-nested", "nested-syncer": "control-plane-nested", "nested-vn-agent": "control-plane-nested"} {
-		labels := map[string]string{clusterv1.ProviderNameLabel: provider}
-		d := &appsv1.Deployment{ObjectMeta: u.meta(name), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
-		d.Labels, d.Spec.Template.Labels, d.Spec.Template.Spec.Containers = labels, labels, []corev1.Container{{Name: "manager", Image: "localhost:5000/a:v1.2.3"}}
-		u.Expect(super.Create(u.ctx, d)).To(Succeed())
+		d := u.deploy(t, name, provider)
 		doctor(1)
 		d.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
 		u.Expect(super.Status().Update(u.ctx, d)).To(Succeed())
 	}
-	labels := map[string]string{clusterv1.ProviderNameLabel: "control-plane-nested"}
-	cells := &appsv1.Deployment{ObjectMeta: u.meta("nested-cell-node"), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
-	cells.Labels, cells.Spec.Template.Labels, cells.Spec.Template.Spec.Containers = labels, labels, []corev1.Container{{Name: "manager", Image: "a:v1.2.3"}}
-	u.Expect(super.Create(u.ctx, cells)).To(Succeed())
+	cells := u.deploy(t, "nested-cell-node", "control-plane-nested")
 	u.Expect(doctor(1)).To(ContainElement("Provider Failed nested-cell-node has no available pod"))
 	cells.Spec.Replicas = new(int32(0))
 	u.Expect(super.Update(u.ctx, cells)).To(Succeed())
@@ -227,4 +222,14 @@ func TestTheShellCompletesNames(t *testing.T) {
 	} {
 		u.Expect(u.prints(strings.Fields("__complete "+args)...)).To(Equal(want+":4\n"), args)
 	}
+}
+
+// deploy makes a provider's Deployment, for as long as the test lasts.
+func (u *user) deploy(t *testing.T, name, provider string) *appsv1.Deployment {
+	labels := map[string]string{clusterv1.ProviderNameLabel: provider}
+	d := &appsv1.Deployment{ObjectMeta: u.meta(name), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
+	d.Labels, d.Spec.Template.Labels, d.Spec.Template.Spec.Containers = labels, labels, []corev1.Container{{Name: "manager", Image: "localhost:5000/a:v1.2.3"}}
+	u.Expect(super.Create(u.ctx, d)).To(Succeed())
+	t.Cleanup(func() { u.Expect(super.Delete(context.Background(), d)).To(Succeed()) })
+	return d
 }

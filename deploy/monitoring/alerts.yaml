@@ -19,6 +19,13 @@ groups:
     annotations:
       summary: The tenant {{ $labels.tenant }} is not ready.
       remedy: Run kubectl nested describe for it. The first line that is not Ready names the cause.
+  - alert: NestedTargetNotReady
+    expr: max by (target) (nested_target_condition{type="Ready"}) == 0
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: The target {{ $labels.target }} takes no pods.
+      remedy: Run kubectl get targets, whose last column has the cause. Tenants evict their pods from one that is silent for five minutes.
   - alert: NestedTenantReplaced
     expr: nested_tenant_condition{type="Ready", reason="ClusterReplaced"} == 0
     labels: {severity: critical}

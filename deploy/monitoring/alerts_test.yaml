@@ -26,7 +26,13 @@ tests:
   - {series: 'nested_control_plane_condition{tenant="a/down", type="Available", reason="Crashing"}', values: 0x1500}
   - {series: 'nested_control_plane_condition{tenant="a/well", type="BackedUp", reason="BackedUp"}', values: 1x1500}
   - {series: 'nested_control_plane_condition{tenant="a/down", type="BackedUp", reason="Failed"}', values: 0x1500}
+  - {series: 'nested_target_condition{target="near", type="Ready", reason="Ready"}', values: 1x1500}
+  - {series: 'nested_target_condition{target="near", type="Drained", reason="Draining"}', values: 0x1500}
+  - {series: 'nested_target_condition{target="far", type="Ready", reason="Unauthorized"}', values: 0x1500}
   promql_expr_test:
+  - expr: count by (target) (ALERTS{alertname="NestedTargetNotReady", alertstate="firing"})
+    eval_time: 70m
+    exp_samples: [{labels: '{target="far"}', value: 1}]
   - expr: count by (tenant) (ALERTS{alertname="NestedTenantNotReady", alertstate="firing"})
     eval_time: 70m
     exp_samples: [{labels: '{tenant="a/lost"}', value: 1}]
