@@ -136,30 +136,38 @@ func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 	return ctrl.Result{RequeueAfter: targetPeriod}, nil
 }
 
-// reach returns a connection that is known to lead to the Target's own cluster.
-func (r *TargetReconciler) reach(ctx context.Context, target *v1alpha1.Target) (*visit, error) {
+// connect returns a connection made from the Target's Secret. A deleted one makes do with the last, as a Secret is often
+// deleted along with it.
+func (r *TargetReconciler) connect(ctx context.Context, target *v1alpha1.Target) (*visit, error) {
 	secret, err := r.secretOf(ctx, target)
-	if err != nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch v := r.visits[target.Name]; {
+	case v != nil && (err == nil && v.Uses(secret.Data[remote.SecretKey]) || err != nil && target.DeletionTimestamp != nil):
+		return v, nil
+	case err != nil:
 		return nil, because(v1alpha1.InvalidKubeconfigReason, "spec.kubeconfigSecret: %v in the namespace %s", err, r.Namespace)
 	}
-	r.mu.Lock()
-	v := r.visits[target.Name]
-	r.mu.Unlock()
-	if v == nil || !v.Uses(secret.Data[remote.SecretKey]) {
-		v = &visit{}
-		if v.Connection, err = remote.Connect(secret.Data[remote.SecretKey], nil); err != nil {
-			return nil, because(v1alpha1.InvalidKubeconfigReason, "The key %q of the Secret %s: %v", remote.SecretKey, secret.Name, err)
-		}
-		r.mu.Lock()
-		r.visits[target.Name] = v
-		r.mu.Unlock()
+	connection, err := remote.Connect(secret.Data[remote.SecretKey], nil)
+	if err != nil {
+		return nil, because(v1alpha1.InvalidKubeconfigReason, "The key %q of the Secret %s: %v", remote.SecretKey, secret.Name, err)
+	}
+	r.visits[target.Name] = &visit{Connection: connection}
+	return r.visits[target.Name], nil
+}
+
+// reach returns a connection that is known to lead to the Target's own cluster.
+func (r *TargetReconciler) reach(ctx context.Context, target *v1alpha1.Target) (*visit, error) {
+	v, err := r.connect(ctx, target)
+	if err != nil {
+		return nil, err
 	}
 	asking, cancel := context.WithTimeout(ctx, targetPeriod)
 	defer cancel()
 	switch identity, err := v.Identity(asking); {
 	case apierrors.IsUnauthorized(err):
 		return nil, because(v1alpha1.UnauthorizedReason, "It does not accept the credentials in the Secret %s, which may have expired. "+
-			"Run 'kubectl nested target add' again", secret.Name)
+			"Run 'kubectl nested target add' again", target.Spec.KubeconfigSecret)
 	case apierrors.IsForbidden(err):
 		return nil, confined("get namespaces")
 	case err != nil:
@@ -167,7 +175,7 @@ func (r *TargetReconciler) reach(ctx context.Context, target *v1alpha1.Target) (
 		return nil, err
 	case target.Status.Identity != "" && identity != target.Status.Identity:
 		return nil, because(v1alpha1.ReplacedReason, "The Secret %s leads to another cluster than it did. Mend it, or delete the Target "+
-			"and add it again, which gives up the pods and volumes in the old cluster", secret.Name)
+			"and add it again, which gives up the pods and volumes in the old cluster", target.Spec.KubeconfigSecret)
 	}
 	return v, nil
 }

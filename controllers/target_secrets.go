@@ -23,7 +23,7 @@ import (
 func (r *TargetReconciler) renew(ctx context.Context, target *v1alpha1.Target, v *visit) error {
 	secret, err := r.secretOf(ctx, target)
 	if err != nil || secret.Annotations[keys.RenewToken] != "true" || !v.Uses(secret.Data[remote.SecretKey]) || !remote.RenewalDue(v.Config.BearerToken, r.Clock.Now()) {
-		return err
+		return client.IgnoreNotFound(err)
 	}
 	if secret.Data[remote.SecretKey], err = remote.NewKubeconfig(ctx, v, v.Config); err != nil {
 		return fmt.Errorf("renewing its token: %w", err)

@@ -184,7 +184,7 @@ func TestTarget(t *testing.T) {
 		}}} {
 			w.Expect(cluster.Create(w.ctx, obj)).To(Succeed())
 		}
-		w.Expect(provider.Admin.Delete(w.ctx, w.target)).To(Succeed())
+		w.Expect(errors.Join(provider.Admin.Delete(w.ctx, w.secret), provider.Admin.Delete(w.ctx, w.target))).To(Succeed())
 		w.Expect(w.look()).To(says("Drained", "Draining", "plain/web"))
 		w.Expect(cluster.Delete(w.ctx, pod)).To(Succeed())
 		w.Eventually(w.gone).Should(BeTrue())

@@ -103,6 +103,7 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		fences := fence.Kinds(fence.Super{Live: s.Target.Link, Survey: survey})
 		return slices.Concat(inTarget, fences, []engine.Kind{pod.Compliance(), targets.Presence()})
 	}
+	sync.Uses = func(t *engine.Tenant, target string) bool { return roster.Of(t).Has(target) }
 	links := &targets.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
 	registry := &tenants.Registry{
 		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,

@@ -31,6 +31,12 @@ func (t *Tenant) At(target string) *Tenant {
 	return nil
 }
 
+// Lost reports whether a target has been out of the session's sight for its grace period.
+func (t *Tenant) Lost(target string) bool {
+	known := t.TargetNamed(target)
+	return known != nil && known.Lost && t.At(target) == nil
+}
+
 // Everywhere returns the home session, and then each branch whose caches may be read.
 func (t *Tenant) Everywhere() []*Tenant {
 	all := []*Tenant{t.home}
@@ -67,10 +73,16 @@ func (t *Tenant) branchOut() {
 		watches, late := branch.begin(t.engine.TargetKinds(settings))
 		t.branches.Store(new(append(slices.Clone(t.branchList()), branch)))
 		go func() {
-			if branch.fill(watches) == nil {
-				branch.attachLate(late)
-				t.flow()
+			if branch.fill(watches) != nil {
+				return
 			}
+			t.engine.branching.Lock()
+			if branch.ctx.Err() == nil {
+				t.engine.count(target.Name, target.Link)
+			}
+			t.engine.branching.Unlock()
+			branch.attachLate(late)
+			t.flow()
 		}()
 	}
 }
@@ -103,6 +115,8 @@ func (t *Tenant) flow() (most int) {
 // refresh shows the handlers all that exists again, as what a cluster holds depends on which targets there are.
 func (t *Tenant) refresh() {
 	t.dispatch.do(func() {
+		t.refreshing.Store(true)
+		defer t.refreshing.Store(false)
 		for cluster, side := range map[*Cluster]handlers{t.Above: t.onAbove, t.Below: t.onBelow} {
 			for resource, all := range side {
 				s := cluster.store(resource)

@@ -40,8 +40,10 @@ type Engine struct {
 	runway       runway
 	ledger       *quota.Ledger
 
-	// TargetKinds returns what is synced for a tenant in a target. It must be set before SetTarget is called.
+	// TargetKinds returns what is synced for a tenant in a target, and Uses reports whether a warm tenant has anything
+	// there. Both must be set before SetTarget is called.
 	TargetKinds func(Settings) []Kind
+	Uses        func(t *Tenant, target string) bool
 	targets     atomic.Pointer[[]*Target]
 	// branching lets one caller at a time start and end branches.
 	branching sync.Mutex
@@ -50,6 +52,7 @@ type Engine struct {
 
 	mu      sync.RWMutex
 	tenants map[string]*Tenant
+	counted map[string]*Link
 }
 
 // New returns an engine that works until ctx ends.
@@ -59,7 +62,7 @@ func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error)
 		return nil, err
 	}
 	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), paced: fairqueue.New[Key](window), tenants: map[string]*Tenant{}}
-	e.ledger, below.admit = &quota.Ledger{}, e.admit
+	e.ledger, e.counted, below.admit = &quota.Ledger{}, map[string]*Link{}, e.admit
 	return e, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // SuperNamespace returns the super namespace of a tenant's namespace, once objects can be made in it.
@@ -31,6 +33,9 @@ func (t *Tenant) extend(ctx context.Context, namespace string) error {
 	original, ok := Namespaces.In(t.Above).Get("", namespace)
 	if _, made := Namespaces.In(t.Below).Get("", t.Namespace(namespace)); made || !ok {
 		return nil
+	}
+	if !t.Allowed() {
+		return t.Policy.Forbid("annotation "+keys.Placement, "that target")
 	}
 	if _, err := t.home.SuperNamespace(ctx, namespace); err != nil {
 		return err

@@ -49,6 +49,8 @@ type Tenant struct {
 	revision, stocked atomic.Int64
 	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
 	warm atomic.Bool
+	// refreshing is set while the handlers are shown again what they have seen.
+	refreshing atomic.Bool
 	// awaited says what was last waited for. A cache that cannot be listed keeps the session from ever being warm.
 	awaited atomic.Pointer[string]
 	// dispatch lets one caller at a time at the handlers.

@@ -29,11 +29,12 @@ func (t *Tenant) Enqueue(key Key) {
 	}
 	switch _, ok := t.kind(key.Kind); {
 	case !ok:
-	case t.warm.Load():
+	case t.warm.Load() && !t.refreshing.Load():
 		t.landings.tell(key)
 		t.lane(key).Add(key)
 	default:
 		// What exists when a session starts is most likely in step, and need not hold up what changes.
+		t.landings.tell(key)
 		t.lane(key).AddLater(key)
 	}
 }

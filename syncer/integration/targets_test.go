@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -48,6 +49,7 @@ func TestTargets(t *testing.T) {
 		{"only what a pod needs follows it", targetFollowers},
 		{"a Service that is not routed stays local, and says so", targetUnrouted},
 		{"a claim's data is never given up", targetClaims},
+		{"a target that fails a pod says so", targetFailure},
 		{"a changed Secret needs no restart", targetRenewal},
 		{"a silent target stalls no other, and its removal frees its pods", targetLoss},
 	} {
@@ -80,7 +82,7 @@ func targetNames(s *space, east, _ *target) {
 	await[*corev1.Pod](s.in(east).below, "trainer")
 }
 
-func targetRefusals(s *space, _, _ *target) {
+func targetRefusals(s *space, east, _ *target) {
 	s.above.create(s.placed("lost", "target/nowhere"))
 	await[*corev1.Pod](s.above, "lost", podRefused(`no target "nowhere"`))
 
@@ -88,10 +90,12 @@ func targetRefusals(s *space, _, _ *target) {
 	other := &space{WithT: s.WithT, tenant: hardened, ctx: s.ctx, above: side{hardened, s.WithT, s.ctx, metav1.NamespaceDefault}}
 	asking, naming, forging := other.placed("asking", "target/east"), other.pod("naming"), other.placed("forging", "target/east")
 	naming.Spec.NodeName = "east.node-1"
-	other.above.create(asking, naming, forging)
+	forging.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "smuggled"}}
+	other.above.create(&corev1.Secret{ObjectMeta: other.above.named("smuggled")}, asking, naming, forging)
 	change(other.above, "forging", func(p *corev1.Pod) {
 		p.Status.Conditions = []corev1.PodCondition{remote.Trail{Targets: []string{"east"}}.Condition()}
 	}, "status")
+	s.Consistently(absent[*corev1.Namespace](s.in(east).below, hardened.Namespace(metav1.NamespaceDefault))).Should(BeTrue())
 	for _, pod := range []*corev1.Pod{asking, naming, forging} {
 		await[*corev1.Pod](other.above, pod.Name, podRefused(`no target "east"`))
 		other.above.remove(pod, client.GracePeriodSeconds(0))
@@ -127,6 +131,11 @@ func targetQuota(s *space, east, _ *target) {
 	await[*corev1.Pod](s.in(east).below, "first")
 	s.above.create(sized("second", "super"))
 	await[*corev1.Pod](s.above, "second", podRefused("exceeded the quota"))
+	// No moment of a restart, or of a change of token, lets it through.
+	s.Expect(errors.Join(running.stop(), running.start())).To(Succeed())
+	s.Consistently(absent[*corev1.Pod](s.below, "second"), 3*quiet).Should(BeTrue())
+	east.renew()
+	s.Consistently(absent[*corev1.Pod](s.below, "second"), 4*quiet).Should(BeTrue())
 	s.above.remove(first)
 	await[*corev1.Pod](s.below, "second")
 }
@@ -221,6 +230,24 @@ func targetClaims(s *space, east, _ *target) {
 	s.Expect(absent[volumeClaim](s.below, "data")()).To(BeTrue())
 }
 
+func targetFailure(s *space, east, _ *target) {
+	there := s.in(east)
+	dead := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "dead"}, Webhooks: []admissionv1.ValidatingWebhook{{
+		Name: "dead.example.com", ClientConfig: admissionv1.WebhookClientConfig{URL: new("https://127.0.0.1:0")},
+		SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		Rules: []admissionv1.RuleWithOperations{{Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}}}},
+	}}}
+	there.below.create(dead)
+	trial := s.pod("trial")
+	trial.Namespace = metav1.NamespaceDefault
+	s.Eventually(func() error { return east.Create(s.ctx, trial.DeepCopy(), client.DryRunAll) }).ShouldNot(Succeed())
+	s.above.create(s.placed("web", "target/east"))
+	await[*corev1.Pod](s.above, "web", podCondition(corev1.PodScheduled, HaveField("Message", HavePrefix("target/east: it has failed to take the pod"))))
+	there.below.remove(dead)
+	await[*corev1.Pod](there.below, "web")
+}
+
 func targetRenewal(s *space, east, _ *target) {
 	running := s.in(east).run(s.placed("old", "target/east"), "10.9.0.2")
 	// Its tokens die with the account.
@@ -256,6 +283,7 @@ func targetLoss(s *space, east, island *target) {
 
 	east.home.remove(&infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: east.name}})
 	s.Eventually(absent[*corev1.Pod](s.above, "running")).Should(BeTrue())
+	await[*corev1.Pod](s.above, "late", podCondition(keys.Placed, HaveField("Message", HaveSuffix("super"))))
 	s.Eventually(absent[*corev1.Node](s.above, "east.node-1")).Should(BeTrue())
 	s.Eventually(absent[*nodev1.RuntimeClass](s.above, "gpu")).Should(BeTrue())
 	await[*corev1.Pod](s.above, "elsewhere", HaveField("DeletionTimestamp", BeNil()))

@@ -83,7 +83,7 @@ func (a Agent) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) 
 		return nil
 	}
 	if cluster := site.OfNode(t, key.Name); cluster != t.TargetName() {
-		if target := t.TargetNamed(cluster); t.Target == nil && exists && target != nil && target.Lost {
+		if t.Target == nil && exists && t.Lost(cluster) {
 			return showLost(ctx, t, view)
 		}
 		return nil

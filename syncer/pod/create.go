@@ -18,12 +18,13 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
 
 func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
 	err := r.tryCreate(ctx, t, original)
-	if errors.Is(err, engine.ErrWait) && t.Target != nil && !engine.Refused(err) {
+	if (t.Target != nil && obstructs(err) || errors.Is(err, site.ErrUnheard)) && !engine.Refused(err) {
 		return errors.Join(err, showWait(ctx, t, original, err))
 	}
 	if !engine.Refused(err) {

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
@@ -35,6 +36,10 @@ func wanders(t *engine.Tenant, pod *corev1.Pod) bool {
 // route passes a pod that has no copy here on to another cluster, if it belongs there. Stuck says that it has waited
 // here long enough.
 func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, placement translate.Placement, stuck bool) (passed bool, err error) {
+	// The trail of a pod that has fallen to the home cluster must say so, in case its Target is added again.
+	if trail := remote.TrailOf(pod); trail.Holder() != t.TargetName() && t.Target == nil {
+		return true, record(ctx, t, pod, trail.To(""))
+	}
 	if !wanders(t, pod) {
 		return false, nil
 	}
@@ -139,10 +144,15 @@ func movesIn(t *engine.Tenant, pod, below *corev1.Pod) (left time.Duration, wait
 	return time.Until(c.LastTransitionTime.Add(wait)), c.Reason == corev1.PodReasonUnschedulable && below.Status.NominatedNodeName == ""
 }
 
-// stalled reports whether a target has kept a pod waiting, or refused it, for so long that another may try. A quota or
-// the profile would refuse it anywhere.
+// obstructs is false for a lost race, and for what a quota or the profile would refuse anywhere.
+func obstructs(err error) bool {
+	_, anywhere := errors.AsType[policy.Refusal](err)
+	return err != nil && !anywhere && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !errors.Is(err, context.Canceled)
+}
+
+// stalled reports whether a target has kept a pod waiting, or failed it, for so long that another may try.
 func stalled(t *engine.Tenant, pod *corev1.Pod, err error) bool {
-	if !errors.Is(err, engine.ErrWait) && !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) {
+	if !obstructs(err) {
 		return false
 	}
 	left := time.Until(remote.TrailOf(pod).Since.Add(max(t.Policy.MoveAfter(), settlePatience)))

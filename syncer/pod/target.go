@@ -2,6 +2,7 @@ package pod
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,8 +65,12 @@ func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (boo
 }
 
 func showWait(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, wait error) error {
-	message := remote.Placement(t.Target.Name) + ": " + t.Explain(pod.Namespace, wait)
-	return showUnscheduled(ctx, t, pod, message)
+	message := t.Explain(pod.Namespace, wait)
+	// Any other error may name the target's addresses and webhooks.
+	if !errors.Is(wait, engine.ErrWait) {
+		message = "it has failed to take the pod; the syncer's log says why"
+	}
+	return showUnscheduled(ctx, t, pod, remote.Placement(t.TargetName())+": "+message)
 }
 
 func showUnscheduled(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, message string) error {
@@ -84,16 +89,16 @@ func showUnscheduled(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, mes
 // anywhere else. Once the target is lost it is not ready, and the tenant evicts it as from any lost node.
 func showAway(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
 	target := t.TargetNamed(site.OfPod(t, pod))
-	if target == nil || target.Link != nil || podspec.Finished(pod) {
+	if target == nil || target.Link != nil && !t.Lost(target.Name) || podspec.Finished(pod) {
 		return nil
 	}
 	changed, message := pod.DeepCopy(), fmt.Sprintf("The target %q does not answer", target.Name)
 	owner := metav1.GetControllerOf(pod)
 	switch {
-	case !target.Lost:
+	case !target.Lost && pod.Spec.NodeName != "":
 		return nil
 	// No eviction reaches a pod that has no node. Only a StatefulSet promises that a replacement never runs beside it.
-	case pod.Spec.NodeName == "" && owner != nil && owner.Kind != "StatefulSet":
+	case target.Lost && pod.Spec.NodeName == "" && owner != nil && owner.Kind != "StatefulSet":
 		reason := lost()
 		changed.Status.Phase, changed.Status.Message, reason.Message = corev1.PodFailed, message, message
 		setCondition(&changed.Status, reason)

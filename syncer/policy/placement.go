@@ -65,6 +65,9 @@ func (p Policy) MoveAfter() time.Duration {
 func (p Policy) ChoosePlacement(value string) (infrav1.Placement, error) {
 	const field = "annotation " + keys.Placement
 	if target, _ := remote.Named(value); len(validation.IsDNS1123Label(target)) == 0 {
+		if p.CellsOnly() {
+			return "", p.Forbid(field, "the placement "+strconv.Quote(value))
+		}
 		return infrav1.PlaceSuper, nil
 	}
 	placement := cmp.Or(infrav1.Placement(value), p.DefaultPlacement())

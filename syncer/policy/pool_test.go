@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 )
 
 func TestTolerationsReachNoFurtherThanTheProfileAllows(t *testing.T) {
@@ -17,4 +19,13 @@ func TestTolerationsReachNoFurtherThanTheProfileAllows(t *testing.T) {
 			NewWithT(t).Expect(Tolerates(allowed, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})).To(Equal(want), "%q by %q", key, asked)
 		}
 	}
+}
+
+func TestATargetIsNoWayOutOfCells(t *testing.T) {
+	cellsOnly := Policy{TenantProfileSpec: infrav1.TenantProfileSpec{Placement: infrav1.PlacementPolicy{
+		Default: infrav1.PlaceCell, Targets: infrav1.TargetPolicy{Names: []string{"*"}},
+	}}}
+	g := NewWithT(t)
+	g.Expect(cellsOnly.ChoosePlacement("target/any")).Error().To(MatchError(ContainSubstring("does not allow")))
+	g.Expect(cellsOnly.AllowsTarget("any", nil)).To(BeFalse())
 }

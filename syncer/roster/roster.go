@@ -153,7 +153,7 @@ func pods(t *engine.Tenant, last remote.Roster) remote.Roster {
 		switch at := t.At(target.Name); {
 		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Below).Count(engine.TenantIndex, t.ID) == 0:
 			continue
-		case !target.Routed, target.Lost:
+		case !target.Routed, t.Lost(target.Name):
 		case at == nil:
 			addresses = last.Pods(target.Name)
 		default:

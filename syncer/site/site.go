@@ -60,12 +60,16 @@ func existing(t *engine.Tenant, target string) string {
 	return target
 }
 
-// AwaitHistory returns nil once it can be told whether another cluster has a copy of the object. After a restore, what
-// is written on it may be older than its last move.
+// ErrUnheard is wrapped by the error of AwaitHistory.
+var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
+
+// AwaitHistory returns nil once a first copy of the object may be made. When the syncer starts, quota has yet to count the
+// targets; and after a restore, what is written on the object may be older than its last move.
 func AwaitHistory(t *engine.Tenant, obj metav1.Object) error {
 	for _, target := range t.Targets() {
-		if !obj.GetCreationTimestamp().After(t.ResumedAt) && !target.Lost && t.At(target.Name) == nil && roster.Of(t).Has(target.Name) {
-			return fmt.Errorf("%w to hear from the target %q", engine.ErrWait, target.Name)
+		unsure := !t.Counted(target.Name) || !obj.GetCreationTimestamp().After(t.ResumedAt)
+		if unsure && !target.Lost && t.At(target.Name) == nil && roster.Of(t).Has(target.Name) {
+			return fmt.Errorf("%w %q", ErrUnheard, target.Name)
 		}
 	}
 	return nil

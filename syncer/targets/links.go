@@ -56,9 +56,10 @@ type state struct {
 	// candidate is made from the Secret as it is now, and becomes the link once it is known to lead to the right cluster.
 	candidate *remote.Connection
 	link      *engine.Link
-	answered  time.Time
-	deadline  *drain.Deadline
-	swept     time.Time
+	// answered is when a probe last succeeded, and served when the caches were full too.
+	answered, served time.Time
+	deadline         *drain.Deadline
+	swept            time.Time
 }
 
 // SetupWithManager has it run while the manager leads.
@@ -111,12 +112,16 @@ func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	}
 	silence := time.Since(s.answered)
 	if s.link != nil {
-		if s.link.Silent.Store(err != nil); err != nil && silence >= min(hangUp, target.Spec.Grace()) {
+		if s.link.Silent.Store(err != nil); err != nil && (silence >= hangUp || time.Since(s.served) >= target.Spec.Grace() && silence > probePeriod) {
 			ctrl.LoggerFrom(ctx).Error(err, "Lost the link to a target")
 			s.link, s.candidate = nil, nil
 		}
 	}
-	now.Link, now.Lost = s.link, s.link == nil && silence >= target.Spec.Grace()
+	// A new link has no caches until its branches have started.
+	if known := l.Engine.Target(target.Name); err == nil && known.Link == s.link && !s.link.Filling() {
+		s.served = time.Now()
+	}
+	now.Link, now.Lost = s.link, time.Since(s.served) >= target.Spec.Grace()
 	if l.publish(target.Name, now); err == nil && time.Since(s.swept) > sweepPeriod {
 		s.swept = time.Now()
 		sweep, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -132,7 +137,7 @@ func (l *Links) state(name string) *state {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.states[name] == nil {
-		l.states[name] = &state{answered: time.Now()}
+		l.states[name] = &state{answered: time.Now(), served: time.Now()}
 	}
 	return l.states[name]
 }

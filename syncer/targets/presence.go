@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -38,7 +39,7 @@ func Presence() engine.Kind {
 		},
 		Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 			namespaces := engine.Namespaces.In(t.Below).Of(t)
-			if len(namespaces) == 0 || len(resources.SentTo(t, t.Target.Name, ""))+resources.Pods.In(t.Below).Count(engine.TenantIndex, t.ID) > 0 {
+			if len(namespaces) == 0 || needed(t) {
 				idleSince = time.Time{}
 				return nil
 			}
@@ -57,6 +58,13 @@ func Presence() engine.Kind {
 			return nil
 		},
 	}
+}
+
+// needed is also true while a claim keeps kube-system, as the Services would make their namespaces again.
+func needed(t *engine.Tenant) bool {
+	system, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(metav1.NamespaceSystem))
+	return resources.Pods.In(t.Below).Count(engine.TenantIndex, t.ID) > 0 || t.Allowed() && len(resources.SentTo(t, t.Target.Name, "")) > 0 ||
+		ok && hasClaims(t, system)
 }
 
 func whenGone[T client.Object](t *engine.Tenant, c engine.Change[T]) {

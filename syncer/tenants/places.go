@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
@@ -20,20 +21,32 @@ type place struct {
 	client.Writer
 }
 
-// targets returns those that answer, and names one that has objects of the tenant's and does not.
+// targets returns those in which the tenant has objects, and names one of them that does not answer.
 func (r *Registry) targets(ctx context.Context, tenant mapping.Tenant) (places []place, away string, err error) {
 	var roster corev1.ConfigMap
 	if len(r.Engine.Targets()) > 0 {
 		err = client.IgnoreNotFound(r.Live.Get(ctx, remote.RosterKey(tenant), &roster))
 	}
 	for _, target := range r.Engine.Targets() {
-		if link := target.Link; link != nil && !link.Silent.Load() {
+		listed := remote.Roster(roster.Data).Has(target.Name)
+		if link := target.Link; link == nil || link.Silent.Load() {
+			if listed {
+				away = target.Name
+			}
+		} else if listed || hosts(ctx, link, tenant.ID) {
 			places = append(places, place{link, link})
-		} else if remote.Roster(roster.Data).Has(target.Name) {
-			away = target.Name
 		}
 	}
 	return places, away, err
+}
+
+// hosts finds what was made a moment before the session ended, or has outlasted the roster. A target that fails here must
+// not hold up the tenants that were never there.
+func hosts(ctx context.Context, target client.Reader, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var namespaces corev1.NamespaceList
+	return target.List(ctx, &namespaces, client.MatchingLabels{keys.Tenant: id}) == nil && len(namespaces.Items) > 0
 }
 
 func (r *Registry) home() place { return place{r.Live, r.Client} }
