@@ -47,7 +47,7 @@ type PlacementPolicy struct {
 	Targets TargetPolicy `json:"targets,omitempty,omitzero"`
 }
 
-// PlaceTargetPrefix, with a Target's name, is the placement of a pod that is to run there.
+// PlaceTargetPrefix goes before a Target's name in the placement of a pod that is to run there.
 const PlaceTargetPrefix = "target/"
 
 // TargetOrder is how a cluster is chosen for a pod that names none.

@@ -179,7 +179,7 @@ func inTarget(s engine.Settings, view *corev1.PersistentVolume) *corev1.Persiste
 				}
 			}
 		}
-		terms[i].MatchExpressions = append(term.MatchExpressions,
+		terms[i].MatchExpressions = append(terms[i].MatchExpressions,
 			corev1.NodeSelectorRequirement{Key: keys.Target, Operator: corev1.NodeSelectorOpIn, Values: []string{s.Target.Name}})
 	}
 	view.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}

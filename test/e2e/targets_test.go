@@ -69,7 +69,7 @@ func TestTargets(t *testing.T) {
 	part("a full cluster spills over", next, spillOver)
 	part("a partition heals", wide, partitioned)
 	part("a drain keeps to the budget", wide, drained)
-	part("a deleted tenant leaves nothing", wide, func(t *testing.T, r roaming) {
+	part("a deleted tenant leaves nothing", wide, func(_ *testing.T, r roaming) {
 		s := &space{WithT: r.WithT, tenant: next, ctx: r.ctx, namespace: metav1.NamespaceDefault}
 		s.start(r.there(s.pod("last", busybox, "")))
 		r.Expect(deleteTenant(r.ctx, namespace, "next")).To(Succeed())
