@@ -181,6 +181,12 @@ type CellInstance struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=45
 	PublicIP string `json:"publicIP,omitempty"`
+
+	// peers is the range of the other cells, if the cloud's firewall knows a tenant's VM only by its hostIP. The pod
+	// calls them from that address.
+	// +optional
+	// +kubebuilder:validation:MaxLength=49
+	Peers string `json:"peers,omitempty"`
 }
 
 // Cell is the record of one pod's VM, and has that pod's UID for a name. The cell node makes it. Deleting it ends the VM.

@@ -8,11 +8,16 @@ import (
 const DefaultCellClass = "default"
 
 // CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it.
-// +kubebuilder:validation:XValidation:rule="has(self.aws)",message="must name a cloud: set aws"
+// +kubebuilder:validation:XValidation:rule="has(self.aws) != has(self.gce)",message="must name a cloud: set aws or gce"
+// +kubebuilder:validation:XValidation:rule="has(self.aws) == has(oldSelf.aws)",message="the cloud cannot change, or running VMs would be lost; make another class"
 type CellClassSpec struct {
 	// aws launches the VMs in EC2.
 	// +optional
 	AWS *AWSCells `json:"aws,omitempty"`
+
+	// gce launches the VMs in Google Compute Engine.
+	// +optional
+	GCE *GCECells `json:"gce,omitempty"`
 
 	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node.
 	// +required
@@ -41,7 +46,7 @@ type CellClassSpec struct {
 	// +kubebuilder:default={}
 	Disk CellDisk `json:"disk,omitempty,omitzero"`
 
-	// tags are added to all that is made in the cloud.
+	// tags are added to all that is made in the cloud. In GCE they are labels of the VM and its disk.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('nested.cluster.x-k8s.io/'))",message="keys under nested.cluster.x-k8s.io/ are reserved"
@@ -75,6 +80,30 @@ type CellClassSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=7200
 	BootTimeoutSeconds int32 `json:"bootTimeoutSeconds,omitempty"`
+}
+
+// Cloud returns the name of the field that says where the VMs are.
+func (s *CellClassSpec) Cloud() string {
+	if s.GCE != nil {
+		return "gce"
+	}
+	return "aws"
+}
+
+// CredentialsSecret returns the name of the Secret with the cloud's credentials, or "".
+func (s *CellClassSpec) CredentialsSecret() string {
+	switch {
+	case s.AWS != nil:
+		return s.AWS.CredentialsSecret
+	case s.GCE != nil:
+		return s.GCE.CredentialsSecret
+	}
+	return ""
+}
+
+// PublicIP reports whether each VM gets a public address.
+func (s *CellClassSpec) PublicIP() bool {
+	return s.AWS != nil && s.AWS.PublicIP || s.GCE != nil && s.GCE.PublicIP
 }
 
 // AWSCells is a place in EC2.
@@ -175,7 +204,7 @@ type CellDisk struct {
 	// +kubebuilder:validation:Maximum=16384
 	SizeGiB int32 `json:"sizeGiB,omitempty"`
 
-	// encrypted has the cloud encrypt the disk.
+	// encrypted has the cloud encrypt the disk. GCE always does.
 	// +optional
 	// +kubebuilder:default=true
 	Encrypted *bool `json:"encrypted,omitempty"`

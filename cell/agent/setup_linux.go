@@ -23,6 +23,11 @@ func (c *cell) setUp(ctx context.Context, facade net.Listener) (pod network.Pod,
 	if pod.Metadata, err = netip.ParseAddr(c.Metadata.Host()); err != nil {
 		return pod, settings, fmt.Errorf("the metadata service's address: %w", err)
 	}
+	if instance.Peers != "" {
+		if pod.Peers, err = netip.ParsePrefix(instance.Peers); err != nil {
+			return pod, settings, fmt.Errorf("the other cells' range: %w", err)
+		}
+	}
 	if err := pod.Route(ctx); err != nil {
 		return pod, settings, err
 	}

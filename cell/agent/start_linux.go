@@ -42,6 +42,7 @@ func (c *cell) run(ctx context.Context) error {
 	}
 	// The link may have had the address that was removed.
 	group.Go(func() error { return pod.Reserve(ctx, c.node.Reset) })
+	group.Go(func() error { return pod.Unclaim(ctx) })
 
 	spawn(c.daemon(ctx, "containerd", settings.ContainerdArgs()).Run)
 	spawn(func(ctx context.Context) {

@@ -19,6 +19,11 @@ const systemMemory = 256 << 20
 // room is the memory that a VM has for its pod. A guest sees about 7.5% less than the type's nominal size.
 func room(o cloud.Offering) int64 { return o.Memory/1000*925 - systemMemory }
 
+// Need returns the least machine that has room for the pod.
+func (r Request) Need() cloud.Need {
+	return cloud.Need{Type: r.Type, CPUs: (r.MilliCPU + 999) / 1000, Memory: (r.Memory + systemMemory + 924) / 925 * 1000}
+}
+
 // Choices returns the offerings that will do, cheapest first, or an error that says what none has.
 func (r Request) Choices(class *infrav1.CellClassSpec, offerings []cloud.Offering) ([]cloud.Offering, error) {
 	// A type that is named brings its architecture with it.
@@ -39,7 +44,7 @@ func (r Request) Choices(class *infrav1.CellClassSpec, offerings []cloud.Offerin
 		return nil, fmt.Errorf("no %s machine type that the class allows has %s", market, r)
 	}
 	slices.SortFunc(choices, func(a, b cloud.Offering) int {
-		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Subnet, b.Subnet))
+		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Subnet, b.Subnet), cmp.Compare(a.Zone, b.Zone))
 	})
 	return choices, nil
 }

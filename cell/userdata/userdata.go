@@ -7,7 +7,7 @@ import (
 
 // Agent is the agent's configuration file.
 type Agent struct {
-	// Cloud says whose metadata service the VM has: "aws".
+	// Cloud says whose metadata service the VM has: "aws" or "gce".
 	Cloud       string `json:"cloud"`
 	Cell        string `json:"cell"`
 	NodeAddress string `json:"nodeAddress"`

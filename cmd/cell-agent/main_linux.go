@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/aws/metadata"
+	aws "github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/aws/metadata"
+	gce "github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/gce/metadata"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
 )
 
@@ -42,10 +43,15 @@ func run(ctx context.Context, config string) error {
 	if err := json.Unmarshal(content, &o.Agent); err != nil {
 		return fmt.Errorf("%s: %w", config, err)
 	}
-	if o.Cloud != "aws" {
-		return fmt.Errorf("%s: no such cloud: %q", config, o.Cloud)
+	switch o.Cloud {
+	case "aws":
+		o.Metadata, err = aws.New(ctx)
+	case "gce":
+		o.Metadata, err = gce.New()
+	default:
+		err = fmt.Errorf("%s: no such cloud: %q", config, o.Cloud)
 	}
-	if o.Metadata, err = metadata.New(ctx); err != nil {
+	if err != nil {
 		return err
 	}
 	return agent.Run(ctx, o)

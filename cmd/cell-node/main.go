@@ -16,7 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/aws"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/providers"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -24,7 +24,7 @@ import (
 
 func main() {
 	d := daemon.New(names.CellProgram)
-	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: aws.Open, Timing: node.DefaultTiming()}
+	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: providers.Open, Timing: node.DefaultTiming()}
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")
 	pflag.StringVar(&o.KubeletAddress, "kubelet-addr", ":10250", "Address of the kubelet API.")

@@ -17,16 +17,17 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/gce"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
 const credentialsSecret = "local-cloud"
 
-// Subnets halve topology.Cells.
+// Subnets are the local EC2's, in topology.Cells.
 var Subnets = []ec2.Subnet{
-	{ID: "subnet-0000000000000000a", Zone: ec2.Region + "a", Prefix: netip.MustParsePrefix("10.201.0.0/17")},
-	{ID: "subnet-0000000000000000b", Zone: ec2.Region + "b", Prefix: netip.MustParsePrefix("10.201.128.0/17")},
+	{ID: "subnet-0000000000000000a", Zone: ec2.Region + "a", Prefix: netip.MustParsePrefix("10.201.0.0/18")},
+	{ID: "subnet-0000000000000000b", Zone: ec2.Region + "b", Prefix: netip.MustParsePrefix("10.201.64.0/18")},
 }
 
 // KubeletAuthorities is the file of the CAs that the API server verifies kubelets with: the cluster's and the cell node's.
@@ -58,7 +59,7 @@ func CloudIdentity(dir state.Dir) (ec2.Identity, error) {
 	return ec2.Identity{Certificate: string(certificate), Key: string(key)}, errors.Join(certificateErr, keyErr)
 }
 
-// CellSecrets returns the cell node's CA, and the credentials that CellClass names.
+// CellSecrets returns the cell node's CA, and the credentials that the classes name.
 func CellSecrets(dir state.Dir, namespace string) ([]client.Object, error) {
 	secret := func(name string, kind corev1.SecretType, data map[string][]byte) *corev1.Secret {
 		return &corev1.Secret{
@@ -68,10 +69,15 @@ func CellSecrets(dir state.Dir, namespace string) ([]client.Object, error) {
 	}
 	certificate, certificateErr := os.ReadFile(dir.Config("cell-node-ca.crt"))
 	key, keyErr := os.ReadFile(dir.Config("cell-node-ca.key"))
+	google, err := GCEKey(dir)
+	if err != nil {
+		return nil, err
+	}
 	return []client.Object{
 		secret(names.CellAuthority, corev1.SecretTypeTLS, map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}),
-		secret(credentialsSecret, corev1.SecretTypeOpaque,
-			map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey)}),
+		secret(credentialsSecret, corev1.SecretTypeOpaque, map[string][]byte{
+			"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey), "credentials.json": gce.Credentials(google),
+		}),
 	}, errors.Join(certificateErr, keyErr)
 }
 

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"sync"
 
-	"golang.org/x/time/rate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
 )
 
 // Cloud is one region of one account. It serves EC2, the Pricing API and, under ControlPath, its own controls.
@@ -21,9 +21,7 @@ type Cloud struct {
 	machines sync.WaitGroup
 
 	mu        sync.Mutex
-	faults    Faults
-	random    *rand.Rand
-	launches  *rate.Limiter
+	faults    iaas.Luck
 	calls     map[string]int
 	subnets   []*subnet
 	groups    []*group

@@ -1,60 +1,34 @@
 package ec2
 
 import (
-	"encoding/json"
 	"net/http"
-	"time"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
 )
 
-// ControlPath is where the cloud's Go methods are served, in JSON and with no credentials:
-//
-//	GET, PUT  faults
-//	GET       instances, groups, calls
-//	POST      instances/ID/stop, instances/ID/terminate, instances/ID/reclaim?notice=2m
-const ControlPath = "/control/"
+// ControlPath has the controls of iaas.ControlPath, and GET instances and groups.
+const ControlPath = iaas.ControlPath
 
 func (c *Cloud) controls() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET "+ControlPath+"faults", view(c.Faults))
-	mux.Handle("GET "+ControlPath+"instances", view(c.Instances))
-	mux.Handle("GET "+ControlPath+"groups", view(c.Groups))
-	mux.Handle("GET "+ControlPath+"calls", view(c.Calls))
-	mux.Handle("PUT "+ControlPath+"faults", command(func(r *http.Request) error {
-		var faults Faults
-		decoder := json.NewDecoder(r.Body)
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&faults); err != nil {
-			return err
-		}
-		c.SetFaults(faults)
-		return nil
-	}))
-	const instance = "POST " + ControlPath + "instances/{id}/"
-	mux.Handle(instance+"stop", command(func(r *http.Request) error { return c.Stop(r.PathValue("id")) }))
-	mux.Handle(instance+"terminate", command(func(r *http.Request) error { return c.Terminate(r.PathValue("id")) }))
-	mux.Handle(instance+"reclaim", command(func(r *http.Request) error {
-		notice, err := time.ParseDuration(r.FormValue("notice"))
-		if err != nil {
-			return err
-		}
-		return c.Reclaim(r.PathValue("id"), notice)
-	}))
+	mux := iaas.Controls(c)
+	mux.Handle("GET "+ControlPath+"instances", iaas.View(c.Instances))
+	mux.Handle("GET "+ControlPath+"groups", iaas.View(c.Groups))
 	return mux
 }
 
-func view[T any](read func() T) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(read())
+// VMs implements iaas.Cloud.
+func (c *Cloud) VMs() (all []iaas.VM) {
+	for _, i := range c.Instances() {
+		all = append(all, iaas.VM{ID: i.ID, Cell: i.Tags[keys.Cell], Gone: i.State == Terminated})
 	}
+	return all
 }
 
-func command(run func(*http.Request) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := run(r); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		w.WriteHeader(http.StatusNoContent)
+// Circles implements iaas.Cloud.
+func (c *Cloud) Circles() (names []string) {
+	for _, g := range c.Groups() {
+		names = append(names, g.Name)
 	}
+	return names
 }

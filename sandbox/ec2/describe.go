@@ -131,7 +131,7 @@ func (c *Cloud) terminateInstances(q query) (reply, *failure) {
 			return reply{}, fail("OperationNotPermitted", "The instance '%s' may not be terminated.", id)
 		}
 	}
-	if !c.chance(c.faults.IgnoredTerminates) {
+	if !c.faults.Chance(c.faults.IgnoredTerminates) {
 		for _, i := range found {
 			c.terminate(i, "Client.UserInitiatedShutdown")
 		}

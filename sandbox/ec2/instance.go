@@ -74,11 +74,6 @@ func (c *Cloud) Instances() []Instance {
 	return setOf(c.instances, func(i *instance) Instance { return i.Instance }).Items
 }
 
-func idle(ctx context.Context, _ Machine) error {
-	<-ctx.Done()
-	return nil
-}
-
 func (c *Cloud) boot(i *instance, t Type, userData []byte) {
 	var ctx context.Context
 	ctx, i.halt = context.WithCancel(c.life)
@@ -124,8 +119,7 @@ func (c *Cloud) terminate(i *instance, reason string) {
 
 func (c *Cloud) release(i *instance) {
 	i.State, i.ended = Terminated, c.options.Clock.Now()
-	delete(i.subnet.used, i.HostIP)
-	delete(i.subnet.used, i.PodIP)
+	i.subnet.Release(i.HostIP, i.PodIP)
 	for _, g := range i.groups {
 		g.members--
 	}

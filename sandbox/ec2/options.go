@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/utils/clock"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
 )
 
 // What a cloud has unless its Options say otherwise.
@@ -115,7 +117,7 @@ func DefaultTypes() []Type {
 
 func (o Options) withDefaults() Options {
 	if o.Boot == nil {
-		o.Boot = idle
+		o.Boot = iaas.Idle
 	}
 	if o.Region == "" {
 		o.Region = Region

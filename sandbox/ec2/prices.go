@@ -27,7 +27,7 @@ func (c *Cloud) describeSpotPriceHistory(q query) (reply, *failure) {
 	var all []spotPriceXML
 	for _, zone := range c.zones() {
 		for _, t := range c.options.Types {
-			if t.Spot > 0 && t.soldIn(zone) && c.priced(t) {
+			if t.Spot > 0 && t.soldIn(zone) && c.faults.Priced(t.Name) {
 				all = append(all,
 					spotPriceXML{t.Name, "Windows", dollars(3 * t.Spot), now, zone},
 					spotPriceXML{t.Name, "Linux/UNIX", dollars(t.Spot), now.Add(-time.Minute), zone},
@@ -91,7 +91,7 @@ func (c *Cloud) getProducts(action string, body []byte) (priceList, *failure) {
 	}
 	var all []product
 	for _, t := range c.options.Types {
-		if c.priced(t) {
+		if c.faults.Priced(t.Name) {
 			all = append(all, c.products(t)...)
 		}
 	}

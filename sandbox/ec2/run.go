@@ -94,7 +94,7 @@ func (c *Cloud) fit(i *instance, q query) (Type, *failure) {
 	case c.life.Err() != nil:
 		return t, fail(internalError, "The cloud is closed.")
 	}
-	if code := c.shortage(i); code != "" {
+	if code := c.faults.Lacks(Shortage{Type: i.Type, Zone: i.Zone, Market: i.Market, Code: noCapacity}); code != "" {
 		// EC2 binds the token to these parameters, although the instance never comes to be.
 		c.byToken[zonalToken{i.Zone, i.Token}] = i
 		return t, fail(code, "We currently do not have sufficient %s capacity in %s for account %s.", t.Name, i.Zone, Account)
@@ -121,7 +121,7 @@ func (c *Cloud) connect(i *instance, t Type, nic query) *failure {
 	if secondary < 0 || secondary > 1 || secondary == 1 && t.OneAddress {
 		return fail("PrivateIpAddressLimitExceeded", "Number of private addresses will exceed limit.")
 	}
-	addresses := i.subnet.take(1 + secondary)
+	addresses := i.subnet.Take(1 + secondary)
 	if addresses == nil {
 		return fail("InsufficientFreeAddressesInSubnet", "There are not enough free addresses in subnet '%s'.", i.Subnet)
 	}

@@ -85,14 +85,14 @@ func (c *Cloud) admit(action, authorization string) fate {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls[action]++
-	f := fate{lost: c.hits(action, c.faults.LostReplies), broken: c.hits(action, c.faults.ServerErrors)}
-	if c.hits(action, c.faults.SlowCalls) {
+	f := fate{lost: c.faults.Hits(action, c.faults.LostReplies), broken: c.faults.Hits(action, c.faults.ServerErrors)}
+	if c.faults.Hits(action, c.faults.SlowCalls) {
 		f.delay = c.faults.Delay.Duration
 	}
 	switch {
 	case c.faults.BadCredentials || !strings.Contains(authorization, "Credential="+c.options.AccessKey+"/"):
 		f.refusal = fail(authFailure, "AWS was not able to validate the provided access credentials")
-	case c.hits(action, c.faults.Throttle), action == "RunInstances" && !c.launches.AllowN(c.options.Clock.Now(), 1):
+	case c.faults.Hits(action, c.faults.Throttle), action == "RunInstances" && !c.faults.MayLaunch(c.options.Clock.Now()):
 		f.refusal = fail(throttled, "Request limit exceeded.")
 	case slices.Contains(c.faults.Denied, action):
 		user := fmt.Sprintf("arn:aws:iam::%s:user/local", Account)

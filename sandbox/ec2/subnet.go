@@ -1,42 +1,21 @@
 package ec2
 
 import (
-	"net/netip"
 	"slices"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
 )
 
-// subnet hands out addresses in rotation, so that one just freed is the last to be used again.
 type subnet struct {
 	Subnet
-	first, next netip.Addr
-	size        int
-	used        map[netip.Addr]bool
+	*iaas.Addresses
 }
 
 func newSubnet(s Subnet) *subnet {
 	if s.VPC == "" {
 		s.VPC = VPC
 	}
-	first := s.Prefix.Masked().Addr().Next().Next().Next().Next()
-	return &subnet{Subnet: s, first: first, next: first, size: 1<<(32-s.Prefix.Bits()) - 5, used: map[netip.Addr]bool{}}
-}
-
-// take returns so many addresses, or none.
-func (s *subnet) take(count int) []netip.Addr {
-	if len(s.used)+count > s.size {
-		return nil
-	}
-	var taken []netip.Addr
-	for len(taken) < count {
-		if !s.used[s.next] {
-			s.used[s.next] = true
-			taken = append(taken, s.next)
-		}
-		if s.next = s.next.Next(); !s.Prefix.Contains(s.next.Next()) {
-			s.next = s.first
-		}
-	}
-	return taken
+	return &subnet{s, iaas.NewAddresses(s.Prefix)}
 }
 
 func (c *Cloud) subnet(id string) (*subnet, *failure) {
@@ -74,6 +53,6 @@ func (c *Cloud) describeSubnets(q query) (reply, *failure) {
 	}
 	found, next, failed := list(c, q, 1000, c.subnets, func(s *subnet) bool { return ids == nil || slices.Contains(ids, s.ID) })
 	return reply{NextToken: next, Subnets: setOf(found, func(s *subnet) subnetXML {
-		return subnetXML{s.ID, s.VPC, s.Zone, s.Prefix.String(), s.size - len(s.used)}
+		return subnetXML{s.ID, s.VPC, s.Zone, s.Prefix.String(), s.Free()}
 	})}, failed
 }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/configure"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/gce"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/userns"
 )
 
-// Cloud runs the local cloud on the hub's network. machineCommand calls Machine.
+// Cloud runs the local clouds on the hub's network. machineCommand calls Machine.
 //
 // It is a process of its own, because the hub collects the exit status of every child.
 func Cloud(ctx context.Context, dir state.Dir, machineCommand []string) error {
@@ -30,19 +31,30 @@ func Cloud(ctx context.Context, dir state.Dir, machineCommand []string) error {
 	if err != nil {
 		return err
 	}
+	key, err := configure.GCEKey(dir)
+	if err != nil {
+		return err
+	}
 	h := &hypervisor{dir: dir, command: machineCommand}
 	cloud := ec2.New(ec2.Options{Boot: h.boot, Subnets: configure.Subnets, Identity: identity})
 	defer cloud.Close()
+	google := gce.New(gce.Options{Boot: h.boot, Range: topology.GCECells, Key: key})
+	defer google.Close()
 
-	server := func(address netip.AddrPort, handler http.Handler) *http.Server {
-		return &http.Server{Addr: address.String(), Handler: handler, ReadHeaderTimeout: time.Minute}
+	failed := make(chan error, 5)
+	serve := func(address netip.AddrPort, handler http.Handler, secure bool) {
+		server := &http.Server{Addr: address.String(), Handler: handler, ReadHeaderTimeout: time.Minute}
+		if secure {
+			failed <- server.ListenAndServeTLS(dir.Config("cloud.crt"), dir.Config("cloud.key"))
+		} else {
+			failed <- server.ListenAndServe()
+		}
 	}
-	failed := make(chan error, 3)
-	go func() {
-		failed <- server(topology.Cloud, cloud).ListenAndServeTLS(dir.Config("cloud.crt"), dir.Config("cloud.key"))
-	}()
-	go func() { failed <- server(topology.CloudControl, cloud).ListenAndServe() }()
-	go func() { failed <- server(topology.Metadata, &h.metadata).ListenAndServe() }()
+	go serve(topology.Cloud, cloud, true)
+	go serve(topology.CloudControl, cloud, false)
+	go serve(topology.GCE, google, true)
+	go serve(topology.GCEControl, google, false)
+	go serve(topology.Metadata, &h.metadata, false)
 	select {
 	case err := <-failed:
 		return err

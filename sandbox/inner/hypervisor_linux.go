@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"syscall"
 
@@ -34,7 +35,7 @@ func (h *hypervisor) boot(ctx context.Context, machine ec2.Machine) (err error) 
 	if err != nil {
 		return err
 	}
-	spec := machineSpec{Home: filepath.Join(h.dir.Machines(), machine.ID), IP: machine.HostIP, GPUs: machine.GPUs, Agent: agent}
+	spec := machineSpec{Home: filepath.Join(h.dir.Machines(), path.Base(machine.ID)), IP: machine.HostIP, PodIP: machine.PodIP, GPUs: machine.GPUs, Agent: agent}
 	defer func() { err = errors.Join(err, os.RemoveAll(spec.Home)) }()
 	defer h.metadata.add(machine)()
 

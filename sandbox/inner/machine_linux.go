@@ -25,10 +25,10 @@ import (
 // machineSpec is what a machine reads from its standard input, once it is plugged in.
 type machineSpec struct {
 	// Home holds all the machine's files.
-	Home  string
-	IP    netip.Addr
-	GPUs  int
-	Agent userdata.Agent
+	Home      string
+	IP, PodIP netip.Addr
+	GPUs      int
+	Agent     userdata.Agent
 }
 
 // Machine does what cloud-init and systemd do on a baked image: it runs the agent, until its standard input ends.
@@ -51,12 +51,14 @@ func Machine(ctx context.Context, dir state.Dir) error {
 		func() error { return mount(dir.Config("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND) },
 		func() error { return mountNodeFiles(dir, spec.Home) },
 		func() error { return setUpMachineNetwork(ctx, spec.IP) },
+		func() error { return playGuestAgent(spec) },
 		func() error { return os.CopyFS(filepath.Dir(config), os.DirFS(configure.CellImage(dir))) },
 		func() error { return writeAgent(config, spec.Agent) },
 		func() error { return describeGPUs(spec.GPUs) },
 		func() error {
 			return os.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://"+topology.Metadata.String())
 		},
+		func() error { return os.Setenv("GCE_METADATA_HOST", topology.Metadata.String()) },
 	} {
 		if err := step(); err != nil {
 			return err
@@ -75,6 +77,17 @@ func setUpMachineNetwork(ctx context.Context, address netip.Addr) error {
 		return err
 	}
 	return refuseOutside(ctx)
+}
+
+// playGuestAgent claims the pod's address for the machine, as Google's guest agent does with an alias address.
+func playGuestAgent(spec machineSpec) error {
+	uplink, err := netlink.LinkByName(uplinkName)
+	if err != nil || spec.Agent.Cloud != "gce" {
+		return err
+	}
+	return netlink.RouteAdd(&netlink.Route{
+		LinkIndex: uplink.Attrs().Index, Dst: single(spec.PodIP), Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Protocol: 66,
+	})
 }
 
 // describeGPUs writes a CDI spec of made-up GPUs. A container that is given number N has SANDBOX_GPU_N=1.

@@ -29,7 +29,7 @@ const (
 		"cells": {"classes": ["*"], "types": ["*"], "chooseSpot": true, "maxDiskGiB": 100}}}}`
 )
 
-// OfferCells builds the agent, makes the local cloud the default CellClass, and lets the shipped profiles use it.
+// OfferCells builds the agent, makes the local clouds' CellClasses, and lets the shipped profiles use them.
 func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer install.Installer) error {
 	if err := installer.CellAgent(ctx); err != nil {
 		return err
@@ -46,8 +46,9 @@ func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer 
 	if err != nil {
 		return err
 	}
-	// The class comes last, or the node would make a CA of its own.
-	for _, o := range append(secrets, class) {
+	// The classes come last, or the node would make a CA of its own.
+	classes := []client.Object{class, configure.GCEClass(class)}
+	for _, o := range append(secrets, classes...) {
 		manifest, err := yaml.Marshal(o)
 		if err != nil {
 			return err
@@ -65,7 +66,13 @@ func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer 
 			return err
 		}
 	}
-	return kube.Until(ctx, "CellClass "+class.Name, func(ctx context.Context) error { return classReady(ctx, cluster, class.Name) })
+	for _, class := range classes {
+		err := kube.Until(ctx, "CellClass "+class.GetName(), func(ctx context.Context) error { return classReady(ctx, cluster, class.GetName()) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func classReady(ctx context.Context, cluster *kube.Client, name string) error {

@@ -23,12 +23,16 @@ type Pod struct {
 	Closed []netip.AddrPort
 	// Public says that the VM has a public address. The cloud maps it to the VM's first address only.
 	Public bool
+	// Peers, if valid, has the cells that admit only the VM's first address.
+	Peers netip.Prefix
 }
 
 // Route has the VM forward the pod's packets, but for those to the metadata service and to what is closed. It may be called again.
 func (p Pod) Route(ctx context.Context) error {
 	// In the mangle table, no rule of kube-proxy's can accept a packet first.
 	tables := "*mangle\n:NESTED-CELL - [0:0]\n"
+	// In GCE the metadata service's address is also the VM's resolver.
+	tables += fmt.Sprintf("-A NESTED-CELL -d %s -p udp --dport 53 -j RETURN\n-A NESTED-CELL -d %[1]s -p tcp --dport 53 -j RETURN\n", p.Metadata)
 	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\n", p.Metadata)
 	for _, closed := range p.Closed {
 		to := closed.Addr().String()
@@ -40,9 +44,8 @@ func (p Pod) Route(ctx context.Context) error {
 	// This rule decides nothing. It has the kernel load connection tracking, without which kube-proxy does not start.
 	tables += "-A NESTED-CELL -m conntrack --ctstate NEW -j RETURN\nCOMMIT\n"
 	jumps := map[string]string{"mangle": "FORWARD"}
-	if p.Public {
-		tables += fmt.Sprintf("*nat\n:NESTED-CELL - [0:0]\n-A NESTED-CELL -d %s -j RETURN\n", private)
-		tables += fmt.Sprintf("-A NESTED-CELL -s %s -j MASQUERADE\nCOMMIT\n", p.IP)
+	if rules := p.masquerading(); rules != "" {
+		tables += "*nat\n:NESTED-CELL - [0:0]\n" + rules + "COMMIT\n"
 		jumps["nat"] = "POSTROUTING"
 	}
 	if err := run(ctx, tables, "iptables-restore", "--wait", "--noflush"); err != nil {
@@ -58,6 +61,17 @@ func (p Pod) Route(ctx context.Context) error {
 		}
 	}
 	return enable("ip_forward")
+}
+
+// masquerading returns the rules by which the pod calls from the VM's first address.
+func (p Pod) masquerading() (rules string) {
+	if p.Peers.IsValid() {
+		rules += fmt.Sprintf("-A NESTED-CELL -s %s -d %s -j MASQUERADE\n", p.IP, p.Peers)
+	}
+	if p.Public {
+		rules += fmt.Sprintf("-A NESTED-CELL -d %s -j RETURN\n-A NESTED-CELL -s %s -j MASQUERADE\n", private, p.IP)
+	}
+	return rules
 }
 
 // ServicesRouted reports whether kube-proxy has written its rules. Its health check passes before that.

@@ -24,12 +24,18 @@ var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.3, Jitter:
 // steady is how long a link must last for the next dial to be quick again.
 const steady = 10 * time.Second
 
+// proofLife is well within the hour after which GCE's expires.
+const proofLife = 10 * time.Minute
+
 // Uplink is an http.RoundTripper for requests to the node. They wait while there is no link.
 type Uplink struct {
 	cell  userdata.Agent
 	roots *x509.CertPool
 	own   tls.Certificate
 	proof func(context.Context) ([]byte, error)
+	// proven is the last proof. Only Run uses it.
+	proven   []byte
+	provenAt time.Time
 
 	mu      sync.Mutex
 	current *link.Link
@@ -49,9 +55,8 @@ func New(cell userdata.Agent, own tls.Certificate, proof func(context.Context) (
 // Run dials until the context ends, and serves each link with the handler that welcomed returns. If that fails, it
 // dials again.
 func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) {
-	hello := link.Hello{Cell: u.cell.Cell}
 	for backoff := retries; ; {
-		lasted, err := u.connect(ctx, &hello, welcomed)
+		lasted, err := u.connect(ctx, welcomed)
 		if lasted > steady {
 			backoff = retries
 		}
@@ -64,13 +69,9 @@ func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Hand
 	}
 }
 
-func (u *Uplink) connect(ctx context.Context, hello *link.Hello, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
-	// An enrolled key needs no proof, so a metadata service that fails does not keep the cell from calling.
-	var unproven error
-	if hello.Proof == nil {
-		hello.Proof, unproven = u.proof(ctx)
-	}
-	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, *hello)
+func (u *Uplink) connect(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
+	hello, unproven := u.hello(ctx)
+	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, hello)
 	if err != nil {
 		return 0, errors.Join(err, unproven)
 	}
@@ -88,6 +89,16 @@ func (u *Uplink) connect(ctx context.Context, hello *link.Hello, welcomed func(l
 	began := time.Now()
 	l.Serve(handler)
 	return time.Since(began), errors.New("the link ended")
+}
+
+// hello comes with an error if it has no proof. An enrolled key needs none, so the cell calls all the same.
+func (u *Uplink) hello(ctx context.Context) (link.Hello, error) {
+	var err error
+	if u.proven == nil || time.Since(u.provenAt) > proofLife {
+		u.proven, err = u.proof(ctx)
+		u.provenAt = time.Now()
+	}
+	return link.Hello{Cell: u.cell.Cell, Proof: u.proven}, err
 }
 
 // Reset ends the present link, if there is one.

@@ -24,6 +24,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/memo"
 )
 
 // callTimeout ends a call on a connection that has silently died.
@@ -42,10 +43,10 @@ type place struct {
 	clock   clock.Clock
 	pacer   *pacer
 
-	subnets memo[string, subnet]
-	images  memo[string, image]
-	groups  memo[groupKey, string]
-	catalog catalog
+	subnets memo.Map[string, subnet]
+	images  memo.Map[string, image]
+	groups  memo.Map[groupKey, string]
+	catalog memo.Latest[survey]
 }
 
 // Open returns a class's place in EC2. It calls no API, so wrong credentials and ids show only on first use.

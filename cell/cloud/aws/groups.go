@@ -120,7 +120,7 @@ func (p *place) removeGroup(ctx context.Context, group types.SecurityGroup) (boo
 	}
 	_, err := p.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: group.GroupId})
 	if err == nil || code(err) == groupNotFound {
-		p.groups.forget(groupKey{vpc, tag(group.Tags, keys.Tenant)})
+		p.groups.Forget(groupKey{vpc, tag(group.Tags, keys.Tenant)})
 		return true, nil
 	}
 	if code(err) != "DependencyViolation" {

@@ -37,7 +37,7 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 	}
 	key := groupKey{subnet.vpc, launch.Tenant}
 	for again := false; ; again = true {
-		group, err := p.groups.get(ctx, key, p.ensureGroup)
+		group, err := p.groups.Get(ctx, key, p.ensureGroup)
 		if err != nil {
 			return cloud.Instance{}, refused(err)
 		}
@@ -47,7 +47,7 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 		if !errors.Is(err, cloud.ErrRefused) || code(err) != groupNotFound && !denied(err) {
 			return instance, err
 		}
-		p.groups.forget(key)
+		p.groups.Forget(key)
 		if again || denied(err) {
 			return instance, err
 		}

@@ -17,7 +17,7 @@ var architectures = map[string]infrav1.Architecture{"x86_64": "amd64", "arm64": 
 type subnet struct{ id, zone, vpc string }
 
 func (p *place) subnet(ctx context.Context, id string) (subnet, error) {
-	return p.subnets.get(ctx, id, func(ctx context.Context, id string) (subnet, error) {
+	return p.subnets.Get(ctx, id, func(ctx context.Context, id string) (subnet, error) {
 		out, err := p.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: []string{id}})
 		if err != nil {
 			return subnet{}, p.explain(ctx, err)
@@ -40,7 +40,7 @@ type image struct {
 }
 
 func (p *place) image(ctx context.Context, id string) (image, error) {
-	return p.images.get(ctx, id, p.describeImage)
+	return p.images.Get(ctx, id, p.describeImage)
 }
 
 func (p *place) describeImage(ctx context.Context, id string) (image, error) {

@@ -15,6 +15,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/memo"
 )
 
 const (
@@ -70,7 +71,7 @@ func (p *place) refreshPrices(ctx context.Context, known prices, zones []string)
 		logr.FromContextOrDiscard(ctx).Info("Using old or estimated prices", "reason", err.Error())
 		// A denial or a missing API will not pass by itself.
 		if throttled(err) || !clientFault(err) && !unsent(err) {
-			interval = retryInterval
+			interval = memo.RetryInterval
 		}
 	}
 	return known, interval

@@ -43,7 +43,7 @@ func (f *Fleet) classesOf(ctx context.Context, secret client.Object) (requests [
 		return nil
 	}
 	for _, class := range classes.Items {
-		if credentialsOf(&class) == secret.GetName() {
+		if class.Spec.CredentialsSecret() == secret.GetName() {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: class.Name}})
 		}
 	}
@@ -103,7 +103,7 @@ func (f *Fleet) report(ctx context.Context, class *infrav1.CellClass, failure er
 	if failure != nil {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "CloudError", failure.Error()
 	} else if class.DeletionTimestamp != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Deleting", "waiting for the class's VMs and security groups to go"
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Deleting", "waiting for the class's VMs and firewall rules to go"
 	}
 	meta.SetStatusCondition(&class.Status.Conditions, ready)
 	if equality.Semantic.DeepEqual(class.Status, before.Status) {

@@ -63,7 +63,7 @@ func (f *Fleet) Class(name string) *Class {
 
 // Cloud returns the class's, which is opened anew when the class or its credentials have changed.
 func (f *Fleet) Cloud(ctx context.Context, class *infrav1.CellClass) (cloud.Cloud, error) {
-	secret := client.ObjectKey{Namespace: f.Namespace, Name: credentialsOf(class)}
+	secret := client.ObjectKey{Namespace: f.Namespace, Name: class.Spec.CredentialsSecret()}
 	version, err := index.Version(ctx, f.Client, podspec.Secret, secret)
 	if err != nil {
 		return nil, err
@@ -101,11 +101,4 @@ func (f *Fleet) Identify(ctx context.Context, className string, proof []byte) (s
 		return "", err
 	}
 	return api.Identify(proof)
-}
-
-func credentialsOf(class *infrav1.CellClass) string {
-	if class.Spec.AWS == nil {
-		return ""
-	}
-	return class.Spec.AWS.CredentialsSecret
 }

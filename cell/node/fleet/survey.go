@@ -72,7 +72,7 @@ func (f *Fleet) survey(ctx context.Context, class *infrav1.CellClass) (findings,
 		}
 	}
 	// This shows a wrong subnet or type before any pod does.
-	offerings, err := api.Offerings(ctx)
+	offerings, err := cloud.Candidates(ctx, api, cloud.Need{})
 	if err == nil && len(offerings) == 0 {
 		err = errors.New("spec.types: none of these is offered in the class's subnets")
 	}

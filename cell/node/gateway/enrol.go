@@ -67,7 +67,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	}
 	asked, err := request.Read(nil, &pod.Spec)
 	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
-	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.AWS != nil && class.Spec.AWS.PublicIP
+	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
 	welcome.GPUs, welcome.Registries = asked.GPUs, class.Spec.Registries
 	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
 		welcome.Closed, err = g.closed(ctx)

@@ -18,55 +18,65 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/clouds"
 )
 
 var seed = flag.Uint64("seed", 1, "seed of the pods' lives, the kills and the cloud's faults")
 
-// TestChaos runs pods while the cloud misbehaves and the node is killed again and again.
+// TestChaos runs pods in both clouds at once, while each misbehaves and the node is killed again and again.
 func TestChaos(t *testing.T) {
-	lifecycles := 500
+	g, lifecycles := NewWithT(t), 500
 	if testing.Short() {
 		lifecycles = 30
 	}
-	w := newWorld(t, func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
-	w.cloud.SetFaults(ec2.Faults{
-		Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
-		SlowCalls: 0.05, Delay: metav1.Duration{Duration: 500 * time.Millisecond}, Lag: metav1.Duration{Duration: time.Second}, PageSize: 200,
-	})
-	pods, done := make([]*corev1.Pod, lifecycles), make(chan error, 1)
-	go func() {
-		var lives errgroup.Group
-		lives.SetLimit(50)
-		for i := range pods {
-			pods[i] = w.pod(fmt.Sprint("pod-", i))
-			lives.Go(func() error { return w.live(pods[i], rand.New(rand.NewPCG(*seed, uint64(i)))) })
-		}
-		done <- lives.Wait()
-	}()
+	var worlds []*world
+	for _, kind := range clouds.All {
+		w := newWorldOn(t, kind, func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
+		w.fake.SetFaults(iaas.Faults{
+			Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
+			SlowCalls: 0.05, Delay: metav1.Duration{Duration: 500 * time.Millisecond}, Lag: metav1.Duration{Duration: time.Second}, PageSize: 200,
+		})
+		worlds = append(worlds, w)
+	}
+	var all errgroup.Group
+	for _, w := range worlds {
+		all.Go(func() error {
+			var lives errgroup.Group
+			lives.SetLimit(50)
+			for i := range lifecycles {
+				lives.Go(func() error { return w.live(w.pod(fmt.Sprint("pod-", i)), rand.New(rand.NewPCG(*seed, uint64(i)))) })
+			}
+			return lives.Wait()
+		})
+	}
+	done := make(chan error, 1)
+	go func() { done <- all.Wait() }()
 	kills := 0
 	for random := rand.New(rand.NewPCG(*seed, uint64(lifecycles))); len(done) == 0; kills++ {
 		// A node that is slow to start, as under the race detector, needs a longer life to get anything done.
 		began := time.Now()
-		w.Eventually(running.answers).Should(Succeed())
+		g.Eventually(running.answers).Should(Succeed())
 		time.Sleep(time.Duration((0.5 + 5*random.Float64()) * float64(max(time.Second, 3*time.Since(began)))))
-		w.Expect(running.kill()).To(BeTrue(), "the node ended by itself")
-		w.Expect(running.start()).To(Succeed())
+		g.Expect(running.kill()).To(BeTrue(), "the node ended by itself")
+		g.Expect(running.start()).To(Succeed())
 	}
-	w.Expect(<-done).To(Succeed())
+	g.Expect(<-done).To(Succeed())
 
-	w.Eventually(func() ([]infrav1.Cell, error) {
-		var cells infrav1.CellList
-		err := super.Admin.List(w.ctx, &cells, client.MatchingLabels{keys.Tenant: w.name})
-		return cells.Items, err
-	}).Should(BeEmpty())
-	w.Expect(w.alive()).To(BeEmpty(), "VMs were leaked")
-	launched := map[string]int{}
-	for _, instance := range w.cloud.Instances() {
-		launched[instance.Tags[keys.Cell]]++
+	for _, w := range worlds {
+		w.Eventually(func() ([]infrav1.Cell, error) {
+			var cells infrav1.CellList
+			err := super.Admin.List(w.ctx, &cells, client.MatchingLabels{keys.Tenant: w.name})
+			return cells.Items, err
+		}).Should(BeEmpty())
+		w.Expect(w.fake.VMs()).To(HaveEach(HaveField("Gone", true)), "VMs were leaked")
+		launched := map[string]int{}
+		for _, vm := range w.fake.VMs() {
+			launched[vm.Cell]++
+		}
+		w.Expect(slices.Max(slices.Collect(maps.Values(launched)))).To(Equal(1), "a pod had several VMs")
+		t.Logf("%s, seed %d: %d pods, %d VMs, %d kills, calls %v", w.kind.Name, *seed, lifecycles, len(launched), kills, w.fake.Calls())
 	}
-	w.Expect(slices.Max(slices.Collect(maps.Values(launched)))).To(Equal(1), "a pod had several VMs")
-	t.Logf("seed %d: %d pods, %d VMs, %d kills, calls %v", *seed, lifecycles, len(launched), kills, w.cloud.Calls())
 }
 
 // live takes a pod through one of the ways in which a life can go.
@@ -88,7 +98,7 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 		vms := w.vmsOf(pod)
 		g.Expect(current(pod)()).To(SatisfyAll(inPhase(corev1.PodRunning),
 			HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", "simulated://"+vms[0].ID)))))
-		g.Expect(w.alive()).To(ContainElement(HaveField("ID", vms[0].ID)))
+		g.Expect(w.fake.VMs()).To(ContainElement(iaas.VM{ID: vms[0].ID, Cell: string(pod.UID)}))
 		if way == 1 {
 			vms[0].answers("/containerLogs/", "")
 			vms[0].finish()

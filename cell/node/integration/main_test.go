@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
@@ -27,8 +26,7 @@ var verbose = flag.Bool("node-log", false, "print the cell node's log")
 var (
 	super *installed.Provider
 	// running is the node. A test that stops it must not be parallel.
-	running  *process
-	identity ec2.Identity
+	running *process
 )
 
 func TestMain(m *testing.M) {
@@ -53,9 +51,6 @@ func run(m *testing.M) (err error) {
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
 
-	if identity, err = ec2.NewIdentity(); err != nil {
-		return err
-	}
 	if super, err = installed.Start(); err != nil {
 		return err
 	}

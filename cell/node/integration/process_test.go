@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/aws"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/providers"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -131,7 +131,7 @@ func beNode(content string) error {
 	}
 	err = node.Setup(mgr, node.Options{
 		Namespace: installed.Namespace, PodName: s.Pod, PodIP: "127.0.0.1", LinkAddress: s.Link, KubeletAddress: "127.0.0.1:0",
-		Capacity: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("7")}, Open: aws.Open, Timing: s.Timing,
+		Capacity: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("7")}, Open: providers.Open, Timing: s.Timing,
 	})
 	if err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,8 +43,8 @@ type vm struct {
 	view map[link.Ref]metav1.Object
 }
 
-func newVM(machine ec2.Machine) (v *vm, err error) {
-	v = &vm{Machine: machine, changed: make(chan struct{}, 1), kubelet: http.NewServeMux()}
+func newVM(machine ec2.Machine, proof []byte) (v *vm, err error) {
+	v = &vm{Machine: machine, proof: proof, changed: make(chan struct{}, 1), kubelet: http.NewServeMux()}
 	v.phase.Store(corev1.PodRunning)
 	if v.agent, err = userdata.Parse(machine.UserData); err != nil {
 		return nil, err
@@ -53,8 +52,6 @@ func newVM(machine ec2.Machine) (v *vm, err error) {
 	if v.key, err = newKey(); err != nil {
 		return nil, err
 	}
-	token := v.metadata(http.MethodPut, "api/token", "X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
-	v.proof = v.metadata(http.MethodGet, "dynamic/instance-identity/rsa2048", "X-Aws-Ec2-Metadata-Token", string(token))
 	return v, nil
 }
 
@@ -64,13 +61,6 @@ func newKey() (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	return tls.X509KeyPair(pair.Cert, pair.Key)
-}
-
-func (v *vm) metadata(method, path, header, value string) []byte {
-	request, reply := httptest.NewRequest(method, "/latest/"+path, nil), httptest.NewRecorder()
-	request.Header.Set(header, value)
-	v.Metadata.ServeHTTP(reply, request)
-	return reply.Body.Bytes()
 }
 
 func (v *vm) dial(ctx context.Context, key tls.Certificate, hello link.Hello) (*link.Link, error) {

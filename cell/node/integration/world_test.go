@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -24,14 +23,19 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/clouds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
 // world is one test's cloud, with a class, a tenant and a namespace that all have the same name.
 type world struct {
 	*WithT
-	ctx         context.Context
-	name        string
+	ctx  context.Context
+	name string
+	kind clouds.Kind
+	fake iaas.Cloud
+	// cloud is the same, if it is EC2.
 	cloud       *ec2.Cloud
 	class       *infrav1.CellClass
 	credentials *corev1.Secret
@@ -45,38 +49,35 @@ type world struct {
 	vms []*vm
 }
 
-// newWorld checks in the end that deleting the class leaves nothing in the cloud.
 func newWorld(t testing.TB, changes ...func(*infrav1.CellClassSpec)) *world {
-	w := &world{WithT: NewWithT(t), ctx: context.Background(), name: "test-" + rand.String(6)}
-	w.cloud = ec2.New(ec2.Options{Boot: w.boot, Identity: identity})
+	return newWorldOn(t, clouds.AWS, changes...)
+}
+
+// newWorldOn checks in the end that deleting the class leaves nothing in the cloud.
+func newWorldOn(t testing.TB, kind clouds.Kind, changes ...func(*infrav1.CellClassSpec)) *world {
+	w := &world{WithT: NewWithT(t), ctx: context.Background(), name: "test-" + rand.String(6), kind: kind}
+	w.fake = kind.New(w.boot, clouds.NewRange())
+	w.cloud, _ = w.fake.(*ec2.Cloud)
 	endpoint := httptest.NewServer(w)
 	t.Cleanup(endpoint.Close)
-	t.Cleanup(w.cloud.Close)
+	t.Cleanup(w.fake.Close)
 
-	image := func(architecture infrav1.Architecture, id string) infrav1.CellImage {
-		return infrav1.CellImage{Architecture: architecture, ID: id, BundleURL: "https://example.com/bundle", BundleSHA256: strings.Repeat("0", 64)}
-	}
-	w.class = &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: w.name}, Spec: infrav1.CellClassSpec{
-		AWS:         &infrav1.AWSCells{Region: ec2.Region, Endpoint: endpoint.URL, CredentialsSecret: w.name, IdentityCertificate: identity.Certificate},
-		NodeAddress: running.Link, Images: []infrav1.CellImage{image("amd64", ec2.ImageAMD64), image("arm64", ec2.ImageARM64)},
-	}}
-	for _, subnet := range ec2.DefaultSubnets() {
-		w.class.Spec.AWS.Subnets = append(w.class.Spec.AWS.Subnets, subnet.ID)
-	}
+	w.class = &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: w.name}, Spec: kind.Class(endpoint.URL, w.name)}
+	w.class.Spec.NodeAddress = running.Link
 	for _, change := range changes {
 		change(&w.class.Spec)
 	}
 	w.credentials = &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: w.name},
-		Data:       map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(ec2.AccessKey), "AWS_SECRET_ACCESS_KEY": []byte(ec2.SecretKey)},
+		Data:       kind.Credentials(true),
 	}
 	w.create(w.credentials, w.class, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.name, Labels: map[string]string{keys.Tenant: w.name}}})
 	t.Cleanup(func() {
-		w.cloud.SetFaults(ec2.Faults{})
+		w.fake.SetFaults(ec2.Faults{})
 		w.Expect(client.IgnoreNotFound(super.Admin.Delete(w.ctx, w.class))).To(Succeed())
 		w.Eventually(gone(w.class)).Should(BeTrue())
-		w.Expect(w.alive()).To(BeEmpty())
-		w.Expect(w.cloud.Groups()).To(BeEmpty())
+		w.Expect(w.fake.VMs()).NotTo(ContainElement(HaveField("Gone", false)))
+		w.Expect(w.fake.Circles()).To(BeEmpty())
 	})
 	await(w, w.class, HaveField("Status.Conditions", ContainElement(HaveField("Status", metav1.ConditionTrue))))
 	return w
@@ -102,11 +103,11 @@ func (w *world) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 			<-g.open
 		}
 	}
-	w.cloud.ServeHTTP(rw, r)
+	w.fake.ServeHTTP(rw, r)
 }
 
 func (w *world) boot(ctx context.Context, machine ec2.Machine) error {
-	v, err := newVM(machine)
+	v, err := newVM(machine, w.kind.Proof(machine))
 	if err != nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	}
 	callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
 	defer cancel()
-	offerings, err := api.Offerings(callCtx)
+	offerings, err := cloud.Candidates(callCtx, api, asked.Need())
 	if err != nil {
 		return obstacle{reasonLaunchFailed, err}
 	}
@@ -144,7 +144,7 @@ func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud
 	if !ok {
 		return launch, fmt.Errorf("%w: the class has no image for %s", cloud.ErrRefused, launch.Architecture)
 	}
-	agent := userdata.Agent{Cloud: "aws", Cell: cell.Name, NodeAddress: class.Spec.NodeAddress, NodeCA: r.NodeCA, Proxy: class.Spec.Proxy}
+	agent := userdata.Agent{Cloud: class.Spec.Cloud(), Cell: cell.Name, NodeAddress: class.Spec.NodeAddress, NodeCA: r.NodeCA, Proxy: class.Spec.Proxy}
 	content, err := userdata.Render(agent, image, class.Spec.CloudInit)
 	if err != nil {
 		return launch, fmt.Errorf("%w: %w", cloud.ErrRefused, err)

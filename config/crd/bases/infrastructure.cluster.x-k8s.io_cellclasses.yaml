@@ -155,7 +155,8 @@ spec:
                 properties:
                   encrypted:
                     default: true
-                    description: encrypted has the cloud encrypt the disk.
+                    description: encrypted has the cloud encrypt the disk. GCE always
+                      does.
                     type: boolean
                   sizeGiB:
                     default: 20
@@ -166,6 +167,116 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              gce:
+                description: gce launches the VMs in Google Compute Engine.
+                properties:
+                  credentialsSecret:
+                    description: |-
+                      credentialsSecret names a Secret in the provider's namespace with a service account's key as credentials.json.
+                      Absent, Application Default Credentials are used.
+                    maxLength: 253
+                    type: string
+                  diskType:
+                    description: diskType is the disk's, such as pd-balanced. Absent,
+                      the machine series decides.
+                    maxLength: 63
+                    pattern: ^[a-z][-a-z0-9]*$
+                    type: string
+                  endpoint:
+                    description: endpoint replaces the scheme and host of every Google
+                      API that the node calls.
+                    maxLength: 512
+                    pattern: ^https?://[^\s]+$
+                    type: string
+                  endpointCA:
+                    description: endpointCA holds the PEM certificates that the endpoint
+                      is verified with. Absent, the system's are used.
+                    maxLength: 65536
+                    type: string
+                  gvnic:
+                    description: gvnic gives each VM Google's virtual NIC, which its
+                      image must support. Absent, its machine series decides.
+                    type: boolean
+                  kmsKey:
+                    description: kmsKey is the name of the Cloud KMS key that encrypts
+                      the disk. Absent, one of Google's does.
+                    maxLength: 2048
+                    type: string
+                  metadata:
+                    additionalProperties:
+                      type: string
+                    description: metadata is added to each VM's. It is not secret.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'user-data is the node''s to write: use spec.cloudInit'
+                      rule: '!(''user-data'' in self) && !(''user-data-encoding''
+                        in self)'
+                  networkTags:
+                    description: networkTags are those that every VM has, beside the
+                      one made for its tenant.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
+                  project:
+                    description: project is the id of the project that has the VMs.
+                    maxLength: 128
+                    pattern: ^[a-z][-a-z0-9.:]*$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot change, or running VMs would be lost; make another
+                        class
+                      rule: self == oldSelf
+                  publicIP:
+                    description: publicIP gives each VM a public address.
+                    type: boolean
+                  region:
+                    description: region is the subnetwork's.
+                    maxLength: 32
+                    pattern: ^[a-z0-9-]+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot change, or running VMs would be lost; make another
+                        class
+                      rule: self == oldSelf
+                  serviceAccount:
+                    description: |-
+                      serviceAccount is the email address of the VMs' service account. A VM with none could not prove who it is. It
+                      needs no role.
+                    maxLength: 254
+                    pattern: ^[^\s@]+@[^\s@]+$
+                    type: string
+                  subnetwork:
+                    description: subnetwork is the name of the project's subnetwork
+                      that VMs go in. Each takes two addresses of its primary range.
+                    maxLength: 63
+                    pattern: ^[a-z][-a-z0-9]*$
+                    type: string
+                  zones:
+                    description: zones are those of the region that VMs go in.
+                    items:
+                      maxLength: 40
+                      pattern: ^[a-z0-9-]+$
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                required:
+                - project
+                - region
+                - serviceAccount
+                - subnetwork
+                - zones
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .zones
+                  message: must be in the region
+                  rule: self.zones.all(z, z.startsWith(self.region + '-'))
               images:
                 description: images are what the VMs boot, one for each architecture.
                   The first serves pods that ask for none.
@@ -289,7 +400,8 @@ spec:
               tags:
                 additionalProperties:
                   type: string
-                description: tags are added to all that is made in the cloud.
+                description: tags are added to all that is made in the cloud. In GCE
+                  they are labels of the VM and its disk.
                 maxProperties: 32
                 type: object
                 x-kubernetes-validations:
@@ -311,8 +423,11 @@ spec:
             - nodeAddress
             type: object
             x-kubernetes-validations:
-            - message: 'must name a cloud: set aws'
-              rule: has(self.aws)
+            - message: 'must name a cloud: set aws or gce'
+              rule: has(self.aws) != has(self.gce)
+            - message: the cloud cannot change, or running VMs would be lost; make
+                another class
+              rule: has(self.aws) == has(oldSelf.aws)
           status:
             description: CellClassStatus reports whether the class can launch VMs.
             properties:

@@ -145,6 +145,12 @@ spec:
                     description: id is the cloud's.
                     maxLength: 256
                     type: string
+                  peers:
+                    description: |-
+                      peers is the range of the other cells, if the cloud's firewall knows a tenant's VM only by its hostIP. The pod
+                      calls them from that address.
+                    maxLength: 49
+                    type: string
                   podIP:
                     description: podIP is the VM's second private address, which the
                       pod has.

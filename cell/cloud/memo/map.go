@@ -1,12 +1,13 @@
-package aws
+// Package memo remembers a cloud's answers.
+package memo
 
 import (
 	"context"
 	"sync"
 )
 
-// memo remembers what was fetched without error. Callers that want the same key share one fetch, and hold up no others.
-type memo[K comparable, V any] struct {
+// Map remembers what was fetched without error. Callers that want the same key share one fetch, and hold up no others.
+type Map[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*fetched[V]
 }
@@ -17,7 +18,8 @@ type fetched[V any] struct {
 	err   error
 }
 
-func (m *memo[K, V]) get(ctx context.Context, key K, fetch func(context.Context, K) (V, error)) (V, error) {
+// Get returns the key's value. The fetch must bound its own time.
+func (m *Map[K, V]) Get(ctx context.Context, key K, fetch func(context.Context, K) (V, error)) (V, error) {
 	m.mu.Lock()
 	entry := m.entries[key]
 	if entry == nil {
@@ -28,9 +30,9 @@ func (m *memo[K, V]) get(ctx context.Context, key K, fetch func(context.Context,
 		m.entries[key] = entry
 		go func() {
 			defer close(entry.done)
-			// The first caller may leave while others wait. Each call to AWS has a timeout of its own.
+			// The first caller may leave while others wait.
 			if entry.value, entry.err = fetch(context.WithoutCancel(ctx), key); entry.err != nil {
-				m.forget(key)
+				m.Forget(key)
 			}
 		}()
 	}
@@ -44,7 +46,8 @@ func (m *memo[K, V]) get(ctx context.Context, key K, fetch func(context.Context,
 	}
 }
 
-func (m *memo[K, V]) forget(key K) {
+// Forget has the next Get fetch anew.
+func (m *Map[K, V]) Forget(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.entries, key)

@@ -1,0 +1,142 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/compute/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+)
+
+const (
+	// parallelCalls bounds the calls that GCE wants one of for each VM.
+	parallelCalls = 16
+	// listed leaves out the metadata, which has each VM's user data.
+	listed = "nextPageToken,unreachables,items/*/instances(name,zone,status,statusMessage,labels,networkInterfaces)"
+)
+
+// states has those that are not alive. STOPPING may lead to TERMINATED, which in GCE is only stopped.
+var states = map[string]cloud.State{
+	"STOPPING": cloud.Stopped, "STOPPED": cloud.Stopped, "SUSPENDING": cloud.Stopped, "SUSPENDED": cloud.Stopped,
+	"DEPROVISIONING": cloud.Stopped, "TERMINATED": cloud.Stopped,
+}
+
+// List implements cloud.Cloud. GCE does not list a deleted VM, so one that has left the listing is asked for by name.
+func (p *place) List(ctx context.Context) ([]cloud.Instance, error) {
+	found, err := p.list(ctx, p.spec.Region+"-", fmt.Sprintf("(labels.%s = %q) (labels.%s = %q)", ownerLabel, p.owner, classLabel, p.classValue()))
+	if err != nil {
+		return nil, err
+	}
+	instances := make([]cloud.Instance, len(found))
+	for n := range found {
+		instances[n] = p.instance(found[n])
+	}
+	missing := p.roll.call(instances)
+	// One that cannot be asked for now is missing from this listing, which proves nothing.
+	_ = each(missing, func(id string) error {
+		instance, err := p.look(ctx, id)
+		if err == nil && instance.State == cloud.Gone {
+			p.roll.note(instance)
+		}
+		return err
+	})
+	return p.roll.withGone(instances), nil
+}
+
+// list covers every zone whose name has the prefix, as a class may no longer name a VM's zone.
+func (p *place) list(ctx context.Context, zones, filter string) (found []*compute.Instance, _ error) {
+	const method = "instances.aggregatedList"
+	ours := func(scope string) bool { return strings.HasPrefix(path.Base(scope), zones) }
+	var unreachable []string
+	call := p.compute.Instances.AggregatedList(p.spec.Project).Filter(filter).ReturnPartialSuccess(true).Fields(listed)
+	err := call.Pages(ctx, func(page *compute.InstanceAggregatedList) error {
+		unreachable = append(unreachable, page.Unreachables...)
+		for scope, items := range page.Items {
+			if ours(scope) {
+				found = append(found, items.Instances...)
+			}
+		}
+		return nil
+	})
+	if n := slices.IndexFunc(unreachable, ours); n >= 0 {
+		return nil, fmt.Errorf("%s: Google cannot reach %s", method, path.Base(unreachable[n]))
+	}
+	return found, p.explain(ctx, method, err)
+}
+
+// look returns the VM with that id, as gone if there is none.
+func (p *place) look(ctx context.Context, id string) (cloud.Instance, error) {
+	zone, name := path.Split(id)
+	found, err := p.compute.Instances.Get(p.spec.Project, path.Clean(zone), name).Context(ctx).Do()
+	if notFound(err) {
+		return p.gone(id), nil
+	} else if err != nil {
+		return cloud.Instance{}, p.explain(ctx, "instances.get", err)
+	}
+	return p.instance(found), nil
+}
+
+func (p *place) gone(id string) cloud.Instance {
+	gone := p.instance(&compute.Instance{Zone: path.Dir(id), Name: path.Base(id)})
+	gone.State, gone.Reason = cloud.Gone, "it was deleted"
+	return gone
+}
+
+// instance gives a VM the id ZONE/NAME, by which GCE's calls know it.
+func (p *place) instance(in *compute.Instance) cloud.Instance {
+	id := path.Base(in.Zone) + "/" + in.Name
+	out := cloud.Instance{
+		CellInstance: infrav1.CellInstance{ID: id, ProviderID: "gce://" + p.spec.Project + "/" + id, Region: p.spec.Region, Peers: peersOf(in.Labels)},
+		Cell:         in.Labels[cellLabel], Token: strings.TrimPrefix(in.Name, namePrefix), State: states[in.Status],
+	}
+	if out.State != cloud.Alive {
+		out.Reason = strings.TrimSpace("it is " + in.Status + " " + p.scrub(in.StatusMessage))
+	}
+	if len(in.NetworkInterfaces) == 0 {
+		return out
+	}
+	nic := in.NetworkInterfaces[0]
+	if out.HostIP = nic.NetworkIP; len(nic.AliasIpRanges) > 0 {
+		out.PodIP = strings.TrimSuffix(nic.AliasIpRanges[0].IpCidrRange, "/32")
+	}
+	if len(nic.AccessConfigs) > 0 {
+		out.PublicIP = nic.AccessConfigs[0].NatIP
+	}
+	return out
+}
+
+// Terminate implements cloud.Cloud. It returns the first error.
+func (p *place) Terminate(ctx context.Context, ids []string) error {
+	return each(ids, func(id string) error {
+		zone, name, _ := strings.Cut(id, "/")
+		if !strings.HasPrefix(zone, p.spec.Region+"-") || name == "" {
+			return nil
+		}
+		_, err := p.compute.Instances.Delete(p.spec.Project, zone, name).Context(ctx).Do()
+		if notFound(err) {
+			// This is how a restarted node learns of a VM that went while it was down.
+			p.roll.note(p.gone(id))
+			return nil
+		} else if _, reason := answer(err); reason == "resourceNotReady" {
+			// It is being made or deleted, and the next listing says which.
+			return nil
+		}
+		return p.explain(ctx, "instances.delete", err)
+	})
+}
+
+// each goes on after an error, and returns the first.
+func each(ids []string, call func(id string) error) error {
+	var calls errgroup.Group
+	calls.SetLimit(parallelCalls)
+	for _, id := range ids {
+		calls.Go(func() error { return call(id) })
+	}
+	return calls.Wait()
+}
