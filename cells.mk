@@ -29,6 +29,10 @@ $(TOFU)/bin/tofu:
 	$(CONDA_CREATE) '$(TOFU)' opentofu=$(TOFU_VERSION) terraform-provider-aws=$(AWS_PROVIDER_VERSION)
 	mv '$(TOFU)/plugins/registry.terraform.io' '$(TOFU)/plugins/registry.opentofu.org'
 
+.PHONY: test-cell-faults
+test-cell-faults: ## Run 500 pods in each local cloud under faults. Half as many are part of test.
+	go test -count=1 -timeout 30m -v -run '^TestChaos$$' ./cell/node/integration -lives 500
+
 .PHONY: bench-cells
 bench-cells: build ## Measure a thousand idle cells, and a cell's cold start.
 	go test -run '^$$' -bench IdleCells -benchtime 1x -timeout 40m ./cell/node/integration

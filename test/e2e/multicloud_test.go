@@ -62,7 +62,7 @@ func TestATenantsJobCompletesOnEachCloud(t *testing.T) {
 			t.Parallel()
 			s := newSpace(t, red)
 			s.serve(s.classPod(class, "server", agnhost, webServer))
-			name := s.runJob(s.classPod(class, "job", agnhost, "until "+curl+"http://server."+s.namespace+"/hostname 2>/dev/null; do sleep 1; done"))
+			name := s.runJob(s.classPod(class, "job", agnhost, "until "+curl+"http://server."+s.namespace+"/hostname 2>/dev/null; do sleep 1; done; exit"))
 			s.awaitJob("job")
 			s.Expect(s.logs(name, corev1.PodLogOptions{})()).To(Equal("server"))
 

@@ -22,11 +22,14 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/clouds"
 )
 
-var seed = flag.Uint64("seed", 1, "seed of the pods' lives, the kills and the cloud's faults")
+var (
+	seed  = flag.Uint64("seed", 1, "seed of the pods' lives, the kills and the cloud's faults")
+	lives = flag.Int("lives", 250, "pods in each cloud")
+)
 
 // TestChaos runs pods in both clouds at once, while each misbehaves and the node is killed again and again.
 func TestChaos(t *testing.T) {
-	g, lifecycles := NewWithT(t), 500
+	g, lifecycles := NewWithT(t), *lives
 	if testing.Short() {
 		lifecycles = 30
 	}
@@ -42,12 +45,12 @@ func TestChaos(t *testing.T) {
 	var all errgroup.Group
 	for _, w := range worlds {
 		all.Go(func() error {
-			var lives errgroup.Group
-			lives.SetLimit(50)
+			var pods errgroup.Group
+			pods.SetLimit(25)
 			for i := range lifecycles {
-				lives.Go(func() error { return w.live(w.pod(fmt.Sprint("pod-", i)), rand.New(rand.NewPCG(*seed, uint64(i)))) })
+				pods.Go(func() error { return w.live(w.pod(fmt.Sprint("pod-", i)), rand.New(rand.NewPCG(*seed, uint64(i)))) })
 			}
-			return lives.Wait()
+			return pods.Wait()
 		})
 	}
 	done := make(chan error, 1)
