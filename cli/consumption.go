@@ -7,11 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,7 +57,11 @@ type consumption struct {
 	Used       *amounts        `json:"used,omitempty"`
 	Cells      int             `json:"cells"`
 	HourlyCost infrav1.Dollars `json:"dollarsPerHour"`
-	price      cloud.Price
+	// Cost is that of its cells so far, those that have ended included.
+	Cost         infrav1.Dollars `json:"dollarsSpent"`
+	price, spent cloud.Price
+	// counted are the Cells that the tenant's total has.
+	counted []types.UID
 }
 
 // tally has a consumption for each tenant id.
@@ -64,11 +70,15 @@ type tally map[string]*consumption
 func (a *app) consumptions(ctx context.Context, super client.Reader, tenants []tenant) ([]*consumption, error) {
 	all, byID := []*consumption{}, tally{}
 	slices.SortFunc(tenants, func(x, y tenant) int { return strings.Compare(x.key().String(), y.key().String()) })
+	nothing := cloud.Price(0).Dollars()
 	shares := map[string]*infrav1.NestedCluster{}
 	for i, t := range tenants {
-		all = append(all, &consumption{Namespace: t.cluster.Namespace, Name: t.cluster.Name, HourlyCost: cloud.Price(0).Dollars()})
+		all = append(all, &consumption{Namespace: t.cluster.Namespace, Name: t.cluster.Name, HourlyCost: nothing, Cost: nothing})
 		if id := t.share.Spec.TenantID; id != "" && (shares[id] == nil || t.share.Precedes(shares[id])) {
 			shares[id], byID[id] = &tenants[i].share, all[i]
+			ended := t.share.Status.CellCost
+			all[i].spent, _ = cloud.ParsePrice(ended.Total) // It is absent, or the API server has checked it.
+			all[i].Cost, all[i].counted = all[i].spent.Dollars(), ended.Counted
 		}
 	}
 	if len(byID) == 0 {
@@ -131,10 +141,10 @@ func (t tally) addCells(ctx context.Context, super client.Reader) error {
 		return err
 	}
 	for _, cell := range cells.Items {
-		if c := t[cell.Spec.TenantID]; c != nil && cell.Status.Launch != nil && cell.Status.Instance != nil {
+		if c := t[cell.Spec.TenantID]; c != nil && cell.Status.Launch != nil && cell.Status.Instance != nil && !slices.Contains(c.counted, cell.UID) {
 			price, _ := cloud.ParsePrice(cell.Status.Launch.Price) // The API server has checked it.
-			c.Cells, c.price = c.Cells+1, c.price+price
-			c.HourlyCost = c.price.Dollars()
+			c.Cells, c.price, c.spent = c.Cells+1, c.price+price, c.spent+cloud.Cost(&cell, time.Now())
+			c.HourlyCost, c.Cost = c.price.Dollars(), c.spent.Dollars()
 		}
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 )
 
 var sortKeys = map[string]func(*consumption) int64{
@@ -15,6 +17,7 @@ var sortKeys = map[string]func(*consumption) int64{
 	"pods":   func(c *consumption) int64 { return int64(c.Pods) },
 	"cpu":    func(c *consumption) int64 { return cmp.Or(c.Used, &c.Requested).MilliCPU },
 	"memory": func(c *consumption) int64 { return cmp.Or(c.Used, &c.Requested).Memory },
+	"spent":  func(c *consumption) int64 { return int64(c.spent) },
 	"cost":   func(c *consumption) int64 { return int64(c.price) },
 }
 
@@ -33,14 +36,14 @@ func (a *app) topCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if sortKeys[o.sortBy] == nil {
-				return usageError(cmd, fmt.Errorf("--sort-by must be name, pods, cpu, memory or cost, not %q", o.sortBy))
+				return usageError(cmd, fmt.Errorf("--sort-by must be name, pods, cpu, memory, cost or spent, not %q", o.sortBy))
 			}
 			return a.top(cmd.Context(), o)
 		},
 	}
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Show the tenants of every namespace.")
 	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the table's header.")
-	cmd.Flags().StringVar(&o.sortBy, "sort-by", "name", "One of name, pods, cpu, memory and cost.")
+	cmd.Flags().StringVar(&o.sortBy, "sort-by", "name", "One of name, pods, cpu, memory, cost and spent.")
 	o.format.addFlag(cmd.Flags())
 	return cmd
 }
@@ -78,11 +81,11 @@ func (o topOptions) rows(all []*consumption) (rows [][]string) {
 		rows = append(rows, row)
 	}
 	if !o.noHeaders {
-		add("NAMESPACE", "NAME", "PODS", "CPU", "MEMORY", "CPU-REQUESTS", "MEMORY-REQUESTS", "CELLS", "$/H")
+		add("NAMESPACE", "NAME", "PODS", "CPU", "MEMORY", "CPU-REQUESTS", "MEMORY-REQUESTS", "CELLS", "$/H", "$SPENT")
 	}
 	for _, c := range all {
 		add(slices.Concat([]string{c.Namespace, c.Name, strconv.Itoa(c.Pods)}, c.Used.cells(), c.Requested.cells(),
-			[]string{strconv.Itoa(c.Cells), string(c.HourlyCost)})...)
+			[]string{strconv.Itoa(c.Cells), string(c.HourlyCost), fmt.Sprintf("%.2f", float64(c.spent)/float64(cloud.Dollar))})...)
 	}
 	return rows
 }

@@ -101,6 +101,14 @@ type CellStatus struct {
 	// reclaimTime is when the cloud will take a spot VM back.
 	// +optional
 	ReclaimTime *metav1.Time `json:"reclaimTime,omitempty"`
+
+	// cost is the launch's price for the VM's time. It lags by up to 15 minutes, and is whole once there is an endTime.
+	// +optional
+	Cost Dollars `json:"cost,omitempty"`
+
+	// endTime is when the VM was known to be gone.
+	// +optional
+	EndTime *metav1.Time `json:"endTime,omitempty"`
 }
 
 // CellLaunch is one request for a VM.
@@ -203,6 +211,7 @@ type CellInstance struct {
 // +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.status.launch.price`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.cost`,priority=1
 // +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.pod.namespace`,priority=1
 // +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class`,priority=1
 // +kubebuilder:printcolumn:name="Instance",type=string,JSONPath=`.status.instance.id`,priority=1

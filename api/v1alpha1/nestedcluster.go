@@ -132,6 +132,10 @@ type NestedClusterStatus struct {
 	// +optional
 	Usage *Usage `json:"usage,omitempty"`
 
+	// cellCost adds up the tenant's cells that have ended.
+	// +optional
+	CellCost CellCost `json:"cellCost,omitempty,omitzero"`
+
 	// progress is how far the tenant's data is known to have come. An API server that is behind it has lost writes.
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`

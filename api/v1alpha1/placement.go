@@ -61,4 +61,9 @@ type CellPolicy struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=16384
 	MaxDiskGiB int32 `json:"maxDiskGiB,omitempty"`
+
+	// hourlyCost is the most that the prices of one tenant's VMs may add up to, in all classes. A pod that would pass
+	// it waits. Absent, there is no such limit.
+	// +optional
+	HourlyCost Dollars `json:"hourlyCost,omitempty"`
 }

@@ -15,6 +15,9 @@ type Price int64
 // Dollar is one dollar an hour.
 const Dollar Price = 1_000_000
 
+// MaxPrice is the most that the API's Dollars hold.
+const MaxPrice = 1e6*Dollar - 1
+
 // ParsePrice reads a decimal number of dollars.
 func ParsePrice(dollars infrav1.Dollars) (Price, error) {
 	amount, err := strconv.ParseFloat(string(dollars), 64)

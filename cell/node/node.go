@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
@@ -137,7 +138,9 @@ func start(ctx context.Context, mgr ctrl.Manager, o Options, nodeCA string) (*ga
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder(names.CellProgram),
 		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,
 	}
-	if err := errors.Join(index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {
+	// Budgets are read under a lock, which must not wait for a cache to fill.
+	_, err := mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
+	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {
 		return nil, err
 	}
 	if !mgr.GetCache().WaitForCacheSync(ctx) {

@@ -9,6 +9,7 @@ spec:
     resourceRules:
     - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status]}
     - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [nodes, serviceaccounts/token]}
+    - {operations: [UPDATE], apiGroups: [infrastructure.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedclusters/status]}
   matchConditions:
   - name: cell-node
     expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-cell-node$')
@@ -24,6 +25,11 @@ spec:
   - expression: request.resource.resource != 'serviceaccounts' || dyn(object).spec.?boundObjectRef.?kind.orValue('') == 'Pod'
     reason: Forbidden
     message: the cell node may ask only for tokens that end with a pod
+  - expression: >-
+      request.resource.resource != 'nestedclusters' || [dyn(object).?status.orValue({})].all(now, [dyn(oldObject).?status.orValue({})].all(old,
+      old.all(field, field in now) && now.all(field, field == 'cellCost' || field in old && old[field] == now[field])))
+    reason: Forbidden
+    message: the cell node may change only cellCost of a tenant's status
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -4,52 +4,98 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 )
 
 type reservation struct {
-	class string
-	price cloud.Price
+	class, tenant string
+	price         cloud.Price
 }
 
-// OverBudget says which of a class's limits a launch would pass.
+// OverBudget says which limit of a class or a tenant a launch would pass.
 type OverBudget string
 
 func (o OverBudget) Error() string { return string(o) }
 
-// Reserve counts a Cell's launch against its class's limits until Release, or returns OverBudget.
+// Reserve counts a launch against its class's limits until Release, or returns OverBudget.
 func (f *Fleet) Reserve(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) error {
+	return f.ReserveFor(ctx, class, cell, "", price)
+}
+
+// ReserveFor is Reserve for a Cell of the tenant with that id, whose budget counts too.
+func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, tenant string, price cloud.Price) error {
+	wanted := reservation{class.Name, tenant, price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.withinBudget(ctx, cell, wanted); err != nil {
+		return err
+	}
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	if err != nil {
 		return err
 	}
+	others := f.beside(cell, cells, func(r reservation) bool { return r.class == class.Name })
+	if err := withinLimits(class, others, price); err != nil {
+		return err
+	}
+	f.reserved[cell] = wanted
+	return nil
+}
+
+// beside returns the prices of the Cells and of the chosen reservations, but for one Cell's.
+func (f *Fleet) beside(cell string, cells []infrav1.Cell, choose func(reservation) bool) map[string]cloud.Price {
 	others := prices(cells)
 	for name, r := range f.reserved {
-		if r.class == class.Name {
+		if choose(r) {
 			others[name] = r.price
 		}
 	}
 	delete(others, cell)
+	return others
+}
 
+func withinLimits(class *infrav1.CellClass, others map[string]cloud.Price, price cloud.Price) error {
 	limits := class.Spec.Limits
 	if limits.Cells != nil && len(others) >= int(*limits.Cells) {
 		return OverBudget(fmt.Sprintf("CellClass %q is at its limit of %d cells", class.Name, *limits.Cells))
 	}
-	if limits.HourlyCost != "" {
-		most, err := cloud.ParsePrice(limits.HourlyCost)
-		if err != nil {
-			return err
-		}
-		if sum(others)+price > most {
-			return OverBudget(fmt.Sprintf("a VM at $%s an hour would take CellClass %q past its limit of $%s", price.Dollars(), class.Name, most.Dollars()))
-		}
+	if limits.HourlyCost == "" {
+		return nil
 	}
-	f.reserved[cell] = reservation{class.Name, price}
-	return nil
+	most, err := cloud.ParsePrice(limits.HourlyCost)
+	if err == nil && sum(others)+price > most {
+		return OverBudget(fmt.Sprintf("a VM at $%s an hour would take CellClass %q past its limit of $%s", price.Dollars(), class.Name, most.Dollars()))
+	}
+	return err
+}
+
+// withinBudget counts the tenant's cells of every class.
+func (f *Fleet) withinBudget(ctx context.Context, cell string, wanted reservation) error {
+	tenant, err := index.Cluster(ctx, f.Client, wanted.tenant)
+	if tenant == nil {
+		return err
+	}
+	var profile infrav1.TenantProfile
+	if err := f.Client.Get(ctx, client.ObjectKey{Name: tenant.Spec.Profile}, &profile); apierrors.IsNotFound(err) {
+		return OverBudget(fmt.Sprintf("the tenant's budget is not known, as there is no TenantProfile %q", tenant.Spec.Profile))
+	} else if err != nil || profile.Spec.Placement.Cells.HourlyCost == "" {
+		return err
+	}
+	most, err := cloud.ParsePrice(profile.Spec.Placement.Cells.HourlyCost)
+	if err != nil {
+		return err
+	}
+	cells, err := index.TenantCells(ctx, f.Client, wanted.tenant)
+	if used := sum(f.beside(cell, cells, func(r reservation) bool { return r.tenant == wanted.tenant })); used+wanted.price > most {
+		return OverBudget(fmt.Sprintf("a VM at $%s an hour would take the tenant past its budget of $%s an hour, of which its cells use $%s (placement.cells.hourlyCost of TenantProfile %q)",
+			wanted.price.Dollars(), most.Dollars(), used.Dollars(), profile.Name))
+	}
+	return err
 }
 
 // Release ends a reservation, if there is one.

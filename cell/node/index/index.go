@@ -27,6 +27,7 @@ func Setup(ctx context.Context, cache client.FieldIndexer) error {
 	return errors.Join(
 		add(ctx, cache, &corev1.Pod{}, byUID, func(pod *corev1.Pod) []string { return []string{string(pod.UID)} }),
 		add(ctx, cache, &infrav1.Cell{}, byClass, func(cell *infrav1.Cell) []string { return []string{cell.Spec.Class} }),
+		add(ctx, cache, &infrav1.Cell{}, byTenant, func(cell *infrav1.Cell) []string { return []string{cell.Spec.TenantID} }),
 		add(ctx, cache, &infrav1.NestedCluster{}, byTenant, func(c *infrav1.NestedCluster) []string { return []string{c.Spec.TenantID} }),
 		add(ctx, cache, &corev1.Service{}, byTopic, ServiceTopics),
 		add(ctx, cache, &discoveryv1.EndpointSlice{}, byTopic, func(slice *discoveryv1.EndpointSlice) []string {
@@ -59,13 +60,34 @@ func Cells(ctx context.Context, cache client.Reader, class string) ([]infrav1.Ce
 	return cells.Items, err
 }
 
+// TenantCells returns those of the tenant with that id.
+func TenantCells(ctx context.Context, cache client.Reader, id string) ([]infrav1.Cell, error) {
+	var cells infrav1.CellList
+	err := find(ctx, cache, &cells, byTenant, id)
+	return cells.Items, err
+}
+
+// Cluster returns the NestedCluster with that id, or nil. Of several, it is the one that the syncer serves.
+func Cluster(ctx context.Context, cache client.Reader, id string) (first *infrav1.NestedCluster, _ error) {
+	var clusters infrav1.NestedClusterList
+	if err := find(ctx, cache, &clusters, byTenant, id); err != nil || id == "" {
+		return nil, err
+	}
+	for i := range clusters.Items {
+		if first == nil || clusters.Items[i].Precedes(first) {
+			first = &clusters.Items[i]
+		}
+	}
+	return first, nil
+}
+
 // Tenant returns the NAMESPACE/NAME of the NestedCluster with that id, or "".
 func Tenant(ctx context.Context, cache client.Reader, id string) (string, error) {
-	var clusters infrav1.NestedClusterList
-	if err := find(ctx, cache, &clusters, byTenant, id); err != nil || id == "" || len(clusters.Items) == 0 {
+	cluster, err := Cluster(ctx, cache, id)
+	if cluster == nil {
 		return "", err
 	}
-	return client.ObjectKeyFromObject(&clusters.Items[0]).String(), nil
+	return client.ObjectKeyFromObject(cluster).String(), nil
 }
 
 // TenantTopic finds a tenant's Services, or with no id those of no tenant.

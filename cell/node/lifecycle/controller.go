@@ -61,6 +61,7 @@ type Reconciler struct {
 	launches, boots *flowcontrol.Backoff
 	// finished has the retirement of each Cell whose pod has finished.
 	finished sync.Map
+	charging turns
 }
 
 // SetupWithManager also has the reconciler look at each Cell that is named on changed.

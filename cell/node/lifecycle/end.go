@@ -59,7 +59,7 @@ func (r *Reconciler) finish(ctx context.Context, cell *infrav1.Cell, pod *corev1
 		return 0, nil
 	}
 	if launch := cell.Status.Launch; launch != nil {
-		if !r.Fleet.Class(cell.Spec.Class).Sighting(launch.Token).Gone() {
+		if cell.Status.EndTime == nil && !r.Fleet.Class(cell.Spec.Class).Sighting(launch.Token).Gone() {
 			// A pod that no VM has seen need not wait for one.
 			if pod != nil && pod.DeletionTimestamp != nil && (!enrolled(cell) || podspec.Finished(pod)) {
 				if err := r.removePod(ctx, pod); err != nil {
@@ -80,6 +80,9 @@ func (r *Reconciler) finish(ctx context.Context, cell *infrav1.Cell, pod *corev1
 		if err := r.fail(ctx, pod, reason, message); err != nil {
 			return 0, err
 		}
+	}
+	if err := r.settle(ctx, cell, pod); err != nil {
+		return 0, err
 	}
 	r.Gateway.Forget(cell.Name)
 	controllerutil.RemoveFinalizer(cell, keys.CellFinalizer)

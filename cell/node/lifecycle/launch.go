@@ -122,7 +122,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	if !ok {
 		return obstacle{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
 	}
-	if err := r.Fleet.Reserve(ctx, class, cell.Name, choice.Price); errors.As(err, new(fleet.OverBudget)) {
+	if err := r.Fleet.ReserveFor(ctx, class, cell.Name, cell.Spec.TenantID, choice.Price); errors.As(err, new(fleet.OverBudget)) {
 		return obstacle{reasonOverBudget, err}
 	} else if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	cell.Status.Attempts++
 	token := sha256.Sum256(fmt.Append(nil, cell.UID, "/", cell.Status.Attempts))
 	cell.Status.State, cell.Status.Launch = infrav1.CellLaunching, &infrav1.CellLaunch{
-		Token: hex.EncodeToString(token[:16]), Time: metav1.Now(),
+		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
 		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
 		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
 	}

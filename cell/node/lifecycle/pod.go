@@ -28,6 +28,7 @@ const (
 	reasonUnreachable  = "CellUnreachable"
 	reasonLost         = "CellLost"
 	reasonReclaimed    = "CellReclaimed"
+	reasonEnded        = "CellEnded"
 	reasonLogLost      = "CellLogLost"
 )
 

@@ -87,7 +87,11 @@ func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *in
 	if by := cell.Status.ReclaimTime; by != nil && (pod.DeletionTimestamp == nil || by.Before(pod.DeletionTimestamp) && *pod.DeletionGracePeriodSeconds > 1) {
 		return 0, r.evict(ctx, pod, by.Time)
 	}
-	var waits []time.Duration
+	next, err := r.noteCost(ctx, cell)
+	if err != nil {
+		return 0, err
+	}
+	waits := []time.Duration{next}
 	if pod.Status.StartTime == nil {
 		left := r.bootTimeLeft(class, cell)
 		if left <= 0 {
@@ -106,21 +110,14 @@ func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *in
 
 	switch silence := r.Gateway.Silence(cell.Name); {
 	case silence == 0:
-		return soonest(waits), r.setState(ctx, cell, infrav1.CellRunning)
+		return slices.Min(waits), r.setState(ctx, cell, infrav1.CellRunning)
 	case silence < r.Timing.Patience:
-		return soonest(append(waits, r.Timing.Patience-silence)), nil
+		return slices.Min(append(waits, r.Timing.Patience-silence)), nil
 	}
 	if err := r.unready(ctx, pod); err != nil {
 		return 0, err
 	}
-	return soonest(waits), r.setState(ctx, cell, infrav1.CellUnreachable)
-}
-
-func soonest(waits []time.Duration) time.Duration {
-	if len(waits) == 0 {
-		return 0
-	}
-	return slices.Min(waits)
+	return slices.Min(waits), r.setState(ctx, cell, infrav1.CellUnreachable)
 }
 
 func (r *Reconciler) setState(ctx context.Context, cell *infrav1.Cell, state infrav1.CellState) error {

@@ -45,6 +45,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.cost
+      name: Cost
+      priority: 1
+      type: string
     - jsonPath: .spec.pod.namespace
       name: Namespace
       priority: 1
@@ -134,6 +138,15 @@ spec:
                 description: attempts counts the launches that were tried.
                 format: int32
                 type: integer
+              cost:
+                description: cost is the launch's price for the VM's time. It lags
+                  by up to 15 minutes, and is whole once there is an endTime.
+                pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
+                type: string
+              endTime:
+                description: endTime is when the VM was known to be gone.
+                format: date-time
+                type: string
               instance:
                 description: instance is the VM, as the cloud describes it.
                 properties:

@@ -101,6 +101,27 @@ spec:
               observedGeneration: -1
             description: NestedClusterStatus reports the health of a tenant's sync.
             properties:
+              cellCost:
+                description: cellCost adds up the tenant's cells that have ended.
+                properties:
+                  counted:
+                    description: counted has the UIDs of the last Cells that were
+                      added, so that none is added twice.
+                    items:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  total:
+                    description: total is what they cost.
+                    pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
+                    type: string
+                required:
+                - total
+                type: object
               conditions:
                 description: conditions are Ready, NetworkIsolated, PodsCompliant,
                   WithinLimits, CustomKindsSynced and Paused.

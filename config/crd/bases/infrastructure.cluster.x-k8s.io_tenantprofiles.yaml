@@ -582,6 +582,12 @@ spec:
                           none, and is always allowed. Absent, it is "default".
                         maxLength: 63
                         type: string
+                      hourlyCost:
+                        description: |-
+                          hourlyCost is the most that the prices of one tenant's VMs may add up to, in all classes. A pod that would pass
+                          it waits. Absent, there is no such limit.
+                        pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
+                        type: string
                       maxDiskGiB:
                         description: maxDiskGiB is the most disk that a pod may ask
                           for, by annotation or as ephemeral storage. Absent, it is

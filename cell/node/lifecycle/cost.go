@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+)
+
+// costPeriod is how often a running Cell's cost is written.
+const costPeriod = 15 * time.Minute
+
+// noteCost returns the time until the next period ends. The amount is that of whole periods, so it seldom changes.
+func (r *Reconciler) noteCost(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
+	began := cell.Status.Launch.Time.Time
+	noted := began.Add(time.Since(began).Truncate(costPeriod))
+	next, cost := max(time.Until(noted.Add(costPeriod)), time.Second), cloud.Cost(cell, noted)
+	if cost == 0 || cost.Dollars() == cell.Status.Cost {
+		return next, nil
+	}
+	cell.Status.Cost = cost.Dollars()
+	return next, r.Client.Status().Update(ctx, cell)
+}
+
+// settle records the whole cost of a VM that is gone: on its Cell, on its pod if that is there, and in its tenant's total.
+func (r *Reconciler) settle(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) error {
+	if cell.Status.Instance == nil {
+		return nil
+	}
+	if cell.Status.EndTime == nil {
+		cell.Status.EndTime = new(metav1.Now().Rfc3339Copy())
+		cell.Status.Cost = cloud.Cost(cell, time.Now()).Dollars()
+		if err := r.Client.Status().Update(ctx, cell); err != nil {
+			return err
+		}
+		if launch := cell.Status.Launch; pod != nil {
+			r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonEnded, action, "The pod's %s ran for %s, and cost $%s.",
+				launch.Type, cell.Status.EndTime.Sub(launch.Time.Time), cell.Status.Cost)
+		}
+	}
+	return r.charge(ctx, cell)
+}
+
+// turns has a tenant's Cells add to its total one after another, as all but one would otherwise conflict.
+type turns [64]sync.Mutex
+
+func (t *turns) of(tenant types.UID) *sync.Mutex {
+	var sum byte
+	for _, b := range []byte(tenant) {
+		sum += b
+	}
+	return &t[int(sum)%len(t)]
+}
+
+func (r *Reconciler) charge(ctx context.Context, cell *infrav1.Cell) error {
+	cached, err := index.Cluster(ctx, r.Client, cell.Spec.TenantID)
+	if cached == nil {
+		return err
+	}
+	turn := r.charging.of(cached.UID)
+	turn.Lock()
+	defer turn.Unlock()
+	tenant := &infrav1.NestedCluster{}
+	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(cached), tenant); err != nil || tenant.UID != cached.UID {
+		return client.IgnoreNotFound(err)
+	}
+	before, old := tenant.DeepCopy(), tenant.Status.CellCost
+	if slices.Contains(old.Counted, cell.UID) {
+		return nil
+	}
+	cells, err := index.TenantCells(ctx, r.Client, cell.Spec.TenantID)
+	if err != nil {
+		return err
+	}
+	total, _ := cloud.ParsePrice(old.Total) // It is absent, or the API server has checked it.
+	tenant.Status.CellCost = infrav1.CellCost{Total: min(total+cloud.Cost(cell, time.Now()), cloud.MaxPrice).Dollars(), Counted: []types.UID{cell.UID}}
+	// A Cell that has left the cache cannot be charged again.
+	for i := range cells {
+		if slices.Contains(old.Counted, cells[i].UID) {
+			tenant.Status.CellCost.Counted = append(tenant.Status.CellCost.Counted, cells[i].UID)
+		}
+	}
+	return r.Client.Status().Patch(ctx, tenant, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
