@@ -34,6 +34,7 @@ test-cell-faults: ## Run 500 pods in each local cloud under faults. Half as many
 	go test -count=1 -timeout 30m -v -run '^TestChaos$$' ./cell/node/integration -lives 500
 
 .PHONY: bench-cells
-bench-cells: build ## Measure a thousand idle cells, and a cell's cold start.
+bench-cells: build ## Measure a thousand idle cells, and a cell's cold and warm start.
 	go test -run '^$$' -bench IdleCells -benchtime 1x -timeout 40m ./cell/node/integration
 	hack/e2e.sh -run '^$$' -bench CellColdStart -benchtime 10x
+	hack/e2e.sh -run '^$$' -bench CellWarmStart -benchtime 21x

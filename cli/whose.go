@@ -102,6 +102,9 @@ func originOf(ctx context.Context, super client.Reader, kind schema.GroupVersion
 		if err := super.Get(ctx, key, cell); err != nil {
 			return origin{}, err
 		}
+		if cell.Spec.Warm != nil {
+			return named(ctx, super, origin{Kind: kind.Kind})
+		}
 		id, kind, key = cell.Spec.TenantID, corev1.SchemeGroupVersion.WithKind("Pod"), client.ObjectKey{Namespace: cell.Spec.Pod.Namespace, Name: cell.Spec.Pod.Name}
 	}
 	obj := &metav1.PartialObjectMetadata{}

@@ -7,6 +7,7 @@ import (
 
 // CellSpec names the pod that a cell serves.
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a cell serves one pod in its life"
+// +kubebuilder:validation:XValidation:rule="has(self.pod) != has(self.warm)",message="must have either pod or warm"
 type CellSpec struct {
 	// class is the CellClass.
 	// +required
@@ -14,8 +15,12 @@ type CellSpec struct {
 	Class string `json:"class"`
 
 	// pod is the pod in the super cluster.
-	// +required
-	Pod CellPod `json:"pod"`
+	// +optional
+	Pod CellPod `json:"pod,omitempty,omitzero"`
+
+	// warm takes the place of pod in a Cell of a class's pool. Its VM goes to the Cell of the pod that claims it.
+	// +optional
+	Warm *WarmShape `json:"warm,omitempty"`
 
 	// tenantID is the id of the pod's tenant. The super cluster's own pods have none.
 	// +optional
@@ -46,7 +51,7 @@ type CellPod struct {
 }
 
 // CellState sums up a cell for people.
-// +kubebuilder:validation:Enum=Pending;Launching;Booting;Running;Unreachable;Terminating
+// +kubebuilder:validation:Enum=Pending;Launching;Booting;Warm;Running;Unreachable;Terminating
 type CellState string
 
 // The states of a cell.
@@ -57,6 +62,8 @@ const (
 	CellLaunching CellState = "Launching"
 	// CellBooting has a VM that has yet to call the node.
 	CellBooting CellState = "Booting"
+	// CellWarm has a VM that is ready for a pod.
+	CellWarm CellState = "Warm"
 	// CellRunning was given its pod.
 	CellRunning CellState = "Running"
 	// CellUnreachable has lost its connection to the node. Its pod may well be running.
@@ -98,6 +105,21 @@ type CellStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	AgentKey string `json:"agentKey,omitempty"`
 
+	// warmCell is the Cell that had the VM before, if it came from a pool. The VM still calls by that name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	WarmCell string `json:"warmCell,omitempty"`
+
+	// claimedBy is the Cell that is taking a warm VM.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClaimedBy string `json:"claimedBy,omitempty"`
+
+	// message says why a pool's Cell is not warm. That of a pod's is on the pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
 	// reclaimTime is when the cloud will take a spot VM back.
 	// +optional
 	ReclaimTime *metav1.Time `json:"reclaimTime,omitempty"`
@@ -118,7 +140,7 @@ type CellLaunch struct {
 	// +kubebuilder:validation:MaxLength=64
 	Token string `json:"token"`
 
-	// time is when the request was first made.
+	// time is when the request was first made, or when the warm VM was claimed.
 	// +required
 	Time metav1.Time `json:"time"`
 
@@ -130,6 +152,10 @@ type CellLaunch struct {
 	// architecture is the type's.
 	// +required
 	Architecture Architecture `json:"architecture"`
+
+	// size is the type's.
+	// +optional
+	Size CellSize `json:"size,omitempty,omitzero"`
 
 	// zone is the availability zone.
 	// +required
@@ -197,7 +223,8 @@ type CellInstance struct {
 	Peers string `json:"peers,omitempty"`
 }
 
-// Cell is the record of one pod's VM, and has that pod's UID for a name. The cell node makes it. Deleting it ends the VM.
+// Cell is the record of one pod's VM, and has that pod's UID for a name, or of a warm VM. The cell node makes it.
+// Deleting it ends the VM.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -215,6 +242,7 @@ type CellInstance struct {
 // +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.pod.namespace`,priority=1
 // +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class`,priority=1
 // +kubebuilder:printcolumn:name="Instance",type=string,JSONPath=`.status.instance.id`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`,priority=1
 type Cell struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -7,7 +7,8 @@ import (
 // DefaultCellClass is the class of a pod that names none.
 const DefaultCellClass = "default"
 
-// CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it.
+// CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it, and
+// replaces the warm ones.
 // +kubebuilder:validation:XValidation:rule="has(self.aws) != has(self.gce)",message="must name a cloud: set aws or gce"
 // +kubebuilder:validation:XValidation:rule="has(self.aws) == has(oldSelf.aws)",message="the cloud cannot change, or running VMs would be lost; make another class"
 type CellClassSpec struct {
@@ -73,6 +74,12 @@ type CellClassSpec struct {
 	// +optional
 	// +kubebuilder:default={}
 	Limits CellLimits `json:"limits,omitempty,omitzero"`
+
+	// warm are VMs that are booted ahead of their pods. They count against the limits, and give way to pods there.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Warm []WarmPool `json:"warm,omitempty"`
 
 	// bootTimeoutSeconds is how long a VM has to take up its pod. One that has not even called the node is replaced.
 	// +optional
@@ -279,6 +286,10 @@ type CellClassStatus struct {
 	// +optional
 	Cells int32 `json:"cells"`
 
+	// warm is the number of those that are ready for a pod.
+	// +optional
+	Warm int32 `json:"warm"`
+
 	// hourlyCost is the sum of their prices.
 	// +optional
 	HourlyCost Dollars `json:"hourlyCost,omitempty"`
@@ -293,6 +304,7 @@ type CellClassStatus struct {
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must have at most 63 characters"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Cells",type=integer,JSONPath=`.status.cells`
+// +kubebuilder:printcolumn:name="Warm",type=integer,JSONPath=`.status.warm`
 // +kubebuilder:printcolumn:name="$/h",type=string,JSONPath=`.status.hourlyCost`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

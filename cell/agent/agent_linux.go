@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -43,7 +44,9 @@ type Options struct {
 // cell is an enrolled cell.
 type cell struct {
 	Options
+	// welcome is the first, and given the one that came with the pod, if that has come.
 	welcome link.Welcome
+	given   atomic.Pointer[link.Welcome]
 	node    *uplink.Uplink
 	api     *facade.Facade
 	// local is shared with the kubelet and kube-proxy. It is not the one that the node knows.
@@ -70,8 +73,14 @@ func Run(ctx context.Context, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var once sync.Once
 	begin := func(welcome link.Welcome) {
+		if welcome.Warm == nil {
+			c.given.CompareAndSwap(nil, &welcome)
+		}
 		once.Do(func() {
 			c.welcome, c.api = welcome, facade.New(c.node, welcome.GPUs)
+			if welcome.Warm != nil {
+				c.api.Warm(welcome.Warm.Room)
+			}
 			group.Go(func() error { return c.run(ctx) })
 		})
 	}
@@ -118,17 +127,23 @@ func (c *cell) warn(ctx context.Context, reason string, problem error) {
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		if err := c.api.Warn(ctx, reason, problem.Error()); err != nil {
-			klog.ErrorS(err, "Putting a warning on the pod")
+		var err error
+		if c.given.Load() == nil {
+			err = uplink.Send(ctx, c.node, link.Report{Problem: problem.Error()})
+		} else {
+			err = c.api.Warn(ctx, reason, problem.Error())
+		}
+		if err != nil {
+			klog.ErrorS(err, "Passing a warning on")
 		}
 	}()
 }
 
 const welcomeFile = stateDir + "/welcome.json"
 
-// remember keeps the first Welcome only: a change of the class does not reach a VM that runs.
+// remember keeps the first Welcome that comes with a pod: a change of the class does not reach a VM that runs.
 func remember(welcome link.Welcome) error {
-	if _, err := os.Stat(welcomeFile); err == nil {
+	if kept, err := recall(); err == nil && kept.Warm == nil {
 		return nil
 	}
 	content, err := json.Marshal(welcome)

@@ -42,7 +42,13 @@ func awaitRuntime(ctx context.Context) bool {
 
 // pullEarly uses the time that the kubelet takes to start. If it fails, the kubelet tries too and tells the pod.
 func pullEarly(ctx context.Context, image string) {
-	err := withRuntime(func(conn *grpc.ClientConn) error {
+	if err := pull(ctx, image); err != nil {
+		klog.ErrorS(err, "Pulling early", "image", image)
+	}
+}
+
+func pull(ctx context.Context, image string) error {
+	return withRuntime(func(conn *grpc.ClientConn) error {
 		images, spec := cri.NewImageServiceClient(conn), &cri.ImageSpec{Image: image}
 		status, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec})
 		if err == nil && status.GetImage() == nil {
@@ -50,7 +56,4 @@ func pullEarly(ctx context.Context, image string) {
 		}
 		return err
 	})
-	if err != nil {
-		klog.ErrorS(err, "Pulling early", "image", image)
-	}
 }

@@ -47,16 +47,28 @@ func (c *cell) run(ctx context.Context) error {
 	spawn(c.daemon(ctx, "containerd", settings.ContainerdArgs()).Run)
 	spawn(func(ctx context.Context) {
 		if awaitRuntime(ctx) {
-			spawn(func(ctx context.Context) { pullEarly(ctx, c.welcome.PauseImage) })
+			spawn(c.pullImages)
 			c.daemon(ctx, "kubelet", settings.KubeletArgs()).Run(ctx)
 		}
 	})
 	spawn(c.daemon(ctx, "kube-proxy", settings.KubeProxyArgs()).Run)
-	spawn(c.release)
+	spawn(func(ctx context.Context) {
+		if c.awaitPod(ctx, pod) {
+			c.release(ctx)
+		}
+	})
 	if c.welcome.GPUs > 0 {
 		spawn(c.offerGPUs)
 	}
 	return group.Wait()
+}
+
+func (c *cell) pullImages(ctx context.Context) {
+	if c.welcome.Warm != nil {
+		c.warmUp(ctx)
+	} else {
+		pullEarly(ctx, c.welcome.PauseImage)
+	}
 }
 
 // release shows the pod once Services are routed, as a container's first call may be to one.
@@ -66,7 +78,7 @@ func (c *cell) release(ctx context.Context) {
 	case <-c.api.Admitting():
 	case <-ctx.Done():
 	}
-	if await(ctx, 4*startPoll, func() bool { return network.ServicesRouted(ctx) }) {
+	if await(ctx, 2*startPoll, func() bool { return network.ServicesRouted(ctx) }) {
 		klog.InfoS("Services are routed")
 		c.api.Release()
 	}

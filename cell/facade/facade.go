@@ -32,6 +32,10 @@ type Facade struct {
 
 	// viewed opens with the first whole Update, admitting once the Node has room for the pod, and released with Release.
 	viewed, admitting, released gate
+	// begun opens with viewed or with Warm, and is enough for what says nothing of the pod.
+	begun gate
+	// room stands in for the requests of a pod that is yet to come.
+	room corev1.ResourceList
 
 	// writing makes Updates and the kubelet's own writes take turns.
 	writing                                                       sync.Mutex
@@ -44,7 +48,7 @@ func New(upstream http.RoundTripper, gpus int64) *Facade {
 	core := corev1.SchemeGroupVersion
 	f := &Facade{
 		upstream: &http.Client{Transport: upstream, Timeout: upstreamTimeout}, gpus: gpus, mux: http.NewServeMux(),
-		viewed: newGate(), admitting: newGate(), released: newGate(),
+		begun: newGate(), viewed: newGate(), admitting: newGate(), released: newGate(),
 
 		pods:           newTable(core, "Pod", "pods"),
 		accounts:       newTable(core, "ServiceAccount", "serviceaccounts"),
@@ -75,10 +79,10 @@ func (f *Facade) routeReads() {
 		newTable(networkingv1.SchemeGroupVersion, "ServiceCIDR", "servicecidrs"),
 		resourceSlices,
 	} {
-		f.handle("GET "+empty.path(""), empty.serveCollection)
+		f.handleEarly("GET "+empty.path(""), empty.serveCollection)
 	}
 	// The kubelet clears these when it starts.
-	f.handle("DELETE "+resourceSlices.path(""), resourceSlices.serveCollection)
+	f.handleEarly("DELETE "+resourceSlices.path(""), resourceSlices.serveCollection)
 }
 
 func (f *Facade) routeLocal() {
@@ -86,17 +90,25 @@ func (f *Facade) routeLocal() {
 	csiNodes := local{newTable(storagev1.SchemeGroupVersion, "CSINode", "csinodes"), &f.writing, nil}
 	leases := local{newTable(coordinationv1.SchemeGroupVersion, "Lease", "leases"), &f.writing, nil}
 	for path, l := range map[string]local{nodes.path(""): nodes, csiNodes.path(""): csiNodes, leases.path(inNamespace): leases} {
-		f.handle("POST "+path, l.create)
-		f.handle("GET "+path+"/{name}", l.serveOne)
-		f.handle("PUT "+path+"/{name}", l.update)
-		f.handle("PATCH "+path+"/{name}", l.patch)
+		f.handleEarly("POST "+path, l.create)
+		f.handleEarly("GET "+path+"/{name}", l.serveOne)
+		f.handleEarly("PUT "+path+"/{name}", l.update)
+		f.handleEarly("PATCH "+path+"/{name}", l.patch)
 	}
-	f.handle("PATCH "+nodes.path("")+"/{name}/status", nodes.patch)
+	f.handleEarly("PATCH "+nodes.path("")+"/{name}/status", nodes.patch)
 	// The kubelet admits a pod against its cache of the Node, so that cache must never hold one without room.
-	f.handle("GET "+nodes.path(""), f.admitting.before(nodes.serveCollection))
+	f.handleEarly("GET "+nodes.path(""), f.admitting.before(nodes.serveCollection))
 }
 
 func (f *Facade) handle(pattern string, h handler) { f.mux.Handle(pattern, f.viewed.before(h)) }
+
+func (f *Facade) handleEarly(pattern string, h handler) { f.mux.Handle(pattern, f.begun.before(h)) }
+
+// Warm lets the kubelet start before there is a pod, on a Node with that much room. It must come before any request.
+func (f *Facade) Warm(room corev1.ResourceList) {
+	f.room = room
+	f.begun.open()
+}
 
 func (f *Facade) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.mux.ServeHTTP(w, r) }
 

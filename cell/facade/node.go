@@ -15,7 +15,10 @@ const GPU corev1.ResourceName = "nvidia.com/gpu"
 func (f *Facade) makeRoom(nodes *table, o object) {
 	node := o.(*corev1.Node)
 	room := node.Status.Allocatable
-	wanted := resource.PodRequests(f.pod.Load(), resource.PodResourcesOptions{})
+	wanted := f.room
+	if pod := f.pod.Load(); pod != nil {
+		wanted = resource.PodRequests(pod, resource.PodResourcesOptions{})
+	}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
 		if has, ok := room[name]; ok && has.Cmp(wanted[name]) < 0 {
 			room[name] = wanted[name]

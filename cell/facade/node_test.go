@@ -61,6 +61,19 @@ func TestThePodIsHeldUntilTheKubeletCanRunIt(t *testing.T) {
 		To(HaveField("Items", ConsistOf(HaveField("Name", "pod"))))
 }
 
+func TestAWarmKubeletHasItsNodeAndIsToldOfNothingElse(t *testing.T) {
+	f, ctx := newFixture(t, 0), t.Context()
+	f.facade.Warm(thePod().Spec.Containers[0].Resources.Requests)
+	f.Expect(f.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cells"}}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+	node, err := f.CoreV1().Nodes().PatchStatus(ctx, "cells", []byte(`{"status": {"allocatable": {"memory": "1Gi", "ephemeral-storage": "9Gi"}}}`))
+	f.Expect(node.Status.Allocatable.Memory().String(), err).To(Equal("2Gi"))
+	f.Expect(f.facade.Admitting()).To(BeClosed())
+	f.facade.Release()
+	f.Expect([]bool{f.held(t, "/api/v1/pods"), f.held(t, "/api/v1/services")}).To(HaveEach(true))
+	f.push(link.Update{Whole: true, Pod: thePod()})
+	f.Expect([]bool{f.held(t, "/api/v1/pods"), f.held(t, "/api/v1/services")}).To(HaveEach(false))
+}
+
 func TestALeaseIsKept(t *testing.T) {
 	f, ctx := started(t), t.Context()
 	leases := f.CoordinationV1().Leases("ns")

@@ -51,6 +51,7 @@ func (f *Facade) apply(u link.Update) error {
 		f.pods.put(u.Pod)
 		f.pod.Store(u.Pod)
 	}
+	f.begun.open()
 	f.viewed.open()
 	return nil
 }

@@ -61,6 +61,15 @@ type Welcome struct {
 	ClusterDomain string                 `json:"clusterDomain,omitempty"`
 	PauseImage    string                 `json:"pauseImage"`
 	Registries    []infrav1.CellRegistry `json:"registries,omitempty"`
+	// Warm says that there is no pod yet. The node ends the link when there is one, and the next Welcome is the pod's.
+	Warm *Warm `json:"warm,omitempty"`
+}
+
+// Warm is what a cell prepares for a pod that is yet to come.
+type Warm struct {
+	Images []string `json:"images,omitempty"`
+	// Room is the most that the pod will ask for.
+	Room corev1.ResourceList `json:"room"`
 }
 
 // Update changes a cell's view. The objects replace those of the same names.
@@ -92,4 +101,7 @@ type Report struct {
 	ReclaimTime time.Time `json:"reclaimTime,omitzero"`
 	// Denied counts the requests that the agent answered with 403 since its last Report.
 	Denied int64 `json:"denied,omitempty"`
+	// Warm says that a cell with no pod is ready for one, and Problem why it is not.
+	Warm    bool   `json:"warm,omitempty"`
+	Problem string `json:"problem,omitempty"`
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/kubelet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/lifecycle"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/virtual"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -138,6 +139,7 @@ func start(ctx context.Context, mgr ctrl.Manager, o Options, nodeCA string) (*ga
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder(names.CellProgram),
 		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,
 	}
+	pools := &pool.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
 	// Budgets are read under a lock, which must not wait for a cache to fill.
 	_, err := mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
 	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {
@@ -146,5 +148,5 @@ func start(ctx context.Context, mgr ctrl.Manager, o Options, nodeCA string) (*ga
 	if !mgr.GetCache().WaitForCacheSync(ctx) {
 		return nil, ctx.Err()
 	}
-	return links, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes))
+	return links, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes), pools.SetupWithManager(mgr))
 }

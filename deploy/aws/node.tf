@@ -71,9 +71,30 @@ locals {
     },
     {
       Sid       = "UseOurGroups"
-      Action    = ["ec2:AuthorizeSecurityGroupIngress", "ec2:DeleteSecurityGroup", "ec2:RunInstances"]
+      Action    = ["ec2:AuthorizeSecurityGroupIngress", "ec2:DeleteSecurityGroup", "ec2:ModifyInstanceAttribute", "ec2:RunInstances"]
       Resource  = local.groups
       Condition = { StringEquals = local.is_ours }
+    },
+    {
+      # A warm VM is put in its tenant's group.
+      Sid       = "RegroupOurs"
+      Action    = ["ec2:ModifyInstanceAttribute"]
+      Resource  = ["${local.ec2}:instance/*"]
+      Condition = { StringEquals = local.is_ours }
+    },
+    {
+      Sid      = "RegroupInto"
+      Action   = ["ec2:ModifyInstanceAttribute"]
+      Resource = formatlist("${local.ec2}:security-group/%s", concat([aws_security_group.cells.id], var.extra_security_group_ids))
+    },
+    {
+      Sid      = "RetagOurs"
+      Action   = ["ec2:CreateTags"]
+      Resource = ["${local.ec2}:instance/*"]
+      Condition = {
+        StringEquals                = local.is_ours
+        "ForAllValues:StringEquals" = { "aws:TagKeys" = ["nested.cluster.x-k8s.io/cell", "nested.cluster.x-k8s.io/tenant"] }
+      }
     },
     {
       # Otherwise the node could claim anything by tagging it.

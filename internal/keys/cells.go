@@ -25,6 +25,8 @@ const (
 	CellServices = Prefix + "cell-services"
 	// CellIsolated has, on a tenant's pod below, its VM keep it from the super API server and the kubelets.
 	CellIsolated = Prefix + "cell-isolated"
+	// CellPool labels a warm Cell with a digest of what its VM is made from.
+	CellPool = Prefix + "cell-pool"
 	// Leader labels the replica that cells connect to.
 	Leader = Prefix + "leader"
 	// CellFinalizer keeps a Cell, and a CellClass, until their VMs are gone.

@@ -19,8 +19,10 @@ func (c *Cloud) controls() http.Handler {
 
 // VMs implements iaas.Cloud.
 func (c *Cloud) VMs() (all []iaas.VM) {
-	for _, i := range c.Instances() {
-		all = append(all, iaas.VM{ID: i.ID, Cell: i.Tags[keys.Cell], Gone: i.State == Terminated})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range c.instances {
+		all = append(all, iaas.VM{ID: i.ID, Cell: i.Tags[keys.Cell], Circle: i.circle(), Gone: i.State == Terminated})
 	}
 	return all
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 )
 
@@ -79,12 +78,7 @@ func (c *Cloud) boot(i *instance, t Type, userData []byte) {
 	ctx, i.halt = context.WithCancel(c.life)
 	machine := Machine{
 		ID: i.ID, Type: i.Type, GPUs: t.GPUs, HostIP: i.HostIP, PodIP: i.PodIP, UserData: userData,
-		Metadata: c.metadata(i, t, userData),
-	}
-	for _, g := range i.groups {
-		if slices.Contains(g.Ingress, Rule{Protocol: "-1", Source: g.ID}) {
-			machine.Circle = g.ID
-		}
+		Circle: i.circle(), Metadata: c.metadata(i, t, userData),
 	}
 	c.machines.Go(func() {
 		err := c.options.Boot(ctx, machine)

@@ -25,7 +25,9 @@ const (
 // Options describe a cloud. Each has a default.
 type Options struct {
 	// Boot runs the machines. Without it they only wait for their end.
-	Boot    Boot
+	Boot Boot
+	// Move, if set, is told when a machine's groups change.
+	Move    iaas.Move
 	Region  string
 	Subnets []Subnet
 	Images  []Image

@@ -15,6 +15,8 @@ var actions = map[string]func(*Cloud, query) (reply, *failure){
 	"RunInstances":                  (*Cloud).runInstances,
 	"DescribeInstances":             (*Cloud).describeInstances,
 	"TerminateInstances":            (*Cloud).terminateInstances,
+	"ModifyInstanceAttribute":       (*Cloud).modifyInstanceAttribute,
+	"CreateTags":                    (*Cloud).createTags,
 	"DescribeSubnets":               (*Cloud).describeSubnets,
 	"DescribeImages":                (*Cloud).describeImages,
 	"DescribeInstanceTypes":         (*Cloud).describeInstanceTypes,

@@ -36,6 +36,8 @@ type Options struct {
 	Key *rsa.PrivateKey
 	// Boot runs the machines. Without it they only wait for their end.
 	Boot iaas.Boot
+	// Move, if set, is told when a machine's tags change.
+	Move iaas.Move
 	// Range is the subnetwork's. Absent, it is 10.128.0.0/18.
 	Range netip.Prefix
 }

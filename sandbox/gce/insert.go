@@ -66,6 +66,7 @@ func (c *Cloud) place(i *instance, zone string) *failure {
 		nic.Access[n].IP = netip.AddrFrom4([4]byte{198, 51, 100, byte(len(c.instances))}).String()
 	}
 	i.Zone, i.Status = root+"/zones/"+zone, running
+	i.LabelFingerprint, i.Tags.Fingerprint = fingerprint(), fingerprint()
 	c.instances, c.byID[i.id] = append(c.instances, i), i
 	c.boot(i)
 	return nil

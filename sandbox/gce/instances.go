@@ -49,8 +49,10 @@ func (c *Cloud) Instances() (all []Instance) {
 
 // VMs implements iaas.Cloud.
 func (c *Cloud) VMs() (all []iaas.VM) {
-	for _, i := range c.Instances() {
-		all = append(all, iaas.VM{ID: path.Base(i.Zone) + "/" + i.Name, Cell: i.Labels["nested-cell-name"], Gone: i.Status == Deleted})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range c.instances {
+		all = append(all, iaas.VM{ID: i.id, Cell: i.Labels["nested-cell-name"], Circle: c.circle(i), Gone: i.Status == Deleted})
 	}
 	return all
 }

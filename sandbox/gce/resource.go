@@ -7,6 +7,7 @@ type Instance struct {
 	Status            string            `json:"status,omitempty"`
 	MachineType       string            `json:"machineType"`
 	Labels            map[string]string `json:"labels,omitempty"`
+	LabelFingerprint  string            `json:"labelFingerprint,omitempty"`
 	Tags              Tags              `json:"tags,omitzero"`
 	Disks             []Disk            `json:"disks"`
 	NetworkInterfaces []NIC             `json:"networkInterfaces"`
@@ -26,7 +27,8 @@ type Instance struct {
 
 // Tags are an instance's network tags.
 type Tags struct {
-	Items []string `json:"items,omitempty"`
+	Items       []string `json:"items,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
 }
 
 // Item is one of an instance's metadata.

@@ -28,6 +28,8 @@ func (c *Cloud) route() {
 	handle(c, "instances.insert", "POST "+zonePath+"/instances", c.insert)
 	handle(c, "instances.get", "GET "+zonePath+"/instances/{name}", c.get)
 	handle(c, "instances.delete", "DELETE "+zonePath+"/instances/{name}", c.delete)
+	handle(c, "instances.setTags", "POST "+zonePath+"/instances/{name}/setTags", c.setTags)
+	handle(c, "instances.setLabels", "POST "+zonePath+"/instances/{name}/setLabels", c.setLabels)
 	handle(c, "instances.aggregatedList", "GET "+projectPath+"/aggregated/instances", c.aggregatedList)
 	handle(c, "zoneOperations.wait", "POST "+zonePath+"/operations/{name}/wait", c.wait)
 	handle(c, "globalOperations.wait", "POST "+projectPath+"/global/operations/{name}/wait", c.wait)

@@ -32,7 +32,9 @@ type Cloud interface {
 type VM struct {
 	ID   string `json:"id"`
 	Cell string `json:"cell"`
-	Gone bool   `json:"gone"`
+	// Circle is the one that it is in now.
+	Circle string `json:"circle,omitempty"`
+	Gone   bool   `json:"gone"`
 }
 
 // Machine is an instance, as whatever runs it needs to know it.
@@ -49,6 +51,9 @@ type Machine struct {
 
 // Boot runs a machine until the context ends, and returns once nothing of it is left. Returning earlier is shutting down.
 type Boot func(ctx context.Context, machine Machine) error
+
+// Move puts the running machine with that first address in another circle, and returns when that is in force.
+type Move func(host netip.Addr, circle string)
 
 // Idle is the Boot of machines that only wait for their end.
 func Idle(ctx context.Context, _ Machine) error {

@@ -36,9 +36,9 @@ func Cloud(ctx context.Context, dir state.Dir, machineCommand []string) error {
 		return err
 	}
 	h := &hypervisor{dir: dir, command: machineCommand}
-	cloud := ec2.New(ec2.Options{Boot: h.boot, Subnets: configure.Subnets, Identity: identity})
+	cloud := ec2.New(ec2.Options{Boot: h.boot, Move: h.move, Subnets: configure.Subnets, Identity: identity})
 	defer cloud.Close()
-	google := gce.New(gce.Options{Boot: h.boot, Range: topology.GCECells, Key: key})
+	google := gce.New(gce.Options{Boot: h.boot, Move: h.move, Range: topology.GCECells, Key: key})
 	defer google.Close()
 
 	failed := make(chan error, 5)

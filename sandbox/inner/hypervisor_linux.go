@@ -67,9 +67,18 @@ func (h *hypervisor) boot(ctx context.Context, machine ec2.Machine) (err error) 
 	return fmt.Errorf("%w: %s", err, &output)
 }
 
+// move is an iaas.Move.
+func (h *hypervisor) move(host netip.Addr, circle string) {
+	if err := h.circles.set(context.Background(), cableName(host), circle); err != nil {
+		fmt.Fprintf(os.Stderr, "moving %s: %v\n", host, err)
+	}
+}
+
+func cableName(host netip.Addr) string { return fmt.Sprintf("vm%x", host.AsSlice()) }
+
 func cableOf(machine ec2.Machine, pid int) *netlink.Veth {
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.Flags = fmt.Sprintf("vm%x", machine.HostIP.AsSlice()), net.FlagUp
+	attrs.Name, attrs.Flags = cableName(machine.HostIP), net.FlagUp
 	cable := netlink.NewVeth(attrs)
 	cable.PeerName, cable.PeerNamespace = uplinkName, netlink.NsPid(pid)
 	return cable

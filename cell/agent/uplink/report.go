@@ -26,7 +26,16 @@ func (r *Reporter) Report(ctx context.Context, reclaim time.Time, denied int64) 
 	if denied == r.accepted.Denied && (reclaim.IsZero() || reclaim.Equal(r.accepted.ReclaimTime)) {
 		return nil
 	}
-	body, err := json.Marshal(link.Report{ReclaimTime: reclaim, Denied: denied - r.accepted.Denied})
+	err := Send(ctx, r.Node, link.Report{ReclaimTime: reclaim, Denied: denied - r.accepted.Denied})
+	if err == nil {
+		r.accepted = link.Report{ReclaimTime: reclaim, Denied: denied}
+	}
+	return err
+}
+
+// Send makes one try at a report.
+func Send(ctx context.Context, node http.RoundTripper, report link.Report) error {
+	body, err := json.Marshal(report)
 	if err != nil {
 		return err
 	}
@@ -35,7 +44,7 @@ func (r *Reporter) Report(ctx context.Context, reclaim time.Time, denied int64) 
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := (&http.Client{Transport: r.Node, Timeout: reportTimeout}).Do(request)
+	response, err := (&http.Client{Transport: node, Timeout: reportTimeout}).Do(request)
 	if err != nil {
 		return err
 	}
@@ -43,6 +52,5 @@ func (r *Reporter) Report(ctx context.Context, reclaim time.Time, denied int64) 
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("the node answered %s", response.Status)
 	}
-	r.accepted = link.Report{ReclaimTime: reclaim, Denied: denied}
 	return nil
 }

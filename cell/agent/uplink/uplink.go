@@ -88,6 +88,10 @@ func (u *Uplink) connect(ctx context.Context, welcomed func(link.Welcome) (http.
 	}
 	began := time.Now()
 	l.Serve(handler)
+	if welcome.Warm != nil {
+		// The node ends this link when it has a pod, which then waits for the next.
+		began = began.Add(-steady)
+	}
 	return time.Since(began), errors.New("the link ended")
 }
 

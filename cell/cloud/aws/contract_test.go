@@ -68,6 +68,12 @@ var contract = map[string]func(account){
 		a.launch(a.request("red"))
 	},
 
+	"a VM is given to a tenant": func(a account) {
+		vm := a.launch(a.request(""))
+		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.t.Context(), cloud.Assignment{ID: vm.ID, Subnet: a.subnet.ID, Cell: "heir", Tenant: "red"})).To(Succeed())
+		a.Expect(a.List(a.t.Context())).To(ConsistOf(And(HaveField("Cell", "heir"), HaveField("Token", vm.Token))))
+	},
+
 	"a wrong subnet or image is refused by name": func(a account) {
 		request := a.request("")
 		request.Subnet = "subnet-0123456789abcdef0"

@@ -92,6 +92,8 @@ func TestALifeAppliesTheClassAndUsesTheDocumentedMethods(t *testing.T) {
 	p.fake.SetFaults(iaas.Faults{CapacityErrors: 1})
 	p.Expect(api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))).Error().To(MatchError("no capacity: instances.insert: ZONE_RESOURCE_POOL_EXHAUSTED"))
 	p.Expect(api.List(p.ctx)).To(ConsistOf(vm))
+	p.Expect(api.(cloud.Assigner).Assign(p.ctx, cloud.Assignment{ID: vm.ID, Subnet: local.Subnetwork, Cell: "heir", Tenant: "blue"})).To(Succeed())
+	p.Expect(p.fake.Instances()).To(ConsistOf(And(HaveField("Tags.Items", ContainElement("cells")), HaveField("Labels", HaveLen(len(made.Labels))))))
 	p.Expect(api.Terminate(p.ctx, []string{vm.ID})).To(Succeed())
 	p.Eventually(api.Tidy, time.Minute).WithArguments(p.ctx, []string{}).Should(BeTrue())
 

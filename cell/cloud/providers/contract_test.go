@@ -78,6 +78,19 @@ var inHealth = map[string]func(account){
 		a.Expect([]string{circle(a, "blue"), circle(a, "")}).NotTo(ContainElement(BeElementOf(red, "")))
 	},
 
+	"a VM that is given to a tenant joins its circle, even one that was tidied away": func(a account) {
+		a.end(a.launch(a.request("red")))
+		a.Expect(a.class("other").Tidy(a.ctx, nil)).To(BeTrue())
+		vm := a.launch(a.request(""))
+		to := cloud.Assignment{ID: vm.ID, Subnet: a.small.Subnet, Cell: "heir", Tenant: "red"}
+		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.ctx, to)).To(Succeed())
+		a.Expect(a.Tidy(a.ctx, []string{"red"})).To(BeTrue())
+		a.Expect(a.fake.VMs()).To(ContainElement(iaas.VM{ID: vm.ID, Cell: "heir", Circle: a.machine(a.launch(a.request("red"))).Circle}))
+		a.Expect(a.fake.Circles()).To(HaveLen(1))
+		a.end(vm)
+		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.ctx, to)).NotTo(Succeed())
+	},
+
 	"tidying spares what is wanted or in use": func(a account) {
 		other := a.class("other")
 		red, blue := a.launch(a.request("red")), other.launch(a.request("blue"))

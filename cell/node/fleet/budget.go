@@ -3,6 +3,8 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,15 +34,56 @@ func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, 
 	wanted := reservation{class.Name, tenant, price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	delete(f.waiting, cell)
 	if err := f.withinBudget(ctx, cell, wanted); err != nil {
 		return err
 	}
+	err := f.reserve(ctx, class, cell, wanted)
+	// No pool need give way to a pod that the class could never hold.
+	if err != nil && withinLimits(class, nil, price) == nil {
+		f.waiting[cell] = class.Name
+	}
+	return err
+}
+
+// ReserveWarm is Reserve for a pool's Cell, which comes after the pods that wait.
+func (f *Fleet) ReserveWarm(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if slices.Contains(slices.Collect(maps.Values(f.waiting)), class.Name) {
+		return OverBudget(fmt.Sprintf("pods wait at the limits of CellClass %q", class.Name))
+	}
+	return f.reserve(ctx, class, cell, reservation{class: class.Name, price: price})
+}
+
+// ReserveClaim moves a warm VM to a pod's Cell. That leaves the class as it was, so only the tenant's budget counts.
+func (f *Fleet) ReserveClaim(ctx context.Context, cell *infrav1.Cell, warm string, price cloud.Price) error {
+	wanted := reservation{cell.Spec.Class, cell.Spec.TenantID, price}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.withinBudget(ctx, cell.Name, wanted); err != nil {
+		return err
+	}
+	delete(f.waiting, cell.Name)
+	delete(f.reserved, warm)
+	f.reserved[cell.Name] = wanted
+	return nil
+}
+
+// Waits reports whether the last reservation for a pod's Cell failed for want of room that other VMs hold.
+func (f *Fleet) Waits(cell string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.waiting[cell] != ""
+}
+
+func (f *Fleet) reserve(ctx context.Context, class *infrav1.CellClass, cell string, wanted reservation) error {
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	if err != nil {
 		return err
 	}
 	others := f.beside(cell, cells, func(r reservation) bool { return r.class == class.Name })
-	if err := withinLimits(class, others, price); err != nil {
+	if err := withinLimits(class, others, wanted.price); err != nil {
 		return err
 	}
 	f.reserved[cell] = wanted
@@ -103,17 +146,23 @@ func (f *Fleet) Release(cell string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.reserved, cell)
+	delete(f.waiting, cell)
 }
 
 // prices returns the price of each Cell that may have a VM.
 func prices(cells []infrav1.Cell) map[string]cloud.Price {
 	all := make(map[string]cloud.Price, len(cells))
 	for i := range cells {
-		if launch := cells[i].Status.Launch; launch != nil {
+		if launch := cells[i].Status.Launch; launch != nil && !handingOver(&cells[i]) {
 			all[cells[i].Name], _ = cloud.ParsePrice(launch.Price) // The API server has checked it.
 		}
 	}
 	return all
+}
+
+// handingOver reports whether a warm Cell's VM counts as its claimant's.
+func handingOver(cell *infrav1.Cell) bool {
+	return cell.Status.ClaimedBy != "" && cell.DeletionTimestamp == nil
 }
 
 func sum(prices map[string]cloud.Price) (total cloud.Price) {

@@ -18,6 +18,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
@@ -99,6 +100,12 @@ func (f *Fleet) report(ctx context.Context, class *infrav1.CellClass, failure er
 	before := class.DeepCopy()
 	launched := prices(cells)
 	class.Status.Cells, class.Status.HourlyCost = int32(len(launched)), sum(launched).Dollars()
+	class.Status.Warm = 0
+	for i := range cells {
+		if cells[i].Status.State == infrav1.CellWarm && pool.Spare(&cells[i]) {
+			class.Status.Warm++
+		}
+	}
 	ready := metav1.Condition{Type: Ready, Status: metav1.ConditionTrue, Reason: Ready, ObservedGeneration: class.Generation}
 	if failure != nil {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "CloudError", failure.Error()

@@ -46,6 +46,8 @@ type Fleet struct {
 	classes map[string]*Class
 	// reserved has the launches that this process made, which the cache may not show yet.
 	reserved map[string]reservation
+	// waiting has the class of each pod's Cell that is held at that class's limits.
+	waiting map[string]string
 }
 
 // Class returns what is known of the class with that name.
@@ -53,7 +55,7 @@ func (f *Fleet) Class(name string) *Class {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.classes == nil {
-		f.classes, f.reserved = map[string]*Class{}, map[string]reservation{}
+		f.classes, f.reserved, f.waiting = map[string]*Class{}, map[string]reservation{}, map[string]string{}
 	}
 	if f.classes[name] == nil {
 		f.classes[name] = newClass(f.Timing)

@@ -36,7 +36,7 @@ func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
 	}
 	for i := range cells {
 		launch := cells[i].Status.Launch
-		if launch == nil || cells[i].Status.Instance == nil {
+		if launch == nil || cells[i].Status.Instance == nil || handingOver(&cells[i]) {
 			continue
 		}
 		labels := [4]string{class, cells[i].Spec.Tenant, launch.Type, string(launch.Market)}

@@ -81,11 +81,15 @@ func (f *Fleet) survey(ctx context.Context, class *infrav1.CellClass) (findings,
 
 // unwanted returns the ids of the VMs to end: those of deleted Cells, listed or not, and those of no Cell.
 func (f *Fleet) unwanted(ctx context.Context, cells []infrav1.Cell, listed []cloud.Instance) ([]string, error) {
-	byName := make(map[string]*infrav1.Cell, len(cells))
+	// A warm VM's tags may not name the Cell that has it now.
+	byToken := make(map[string]*infrav1.Cell, len(cells))
 	doomed := map[string]bool{}
 	for i := range cells {
 		cell := &cells[i]
-		if byName[cell.Name] = cell; deleting(*cell) && cell.Status.Instance != nil {
+		if cell.Status.Launch != nil {
+			byToken[cell.Status.Launch.Token] = cell
+		}
+		if deleting(*cell) && cell.Status.Instance != nil {
 			doomed[cell.Status.Instance.ID] = true
 		}
 	}
@@ -95,7 +99,7 @@ func (f *Fleet) unwanted(ctx context.Context, cells []infrav1.Cell, listed []clo
 			delete(doomed, instance.ID)
 			continue
 		}
-		cell := byName[instance.Cell]
+		cell := byToken[instance.Token]
 		if cell == nil || !belongs(instance, cell) {
 			// A launch is stored before it is made, but the cache may not show it yet.
 			cell = &infrav1.Cell{}

@@ -26,10 +26,11 @@ var errUnknown = errors.New("no cell expects this caller")
 // agent calls before any of the pod's code runs, and the proof is worth nothing afterwards.
 func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*infrav1.Cell, error) {
 	// The cache is asked, so that a stranger costs the API server nothing. The write below is conditional.
-	cell := &infrav1.Cell{}
-	if err := g.Client.Get(ctx, client.ObjectKey{Name: hello.Cell}, cell); err != nil || cell.DeletionTimestamp != nil || cell.Status.Instance == nil {
+	cell, _ := index.Caller(ctx, g.Client, hello.Cell)
+	if cell == nil || cell.DeletionTimestamp != nil || cell.Status.Instance == nil {
 		return nil, errUnknown
 	}
+	cell = cell.DeepCopy()
 	if cell.Status.AgentKey == key {
 		// Each connection costs a whole view.
 		if !g.record(cell.Name).calls.AllowN(time.Now(), connectionCost) {
@@ -51,7 +52,9 @@ func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*inf
 	if cell.Status.Instance.PodIP == "" {
 		return nil, errors.New("the cloud has yet to confirm the VM's addresses")
 	}
-	cell.Status.AgentKey, cell.Status.State = key, infrav1.CellRunning
+	if cell.Status.AgentKey = key; cell.Spec.Warm == nil {
+		cell.Status.State = infrav1.CellRunning
+	}
 	return cell, g.Client.Status().Update(ctx, cell)
 }
 
@@ -61,14 +64,19 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	if err := g.Client.Get(ctx, client.ObjectKey{Name: cell.Spec.Class}, &class); err != nil {
 		return welcome, err
 	}
+	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
+	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
+	welcome.Registries = class.Spec.Registries
+	if warm, launch := cell.Spec.Warm, cell.Status.Launch; warm != nil {
+		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: request.Room(launch)}
+		return welcome, nil
+	}
 	pod, err := index.Pod(ctx, g.Client, cell.Name)
 	if pod == nil {
 		return welcome, errors.Join(errors.New("the cell's pod is gone"), err)
 	}
 	asked, err := request.Read(nil, &pod.Spec)
-	welcome.Instance, welcome.Type, welcome.Zone = *cell.Status.Instance, cell.Status.Launch.Type, cell.Status.Launch.Zone
-	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
-	welcome.GPUs, welcome.Registries = asked.GPUs, class.Spec.Registries
+	welcome.GPUs = asked.GPUs
 	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
 		welcome.Closed, err = g.closed(ctx)
 	}

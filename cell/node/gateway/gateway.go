@@ -118,10 +118,10 @@ func (g *Gateway) Session(cell string) (session *Session) {
 	return session
 }
 
-// Sessions returns every connected cell's.
+// Sessions returns that of every connected cell that has a pod.
 func (g *Gateway) Sessions() (all []*Session) {
 	g.locked(func() { all = slices.Collect(maps.Values(g.sessions)) })
-	return all
+	return slices.DeleteFunc(all, (*Session).warm)
 }
 
 // Silence is zero for a connected cell. For any other it is the time since that was first asked.

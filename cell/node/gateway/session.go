@@ -20,7 +20,7 @@ import (
 
 // Session is one connection of a cell.
 type Session struct {
-	// Pod is the only one that the cell may know of.
+	// Pod is the only one that the cell may know of. A warm cell has none.
 	Pod infrav1.CellPod
 
 	gateway      *Gateway
@@ -44,6 +44,8 @@ func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s
 }
+
+func (s *Session) warm() bool { return s.Pod.UID == "" }
 
 // serve answers the cell and keeps its view current, until the link or the context ends.
 func (s *Session) serve(ctx context.Context) {

@@ -2,6 +2,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -19,6 +20,7 @@ const (
 	byUID    = "uid"
 	byClass  = "class"
 	byTenant = "tenant"
+	byWarm   = "warm"
 	byTopic  = "topic"
 )
 
@@ -28,6 +30,7 @@ func Setup(ctx context.Context, cache client.FieldIndexer) error {
 		add(ctx, cache, &corev1.Pod{}, byUID, func(pod *corev1.Pod) []string { return []string{string(pod.UID)} }),
 		add(ctx, cache, &infrav1.Cell{}, byClass, func(cell *infrav1.Cell) []string { return []string{cell.Spec.Class} }),
 		add(ctx, cache, &infrav1.Cell{}, byTenant, func(cell *infrav1.Cell) []string { return []string{cell.Spec.TenantID} }),
+		add(ctx, cache, &infrav1.Cell{}, byWarm, func(cell *infrav1.Cell) []string { return []string{cmp.Or(cell.Status.WarmCell, cell.Name)} }),
 		add(ctx, cache, &infrav1.NestedCluster{}, byTenant, func(c *infrav1.NestedCluster) []string { return []string{c.Spec.TenantID} }),
 		add(ctx, cache, &corev1.Service{}, byTopic, ServiceTopics),
 		add(ctx, cache, &discoveryv1.EndpointSlice{}, byTopic, func(slice *discoveryv1.EndpointSlice) []string {
@@ -58,6 +61,18 @@ func Cells(ctx context.Context, cache client.Reader, class string) ([]infrav1.Ce
 	var cells infrav1.CellList
 	err := find(ctx, cache, &cells, byClass, class)
 	return cells.Items, err
+}
+
+// Caller returns the Cell whose VM calls by that name, or nil. A warm VM keeps its name when a pod's Cell takes it.
+func Caller(ctx context.Context, cache client.Reader, name string) (*infrav1.Cell, error) {
+	var cells infrav1.CellList
+	err := find(ctx, cache, &cells, byWarm, name)
+	for i := range cells.Items {
+		if cells.Items[i].Status.ClaimedBy == "" {
+			return &cells.Items[i], nil
+		}
+	}
+	return nil, err
 }
 
 // TenantCells returns those of the tenant with that id.

@@ -35,7 +35,7 @@ func TestChaos(t *testing.T) {
 	}
 	var worlds []*world
 	for _, kind := range clouds.All {
-		w := newWorldOn(t, kind, func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
+		w := newWorldOn(t, kind, poolOf(4, kind.Small), func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
 		w.fake.SetFaults(iaas.Faults{
 			Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
 			SlowCalls: 0.05, Delay: metav1.Duration{Duration: 500 * time.Millisecond}, Lag: metav1.Duration{Duration: time.Second}, PageSize: 200,
@@ -67,18 +67,26 @@ func TestChaos(t *testing.T) {
 	g.Expect(<-done).To(Succeed())
 
 	for _, w := range worlds {
+		change(w, w.class, func(c *infrav1.CellClass) { c.Spec.Warm = nil })
+		w.Eventually(w.pooled).Should(BeEmpty())
 		w.Eventually(func() ([]infrav1.Cell, error) {
 			var cells infrav1.CellList
 			err := super.Admin.List(w.ctx, &cells, client.MatchingLabels{keys.Tenant: w.name})
 			return cells.Items, err
 		}).Should(BeEmpty())
 		w.Expect(w.fake.VMs()).To(HaveEach(HaveField("Gone", true)), "VMs were leaked")
-		launched := map[string]int{}
-		for _, vm := range w.fake.VMs() {
-			launched[vm.Cell]++
+		// A warm VM whose claim was cut short has its pod's tag, and was never shown the pod.
+		launched, warm := map[string]int{}, 0
+		for _, v := range w.vms {
+			cell := v.agent.Cell
+			if pod := v.shownPod(); pod != nil && string(pod.UID) != cell {
+				cell, warm = string(pod.UID), warm+1
+			}
+			launched[cell]++
 		}
+		w.Expect(warm).NotTo(BeZero(), "no pod took a warm VM")
 		w.Expect(slices.Max(slices.Collect(maps.Values(launched)))).To(Equal(1), "a pod had several VMs")
-		t.Logf("%s, seed %d: %d pods, %d VMs, %d kills, calls %v", w.kind.Name, *seed, lifecycles, len(launched), kills, w.fake.Calls())
+		t.Logf("%s, seed %d: %d pods, %d VMs, %d taken warm, %d kills, calls %v", w.kind.Name, *seed, lifecycles, len(launched), warm, kills, w.fake.Calls())
 	}
 }
 
@@ -101,7 +109,7 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 		vms := w.vmsOf(pod)
 		g.Expect(current(pod)()).To(SatisfyAll(inPhase(corev1.PodRunning),
 			HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", "simulated://"+vms[0].ID)))))
-		g.Expect(w.fake.VMs()).To(ContainElement(iaas.VM{ID: vms[0].ID, Cell: string(pod.UID)}))
+		g.Expect(w.fake.VMs()).To(ContainElement(And(HaveField("ID", vms[0].ID), HaveField("Cell", string(pod.UID)), HaveField("Gone", false))))
 		if way == 1 {
 			vms[0].answers("/containerLogs/", "")
 			vms[0].finish()

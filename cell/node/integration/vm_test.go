@@ -10,6 +10,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/uplink"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
@@ -37,6 +39,8 @@ type vm struct {
 	phase   atomic.Value
 	changed chan struct{}
 	kubelet *http.ServeMux
+	// pulled has the images that it was told to pull while it was warm.
+	pulled atomic.Pointer[[]string]
 
 	mu   sync.Mutex
 	pod  *corev1.Pod
@@ -66,8 +70,28 @@ func newKey() (tls.Certificate, error) {
 func (v *vm) dial(ctx context.Context, key tls.Certificate, hello link.Hello) (*link.Link, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(v.agent.NodeCA))
-	opened, _, err := link.Dial(ctx, v.agent.NodeAddress, roots, key, hello)
+	opened, welcome, err := link.Dial(ctx, v.agent.NodeAddress, roots, key, hello)
+	if welcome.Warm != nil {
+		go v.warmUp(ctx, opened, welcome.Warm.Images)
+	}
 	return opened, err
+}
+
+// missingImage is one that no VM can pull.
+const missingImage = "missing:1"
+
+func (v *vm) warmUp(ctx context.Context, opened *link.Link, images []string) {
+	report := link.Report{Warm: true}
+	if v.pulled.Store(&images); slices.Contains(images, missingImage) {
+		report = link.Report{Problem: "cannot pull " + missingImage}
+	}
+	for uplink.Send(ctx, opened.Transport, report) != nil {
+		select {
+		case <-opened.Done():
+			return
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
 }
 
 func (v *vm) run(ctx context.Context) {

@@ -111,8 +111,8 @@ func (w *world) boot(ctx context.Context, machine ec2.Machine) error {
 	if err != nil {
 		return err
 	}
-	v.cut.Store(w.deaf.Load())
 	w.mu.Lock()
+	v.cut.Store(w.deaf.Load())
 	w.vms = append(w.vms, v)
 	w.mu.Unlock()
 	v.run(ctx)
@@ -150,21 +150,34 @@ func (w *world) run(pod *corev1.Pod) *vm {
 	return w.vmsOf(pod)[0]
 }
 
-// vmsOf returns every VM that was ever launched for the pod.
+// vmsOf returns every VM that was ever launched for the pod, or shown it.
 func (w *world) vmsOf(pod *corev1.Pod) []*vm {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(w.vms), func(v *vm) bool { return v.agent.Cell != string(pod.UID) })
+	return slices.DeleteFunc(slices.Clone(w.vms), func(v *vm) bool {
+		shown := v.shownPod()
+		return v.agent.Cell != string(pod.UID) && (shown == nil || shown.UID != pod.UID)
+	})
+}
+
+// hear lets every VM reach the node.
+func (w *world) hear() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.deaf.Store(false)
+	for _, v := range w.vms {
+		v.cut.Store(false)
+	}
 }
 
 func (w *world) alive() []ec2.Instance {
 	return slices.DeleteFunc(w.cloud.Instances(), func(i ec2.Instance) bool { return i.State == ec2.Terminated })
 }
 
-func (w *world) events(pod *corev1.Pod) func() ([]corev1.Event, error) {
+func (w *world) events(obj client.Object) func() ([]corev1.Event, error) {
 	return func() ([]corev1.Event, error) {
 		var events corev1.EventList
-		err := super.Admin.List(w.ctx, &events, client.MatchingFields{"involvedObject.uid": string(pod.UID)})
+		err := super.Admin.List(w.ctx, &events, client.MatchingFields{"involvedObject.uid": string(obj.GetUID())})
 		return events.Items, err
 	}
 }

@@ -44,7 +44,7 @@ type Timing struct {
 	Patience time.Duration
 }
 
-// Reconciler has a Cell's name, which is its pod's UID, for a key.
+// Reconciler has a Cell's name, which is its pod's UID unless it is warm, for a key.
 type Reconciler struct {
 	// Client reads from the cache, and Live does not.
 	Client  client.Client
@@ -57,10 +57,12 @@ type Reconciler struct {
 	Timing Timing
 
 	started time.Time
-	// launches paces the tries of one Cell, and boots the VMs of one pod.
+	// launches paces the tries of one Cell, and boots the VMs of one pod or pool.
 	launches, boots *flowcontrol.Backoff
 	// finished has the retirement of each Cell whose pod has finished.
 	finished sync.Map
+	// claiming has the warm Cells that pods are taking now.
+	claiming sync.Map
 	charging turns
 }
 
@@ -122,6 +124,9 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 		return r.withoutCell(ctx, name, pod)
 	} else if err != nil {
 		return 0, err
+	}
+	if cell.Spec.Warm != nil {
+		return r.keepWarm(ctx, cell)
 	}
 	if pod == nil || cell.DeletionTimestamp != nil {
 		if pod, err = r.livePod(ctx, cell.Spec.Pod); err != nil {

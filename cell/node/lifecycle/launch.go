@@ -30,7 +30,7 @@ type obstacle struct {
 	error
 }
 
-// launch makes one try at getting the cell a VM, and says on the pod what is in the way.
+// launch makes one try at getting the cell a VM, and says what is in the way.
 func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	known := r.Fleet.Class(class.Name)
 	if r.launches.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
@@ -49,7 +49,7 @@ func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell 
 			return 0, err
 		}
 	}
-	return r.launches.Get(cell.Name), r.hold(ctx, pod, stuck.reason, stuck.Error())
+	return r.launches.Get(cell.Name), r.explain(ctx, cell, pod, stuck.reason, stuck.Error())
 }
 
 func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
@@ -61,6 +61,11 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 		return obstacle{reasonLaunchFailed, err}
 	}
 	fresh := cell.Status.Launch == nil
+	if fresh && pod != nil {
+		if took, err := r.claim(ctx, api, class, cell, pod); took || err != nil {
+			return err
+		}
+	}
 	if fresh {
 		err = r.plan(ctx, api, class, cell, pod)
 	} else {
@@ -80,7 +85,7 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 		return r.adopt(ctx, cell, instance)
 	case errors.Is(err, cloud.ErrNoCapacity):
 		// The write brings us back, for the next offering.
-		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonNoCapacity, action, "No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone)
+		r.warn(ctx, cell, pod, reasonNoCapacity, fmt.Sprintf("No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone))
 		// An account's quota fails every offering alike, so now and then there is a pause.
 		if err := r.abandon(ctx, cell); err != nil || cell.Status.Attempts%quickAttempts != 0 {
 			return err
@@ -104,7 +109,7 @@ func unproven(class *infrav1.CellClass) error {
 
 // plan stores a launch of the cheapest offering that fits and may be had.
 func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
-	asked, err := request.Read(pod.Annotations, &pod.Spec)
+	asked, err := requestOf(cell, pod)
 	if err != nil {
 		return obstacle{reasonUnsupported, err}
 	}
@@ -122,9 +127,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	if !ok {
 		return obstacle{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
 	}
-	if err := r.Fleet.ReserveFor(ctx, class, cell.Name, cell.Spec.TenantID, choice.Price); errors.As(err, new(fleet.OverBudget)) {
-		return obstacle{reasonOverBudget, err}
-	} else if err != nil {
+	if err := r.reserve(ctx, class, cell, choice.Price); err != nil {
 		return err
 	}
 	cell.Status.Attempts++
@@ -133,8 +136,33 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
 		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
 		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
+		Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
 	}
 	return r.Client.Status().Update(ctx, cell)
+}
+
+func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (request.Request, error) {
+	if cell.Spec.Warm != nil {
+		return request.ForShape(cell.Spec.Warm), nil
+	}
+	return request.Read(pod.Annotations, &pod.Spec)
+}
+
+func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cloud.Price) (err error) {
+	if cell.Spec.Warm != nil {
+		err = r.Fleet.ReserveWarm(ctx, class, cell.Name, price)
+	} else {
+		err = r.Fleet.ReserveFor(ctx, class, cell.Name, cell.Spec.TenantID, price)
+	}
+	if !errors.As(err, new(fleet.OverBudget)) {
+		return err
+	}
+	if r.Fleet.Waits(cell.Name) {
+		if err := r.makeRoom(ctx, class); err != nil {
+			return err
+		}
+	}
+	return obstacle{reasonOverBudget, err}
 }
 
 // render completes the stored launch from the class. It fails with cloud.ErrRefused, as no call is then made.
@@ -155,7 +183,7 @@ func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud
 
 func (r *Reconciler) adopt(ctx context.Context, cell *infrav1.Cell, instance cloud.Instance) error {
 	r.launches.DeleteEntry(cell.Name)
-	cell.Status.State, cell.Status.Instance = infrav1.CellBooting, &instance.CellInstance
+	cell.Status.State, cell.Status.Instance, cell.Status.Message = infrav1.CellBooting, &instance.CellInstance, ""
 	return r.Client.Status().Update(ctx, cell)
 }
 

@@ -18,6 +18,7 @@ import (
 // The reasons that the node gives on a pod and in its events.
 const (
 	reasonBooting      = "CellBooting"
+	reasonWarm         = "CellWarm"
 	reasonUnsupported  = "CellUnsupported"
 	reasonNoClass      = "CellClassNotFound"
 	reasonNoFit        = "CellNoTypeFits"

@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
@@ -28,6 +29,11 @@ func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *core
 	if pod, err = r.outlastNode(ctx, pod); err != nil {
 		return 0, err
 	}
+	return r.follow(ctx, class, cell, pod)
+}
+
+// follow takes a cell from its launch to its VM's end. The pod is nil for a warm one.
+func (r *Reconciler) follow(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	if cell.Status.Launch == nil {
 		return r.launch(ctx, class, cell, pod)
 	}
@@ -52,6 +58,8 @@ func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *core
 		return 0, r.Client.Status().Update(ctx, cell)
 	case !enrolled(cell):
 		return r.boot(ctx, class, cell, pod)
+	case pod == nil:
+		return r.standBy(ctx, class, cell)
 	}
 	return r.run(ctx, class, cell, pod)
 }
@@ -65,7 +73,9 @@ func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) 
 }
 
 func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
-	if left, launch := r.bootTimeLeft(class, cell), cell.Status.Launch; left > 0 {
+	if left, launch := r.bootTimeLeft(class, cell), cell.Status.Launch; left > 0 && pod == nil {
+		return left, nil
+	} else if left > 0 {
 		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price))
 	}
 	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %d seconds.", class.Spec.BootTimeoutSeconds))
@@ -76,14 +86,21 @@ func (r *Reconciler) giveUp(ctx context.Context, cell *infrav1.Cell, pod *corev1
 	if err := r.end(ctx, cell); err != nil {
 		return err
 	}
-	if enrolled(cell) {
-		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reason, action, "%s", message)
+	if pod == nil && cell.Status.State != infrav1.CellWarm {
+		r.boots.Next(cell.Labels[keys.CellPool], time.Now())
+	}
+	if pod == nil || enrolled(cell) {
+		r.warn(ctx, cell, pod, reason, message)
 		return nil
 	}
 	return r.hold(ctx, pod, reason, message)
 }
 
 func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+	if warm := cell.Status.WarmCell; warm != "" {
+		// The VM calls again, and the cache now says whose it is.
+		r.Gateway.Forget(warm)
+	}
 	if by := cell.Status.ReclaimTime; by != nil && (pod.DeletionTimestamp == nil || by.Before(pod.DeletionTimestamp) && *pod.DeletionGracePeriodSeconds > 1) {
 		return 0, r.evict(ctx, pod, by.Time)
 	}

@@ -27,6 +27,9 @@ spec:
     - jsonPath: .status.cells
       name: Cells
       type: integer
+    - jsonPath: .status.warm
+      name: Warm
+      type: integer
     - jsonPath: .status.hourlyCost
       name: $/h
       type: string
@@ -60,8 +63,9 @@ spec:
           metadata:
             type: object
           spec:
-            description: CellClassSpec says where and how VMs are launched. A change
-              affects only the VMs launched after it.
+            description: |-
+              CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it, and
+              replaces the warm ones.
             properties:
               aws:
                 description: aws launches the VMs in EC2.
@@ -418,6 +422,51 @@ spec:
                 maxItems: 128
                 type: array
                 x-kubernetes-list-type: set
+              warm:
+                description: warm are VMs that are booted ahead of their pods. They
+                  count against the limits, and give way to pods there.
+                items:
+                  description: WarmPool is a number of VMs that wait for pods.
+                  properties:
+                    count:
+                      description: count is how many wait, as far as the class's limits
+                        allow.
+                      format: int32
+                      maximum: 100
+                      minimum: 0
+                      type: integer
+                    diskGiB:
+                      description: diskGiB is the size of the disk. Absent, it is
+                        the class's.
+                      format: int32
+                      maximum: 16384
+                      minimum: 1
+                      type: integer
+                    images:
+                      description: images are pulled, with no credentials, before
+                        the VM counts as warm.
+                      items:
+                        maxLength: 512
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: set
+                    spot:
+                      description: spot chooses the market. Absent, the class does.
+                      type: boolean
+                    type:
+                      description: type is the machine type.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - count
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - images
             - nodeAddress
@@ -501,6 +550,10 @@ spec:
                 description: hourlyCost is the sum of their prices.
                 pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
                 type: string
+              warm:
+                description: warm is the number of those that are ready for a pod.
+                format: int32
+                type: integer
             type: object
         required:
         - spec

@@ -61,11 +61,16 @@ spec:
       name: Instance
       priority: 1
       type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Cell is the record of one pod's VM, and has that pod's UID for
-          a name. The cell node makes it. Deleting it ends the VM.
+        description: |-
+          Cell is the record of one pod's VM, and has that pod's UID for a name, or of a warm VM. The cell node makes it.
+          Deleting it ends the VM.
         properties:
           apiVersion:
             description: |-
@@ -119,13 +124,46 @@ spec:
                   own pods have none.
                 maxLength: 63
                 type: string
+              warm:
+                description: warm takes the place of pod in a Cell of a class's pool.
+                  Its VM goes to the Cell of the pod that claims it.
+                properties:
+                  diskGiB:
+                    description: diskGiB is the size of the disk. Absent, it is the
+                      class's.
+                    format: int32
+                    maximum: 16384
+                    minimum: 1
+                    type: integer
+                  images:
+                    description: images are pulled, with no credentials, before the
+                      VM counts as warm.
+                    items:
+                      maxLength: 512
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
+                  spot:
+                    description: spot chooses the market. Absent, the class does.
+                    type: boolean
+                  type:
+                    description: type is the machine type.
+                    maxLength: 63
+                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                    type: string
+                required:
+                - type
+                type: object
             required:
             - class
-            - pod
             type: object
             x-kubernetes-validations:
             - message: a cell serves one pod in its life
               rule: self == oldSelf
+            - message: must have either pod or warm
+              rule: has(self.pod) != has(self.warm)
           status:
             description: CellStatus is all that the node remembers of a VM.
             properties:
@@ -138,6 +176,10 @@ spec:
                 description: attempts counts the launches that were tried.
                 format: int32
                 type: integer
+              claimedBy:
+                description: claimedBy is the Cell that is taking a warm VM.
+                maxLength: 253
+                type: string
               cost:
                 description: cost is the launch's price for the VM's time. It lags
                   by up to 15 minutes, and is whole once there is an endTime.
@@ -214,12 +256,32 @@ spec:
                     description: priceEstimated says that the cloud gave no price,
                       so that it was reckoned from the type's size.
                     type: boolean
+                  size:
+                    description: size is the type's.
+                    properties:
+                      cpus:
+                        description: cpus counts vCPUs.
+                        format: int64
+                        type: integer
+                      gpus:
+                        description: gpus counts NVIDIA's.
+                        format: int64
+                        type: integer
+                      memoryMiB:
+                        description: memoryMiB is the nominal memory.
+                        format: int64
+                        type: integer
+                    required:
+                    - cpus
+                    - memoryMiB
+                    type: object
                   subnet:
                     description: subnet is the subnet in that zone.
                     maxLength: 256
                     type: string
                   time:
-                    description: time is when the request was first made.
+                    description: time is when the request was first made, or when
+                      the warm VM was claimed.
                     format: date-time
                     type: string
                   token:
@@ -246,6 +308,11 @@ spec:
                 - type
                 - zone
                 type: object
+              message:
+                description: message says why a pool's Cell is not warm. That of a
+                  pod's is on the pod.
+                maxLength: 1024
+                type: string
               reclaimTime:
                 description: reclaimTime is when the cloud will take a spot VM back.
                 format: date-time
@@ -256,9 +323,15 @@ spec:
                 - Pending
                 - Launching
                 - Booting
+                - Warm
                 - Running
                 - Unreachable
                 - Terminating
+                type: string
+              warmCell:
+                description: warmCell is the Cell that had the VM before, if it came
+                  from a pool. The VM still calls by that name.
+                maxLength: 253
                 type: string
             type: object
         required:

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/uplink"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+)
+
+// warmUp pulls the pool's images, and tells the node once a pod would have nothing to wait for.
+func (c *cell) warmUp(ctx context.Context) {
+	for _, image := range append([]string{c.welcome.PauseImage}, c.welcome.Warm.Images...) {
+		c.insist(ctx, "CellPullFailed", func() error {
+			if err := pull(ctx, image); err != nil {
+				return fmt.Errorf("pulling %s: %w", image, err)
+			}
+			return nil
+		})
+	}
+	select {
+	case <-c.api.Admitting():
+	case <-ctx.Done():
+	}
+	await(ctx, time.Second, func() bool {
+		err := uplink.Send(ctx, c.node, link.Report{Warm: true})
+		if err != nil {
+			klog.ErrorS(err, "Telling the node that the cell is warm")
+		}
+		return err == nil
+	})
+}
+
+// awaitPod returns once the cell has been given a pod, and has closed to it what the node says.
+func (c *cell) awaitPod(ctx context.Context, pod network.Pod) bool {
+	if c.welcome.Warm == nil {
+		return true
+	}
+	return await(ctx, startPoll, func() bool { return c.given.Load() != nil }) && c.insist(ctx, "CellSetUpFailed", func() error {
+		pod.Closed = c.given.Load().Closed
+		return pod.Route(ctx)
+	})
+}

@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// claim gives the pod's Cell the cheapest warm VM that fits, and reports whether there was one.
+//
+// The warm Cell is marked first, so no other pod takes it. The VM then joins the tenant, and only then does the pod's
+// Cell record it, which lets it see the pod. A claim that is cut short is not resumed: handOver ends that VM.
+func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (bool, error) {
+	assigner, able := api.(cloud.Assigner)
+	asked, err := request.Read(pod.Annotations, &pod.Spec)
+	if len(class.Spec.Warm) == 0 || !able || err != nil {
+		return false, nil
+	}
+	fitting, err := r.fitting(ctx, class, asked)
+	if err != nil {
+		return false, err
+	}
+	for _, warm := range fitting {
+		if _, taken := r.claiming.LoadOrStore(warm.Name, true); taken {
+			continue
+		}
+		took, err := r.take(ctx, assigner, cell, pod, warm.DeepCopy())
+		r.claiming.Delete(warm.Name)
+		switch {
+		case errors.As(err, new(fleet.OverBudget)):
+			// A smaller VM may be within the budget.
+			return false, nil
+		case took || err != nil:
+			return took, err
+		}
+	}
+	return false, nil
+}
+
+// fitting returns the warm Cells that would do, cheapest first. They are the cache's own.
+func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, asked request.Request) (fitting []*infrav1.Cell, _ error) {
+	cells, err := index.Cells(ctx, r.Client, class.Name)
+	for i := range cells {
+		warm := &cells[i]
+		if pool.Spare(warm) && warm.Status.State == infrav1.CellWarm && warm.Status.ReclaimTime == nil && r.Gateway.Session(warm.Name) != nil &&
+			warm.Labels[keys.CellPool] == pool.Revision(class, *warm.Spec.Warm) && asked.Accepts(&class.Spec, warm.Status.Launch) {
+			fitting = append(fitting, warm)
+		}
+	}
+	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(priceOf(a), priceOf(b)) })
+	return fitting, err
+}
+
+func priceOf(cell *infrav1.Cell) cloud.Price {
+	price, _ := cloud.ParsePrice(cell.Status.Launch.Price) // The API server has checked it.
+	return price
+}
+
+func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1.Cell, pod *corev1.Pod, warm *infrav1.Cell) (bool, error) {
+	// This writes nothing, and fails for a stale Cell, which may have a VM already.
+	if err := r.Client.Status().Update(ctx, cell); err != nil {
+		return false, err
+	}
+	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, priceOf(warm)); err != nil {
+		return false, err
+	}
+	warm.Status.ClaimedBy = cell.Name
+	err := r.Client.Status().Update(ctx, warm)
+	if err == nil {
+		callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
+		defer cancel()
+		to := cloud.Assignment{ID: warm.Status.Instance.ID, Subnet: warm.Status.Launch.Subnet, Cell: cell.Name, Tenant: cell.Spec.TenantID}
+		if err = api.Assign(callCtx, to); err != nil {
+			r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonLaunchFailed, action, "Cannot take a warm VM: %.900s", err.Error())
+			r.boots.Next(warm.Labels[keys.CellPool], time.Now())
+		}
+	}
+	if err != nil {
+		ctrl.LoggerFrom(ctx).V(1).Info("Passing over a warm cell", "warm", warm.Name, "reason", err)
+		r.Fleet.Release(cell.Name)
+		return false, nil
+	}
+	launch := *warm.Status.Launch
+	// The tenant pays from now on.
+	launch.Time = metav1.Now().Rfc3339Copy()
+	cell.Status = infrav1.CellStatus{
+		State: infrav1.CellRunning, Attempts: cell.Status.Attempts, Launch: &launch, Instance: warm.Status.Instance,
+		AgentKey: warm.Status.AgentKey, WarmCell: warm.Name,
+	}
+	if err := r.Client.Status().Update(ctx, cell); err != nil {
+		return false, err
+	}
+	r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonWarm, action, "Took a warm %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price)
+	return true, nil
+}
+
+// handOver removes a warm Cell that has been claimed: without its VM if the claimant has that, and otherwise with it.
+func (r *Reconciler) handOver(ctx context.Context, warm *infrav1.Cell) (time.Duration, error) {
+	if _, underWay := r.claiming.Load(warm.Name); underWay {
+		return r.Timing.Retry / 2, nil
+	}
+	var claimant infrav1.Cell
+	if err := r.Live.Get(ctx, client.ObjectKey{Name: warm.Status.ClaimedBy}, &claimant); client.IgnoreNotFound(err) != nil {
+		return 0, err
+	}
+	if claimant.Status.WarmCell == warm.Name && warm.Status.Launch != nil {
+		warm.Status = infrav1.CellStatus{
+			State: infrav1.CellTerminating, ClaimedBy: claimant.Name, Cost: cloud.Cost(warm, claimant.Status.Launch.Time.Time).Dollars(),
+		}
+		if err := r.Client.Status().Update(ctx, warm); err != nil {
+			return 0, err
+		}
+	}
+	return 0, r.end(ctx, warm)
+}
+
+// makeRoom ends a warm Cell for a pod that waits at the class's limits, unless one is on its way out already.
+func (r *Reconciler) makeRoom(ctx context.Context, class *infrav1.CellClass) error {
+	cells, err := index.Cells(ctx, r.Client, class.Name)
+	var spare *infrav1.Cell
+	for i := range cells {
+		switch cell := &cells[i]; {
+		case cell.Spec.Warm == nil || cell.Status.Launch == nil:
+		case cell.DeletionTimestamp != nil:
+			return nil
+		case pool.Spare(cell) && (spare == nil || spare.Status.State == infrav1.CellWarm):
+			spare = cell
+		}
+	}
+	if spare == nil {
+		return err
+	}
+	return r.end(ctx, spare.DeepCopy())
+}
