@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, long]
+  build-tags: [e2e, long, moto]
 linters:
   default: standard
   enable:

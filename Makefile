@@ -72,7 +72,7 @@ test-vm: bundle ## Boot a cell's real user data and bundle under QEMU. It is slo
 
 .PHONY: lint
 lint: bin/tools/golangci-lint ## Run go vet and golangci-lint on all code, tests included.
-	go vet -tags e2e,long ./...
+	go vet -tags e2e,long,moto ./...
 	GOLANGCI_LINT_CACHE='$(LINT_CACHE)' bin/tools/golangci-lint run
 
 .PHONY: verify-generated

@@ -10,8 +10,9 @@ AWS_PROVIDER_VERSION := 6.46.0
 TOFU := $(CURDIR)/bin/tools/tofu-$(TOFU_VERSION)-aws-$(AWS_PROVIDER_VERSION)
 
 .PHONY: test-moto
-test-moto: $(MOTO)/bin/moto_server ## Test the AWS code against moto.
+test-moto: $(MOTO)/bin/moto_server build ## Test the AWS code, and a cell's web identity, against moto.
 	MOTO_SERVER='$<' go test -tags e2e -count=1 -run '^TestMoto$$' ./cell/cloud/aws
+	MOTO_SERVER='$<' hack/e2e.sh -tags e2e,moto -run '^TestMoto'
 
 $(MOTO)/bin/moto_server:
 	$(CONDA_CREATE) '$(MOTO)' moto=$(MOTO_VERSION)
