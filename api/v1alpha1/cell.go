@@ -179,6 +179,10 @@ type CellLaunch struct {
 	// +optional
 	PriceEstimated bool `json:"priceEstimated,omitempty"`
 
+	// tunnel says that the node dials the VM, and carries its Service traffic.
+	// +optional
+	Tunnel bool `json:"tunnel,omitempty"`
+
 	// diskGiB is the least size of the disk.
 	// +required
 	DiskGiB int32 `json:"diskGiB"`
@@ -252,6 +256,9 @@ type Cell struct {
 	// +optional
 	Status CellStatus `json:"status,omitempty,omitzero"`
 }
+
+// Tunnelled reports whether the Cell has a launch with a tunnel.
+func (c *Cell) Tunnelled() bool { return c.Status.Launch != nil && c.Status.Launch.Tunnel }
 
 // CellList is a list of Cells.
 // +kubebuilder:object:root=true

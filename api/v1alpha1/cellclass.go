@@ -11,6 +11,7 @@ const DefaultCellClass = "default"
 // replaces the warm ones.
 // +kubebuilder:validation:XValidation:rule="has(self.aws) != has(self.gce)",message="must name a cloud: set aws or gce"
 // +kubebuilder:validation:XValidation:rule="has(self.aws) == has(oldSelf.aws)",message="the cloud cannot change, or running VMs would be lost; make another class"
+// +kubebuilder:validation:XValidation:rule="has(self.nodeAddress) != (has(self.tunnel) && self.tunnel)",message="must have either nodeAddress or tunnel: true"
 type CellClassSpec struct {
 	// aws launches the VMs in EC2.
 	// +optional
@@ -20,11 +21,16 @@ type CellClassSpec struct {
 	// +optional
 	GCE *GCECells `json:"gce,omitempty"`
 
-	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node.
-	// +required
+	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node. A class with a tunnel has none.
+	// +optional
 	// +kubebuilder:validation:MaxLength=260
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$`
-	NodeAddress string `json:"nodeAddress"`
+	NodeAddress string `json:"nodeAddress,omitempty"`
+
+	// tunnel is for a cluster that the VMs have no route to. The node dials each VM, at its public address if it has
+	// one, and Service traffic goes both ways through that connection.
+	// +optional
+	Tunnel bool `json:"tunnel,omitempty"`
 
 	// images are what the VMs boot, one for each architecture. The first serves pods that ask for none.
 	// +required

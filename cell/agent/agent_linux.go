@@ -50,7 +50,8 @@ type cell struct {
 	node    *uplink.Uplink
 	api     *facade.Facade
 	// local is shared with the kubelet and kube-proxy. It is not the one that the node knows.
-	local identity.Identity
+	local  identity.Identity
+	tunnel tunnel
 }
 
 // Run returns when the context ends. The pod's containers go on, and the next Run takes them over.
@@ -91,7 +92,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	group.Go(func() error {
-		c.node.Run(ctx, func(welcome link.Welcome) (http.Handler, error) {
+		return c.connect(ctx, func(welcome link.Welcome) (http.Handler, error) {
 			if err := remember(welcome); err != nil {
 				return nil, err
 			}
@@ -99,9 +100,11 @@ func Run(ctx context.Context, o Options) error {
 			mux := http.NewServeMux()
 			mux.Handle("PUT "+link.ViewPath, c.api.View(c.node.Captures(ctx)))
 			mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, c.kubeletProxy()))
+			if c.Tunnel {
+				return mux, c.serveTunnel(ctx, mux)
+			}
 			return mux, nil
 		})
-		return nil
 	})
 	return group.Wait()
 }

@@ -51,7 +51,9 @@ func (c *cell) run(ctx context.Context) error {
 			c.daemon(ctx, "kubelet", settings.KubeletArgs()).Run(ctx)
 		}
 	})
-	spawn(c.daemon(ctx, "kube-proxy", settings.KubeProxyArgs()).Run)
+	if !c.Tunnel {
+		spawn(c.daemon(ctx, "kube-proxy", settings.KubeProxyArgs()).Run)
+	}
 	spawn(func(ctx context.Context) {
 		if c.awaitPod(ctx, pod) {
 			c.release(ctx)
@@ -78,7 +80,7 @@ func (c *cell) release(ctx context.Context) {
 	case <-c.api.Admitting():
 	case <-ctx.Done():
 	}
-	if await(ctx, 2*startPoll, func() bool { return network.ServicesRouted(ctx) }) {
+	if await(ctx, 2*startPoll, func() bool { return c.servicesRouted(ctx) }) {
 		klog.InfoS("Services are routed")
 		c.api.Release()
 	}

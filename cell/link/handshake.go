@@ -35,16 +35,22 @@ type answer struct {
 // Dial connects a cell to the node. The certificate may be self-signed, as the node knows a cell by its key. Every
 // error is worth another try: the node may not yet know of the launch, or may be a standby.
 func Dial(ctx context.Context, address string, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 10 * time.Second}, Config: &tls.Config{
-		ServerName: ServerName, RootCAs: roots, Certificates: []tls.Certificate{own},
-		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
-	}}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, Welcome{}, err
 	}
+	return Greet(ctx, conn, roots, own, hello)
+}
+
+// Greet is Dial on a connection that either side has made: the cell is the TLS client, whoever dialled. It closes the
+// connection if it fails.
+func Greet(ctx context.Context, plain net.Conn, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
+	conn := tls.Client(plain, &tls.Config{
+		ServerName: ServerName, RootCAs: roots, Certificates: []tls.Certificate{own},
+		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
+	})
 	var reply answer
-	err = within(ctx, conn, func(context.Context) error {
+	err := within(ctx, conn, func(context.Context) (err error) {
 		if err := write(conn, hello); err != nil {
 			return err
 		}

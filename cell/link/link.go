@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -18,6 +19,9 @@ type Link struct {
 	session *yamux.Session
 	// Transport makes requests of the other side.
 	Transport *http.Transport
+	// tunnel says that it may carry flows, and flows counts those that this side has opened.
+	tunnel atomic.Bool
+	flows  atomic.Int32
 }
 
 func open(conn net.Conn, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*Link, error) {
@@ -45,8 +49,18 @@ const (
 
 // Serve answers the other side's requests, and returns when the link has ended.
 func (l *Link) Serve(handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Second, MaxHeaderBytes: maxHeader}
-	_ = server.Serve(bounded{l.session})
+	// Closing the server would not end the requests that have taken over their streams.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Second, MaxHeaderBytes: maxHeader,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	most := maxRequests
+	if l.tunnel.Load() {
+		most += 2 * MaxFlows
+	}
+	_ = server.Serve(bounded{l.session, most})
 	_ = server.Close()
 }
 
@@ -58,11 +72,14 @@ func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
 
 // bounded ends a session that has too many streams. Closing a stream would not do: it keeps its buffer until the other
 // side closes it too.
-type bounded struct{ *yamux.Session }
+type bounded struct {
+	*yamux.Session
+	most int
+}
 
 func (b bounded) Accept() (net.Conn, error) {
 	conn, err := b.Session.Accept()
-	if err == nil && b.NumStreams() > maxRequests {
+	if err == nil && b.NumStreams() > b.most {
 		return nil, net.ErrClosed
 	}
 	return conn, err

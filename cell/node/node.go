@@ -4,7 +4,9 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +22,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/doors"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
@@ -140,13 +143,18 @@ func start(ctx context.Context, mgr ctrl.Manager, o Options, nodeCA string) (*ga
 		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,
 	}
 	pools := &pool.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
+	ip, err := netip.ParseAddr(o.PodIP)
+	if err != nil {
+		return nil, fmt.Errorf("the node's own address: %w", err)
+	}
+	entries := &doors.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: cells.Events, Gateway: links, IP: ip}
 	// Budgets are read under a lock, which must not wait for a cache to fill.
-	_, err := mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
+	_, err = mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
 	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {
 		return nil, err
 	}
 	if !mgr.GetCache().WaitForCacheSync(ctx) {
 		return nil, ctx.Err()
 	}
-	return links, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes), pools.SetupWithManager(mgr))
+	return links, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes), pools.SetupWithManager(mgr), entries.SetupWithManager(ctx, mgr))
 }

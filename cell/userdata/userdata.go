@@ -11,6 +11,8 @@ type Agent struct {
 	Cloud       string `json:"cloud"`
 	Cell        string `json:"cell"`
 	NodeAddress string `json:"nodeAddress"`
+	// Tunnel has the agent wait for the node to call, in place of dialling NodeAddress.
+	Tunnel bool `json:"tunnel,omitempty"`
 	// NodeCA holds the PEM certificate that the node is verified with.
 	NodeCA string            `json:"nodeCA"`
 	Proxy  infrav1.CellProxy `json:"proxy,omitzero"`

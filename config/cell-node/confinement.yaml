@@ -10,6 +10,7 @@ spec:
     - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status]}
     - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [nodes, serviceaccounts/token]}
     - {operations: [UPDATE], apiGroups: [infrastructure.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedclusters/status]}
+    - {operations: [CREATE, UPDATE, DELETE], apiGroups: [discovery.k8s.io], apiVersions: [v1], resources: [endpointslices]}
   matchConditions:
   - name: cell-node
     expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-cell-node$')
@@ -30,6 +31,11 @@ spec:
       old.all(field, field in now) && now.all(field, field == 'cellCost' || field in old && old[field] == now[field])))
     reason: Forbidden
     message: the cell node may change only cellCost of a tenant's status
+  - expression: >-
+      request.resource.resource != 'endpointslices' || [dyn(object), dyn(oldObject)].all(slice, slice == null ||
+      slice.metadata.?labels[?'endpointslice.kubernetes.io/managed-by'].orValue('') == 'cell-node.nested.cluster.x-k8s.io')
+    reason: Forbidden
+    message: the cell node may write only the EndpointSlices that it manages
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -27,6 +27,8 @@ const (
 	CellIsolated = Prefix + "cell-isolated"
 	// CellPool labels a warm Cell with a digest of what its VM is made from.
 	CellPool = Prefix + "cell-pool"
+	// CellSliceManager is the managed-by label of the EndpointSlices that lead to tunnelled pods.
+	CellSliceManager = "cell-node.nested.cluster.x-k8s.io"
 	// Leader labels the replica that cells connect to.
 	Leader = Prefix + "leader"
 	// CellFinalizer keeps a Cell, and a CellClass, until their VMs are gone.

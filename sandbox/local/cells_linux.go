@@ -47,7 +47,7 @@ func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer 
 		return err
 	}
 	// The classes come last, or the node would make a CA of its own.
-	classes := []client.Object{class, configure.GCEClass(class)}
+	classes := []client.Object{class, configure.GCEClass(class), configure.TunnelClass(class)}
 	for _, o := range append(secrets, classes...) {
 		manifest, err := yaml.Marshal(o)
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -142,6 +143,9 @@ func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shar
 	// Another node's port is dialled as it is, and only that node knows that it leads back to the tenant.
 	if ports := nodePorts(own...); len(ports) > 0 {
 		b.egress = append(b.egress, reach.Grant{Addresses: cluster.Nodes, Ports: ports})
+	}
+	if s.Policy.Allows(infrav1.PlaceCell) || s.Policy.Allows(infrav1.PlaceBurst) {
+		b.egress = append(b.egress, reach.CellDoors())
 	}
 	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...), Ingress: reach.Ingress(b.ingress...)})
 	return b

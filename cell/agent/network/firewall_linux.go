@@ -52,15 +52,20 @@ func (p Pod) Route(ctx context.Context) error {
 		return err
 	}
 	for table, chain := range jumps {
-		common, rule := []string{"--wait", "--table", table}, []string{chain, "--jump", "NESTED-CELL"}
-		if run(ctx, "", "iptables", slices.Concat(common, []string{"--check"}, rule)...) == nil {
-			continue
-		}
-		if err := run(ctx, "", "iptables", slices.Concat(common, []string{"--append"}, rule)...); err != nil {
+		if err := jump(ctx, table, chain, "NESTED-CELL"); err != nil {
 			return err
 		}
 	}
 	return enable("ip_forward")
+}
+
+// jump has one chain end in another, once.
+func jump(ctx context.Context, table, from, to string) error {
+	common, rule := []string{"--wait", "--table", table}, []string{from, "--jump", to}
+	if run(ctx, "", "iptables", slices.Concat(common, []string{"--check"}, rule)...) == nil {
+		return nil
+	}
+	return run(ctx, "", "iptables", slices.Concat(common, []string{"--append"}, rule)...)
 }
 
 // masquerading returns the rules by which the pod calls from the VM's first address.

@@ -33,7 +33,8 @@ type Uplink struct {
 	roots *x509.CertPool
 	own   tls.Certificate
 	proof func(context.Context) ([]byte, error)
-	// proven is the last proof. Only Run uses it.
+	// proving guards the last proof.
+	proving  sync.Mutex
 	proven   []byte
 	provenAt time.Time
 
@@ -75,28 +76,42 @@ func (u *Uplink) connect(ctx context.Context, welcomed func(link.Welcome) (http.
 	if err != nil {
 		return 0, errors.Join(err, unproven)
 	}
-	defer l.Close()
-	defer context.AfterFunc(ctx, l.Close)()
-	klog.InfoS("Connected to the node", "address", u.cell.NodeAddress)
-	u.mu.Lock()
-	close(u.replaced)
-	u.current, u.replaced = l, make(chan struct{})
-	u.mu.Unlock()
-	handler, err := welcomed(welcome)
-	if err != nil {
-		return 0, err
-	}
 	began := time.Now()
-	l.Serve(handler)
-	if welcome.Warm != nil {
+	err = u.serve(ctx, l, welcome, welcomed)
+	if welcome.Warm != nil && errors.Is(err, errEnded) {
 		// The node ends this link when it has a pod, which then waits for the next.
 		began = began.Add(-steady)
 	}
-	return time.Since(began), errors.New("the link ended")
+	return time.Since(began), err
+}
+
+var errEnded = errors.New("the link ended")
+
+// serve makes a link the present one, until it ends.
+func (u *Uplink) serve(ctx context.Context, l *link.Link, welcome link.Welcome, welcomed func(link.Welcome) (http.Handler, error)) error {
+	defer l.Close()
+	defer context.AfterFunc(ctx, l.Close)()
+	klog.InfoS("Connected to the node")
+	u.mu.Lock()
+	close(u.replaced)
+	earlier := u.current
+	u.current, u.replaced = l, make(chan struct{})
+	u.mu.Unlock()
+	if earlier != nil {
+		earlier.Close()
+	}
+	handler, err := welcomed(welcome)
+	if err != nil {
+		return err
+	}
+	l.Serve(handler)
+	return errEnded
 }
 
 // hello comes with an error if it has no proof. An enrolled key needs none, so the cell calls all the same.
 func (u *Uplink) hello(ctx context.Context) (link.Hello, error) {
+	u.proving.Lock()
+	defer u.proving.Unlock()
 	var err error
 	if u.proven == nil || time.Since(u.provenAt) > proofLife {
 		u.proven, err = u.proof(ctx)
@@ -114,15 +129,23 @@ func (u *Uplink) Reset() {
 
 // RoundTrip implements http.RoundTripper.
 func (u *Uplink) RoundTrip(r *http.Request) (*http.Response, error) {
+	l, err := u.await(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	return l.Transport.RoundTrip(r)
+}
+
+func (u *Uplink) await(ctx context.Context) (*link.Link, error) {
 	for {
 		l, replaced := u.link()
 		if l != nil {
-			return l.Transport.RoundTrip(r)
+			return l, nil
 		}
 		select {
 		case <-replaced:
-		case <-r.Context().Done():
-			return nil, fmt.Errorf("no link to the node: %w", r.Context().Err())
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no link to the node: %w", ctx.Err())
 		}
 	}
 }

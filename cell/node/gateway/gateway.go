@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,15 +37,18 @@ type Gateway struct {
 	mu       sync.Mutex
 	sessions map[string]*Session
 	records  map[string]*record
+	// uncalled has the names of Cells that may need dialling.
+	uncalled workqueue.TypedInterface[string]
 }
 
-// Serve answers cells until the context ends.
+// Serve answers cells, and dials those with a tunnel, until the context ends.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate func() (tls.Certificate, error)) error {
 	var all sync.WaitGroup
 	defer all.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	all.Go(func() { g.callCells(ctx, certificate) })
 	var handshakes lobby
 	for {
 		conn, err := listener.Accept()
@@ -108,8 +112,14 @@ func (g *Gateway) locked(do func()) {
 	defer g.mu.Unlock()
 	if g.sessions == nil {
 		g.sessions, g.records = map[string]*Session{}, map[string]*record{}
+		g.uncalled = workqueue.NewTyped[string]()
 	}
 	do()
+}
+
+func (g *Gateway) toCall() (queue workqueue.TypedInterface[string]) {
+	g.locked(func() { queue = g.uncalled })
+	return queue
 }
 
 // Session returns a cell's, or nil if it is not connected.

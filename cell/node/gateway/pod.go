@@ -27,7 +27,7 @@ func (s *Session) getPod(ctx context.Context, _ []byte) (runtime.Object, error) 
 	if err != nil {
 		return nil, err
 	}
-	return shown(pod), nil
+	return s.show(pod), nil
 }
 
 func (s *Session) deletePod(ctx context.Context, _ []byte) (runtime.Object, error) {
@@ -38,7 +38,7 @@ func (s *Session) deletePod(ctx context.Context, _ []byte) (runtime.Object, erro
 	if pod.DeletionTimestamp == nil {
 		return nil, forbidden("a cell may only complete the deletion of its pod")
 	}
-	return shown(pod), s.gateway.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+	return s.show(pod), s.gateway.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 }
 
 // patchStatus applies the patch here, so that only its effect on the status reaches the API server.
@@ -49,7 +49,7 @@ func (s *Session) patchStatus(ctx context.Context, patch []byte) (reply runtime.
 			return err
 		}
 		changed := pod.DeepCopy()
-		if changed.Status, err = patched(pod.Status, patch); err != nil {
+		if changed.Status, err = patched(s.show(pod).Status, patch); err != nil {
 			return apierrors.NewBadRequest(err.Error())
 		}
 		if err := s.checkStatus(pod, changed); err != nil {
@@ -64,7 +64,7 @@ func (s *Session) patchStatus(ctx context.Context, patch []byte) (reply runtime.
 			}
 			err = s.gateway.Client.Status().Patch(ctx, changed, client.MergeFromWithOptions(pod, client.MergeFromWithOptimisticLock{}))
 		}
-		reply = shown(changed)
+		reply = s.show(changed)
 		return err
 	})
 	return reply, err

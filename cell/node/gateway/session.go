@@ -34,6 +34,11 @@ type Session struct {
 	// topics are the changes that may alter the cell's view, and stale says that there has been one.
 	topics atomic.Pointer[sets.Set[string]]
 	stale  chan struct{}
+
+	tunnelled bool
+	routes    atomic.Pointer[routes]
+	// routed is what the cell was last told of those, if that is known. Only serve uses it.
+	routed *[]link.Target
 }
 
 func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
@@ -41,6 +46,10 @@ func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
 		record: g.record(cell.Name), stale: make(chan struct{}, 1),
 	}
+	if s.tunnelled = cell.Tunnelled(); s.tunnelled {
+		opened.CarryFlows()
+	}
+	s.routes.Store(&routes{})
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s
 }

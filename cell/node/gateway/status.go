@@ -42,10 +42,7 @@ func (s *Session) checkStatus(before, pod *corev1.Pod) error {
 	if podspec.Finished(before) && pod.Status.Phase != before.Status.Phase {
 		return forbidden("status.phase: the pod has finished")
 	}
-	own := s.instance.PodIP
-	if pod.Spec.HostNetwork {
-		own = s.instance.HostIP
-	}
+	own := s.podIP(pod.Spec.HostNetwork)
 	other := func(want string) func(string) bool { return func(ip string) bool { return ip != "" && ip != want } }
 	status := &pod.Status
 	if other(own)(status.PodIP) || slices.ContainsFunc(status.PodIPs, func(ip corev1.PodIP) bool { return other(own)(ip.IP) }) {
@@ -59,8 +56,11 @@ func (s *Session) checkStatus(before, pod *corev1.Pod) error {
 }
 
 // showAddress gives an isolated pod its address before its containers start, as its tenant's pods admit it by that.
+// A tunnelled pod's is of no use to them.
 func (s *Session) showAddress(pod *corev1.Pod) {
-	if metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) && pod.Status.PodIP == "" && !pod.Spec.HostNetwork && !podspec.Finished(pod) {
+	if s.tunnelled {
+		pod.Status.PodIP, pod.Status.PodIPs = "", nil
+	} else if metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) && pod.Status.PodIP == "" && !pod.Spec.HostNetwork && !podspec.Finished(pod) {
 		pod.Status.PodIP, pod.Status.PodIPs = s.instance.PodIP, []corev1.PodIP{{IP: s.instance.PodIP}}
 	}
 }

@@ -31,6 +31,7 @@ type draft struct {
 	link.Update
 	before, after versions
 	changed       bool
+	routes        routes
 }
 
 // push sends what differs from the given view, and returns the view that the cell then has.
@@ -41,7 +42,7 @@ func (s *Session) push(ctx context.Context, before versions) (versions, error) {
 	if pod == nil {
 		return before, err
 	}
-	d := &draft{Update: link.Update{Whole: before == nil}, before: before, after: versions{}}
+	d := &draft{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, routes: routes{}}
 	if err := s.fill(ctx, d, pod); err != nil {
 		return before, err
 	}
@@ -50,22 +51,31 @@ func (s *Session) push(ctx context.Context, before versions) (versions, error) {
 			d.Gone, d.changed = append(d.Gone, ref), true
 		}
 	}
-	if !d.changed {
-		return before, nil
+	if d.changed {
+		if err := put(ctx, s, link.ViewPath, d.Update); err != nil {
+			return nil, err
+		}
 	}
-	content, err := json.Marshal(d.Update)
-	if err != nil {
-		return before, err
+	if s.tunnelled {
+		err = s.route(ctx, d.routes)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, link.URL+link.ViewPath, bytes.NewReader(content))
+	return d.after, err
+}
+
+func put[T link.Update | []link.Target](ctx context.Context, s *Session, path string, message T) error {
+	content, err := json.Marshal(message)
 	if err != nil {
-		return before, err
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, link.URL+path, bytes.NewReader(content))
+	if err != nil {
+		return err
 	}
 	body, err := s.do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return d.after, body.Close()
+	return body.Close()
 }
 
 // add puts an object in the view, and reports whether it has to be sent.
@@ -96,7 +106,7 @@ func (s *Session) fill(ctx context.Context, d *draft, pod *corev1.Pod) error {
 	s.topics.Store(&topics)
 
 	if d.add("pods", pod) {
-		d.Pod = shown(pod)
+		d.Pod = s.show(pod)
 	}
 	var err error
 	if d.Secrets, err = readData[corev1.Secret](ctx, s, d, podspec.Secret, data[podspec.Secret]); err != nil {
@@ -169,6 +179,9 @@ func (s *Session) addServices(ctx context.Context, d *draft, topic string) error
 		endpoints, err := index.Slices(ctx, s.gateway.Client, &service)
 		if err != nil {
 			return err
+		}
+		if s.tunnelled {
+			d.routes.add(&service, endpoints)
 		}
 		for _, slice := range endpoints {
 			if d.add("endpointslices", &slice) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
@@ -21,7 +22,13 @@ func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 		return func(obj client.Object) []string { return []string{dataTopic(kind, client.ObjectKeyFromObject(obj))} }
 	}
 	for kind, topics := range map[client.Object]func(client.Object) []string{
-		&corev1.Pod{}:                 func(pod client.Object) []string { return []string{string(pod.GetUID())} },
+		&corev1.Pod{}: func(pod client.Object) []string { return []string{string(pod.GetUID())} },
+		&infrav1.Cell{}: func(cell client.Object) []string {
+			if addressOf(cell.(*infrav1.Cell)) != "" {
+				g.toCall().Add(cell.GetName())
+			}
+			return nil
+		},
 		index.Stub(podspec.Secret):    data(podspec.Secret),
 		index.Stub(podspec.ConfigMap): data(podspec.ConfigMap),
 		&corev1.Service{}:             func(service client.Object) []string { return index.ServiceTopics(service.(*corev1.Service)) },
@@ -57,6 +64,9 @@ func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 func dataTopic(kind string, key client.ObjectKey) string { return kind + ":" + key.String() }
 
 func (g *Gateway) wake(topics []string) {
+	if len(topics) == 0 {
+		return
+	}
 	g.locked(func() {
 		for _, session := range g.sessions {
 			if slices.ContainsFunc(topics, session.topics.Load().Has) {

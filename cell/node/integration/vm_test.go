@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +41,8 @@ type vm struct {
 	phase   atomic.Value
 	changed chan struct{}
 	kubelet *http.ServeMux
+	// targets are those that its tunnel was last said to have.
+	targets atomic.Pointer[[]link.Target]
 	// pulled has the images that it was told to pull while it was warm.
 	pulled atomic.Pointer[[]string]
 
@@ -70,11 +74,29 @@ func newKey() (tls.Certificate, error) {
 func (v *vm) dial(ctx context.Context, key tls.Certificate, hello link.Hello) (*link.Link, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(v.agent.NodeCA))
-	opened, welcome, err := link.Dial(ctx, v.agent.NodeAddress, roots, key, hello)
+	conn, err := v.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opened, welcome, err := link.Greet(ctx, conn, roots, key, hello)
 	if welcome.Warm != nil {
 		go v.warmUp(ctx, opened, welcome.Warm.Images)
 	}
 	return opened, err
+}
+
+// connect makes the connection, or with a tunnel waits for the node to.
+func (v *vm) connect(ctx context.Context) (net.Conn, error) {
+	if !v.agent.Tunnel {
+		return (&net.Dialer{}).DialContext(ctx, "tcp", v.agent.NodeAddress)
+	}
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(v.HostIP, link.TunnelPort).String())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = listener.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	return listener.Accept()
 }
 
 // missingImage is one that no VM can pull.
@@ -98,6 +120,12 @@ func (v *vm) run(ctx context.Context) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("PUT "+link.ViewPath, v.update)
 	mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, v.kubelet))
+	mux.HandleFunc("PUT "+link.RoutesPath, func(_ http.ResponseWriter, r *http.Request) {
+		var targets []link.Target
+		if json.NewDecoder(r.Body).Decode(&targets) == nil {
+			v.targets.Store(&targets)
+		}
+	})
 	go v.playKubelet(ctx)
 	for ; ctx.Err() == nil; time.Sleep(100*time.Millisecond + rand.N(400*time.Millisecond)) {
 		if v.cut.Load() {

@@ -136,7 +136,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
 		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
 		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
-		Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
+		Tunnel: class.Spec.Tunnel, Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
 	}
 	return r.Client.Status().Update(ctx, cell)
 }
@@ -172,7 +172,7 @@ func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud
 	if !ok {
 		return launch, fmt.Errorf("%w: the class has no image for %s", cloud.ErrRefused, launch.Architecture)
 	}
-	agent := userdata.Agent{Cloud: class.Spec.Cloud(), Cell: cell.Name, NodeAddress: class.Spec.NodeAddress, NodeCA: r.NodeCA, Proxy: class.Spec.Proxy}
+	agent := userdata.Agent{Cloud: class.Spec.Cloud(), Cell: cell.Name, NodeAddress: class.Spec.NodeAddress, Tunnel: launch.Tunnel, NodeCA: r.NodeCA, Proxy: class.Spec.Proxy}
 	content, err := userdata.Render(agent, image, class.Spec.CloudInit)
 	if err != nil {
 		return launch, fmt.Errorf("%w: %w", cloud.ErrRefused, err)

@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
@@ -78,7 +79,11 @@ func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *i
 	} else if left > 0 {
 		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price))
 	}
-	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("The VM did not reach the cell node within %d seconds.", class.Spec.BootTimeoutSeconds))
+	what := "The VM did not reach the cell node"
+	if cell.Tunnelled() {
+		what = fmt.Sprint("The VM did not answer the cell node at port ", link.TunnelPort)
+	}
+	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("%s within %d seconds.", what, class.Spec.BootTimeoutSeconds))
 }
 
 // giveUp ends a cell whose VM is of no use. A pod that it never saw gets another, after a pause.

@@ -340,7 +340,7 @@ spec:
                 type: object
               nodeAddress:
                 description: nodeAddress is the HOST:PORT at which a VM reaches the
-                  Service nested-cell-node.
+                  Service nested-cell-node. A class with a tunnel has none.
                 maxLength: 260
                 pattern: ^([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$
                 type: string
@@ -411,6 +411,11 @@ spec:
                 x-kubernetes-validations:
                 - message: keys under nested.cluster.x-k8s.io/ are reserved
                   rule: self.all(k, !k.startsWith('nested.cluster.x-k8s.io/'))
+              tunnel:
+                description: |-
+                  tunnel is for a cluster that the VMs have no route to. The node dials each VM, at its public address if it has
+                  one, and Service traffic goes both ways through that connection.
+                type: boolean
               types:
                 description: types are the machine types that may be launched. Absent,
                   all may.
@@ -469,7 +474,6 @@ spec:
                 x-kubernetes-list-type: atomic
             required:
             - images
-            - nodeAddress
             type: object
             x-kubernetes-validations:
             - message: 'must name a cloud: set aws or gce'
@@ -477,6 +481,8 @@ spec:
             - message: the cloud cannot change, or running VMs would be lost; make
                 another class
               rule: has(self.aws) == has(oldSelf.aws)
+            - message: 'must have either nodeAddress or tunnel: true'
+              rule: has(self.nodeAddress) != (has(self.tunnel) && self.tunnel)
           status:
             description: CellClassStatus reports whether the class can launch VMs.
             properties:

@@ -289,6 +289,10 @@ spec:
                       the VM.
                     maxLength: 64
                     type: string
+                  tunnel:
+                    description: tunnel says that the node dials the VM, and carries
+                      its Service traffic.
+                    type: boolean
                   type:
                     description: type is the machine type.
                     maxLength: 64

@@ -1,0 +1,131 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// TunnelPort is where a cell listens if the node is the one that dials.
+	TunnelPort = 10270
+	// TunnelPath is served by both sides of such a link, with Outlet.
+	TunnelPath = "/tunnel"
+	// RoutesPath takes PUT, in the cell, with all the Targets that the node will connect it to.
+	RoutesPath = "/routes"
+
+	// MaxFlows is how many connections and UDP flows each side may have open through a link.
+	MaxFlows    = 384
+	dialTimeout = 10 * time.Second
+)
+
+// Target is where a flow is to go.
+type Target struct {
+	// Network is tcp or udp.
+	Network string         `json:"network"`
+	Address netip.AddrPort `json:"address"`
+}
+
+// ErrNotAllowed is what an Outlet's dial returns for a target that the other side may not have.
+var ErrNotAllowed = errors.New("the tunnel does not lead there")
+
+// CarryFlows makes room for each side's flows beside its requests.
+func (l *Link) CarryFlows() { l.tunnel.Store(true) }
+
+// Tunnel has the other side dial the target. The Flow is to be relayed or closed.
+func (l *Link) Tunnel(ctx context.Context, to Target) (*Flow, error) {
+	if l.flows.Add(1) > MaxFlows {
+		l.flows.Add(-1)
+		return nil, fmt.Errorf("the tunnel has %d flows already", MaxFlows)
+	}
+	stream, err := l.session.Open()
+	if err != nil {
+		l.flows.Add(-1)
+		return nil, err
+	}
+	flow := &Flow{stream: stream, ended: l.Done(), close: sync.OnceFunc(func() { hangUp(stream); l.flows.Add(-1) })}
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, flow.close)
+	if err = flow.ask(to); !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		flow.close()
+		return nil, err
+	}
+	return flow, nil
+}
+
+// hangUp also ends a read, which closing a stream alone does not.
+func hangUp(stream net.Conn) {
+	_ = stream.SetDeadline(time.Now())
+	_ = stream.Close()
+}
+
+func (f *Flow) ask(to Target) error {
+	query := url.Values{"network": {to.Network}, "address": {to.Address.String()}}
+	request, err := http.NewRequest(http.MethodPost, URL+TunnelPath+"?"+query.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	// The other side hangs up after a refusal.
+	request.Close = true
+	if err := request.Write(f.stream); err != nil {
+		return err
+	}
+	limited := &io.LimitedReader{R: f.stream, N: maxHeader}
+	head := bufio.NewReader(limited)
+	response, err := http.ReadResponse(head, request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
+		return fmt.Errorf("%s %s: %s", to.Network, to.Address, strings.TrimSpace(string(reason)))
+	}
+	limited.N = 0
+	f.reader = io.MultiReader(head, f.stream)
+	return nil
+}
+
+// Outlet is the handler of TunnelPath. dial decides what each target means.
+func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		address, err := netip.ParseAddrPort(query.Get("address"))
+		to := Target{query.Get("network"), address}
+		if err != nil || to.Network != "tcp" && to.Network != "udp" {
+			http.Error(w, "a target is tcp or udp, and an address with a port", http.StatusBadRequest)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), dialTimeout)
+		defer cancel()
+		conn, err := dial(ctx, to)
+		if errors.Is(err, ErrNotAllowed) {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		} else if err != nil {
+			http.Error(w, "nothing answers there", http.StatusBadGateway)
+			return
+		}
+		stream, buffered, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			_ = conn.Close()
+			return
+		}
+		// If this fails, so does the relay.
+		_, _ = io.WriteString(stream, "HTTP/1.1 101 Switching Protocols\r\n\r\n")
+		(&Flow{stream: stream, reader: buffered, ended: r.Context().Done(), close: func() { hangUp(stream) }}).Relay(conn)
+	})
+}

@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// routes are all that a cell's tunnel leads to: for each target, the endpoints that the node may dial.
+type routes map[link.Target][]netip.AddrPort
+
+// add takes a Service of the cell's view.
+func (r routes) add(service *corev1.Service, all []discoveryv1.EndpointSlice) {
+	for _, port := range service.Spec.Ports {
+		if port.Protocol == corev1.ProtocolSCTP {
+			continue
+		}
+		network := strings.ToLower(string(port.Protocol))
+		ready, draining := endpoints(service, all, port.Name)
+		if len(ready) == 0 {
+			ready = draining
+		}
+		for _, text := range service.Spec.ClusterIPs {
+			if address, err := netip.ParseAddr(text); err == nil && address.Is4() {
+				r[link.Target{Network: network, Address: netip.AddrPortFrom(address, uint16(port.Port))}] = ready
+			}
+		}
+		if service.Spec.ClusterIP == corev1.ClusterIPNone {
+			for _, endpoint := range ready {
+				r[link.Target{Network: network, Address: endpoint}] = []netip.AddrPort{endpoint}
+			}
+		}
+	}
+}
+
+func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portName string) (ready, draining []netip.AddrPort) {
+	for _, slice := range all {
+		// The node is let into every tenant, so a tenant may not name the addresses that it dials.
+		made := slice.Labels[discoveryv1.LabelManagedBy]
+		if service.Labels[keys.Tenant] != "" && made != "endpointslice-controller.k8s.io" && made != keys.CellSliceManager {
+			continue
+		}
+		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == portName && p.Port != nil })
+		for _, endpoint := range slice.Endpoints {
+			address, err := netip.ParseAddr(endpoint.Addresses[0])
+			if i < 0 || err != nil || !address.Is4() {
+				continue
+			}
+			if at := netip.AddrPortFrom(address, uint16(*slice.Ports[i].Port)); ptr.Deref(endpoint.Conditions.Ready, true) {
+				ready = append(ready, at)
+			} else if ptr.Deref(endpoint.Conditions.Serving, false) {
+				draining = append(draining, at)
+			}
+		}
+	}
+	return ready, draining
+}
+
+func (r routes) targets() []link.Target {
+	return slices.SortedFunc(maps.Keys(r), func(a, b link.Target) int {
+		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Network, b.Network))
+	})
+}

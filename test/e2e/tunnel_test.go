@@ -1,0 +1,108 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
+)
+
+func (s *space) switchFar(method string) {
+	s.THelper()
+	request, err := http.NewRequest(method, "http://"+topology.CloudControl.String()+topology.FarPath, nil)
+	s.Expect(err).NotTo(HaveOccurred())
+	response, err := http.DefaultClient.Do(request)
+	s.Expect(response, err).To(HaveHTTPStatus(http.StatusOK))
+	s.Expect(response.Body.Close()).To(Succeed())
+}
+
+func (s *space) hostname(from, to string) func() (string, error) {
+	return s.sh(from, curl+"http://"+to+"."+s.namespace+"/hostname")
+}
+
+// unanswered is a script that prints the URLs that answer, of those that it tries at once.
+func unanswered(urls ...string) (script string) {
+	for _, url := range urls {
+		script += fmt.Sprintf("(curl -ks --max-time 4 -o /dev/null %s && echo %[1]s) & ", url)
+	}
+	return script + "wait"
+}
+
+func TestAPrivateClustersCellCallsAndIsCalledThroughItsTunnel(t *testing.T) {
+	t.Parallel()
+	red, blue := sharedTenants(t)
+	s, other := newSpace(t, red), newSpace(t, blue)
+	far, near, neighbour := s.classPod("tunnel", "far", agnhost, "/agnhost netexec --udp-port 8081"), s.pod("near", agnhost, webServer), other.pod("neighbour", agnhost, webServer)
+	far.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "echo", ContainerPort: 8081, Protocol: corev1.ProtocolUDP}}
+	s.serve(far)
+	s.serve(near)
+	other.serve(neighbour)
+	s.create(&corev1.Service{ObjectMeta: s.named("echo"), Spec: corev1.ServiceSpec{
+		Selector: far.Labels, Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 7, TargetPort: intstr.FromString("echo")}},
+	}})
+	for _, from := range []string{"far", "near"} {
+		for _, to := range []string{"far", "near"} {
+			s.Eventually(s.hostname(from, to)).Should(Equal(to), "from %s", from)
+		}
+	}
+	s.Eventually(s.sh("near", "echo hostname | nc -u -w 1 echo."+s.namespace+" 7")).Should(Equal("far"))
+	s.Expect(s.sh("far", "cd /var/run/secrets/kubernetes.io/serviceaccount && "+curl+
+		`--cacert ca.crt --header "Authorization: Bearer $(cat token)" https://kubernetes.default/api/v1/pods`)()).
+		To(ContainSubstring("system:serviceaccount:" + s.namespace + ":default"))
+
+	t.Log("there is no other way in or out, and a neighbour has no way through")
+	other.awaitReady(neighbour)
+	s.awaitReady(near)
+	theirs := &corev1.Service{ObjectMeta: other.named("neighbour")}
+	s.Eventually(read(s.ctx, other, theirs)).ShouldNot(BeNil())
+	s.Expect(s.sh("far", unanswered("http://"+near.Status.PodIP+":8080", "http://"+neighbour.Status.PodIP+":8080", "http://"+theirs.Spec.ClusterIP,
+		"https://"+topology.KubernetesService.String(), "https://"+topology.APIServer.String()))()).To(BeEmpty())
+	var doors discoveryv1.EndpointSliceList
+	s.Expect(super.List(s.ctx, &doors, client.InNamespace(s.below("far").Namespace),
+		client.MatchingLabels{discoveryv1.LabelServiceName: "far", discoveryv1.LabelManagedBy: keys.CellSliceManager})).To(Succeed())
+	s.Expect(doors.Items).To(HaveLen(1))
+	door := fmt.Sprintf("http://%s:%d", doors.Items[0].Endpoints[0].Addresses[0], *doors.Items[0].Ports[0].Port)
+	s.Expect(s.sh("near", unanswered(door, "http://"+s.cellOf("far").Status.Instance.PodIP+":8080"))()).To(Equal(door + "\n"))
+	s.Expect(other.sh("neighbour", unanswered(door))()).To(BeEmpty())
+
+	s.Expect(s.Delete(s.ctx, far)).To(Succeed())
+	s.Eventually(func() error { _, err := read(s.ctx, super, &doors.Items[0])(); return err }).Should(MatchError(ContainSubstring("not found")))
+}
+
+// It is not parallel, as it takes the cell node from all.
+func TestATunnelComesBackAndRestartsNothing(t *testing.T) {
+	red, _ := sharedTenants(t)
+	s := newSpace(t, red)
+	far := s.classPod("tunnel", "far", agnhost, webServer)
+	s.serve(far)
+	s.serve(s.pod("near", agnhost, webServer))
+	bothWays := func() {
+		s.THelper()
+		s.Eventually(s.hostname("near", "far")).Should(Equal("far"))
+		s.Eventually(s.hostname("far", "near")).Should(Equal("near"))
+	}
+	bothWays()
+	s.awaitReady(far)
+	container := far.Status.ContainerStatuses[0].ContainerID
+
+	// The next leader dials into the break, and the cell still holds the link of the last.
+	s.switchFar(http.MethodDelete)
+	defer s.switchFar(http.MethodPut)
+	s.Expect(super.kubectl(s.ctx, "delete", "pod", "-n", providerNamespace, "-l", keys.Leader+"="+names.CellNode)).To(ContainSubstring("deleted"))
+	s.Expect(s.hostname("near", "far")()).Error().To(HaveOccurred())
+	s.switchFar(http.MethodPut)
+	bothWays()
+	s.Expect(read(s.ctx, s, far)()).To(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", container))))
+	s.Expect(vmsOf(s.cellOf("far").Name)()).To(HaveLen(1))
+}
