@@ -38,4 +38,4 @@ test-cell-faults: ## Run 500 pods in each local cloud under faults. Half as many
 bench-cells: build ## Measure a thousand idle cells, and a cell's cold and warm start.
 	go test -run '^$$' -bench IdleCells -benchtime 1x -timeout 40m ./cell/node/integration
 	hack/e2e.sh -run '^$$' -bench CellColdStart -benchtime 10x
-	hack/e2e.sh -run '^$$' -bench CellWarmStart -benchtime 21x
+	hack/e2e.sh -run '^$$' -bench CellWarmStart -benchtime 9x

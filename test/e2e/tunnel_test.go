@@ -8,8 +8,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,8 +33,8 @@ func (s *space) hostname(from, to string) func() (string, error) {
 	return s.sh(from, curl+"http://"+to+"."+s.namespace+"/hostname")
 }
 
-// unanswered is a script that prints the URLs that answer, of those that it tries at once.
-func unanswered(urls ...string) (script string) {
+// answering is a script that prints the URLs that answer, of those that it tries at once.
+func answering(urls ...string) (script string) {
 	for _, url := range urls {
 		script += fmt.Sprintf("(curl -ks --max-time 4 -o /dev/null %s && echo %[1]s) & ", url)
 	}
@@ -61,20 +63,36 @@ func TestAPrivateClustersCellCallsAndIsCalledThroughItsTunnel(t *testing.T) {
 		`--cacert ca.crt --header "Authorization: Bearer $(cat token)" https://kubernetes.default/api/v1/pods`)()).
 		To(ContainSubstring("system:serviceaccount:" + s.namespace + ":default"))
 
+	t.Log("the tenant's API server reaches the pod, which has no TLS to answer it with")
+	hook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Webhooks: []admissionv1.ValidatingWebhook{{
+		Name: "far.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
+		ClientConfig:   admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: s.namespace, Name: "far", Port: new(int32(80))}},
+		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"hook": s.namespace}},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+		}},
+	}}}
+	s.create(hook)
+	checked := &corev1.ConfigMap{ObjectMeta: s.named("checked")}
+	checked.Labels = hook.Webhooks[0].ObjectSelector.MatchLabels
+	s.Eventually(func() error { return s.Create(s.ctx, checked.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("server gave HTTP response")))
+	s.Expect(s.Delete(s.ctx, hook)).To(Succeed())
+
 	t.Log("there is no other way in or out, and a neighbour has no way through")
 	other.awaitReady(neighbour)
 	s.awaitReady(near)
 	theirs := &corev1.Service{ObjectMeta: other.named("neighbour")}
 	s.Eventually(read(s.ctx, other, theirs)).ShouldNot(BeNil())
-	s.Expect(s.sh("far", unanswered("http://"+near.Status.PodIP+":8080", "http://"+neighbour.Status.PodIP+":8080", "http://"+theirs.Spec.ClusterIP,
+	s.Expect(s.sh("far", answering("http://"+near.Status.PodIP+":8080", "http://"+neighbour.Status.PodIP+":8080", "http://"+theirs.Spec.ClusterIP,
 		"https://"+topology.KubernetesService.String(), "https://"+topology.APIServer.String()))()).To(BeEmpty())
 	var doors discoveryv1.EndpointSliceList
 	s.Expect(super.List(s.ctx, &doors, client.InNamespace(s.below("far").Namespace),
 		client.MatchingLabels{discoveryv1.LabelServiceName: "far", discoveryv1.LabelManagedBy: keys.CellSliceManager})).To(Succeed())
 	s.Expect(doors.Items).To(HaveLen(1))
 	door := fmt.Sprintf("http://%s:%d", doors.Items[0].Endpoints[0].Addresses[0], *doors.Items[0].Ports[0].Port)
-	s.Expect(s.sh("near", unanswered(door, "http://"+s.cellOf("far").Status.Instance.PodIP+":8080"))()).To(Equal(door + "\n"))
-	s.Expect(other.sh("neighbour", unanswered(door))()).To(BeEmpty())
+	s.Expect(s.sh("near", answering(door, "http://"+s.cellOf("far").Status.Instance.PodIP+":8080"))()).To(Equal(door + "\n"))
+	s.Expect(other.sh("neighbour", answering(door))()).To(BeEmpty())
 
 	s.Expect(s.Delete(s.ctx, far)).To(Succeed())
 	s.Eventually(func() error { _, err := read(s.ctx, super, &doors.Items[0])(); return err }).Should(MatchError(ContainSubstring("not found")))
