@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, long, moto]
+  build-tags: [e2e, long, moto, targets]
 linters:
   default: standard
   enable:

@@ -98,7 +98,7 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 		return
 	}
 	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
-	if c.Gone || !held || !started(c.Now) && translate.Check(t.Settings, c.Now) != nil {
+	if c.Gone || !held || !started(c.Now) && (!t.Allowed() || translate.Check(t.Settings, c.Now) != nil) {
 		t.Refer(key, nil)
 	} else {
 		t.Refer(key, translate.References(c.Now))
@@ -130,6 +130,11 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 	if wanted && !site.Holds(t, original) {
 		if wanted = false; !exists && t.Target == nil {
 			return showAway(ctx, t, original)
+		}
+		if exists && engine.IsCopy(below, original) {
+			if reclaimed, err := reclaim(ctx, t, original, below); reclaimed {
+				return err
+			}
 		}
 	}
 	switch {

@@ -7,17 +7,20 @@ package site
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // OfPod returns the holder of a tenant's pod.
@@ -55,6 +58,21 @@ func existing(t *engine.Tenant, target string) string {
 		return ""
 	}
 	return target
+}
+
+// ErrUnheard is wrapped by the error of AwaitHistory.
+var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
+
+// AwaitHistory returns nil once a first copy of the object may be made. When the syncer starts, quota has yet to count the
+// targets; and after a restore, what is written on the object may be older than its last move.
+func AwaitHistory(t *engine.Tenant, obj metav1.Object) error {
+	for _, target := range t.Targets() {
+		unsure := !t.Counted(target.Name) || !obj.GetCreationTimestamp().After(t.ResumedAt)
+		if unsure && !target.Lost && t.At(target.Name) == nil && roster.Of(t).Has(target.Name) {
+			return fmt.Errorf("%w %q", ErrUnheard, target.Name)
+		}
+	}
+	return nil
 }
 
 // Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.
