@@ -49,8 +49,10 @@ func NewRange() netip.Prefix {
 
 var (
 	identity = sync.OnceValue(func() ec2.Identity { return must(ec2.NewIdentity()) })
-	// Key is that of each local GCE, and OtherKey that of none.
-	Key, OtherKey = sync.OnceValue(newKey), sync.OnceValue(newKey)
+	// Key is that of each local GCE.
+	Key = sync.OnceValue(newKey)
+	// OtherKey is that of none.
+	OtherKey = sync.OnceValue(newKey)
 )
 
 func newKey() *rsa.PrivateKey { return must(rsa.GenerateKey(rand.Reader, 2048)) }

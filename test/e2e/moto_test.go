@@ -41,10 +41,10 @@ done
 exit`
 
 // askMoto makes a call that is not signed. The service's name only routes it.
-func askMoto(service, method, path, body string) (*http.Response, error) {
+func askMoto(service, method, path, body string) (string, error) {
 	request, err := http.NewRequest(method, motoURL+path, strings.NewReader(body))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if service != "" {
 		request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=admin/20260101/us-east-1/"+service+"/aws4_request")
@@ -52,23 +52,33 @@ func askMoto(service, method, path, body string) (*http.Response, error) {
 	if service == "iam" {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	return http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s", response.Status, answer)
+	}
+	return string(answer), err
 }
 
 // trustNext has moto check the signature and the policy of every call after so many.
-func trustNext(count string) (*http.Response, error) {
-	return askMoto("", http.MethodPost, "/moto-api/reset-auth", count)
+func trustNext(count string) error {
+	_, err := askMoto("", http.MethodPost, "/moto-api/reset-auth", count)
+	return err
 }
 
 // startMoto makes two buckets, and a role that may write to one.
 func startMoto(t *testing.T) {
-	g, ok := NewWithT(t), HaveHTTPStatus(http.StatusOK)
+	g := NewWithT(t)
 	g.Expect(os.Getenv("MOTO_SERVER")).NotTo(BeEmpty(), "MOTO_SERVER is not set: run make test-moto")
 	cmd := exec.CommandContext(t.Context(), os.Getenv("MOTO_SERVER"), "--host", "127.0.0.1", "--port", "5055")
 	g.Expect(cmd.Start()).To(Succeed())
 	t.Cleanup(func() { _ = cmd.Wait() })
-	g.Eventually(askMoto).WithArguments("s3", http.MethodPut, "/results", "").Should(ok)
-	g.Expect(askMoto("s3", http.MethodPut, "/other", "")).To(ok)
+	g.Eventually(askMoto).WithArguments("s3", http.MethodPut, "/results", "").Should(ContainSubstring("results"))
+	g.Expect(askMoto("s3", http.MethodPut, "/other", "")).To(ContainSubstring("other"))
 	policy := func(statement string) []string {
 		return []string{`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", ` + statement + `}]}`}
 	}
@@ -76,9 +86,9 @@ func startMoto(t *testing.T) {
 		{"Action": {"CreateRole"}, "AssumeRolePolicyDocument": policy(`"Action": "sts:AssumeRoleWithWebIdentity", "Principal": {"Federated": "*"}`)},
 		{"Action": {"PutRolePolicy"}, "PolicyName": {"write"}, "PolicyDocument": policy(`"Action": "s3:PutObject", "Resource": "arn:aws:s3:::results/*"`)},
 	} {
-		g.Expect(askMoto("iam", http.MethodPost, "/", call.Encode()+"&Version=2010-05-08&RoleName=uploader")).To(ok)
+		g.Expect(askMoto("iam", http.MethodPost, "/", call.Encode()+"&Version=2010-05-08&RoleName=uploader")).Error().NotTo(HaveOccurred())
 	}
-	g.Expect(trustNext("0")).To(ok)
+	g.Expect(trustNext("0")).To(Succeed())
 }
 
 // beforeMoto does the one thing of AWS's that moto does not: it verifies a web identity token, and holds it to a subject.
@@ -100,11 +110,11 @@ func beforeMoto(t *testing.T, verify func(token string) (*oidc.IDToken, error), 
 			http.Error(w, fmt.Sprint("AccessDenied ", err), http.StatusForbidden)
 			return
 		}
-		g.Expect(trustNext("1")).To(HaveHTTPStatus(http.StatusOK))
+		g.Expect(trustNext("1")).To(Succeed())
 		form := r.PostForm.Encode()
 		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(form)), int64(len(form))
 		moto.ServeHTTP(w, r)
-		g.Expect(trustNext("0")).To(HaveHTTPStatus(http.StatusOK))
+		g.Expect(trustNext("0")).To(Succeed())
 	})}}
 	server.Start()
 	t.Cleanup(server.Close)
@@ -141,6 +151,6 @@ func TestMotoTakesACellsWriteWithItsOwnToken(t *testing.T) {
 	s.Eventually(s.logs(refused, corev1.PodLogOptions{})).Should(ContainSubstring("AccessDenied"))
 	s.awaitJob("uploader")
 	s.Expect(s.logs(allowed, corev1.PodLogOptions{})()).To(Equal("results 200\nother 403\n"))
-	s.Expect(trustNext("inf")).To(HaveHTTPStatus(http.StatusOK))
-	s.Expect(askMoto("s3", http.MethodGet, "/results/greeting", "")).To(HaveHTTPBody("hello"))
+	s.Expect(trustNext("inf")).To(Succeed())
+	s.Expect(askMoto("s3", http.MethodGet, "/results/greeting", "")).To(Equal("hello"))
 }

@@ -228,7 +228,7 @@ var underFaults = map[string]func(account){
 		for n := range vms {
 			launches.Go(func() {
 				request := a.request(fmt.Sprint("tenant-", n%3))
-				for err, tries := error(cloud.ErrRefused), 0; err != nil && tries < 200; tries++ {
+				for err, tries := cloud.ErrRefused, 0; err != nil && tries < 200; tries++ {
 					if vms[n], err = a.Launch(a.ctx, request); errors.Is(err, cloud.ErrNoCapacity) {
 						request = a.request(request.Tenant)
 					}

@@ -36,6 +36,7 @@ func TestChaos(t *testing.T) {
 	var worlds []*world
 	for _, kind := range clouds.All {
 		w := newWorldOn(t, kind, poolOf(4, kind.Small), func(spec *infrav1.CellClassSpec) { spec.Limits.Cells = new(int32(lifecycles)) })
+		w.awaitWarm(4)
 		w.fake.SetFaults(iaas.Faults{
 			Seed: *seed, Throttle: 0.05, LostReplies: 0.1, ServerErrors: 0.05, CapacityErrors: 0.15, IgnoredTerminates: 0.2,
 			SlowCalls: 0.05, Delay: metav1.Duration{Duration: 500 * time.Millisecond}, Lag: metav1.Duration{Duration: time.Second}, PageSize: 200,
