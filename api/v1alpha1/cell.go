@@ -7,6 +7,7 @@ import (
 
 // CellSpec names the pod that a cell serves.
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a cell serves one pod in its life"
+// +kubebuilder:validation:XValidation:rule="has(self.pod) != has(self.warm)",message="must have either pod or warm"
 type CellSpec struct {
 	// class is the CellClass.
 	// +required
@@ -14,8 +15,12 @@ type CellSpec struct {
 	Class string `json:"class"`
 
 	// pod is the pod in the super cluster.
-	// +required
-	Pod CellPod `json:"pod"`
+	// +optional
+	Pod CellPod `json:"pod,omitempty,omitzero"`
+
+	// warm takes the place of pod in a Cell of a class's pool. Its VM goes to the Cell of the pod that claims it.
+	// +optional
+	Warm *WarmShape `json:"warm,omitempty"`
 
 	// tenantID is the id of the pod's tenant. The super cluster's own pods have none.
 	// +optional
@@ -46,7 +51,7 @@ type CellPod struct {
 }
 
 // CellState sums up a cell for people.
-// +kubebuilder:validation:Enum=Pending;Launching;Booting;Running;Unreachable;Terminating
+// +kubebuilder:validation:Enum=Pending;Launching;Booting;Warm;Running;Unreachable;Terminating
 type CellState string
 
 // The states of a cell.
@@ -57,6 +62,8 @@ const (
 	CellLaunching CellState = "Launching"
 	// CellBooting has a VM that has yet to call the node.
 	CellBooting CellState = "Booting"
+	// CellWarm has a VM that is ready for a pod.
+	CellWarm CellState = "Warm"
 	// CellRunning was given its pod.
 	CellRunning CellState = "Running"
 	// CellUnreachable has lost its connection to the node. Its pod may well be running.
@@ -98,9 +105,32 @@ type CellStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	AgentKey string `json:"agentKey,omitempty"`
 
+	// warmCell is the Cell that had the VM before, if it came from a pool. The VM still calls by that name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	WarmCell string `json:"warmCell,omitempty"`
+
+	// claimedBy is the Cell that is taking a warm VM.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClaimedBy string `json:"claimedBy,omitempty"`
+
+	// message says why a pool's Cell is not warm. That of a pod's is on the pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message,omitempty"`
+
 	// reclaimTime is when the cloud will take a spot VM back.
 	// +optional
 	ReclaimTime *metav1.Time `json:"reclaimTime,omitempty"`
+
+	// cost is the launch's price for the VM's time. It lags by up to 15 minutes, and is whole once there is an endTime.
+	// +optional
+	Cost Dollars `json:"cost,omitempty"`
+
+	// endTime is when the VM was known to be gone.
+	// +optional
+	EndTime *metav1.Time `json:"endTime,omitempty"`
 }
 
 // CellLaunch is one request for a VM.
@@ -110,7 +140,7 @@ type CellLaunch struct {
 	// +kubebuilder:validation:MaxLength=64
 	Token string `json:"token"`
 
-	// time is when the request was first made.
+	// time is when the request was first made, or when the warm VM was claimed.
 	// +required
 	Time metav1.Time `json:"time"`
 
@@ -122,6 +152,10 @@ type CellLaunch struct {
 	// architecture is the type's.
 	// +required
 	Architecture Architecture `json:"architecture"`
+
+	// size is the type's.
+	// +optional
+	Size CellSize `json:"size,omitempty,omitzero"`
 
 	// zone is the availability zone.
 	// +required
@@ -144,6 +178,10 @@ type CellLaunch struct {
 	// priceEstimated says that the cloud gave no price, so that it was reckoned from the type's size.
 	// +optional
 	PriceEstimated bool `json:"priceEstimated,omitempty"`
+
+	// tunnel says that the node dials the VM, and carries its Service traffic.
+	// +optional
+	Tunnel bool `json:"tunnel,omitempty"`
 
 	// diskGiB is the least size of the disk.
 	// +required
@@ -181,9 +219,16 @@ type CellInstance struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=45
 	PublicIP string `json:"publicIP,omitempty"`
+
+	// peers is the range of the other cells, if the cloud's firewall knows a tenant's VM only by its hostIP. The pod
+	// calls them from that address.
+	// +optional
+	// +kubebuilder:validation:MaxLength=49
+	Peers string `json:"peers,omitempty"`
 }
 
-// Cell is the record of one pod's VM, and has that pod's UID for a name. The cell node makes it. Deleting it ends the VM.
+// Cell is the record of one pod's VM, and has that pod's UID for a name, or of a warm VM. The cell node makes it.
+// Deleting it ends the VM.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -197,9 +242,11 @@ type CellInstance struct {
 // +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.status.launch.price`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Cost",type=string,JSONPath=`.status.cost`,priority=1
 // +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.pod.namespace`,priority=1
 // +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class`,priority=1
 // +kubebuilder:printcolumn:name="Instance",type=string,JSONPath=`.status.instance.id`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`,priority=1
 type Cell struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -209,6 +256,9 @@ type Cell struct {
 	// +optional
 	Status CellStatus `json:"status,omitempty,omitzero"`
 }
+
+// Tunnelled reports whether the Cell has a launch with a tunnel.
+func (c *Cell) Tunnelled() bool { return c.Status.Launch != nil && c.Status.Launch.Tunnel }
 
 // CellList is a list of Cells.
 // +kubebuilder:object:root=true

@@ -7,18 +7,30 @@ import (
 // DefaultCellClass is the class of a pod that names none.
 const DefaultCellClass = "default"
 
-// CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it.
-// +kubebuilder:validation:XValidation:rule="has(self.aws)",message="must name a cloud: set aws"
+// CellClassSpec says where and how VMs are launched. A change affects only the VMs launched after it, and
+// replaces the warm ones.
+// +kubebuilder:validation:XValidation:rule="has(self.aws) != has(self.gce)",message="must name a cloud: set aws or gce"
+// +kubebuilder:validation:XValidation:rule="has(self.aws) == has(oldSelf.aws)",message="the cloud cannot change, or running VMs would be lost; make another class"
+// +kubebuilder:validation:XValidation:rule="has(self.nodeAddress) != (has(self.tunnel) && self.tunnel)",message="must have either nodeAddress or tunnel: true"
 type CellClassSpec struct {
 	// aws launches the VMs in EC2.
 	// +optional
 	AWS *AWSCells `json:"aws,omitempty"`
 
-	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node.
-	// +required
+	// gce launches the VMs in Google Compute Engine.
+	// +optional
+	GCE *GCECells `json:"gce,omitempty"`
+
+	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node. A class with a tunnel has none.
+	// +optional
 	// +kubebuilder:validation:MaxLength=260
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$`
-	NodeAddress string `json:"nodeAddress"`
+	NodeAddress string `json:"nodeAddress,omitempty"`
+
+	// tunnel is for a cluster that the VMs have no route to. The node dials each VM, at its public address if it has
+	// one, and Service traffic goes both ways through that connection.
+	// +optional
+	Tunnel bool `json:"tunnel,omitempty"`
 
 	// images are what the VMs boot, one for each architecture. The first serves pods that ask for none.
 	// +required
@@ -41,7 +53,7 @@ type CellClassSpec struct {
 	// +kubebuilder:default={}
 	Disk CellDisk `json:"disk,omitempty,omitzero"`
 
-	// tags are added to all that is made in the cloud.
+	// tags are added to all that is made in the cloud. In GCE they are labels of the VM and its disk.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('nested.cluster.x-k8s.io/'))",message="keys under nested.cluster.x-k8s.io/ are reserved"
@@ -69,12 +81,42 @@ type CellClassSpec struct {
 	// +kubebuilder:default={}
 	Limits CellLimits `json:"limits,omitempty,omitzero"`
 
+	// warm are VMs that are booted ahead of their pods. They count against the limits, and give way to pods there.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Warm []WarmPool `json:"warm,omitempty"`
+
 	// bootTimeoutSeconds is how long a VM has to take up its pod. One that has not even called the node is replaced.
 	// +optional
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=7200
 	BootTimeoutSeconds int32 `json:"bootTimeoutSeconds,omitempty"`
+}
+
+// Cloud returns the name of the field that says where the VMs are.
+func (s *CellClassSpec) Cloud() string {
+	if s.GCE != nil {
+		return "gce"
+	}
+	return "aws"
+}
+
+// CredentialsSecret returns the name of the Secret with the cloud's credentials, or "".
+func (s *CellClassSpec) CredentialsSecret() string {
+	switch {
+	case s.AWS != nil:
+		return s.AWS.CredentialsSecret
+	case s.GCE != nil:
+		return s.GCE.CredentialsSecret
+	}
+	return ""
+}
+
+// PublicIP reports whether each VM gets a public address.
+func (s *CellClassSpec) PublicIP() bool {
+	return s.AWS != nil && s.AWS.PublicIP || s.GCE != nil && s.GCE.PublicIP
 }
 
 // AWSCells is a place in EC2.
@@ -175,7 +217,7 @@ type CellDisk struct {
 	// +kubebuilder:validation:Maximum=16384
 	SizeGiB int32 `json:"sizeGiB,omitempty"`
 
-	// encrypted has the cloud encrypt the disk.
+	// encrypted has the cloud encrypt the disk. GCE always does.
 	// +optional
 	// +kubebuilder:default=true
 	Encrypted *bool `json:"encrypted,omitempty"`
@@ -250,6 +292,10 @@ type CellClassStatus struct {
 	// +optional
 	Cells int32 `json:"cells"`
 
+	// warm is the number of those that are ready for a pod.
+	// +optional
+	Warm int32 `json:"warm"`
+
 	// hourlyCost is the sum of their prices.
 	// +optional
 	HourlyCost Dollars `json:"hourlyCost,omitempty"`
@@ -264,6 +310,7 @@ type CellClassStatus struct {
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must have at most 63 characters"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Cells",type=integer,JSONPath=`.status.cells`
+// +kubebuilder:printcolumn:name="Warm",type=integer,JSONPath=`.status.warm`
 // +kubebuilder:printcolumn:name="$/h",type=string,JSONPath=`.status.hourlyCost`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

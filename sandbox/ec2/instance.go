@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 )
 
@@ -74,22 +73,12 @@ func (c *Cloud) Instances() []Instance {
 	return setOf(c.instances, func(i *instance) Instance { return i.Instance }).Items
 }
 
-func idle(ctx context.Context, _ Machine) error {
-	<-ctx.Done()
-	return nil
-}
-
 func (c *Cloud) boot(i *instance, t Type, userData []byte) {
 	var ctx context.Context
 	ctx, i.halt = context.WithCancel(c.life)
 	machine := Machine{
 		ID: i.ID, Type: i.Type, GPUs: t.GPUs, HostIP: i.HostIP, PodIP: i.PodIP, UserData: userData,
-		Metadata: c.metadata(i, t, userData),
-	}
-	for _, g := range i.groups {
-		if slices.Contains(g.Ingress, Rule{Protocol: "-1", Source: g.ID}) {
-			machine.Circle = g.ID
-		}
+		Circle: i.circle(), Metadata: c.metadata(i, t, userData),
 	}
 	c.machines.Go(func() {
 		err := c.options.Boot(ctx, machine)
@@ -124,8 +113,7 @@ func (c *Cloud) terminate(i *instance, reason string) {
 
 func (c *Cloud) release(i *instance) {
 	i.State, i.ended = Terminated, c.options.Clock.Now()
-	delete(i.subnet.used, i.HostIP)
-	delete(i.subnet.used, i.PodIP)
+	i.subnet.Release(i.HostIP, i.PodIP)
 	for _, g := range i.groups {
 		g.members--
 	}

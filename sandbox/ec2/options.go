@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/utils/clock"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/iaas"
 )
 
 // What a cloud has unless its Options say otherwise.
@@ -23,7 +25,9 @@ const (
 // Options describe a cloud. Each has a default.
 type Options struct {
 	// Boot runs the machines. Without it they only wait for their end.
-	Boot    Boot
+	Boot Boot
+	// Move, if set, is told when a machine's groups change.
+	Move    iaas.Move
 	Region  string
 	Subnets []Subnet
 	Images  []Image
@@ -115,7 +119,7 @@ func DefaultTypes() []Type {
 
 func (o Options) withDefaults() Options {
 	if o.Boot == nil {
-		o.Boot = idle
+		o.Boot = iaas.Idle
 	}
 	if o.Region == "" {
 		o.Region = Region

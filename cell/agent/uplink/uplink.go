@@ -24,12 +24,19 @@ var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.3, Jitter:
 // steady is how long a link must last for the next dial to be quick again.
 const steady = 10 * time.Second
 
+// proofLife is well within the hour after which GCE's expires.
+const proofLife = 10 * time.Minute
+
 // Uplink is an http.RoundTripper for requests to the node. They wait while there is no link.
 type Uplink struct {
 	cell  userdata.Agent
 	roots *x509.CertPool
 	own   tls.Certificate
 	proof func(context.Context) ([]byte, error)
+	// proving guards the last proof.
+	proving  sync.Mutex
+	proven   []byte
+	provenAt time.Time
 
 	mu      sync.Mutex
 	current *link.Link
@@ -49,9 +56,8 @@ func New(cell userdata.Agent, own tls.Certificate, proof func(context.Context) (
 // Run dials until the context ends, and serves each link with the handler that welcomed returns. If that fails, it
 // dials again.
 func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) {
-	hello := link.Hello{Cell: u.cell.Cell}
 	for backoff := retries; ; {
-		lasted, err := u.connect(ctx, &hello, welcomed)
+		lasted, err := u.connect(ctx, welcomed)
 		if lasted > steady {
 			backoff = retries
 		}
@@ -64,30 +70,54 @@ func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Hand
 	}
 }
 
-func (u *Uplink) connect(ctx context.Context, hello *link.Hello, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
-	// An enrolled key needs no proof, so a metadata service that fails does not keep the cell from calling.
-	var unproven error
-	if hello.Proof == nil {
-		hello.Proof, unproven = u.proof(ctx)
-	}
-	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, *hello)
+func (u *Uplink) connect(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
+	hello, unproven := u.hello(ctx)
+	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, hello)
 	if err != nil {
 		return 0, errors.Join(err, unproven)
 	}
+	began := time.Now()
+	err = u.serve(ctx, l, welcome, welcomed)
+	if welcome.Warm != nil && errors.Is(err, errEnded) {
+		// The node ends this link when it has a pod, which then waits for the next.
+		began = began.Add(-steady)
+	}
+	return time.Since(began), err
+}
+
+var errEnded = errors.New("the link ended")
+
+// serve makes a link the present one, until it ends.
+func (u *Uplink) serve(ctx context.Context, l *link.Link, welcome link.Welcome, welcomed func(link.Welcome) (http.Handler, error)) error {
 	defer l.Close()
 	defer context.AfterFunc(ctx, l.Close)()
-	klog.InfoS("Connected to the node", "address", u.cell.NodeAddress)
+	klog.InfoS("Connected to the node")
 	u.mu.Lock()
 	close(u.replaced)
+	earlier := u.current
 	u.current, u.replaced = l, make(chan struct{})
 	u.mu.Unlock()
+	if earlier != nil {
+		earlier.Close()
+	}
 	handler, err := welcomed(welcome)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	began := time.Now()
 	l.Serve(handler)
-	return time.Since(began), errors.New("the link ended")
+	return errEnded
+}
+
+// hello comes with an error if it has no proof. An enrolled key needs none, so the cell calls all the same.
+func (u *Uplink) hello(ctx context.Context) (link.Hello, error) {
+	u.proving.Lock()
+	defer u.proving.Unlock()
+	var err error
+	if u.proven == nil || time.Since(u.provenAt) > proofLife {
+		u.proven, err = u.proof(ctx)
+		u.provenAt = time.Now()
+	}
+	return link.Hello{Cell: u.cell.Cell, Proof: u.proven}, err
 }
 
 // Reset ends the present link, if there is one.
@@ -99,15 +129,23 @@ func (u *Uplink) Reset() {
 
 // RoundTrip implements http.RoundTripper.
 func (u *Uplink) RoundTrip(r *http.Request) (*http.Response, error) {
+	l, err := u.await(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	return l.Transport.RoundTrip(r)
+}
+
+func (u *Uplink) await(ctx context.Context) (*link.Link, error) {
 	for {
 		l, replaced := u.link()
 		if l != nil {
-			return l.Transport.RoundTrip(r)
+			return l, nil
 		}
 		select {
 		case <-replaced:
-		case <-r.Context().Done():
-			return nil, fmt.Errorf("no link to the node: %w", r.Context().Err())
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no link to the node: %w", ctx.Err())
 		}
 	}
 }

@@ -46,6 +46,8 @@ type Fleet struct {
 	classes map[string]*Class
 	// reserved has the launches that this process made, which the cache may not show yet.
 	reserved map[string]reservation
+	// waiting has the class of each pod's Cell that is held at that class's limits.
+	waiting map[string]string
 }
 
 // Class returns what is known of the class with that name.
@@ -53,7 +55,7 @@ func (f *Fleet) Class(name string) *Class {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.classes == nil {
-		f.classes, f.reserved = map[string]*Class{}, map[string]reservation{}
+		f.classes, f.reserved, f.waiting = map[string]*Class{}, map[string]reservation{}, map[string]string{}
 	}
 	if f.classes[name] == nil {
 		f.classes[name] = newClass(f.Timing)
@@ -63,7 +65,7 @@ func (f *Fleet) Class(name string) *Class {
 
 // Cloud returns the class's, which is opened anew when the class or its credentials have changed.
 func (f *Fleet) Cloud(ctx context.Context, class *infrav1.CellClass) (cloud.Cloud, error) {
-	secret := client.ObjectKey{Namespace: f.Namespace, Name: credentialsOf(class)}
+	secret := client.ObjectKey{Namespace: f.Namespace, Name: class.Spec.CredentialsSecret()}
 	version, err := index.Version(ctx, f.Client, podspec.Secret, secret)
 	if err != nil {
 		return nil, err
@@ -101,11 +103,4 @@ func (f *Fleet) Identify(ctx context.Context, className string, proof []byte) (s
 		return "", err
 	}
 	return api.Identify(proof)
-}
-
-func credentialsOf(class *infrav1.CellClass) string {
-	if class.Spec.AWS == nil {
-		return ""
-	}
-	return class.Spec.AWS.CredentialsSecret
 }

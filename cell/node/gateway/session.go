@@ -20,7 +20,7 @@ import (
 
 // Session is one connection of a cell.
 type Session struct {
-	// Pod is the only one that the cell may know of.
+	// Pod is the only one that the cell may know of. A warm cell has none.
 	Pod infrav1.CellPod
 
 	gateway      *Gateway
@@ -34,6 +34,11 @@ type Session struct {
 	// topics are the changes that may alter the cell's view, and stale says that there has been one.
 	topics atomic.Pointer[sets.Set[string]]
 	stale  chan struct{}
+
+	tunnelled bool
+	routes    atomic.Pointer[routes]
+	// routed is what the cell was last told of those, if that is known. Only serve uses it.
+	routed *[]link.Target
 }
 
 func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
@@ -41,9 +46,15 @@ func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
 		record: g.record(cell.Name), stale: make(chan struct{}, 1),
 	}
+	if s.tunnelled = cell.Tunnelled(); s.tunnelled {
+		opened.CarryFlows()
+	}
+	s.routes.Store(&routes{})
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s
 }
+
+func (s *Session) warm() bool { return s.Pod.UID == "" }
 
 // serve answers the cell and keeps its view current, until the link or the context ends.
 func (s *Session) serve(ctx context.Context) {

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
-	"net/http/httptest"
+	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/uplink"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
@@ -38,14 +41,18 @@ type vm struct {
 	phase   atomic.Value
 	changed chan struct{}
 	kubelet *http.ServeMux
+	// targets are those that its tunnel was last said to have.
+	targets atomic.Pointer[[]link.Target]
+	// pulled has the images that it was told to pull while it was warm.
+	pulled atomic.Pointer[[]string]
 
 	mu   sync.Mutex
 	pod  *corev1.Pod
 	view map[link.Ref]metav1.Object
 }
 
-func newVM(machine ec2.Machine) (v *vm, err error) {
-	v = &vm{Machine: machine, changed: make(chan struct{}, 1), kubelet: http.NewServeMux()}
+func newVM(machine ec2.Machine, proof []byte) (v *vm, err error) {
+	v = &vm{Machine: machine, proof: proof, changed: make(chan struct{}, 1), kubelet: http.NewServeMux()}
 	v.phase.Store(corev1.PodRunning)
 	if v.agent, err = userdata.Parse(machine.UserData); err != nil {
 		return nil, err
@@ -53,8 +60,6 @@ func newVM(machine ec2.Machine) (v *vm, err error) {
 	if v.key, err = newKey(); err != nil {
 		return nil, err
 	}
-	token := v.metadata(http.MethodPut, "api/token", "X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
-	v.proof = v.metadata(http.MethodGet, "dynamic/instance-identity/rsa2048", "X-Aws-Ec2-Metadata-Token", string(token))
 	return v, nil
 }
 
@@ -66,24 +71,61 @@ func newKey() (tls.Certificate, error) {
 	return tls.X509KeyPair(pair.Cert, pair.Key)
 }
 
-func (v *vm) metadata(method, path, header, value string) []byte {
-	request, reply := httptest.NewRequest(method, "/latest/"+path, nil), httptest.NewRecorder()
-	request.Header.Set(header, value)
-	v.Metadata.ServeHTTP(reply, request)
-	return reply.Body.Bytes()
-}
-
 func (v *vm) dial(ctx context.Context, key tls.Certificate, hello link.Hello) (*link.Link, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(v.agent.NodeCA))
-	opened, _, err := link.Dial(ctx, v.agent.NodeAddress, roots, key, hello)
+	conn, err := v.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opened, welcome, err := link.Greet(ctx, conn, roots, key, hello)
+	if welcome.Warm != nil {
+		go v.warmUp(ctx, opened, welcome.Warm.Images)
+	}
 	return opened, err
+}
+
+// connect makes the connection, or with a tunnel waits for the node to.
+func (v *vm) connect(ctx context.Context) (net.Conn, error) {
+	if !v.agent.Tunnel {
+		return (&net.Dialer{}).DialContext(ctx, "tcp", v.agent.NodeAddress)
+	}
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(v.HostIP, link.TunnelPort).String())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = listener.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	return listener.Accept()
+}
+
+// missingImage is one that no VM can pull.
+const missingImage = "missing:1"
+
+func (v *vm) warmUp(ctx context.Context, opened *link.Link, images []string) {
+	report := link.Report{Warm: true}
+	if v.pulled.Store(&images); slices.Contains(images, missingImage) {
+		report = link.Report{Problem: "cannot pull " + missingImage}
+	}
+	for uplink.Send(ctx, opened.Transport, report) != nil {
+		select {
+		case <-opened.Done():
+			return
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
 }
 
 func (v *vm) run(ctx context.Context) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("PUT "+link.ViewPath, v.update)
 	mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, v.kubelet))
+	mux.HandleFunc("PUT "+link.RoutesPath, func(_ http.ResponseWriter, r *http.Request) {
+		var targets []link.Target
+		if json.NewDecoder(r.Body).Decode(&targets) == nil {
+			v.targets.Store(&targets)
+		}
+	})
 	go v.playKubelet(ctx)
 	for ; ctx.Err() == nil; time.Sleep(100*time.Millisecond + rand.N(400*time.Millisecond)) {
 		if v.cut.Load() {

@@ -18,6 +18,7 @@ import (
 // The reasons that the node gives on a pod and in its events.
 const (
 	reasonBooting      = "CellBooting"
+	reasonWarm         = "CellWarm"
 	reasonUnsupported  = "CellUnsupported"
 	reasonNoClass      = "CellClassNotFound"
 	reasonNoFit        = "CellNoTypeFits"
@@ -28,6 +29,7 @@ const (
 	reasonUnreachable  = "CellUnreachable"
 	reasonLost         = "CellLost"
 	reasonReclaimed    = "CellReclaimed"
+	reasonEnded        = "CellEnded"
 	reasonLogLost      = "CellLogLost"
 )
 
