@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -144,9 +143,7 @@ func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shar
 	if ports := nodePorts(own...); len(ports) > 0 {
 		b.egress = append(b.egress, reach.Grant{Addresses: cluster.Nodes, Ports: ports})
 	}
-	if s.Policy.Allows(infrav1.PlaceCell) || s.Policy.Allows(infrav1.PlaceBurst) {
-		b.egress = append(b.egress, reach.CellDoors())
-	}
+	b.egress = append(b.egress, reach.CellDoors(profile)...)
 	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...), Ingress: reach.Ingress(b.ingress...)})
 	return b
 }

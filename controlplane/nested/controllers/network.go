@@ -88,6 +88,7 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 		grants[0].Pods = reach.TenantPods(s.share.Spec.TenantID)
 		grants[0].Addresses = reach.Union(grants[0].Addresses, reach.Parse(remote.Roster(roster.Data).Beyond("").All()...))
 	}
+	grants = append(grants, reach.CellDoors(profile)...)
 	shared, err := cluster.Shared(ctx, r.Live, profile)
 	if grants = append(grants, shared...); err != nil {
 		return nil, err
