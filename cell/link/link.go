@@ -33,7 +33,7 @@ func open(conn net.Conn, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Se
 		return nil, err
 	}
 	return &Link{session: session, Transport: &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return session.Open() },
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return openStream(session) },
 		// A stream is cheap to open, and an idle one would cost every cell its buffers.
 		DisableKeepAlives:      true,
 		DisableCompression:     true,
@@ -45,7 +45,16 @@ const (
 	maxHeader = 64 << 10
 	// maxRequests bounds what the other side can make this one hold.
 	maxRequests = 256
+	maxStreams  = maxRequests + 2*MaxFlows
 )
+
+// openStream ends a session that has too many, as does a side that never closes its half of those that we have closed.
+func openStream(session *yamux.Session) (net.Conn, error) {
+	if session.NumStreams() > maxStreams {
+		_ = session.Close()
+	}
+	return session.Open()
+}
 
 // Serve answers the other side's requests, and returns when the link has ended.
 func (l *Link) Serve(handler http.Handler) {
@@ -58,7 +67,7 @@ func (l *Link) Serve(handler http.Handler) {
 	}
 	most := maxRequests
 	if l.tunnel.Load() {
-		most += 2 * MaxFlows
+		most = maxStreams
 	}
 	_ = server.Serve(bounded{l.session, most})
 	_ = server.Close()

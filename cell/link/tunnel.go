@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -47,7 +48,7 @@ func (l *Link) Tunnel(ctx context.Context, to Target) (*Flow, error) {
 		l.flows.Add(-1)
 		return nil, fmt.Errorf("the tunnel has %d flows already", MaxFlows)
 	}
-	stream, err := l.session.Open()
+	stream, err := openStream(l.session)
 	if err != nil {
 		l.flows.Add(-1)
 		return nil, err
@@ -99,9 +100,16 @@ func (f *Flow) ask(to Target) error {
 	return nil
 }
 
-// Outlet is the handler of TunnelPath. dial decides what each target means.
+// Outlet is the handler of TunnelPath. dial decides what each target means. Each link needs one of its own.
 func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
+	var flows atomic.Int32
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The other side stops counting a flow a moment before this one does.
+		defer flows.Add(-1)
+		if flows.Add(1) > MaxFlows+maxSenders {
+			http.Error(w, "the tunnel has too many flows", http.StatusTooManyRequests)
+			return
+		}
 		query := r.URL.Query()
 		address, err := netip.ParseAddrPort(query.Get("address"))
 		to := Target{query.Get("network"), address}
@@ -123,6 +131,9 @@ func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
 		if err != nil {
 			_ = conn.Close()
 			return
+		}
+		if to.Network == "udp" {
+			conn = idling{conn}
 		}
 		// If this fails, so does the relay.
 		_, _ = io.WriteString(stream, "HTTP/1.1 101 Switching Protocols\r\n\r\n")

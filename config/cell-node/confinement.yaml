@@ -36,6 +36,12 @@ spec:
       slice.metadata.?labels[?'endpointslice.kubernetes.io/managed-by'].orValue('') == 'cell-node.nested.cluster.x-k8s.io')
     reason: Forbidden
     message: the cell node may write only the EndpointSlices that it manages
+  - expression: >-
+      request.resource.resource != 'endpointslices' || object == null || object.metadata.name.contains('-cell-') &&
+      size(dyn(object).endpoints) == 1 && (!has(dyn(object).ports) || dyn(object).ports == null ||
+      dyn(object).ports.all(p, p.port >= 20000 && p.port <= 29999))
+    reason: Forbidden
+    message: an EndpointSlice of the cell node's may lead only to its doors
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

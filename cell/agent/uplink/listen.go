@@ -12,9 +12,13 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
+// maxCallers bounds the handshakes that strangers can keep open.
+const maxCallers = 64
+
 // Listen is Run for a cell that the node dials. Anyone may connect, and only a caller with the node's certificate
 // learns anything or takes the place of the last link. It returns when the listener is closed.
 func (u *Uplink) Listen(ctx context.Context, listener net.Listener, welcomed func(link.Welcome) (http.Handler, error)) {
+	callers := link.Lobby{Most: maxCallers}
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -24,14 +28,16 @@ func (u *Uplink) Listen(ctx context.Context, listener net.Listener, welcomed fun
 			time.Sleep(time.Second)
 			continue
 		}
+		leave := callers.Enter(conn)
 		go func() {
 			hello, unproven := u.hello(ctx)
 			l, welcome, err := link.Greet(ctx, conn, u.roots, u.own, hello)
-			if err == nil {
-				l.CarryFlows()
-				err = u.serve(ctx, l, welcome, welcomed)
+			if leave(); err != nil {
+				klog.V(1).InfoS("A call has failed", "from", conn.RemoteAddr(), "reason", errors.Join(err, unproven))
+				return
 			}
-			klog.InfoS("A call has ended", "from", conn.RemoteAddr(), "reason", errors.Join(err, unproven))
+			l.CarryFlows()
+			klog.InfoS("A call has ended", "from", conn.RemoteAddr(), "reason", u.serve(ctx, l, welcome, welcomed))
 		}()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/api/cloudbilling/v1"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
@@ -26,6 +27,9 @@ const callTimeout = 30 * time.Second
 
 // place is one class's part of a project.
 type place struct {
+	// deleting has the VMs whose deletion was lately accepted.
+	deleting *cache.Expiring
+
 	owner    string
 	class    *infrav1.CellClass
 	spec     *infrav1.GCECells
@@ -42,7 +46,7 @@ type place struct {
 // Open returns a class's place in GCE. Wrong credentials and names show only on first use.
 func Open(ctx context.Context, settings cloud.Settings) (cloud.Cloud, error) {
 	class := settings.Class.DeepCopy()
-	p := &place{owner: settings.Owner, class: class, spec: class.Spec.GCE}
+	p := &place{deleting: cache.NewExpiring(), owner: settings.Owner, class: class, spec: class.Spec.GCE}
 	if p.spec == nil {
 		return nil, errors.New("the class has no spec.gce")
 	}

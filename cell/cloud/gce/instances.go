@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/compute/v1"
@@ -17,6 +18,8 @@ import (
 const (
 	// parallelCalls bounds the calls that GCE wants one of for each VM.
 	parallelCalls = 16
+	// deletePause is how long a deletion is left to run. A listing cannot tell it from a VM that has only stopped.
+	deletePause = 20 * time.Second
 	// listed leaves out the metadata, which has each VM's user data.
 	listed = "nextPageToken,unreachables,items/*/instances(name,zone,status,statusMessage,labels,networkInterfaces)"
 )
@@ -118,6 +121,9 @@ func (p *place) Terminate(ctx context.Context, ids []string) error {
 		if !strings.HasPrefix(zone, p.spec.Region+"-") || name == "" {
 			return nil
 		}
+		if _, underWay := p.deleting.Get(id); underWay {
+			return nil
+		}
 		_, err := p.compute.Instances.Delete(p.spec.Project, zone, name).Context(ctx).Do()
 		if notFound(err) {
 			// This is how a restarted node learns of a VM that went while it was down.
@@ -126,6 +132,9 @@ func (p *place) Terminate(ctx context.Context, ids []string) error {
 		} else if _, reason := answer(err); reason == "resourceNotReady" {
 			// It is being made or deleted, and the next listing says which.
 			return nil
+		}
+		if err == nil {
+			p.deleting.Set(id, true, deletePause)
 		}
 		return p.explain(ctx, "instances.delete", err)
 	})

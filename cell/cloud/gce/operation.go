@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"os"
 	"path"
 	"time"
 
@@ -18,12 +19,17 @@ func (p *place) await(ctx context.Context, op *compute.Operation) (_ *compute.Op
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+		var now *compute.Operation
 		if op.Zone != "" {
-			op, err = p.compute.ZoneOperations.Wait(p.spec.Project, path.Base(op.Zone), op.Name).Context(ctx).Do()
+			now, err = p.compute.ZoneOperations.Wait(p.spec.Project, path.Base(op.Zone), op.Name).Context(ctx).Do()
 		} else {
-			op, err = p.compute.GlobalOperations.Wait(p.spec.Project, op.Name).Context(ctx).Do()
+			now, err = p.compute.GlobalOperations.Wait(p.spec.Project, op.Name).Context(ctx).Do()
 		}
-		if err != nil {
+		switch {
+		case err == nil:
+			op = now
+		// A wait may last two minutes, which is longer than a call is given.
+		case !os.IsTimeout(err) || ctx.Err() != nil:
 			return nil, p.explain(ctx, "operations.wait", err)
 		}
 	}

@@ -47,6 +47,8 @@ type Reconciler struct {
 // SetupWithManager starts it. Flows are opened until the context ends.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
 	r.hall.life, r.hall.ip, r.hall.enter = ctx, r.IP, r.enter
+	// A door cannot tell whose cell the node calls for, and after a restart a slice may name a port that is now another's.
+	r.Gateway.Misleads = r.hall.misleads
 	r.callers.known = cache.NewExpiring()
 	return ctrl.NewControllerManagedBy(mgr).Named("doors").
 		For(&corev1.Service{}).

@@ -55,6 +55,8 @@ type hall struct {
 	byService map[client.ObjectKey]map[door]opening
 	// counts has the doors of each tenant.
 	counts map[string]int
+	// owners has the Service of each door.
+	owners map[link.Target]client.ObjectKey
 	// last is the port that was tried last. They are taken in rotation, as a closed door's may still be dialled.
 	last int32
 }
@@ -70,6 +72,7 @@ func (h *hall) keep(service client.ObjectKey, doors []door) (ports map[door]int3
 	defer h.mu.Unlock()
 	if h.byService == nil {
 		h.byService, h.counts = map[client.ObjectKey]map[door]opening{}, map[string]int{}
+		h.owners = map[link.Target]client.ObjectKey{}
 	}
 	open, ports := h.byService[service], map[door]int32{}
 	if open == nil {
@@ -79,6 +82,7 @@ func (h *hall) keep(service client.ObjectKey, doors []door) (ports map[door]int3
 		if !slices.Contains(doors, d) {
 			_ = o.socket.Close()
 			delete(open, d)
+			delete(h.owners, h.at(d, o))
 			if h.counts[d.tenant]--; h.counts[d.tenant] == 0 {
 				delete(h.counts, d.tenant)
 			}
@@ -88,7 +92,7 @@ func (h *hall) keep(service client.ObjectKey, doors []door) (ports map[door]int3
 		if _, ok := open[d]; !ok && err == nil {
 			var o opening
 			if o, err = h.open(d); err == nil {
-				open[d] = o
+				open[d], h.owners[h.at(d, o)] = o, service
 				h.counts[d.tenant]++
 			}
 		}
@@ -100,6 +104,16 @@ func (h *hall) keep(service client.ObjectKey, doors []door) (ports map[door]int3
 	return ports, err
 }
 
+func (h *hall) at(d door, o opening) link.Target {
+	return link.Target{Network: d.network, Address: netip.AddrPortFrom(h.ip, uint16(o.port))}
+}
+
+func (h *hall) misleads(service client.ObjectKey, endpoint link.Target) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return endpoint.Address.Addr() == h.ip && h.owners[endpoint] != service
+}
+
 func (h *hall) open(d door) (_ opening, err error) {
 	if h.counts[d.tenant] >= maxDoors {
 		return opening{}, fmt.Errorf("the tenant's Services have %d ports of tunnelled pods, which is the most", maxDoors)
@@ -108,7 +122,10 @@ func (h *hall) open(d door) (_ opening, err error) {
 	for range count {
 		h.last = (h.last + 1) % count
 		o := opening{port: names.FirstCellDoor + h.last}
-		if o.socket, err = h.listen(d, netip.AddrPortFrom(h.ip, uint16(o.port))); !errors.Is(err, syscall.EADDRINUSE) {
+		if _, taken := h.owners[h.at(d, o)]; taken {
+			continue
+		}
+		if o.socket, err = h.listen(d, h.at(d, o).Address); !errors.Is(err, syscall.EADDRINUSE) {
 			return o, err
 		}
 	}

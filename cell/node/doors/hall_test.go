@@ -38,6 +38,10 @@ func TestDoorsKeepTheirPortsAndNoTenantHasThemAll(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(h.keep(web, []door{kept})).To(Equal(map[door]int32{kept: ports[kept]}))
 	g.Expect(net.Dial("tcp", fmt.Sprint(h.ip, ":", ports[closed]))).Error().To(HaveOccurred())
+	at := func(d door) link.Target {
+		return link.Target{Network: "tcp", Address: netip.AddrPortFrom(h.ip, uint16(ports[d]))}
+	}
+	g.Expect([]bool{h.misleads(web, at(kept)), h.misleads(many, at(kept)), h.misleads(web, at(closed))}).To(Equal([]bool{false, true, true}))
 	// The refusal may reset the connection before the dial returns.
 	if conn, err := net.Dial("tcp", fmt.Sprint(h.ip, ":", ports[kept])); err == nil {
 		defer func() { _ = conn.Close() }()

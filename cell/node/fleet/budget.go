@@ -17,6 +17,7 @@ import (
 type reservation struct {
 	class, tenant string
 	price         cloud.Price
+	warm          bool
 }
 
 // OverBudget says which limit of a class or a tenant a launch would pass.
@@ -31,7 +32,7 @@ func (f *Fleet) Reserve(ctx context.Context, class *infrav1.CellClass, cell stri
 
 // ReserveFor is Reserve for a Cell of the tenant with that id, whose budget counts too.
 func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, tenant string, price cloud.Price) error {
-	wanted := reservation{class.Name, tenant, price}
+	wanted := reservation{class: class.Name, tenant: tenant, price: price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.waiting, cell)
@@ -39,11 +40,22 @@ func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, 
 		return err
 	}
 	err := f.reserve(ctx, class, cell, wanted)
-	// No pool need give way to a pod that the class could never hold.
-	if err != nil && withinLimits(class, nil, price) == nil {
+	if err != nil && f.fitsWithoutPools(ctx, class, cell, price) {
 		f.waiting[cell] = class.Name
 	}
 	return err
+}
+
+// fitsWithoutPools reports whether it would help a pod if the pools gave way.
+func (f *Fleet) fitsWithoutPools(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) bool {
+	cells, err := index.Cells(ctx, f.Client, class.Name)
+	others := f.beside(cell, cells, func(r reservation) bool { return r.class == class.Name && !r.warm })
+	for i := range cells {
+		if cells[i].Spec.Warm != nil {
+			delete(others, cells[i].Name)
+		}
+	}
+	return err == nil && withinLimits(class, others, price) == nil
 }
 
 // ReserveWarm is Reserve for a pool's Cell, which comes after the pods that wait.
@@ -53,12 +65,12 @@ func (f *Fleet) ReserveWarm(ctx context.Context, class *infrav1.CellClass, cell 
 	if slices.Contains(slices.Collect(maps.Values(f.waiting)), class.Name) {
 		return OverBudget(fmt.Sprintf("pods wait at the limits of CellClass %q", class.Name))
 	}
-	return f.reserve(ctx, class, cell, reservation{class: class.Name, price: price})
+	return f.reserve(ctx, class, cell, reservation{class: class.Name, price: price, warm: true})
 }
 
 // ReserveClaim moves a warm VM to a pod's Cell. That leaves the class as it was, so only the tenant's budget counts.
 func (f *Fleet) ReserveClaim(ctx context.Context, cell *infrav1.Cell, warm string, price cloud.Price) error {
-	wanted := reservation{cell.Spec.Class, cell.Spec.TenantID, price}
+	wanted := reservation{class: cell.Spec.Class, tenant: cell.Spec.TenantID, price: price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.withinBudget(ctx, cell.Name, wanted); err != nil {
@@ -95,7 +107,7 @@ func (f *Fleet) beside(cell string, cells []infrav1.Cell, choose func(reservatio
 	others := prices(cells)
 	for name, r := range f.reserved {
 		if choose(r) {
-			others[name] = r.price
+			others[name] = max(others[name], r.price)
 		}
 	}
 	delete(others, cell)

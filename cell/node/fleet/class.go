@@ -19,6 +19,8 @@ const maxLaunches = 16
 type Class struct {
 	// Launches must be held to call Launch.
 	Launches *semaphore.Weighted
+	// Refills is the share of those that pools may have, so that pods can still take their VMs.
+	Refills *semaphore.Weighted
 
 	timing Timing
 
@@ -59,7 +61,7 @@ type place struct {
 
 func newClass(timing Timing) *Class {
 	return &Class{
-		Launches: semaphore.NewWeighted(maxLaunches), timing: timing,
+		Launches: semaphore.NewWeighted(maxLaunches), Refills: semaphore.NewWeighted(maxLaunches / 2), timing: timing,
 		sightings: map[string]Sighting{}, avoided: map[place]time.Time{},
 	}
 }

@@ -67,7 +67,12 @@ func (f *Fleet) survey(ctx context.Context, class *infrav1.CellClass) (findings,
 	}
 	if time.Since(c.tidied) > tidyEvery*f.Timing.Idle {
 		c.tidied = time.Now()
-		if _, err := api.Tidy(ctx, tenants(cells)); err != nil {
+		// Classes share what a tenant has, and another may be launching into it.
+		var all infrav1.CellList
+		if err := f.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+			return found, err
+		}
+		if _, err := api.Tidy(ctx, tenants(all.Items)); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot remove what tenants have left in the cloud")
 		}
 	}

@@ -36,7 +36,7 @@ var denied = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 type endpoint func(ctx context.Context, body []byte) (runtime.Object, error)
 
 func (s *Session) handler() http.Handler {
-	outlet := link.Outlet(s.dial)
+	outlet := s.outlet()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.tunnelled && r.URL.Path == link.TunnelPath {
 			outlet.ServeHTTP(w, r)

@@ -33,10 +33,14 @@ type Gateway struct {
 	Welcome link.Welcome
 	// Changed is called with the name of a cell that has connected or gone.
 	Changed func(cell string)
+	// Misleads, if set, reports whether an endpoint of a Service is a port of the node's own that is no door of that Service.
+	Misleads func(service client.ObjectKey, endpoint link.Target) bool
 
 	mu       sync.Mutex
 	sessions map[string]*Session
 	records  map[string]*record
+	// flows counts those that each tenant's cells have open.
+	flows map[string]int
 	// uncalled has the names of Cells that may need dialling.
 	uncalled workqueue.TypedInterface[string]
 }
@@ -49,7 +53,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	all.Go(func() { g.callCells(ctx, certificate) })
-	var handshakes lobby
+	handshakes := link.Lobby{Most: maxHandshakes}
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -61,7 +65,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 		if err != nil {
 			return errors.Join(err, conn.Close())
 		}
-		leave := handshakes.enter(conn)
+		leave := handshakes.Enter(conn)
 		all.Go(func() {
 			session := g.answer(ctx, conn, own)
 			if leave(); session != nil {

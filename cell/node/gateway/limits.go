@@ -1,9 +1,6 @@
 package gateway
 
 import (
-	"container/list"
-	"io"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,25 +32,4 @@ func (g *Gateway) record(cell string) (known *record) {
 		known = g.records[cell]
 	})
 	return known
-}
-
-// lobby holds the connections whose handshakes are not over. When it is full the oldest is closed, so that callers
-// who say nothing keep no cell out.
-type lobby struct {
-	mu      sync.Mutex
-	waiting list.List
-}
-
-func (l *lobby) enter(conn io.Closer) (leave func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.waiting.Len() >= maxHandshakes {
-		_ = l.waiting.Remove(l.waiting.Front()).(io.Closer).Close()
-	}
-	place := l.waiting.PushBack(conn)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.waiting.Remove(place)
-	}
 }

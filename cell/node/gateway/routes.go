@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -17,6 +18,15 @@ import (
 
 // routes are all that a cell's tunnel leads to: for each target, the endpoints that the node may dial.
 type routes map[link.Target][]netip.AddrPort
+
+// leads name, for each target of a cell's, the Service that it is a part of.
+type leads map[link.Target]client.ObjectKey
+
+func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
+	r := routes{}
+	r.add(service, all)
+	return r
+}
 
 // add takes a Service of the cell's view.
 func (r routes) add(service *corev1.Service, all []discoveryv1.EndpointSlice) {
@@ -65,7 +75,7 @@ func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portNam
 	return ready, draining
 }
 
-func (r routes) targets() []link.Target {
+func (r leads) targets() []link.Target {
 	return slices.SortedFunc(maps.Keys(r), func(a, b link.Target) int {
 		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Network, b.Network))
 	})

@@ -36,7 +36,7 @@ type Session struct {
 	stale  chan struct{}
 
 	tunnelled bool
-	routes    atomic.Pointer[routes]
+	leads     atomic.Pointer[leads]
 	// routed is what the cell was last told of those, if that is known. Only serve uses it.
 	routed *[]link.Target
 }
@@ -49,7 +49,7 @@ func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
 	if s.tunnelled = cell.Tunnelled(); s.tunnelled {
 		opened.CarryFlows()
 	}
-	s.routes.Store(&routes{})
+	s.leads.Store(&leads{})
 	s.topics.Store(&sets.Set[string]{s.cell: {}})
 	return s
 }

@@ -5,18 +5,22 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// route puts the routes in force, and tells the cell if its targets have changed.
-func (s *Session) route(ctx context.Context, r routes) error {
-	s.routes.Store(&r)
+// maxTenantFlows keeps one tenant's cells from taking all the node's outgoing ports.
+const maxTenantFlows = 4096
+
+// route tells the cell if its targets have changed.
+func (s *Session) route(ctx context.Context, r leads) error {
 	targets := r.targets()
 	if s.routed != nil && slices.Equal(*s.routed, targets) {
 		return nil
@@ -29,13 +33,51 @@ func (s *Session) route(ctx context.Context, r routes) error {
 	return err
 }
 
-// dial is the node's end of the tunnel. It dials no address that the cell names, only one that its routes have.
+// outlet is the node's end of the tunnel.
+func (s *Session) outlet() http.Handler {
+	outlet := link.Outlet(s.dial)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer s.gateway.countFlows(s.tenant, -1)
+		if s.gateway.countFlows(s.tenant, 1) > maxTenantFlows {
+			http.Error(w, "the tenant's cells have too many connections", http.StatusTooManyRequests)
+			return
+		}
+		outlet.ServeHTTP(w, r)
+	})
+}
+
+func (g *Gateway) countFlows(tenant string, more int) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.flows == nil {
+		g.flows = map[string]int{}
+	}
+	if g.flows[tenant] += more; g.flows[tenant] == 0 {
+		delete(g.flows, tenant)
+	}
+	return g.flows[tenant]
+}
+
+// dial dials no address that the cell names, only an endpoint that the Service has now. A cell can hold its view back,
+// until the addresses in that are a neighbour's.
 func (s *Session) dial(ctx context.Context, to link.Target) (net.Conn, error) {
-	endpoints, allowed := (*s.routes.Load())[to]
+	service := &corev1.Service{}
+	var endpoints []netip.AddrPort
+	key, allowed := (*s.leads.Load())[to]
+	if allowed = allowed && s.gateway.Client.Get(ctx, key, service) == nil; allowed {
+		all, err := index.Slices(ctx, s.gateway.Client, service)
+		if err != nil {
+			return nil, err
+		}
+		endpoints, allowed = routesOf(service, all)[to]
+	}
 	if !allowed {
 		denied.Inc()
 		return nil, link.ErrNotAllowed
 	}
+	endpoints = slices.DeleteFunc(endpoints, func(at netip.AddrPort) bool {
+		return s.gateway.Misleads != nil && s.gateway.Misleads(key, link.Target{Network: to.Network, Address: at})
+	})
 	if len(endpoints) == 0 {
 		return nil, errors.New("the Service has no endpoints")
 	}

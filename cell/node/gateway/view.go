@@ -31,7 +31,7 @@ type draft struct {
 	link.Update
 	before, after versions
 	changed       bool
-	routes        routes
+	leads         leads
 }
 
 // push sends what differs from the given view, and returns the view that the cell then has.
@@ -42,10 +42,11 @@ func (s *Session) push(ctx context.Context, before versions) (versions, error) {
 	if pod == nil {
 		return before, err
 	}
-	d := &draft{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, routes: routes{}}
+	d := &draft{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, leads: leads{}}
 	if err := s.fill(ctx, d, pod); err != nil {
 		return before, err
 	}
+	s.leads.Store(&d.leads)
 	for ref := range before {
 		if _, kept := d.after[ref]; !kept {
 			d.Gone, d.changed = append(d.Gone, ref), true
@@ -57,7 +58,7 @@ func (s *Session) push(ctx context.Context, before versions) (versions, error) {
 		}
 	}
 	if s.tunnelled {
-		err = s.route(ctx, d.routes)
+		err = s.route(ctx, d.leads)
 	}
 	return d.after, err
 }
@@ -181,7 +182,9 @@ func (s *Session) addServices(ctx context.Context, d *draft, topic string) error
 			return err
 		}
 		if s.tunnelled {
-			d.routes.add(&service, endpoints)
+			for target := range routesOf(&service, endpoints) {
+				d.leads[target] = client.ObjectKeyFromObject(&service)
+			}
 		}
 		for _, slice := range endpoints {
 			if d.add("endpointslices", &slice) {

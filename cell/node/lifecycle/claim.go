@@ -21,6 +21,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
+var errUnassigned = errors.New("the cloud did not give the VM to its tenant")
+
 // claim gives the pod's Cell the cheapest warm VM that fits, and reports whether there was one.
 //
 // The warm Cell is marked first, so no other pod takes it. The VM then joins the tenant, and only then does the pod's
@@ -44,6 +46,9 @@ func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.
 		switch {
 		case errors.As(err, new(fleet.OverBudget)):
 			// A smaller VM may be within the budget.
+			return false, nil
+		case errors.Is(err, errUnassigned):
+			// The next would fail alike, and be ended too.
 			return false, nil
 		case took || err != nil:
 			return took, err
@@ -88,6 +93,8 @@ func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1
 		if err = api.Assign(callCtx, to); err != nil {
 			r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonLaunchFailed, action, "Cannot take a warm VM: %.900s", err.Error())
 			r.boots.Next(warm.Labels[keys.CellPool], time.Now())
+			r.Fleet.Release(cell.Name)
+			return false, errUnassigned
 		}
 	}
 	if err != nil {

@@ -33,6 +33,12 @@ type obstacle struct {
 // launch makes one try at getting the cell a VM, and says what is in the way.
 func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	known := r.Fleet.Class(class.Name)
+	if pod == nil {
+		if !known.Refills.TryAcquire(1) {
+			return r.Timing.Retry / 2, nil
+		}
+		defer known.Refills.Release(1)
+	}
 	if r.launches.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
 		return r.Timing.Retry / 2, nil
 	}
@@ -45,6 +51,10 @@ func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell 
 	}
 	r.launches.Next(cell.Name, time.Now())
 	if cell.Status.Launch == nil {
+		if stuck.reason != reasonOverBudget {
+			// No pool need wait for it.
+			r.Fleet.Release(cell.Name)
+		}
 		if err := r.setState(ctx, cell, infrav1.CellPending); err != nil {
 			return 0, err
 		}
@@ -66,11 +76,9 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 			return err
 		}
 	}
-	if fresh {
+	// This writes nothing, and fails for a stale Cell, whose launch may have been given up or that may have a VM.
+	if err = r.Client.Status().Update(ctx, cell); err == nil && fresh {
 		err = r.plan(ctx, api, class, cell, pod)
-	} else {
-		// This writes nothing, and fails for a stale Cell, whose launch may have been given up.
-		err = r.Client.Status().Update(ctx, cell)
 	}
 	if err != nil {
 		return err
