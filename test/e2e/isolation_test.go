@@ -85,7 +85,9 @@ func TestIsolation(t *testing.T) {
 
 	t.Run("the facade", func(t *testing.T) { facadeHoldsAgainstRoot(t, set) })
 	set.become(infrav1.DefaultProfile)
-	set.home.Eventually(set.share).Should(haveCondition(infrav1.PodsCompliantCondition, "False", HaveField("Message", ContainSubstring("PodSecurity"))))
+	set.home.Eventually(set.share).Should(haveCondition(infrav1.PodsCompliantCondition, "False", HaveField("Reason", infrav1.ProfileTightenedReason)))
+	// The condition names only the first few.
+	set.home.Eventually(set.home.kubectl).WithArguments(t.Context(), "get", "events", "-A").Should(ContainSubstring("no longer be admitted: violates PodSecurity"))
 	set.home.Expect(super.kubectl(t.Context(), "logs", "-n", providerNamespace, "-l", "app.kubernetes.io/name", "--tail=-1", "--max-log-requests=10")).
 		NotTo(Or(ContainSubstring(secretWord), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(secretWord)))))
 	for _, c := range []*cluster{super, set.home.cluster, set.next.cluster} {
