@@ -2,18 +2,11 @@ package cli
 
 import (
 	"context"
-	"crypto/x509"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	certutil "k8s.io/client-go/util/cert"
-	"sigs.k8s.io/cluster-api/util/secret"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/adopted"
 )
 
 // expiringSoon is far past the time at which a certificate should have been renewed.
@@ -31,34 +24,13 @@ func (e *examination) certificates(ctx context.Context) (finding, error) {
 		if t.controlPlane.UID != "" {
 			return false
 		}
-		given, err := givenCertificates(ctx, e.super, t.key())
+		given, err := adopted.Expiry(ctx, e.super, t.key())
 		if err != nil {
 			unread = err
 		}
-		return slices.ContainsFunc(given, func(c *x509.Certificate) bool { return soon(metav1.NewTime(c.NotAfter)) })
+		return soon(given)
 	}); expiring != "" {
 		return found(failed, "One expires within 30 days in the adopted "+expiring, "Renew it where the control plane runs, and run 'kubectl nested adopt' again"), nil
 	}
 	return found(passed, "None expires within 30 days", ""), unread
-}
-
-// givenCertificates returns those that an adopted control plane came with, which nothing here renews.
-func givenCertificates(ctx context.Context, super client.Reader, key client.ObjectKey) ([]*x509.Certificate, error) {
-	var pems []byte
-	for _, purpose := range []secret.Purpose{secret.Kubeconfig, names.KubeletClient} {
-		var s corev1.Secret
-		if err := super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: secret.Name(key.Name, purpose)}, &s); client.IgnoreNotFound(err) != nil {
-			return nil, err
-		}
-		config, err := clientcmd.Load(s.Data[secret.KubeconfigDataName])
-		if err != nil {
-			return nil, err
-		}
-		pems = append(append(pems, s.Data[corev1.TLSCertKey]...), '\n')
-		for _, user := range config.AuthInfos {
-			pems = append(append(pems, user.ClientCertificateData...), '\n')
-		}
-	}
-	certificates, _ := certutil.ParseCertsPEM(pems) // There are none until a provider has made the Secrets.
-	return certificates, nil
 }

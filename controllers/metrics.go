@@ -12,6 +12,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/adopted"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 )
 
@@ -26,7 +27,7 @@ var (
 	tenantCondition = byTenant("nested_tenant_condition", "A NestedCluster's condition: 1 if it is true.", "type", "reason")
 	tenantPods      = byTenant("nested_tenant_pods", "The tenant's pods in the super cluster.")
 	planeCondition  = byTenant("nested_control_plane_condition", "A NestedControlPlane's Available, Ready or BackedUp: 1 if it is true.", "type", "reason")
-	expiry          = byTenant("nested_certificate_expiration_timestamp_seconds", "When the first CA, or the first component's certificate, expires.", "of")
+	expiry          = byTenant("nested_certificate_expiration_timestamp_seconds", "When the first certificate expires: of the CAs, of the components, or of an adopted control plane.", "of")
 	lastBackup      = byTenant("nested_backup_last_success_timestamp_seconds", "When the newest backup was completed.")
 	targetCondition = prometheus.NewDesc("nested_target_condition", "A Target's condition: 1 if it is true.", []string{"target", "type", "reason"}, nil)
 	backupScheduled = byTenant("nested_backup_last_schedule_timestamp_seconds", "When the schedule last asked for a backup.")
@@ -65,16 +66,28 @@ func (m Metrics) Collect(out chan<- prometheus.Metric) {
 			scrape{out, targets.Items[i].Name}.condition(targetCondition, c)
 		}
 	}
-	for i := range shares.Items {
-		if share := &shares.Items[i]; m.Scope.Has(share) {
-			scrape{out, client.ObjectKeyFromObject(share).String()}.share(share)
-		}
-	}
 	// A control plane's series bear its NestedCluster's name, as the syncer's and the cell node's do.
 	tenants := map[client.ObjectKey]string{}
+	foreign := map[client.ObjectKey]client.ObjectKey{}
 	for _, c := range clusters.Items {
-		if ref := c.Spec.InfrastructureRef; ref.Kind == "NestedCluster" {
-			tenants[client.ObjectKey{Namespace: c.Namespace, Name: c.Spec.ControlPlaneRef.Name}] = ref.Name
+		switch ref, plane := c.Spec.InfrastructureRef, c.Spec.ControlPlaneRef; {
+		case ref.Kind != "NestedCluster":
+		case plane.Kind == controlplanev1.NestedControlPlaneKind:
+			tenants[client.ObjectKey{Namespace: c.Namespace, Name: plane.Name}] = ref.Name
+		default:
+			foreign[client.ObjectKey{Namespace: c.Namespace, Name: ref.Name}] = client.ObjectKeyFromObject(&c)
+		}
+	}
+	for i := range shares.Items {
+		share := &shares.Items[i]
+		if !m.Scope.Has(share) {
+			continue
+		}
+		s := scrape{out, client.ObjectKeyFromObject(share).String()}
+		s.share(share)
+		if cluster, ok := foreign[client.ObjectKeyFromObject(share)]; ok {
+			given, _ := adopted.Expiry(ctx, m.Cache, cluster) // Ready tells of a Secret that cannot be read.
+			s.moment(expiry, given, "adopted")
 		}
 	}
 	// Two series with the same labels would fail the whole scrape.

@@ -80,7 +80,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: A certificate of {{ $labels.tenant }} expires within 30 days.
-      remedy: Unpause the Cluster, so that the manager renews it. Replace a CA that you brought.
+      remedy: Unpause the Cluster, so that the manager renews it. Replace a CA that you brought, or the credentials of an adopted control plane.
   - alert: NestedBackupFailed
     expr: nested_control_plane_condition{type="BackedUp"} == 0
     for: 15m
