@@ -27,9 +27,6 @@ const callTimeout = 30 * time.Second
 
 // place is one class's part of a project.
 type place struct {
-	// deleting has the VMs whose deletion was lately accepted.
-	deleting *cache.Expiring
-
 	owner    string
 	class    *infrav1.CellClass
 	spec     *infrav1.GCECells
@@ -41,6 +38,8 @@ type place struct {
 	images  memo.Map[string, int64]
 	catalog memo.Latest[catalog]
 	roll    roll
+	// deleting has the VMs whose deletion was lately accepted, unless a listing has since shown them running.
+	deleting *cache.Expiring
 }
 
 // Open returns a class's place in GCE. Wrong credentials and names show only on first use.

@@ -109,6 +109,28 @@ func TestALifeAppliesTheClassAndUsesTheDocumentedMethods(t *testing.T) {
 	}
 }
 
+func TestADeletionIsSentAgainOnlyIfItHasFailed(t *testing.T) {
+	p := newProject(t)
+	api := p.open()
+	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
+	p.Expect(err).NotTo(HaveOccurred())
+	// survey does as the node does, and returns the number of deletions so far.
+	survey := func() int {
+		p.Expect(api.List(p.ctx)).To(HaveLen(1))
+		_ = api.Terminate(p.ctx, []string{vm.ID})
+		return p.fake.Calls()["instances.delete"]
+	}
+	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{1, 2}), "accepted, but the VM runs on")
+
+	p.Expect(p.fake.Stop(vm.ID)).To(Succeed())
+	api = p.open()
+	p.fake.SetFaults(iaas.Faults{Protected: []string{vm.ID}})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{3, 4}), "refused")
+	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{5, 5}), "accepted, and the VM has stopped")
+}
+
 func TestPricesAddUpTheRegionsSKUs(t *testing.T) {
 	p := newProject(t)
 	p.fake.SetFaults(iaas.Faults{PageSize: 5, Unpriced: []string{"t2a"}})

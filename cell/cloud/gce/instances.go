@@ -38,7 +38,10 @@ func (p *place) List(ctx context.Context) ([]cloud.Instance, error) {
 	}
 	instances := make([]cloud.Instance, len(found))
 	for n := range found {
-		instances[n] = p.instance(found[n])
+		if instances[n] = p.instance(found[n]); instances[n].State == cloud.Alive {
+			// A deletion that was accepted can still fail.
+			p.deleting.Delete(instances[n].ID)
+		}
 	}
 	missing := p.roll.call(instances)
 	// One that cannot be asked for now is missing from this listing, which proves nothing.
