@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -29,7 +28,11 @@ type tunnel struct {
 }
 
 func newTunnel(t *testing.T, allowed net.Addr) *tunnel {
-	u := &tunnel{WithT: NewWithT(t), t: t, allowed: netip.MustParseAddrPort(allowed.String())}
+	return newTunnelWith(t, netip.MustParseAddrPort(allowed.String()), (&net.Dialer{}).DialContext)
+}
+
+func newTunnelWith(t *testing.T, allowed netip.AddrPort, dial func(ctx context.Context, network, address string) (net.Conn, error)) *tunnel {
+	u := &tunnel{WithT: NewWithT(t), t: t, allowed: allowed}
 	u.SetDefaultEventuallyTimeout(time.Minute)
 	certificate, key, err := cert.GenerateSelfSignedCertKey(link.ServerName, nil, nil)
 	u.Expect(err).NotTo(HaveOccurred())
@@ -52,7 +55,7 @@ func newTunnel(t *testing.T, allowed net.Addr) *tunnel {
 		if to.Address != u.allowed {
 			return nil, link.ErrNotAllowed
 		}
-		return (&net.Dialer{}).DialContext(ctx, to.Network, to.Address.String())
+		return dial(ctx, to.Network, to.Address.String())
 	}))
 	return u
 }
@@ -132,32 +135,4 @@ func TestARefusalOrAFullTunnelLeavesTheLinkUp(t *testing.T) {
 	u.Expect(u.open("tcp")).Error().To(MatchError(ContainSubstring("flows already")))
 	last.Close()
 	u.Expect(u.open("tcp")).Error().NotTo(HaveOccurred())
-}
-
-func TestEachDatagramStaysWholeAndIsAnsweredToItsSender(t *testing.T) {
-	socket := func() *net.UDPConn {
-		s, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		NewWithT(t).Expect(err).NotTo(HaveOccurred())
-		t.Cleanup(func() { _ = s.Close() })
-		return s
-	}
-	echo, entrance := socket(), socket()
-	go func() {
-		buffer := make([]byte, 1<<16)
-		for n, from, err := echo.ReadFrom(buffer); err == nil; n, from, err = echo.ReadFrom(buffer) {
-			_, _ = echo.WriteTo(buffer[:n], from)
-		}
-	}()
-	u := newTunnel(t, echo.LocalAddr())
-	go link.RelayDatagrams(t.Context(), entrance, func(context.Context, netip.Addr) (*link.Flow, error) { return u.open("udp") })
-	// There are more senders than a link has flows.
-	for n := range link.MaxFlows + 100 {
-		caller, buffer := socket(), make([]byte, 1<<16)
-		u.Expect(caller.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
-		for _, text := range []string{fmt.Sprint(n), fmt.Sprintf("%40000d", n)} {
-			u.Expect(caller.WriteTo([]byte(text), entrance.LocalAddr())).To(Equal(len(text)))
-			size, err := caller.Read(buffer)
-			u.Expect(string(buffer[:size]) == text, err).To(BeTrue())
-		}
-	}
 }

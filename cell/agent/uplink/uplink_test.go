@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -20,16 +21,22 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
 )
 
-func TestReportsOutlastRefusalsAndLostLinks(t *testing.T) {
-	g, ctx := NewWithT(t), t.Context()
+// setUp returns the node's certificate, in PEM and with its key, and a listener.
+func setUp(t *testing.T) (string, tls.Certificate, net.Listener) {
+	g := NewWithT(t)
 	certificate, key, err := cert.GenerateSelfSignedCertKey(link.ServerName, nil, nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	pair, err := tls.X509KeyPair(certificate, key)
 	g.Expect(err).NotTo(HaveOccurred())
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.Expect(err).NotTo(HaveOccurred())
-	defer func() { _ = listener.Close() }()
+	t.Cleanup(func() { _ = listener.Close() })
+	return string(certificate), pair, listener
+}
 
+func TestReportsOutlastRefusalsAndLostLinks(t *testing.T) {
+	g, ctx := NewWithT(t), t.Context()
+	certificate, pair, listener := setUp(t)
 	var failing atomic.Bool
 	reports := make(chan link.Report, 10)
 	go playNode(ctx, listener, pair, func(w http.ResponseWriter, r *http.Request) {
@@ -41,7 +48,7 @@ func TestReportsOutlastRefusalsAndLostLinks(t *testing.T) {
 		reports <- report
 	})
 	tries := 0
-	u, err := New(userdata.Agent{NodeAddress: listener.Addr().String(), NodeCA: string(certificate)}, pair, func(context.Context) ([]byte, error) {
+	u, err := New(userdata.Agent{NodeAddress: listener.Addr().String(), NodeCA: certificate}, pair, func(context.Context) ([]byte, error) {
 		if tries++; tries < 3 {
 			return nil, errors.New("not yet")
 		}
@@ -81,6 +88,38 @@ func playNode(ctx context.Context, listener net.Listener, own tls.Certificate, h
 			go l.Serve(handler)
 		}
 	}
+}
+
+func TestSilentCallersGiveWayAndKeepTheNodeNeitherOutNorOff(t *testing.T) {
+	g, ctx := NewWithT(t), t.Context()
+	certificate, pair, listener := setUp(t)
+	u, err := New(userdata.Agent{NodeCA: certificate}, pair, func(context.Context) ([]byte, error) { return []byte("proof"), nil })
+	g.Expect(err).NotTo(HaveOccurred())
+	go u.Listen(ctx, listener, func(link.Welcome) (http.Handler, error) { return http.NotFoundHandler(), nil })
+	// crowd calls once more than there is room for, and returns the second caller once the first has been put out.
+	crowd := func() net.Conn {
+		callers := make([]net.Conn, maxCallers+1)
+		for n := range callers {
+			callers[n], err = net.Dial("tcp", listener.Addr().String())
+			g.Expect(err).NotTo(HaveOccurred())
+			t.Cleanup(func() { _ = callers[n].Close() })
+		}
+		_, _ = io.Copy(io.Discard, callers[0])
+		return callers[1]
+	}
+	node, err := link.Answer(ctx, crowd(), pair, func(context.Context, link.Hello, *x509.Certificate) (link.Welcome, error) { return link.Welcome{}, nil })
+	g.Expect(err).NotTo(HaveOccurred())
+	defer node.Close()
+	answers := func() error {
+		response, err := (&http.Client{Transport: node.Transport}).Get(link.URL)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}
+	g.Expect(answers()).To(Succeed())
+	crowd()
+	g.Expect(answers()).To(Succeed())
 }
 
 func TestTheNodesOwnServiceIsKnownByItsAddress(t *testing.T) {
