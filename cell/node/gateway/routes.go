@@ -16,7 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// routes are all that a cell's tunnel leads to: for each target, the endpoints that the node may dial.
+// routes have, for each target of one Service, the endpoints that the node may dial.
 type routes map[link.Target][]netip.AddrPort
 
 // leads name, for each target of a cell's, the Service that it is a part of.
@@ -24,12 +24,6 @@ type leads map[link.Target]client.ObjectKey
 
 func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
 	r := routes{}
-	r.add(service, all)
-	return r
-}
-
-// add takes a Service of the cell's view.
-func (r routes) add(service *corev1.Service, all []discoveryv1.EndpointSlice) {
 	for _, port := range service.Spec.Ports {
 		if port.Protocol == corev1.ProtocolSCTP {
 			continue
@@ -50,6 +44,7 @@ func (r routes) add(service *corev1.Service, all []discoveryv1.EndpointSlice) {
 			}
 		}
 	}
+	return r
 }
 
 func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portName string) (ready, draining []netip.AddrPort) {

@@ -38,8 +38,6 @@ func TestATunnelLeadsOnlyToAServicesOwnEndpoints(t *testing.T) {
 			ClusterIP: c.clusterIP, ClusterIPs: []string{c.clusterIP}, Ports: []corev1.ServicePort{{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53}},
 		}}
 		service.Labels = map[string]string{keys.Tenant: c.tenant}
-		r := routes{}
-		r.add(service, c.slices)
-		NewWithT(t).Expect(fmt.Sprint(r)).To(Equal(c.want), name)
+		NewWithT(t).Expect(fmt.Sprint(routesOf(service, c.slices))).To(Equal(c.want), name)
 	}
 }
