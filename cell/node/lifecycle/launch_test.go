@@ -1,0 +1,125 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index/indextest"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// bench is a class with room for one cell. Its launches get no further than the cloud's offerings.
+type bench struct {
+	*WithT
+	*Reconciler
+	cloud.Cloud
+	ctx   context.Context
+	class *infrav1.CellClass
+	pod   *corev1.Pod
+	// asked is called for each launch that reaches the cloud.
+	asked func() error
+}
+
+func newBench(t *testing.T) *bench {
+	b := &bench{WithT: NewWithT(t), ctx: t.Context(), asked: func() error { return nil }}
+	b.pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
+	b.class = &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{keys.CellFinalizer}}, Spec: infrav1.CellClassSpec{
+		AWS: &infrav1.AWSCells{}, Images: []infrav1.CellImage{{Architecture: "amd64"}}, Limits: infrav1.CellLimits{Cells: new(int32(1))},
+	}}
+	cache := indextest.Client(t, b.pod)
+	b.Reconciler = &Reconciler{
+		Client: cache, Events: &events.FakeRecorder{}, launches: flowcontrol.NewBackOff(time.Nanosecond, time.Nanosecond),
+		Fleet: &fleet.Fleet{Client: cache, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return b, nil }},
+	}
+	return b
+}
+
+func (b *bench) Offerings(context.Context) ([]cloud.Offering, error) {
+	return []cloud.Offering{{Type: "small", Architecture: "amd64", Market: infrav1.OnDemand, CPUs: 2, Memory: 4 << 30}}, b.asked()
+}
+
+func (b *bench) cell(name string, warm *infrav1.WarmShape) *infrav1.Cell {
+	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.CellSpec{Class: b.class.Name, Warm: warm}}
+	b.Expect(b.Client.Create(b.ctx, cell)).To(Succeed())
+	return cell
+}
+
+func (b *bench) launched(cell *infrav1.Cell) *infrav1.Cell {
+	cell.Status.Launch = &infrav1.CellLaunch{Price: "1"}
+	b.Expect(b.Client.Status().Update(b.ctx, cell)).To(Succeed())
+	return cell
+}
+
+var (
+	small    = &infrav1.WarmShape{Type: "small"}
+	errCloud = errors.New("the cloud is down")
+)
+
+func TestPoolsThatWaitOnTheCloudLeaveAPodItsTurn(t *testing.T) {
+	b, reached, release := newBench(t), make(chan struct{}), make(chan struct{})
+	b.asked = func() error {
+		reached <- struct{}{}
+		<-release
+		return errCloud
+	}
+	var launches sync.WaitGroup
+	defer launches.Wait()
+	defer close(release)
+	getsTurn := func(cell *infrav1.Cell, pod *corev1.Pod) bool {
+		returned := make(chan struct{})
+		launches.Go(func() {
+			defer close(returned)
+			_, _ = b.launch(b.ctx, b.class, cell, pod)
+		})
+		select {
+		case <-reached:
+			return true
+		case <-returned:
+			return false
+		}
+	}
+	refills := 0
+	for refills < 100 && getsTurn(b.cell(fmt.Sprint("warm-", refills), small), nil) {
+		refills++
+	}
+	b.Expect(refills).NotTo(BeZero())
+	b.Expect(getsTurn(b.cell("web", nil), b.pod)).To(BeTrue())
+}
+
+func TestPoolsStopWaitingForAPodThatSomethingElseHolds(t *testing.T) {
+	b := newBench(t)
+	b.launched(b.cell("warm", small))
+	cell := b.cell("web", nil)
+	b.Expect(b.launch(b.ctx, b.class, cell, b.pod.DeepCopy())).Error().NotTo(HaveOccurred())
+	b.Expect(b.Fleet.ReserveWarm(b.ctx, b.class, "refill", 1)).To(MatchError(ContainSubstring("pods wait")))
+
+	b.asked = func() error { return errCloud }
+	b.launches.DeleteEntry(cell.Name)
+	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(b.pod), b.pod)).To(Succeed())
+	b.Expect(b.launch(b.ctx, b.class, cell, b.pod)).Error().NotTo(HaveOccurred())
+	b.Expect(b.Fleet.ReserveWarm(b.ctx, b.class, "refill", 1)).To(Succeed())
+}
+
+func TestAStaleCellEndsNoWarmVM(t *testing.T) {
+	b := newBench(t)
+	warm, stale := b.launched(b.cell("warm", small)), b.cell("web", nil)
+	b.launched(stale.DeepCopy())
+	b.Expect(b.launch(b.ctx, b.class, stale, b.pod)).Error().To(MatchError(apierrors.IsConflict, "a conflict"))
+	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(warm), warm)).To(Succeed())
+	b.Expect(b.Fleet.Waits(stale.Name)).To(BeFalse())
+}
