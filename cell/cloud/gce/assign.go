@@ -36,5 +36,8 @@ func (p *place) Assign(ctx context.Context, to cloud.Assignment) error {
 	both.Go(func() error {
 		return p.complete(ctx, "instances.setLabels", p.compute.Instances.SetLabels(p.spec.Project, zone, name, labels).Context(ctx).Do)
 	})
-	return both.Wait()
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	return p.restoreRule(ctx, to.Subnet, to.Tenant)
 }

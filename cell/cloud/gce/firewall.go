@@ -40,6 +40,15 @@ func (p *place) ensureRule(ctx context.Context, network, tenant string) (string,
 	return name, err
 }
 
+// restoreRule is for when a VM has joined a tenant. Until it had, a class that is being deleted saw no use for the rule.
+func (p *place) restoreRule(ctx context.Context, subnetwork, tenant string) error {
+	subnet, err := p.subnet(ctx, subnetwork)
+	if err == nil {
+		_, err = p.ensureRule(ctx, subnet.network, tenant)
+	}
+	return err
+}
+
 // ruleDescription is followed by the owner and the tenant, as a rule has no labels.
 const ruleDescription = "Lets the cells of one tenant reach each other: "
 

@@ -131,6 +131,28 @@ func TestADeletionIsSentAgainOnlyIfItHasFailed(t *testing.T) {
 	p.Expect([]int{survey(), survey()}).To(Equal([]int{5, 5}), "accepted, and the VM has stopped")
 }
 
+func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
+	p := newProject(t)
+	other := p.open()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, "/instances") || strings.HasSuffix(r.URL.Path, "/setLabels")) {
+			if _, err := other.Tidy(p.ctx, nil); err != nil {
+				t.Error(err)
+			}
+		}
+		p.fake.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	p.settings.Class.Spec.GCE.Endpoint = server.URL
+	api := p.open()
+	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
+	p.Expect(err).NotTo(HaveOccurred())
+	p.Expect(p.fake.Circles()).To(HaveLen(1))
+	p.Expect(api.(cloud.Assigner).Assign(p.ctx, cloud.Assignment{ID: vm.ID, Subnet: local.Subnetwork, Cell: "heir", Tenant: "blue"})).To(Succeed())
+	p.Expect(p.fake.Circles()).To(HaveLen(2))
+	p.Expect(p.fake.Calls()).To(HaveKeyWithValue("firewalls.delete", 2))
+}
+
 func TestPricesAddUpTheRegionsSKUs(t *testing.T) {
 	p := newProject(t)
 	p.fake.SetFaults(iaas.Faults{PageSize: 5, Unpriced: []string{"t2a"}})

@@ -53,8 +53,10 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 	case instance.State == cloud.Gone && noCapacity(err):
 		return cloud.Instance{}, fmt.Errorf("%w: %w", cloud.ErrNoCapacity, p.explain(ctx, method, err))
 	}
-	p.roll.note(instance)
-	return instance, nil
+	if p.roll.note(instance); instance.State == cloud.Gone {
+		return instance, nil
+	}
+	return instance, p.restoreRule(ctx, launch.Subnet, launch.Tenant)
 }
 
 func (p *place) request(ctx context.Context, launch cloud.Launch) (*compute.Instance, error) {
