@@ -165,8 +165,8 @@ func (f *Fleet) Release(cell string) {
 func prices(cells []infrav1.Cell) map[string]cloud.Price {
 	all := make(map[string]cloud.Price, len(cells))
 	for i := range cells {
-		if launch := cells[i].Status.Launch; launch != nil && !handingOver(&cells[i]) {
-			all[cells[i].Name], _ = cloud.ParsePrice(launch.Price) // The API server has checked it.
+		if cell := &cells[i]; cell.Status.Launch != nil && !handingOver(cell) {
+			all[cell.Name] = cloud.PriceOf(cell)
 		}
 	}
 	return all

@@ -42,9 +42,8 @@ func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
 		labels := [4]string{class, cells[i].Spec.Tenant, launch.Type, string(launch.Market)}
 		counts[labels]++
 		ran := max(0, min(now.Sub(c.metered), now.Sub(launch.Time.Time)))
-		price, _ := cloud.ParsePrice(launch.Price) // The API server has checked it.
 		cellSeconds.WithLabelValues(labels[:]...).Add(ran.Seconds())
-		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(price) / float64(cloud.Dollar))
+		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(cloud.PriceOf(&cells[i])) / float64(cloud.Dollar))
 	}
 	for labels, count := range counts {
 		cellCount.WithLabelValues(labels[:]...).Set(count)

@@ -115,7 +115,7 @@ func (g *Gateway) locked(do func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.sessions == nil {
-		g.sessions, g.records = map[string]*Session{}, map[string]*record{}
+		g.sessions, g.records, g.flows = map[string]*Session{}, map[string]*record{}, map[string]int{}
 		g.uncalled = workqueue.NewTyped[string]()
 	}
 	do()

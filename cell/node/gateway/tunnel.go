@@ -46,16 +46,14 @@ func (s *Session) outlet() http.Handler {
 	})
 }
 
-func (g *Gateway) countFlows(tenant string, more int) int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.flows == nil {
-		g.flows = map[string]int{}
-	}
-	if g.flows[tenant] += more; g.flows[tenant] == 0 {
-		delete(g.flows, tenant)
-	}
-	return g.flows[tenant]
+func (g *Gateway) countFlows(tenant string, more int) (now int) {
+	g.locked(func() {
+		now = g.flows[tenant] + more
+		if g.flows[tenant] = now; now == 0 {
+			delete(g.flows, tenant)
+		}
+	})
+	return now
 }
 
 // dial dials no address that the cell names, only an endpoint that the Service has now. A cell can hold its view back,

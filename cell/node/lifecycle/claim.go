@@ -67,13 +67,8 @@ func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, aske
 			fitting = append(fitting, warm)
 		}
 	}
-	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(priceOf(a), priceOf(b)) })
+	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(cloud.PriceOf(a), cloud.PriceOf(b)) })
 	return fitting, err
-}
-
-func priceOf(cell *infrav1.Cell) cloud.Price {
-	price, _ := cloud.ParsePrice(cell.Status.Launch.Price) // The API server has checked it.
-	return price
 }
 
 func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1.Cell, pod *corev1.Pod, warm *infrav1.Cell) (bool, error) {
@@ -81,7 +76,7 @@ func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return false, err
 	}
-	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, priceOf(warm)); err != nil {
+	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, cloud.PriceOf(warm)); err != nil {
 		return false, err
 	}
 	warm.Status.ClaimedBy = cell.Name
