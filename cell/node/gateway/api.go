@@ -7,26 +7,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
-	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
 var denied = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
@@ -95,69 +87,4 @@ func decode[T authenticationv1.TokenRequest | corev1.Event | link.Report](body [
 		return message, apierrors.NewBadRequest(err.Error())
 	}
 	return message, nil
-}
-
-// token issues one that the pod's spec asks for, bound to the pod.
-func (s *Session) token(ctx context.Context, body []byte) (runtime.Object, error) {
-	asked, err := decode[authenticationv1.TokenRequest](body)
-	if err != nil {
-		return nil, err
-	}
-	pod, err := s.livePod(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for source := range podspec.Projections(&pod.Spec) {
-		if source.ServiceAccountToken == nil {
-			continue
-		}
-		spec := podspec.TokenRequest(pod, source.ServiceAccountToken)
-		if slices.Equal(spec.Audiences, asked.Spec.Audiences) && ptr.Equal(spec.ExpirationSeconds, asked.Spec.ExpirationSeconds) {
-			issued := &authenticationv1.TokenRequest{Spec: spec}
-			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}}
-			err := s.gateway.Client.SubResource("token").Create(ctx, account, issued)
-			issued.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("TokenRequest"))
-			return issued, err
-		}
-	}
-	return nil, forbidden("the pod's spec asks for no such token")
-}
-
-func (s *Session) report(ctx context.Context, body []byte) (runtime.Object, error) {
-	report, err := decode[link.Report](body)
-	if err != nil {
-		return nil, err
-	}
-	if !report.ReclaimTime.IsZero() || s.warm() {
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return s.store(ctx, report) })
-	}
-	if err == nil && report.Denied > 0 {
-		denied.Add(float64(min(report.Denied, 1000)))
-	}
-	return &metav1.Status{Status: metav1.StatusSuccess}, err
-}
-
-// store puts a report on the Cell.
-func (s *Session) store(ctx context.Context, report link.Report) error {
-	var cell infrav1.Cell
-	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Name: s.cell}, &cell); err != nil {
-		return err
-	}
-	if cell.Status.ClaimedBy != "" {
-		// The agent sends it again, to the pod's Cell.
-		return apierrors.NewServiceUnavailable("the cell is being given a pod")
-	}
-	before, status := cell.Status, &cell.Status
-	if status.ReclaimTime == nil && !report.ReclaimTime.IsZero() {
-		status.ReclaimTime = &metav1.Time{Time: report.ReclaimTime}
-	}
-	if warming := s.warm() && status.State == infrav1.CellBooting; warming && report.Warm {
-		status.State, status.Message = infrav1.CellWarm, ""
-	} else if warming && report.Problem != "" {
-		status.Message = text.Clip(report.Problem, 1000)
-	}
-	if equality.Semantic.DeepEqual(before, cell.Status) {
-		return nil
-	}
-	return s.gateway.Client.Status().Update(ctx, &cell)
 }

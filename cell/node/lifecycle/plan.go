@@ -1,0 +1,75 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+)
+
+// plan stores a launch of the cheapest offering that fits and may be had.
+func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
+	asked, err := requestOf(cell, pod)
+	if err != nil {
+		return obstacle{reasonUnsupported, err}
+	}
+	callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
+	defer cancel()
+	offerings, err := cloud.Candidates(callCtx, api, asked.Need())
+	if err != nil {
+		return obstacle{reasonLaunchFailed, err}
+	}
+	choices, err := asked.Choices(&class.Spec, offerings)
+	if err != nil {
+		return obstacle{reasonNoFit, err}
+	}
+	choice, ok := r.Fleet.Class(class.Name).Available(choices)
+	if !ok {
+		return obstacle{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
+	}
+	if err := r.reserve(ctx, class, cell, choice.Price); err != nil {
+		return err
+	}
+	cell.Status.Attempts++
+	token := sha256.Sum256(fmt.Append(nil, cell.UID, "/", cell.Status.Attempts))
+	cell.Status.State, cell.Status.Launch = infrav1.CellLaunching, &infrav1.CellLaunch{
+		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
+		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
+		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
+		Tunnel: class.Spec.Tunnel, Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
+	}
+	return r.Client.Status().Update(ctx, cell)
+}
+
+func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (request.Request, error) {
+	if cell.Spec.Warm != nil {
+		return request.ForShape(cell.Spec.Warm), nil
+	}
+	return request.Read(pod.Annotations, &pod.Spec)
+}
+
+func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cloud.Price) (err error) {
+	if cell.Spec.Warm != nil {
+		err = r.Fleet.ReserveWarm(ctx, class, cell.Name, price)
+	} else {
+		err = r.Fleet.ReserveFor(ctx, class, cell.Name, cell.Spec.TenantID, price)
+	}
+	if !errors.As(err, new(fleet.OverBudget)) {
+		return err
+	}
+	if r.Fleet.Waits(cell.Name) {
+		if err := r.makeRoom(ctx, class); err != nil {
+			return err
+		}
+	}
+	return obstacle{reasonOverBudget, err}
+}
