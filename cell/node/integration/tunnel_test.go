@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -12,6 +14,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/clouds"
 )
 
@@ -60,4 +63,28 @@ func TestATunnelLeadsToItsTenantsServicesAndNoFurther(t *testing.T) {
 	node, err := client.New(super.As("cell-node"), client.Options{Scheme: super.Admin.Scheme()})
 	w.Expect(err).NotTo(HaveOccurred())
 	w.Expect(node.Delete(w.ctx, &discoveryv1.EndpointSlice{ObjectMeta: w.named("foreign")})).To(MatchError(ContainSubstring("that it manages")))
+
+	t.Log("and its own only with one address, at the ports of doors")
+	astray := MatchError(ContainSubstring("only to its doors"))
+	for _, c := range []struct {
+		name      string
+		endpoints int
+		ports     []int32
+		want      OmegaMatcher
+	}{
+		{"web-cell-1", 1, []int32{names.FirstCellDoor, names.LastCellDoor}, Succeed()},
+		{"web-cell-1", 1, nil, Succeed()},
+		{"web-cell-1", 1, []int32{names.FirstCellDoor - 1}, astray},
+		{"web-cell-1", 1, []int32{names.FirstCellDoor, names.LastCellDoor + 1}, astray},
+		{"web-cell-1", 2, []int32{names.FirstCellDoor}, astray},
+		{"web", 1, []int32{names.FirstCellDoor}, astray},
+	} {
+		slice := &discoveryv1.EndpointSlice{ObjectMeta: w.named(c.name), AddressType: discoveryv1.AddressTypeIPv4}
+		slice.Labels = map[string]string{discoveryv1.LabelManagedBy: keys.CellSliceManager}
+		slice.Endpoints = slices.Repeat([]discoveryv1.Endpoint{{Addresses: []string{"192.0.2.1"}}}, c.endpoints)
+		for _, port := range c.ports {
+			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: new(fmt.Sprint("port-", port)), Port: &port})
+		}
+		w.Expect(node.Create(w.ctx, slice, client.DryRunAll)).To(c.want, "%s %d %v", c.name, c.endpoints, c.ports)
+	}
 }

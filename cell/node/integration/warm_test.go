@@ -117,18 +117,21 @@ func TestAPoolKeepsWithinTheLimitsAndGivesWayToPods(t *testing.T) {
 
 func TestAWarmVMIsNotTakenBeyondTheTenantsBudgetOrWithoutJoiningIt(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, poolOf(1, "t3.small"))
+	w := newWorld(t, poolOf(2, "t3.small"))
 	_, profile := w.budget("0.01")
-	warm := w.awaitWarm(1)
+	warm := w.awaitWarm(2)
 	w.Expect(w.run(w.pod("thrifty")).Type).To(Equal("t3.nano"))
 
 	change(w, profile, func(p *infrav1.TenantProfile) { p.Spec.Placement.Cells.HourlyCost = "" })
 	w.fake.SetFaults(iaas.Faults{Denied: []string{"ModifyInstanceAttribute"}})
 	pod := w.pod("apart")
 	pod.Annotations[keys.CellType] = "t3.small"
-	w.Expect(w.run(pod).ID).NotTo(Equal(warm[0]))
+	w.Expect(w.run(pod).ID).NotTo(BeElementOf(warm))
 	w.Eventually(w.events(pod)).Should(ContainElement(HaveField("Message", ContainSubstring("denies ModifyInstanceAttribute"))))
-	w.Eventually(w.alive).ShouldNot(ContainElement(HaveField("ID", warm[0])))
+
+	t.Log("that ends the one VM, and not the pool")
+	w.Eventually(w.alive).ShouldNot(ContainElements(HaveField("ID", warm[0]), HaveField("ID", warm[1])))
+	w.Expect(w.awaitWarm(2)).To(ContainElement(BeElementOf(warm)))
 }
 
 func TestAVMThatCannotPullSaysSoAndIsReplaced(t *testing.T) {
