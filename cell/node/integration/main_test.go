@@ -43,6 +43,10 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
+	// The tests mostly wait, so more can run at once than there are cores. The command line still decides.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		return err
+	}
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	// Only a failure takes that long.
