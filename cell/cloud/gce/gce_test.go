@@ -109,6 +109,50 @@ func TestALifeAppliesTheClassAndUsesTheDocumentedMethods(t *testing.T) {
 	}
 }
 
+func TestADeletionIsSentAgainOnlyIfItHasFailed(t *testing.T) {
+	p := newProject(t)
+	api := p.open()
+	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
+	p.Expect(err).NotTo(HaveOccurred())
+	// survey does as the node does, and returns the number of deletions so far.
+	survey := func() int {
+		p.Expect(api.List(p.ctx)).To(HaveLen(1))
+		_ = api.Terminate(p.ctx, []string{vm.ID})
+		return p.fake.Calls()["instances.delete"]
+	}
+	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{1, 2}), "accepted, but the VM runs on")
+
+	p.Expect(p.fake.Stop(vm.ID)).To(Succeed())
+	api = p.open()
+	p.fake.SetFaults(iaas.Faults{Protected: []string{vm.ID}})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{3, 4}), "refused")
+	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
+	p.Expect([]int{survey(), survey()}).To(Equal([]int{5, 5}), "accepted, and the VM has stopped")
+}
+
+func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
+	p := newProject(t)
+	other := p.open()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, "/instances") || strings.HasSuffix(r.URL.Path, "/setLabels")) {
+			if _, err := other.Tidy(p.ctx, nil); err != nil {
+				t.Error(err)
+			}
+		}
+		p.fake.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	p.settings.Class.Spec.GCE.Endpoint = server.URL
+	api := p.open()
+	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
+	p.Expect(err).NotTo(HaveOccurred())
+	p.Expect(p.fake.Circles()).To(HaveLen(1))
+	p.Expect(api.(cloud.Assigner).Assign(p.ctx, cloud.Assignment{ID: vm.ID, Subnet: local.Subnetwork, Cell: "heir", Tenant: "blue"})).To(Succeed())
+	p.Expect(p.fake.Circles()).To(HaveLen(2))
+	p.Expect(p.fake.Calls()).To(HaveKeyWithValue("firewalls.delete", 2))
+}
+
 func TestPricesAddUpTheRegionsSKUs(t *testing.T) {
 	p := newProject(t)
 	p.fake.SetFaults(iaas.Faults{PageSize: 5, Unpriced: []string{"t2a"}})
