@@ -142,8 +142,7 @@ func (t tally) addCells(ctx context.Context, super client.Reader) error {
 	}
 	for _, cell := range cells.Items {
 		if c := t[cell.Spec.TenantID]; c != nil && cell.Status.Launch != nil && cell.Status.Instance != nil && !slices.Contains(c.counted, cell.UID) {
-			price, _ := cloud.ParsePrice(cell.Status.Launch.Price) // The API server has checked it.
-			c.Cells, c.price, c.spent = c.Cells+1, c.price+price, c.spent+cloud.Cost(&cell, time.Now())
+			c.Cells, c.price, c.spent = c.Cells+1, c.price+cloud.PriceOf(&cell), c.spent+cloud.Cost(&cell, time.Now())
 			c.HourlyCost, c.Cost = c.price.Dollars(), c.spent.Dollars()
 		}
 	}
