@@ -72,18 +72,24 @@ func (t *Tenant) branchOut() {
 		branch.foreground.Took, branch.paced.Took = t.foreground.Took, t.paced.Took
 		watches, late := branch.begin(t.engine.TargetKinds(settings))
 		t.branches.Store(new(append(slices.Clone(t.branchList()), branch)))
-		go func() {
-			if branch.fill(watches) != nil {
-				return
-			}
-			t.engine.branching.Lock()
-			if branch.ctx.Err() == nil {
-				t.engine.count(target.Name, target.Link)
-			}
-			t.engine.branching.Unlock()
-			branch.attachLate(late)
-			t.flow()
-		}()
+		go branch.grow(watches, late)
+	}
+}
+
+// grow makes a new branch warm. Quota counts its target first, as a warm branch lets go the pods that waited for that.
+func (t *Tenant) grow(watches []Watch, late []Kind) {
+	if _, err := t.awaitCaches(t.ctx, watches); err != nil {
+		return
+	}
+	home := t.home.engine
+	home.branching.Lock()
+	if t.ctx.Err() == nil {
+		home.count(t.Target.Name, t.Target.Link)
+	}
+	home.branching.Unlock()
+	if t.ctx.Err() == nil && t.fill(watches) == nil {
+		t.attachLate(late)
+		t.home.flow()
 	}
 }
 

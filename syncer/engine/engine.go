@@ -49,6 +49,9 @@ type Engine struct {
 	branching sync.Mutex
 	// isTarget is set on a Link's engine.
 	isTarget bool
+	// draft stands in for the ledger on a Link's engine, until quota counts the target by that link.
+	draft    *quota.Ledger
+	drafting sync.Mutex
 
 	mu      sync.RWMutex
 	tenants map[string]*Tenant
@@ -108,7 +111,7 @@ func (e *Engine) watchBelow(r resource) (*store, error) {
 	return e.below.watch(e.ctx, r, selector, observer{
 		concerns: concerns, keeps: keeps,
 		count: func(old, now client.Object) {
-			if e.charges(r) && e.ledger.Observe(r.GroupResource(), old, now) {
+			if e.charges(r) && e.book(r, old, now) {
 				for _, t := range e.concerned(r.scope, either(old, now)) {
 					for _, session := range t.Everywhere() {
 						session.retryOverQuota()

@@ -9,6 +9,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
 // Link is an engine for one target, with caches, workers and a window of its own, so that a target that hangs holds up
@@ -30,7 +31,7 @@ func (e *Engine) NewLink(connection *remote.Connection) (*Link, error) {
 		cancel()
 		return nil, err
 	}
-	far.ledger, far.isTarget = e.ledger, true
+	far.ledger, far.draft, far.isTarget = e.ledger, &quota.Ledger{}, true
 	return &Link{Connection: connection, engine: far, cancel: cancel}, nil
 }
 
@@ -58,38 +59,4 @@ func (l *Link) stop() {
 		<-s.stopped
 	}
 	utilnet.CloseIdleConnectionsFor(l.engine.below.http.Transport)
-}
-
-// forget takes a stopped link's objects of one kind, or with "" of all, out of the tenants' totals.
-func (l *Link) forget(kind string) {
-	for _, s := range l.stores() {
-		for _, r := range s.table.all() {
-			if kind == "" || kind == s.kind {
-				s.count(s.table.set(r.name, nil))
-			}
-		}
-	}
-}
-
-// count has a link, or none, take the place of the one by which quota has counted a target. That one counts on after it
-// has stopped, or each new token would be a way past a quota. The caller holds the branching lock.
-func (e *Engine) count(target string, link *Link) {
-	e.mu.Lock()
-	before := e.counted[target]
-	if e.counted[target] = link; link == nil {
-		delete(e.counted, target)
-	}
-	e.mu.Unlock()
-	if before != nil && before != link {
-		before.forget("")
-	}
-}
-
-// Counted reports whether the tenant's totals have what is in a target, or what was last seen there.
-func (t *Tenant) Counted(target string) bool { return t.home.engine.countedBy(target) != nil }
-
-func (e *Engine) countedBy(target string) *Link {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return e.counted[target]
 }

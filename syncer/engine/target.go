@@ -56,9 +56,7 @@ func (e *Engine) SetTarget(name string, now *Target) {
 	slices.SortFunc(all, func(a, b *Target) int { return cmp.Compare(a.Name, b.Name) })
 	e.targets.Store(&all)
 	if before != nil && before.Link != nil && (now == nil || now.Link != before.Link) {
-		if before.Link.stop(); before.Link != e.countedBy(name) {
-			before.Link.forget("")
-		}
+		before.Link.stop()
 	}
 	if last := e.countedBy(name); now == nil {
 		e.count(name, nil)

@@ -78,6 +78,15 @@ func (l *Ledger) book(kind schema.GroupResource, obj client.Object, cost Amounts
 	}
 }
 
+// Add adds the totals of another ledger, which is no longer in use.
+func (l *Ledger) Add(other *Ledger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for tenant, a := range other.accounts {
+		l.account(tenant).used.add(a.used, 1)
+	}
+}
+
 // Admit keeps room for a write, or refuses it. Old is nil for a new object. Call cancel if the write fails.
 func (l *Ledger) Admit(p policy.Policy, kind schema.GroupResource, old, now client.Object) (cancel func(), err error) {
 	h, key := hold{growth: Growth(kind, old, now), until: time.Now().Add(holdTime)}, item{kind, client.ObjectKeyFromObject(now)}
