@@ -45,7 +45,8 @@ func (e *Engine) SetTarget(name string, now *Target) {
 	var concerned []*Tenant
 	for _, t := range tenants {
 		allows := func(target *Target) bool { return target != nil && t.Policy.AllowsTarget(name, target.Labels) }
-		if t.prune(name); t.Warm() && (allows(before) || allows(now) || e.Uses(t, name)) {
+		// Any tenant may still see its nodes and classes, if its profile gave it up while it was away.
+		if t.prune(name); t.Warm() && (now == nil || allows(before) || allows(now) || e.Uses(t, name)) {
 			concerned = append(concerned, t)
 		}
 	}
