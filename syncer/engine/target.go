@@ -23,6 +23,9 @@ type Target struct {
 	Lost bool
 }
 
+// Answers reports whether the last probe succeeded.
+func (t *Target) Answers() bool { return t.Link != nil && !t.Link.Silent.Load() }
+
 // Targets returns all that exist, in the order of their names.
 func (e *Engine) Targets() []*Target { return ptr.Deref(e.targets.Load(), nil) }
 

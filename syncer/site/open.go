@@ -41,7 +41,7 @@ func Closed(t *engine.Tenant, name string) error {
 		return policy.Refuse("the target %q is being drained", name)
 	case target.Trouble != "":
 		return policy.Refuse("the target %q %s", name, target.Trouble)
-	case t.At(name) == nil || target.Link == nil || target.Link.Silent.Load():
+	case t.At(name) == nil || !target.Answers():
 		return policy.Refuse("the target %q does not answer", name)
 	case !target.Routed && !exposed(t.Endpoint):
 		return policy.Refuse("the target %q is on another network, from which this cluster's API server cannot be reached until its admin exposes it", name)

@@ -28,13 +28,11 @@ func (r *Registry) targets(ctx context.Context, tenant mapping.Tenant) (places [
 		err = client.IgnoreNotFound(r.Live.Get(ctx, remote.RosterKey(tenant), &roster))
 	}
 	for _, target := range r.Engine.Targets() {
-		listed := remote.Roster(roster.Data).Has(target.Name)
-		if link := target.Link; link == nil || link.Silent.Load() {
-			if listed {
-				away = target.Name
-			}
-		} else if listed || hosts(ctx, link, tenant.ID) {
-			places = append(places, place{link, link})
+		switch listed, answers := remote.Roster(roster.Data).Has(target.Name), target.Answers(); {
+		case answers && (listed || hosts(ctx, target.Link, tenant.ID)):
+			places = append(places, place{target.Link, target.Link})
+		case listed:
+			away = target.Name
 		}
 	}
 	return places, away, err
