@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
@@ -84,11 +85,13 @@ func (r *TargetReconciler) usersOf(ctx context.Context, secret client.Object) (r
 func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	read := &v1alpha1.Target{}
 	// The cache may not show the identity that was just pinned.
-	if err := r.Live.Get(ctx, request.NamespacedName, read); err != nil {
+	if err := r.Live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.visits, request.Name)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	if changed := read.DeepCopy(); read.DeletionTimestamp == nil && controllerutil.AddFinalizer(changed, keys.TargetFinalizer) {
 		if err := r.Client.Patch(ctx, changed, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{})); err != nil {
@@ -99,9 +102,9 @@ func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 	target := read.DeepCopy()
 	v, err := r.reach(ctx, target)
 	setTargetCondition(target, v1alpha1.ReachableCondition, v1alpha1.ReachableReason, err)
-	var failure error
+	var failure, uncounted error
 	if err == nil {
-		err, failure = r.examine(ctx, target, v), errors.Join(r.renew(ctx, target, v), r.countPods(ctx, target, v))
+		err, failure, uncounted = r.examine(ctx, target, v), r.renew(ctx, target, v), r.countPods(ctx, target, v)
 	}
 	setTargetCondition(target, v1alpha1.ReadyCondition, v1alpha1.ReadyReason, err)
 	if target.Status.ObservedGeneration = target.Generation; !target.Draining() {
@@ -113,9 +116,9 @@ func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 		}
 	}
 	if target.DeletionTimestamp != nil {
-		failure = errors.Join(failure, r.release(ctx, target, v))
+		failure = errors.Join(failure, r.release(ctx, target, v, uncounted == nil))
 	}
-	if failure != nil {
+	if failure = errors.Join(failure, uncounted); failure != nil {
 		ctrl.LoggerFrom(ctx).Error(failure, "Cannot tend the target")
 	}
 	if target.Draining() && target.Status.Pods > 0 || target.DeletionTimestamp != nil {

@@ -1,9 +1,11 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -60,21 +62,28 @@ func (r *TargetReconciler) countPods(ctx context.Context, target *v1alpha1.Targe
 	return nil
 }
 
-// release lets a deleted Target go once it is empty. One that cannot be reached, when v is nil, goes after its grace
-// period, and keeps what it has.
-func (r *TargetReconciler) release(ctx context.Context, target *v1alpha1.Target, v *visit) error {
-	reachable := meta.FindStatusCondition(target.Status.Conditions, v1alpha1.ReachableCondition)
+// release lets a deleted Target go once it is empty. One that cannot be reached, when v is nil, or whose pods cannot be
+// counted, or that cannot be emptied, goes after its grace period and keeps what it has.
+func (r *TargetReconciler) release(ctx context.Context, target *v1alpha1.Target, v *visit, counted bool) (err error) {
+	var failing time.Time
 	switch {
 	case target.Status.Identity == "":
-	case v == nil && r.Clock.Since(reachable.LastTransitionTime.Time) < target.Spec.Grace():
-		return nil
 	case v == nil:
-	case !meta.IsStatusConditionTrue(target.Status.Conditions, v1alpha1.DrainedCondition):
+		failing = meta.FindStatusCondition(target.Status.Conditions, v1alpha1.ReachableCondition).LastTransitionTime.Time
+	case counted && !meta.IsStatusConditionTrue(target.Status.Conditions, v1alpha1.DrainedCondition):
+		v.balked = time.Time{}
 		return nil
 	default:
-		if err := r.empty(ctx, v); err != nil {
-			return err
+		if counted {
+			err = r.empty(ctx, v)
 		}
+		if !counted || err != nil {
+			v.balked = cmp.Or(v.balked, r.Clock.Now())
+			failing = v.balked
+		}
+	}
+	if !failing.IsZero() && r.Clock.Since(failing) < target.Spec.Grace() {
+		return err
 	}
 	changed := target.DeepCopy()
 	controllerutil.RemoveFinalizer(changed, keys.TargetFinalizer)

@@ -20,6 +20,8 @@ type visit struct {
 	due      time.Time
 	// entitled is when the credentials were last found to have every right.
 	entitled time.Time
+	// balked is since when the cluster of a deleted Target has failed to list its pods or to be emptied.
+	balked time.Time
 }
 
 // connect returns a connection made from the Target's Secret. A deleted one makes do with the last, as a Secret is often

@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -75,6 +76,34 @@ func (w *watched) look() (*v1alpha1.Target, error) {
 func (w *watched) gone() bool {
 	_, err := w.look()
 	return apierrors.IsNotFound(err)
+}
+
+// withhold takes a resource out of the account's role until restore is called.
+func (w *watched) withhold(cluster *far.Cluster, resource string) (restore func()) {
+	account, err := remote.Connect(w.secret.Data[remote.SecretKey], nil)
+	w.Expect(err).NotTo(HaveOccurred())
+	role := &rbacv1.ClusterRole{}
+	w.Expect(cluster.Get(w.ctx, client.ObjectKey{Name: remote.Namespace}, role)).To(Succeed())
+	whole := role.DeepCopy().Rules
+	for _, rule := range role.Rules {
+		if i := slices.Index(rule.Resources, resource); i >= 0 {
+			rule.Resources[i] = "nothing"
+		}
+	}
+	save := func(allowed bool) {
+		w.Expect(cluster.Update(w.ctx, role)).To(Succeed())
+		w.Eventually(func() (bool, error) {
+			review := &authorizationv1.SelfSubjectAccessReview{}
+			review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: "list", Resource: resource}
+			err := account.Create(w.ctx, review)
+			return review.Status.Allowed, err
+		}).Should(Equal(allowed))
+	}
+	save(false)
+	return func() {
+		role.Rules = whole
+		save(true)
+	}
 }
 
 func says(condition, reason, message string) OmegaMatcher {
@@ -185,7 +214,13 @@ func TestTarget(t *testing.T) {
 			w.Expect(cluster.Create(w.ctx, obj)).To(Succeed())
 		}
 		w.Expect(errors.Join(provider.Admin.Delete(w.ctx, w.secret), provider.Admin.Delete(w.ctx, w.target))).To(Succeed())
+		// A failed read of the Target does not cost the connection, which can no longer be made again.
+		ended, cancel := context.WithCancel(w.ctx)
+		cancel()
+		w.Expect(w.reconciler.Reconcile(ended, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.target)})).Error().To(HaveOccurred())
 		w.Expect(w.look()).To(says("Drained", "Draining", "plain/web"))
+		w.clock.Step(time.Hour)
+		w.Expect(w.gone()).To(BeFalse())
 		w.Expect(cluster.Delete(w.ctx, pod)).To(Succeed())
 		w.Eventually(w.gone).Should(BeTrue())
 		for namespace, deleted := range map[*corev1.Namespace]bool{plain: true, data: false, foreign: false} {
@@ -204,6 +239,18 @@ func TestTarget(t *testing.T) {
 		w.clock.SetTime(time.Now().Add(time.Minute))
 		w.Expect(w.gone()).To(BeTrue())
 	})
+
+	for fault, hidden := range map[string]string{"will not list its pods": "pods", "cannot be emptied": "secrets"} {
+		t.Run("so is one that "+fault, func(t *testing.T) {
+			w := newWatched(t, cluster)
+			w.Eventually(w.look).Should(ready)
+			defer w.withhold(cluster, hidden)()
+			w.Expect(provider.Admin.Delete(w.ctx, w.target)).To(Succeed())
+			w.Expect(w.gone()).To(BeFalse())
+			w.clock.Step(time.Minute)
+			w.Expect(w.gone()).To(BeTrue())
+		})
+	}
 
 	t.Run("its account can write only in tenants' namespaces", func(t *testing.T) {
 		g, ctx := NewWithT(t), t.Context()
