@@ -58,6 +58,16 @@ func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
 	target.Status.Identity = there.Identity
 	u.Expect(super.Status().Update(u.ctx, target)).To(Succeed())
 	u.Expect(u.fails("target", "remove", "gpu", "--target-context", "the super")).To(ContainSubstring("does not lead to the cluster"))
-	u.succeeds("target", "remove", "gpu", "--target-kubeconfig", kubeconfig)
+
+	// The manager pins no identity for a duplicate, or for any other Target that it refuses.
+	u.succeeds("target", "add", "twin", "--target-kubeconfig", kubeconfig)
+	u.Expect(u.fails("target", "remove", "twin", "--target-context", "the super")).To(ContainSubstring("does not lead to the cluster"))
+	u.succeeds("target", "remove", "twin", "--target-kubeconfig", kubeconfig)
+	u.Expect(granted()).To(Succeed())
+
+	u.succeeds("target", "add", "refused", "--target-kubeconfig", kubeconfig)
+	u.succeeds("target", "remove", "gpu", "--target-kubeconfig", kubeconfig, "--dry-run")
+	u.succeeds("target", "remove", "gpu", "--wait")
+	u.succeeds("target", "remove", "refused", "--target-kubeconfig", kubeconfig)
 	u.Expect([]error{stored(), granted()}).To(HaveEach(Satisfy(apierrors.IsNotFound)))
 }
