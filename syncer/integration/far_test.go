@@ -21,6 +21,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
+// A target has the long grace period until a test wants it lost, so that a slow machine loses none.
+const (
+	shortGrace = 10
+	longGrace  = 3600
+)
+
 // target is another API server, registered as the manager would have it.
 type target struct {
 	*far.Cluster
@@ -36,7 +42,7 @@ func newTarget(t *testing.T, name, services string, routed bool, nodes ...string
 	for _, node := range nodes {
 		g.Expect(addNodeTo(ctx, x, node, map[string]string{corev1.LabelHostname: node})).To(Succeed())
 	}
-	object := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.TargetSpec{KubeconfigSecret: name, Routed: routed, GraceSeconds: 10}}
+	object := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.TargetSpec{KubeconfigSecret: name, Routed: routed, GraceSeconds: longGrace}}
 	secret := &corev1.Secret{ObjectMeta: x.home.named(name)}
 	x.home.create(object, secret)
 	t.Cleanup(func() {
@@ -55,6 +61,10 @@ func (x *target) renew() {
 	kubeconfig, err := x.Kubeconfig(x.home.ctx)
 	x.Expect(err).NotTo(HaveOccurred())
 	change(x.home, x.name, func(s *corev1.Secret) { s.Data = map[string][]byte{remote.SecretKey: kubeconfig} })
+}
+
+func (x *target) setGrace(seconds int32) {
+	change(x.home, x.name, func(o *infrav1.Target) { o.Spec.GraceSeconds = seconds })
 }
 
 // playDNS reports each Deployment as running.
@@ -82,6 +92,18 @@ func (s *space) placed(name, placement string) *corev1.Pod {
 	pod := s.pod(name)
 	pod.Annotations = map[string]string{keys.Placement: placement}
 	return pod
+}
+
+func podWaits(message OmegaMatcher) OmegaMatcher {
+	return podCondition(corev1.PodScheduled, HaveField("Status", corev1.ConditionFalse), HaveField("Message", message))
+}
+
+// sendTo writes a pod's trail, as the tenant can.
+func (s *space) sendTo(x *target, name string, since time.Time) {
+	s.THelper()
+	change(s.above, name, func(p *corev1.Pod) {
+		p.Status.Conditions = []corev1.PodCondition{remote.Trail{Targets: []string{x.name}, Since: since}.Condition()}
+	}, "status")
 }
 
 // noRoom does what a scheduler does for a pod that fits nowhere.

@@ -35,7 +35,7 @@ func settledWebhook(t *testing.T, s *space, respond func(*admissionv1.AdmissionR
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	hook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: s.above.named(s.above.namespace), Webhooks: []registrationv1.MutatingWebhook{{
-		Name: "test.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		Name: "test.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"}, TimeoutSeconds: new(int32(30)),
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.below.namespace}},
 		ClientConfig: registrationv1.WebhookClientConfig{
 			URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),

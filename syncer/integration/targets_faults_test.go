@@ -2,11 +2,16 @@ package integration
 
 import (
 	"errors"
+	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,20 +22,72 @@ import (
 
 func targetFailure(s *space, east, _ *target) {
 	there := s.in(east)
-	dead := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "dead"}, Webhooks: []admissionv1.ValidatingWebhook{{
-		Name: "dead.example.com", ClientConfig: admissionv1.WebhookClientConfig{URL: new("https://127.0.0.1:0")},
-		SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		Rules: []admissionv1.RuleWithOperations{{Operations: []admissionv1.OperationType{admissionv1.Create},
-			Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}}}},
+	dead := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "dead"}, Webhooks: []registrationv1.ValidatingWebhook{{
+		Name: "dead.example.com", ClientConfig: registrationv1.WebhookClientConfig{URL: new("https://127.0.0.1:0")},
+		SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		Rules: []registrationv1.RuleWithOperations{{Operations: []registrationv1.OperationType{registrationv1.Create},
+			Rule: registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}}}},
 	}}}
 	there.below.create(dead)
 	trial := s.pod("trial")
 	trial.Namespace = metav1.NamespaceDefault
 	s.Eventually(func() error { return east.Create(s.ctx, trial.DeepCopy(), client.DryRunAll) }).ShouldNot(Succeed())
 	s.above.create(s.placed("web", "target/east"))
-	await[*corev1.Pod](s.above, "web", podCondition(corev1.PodScheduled, HaveField("Message", HavePrefix("target/east: it has failed to take the pod"))))
+	await[*corev1.Pod](s.above, "web", podWaits(HavePrefix("target/east: it has failed to take the pod")))
+	s.above.create(s.pod("free"))
+	await[*corev1.Pod](s.below, "free")
+	s.sendTo(east, "free", time.Now().Add(-time.Hour))
+	await[*corev1.Pod](s.above, "free", podCondition(keys.Placed, HaveField("Message", "target/east, super")))
 	there.below.remove(dead)
 	await[*corev1.Pod](there.below, "web")
+}
+
+func targetHang(t *testing.T, s *space, island *target) {
+	there := s.in(island)
+	s.above.create(s.placed("first", "target/island"))
+	await[*corev1.Pod](there.below, "first")
+	settledWebhook(t, there, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		if request.Name == "held" {
+			<-s.ctx.Done()
+		}
+		return admissionv1.AdmissionResponse{Allowed: !*request.DryRun, Result: &metav1.Status{Message: "in force"}}
+	})
+	s.Eventually(there.below.podAdmitted).Should(MatchError(ContainSubstring("in force")))
+	s.above.create(s.placed("held", "target/island"))
+	await[*corev1.Pod](s.above, "held", podWaits(HavePrefix("target/island: it has failed to take the pod")))
+}
+
+func targetUnlisted(s *space, _, island *target) {
+	s.in(island).run(s.placed("running", "target/island"), "10.7.0.3")
+	// It answers each probe, but a new link never fills its caches.
+	rename := func(from, to string) {
+		change(s.in(island).below, remote.Namespace, func(role *rbacv1.ClusterRole) {
+			for _, rule := range role.Rules {
+				if rule.Resources[0] == from {
+					rule.Resources[0] = to
+				}
+			}
+		})
+	}
+	kubeconfig, err := island.Kubeconfig(s.ctx)
+	s.Expect(err).NotTo(HaveOccurred())
+	account, err := remote.Connect(kubeconfig, nil)
+	s.Expect(err).NotTo(HaveOccurred())
+	list := func() error { return account.List(s.ctx, &nodev1.RuntimeClassList{}) }
+	rename("runtimeclasses", "nothing")
+	s.Eventually(list).Should(Satisfy(apierrors.IsForbidden))
+	island.renew()
+	island.setGrace(shortGrace)
+	unreachable := HaveField("Spec.Taints", ContainElement(HaveField("Effect", corev1.TaintEffectNoExecute)))
+	await[*corev1.Node](s.above, "island.node-1", unreachable)
+	await[*corev1.Pod](s.above, "running", podCondition(corev1.PodReady, HaveField("Status", corev1.ConditionFalse)))
+
+	rename("nothing", "runtimeclasses")
+	s.Eventually(list).Should(Succeed())
+	island.renew()
+	island.setGrace(longGrace)
+	await[*corev1.Node](s.above, "island.node-1", Not(unreachable))
+	await[*corev1.Pod](s.above, "running", podCondition(corev1.PodReady, HaveField("Status", corev1.ConditionTrue)))
 }
 
 func targetRenewal(s *space, east, _ *target) {
@@ -53,6 +110,7 @@ func targetLoss(s *space, east, island *target) {
 	await[*corev1.Pod](s.in(east).below, "waiting")
 
 	east.Cut(true)
+	east.setGrace(shortGrace)
 	s.in(island).run(s.placed("elsewhere", "target/island"), "10.7.0.2")
 	s.run(s.placed("home", "super"), "10.8.0.2")
 	await[*corev1.Node](s.above, "east.node-1", HaveField("Spec.Taints", ContainElement(HaveField("Effect", corev1.TaintEffectNoExecute))))

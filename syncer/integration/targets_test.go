@@ -3,7 +3,9 @@ package integration
 import (
 	"errors"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +23,6 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 )
 
 // One test, as each target is an API server. It is not parallel, as every tenant would hear of them.
@@ -37,23 +38,30 @@ func TestTargets(t *testing.T) {
 	first := newSpace(t, own)
 	await[*corev1.Node](first.above, "east.node-1")
 	await[*corev1.Node](first.above, "island.node-1")
-	for _, part := range []struct {
-		name string
-		test func(s *space, east, island *target)
-	}{
-		{"long names stay apart, and selectors find their nodes", targetNames},
-		{"a pod that cannot go says why", targetRefusals},
-		{"a pod tries each cluster in turn, and then a cell", targetTour},
-		{"quota counts every cluster", targetQuota},
-		{"only what a pod needs follows it", targetFollowers},
-		{"a Service that is not routed stays local, and says so", targetUnrouted},
-		{"a claim's data is never given up", targetClaims},
-		{"a target that fails a pod says so", targetFailure},
-		{"a changed Secret needs no restart", targetRenewal},
-		{"a silent target stalls no other, and its removal frees its pods", targetLoss},
-	} {
-		t.Run(part.name, func(t *testing.T) { part.test(newSpace(t, own), east, island) })
+	run := func(name string, test func(s *space, east, island *target)) {
+		t.Run(name, func(t *testing.T) { test(newSpace(t, own), east, island) })
 	}
+	run("long names stay apart, and selectors find their nodes", targetNames)
+	run("a pod that cannot go says why", targetRefusals)
+	run("a pod tries each cluster in turn, and then a cell", targetTour)
+	run("quota counts every cluster", targetQuota)
+	run("a Service that is not routed stays local, and says so", targetUnrouted)
+
+	// What has to wait for one target runs beside what needs only the other.
+	var waiting sync.WaitGroup
+	waiting.Go(func() { run("a target that cannot be listed is lost", targetUnlisted) })
+	run("only what a pod needs follows it", targetFollowers)
+	run("a claim's data is never given up", targetClaims)
+	run("a target that fails a pod says so, and passes it on", targetFailure)
+	run("a changed Secret needs no restart", targetRenewal)
+	waiting.Wait()
+	waiting.Go(func() {
+		t.Run("a target that hangs on a pod says so", func(t *testing.T) { targetHang(t, newSpace(t, own), island) })
+	})
+	run("a silent target stalls no other, and its removal frees its pods", targetLoss)
+	waiting.Wait()
+
+	run("a tenant that may no longer use a target sends nothing, and leaves", targetLeaving)
 }
 
 func targetNames(s *space, east, _ *target) {
@@ -91,9 +99,7 @@ func targetRefusals(s *space, east, _ *target) {
 	naming.Spec.NodeName = "east.node-1"
 	forging.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "smuggled"}}
 	other.above.create(&corev1.Secret{ObjectMeta: other.above.named("smuggled")}, asking, naming, forging)
-	change(other.above, "forging", func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{remote.Trail{Targets: []string{"east"}}.Condition()}
-	}, "status")
+	other.sendTo(east, "forging", time.Now())
 	s.Consistently(absent[*corev1.Namespace](s.in(east).below, hardened.Namespace(metav1.NamespaceDefault))).Should(BeTrue())
 	for _, pod := range []*corev1.Pod{asking, naming, forging} {
 		await[*corev1.Pod](other.above, pod.Name, podRefused(`no target "east"`))
@@ -131,8 +137,13 @@ func targetQuota(s *space, east, _ *target) {
 	s.above.create(sized("second", "super"))
 	await[*corev1.Pod](s.above, "second", podRefused("exceeded the quota"))
 	// No moment of a restart, or of a change of token, lets it through.
-	s.Expect(errors.Join(running.stop(), running.start())).To(Succeed())
-	s.Consistently(absent[*corev1.Pod](s.below, "second"), 3*quiet).Should(BeTrue())
+	s.Expect(running.stop()).To(Succeed())
+	east.Cut(true)
+	s.Expect(running.start()).To(Succeed())
+	await[*corev1.Pod](s.above, "second", podWaits(ContainSubstring("waiting to hear from the target")))
+	await[*corev1.Pod](s.above, "first", podWaits(Equal(`The target "east" does not answer`)))
+	east.Cut(false)
+	await[*corev1.Pod](s.above, "second", podRefused("exceeded the quota"))
 	east.renew()
 	s.Consistently(absent[*corev1.Pod](s.below, "second"), 4*quiet).Should(BeTrue())
 	s.above.remove(first)
@@ -227,4 +238,49 @@ func targetClaims(s *space, east, _ *target) {
 	s.Consistently(absent[*corev1.Pod](there.below, "user"), 3*quiet).Should(BeFalse())
 	s.Expect(get[volumeClaim](there.below, "data")()).To(HaveField("UID", kept.UID))
 	s.Expect(absent[volumeClaim](s.below, "data")()).To(BeTrue())
+}
+
+func targetLeaving(s *space, _, island *target) {
+	there := s.in(island)
+	system := there.below
+	system.namespace = s.tenant.Namespace(metav1.NamespaceSystem)
+	there.storageClass()
+	claim := s.claim("data")
+	claim.Namespace = metav1.NamespaceSystem
+	s.above.create(claim, s.placed("last", "target/island"))
+	await[volumeClaim](system, "data")
+	await[*corev1.Pod](there.below, "last")
+
+	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Placement.Targets.Names = nil })
+	await[*corev1.Pod](s.above, "last", podRefused(`no target "island"`))
+	var pods corev1.PodList
+	s.Expect(s.above.List(s.ctx, &pods)).To(Succeed())
+	for _, pod := range pods.Items {
+		s.Expect(client.IgnoreNotFound(s.above.Delete(s.ctx, &pod, client.GracePeriodSeconds(0)))).To(Succeed())
+	}
+	s.Eventually(func() ([]corev1.Pod, error) {
+		err := island.List(s.ctx, &pods)
+		for _, pod := range pods.Items {
+			err = errors.Join(err, island.Delete(s.ctx, &pod, client.GracePeriodSeconds(0)))
+		}
+		return pods.Items, err
+	}).Should(BeEmpty())
+
+	// The claim keeps the namespaces that are there. Nothing more goes into them, and no other is made.
+	forging := s.placed("forging", "target/island")
+	forging.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "smuggled"}}
+	fresh := side{s.tenant, s.WithT, s.ctx, s.above.namespace + "-fresh"}
+	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("smuggled")}, forging, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fresh.namespace}})
+	s.sendTo(island, "forging", time.Now())
+	s.Eventually(func() error { return fresh.Create(s.ctx, netService(fresh, "outside")) }).Should(Succeed())
+	await[*corev1.Pod](s.above, "forging", podRefused(`no target "island"`), podCondition(keys.Placed))
+	s.Consistently(func(g Gomega) {
+		g.Expect(get[*corev1.Namespace](there.below, there.below.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
+		g.Expect(absent[*corev1.Secret](there.below, "smuggled")()).To(BeTrue(), "the Secret has gone there")
+		g.Expect(absent[*corev1.Namespace](there.below, s.tenant.Namespace(fresh.namespace))()).To(BeTrue(), "a namespace was made there")
+	}).Should(Succeed())
+
+	// The forged trail does not keep them.
+	s.above.remove(claim)
+	await[*corev1.Namespace](there.below, there.below.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -63,6 +64,12 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
 func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+	if t.Target != nil {
+		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, remote.Patience)
+		defer cancel()
+	}
 	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}
 	if class := original.Spec.PriorityClassName; t.Policy.Classes.Priority.Match(class) {
 		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
