@@ -23,7 +23,6 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
@@ -48,16 +47,6 @@ type TargetReconciler struct {
 
 	mu     sync.Mutex
 	visits map[string]*visit
-}
-
-// visit is what is kept of a Target between reconciles, to spare it requests.
-type visit struct {
-	*remote.Connection
-	// examined is the generation that was last found fit, and due is when it is examined again.
-	examined int64
-	due      time.Time
-	// entitled is when the credentials were last found to have every right.
-	entitled time.Time
 }
 
 // unfit is why a Target is not ready.
@@ -96,11 +85,13 @@ func (r *TargetReconciler) usersOf(ctx context.Context, secret client.Object) (r
 func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	read := &v1alpha1.Target{}
 	// The cache may not show the identity that was just pinned.
-	if err := r.Live.Get(ctx, request.NamespacedName, read); err != nil {
+	if err := r.Live.Get(ctx, request.NamespacedName, read); apierrors.IsNotFound(err) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.visits, request.Name)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	if changed := read.DeepCopy(); read.DeletionTimestamp == nil && controllerutil.AddFinalizer(changed, keys.TargetFinalizer) {
 		if err := r.Client.Patch(ctx, changed, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{})); err != nil {
@@ -111,9 +102,9 @@ func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 	target := read.DeepCopy()
 	v, err := r.reach(ctx, target)
 	setTargetCondition(target, v1alpha1.ReachableCondition, v1alpha1.ReachableReason, err)
-	var failure error
+	var failure, uncounted error
 	if err == nil {
-		err, failure = r.examine(ctx, target, v), errors.Join(r.renew(ctx, target, v), r.countPods(ctx, target, v))
+		err, failure, uncounted = r.examine(ctx, target, v), r.renew(ctx, target, v), r.countPods(ctx, target, v)
 	}
 	setTargetCondition(target, v1alpha1.ReadyCondition, v1alpha1.ReadyReason, err)
 	if target.Status.ObservedGeneration = target.Generation; !target.Draining() {
@@ -125,64 +116,15 @@ func (r *TargetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 		}
 	}
 	if target.DeletionTimestamp != nil {
-		failure = errors.Join(failure, r.release(ctx, target, v))
+		failure = errors.Join(failure, r.release(ctx, target, v, uncounted == nil))
 	}
-	if failure != nil {
+	if failure = errors.Join(failure, uncounted); failure != nil {
 		ctrl.LoggerFrom(ctx).Error(failure, "Cannot tend the target")
 	}
 	if target.Draining() && target.Status.Pods > 0 || target.DeletionTimestamp != nil {
 		return ctrl.Result{RequeueAfter: targetHurry}, nil
 	}
 	return ctrl.Result{RequeueAfter: targetPeriod}, nil
-}
-
-// connect returns a connection made from the Target's Secret. A deleted one makes do with the last, as a Secret is often
-// deleted along with it.
-func (r *TargetReconciler) connect(ctx context.Context, target *v1alpha1.Target) (*visit, error) {
-	secret, err := r.secretOf(ctx, target)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch v := r.visits[target.Name]; {
-	case v != nil && (err == nil && v.Uses(secret.Data[remote.SecretKey]) || err != nil && target.DeletionTimestamp != nil):
-		return v, nil
-	case err != nil:
-		return nil, because(v1alpha1.InvalidKubeconfigReason, "spec.kubeconfigSecret: %v in the namespace %s", err, r.Namespace)
-	}
-	connection, err := remote.Connect(secret.Data[remote.SecretKey], nil)
-	if err != nil {
-		return nil, because(v1alpha1.InvalidKubeconfigReason, "The key %q of the Secret %s: %v", remote.SecretKey, secret.Name, err)
-	}
-	r.visits[target.Name] = &visit{Connection: connection}
-	return r.visits[target.Name], nil
-}
-
-// reach returns a connection that is known to lead to the Target's own cluster.
-func (r *TargetReconciler) reach(ctx context.Context, target *v1alpha1.Target) (*visit, error) {
-	v, err := r.connect(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	asking, cancel := context.WithTimeout(ctx, targetPeriod)
-	defer cancel()
-	switch identity, err := v.Identity(asking); {
-	case apierrors.IsUnauthorized(err):
-		return nil, because(v1alpha1.UnauthorizedReason, "It does not accept the credentials in the Secret %s, which may have expired. "+
-			"Run 'kubectl nested target add' again", target.Spec.KubeconfigSecret)
-	case apierrors.IsForbidden(err):
-		return nil, confined("get namespaces")
-	case err != nil:
-		v.due = time.Time{}
-		return nil, err
-	case target.Status.Identity != "" && identity != target.Status.Identity:
-		return nil, because(v1alpha1.ReplacedReason, "The Secret %s leads to another cluster than it did. Mend it, or delete the Target "+
-			"and add it again, which gives up the pods and volumes in the old cluster", target.Spec.KubeconfigSecret)
-	}
-	return v, nil
-}
-
-func (r *TargetReconciler) secretOf(ctx context.Context, target *v1alpha1.Target) (*corev1.Secret, error) {
-	secret := &corev1.Secret{}
-	return secret, r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: target.Spec.KubeconfigSecret}, secret)
 }
 
 // setTargetCondition takes any error but an *unfit to be the network's.
