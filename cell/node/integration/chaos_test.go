@@ -46,12 +46,23 @@ func TestChaos(t *testing.T) {
 	var all errgroup.Group
 	for _, w := range worlds {
 		all.Go(func() error {
+			live := func(i int) error {
+				return w.live(w.pod(fmt.Sprint("pod-", i)), rand.New(rand.NewPCG(*seed, uint64(i))))
+			}
 			var pods errgroup.Group
 			pods.SetLimit(25)
 			for i := range lifecycles {
-				pods.Go(func() error { return w.live(w.pod(fmt.Sprint("pod-", i)), rand.New(rand.NewPCG(*seed, uint64(i)))) })
+				pods.Go(func() error { return live(i) })
 			}
-			return pods.Wait()
+			err := pods.Wait()
+			// Faults and kills may have spoilt every claim so far, and the run must hold one that went through.
+			for extra := 0; err == nil && extra < 100; extra++ {
+				if _, warm := w.launches(); warm > 0 {
+					break
+				}
+				err = live(lifecycles + extra)
+			}
+			return err
 		})
 	}
 	done := make(chan error, 1)
@@ -76,19 +87,27 @@ func TestChaos(t *testing.T) {
 			return cells.Items, err
 		}).Should(BeEmpty())
 		w.Expect(w.fake.VMs()).To(HaveEach(HaveField("Gone", true)), "VMs were leaked")
-		// A warm VM whose claim was cut short has its pod's tag, and was never shown the pod.
-		launched, warm := map[string]int{}, 0
-		for _, v := range w.vms {
-			cell := v.agent.Cell
-			if pod := v.shownPod(); pod != nil && string(pod.UID) != cell {
-				cell, warm = string(pod.UID), warm+1
-			}
-			launched[cell]++
-		}
+		launched, warm := w.launches()
 		w.Expect(warm).NotTo(BeZero(), "no pod took a warm VM")
 		w.Expect(slices.Max(slices.Collect(maps.Values(launched)))).To(Equal(1), "a pod had several VMs")
 		t.Logf("%s, seed %d: %d pods, %d VMs, %d taken warm, %d kills, calls %v", w.kind.Name, *seed, lifecycles, len(launched), warm, kills, w.fake.Calls())
 	}
+}
+
+// launches returns how many VMs each Cell has had, and how many pods took a warm one.
+func (w *world) launches() (byCell map[string]int, warm int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	byCell = map[string]int{}
+	for _, v := range w.vms {
+		// A warm VM whose claim was cut short has its pod's tag, and was never shown the pod.
+		cell := v.agent.Cell
+		if pod := v.shownPod(); pod != nil && string(pod.UID) != cell {
+			cell, warm = string(pod.UID), warm+1
+		}
+		byCell[cell]++
+	}
+	return byCell, warm
 }
 
 // live takes a pod through one of the ways in which a life can go.
