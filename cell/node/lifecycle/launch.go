@@ -87,7 +87,7 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 	}
 	switch {
 	case err == nil:
-		return r.adopt(ctx, cell, instance)
+		return r.adopt(ctx, cell, pod, instance)
 	case errors.Is(err, cloud.ErrNoCapacity):
 		// The write brings us back, for the next offering.
 		r.warn(ctx, cell, pod, reasonNoCapacity, fmt.Sprintf("No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone))
@@ -128,10 +128,19 @@ func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud
 	return launch, nil
 }
 
-func (r *Reconciler) adopt(ctx context.Context, cell *infrav1.Cell, instance cloud.Instance) error {
+// adopt records the Cell's VM. The event is made here, as a quick VM enrols before its pod is ever seen to wait.
+func (r *Reconciler) adopt(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, instance cloud.Instance) error {
 	r.launches.DeleteEntry(cell.Name)
 	cell.Status.State, cell.Status.Instance, cell.Status.Message = infrav1.CellBooting, &instance.CellInstance, ""
-	return r.Client.Status().Update(ctx, cell)
+	err := r.Client.Status().Update(ctx, cell)
+	if err == nil && pod != nil {
+		r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonBooting, action, "%s", launched(cell.Status.Launch))
+	}
+	return err
+}
+
+func launched(launch *infrav1.CellLaunch) string {
+	return fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price)
 }
 
 // abandon forgets a launch that is known to have made no VM.

@@ -123,3 +123,16 @@ func TestAStaleCellEndsNoWarmVM(t *testing.T) {
 	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(warm), warm)).To(Succeed())
 	b.Expect(b.Fleet.Waits(stale.Name)).To(BeFalse())
 }
+
+func TestAPodIsToldOfItsVMOnceHoweverSoonThatEnrols(t *testing.T) {
+	b, recorder := newBench(t), events.NewFakeRecorder(3)
+	b.Events, b.started, b.class.Spec.BootTimeoutSeconds = recorder, time.Now(), 600
+	cell := b.launched(b.cell("web", nil))
+	stale := cell.DeepCopy()
+	b.Expect(b.adopt(b.ctx, cell, b.pod, cloud.Instance{})).To(Succeed())
+	b.Expect(recorder.Events).To(Receive(HavePrefix("Normal CellBooting Launched")))
+
+	b.Expect(b.adopt(b.ctx, stale, b.pod, cloud.Instance{})).To(MatchError(apierrors.IsConflict, "a conflict"))
+	b.Expect(b.boot(b.ctx, b.class, cell, b.pod)).To(BeNumerically(">", 0))
+	b.Expect(recorder.Events).To(BeEmpty())
+}

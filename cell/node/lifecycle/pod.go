@@ -72,12 +72,8 @@ func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message 
 			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &waiting}})
 		}
 	})
-	if wrote {
-		kind := corev1.EventTypeWarning
-		if reason == reasonBooting {
-			kind = corev1.EventTypeNormal
-		}
-		r.Events.Eventf(pod, nil, kind, reason, action, "%s", message)
+	if wrote && reason != reasonBooting {
+		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reason, action, "%s", message)
 	}
 	return err
 }

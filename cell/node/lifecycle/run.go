@@ -42,7 +42,7 @@ func (r *Reconciler) follow(ctx context.Context, class *infrav1.CellClass, cell 
 	seen := r.Fleet.Class(class.Name).Sighting(cell.Status.Launch.Token)
 	switch known := cell.Status.Instance; {
 	case known == nil && seen.Instance != nil:
-		return 0, r.adopt(ctx, cell, *seen.Instance)
+		return 0, r.adopt(ctx, cell, pod, *seen.Instance)
 	case known == nil && seen.Absent:
 		return 0, r.abandon(ctx, cell)
 	case known == nil && r.bootTimeLeft(class, cell) <= 0:
@@ -74,10 +74,10 @@ func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) 
 }
 
 func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
-	if left, launch := r.bootTimeLeft(class, cell), cell.Status.Launch; left > 0 && pod == nil {
+	if left := r.bootTimeLeft(class, cell); left > 0 && pod == nil {
 		return left, nil
 	} else if left > 0 {
-		return left, r.hold(ctx, pod, reasonBooting, fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price))
+		return left, r.hold(ctx, pod, reasonBooting, launched(cell.Status.Launch))
 	}
 	what := "The VM did not reach the cell node"
 	if cell.Tunnelled() {
