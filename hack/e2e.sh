@@ -26,8 +26,8 @@ fi
 if [ $# = 0 ]; then
 	bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e -skip '^TestChaos$'
 	make --no-print-directory conformance-quick
-	# These come last, as the other tests count on all nodes being the super cluster's.
-	set -- --targets -run '^Test(Chaos|Targets)$'
+	# This comes last, as the other tests count on all nodes being the super cluster's.
+	set -- --targets -run '^TestChaos$'
 fi
 tags=e2e
 if [ "$1" = --targets ]; then
