@@ -9,6 +9,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
 )
 
 const webSocketProtocol = "Sec-Websocket-Protocol"
@@ -62,6 +63,7 @@ func (a *agent) forward(to subresource) handler {
 					return refusalFrom(response, pod)
 				}
 				response.Header = only(response.Header, answerHeaders)
+				upgraded.ReadToEnd(response)
 				return nil
 			},
 		}

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"net/url"
 	"time"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
 )
 
 const localCredential = runDir + "/local.pem"
@@ -26,5 +28,9 @@ func (c *cell) kubeletProxy() http.Handler {
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: kubeletAddress.String()}) },
 		Transport:     &http.Transport{TLSClientConfig: c.local.Mutual(), DisableCompression: true, IdleConnTimeout: time.Minute},
 		FlushInterval: -1,
+		ModifyResponse: func(response *http.Response) error {
+			upgraded.ReadToEnd(response)
+			return nil
+		},
 	}
 }
