@@ -49,14 +49,23 @@ func (b *bench) exec(ctx context.Context, s site, name string) error {
 		return err
 	}
 	var rates [2][]float64
+	var short [2]float64
 	for round := range 2 * execRounds {
 		read, began := &counter{}, time.Now()
 		err := kubectl(ctx, read, "exec", "source", sides[round%2], "--", "dd", "if=/dev/zero", "bs=1M", "count="+strconv.Itoa(execBytes/mib))
-		if err != nil || read.bytes != execBytes {
-			return fmt.Errorf("read %d of %d bytes: %w", read.bytes, execBytes, err)
+		if err != nil {
+			return err
 		}
-		rates[round%2] = append(rates[round%2], execBytes/mib/time.Since(began).Seconds())
+		// Kubernetes may drop a stream's last buffers and report success, on either side.
+		if read.bytes < execBytes*3/4 {
+			return fmt.Errorf("read %d of %d bytes with %s", read.bytes, execBytes, sides[round%2])
+		} else if read.bytes < execBytes {
+			short[round%2]++
+		}
+		rates[round%2] = append(rates[round%2], float64(read.bytes)/mib/time.Since(began).Seconds())
 	}
+	b.Set("direct_exec_rounds_cut_short", short[0])
+	b.Set("exec_rounds_cut_short", short[1])
 	direct, nested := load.Sorted(rates[0]).Percentile(50), load.Sorted(rates[1]).Percentile(50)
 	b.Set("direct_exec_mib_per_s", direct)
 	b.Set("exec_mib_per_s", nested)
