@@ -81,7 +81,10 @@ func TestAClientThatPingsGetsAllOfAServerThatHasHungUp(t *testing.T) {
 	g.Expect(conn.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
 	g.Expect(io.WriteString(conn, "GET / HTTP/1.1\r\nHost: proxy\r\nConnection: Upgrade\r\nUpgrade: raw\r\n\r\n")).Error().NotTo(HaveOccurred())
 	reader := bufio.NewReader(conn)
-	g.Expect(http.ReadResponse(reader, nil)).To(HaveHTTPStatus(http.StatusSwitchingProtocols))
+	response, err := http.ReadResponse(reader, nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	defer func() { _ = response.Body.Close() }()
+	g.Expect(response.StatusCode).To(Equal(http.StatusSwitchingProtocols))
 	<-gone
 	g.Eventually(func() chan struct{} {
 		_, _ = io.WriteString(conn, "ping")
