@@ -78,7 +78,8 @@ func (t *Tenant) branchOut() {
 
 // grow makes a new branch warm. Quota counts its target first, as a warm branch lets go the pods that waited for that.
 func (t *Tenant) grow(watches []Watch, late []Kind) {
-	if _, err := t.awaitCaches(t.ctx, watches); err != nil {
+	stores, err := t.awaitCaches(t.ctx, watches)
+	if err != nil {
 		return
 	}
 	home := t.home.engine
@@ -87,7 +88,8 @@ func (t *Tenant) grow(watches []Watch, late []Kind) {
 		home.count(t.Target.Name, t.Target.Link)
 	}
 	home.branching.Unlock()
-	if t.ctx.Err() == nil && t.fill(watches) == nil {
+	if t.ctx.Err() == nil {
+		t.warmUp(watches, stores)
 		t.attachLate(late)
 		t.home.flow()
 	}

@@ -20,9 +20,14 @@ func (t *Tenant) fill(watches []Watch) error {
 	if err != nil {
 		return err
 	}
+	t.warmUp(watches, stores)
+	return nil
+}
+
+// warmUp makes the session warm, given its full caches.
+func (t *Tenant) warmUp(watches []Watch, stores []*store) {
 	t.subscribe(watches, stores)
 	t.warm.Store(true)
-	return nil
 }
 
 // awaitCaches returns the cache of each watch, once all are full.
