@@ -7,6 +7,8 @@ const (
 	// SuperReclaimPolicy is the policy that the volume had before its tenant asked for Retain. Without it, a Retain is the
 	// super cluster's own, and the tenant cannot change it.
 	SuperReclaimPolicy = Prefix + "super-reclaim-policy"
+	// RetainAsked is the resource version of the tenant's view at which it last asked for a Retain that the volume still had.
+	RetainAsked = Prefix + "retain-asked"
 )
 
 // CountedWithVolume is, on a claim's copy, the storage that its volume already counts for against the tenant's quota.

@@ -33,5 +33,6 @@ func Disowned(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
 	delete(disowned.Labels, keys.Tenant)
 	delete(disowned.Annotations, keys.LastClaim)
 	delete(disowned.Annotations, keys.SuperReclaimPolicy)
+	delete(disowned.Annotations, keys.RetainAsked)
 	return disowned
 }

@@ -1,9 +1,14 @@
 package integration
 
 import (
+	"bytes"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -184,6 +189,46 @@ func TestARetainThatNoSyncerSawHolds(t *testing.T) {
 	for _, shared := range []*tenant{hardened, trusted} {
 		s.Eventually(shared.ready).Should(HaveField("Status", metav1.ConditionTrue))
 	}
+}
+
+func TestARetainOvertakesADeleteThatIsOnItsWayDown(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	claim, disk := s.boundClaim(reclaimDelete)
+	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
+	s.setReclaim(disk.Name, reclaimRetain)
+	await[persistentVolume](s.above, disk.Name, HaveField("Annotations", HaveKeyWithValue(keys.ShownReclaimPolicy, string(reclaimRetain))))
+
+	var hooked, delayed atomic.Bool
+	gate := make(chan struct{})
+	letThrough := sync.OnceFunc(func() { close(gate) })
+	defer letThrough()
+	settledWebhook(t, s, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		if request.Name == disk.Name {
+			hooked.Store(true)
+			if bytes.Contains(request.Object.Raw, []byte(`"persistentVolumeReclaimPolicy":"Delete"`)) {
+				delayed.Store(true)
+				<-gate
+			}
+		}
+		return admissionv1.AdmissionResponse{Allowed: true}
+	})
+	change(s.below, s.above.namespace, func(hook *registrationv1.MutatingWebhookConfiguration) {
+		hook.Webhooks[0].Rules[0].Resources, hook.Webhooks[0].FailurePolicy = []string{"persistentvolumes"}, new(registrationv1.Ignore)
+	})
+	s.Eventually(func() (bool, error) {
+		err := s.below.Patch(s.ctx, disk.DeepCopy(), client.RawPatch("application/merge-patch+json", []byte(`{}`)), client.DryRunAll)
+		return hooked.Load(), err
+	}).Should(BeTrue())
+
+	s.setReclaim(disk.Name, reclaimDelete)
+	s.Eventually(delayed.Load).Should(BeTrue())
+	s.setReclaim(disk.Name, reclaimRetain)
+	s.above.remove(claim)
+	s.Eventually(absent[volumeClaim](s.below, "data")).Should(BeTrue())
+	letThrough()
+	s.Consistently(get[persistentVolume](s.below, disk.Name)).Should(reclaims(reclaimRetain))
+	s.awaitReleased(disk.Name)
 }
 
 func TestARetainedVolumeCountsOnceUntilItIsDeleted(t *testing.T) {

@@ -69,6 +69,10 @@ func (v *volumeState) retain(ctx context.Context, t *engine.Tenant) error {
 	changed := v.below.DeepCopy()
 	asked := v.view != nil && v.view.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && shownPolicy(v.view) != reclaimRetain
 	switch actual := v.below.Spec.PersistentVolumeReclaimPolicy; {
+	case actual == reclaimRetain && asked:
+		// An earlier Delete may be on its way down, or have landed since the volume was read. Of that write and this one,
+		// the later fails with a conflict.
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.RetainAsked, v.view.ResourceVersion)
 	case actual == reclaimRetain:
 	case asked:
 		changed.Spec.PersistentVolumeReclaimPolicy = reclaimRetain
