@@ -1,9 +1,12 @@
 package integration
 
 import (
+	"context"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -23,21 +26,52 @@ func (s *space) tryBinding(pod *corev1.Pod) error {
 	return s.above.SubResource("binding").Create(s.ctx, pod, binding, client.DryRunAll)
 }
 
+func (s *space) bindingWebhook(server registrationv1.WebhookClientConfig) *registrationv1.ValidatingWebhookConfiguration {
+	return &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.above.namespace}, Webhooks: []registrationv1.ValidatingWebhook{{
+		Name: "down.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.above.namespace}},
+		ClientConfig:      server, TimeoutSeconds: new(int32(30)),
+		Rules: []registrationv1.RuleWithOperations{{
+			Operations: []registrationv1.OperationType{registrationv1.Create},
+			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/binding"}},
+		}},
+	}}}
+}
+
+func TestPodIsStoppedWhileTheWebhookForItsBindingHangs(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	var hangs atomic.Bool
+	ctx, answer := context.WithCancel(s.ctx)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if hangs.Load() {
+			<-ctx.Done()
+		}
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	defer answer()
+	pod := s.pod("server")
+	hook := s.bindingWebhook(registrationv1.WebhookClientConfig{
+		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	})
+	s.above.create(hook, pod)
+	defer s.above.remove(hook)
+	s.Eventually(func() error { return s.tryBinding(pod.DeepCopy()) }).Should(MatchError(ContainSubstring("down.example.com")))
+
+	hangs.Store(true)
+	s.schedule("server", "node-1")
+	await[*corev1.Pod](s.above, "server", podRefused("gave no answer"))
+	await[*corev1.Pod](s.below, "server", podTerminating())
+}
+
 func TestPodDoesNotRunWhileTheWebhookForItsBindingIsDown(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	// The API server does not trust its certificate.
 	server := httptest.NewTLSServer(http.NotFoundHandler())
 	defer server.Close()
-	hook := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.above.namespace}, Webhooks: []registrationv1.ValidatingWebhook{{
-		Name: "down.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.above.namespace}},
-		ClientConfig:      registrationv1.WebhookClientConfig{URL: &server.URL},
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/binding"}},
-		}},
-	}}}
+	hook := s.bindingWebhook(registrationv1.WebhookClientConfig{URL: &server.URL})
 	pod := s.pod("server")
 	s.above.create(hook, pod)
 	s.Eventually(func() error { return s.tryBinding(pod.DeepCopy()) }).Should(MatchError(ContainSubstring("down.example.com")))
