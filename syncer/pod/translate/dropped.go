@@ -11,6 +11,24 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
+// absentMeans has, by a field's name, the value that a pod which leaves the field out runs with.
+var absentMeans = map[string]string{
+	"hostUsers": "true", "runtimeClassName": "", "shareProcessNamespace": "false", "setHostnameAsFQDN": "false",
+	"privileged": "false", "allowPrivilegeEscalation": "true", "readOnlyRootFilesystem": "false", "runAsNonRoot": "false", "hostProcess": "false",
+	"procMount":                string(corev1.DefaultProcMount),
+	"supplementalGroupsPolicy": string(corev1.SupplementalGroupsPolicyMerge),
+	"fsGroupChangePolicy":      string(corev1.FSGroupChangeAlways),
+	"recursiveReadOnly":        string(corev1.RecursiveReadOnlyDisabled),
+	"mountPropagation":         string(corev1.MountPropagationNone),
+	"readOnly":                 "false", "optional": "false",
+}
+
+// isDefault reports whether a field only spells out its default, so that dropping it loses nothing.
+func isDefault(path string, v reflect.Value) bool {
+	value, known := absentMeans[path[strings.LastIndex(path, ".")+1:]]
+	return known && fmt.Sprint(reflect.Indirect(v)) == value
+}
+
 // Dropped returns the paths of the fields that were sent and that the copy lacks. An API server says nothing when it
 // drops a field that it does not know, or whose feature is off.
 func Dropped(s engine.Settings, original, below *corev1.Pod) []string {
@@ -22,7 +40,7 @@ func Dropped(s engine.Settings, original, below *corev1.Pod) []string {
 
 func missing(path string, sent, kept reflect.Value) []string {
 	switch {
-	case isUnset(sent):
+	case isUnset(sent), isDefault(path, sent):
 		return nil
 	case sent.Kind() == reflect.Struct:
 		return missingFields(path, sent, kept)

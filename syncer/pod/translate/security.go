@@ -31,21 +31,27 @@ func CheckKept(sent, kept *corev1.PodSpec) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	if lost := wanted.Difference(securityFields(kept)); len(lost) > 0 {
+	lost, stored := sets.New[string](), securityFields(kept)
+	for path, matters := range wanted {
+		if _, ok := stored[path]; matters && !ok {
+			lost.Insert(path)
+		}
+	}
+	if len(lost) > 0 {
 		return policy.Refuse("the super cluster drops %s, and no container runs without a security field; "+
 			"remove it, or ask for a super cluster that supports it", strings.Join(sets.List(lost), ", "))
 	}
 	return nil
 }
 
-// securityFields returns the paths of those that are set.
-func securityFields(spec *corev1.PodSpec) sets.Set[string] {
-	found := sets.New[string]()
+// securityFields returns the paths of those that are set, and for each whether it differs from its default.
+func securityFields(spec *corev1.PodSpec) map[string]bool {
+	found := map[string]bool{}
 	findSecurity(found, "spec", reflect.ValueOf(spec), false)
 	return found
 }
 
-func findSecurity(found sets.Set[string], path string, v reflect.Value, within bool) {
+func findSecurity(found map[string]bool, path string, v reflect.Value, within bool) {
 	switch {
 	case v.Kind() == reflect.Pointer && v.Elem().Kind() == reflect.Struct:
 		findSecurity(found, path, v.Elem(), within)
@@ -69,6 +75,7 @@ func findSecurity(found sets.Set[string], path string, v reflect.Value, within b
 			}
 		}
 	case within:
-		found.Insert(path)
+		// Two mounts of one volume have the same path.
+		found[path] = found[path] || !isDefault(path, v)
 	}
 }

@@ -33,6 +33,27 @@ func TestOnlyADroppedSecurityFieldRefusesAPod(t *testing.T) {
 	NewWithT(t).Expect(CheckSecurity(hardened, pod, below)).To(Succeed())
 }
 
+func TestADroppedDefaultIsNoLoss(t *testing.T) {
+	g, plain := NewWithT(t), newPod()
+	plain.Spec.SecurityContext, plain.Spec.Containers[0].SecurityContext = &corev1.PodSecurityContext{}, &corev1.SecurityContext{}
+	plain.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "v", MountPath: "/a"}, {Name: "v", MountPath: "/b"}}
+	below, pod := copyOf(hardened, plain), plain.DeepCopy()
+	pod.Spec.HostUsers, pod.Spec.ShareProcessNamespace = new(true), new(false)
+	pod.Spec.SecurityContext = &corev1.PodSecurityContext{
+		SupplementalGroupsPolicy: new(corev1.SupplementalGroupsPolicyMerge), FSGroupChangePolicy: new(corev1.FSGroupChangeAlways), RunAsNonRoot: new(false),
+	}
+	main := &pod.Spec.Containers[0]
+	main.SecurityContext = &corev1.SecurityContext{
+		ProcMount: new(corev1.DefaultProcMount), Privileged: new(false), AllowPrivilegeEscalation: new(true), ReadOnlyRootFilesystem: new(false),
+	}
+	main.VolumeMounts[1].RecursiveReadOnly = new(corev1.RecursiveReadOnlyDisabled)
+	g.Expect(CheckSecurity(hardened, pod, below)).To(Succeed())
+	g.Expect(Dropped(hardened, pod, below)).To(BeEmpty())
+
+	main.SecurityContext.AllowPrivilegeEscalation, main.VolumeMounts[0].RecursiveReadOnly = new(false), new(corev1.RecursiveReadOnlyEnabled)
+	g.Expect(CheckSecurity(hardened, pod, below)).To(MatchError(And(ContainSubstring("allowPrivilegeEscalation"), ContainSubstring("recursiveReadOnly"))))
+}
+
 func TestAnyCopyCanBeHeldAndKeepsItsSecurityFields(t *testing.T) {
 	forRandomPods(t, func(g *WithT, pod *corev1.Pod) {
 		below := copyOf(trusted, pod)
