@@ -18,7 +18,11 @@ var routingGroups = []string{"gateway.networking.k8s.io", "route.openshift.io"}
 
 // passRestrictions treats an object's annotations as an Ingress's, since any kind may be a route or a load balancer.
 func passRestrictions(t *engine.Tenant, below, original *unstructured.Unstructured) error {
-	if err := t.Policy.CheckAnnotations(original.GetAnnotations()); err != nil {
+	check := t.Policy.CheckKnownAnnotations
+	if slices.Contains(routingGroups, original.GroupVersionKind().Group) {
+		check = t.Policy.CheckAnnotations
+	}
+	if err := check(original.GetAnnotations()); err != nil {
 		return err
 	}
 	annotations := policy.Restrictions(original.GetAnnotations())

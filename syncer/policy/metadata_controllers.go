@@ -13,8 +13,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// An annotation of a load balancer or an Ingress may be all that keeps it private. So one that is meant for a controller
-// either goes down or has its object refused, where any other is dropped.
+// An annotation of a load balancer or an Ingress may be all that keeps it private. So one that may be meant for a controller
+// either goes down or has its object refused. Only what is known to be harmless is dropped.
 
 // internal are the annotations, with their values, that keep a load balancer off the internet.
 var internal = map[string][]string{
@@ -65,6 +65,22 @@ var (
 		// The class is checked, and sent, with the Ingress's spec.
 		"kubernetes.io/ingress.class",
 	}
+)
+
+// Notes are bookkeeping too, but only in a key that shows no sign of a controller.
+var (
+	noteDomains = []string{
+		"config.k8s.io", "cli-utils.sigs.k8s.io", "kpt.dev", "carvel.dev", "werf.io", "pulumi.com", "terraform.io", "crossplane.io", "tanka.dev",
+		"skaffold.dev", "tilt.dev", "garden.io", "spinnaker.io", "harness.io", "octopus.com", "akuity.io", "tekton.dev", "gitlab.com", "quarkus.io",
+		"dekorate.io", "jkube.eclipse.org", "oam.dev", "cattle.io", "open-cluster-management.io", "operatorframework.io", "app.openshift.io",
+		"banzaicloud.com", "cnpg.io", "strimzi.io", "k8s.elastic.co", "velero.io", "kyverno.io", "stakater.com", "backstage.io", "a8r.io",
+		"opentelemetry.io", "grafana.com", "newrelic.com", "dynatrace.com", "gethomepage.dev", "hajimari.io", "kube-linter.io", "checkov.io",
+		"fairwinds.com",
+	}
+	noteKeys = infrav1.Patterns{"kubernetes.io/tls-acme", "openshift.io/host.generated", "openshift.io/generated-by"}
+	// noteNames find a team's or an operator's own, in any domain.
+	noteNames = regexp.MustCompile(`(?i)[/._-](owners?|team|author|contact|maintainers?|description|notes?|docs|documentation|runbook|repo(sitory)?|` +
+		`commit|revision|checksum|hash|cost-?cent(er|re)|change-cause|(created|managed|deployed)-(by|at)|last-applied(-\w+)?)$`)
 )
 
 // What is served already loses its address if it is withdrawn. So that takes more than a refusal does: an annotation whose
@@ -126,7 +142,7 @@ func Restricted(below, original map[string]string) map[string]string {
 // MakesInternal reports whether an annotation keeps a load balancer off the internet.
 func MakesInternal(key, value string) bool { return slices.Contains(internal[key], value) }
 
-// CheckAnnotations refuses a load balancer, an Ingress or the like whose controller would not get an annotation meant for it.
+// CheckAnnotations refuses a load balancer, an Ingress or a route whose controller would not get an annotation that may be meant for it.
 func (p Policy) CheckAnnotations(annotations map[string]string) error {
 	dropped := filter(annotations, func(key string) bool {
 		return !p.Metadata.AllowedAnnotations.Match(key) && !restricts(key, annotations[key]) && !allowsAll(key, annotations[key]) && p.forController(key)
@@ -136,6 +152,11 @@ func (p Policy) CheckAnnotations(annotations map[string]string) error {
 	}
 	return p.Forbid("metadata.annotations", strings.Join(slices.Sorted(maps.Keys(dropped)), ", ")+
 		", which the super cluster's controller would not get; remove that, or have it added to the profile's metadata.allowedAnnotations")
+}
+
+// CheckKnownAnnotations is CheckAnnotations for a kind that is not known to admit callers. An unknown annotation is dropped from that.
+func (p Policy) CheckKnownAnnotations(annotations map[string]string) error {
+	return p.CheckAnnotations(filter(annotations, func(key string) bool { return p.Metadata.ControllerAnnotations.Match(key) || looksLikeControllers(key) }))
 }
 
 // CheckBackend refuses an Ingress that leads to a Service which has a guard that the ingress controller would not get.
@@ -182,7 +203,17 @@ func (p Policy) forController(key string) bool {
 	case bookkeepingKeys.Match(key), inDomain(key, bookkeepingDomains):
 		return false
 	}
+	return looksLikeControllers(key) || !isNote(key)
+}
+
+func looksLikeControllers(key string) bool {
 	return inDomain(key, controllerDomains) || controllerWords.MatchString(key)
+}
+
+// isNote is true of a key with no domain, such as checksum/config, as Kubernetes leaves those to users.
+func isNote(key string) bool {
+	prefix, _, prefixed := strings.Cut(key, "/")
+	return !prefixed || !strings.Contains(prefix, ".") || noteKeys.Match(key) || inDomain(key, noteDomains) || noteNames.MatchString(key)
 }
 
 func inDomain(key string, domains []string) bool {

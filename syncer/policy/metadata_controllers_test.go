@@ -68,6 +68,11 @@ func TestAnAnnotationOfAnExposedObject(t *testing.T) {
 		{"cloud.example.com/use-private-network", "true", guard},
 		{"edge.example.com/zone", "office", guard},
 
+		// Of a controller that the syncer does not know.
+		{"proxy.example.org/visibility", "private", guard},
+		{"proxy.example.org/allowed-cidrs", "192.0.2.0/24", guard},
+		{"proxy.example.org/sso", "staff", setting},
+
 		{"meta.helm.sh/release-name", "shop", harmless},
 		{"helm.sh/resource-policy", "keep", harmless},
 		{"kubectl.kubernetes.io/last-applied-configuration", "{}", harmless},
@@ -84,6 +89,14 @@ func TestAnAnnotationOfAnExposedObject(t *testing.T) {
 		{"nested.cluster.x-k8s.io/load-balancer", "super", harmless},
 		{"internal.example.com/author", "me", harmless},
 		{"description", "the shop", harmless},
+		{"checksum/config", "0a1b", harmless},
+		{"example.com/cost-center", "42", harmless},
+		{"kubernetes.io/change-cause", "scaled", harmless},
+		{"config.k8s.io/owning-inventory", "shop", harmless},
+		{"kustomize.toolkit.fluxcd.io/prune", "disabled", harmless},
+		{"field.cattle.io/publicEndpoints", "[]", harmless},
+		{"pulumi.com/skipAwait", "true", harmless},
+		{"app.gitlab.com/env", "internal", harmless},
 		{"konghq.com/tags", "shop", harmless},
 	} {
 		g, annotations := NewWithT(t), map[string]string{c.key: c.value}
