@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,7 +65,8 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 		if err := c.copySecrets(ctx, c.Live, t, saved); err != nil {
 			return err
 		}
-		saved.Record = record
+		saved.Targets = sets.List(sets.New(saved.Targets...).Insert(spec.Targets...))
+		record.Spec.Targets, saved.Record = saved.Targets, record
 		if record.Spec.ExpiresAt, err = c.expiry(ctx, t, saved, spec.DeletedAt); err != nil {
 			return err
 		}

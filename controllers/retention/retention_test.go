@@ -178,10 +178,20 @@ func TestAPurgeReachesTargetsAndWaitsForThoseThatWereUsed(t *testing.T) {
 	d, roster := f.start(), remote.Roster{}
 	roster.SetPods("far", nil)
 	at := remote.RosterKey(mapping.Tenant{Name: "demo", ID: d.id()})
-	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}},
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster})
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster}
+	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}, stored)
 	volume := there.tenantVolume(map[string]string{keys.RetainedFor: d.id(), keys.RetainedIn: f.namespace}, map[string]string{keys.ReclaimPolicy: "Delete"})
 	f.end(d)
+
+	// It comes back, and is deleted again before the syncer has brought it back to the target.
+	f.remove(stored)
+	back := f.apply(d.id())
+	await(f, back.nc, beAccepted)
+	f.serve(back)
+	f.awaitGone(d.record())
+	f.end(back)
+	f.Expect(await(f, d.record()).Spec.Targets).To(ConsistOf("far"))
+
 	f.patch(d.record(), `{"metadata": {"annotations": {%q: "true"}}}`, keys.Purge)
 	await(f, d.view(), HaveField("Status.Message", ContainSubstring(`the target "far": it does not answer`)))
 	await(f, d.volume, beFreed)

@@ -23,6 +23,8 @@ type Saved struct {
 	Secrets map[string]corev1.Secret `json:"secrets,omitempty"`
 	// Claims are etcd's. They are saved when the tenant is deleted.
 	Claims []corev1.PersistentVolumeClaim `json:"claims,omitempty"`
+	// Targets are those that it used at any of its deletions. Kept volumes may still be there after it has come back.
+	Targets []string `json:"targets,omitempty"`
 	// Record is a deleted tenant's. It is made again from this copy if it is deleted, as it is with its CRD.
 	Record *infrav1.DeletedTenantRecord `json:"record,omitempty"`
 }
