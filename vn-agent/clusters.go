@@ -72,8 +72,8 @@ type targets struct {
 	listed bool
 }
 
-// all returns what was last known if the Secret cannot be read. Complete says that no other target can have a pod.
-func (t *targets) all(ctx context.Context) (answering []*cluster, complete bool) {
+// all returns what was last known if the Secret cannot be read. Listed is false if nothing is known yet.
+func (t *targets) all(ctx context.Context) (answering []*cluster, silent []string, listed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.namespace != "" && time.Since(t.read) > targetsLife {
@@ -84,7 +84,25 @@ func (t *targets) all(ctx context.Context) (answering []*cluster, complete bool)
 		}
 		t.read = time.Now()
 	}
-	return t.known, t.namespace == "" || t.listed && len(t.silent) == 0
+	return t.known, t.silent, t.namespace == "" || t.listed
+}
+
+// usedBy returns those in which a tenant has anything, so that no other can fail or slow its requests. Complete says that
+// no other target can have a pod of its.
+func (t *targets) usedBy(ctx context.Context, tenant mapping.Tenant) (answering []*cluster, complete bool) {
+	answering, silent, listed := t.all(ctx)
+	if len(answering)+len(silent) == 0 {
+		return nil, listed
+	}
+	// The syncer enters a target here before it sends the first pod.
+	var stored corev1.ConfigMap
+	if err := t.live.Get(ctx, remote.RosterKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
+		klog.ErrorS(err, "Cannot read which targets a tenant uses", "tenant", tenant.ID)
+		return answering, len(silent) == 0
+	}
+	roster := remote.Roster(stored.Data)
+	answering = slices.DeleteFunc(slices.Clone(answering), func(c *cluster) bool { return !roster.Has(c.name) })
+	return answering, !slices.ContainsFunc(silent, roster.Has)
 }
 
 // ofNode returns the target that has a node, or nil if that is the home cluster.
@@ -93,13 +111,11 @@ func (t *targets) ofNode(ctx context.Context, node string) (*cluster, error) {
 	if !ok {
 		return nil, nil
 	}
-	far, _ := t.all(ctx)
+	far, silent, _ := t.all(ctx)
 	if i := slices.IndexFunc(far, func(c *cluster) bool { return c.name == name }); i >= 0 {
 		return far[i], nil
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if slices.Contains(t.silent, name) {
+	if slices.Contains(silent, name) {
 		return nil, refuse(http.StatusBadGateway, "the cluster of node %q does not answer", node)
 	}
 	return nil, nil
@@ -152,10 +168,9 @@ func (t *targets) connect(kubeconfig []byte) (cluster, error) {
 	return *c, nil
 }
 
-// gather asks the home cluster and each target at once. A target that fails is left out, and so is the home cluster if
+// gather asks the home cluster and some targets at once. A target that fails is left out, and so is the home cluster if
 // a target has something.
-func gather[T any](ctx context.Context, a *agent, ask func(context.Context, *cluster) ([]T, error)) ([]T, error) {
-	far, _ := a.targets.all(ctx)
+func gather[T any](ctx context.Context, home *cluster, far []*cluster, ask func(context.Context, *cluster) ([]T, error)) ([]T, error) {
 	answers := make([][]T, len(far))
 	var group sync.WaitGroup
 	for i, c := range far {
@@ -168,7 +183,7 @@ func gather[T any](ctx context.Context, a *agent, ask func(context.Context, *clu
 			}
 		})
 	}
-	near, err := ask(ctx, a.home)
+	near, err := ask(ctx, home)
 	group.Wait()
 	if all := slices.Concat(near, slices.Concat(answers...)); len(all) > 0 {
 		return all, nil
@@ -176,14 +191,15 @@ func gather[T any](ctx context.Context, a *agent, ask func(context.Context, *clu
 	return nil, err
 }
 
-// findPod returns the first pod of that name that a cluster has. It asks the targets only if it must, and waits
-// for none once one has answered. The error is NotFound only if every cluster has said so.
-func (a *agent) findPod(ctx context.Context, namespace, name string) (*corev1.Pod, *cluster, error) {
+// findPod returns the first pod of that name that a cluster has. It asks the caller's targets only if it must, and waits
+// for none once one has answered. The error is NotFound only if each of them has said so.
+func (a *agent) findPod(ctx context.Context, caller mapping.Tenant, namespace, name string) (*corev1.Pod, *cluster, error) {
+	namespace = caller.Namespace(namespace)
 	pod, err := a.home.api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		return pod, a.home, err
 	}
-	far, complete := a.targets.all(ctx)
+	far, complete := a.targets.usedBy(ctx, caller)
 	ctx, cancel := context.WithTimeout(ctx, targetPatience)
 	defer cancel()
 	type answer struct {

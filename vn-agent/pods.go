@@ -69,7 +69,7 @@ func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod,
 		return tenantPod{}, refuse(http.StatusBadRequest, "%q is not the name of a pod", name)
 	}
 	absent := refuse(http.StatusNotFound, "pod %q does not exist in namespace %q", name, namespace)
-	super, in, err := a.findPod(r.Context(), caller.Namespace(namespace), name)
+	super, in, err := a.findPod(r.Context(), caller, namespace, name)
 	if apierrors.IsNotFound(err) {
 		return tenantPod{}, absent
 	}
@@ -95,7 +95,8 @@ func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod,
 	}
 	placed := fields.OneTermNotEqualSelector("spec.nodeName", "")
 	if node == "" {
-		return gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]tenantPod, error) {
+		far, _ := a.targets.usedBy(r.Context(), caller)
+		return gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]tenantPod, error) {
 			return c.ownPods(ctx, caller, metav1.NamespaceAll, placed)
 		})
 	}

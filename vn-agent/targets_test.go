@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -28,6 +29,11 @@ func TestAPodInATarget(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: remote.Namespace, Name: names.KubeletTrust}, Data: map[string]string{"ca.crt": node.certificate},
 	})).To(Succeed())
 	kubelet.pods = append(kubelet.pods, pod)
+
+	roster, at := remote.Roster{}, remote.RosterKey(alpha.Tenant)
+	roster.SetPods("east", nil)
+	g.Expect(client.IgnoreAlreadyExists(super.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}))).To(Succeed())
+	g.Expect(super.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster})).To(Succeed())
 
 	kubeconfig, err := east.Kubeconfig(ctx)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -59,6 +65,7 @@ func TestAPodInATarget(t *testing.T) {
 		east.Cut(true)
 		g.Expect(get(log)()).To(unreachable)
 		g.Expect(get(summary)()).To(HaveField("Code", http.StatusBadGateway))
+		g.Expect(beta.get(g, log)).To(HaveField("Code", http.StatusNotFound), "for a tenant that has nothing there")
 		g.Expect(get(webLog)()).To(HaveField("Code", http.StatusOK))
 	})
 	t.Run("nor once the manager has taken the target off the list", func(t *testing.T) {
@@ -66,5 +73,6 @@ func TestAPodInATarget(t *testing.T) {
 		g.Expect(super.Delete(ctx, secret)).To(Succeed())
 		g.Eventually(get(summary)).Should(unreachable)
 		g.Expect(get(log)()).To(unreachable)
+		g.Expect(beta.get(g, log)).To(HaveField("Code", http.StatusNotFound), "for a tenant that has nothing there")
 	})
 }

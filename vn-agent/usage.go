@@ -24,7 +24,8 @@ import (
 
 // podUsage serves PodMetrics.
 func (a *agent) podUsage(r *http.Request, q query) (runtime.Object, error) {
-	items, err := gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]metricsv1.PodMetrics, error) { return c.podUsage(ctx, q) })
+	far, _ := a.targets.usedBy(r.Context(), tenantOf(q.caller))
+	items, err := gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]metricsv1.PodMetrics, error) { return c.podUsage(ctx, q) })
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +85,8 @@ func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	items, err := gather(r.Context(), a, func(ctx context.Context, c *cluster) ([]metricsv1.NodeMetrics, error) {
+	far, _, _ := a.targets.all(r.Context())
+	items, err := gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]metricsv1.NodeMetrics, error) {
 		if c.name != "" && profile.Placement.Targets.Rank(c.name, c.labels) < 0 {
 			return nil, nil
 		}

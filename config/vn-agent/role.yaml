@@ -14,6 +14,11 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list]
+# Which targets may have them.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [x-nested-roster]
+  verbs: [get]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
