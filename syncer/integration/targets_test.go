@@ -49,7 +49,7 @@ func TestTargets(t *testing.T) {
 
 	// What has to wait for one target runs beside what needs only the other.
 	var waiting sync.WaitGroup
-	waiting.Go(func() { run("a target that cannot be listed is lost", targetUnlisted) })
+	waiting.Go(func() { run("a target that cannot be watched or listed is lost", targetUnlisted) })
 	run("only what a pod needs follows it", targetFollowers)
 	run("a claim's data is never given up", targetClaims)
 	run("a target that fails a pod says so, and passes it on", targetFailure)
@@ -272,11 +272,21 @@ func targetLeaving(s *space, _, island *target) {
 	fresh := side{s.tenant, s.WithT, s.ctx, s.above.namespace + "-fresh"}
 	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("smuggled")}, forging, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fresh.namespace}})
 	s.sendTo(island, "forging", time.Now())
+	// Nor does it help to say that a pod runs there.
+	posing := s.placed("posing", "target/island")
+	posing.Labels, posing.Finalizers = map[string]string{"app": "posing"}, []string{"example.com/stay"}
+	posing.Spec.ImagePullSecrets = forging.Spec.ImagePullSecrets
+	s.above.create(posing, &networkingv1.NetworkPolicy{
+		ObjectMeta: s.above.named("smuggled"), Spec: networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: posing.Labels}},
+	})
+	s.sendTo(island, "posing", time.Now())
+	change(s.above, "posing", func(p *corev1.Pod) { p.Status.Phase, p.Status.StartTime = corev1.PodRunning, new(metav1.Now()) }, "status")
 	s.Eventually(func() error { return fresh.Create(s.ctx, netService(fresh, "outside")) }).Should(Succeed())
 	await[*corev1.Pod](s.above, "forging", podRefused(`no target "island"`), podCondition(keys.Placed))
 	s.Consistently(func(g Gomega) {
 		g.Expect(get[*corev1.Namespace](there.below, there.below.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
 		g.Expect(absent[*corev1.Secret](there.below, "smuggled")()).To(BeTrue(), "the Secret has gone there")
+		g.Expect(absent[*networkingv1.NetworkPolicy](there.below, "smuggled")()).To(BeTrue(), "the NetworkPolicy has gone there")
 		g.Expect(absent[*corev1.Namespace](there.below, s.tenant.Namespace(fresh.namespace))()).To(BeTrue(), "a namespace was made there")
 	}).Should(Succeed())
 

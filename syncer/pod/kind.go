@@ -96,7 +96,7 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 		return
 	}
 	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
-	if c.Gone || !held || !started(c.Now) && (!t.Allowed() || translate.Check(t.Settings, c.Now) != nil) {
+	if c.Gone || !held || !site.Admitted(t, c.Now) || !started(c.Now) && (!t.Allowed() || translate.Check(t.Settings, c.Now) != nil) {
 		t.Refer(key, nil)
 	} else {
 		t.Refer(key, translate.References(c.Now))

@@ -17,6 +17,16 @@ import (
 
 // A tenant's guests in a target are the pods that it holds. What they need follows them there, and nothing else does.
 
+// Admitted reports whether what a pod needs may follow it below. A tenant can write a pod's trail and status, so in a
+// target that it may not use, only a copy shows that the pod is there.
+func Admitted(t *engine.Tenant, pod *corev1.Pod) bool {
+	if t.Allowed() {
+		return true
+	}
+	below, ok := resources.Pods.In(t.Below).Get(t.Namespace(pod.Namespace), pod.Name)
+	return ok && engine.IsCopy(below, pod)
+}
+
 // Present reports whether the tenant has its DNS and its Services in a branch's target. That is from when its first pod
 // comes until some time after its last has left.
 func Present(t *engine.Tenant) bool {
@@ -41,7 +51,7 @@ func Selects(t *engine.Tenant, namespace string, selector *metav1.LabelSelector)
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return err == nil && slices.ContainsFunc(resources.SentTo(t, t.Target.Name, namespace), func(name cache.ObjectName) bool {
 		pod, ok := resources.Pods.In(t.Above).Get(name.Namespace, name.Name)
-		return ok && parsed.Matches(labels.Set(pod.Labels))
+		return ok && parsed.Matches(labels.Set(pod.Labels)) && Admitted(t, pod)
 	})
 }
 
@@ -57,7 +67,8 @@ func OnGuests[T client.Object](r engine.Resource[T]) engine.Watch {
 			return
 		}
 		before, now := !c.Added && Holds(t, c.Old), !c.Gone && Holds(t, c.Now)
-		if before != now || now && !maps.Equal(c.Old.Labels, c.Now.Labels) {
+		// Any change may tell of a copy that has made the pod Admitted.
+		if before != now || now && (!t.Allowed() || !maps.Equal(c.Old.Labels, c.Now.Labels)) {
 			r.EnqueueAll(t, c.Last.Namespace)
 		}
 	})
