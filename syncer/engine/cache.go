@@ -25,6 +25,7 @@ type store struct {
 	full chan struct{}
 	// stopped is closed when the last change has been reported.
 	stopped chan struct{}
+	lag     lag
 	observer
 	admit func(r resource, old, now client.Object) (cancel func(), err error)
 	// notNewer is when the server was last seen to be of a release that this program knows.

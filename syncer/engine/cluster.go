@@ -106,6 +106,9 @@ func (c *Cluster) watch(ctx context.Context, r resource, selector string, heard 
 		guarded = c.tenant.guard(r, source, &heard)
 	}
 	s := newStore(r, api, c.tenant == nil, heard)
+	if c.tenant == nil {
+		guarded = s.lag.track(source)
+	}
 	s.admit = c.admit
 	c.stores[r.GroupVersionResource] = s
 	go s.run(ctx, guarded)

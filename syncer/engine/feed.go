@@ -86,6 +86,7 @@ func (f *feed) Replace(items []any, _ string) error {
 	for _, item := range items {
 		_ = f.Update(item)
 	}
+	f.lag.end()
 	f.once.Do(func() { close(f.full) })
 	return nil
 }

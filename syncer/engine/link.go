@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
@@ -43,14 +44,26 @@ func (l *Link) stores() []*store {
 
 // Filling reports whether a cache that the branches wait for has yet to be listed.
 func (l *Link) Filling() bool {
-	return slices.ContainsFunc(l.stores(), func(s *store) bool {
-		select {
-		case <-s.full:
-			return false
-		default:
-			return s.kind != Events.Kind
+	return slices.ContainsFunc(l.stores(), func(s *store) bool { return !s.isFull() && s.kind != Events.Kind })
+}
+
+// Lag returns the longest that one of those caches, once listed, has now gone without a watch or a new list.
+func (l *Link) Lag() (longest time.Duration) {
+	for _, s := range l.stores() {
+		if s.isFull() && s.kind != Events.Kind {
+			longest = max(longest, s.lag.duration())
 		}
-	})
+	}
+	return longest
+}
+
+func (s *store) isFull() bool {
+	select {
+	case <-s.full:
+		return true
+	default:
+		return false
+	}
 }
 
 func (l *Link) stop() {

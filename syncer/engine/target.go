@@ -18,7 +18,7 @@ type Target struct {
 	// Draining has its pods leave. DrainingSince is zero if that time is not known.
 	Draining      bool
 	DrainingSince time.Time
-	// Link is nil while it does not answer. Lost is set once that, or the filling of the caches, has lasted for its grace period.
+	// Link is nil while it does not answer. Lost is set once that, or a lack of current caches, has lasted for its grace period.
 	Link *Link
 	Lost bool
 }

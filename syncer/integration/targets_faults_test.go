@@ -59,7 +59,7 @@ func targetHang(t *testing.T, s *space, island *target) {
 
 func targetUnlisted(s *space, _, island *target) {
 	s.in(island).run(s.placed("running", "target/island"), "10.7.0.3")
-	// It answers each probe, but a new link never fills its caches.
+	// It answers each probe, but a broken watch does not come back, and a new link never fills its caches.
 	rename := func(from, to string) {
 		change(s.in(island).below, remote.Namespace, func(role *rbacv1.ClusterRole) {
 			for _, rule := range role.Rules {
@@ -76,7 +76,7 @@ func targetUnlisted(s *space, _, island *target) {
 	list := func() error { return account.List(s.ctx, &nodev1.RuntimeClassList{}) }
 	rename("runtimeclasses", "nothing")
 	s.Eventually(list).Should(Satisfy(apierrors.IsForbidden))
-	island.renew()
+	island.Cut(false)
 	island.setGrace(shortGrace)
 	unreachable := HaveField("Spec.Taints", ContainElement(HaveField("Effect", corev1.TaintEffectNoExecute)))
 	await[*corev1.Node](s.above, "island.node-1", unreachable)

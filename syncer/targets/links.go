@@ -54,7 +54,7 @@ type state struct {
 	// candidate is made from the Secret as it is now, and becomes the link once it is known to lead to the right cluster.
 	candidate *remote.Connection
 	link      *engine.Link
-	// answered is when a probe last succeeded, and served when the caches were full too.
+	// answered is when a probe last succeeded, and served when the caches were full and current too.
 	answered, served time.Time
 	deadline         *drain.Deadline
 	swept            time.Time
@@ -104,6 +104,11 @@ func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	if l.Engine.Target(target.Name) == nil {
 		l.publish(target.Name, describe(target))
 	}
+	// Its branches would go on showing what they last saw. The next link lists anew, or else the target is lost.
+	if s.link != nil && !s.link.Silent.Load() && s.link.Lag() >= min(hangUp, target.Spec.Grace()) {
+		ctrl.LoggerFrom(ctx).Info("Connecting anew to a target that answers, but whose watches have broken")
+		s.link = nil
+	}
 	err := l.probe(ctx, target, s)
 	if err != nil && target.Status.Identity != "" {
 		ctrl.LoggerFrom(ctx).V(2).Info("The target does not answer", "reason", err.Error())
@@ -117,7 +122,7 @@ func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	}
 	// A new link has no caches until its branches have started.
 	if known := l.Engine.Target(target.Name); err == nil && known.Link == s.link && !s.link.Filling() {
-		s.served = time.Now()
+		s.served = time.Now().Add(-s.link.Lag())
 	}
 	now.Link, now.Lost = s.link, time.Since(s.served) >= target.Spec.Grace()
 	if l.publish(target.Name, now); err == nil && time.Since(s.swept) > sweepPeriod {
