@@ -42,10 +42,11 @@ func main() {
 	o := controlplane.Options{Clock: clock.RealClock{}}
 	pflag.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of one kind are reconciled at once.")
 	pflag.IntVar(&o.MaxRolling, "max-rolling", controlplane.DefaultMaxRolling, "How many control planes move to a new version of the provider at once.")
+	pflag.IntVar(&o.MaxDeletedTenants, "max-deleted-tenants", controlplane.DefaultMaxDeletedTenants, "A namespace that keeps this many deleted tenants gets no new one.")
 	pflag.StringVar(&o.AgentImage, "agent-image", "", "Image of the pods that take and restore backups, and of wakers. The default is the manager's own.")
 	d.Run(func(ctx context.Context) (err error) {
-		if o.Concurrency < 1 || o.MaxRolling < 1 {
-			return errors.New("--concurrency and --max-rolling must be at least 1")
+		if o.Concurrency < 1 || o.MaxRolling < 1 || o.MaxDeletedTenants < 1 {
+			return errors.New("--concurrency, --max-rolling and --max-deleted-tenants must be at least 1")
 		}
 		o.Scope, o.OwnNamespace = d.Scope, d.OwnNamespace
 		if d.ImageRegistry != names.Registry {

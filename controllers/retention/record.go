@@ -76,6 +76,9 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 			return err
 		}
 		saved.Claims, err = c.keepEtcd(ctx, t, unclaimed)
+		if !t.started() && len(saved.Claims) == 0 {
+			record.Labels[keys.NeverStarted] = "true"
+		}
 		return err
 	})
 	if err != nil {
@@ -86,6 +89,7 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 	}
 	before := earlier.DeepCopy()
 	earlier.Spec, earlier.Status, earlier.Annotations = record.Spec, record.Status, nil
+	delete(earlier.Labels, keys.NeverStarted)
 	return earlier, c.patch(ctx, before, earlier)
 }
 

@@ -12,6 +12,8 @@ const (
 	RetainedIn = Prefix + "retained-in"
 	// KeysIn labels a deleted tenant's record with the provider's namespace, which an admission policy then protects.
 	KeysIn = Prefix + "keys-in"
+	// NeverStarted labels the record of a tenant that neither served nor had a volume.
+	NeverStarted = Prefix + "never-started"
 	// EtcdRetainedFor labels a volume of etcd with the id of its deleted tenant. It differs from RetainedFor so that no
 	// claim of the tenant's own can be bound to it.
 	EtcdRetainedFor = Prefix + "etcd-retained-for"

@@ -37,6 +37,8 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return r.forAll(ctx) })
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.NestedControlPlane{}).
+		// These are only read from the cache.
+		Watches(&infrav1.DeletedTenantRecord{}, handler.Funcs{}).
 		Owns(&corev1.Service{}).
 		Owns(&corev1.Pod{}).
 		Owns(&appsv1.Deployment{}).

@@ -40,7 +40,8 @@ func (r *controlPlaneReconciler) runPhases(ctx context.Context, s *scope) error 
 	run(r.ensureExposure, services)
 	// A tenant that comes back must have its kept keys before a restore or a new key could take their place.
 	recovered := run(r.recoverKeys)
-	restore := run(r.beginRestore, recovered) || s.keepsItsData()
+	admitted := run(r.limitDeletedTenants, recovered)
+	restore := run(r.beginRestore, admitted) || s.keepsItsData()
 	roots := run(certifying(r.ensureRoots), restore)
 	storage := run(r.joinSharedEtcd, roots)
 	// Neither etcd nor an API server is made before its NetworkPolicy.

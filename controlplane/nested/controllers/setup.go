@@ -53,6 +53,8 @@ type Options struct {
 	Build string
 	// MaxRolling is how many control planes move to a new Build at once.
 	MaxRolling int
+	// MaxDeletedTenants is the number of kept tenants at which a namespace gets no new one.
+	MaxDeletedTenants int
 	// Connect returns a client of a tenant. The default is client.New.
 	Connect func(*rest.Config, client.Options) (client.Client, error)
 }

@@ -64,6 +64,8 @@ const (
 	QuotaExceededReason = "QuotaExceeded"
 	// WaitingForTurnReason means that other control planes are moving to a new provider first.
 	WaitingForTurnReason = "WaitingForTurn"
+	// TooManyDeletedTenantsReason means that a new tenant waits until its namespace keeps fewer deleted ones.
+	TooManyDeletedTenantsReason = "TooManyDeletedTenants"
 	// NameTakenReason means that an object of the needed name exists and belongs to someone else.
 	NameTakenReason = "NameTaken"
 	// ReconcileFailedReason means that the spec could not be put into effect; the message has the error.

@@ -1,0 +1,48 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+)
+
+// DefaultMaxDeletedTenants is the default of Options.MaxDeletedTenants.
+const DefaultMaxDeletedTenants = 20
+
+// limitDeletedTenants holds back a new tenant in a namespace that keeps too many deleted ones, whose volumes count
+// against no quota. One that comes back adds nothing to them.
+func (r *controlPlaneReconciler) limitDeletedTenants(ctx context.Context, s *scope) error {
+	if s.share == nil || s.initialized() || len(s.components) > 0 {
+		return nil
+	}
+	var records infrav1.DeletedTenantRecordList
+	if err := r.Client.List(ctx, &records, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	kept := 0
+	for i := range records.Items {
+		record := &records.Items[i]
+		if record.Spec.Namespace != s.cp.Namespace || record.Status.Purging || metav1.HasLabel(record.ObjectMeta, keys.NeverStarted) {
+			continue
+		}
+		if record.Name == s.share.Spec.TenantID {
+			return nil
+		}
+		kept++
+	}
+	limit := cmp.Or(r.MaxDeletedTenants, DefaultMaxDeletedTenants)
+	if kept < limit {
+		return nil
+	}
+	s.recheckAt(s.now.Add(10 * time.Second))
+	return waitFor(v1alpha1.TooManyDeletedTenantsReason, fmt.Sprintf("This namespace keeps the data of %d deleted tenants, and a new tenant starts only with fewer than %d. "+
+		"See 'kubectl nested list --deleted', and wait until they expire or run 'kubectl nested delete NAME --purge --tenant-id ID'", kept, limit))
+}
