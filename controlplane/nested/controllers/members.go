@@ -34,11 +34,11 @@ func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e 
 		return err
 	}
 	defer v.close()
-	claimsErr := r.guardClaims(ctx, run, v)
+	guardErr := errors.Join(r.guardClaims(ctx, run, v), r.guardDiskless(ctx, run, v))
 	if err := r.chooseTemplate(ctx, run); err != nil || run.frozen {
-		return errors.Join(claimsErr, err, r.startFrozen(ctx, run, v.size()))
+		return errors.Join(guardErr, err, r.startFrozen(ctx, run, v.size()))
 	}
-	return errors.Join(claimsErr, r.runMembers(ctx, run, v))
+	return errors.Join(guardErr, r.runMembers(ctx, run, v))
 }
 
 // runMembers sizes etcd's StatefulSet, applies it, and takes the next step towards the wanted members.
