@@ -3,6 +3,7 @@ package controllers
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -143,5 +144,7 @@ func (s *scope) bundles(kubelet pki.Pair) (map[string]bundle, error) {
 			all[names.Waker].copies[file] = content
 		}
 	}
+	audiences := workload.Audiences(s.cp.Status.ServiceAccountIssuers, s.cp.Spec.APIServer.ExtraArgs)
+	all[names.Waker].copies[workload.AudiencesFile] = []byte(strings.Join(audiences, "\n"))
 	return all, nil
 }

@@ -138,3 +138,14 @@ func TestANewHostReachesTheCertificateAndRestartsNothing(t *testing.T) {
 	f.Expect(f.absent("demo-apiserver", &networkingv1.Ingress{})).To(BeTrue())
 	f.Expect(f.secret("kubeconfig").Data).NotTo(HaveKey("external"))
 }
+
+func TestTheWakerIsToldTheAPIServersAudiences(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	f.settle()
+	f.change("{sleep: {afterIdleSeconds: 3600}}")
+	audiences := func() string { return string(f.secret("waker-certs").Data["audiences"]) }
+	f.Eventually(audiences).Should(Equal("https://kubernetes.default.svc.cluster.local"))
+	f.change(`{apiServer: {extraArgs: [{name: api-audiences, value: "a,b"}]}}`)
+	f.Eventually(audiences).Should(Equal("a\nb"))
+}

@@ -25,6 +25,7 @@ var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, j
 type credentials struct {
 	authorities *x509.CertPool
 	tokenKeys   []any
+	audiences   []string
 	// issuer is nil if the tenant has no OIDC.
 	issuer *issuer
 }
@@ -36,6 +37,7 @@ func loadCredentials(files map[string][]byte) (c credentials, err error) {
 	if c.tokenKeys, err = keyutil.ParsePublicKeysPEM(files[workload.TokenPublicKeysFile]); err != nil {
 		return c, fmt.Errorf("%s: %w", workload.TokenPublicKeysFile, err)
 	}
+	c.audiences = strings.Split(string(files[workload.AudiencesFile]), "\n")
 	if text := files[workload.AuthenticationFile]; text != nil {
 		if c.issuer, err = newIssuer(text); err != nil {
 			return c, fmt.Errorf("%s: %w", workload.AuthenticationFile, err)
@@ -70,6 +72,10 @@ func (c credentials) validToken(ctx context.Context, raw string) bool {
 	}
 	if c.issuer != nil && claims.Issuer == c.issuer.url {
 		return c.issuer.verify(ctx, raw)
+	}
+	// A token for another audience is in the hands of a third party. A Secret's token names none.
+	if len(claims.Audience) > 0 && !slices.ContainsFunc(c.audiences, claims.Audience.Contains) {
+		return false
 	}
 	return slices.ContainsFunc(c.tokenKeys, func(key any) bool { return token.Claims(key) == nil })
 }

@@ -42,6 +42,7 @@ func TestOnlyTheTenantsOwnTokensWakeIt(t *testing.T) {
 	}}}))
 	users := must(loadCredentials(map[string][]byte{
 		workload.ClientCAFile: must(pki.NewAuthority("users", time.Now())).Cert, workload.TokenPublicKeysFile: own.Cert, workload.AuthenticationFile: authentication,
+		workload.AudiencesFile: []byte("https://new\nhttps://old"),
 	}))
 
 	type claims map[string]any
@@ -59,6 +60,8 @@ func TestOnlyTheTenantsOwnTokensWakeIt(t *testing.T) {
 		"unsigned":                 {"Bearer eyJhbGciOiJub25lIn0.e30.", false},
 		"a ServiceAccount's":       {bearer(own, claims{"iss": "https://kubernetes.default.svc", "exp": later}), true},
 		"a Secret's, with no end":  {bearer(own, claims{"iss": "kubernetes/serviceaccount"}), true},
+		"for the API server":       {bearer(own, claims{"iss": "https://new", "aud": []string{"vault", "https://old"}, "exp": later}), true},
+		"for a third party":        {bearer(own, claims{"iss": "https://new", "aud": "vault", "exp": later}), false},
 		"expired":                  {bearer(own, claims{"exp": earlier}), false},
 		"another tenant's":         {bearer(strangers, claims{"iss": "https://kubernetes.default.svc", "exp": later}), false},
 		"the issuer's":             {bearer(issuers, claims{"iss": server.URL, "aud": "kubernetes", "exp": later, "team": "a"}), true},

@@ -142,3 +142,22 @@ func configurationArgs(spec v1alpha1.NestedAPIServerSpec) []string {
 	}
 	return args
 }
+
+// Audiences returns those of which an API server wants one in a ServiceAccount token.
+func Audiences(issuers []string, extra []v1alpha1.Arg) []string {
+	values := func(flag string) (all []string) {
+		for _, arg := range extra {
+			if arg.Name == flag {
+				all = append(all, arg.Value)
+			}
+		}
+		return all
+	}
+	if lists := values("api-audiences"); lists != nil {
+		return strings.Split(strings.Join(lists, ","), ",")
+	}
+	if own := values("service-account-issuer"); own != nil {
+		return own
+	}
+	return issuers
+}

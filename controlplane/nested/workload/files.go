@@ -24,6 +24,8 @@ const (
 	// TokenKeyFile signs ServiceAccount tokens, and TokenPublicKeysFile verifies them.
 	TokenKeyFile        = "sa.key"
 	TokenPublicKeysFile = "sa.pub"
+	// AudiencesFile tells the waker which audiences the API server accepts, one on each line.
+	AudiencesFile = "audiences"
 
 	// KubeconfigFile leads to the API server's internal Service.
 	KubeconfigFile = "kubeconfig"
