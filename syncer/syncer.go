@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -73,7 +72,7 @@ func Serve(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	directory := tenants.Directory{Client: mgr.GetClient(), Dial: o.Dial}
 	o.Webhook.Revoke = directory.Revoke
 	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Lookup: directory.Lookup})
-	mgr.GetWebhookServer().Register(names.AuthorizerPath, http.HandlerFunc(authorizer.Review))
+	mgr.GetWebhookServer().Register(names.AuthorizerPath, authorizer.Handler())
 	return tenants.Index(ctx, mgr)
 }
 

@@ -36,3 +36,15 @@ func TestOnlyProbesAdminsAndTheControllerManagerAreAllowed(t *testing.T) {
 		g.Expect(review.Status.Allowed).To(Equal(want), spec)
 	}
 }
+
+func TestOneCallerUsesUpOnlyItsOwnShare(t *testing.T) {
+	g, handler := NewWithT(t), limited(0, 2)
+	ask := func(from string) int {
+		reply, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))
+		request.RemoteAddr = from
+		handler.ServeHTTP(reply, request)
+		return reply.Code
+	}
+	g.Expect([]int{ask("192.0.2.1:1"), ask("192.0.2.1:2"), ask("192.0.2.1:3"), ask("192.0.2.2:1")}).
+		To(Equal([]int{http.StatusOK, http.StatusOK, http.StatusTooManyRequests, http.StatusOK}))
+}
