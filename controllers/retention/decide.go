@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,16 +76,23 @@ func (c *Controller) accept(ctx context.Context, t *tenant, record *infrav1.Dele
 	if t.cluster == nil && (!running || !unrecorded) {
 		return pending("Waiting for a Cluster whose spec.infrastructureRef names this NestedCluster")
 	}
-	if err := c.checkRivals(ctx, t, running && unrecorded); err != nil {
+	check := func(from client.Reader) error {
+		if err := checkRivals(ctx, from, t, running && unrecorded); err != nil || running || !unrecorded {
+			return err
+		}
+		return errors.Join(c.checkVolumes(ctx, t), checkBackups(ctx, from, t))
+	}
+	// The cache will do for a refusal, which is looked at again and again. Nothing is given before the server has confirmed it.
+	if err := check(c.Client); err != nil {
 		return err
 	}
-	switch {
-	case record != nil:
-		err = c.giveBack(ctx, t, record, saved)
-	case unrecorded && !running:
-		err = errors.Join(c.checkVolumes(ctx, t), c.checkBackups(ctx, t))
+	confirm := sync.OnceValue(func() error { return check(c.Live) })
+	if record != nil {
+		if err := c.giveBack(ctx, t, record, saved, confirm); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := confirm(); err != nil {
 		return err
 	}
 	return c.save(ctx, c.Live, t, func(*retained.Saved) error { return nil })
@@ -97,9 +105,9 @@ func (c *Controller) hasNamespaces(ctx context.Context, id string) (bool, error)
 }
 
 // checkRivals looks beyond this manager's scope. If byAge, an older claim wins even before it is decided on.
-func (c *Controller) checkRivals(ctx context.Context, t *tenant, byAge bool) error {
+func checkRivals(ctx context.Context, from client.Reader, t *tenant, byAge bool) error {
 	var all infrav1.NestedClusterList
-	if err := c.Live.List(ctx, &all); err != nil {
+	if err := from.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(all.Items, func(other infrav1.NestedCluster) bool {
@@ -131,9 +139,9 @@ func (c *Controller) checkVolumes(ctx context.Context, t *tenant) error {
 }
 
 // checkBackups keeps an id for the namespace that has its oldest backup, where a restore will need it.
-func (c *Controller) checkBackups(ctx context.Context, t *tenant) error {
+func checkBackups(ctx context.Context, from client.Reader, t *tenant) error {
 	var list controlplanev1.NestedBackupList
-	if err := c.Live.List(ctx, &list); err != nil {
+	if err := from.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	backups := slices.DeleteFunc(list.Items, func(b controlplanev1.NestedBackup) bool { return b.Status.TenantID != t.id() })

@@ -18,7 +18,8 @@ import (
 )
 
 // giveBack puts what was kept in a tenant's namespace. A NestedControlPlane fetches its keys itself, as it owns them.
-func (c *Controller) giveBack(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord, saved *retained.Saved) error {
+// It writes nothing unless confirm returns nil.
+func (c *Controller) giveBack(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord, saved *retained.Saved, confirm func() error) error {
 	switch {
 	case c.due(record):
 		return pending("Waiting for the data of the deleted tenant with this id to be purged")
@@ -41,10 +42,13 @@ func (c *Controller) giveBack(ctx context.Context, t *tenant, record *infrav1.De
 		return refuse("is that of a deleted tenant with %s, and this one has %s: use 'kubectl nested undelete', or purge that one", before, now)
 	}
 	if t.cp == nil {
+		if err := confirm(); err != nil {
+			return err
+		}
 		return c.returnSecrets(ctx, t, saved)
 	}
 	for _, claim := range saved.Claims {
-		if err := c.returnClaim(ctx, t, &claim); err != nil {
+		if err := c.returnClaim(ctx, t, &claim, confirm); err != nil {
 			return err
 		}
 	}
@@ -78,7 +82,7 @@ func (c *Controller) returnSecrets(ctx context.Context, t *tenant, saved *retain
 }
 
 // returnClaim reserves a kept volume for one of etcd's claims, and makes that claim.
-func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.PersistentVolumeClaim) error {
+func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.PersistentVolumeClaim, confirm func() error) error {
 	volume, err := find[corev1.PersistentVolume](ctx, c.Live, client.ObjectKey{Name: claim.Spec.VolumeName})
 	// Without it the other members or a backup may still do, and the syncer deletes nothing for an etcd that is empty.
 	if volume == nil || volume.Labels[keys.EtcdRetainedFor] != t.id() {
@@ -95,6 +99,9 @@ func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.P
 	}
 	if ref := volume.Spec.ClaimRef; ref != nil && (ref.Namespace != claim.Namespace || ref.Name != claim.Name) {
 		return pending("The kept volume %s has been given to another claim", volume.Name)
+	}
+	if err := confirm(); err != nil {
+		return err
 	}
 	reserved := volume.DeepCopy()
 	reserved.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name}

@@ -33,7 +33,10 @@ import (
 )
 
 // The controller runs with the manager's rights and cache. The tests play all other controllers.
-var provider *installed.Provider
+var (
+	provider *installed.Provider
+	running  *Controller
+)
 
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
@@ -60,8 +63,8 @@ func runSuite(m *testing.M) (err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	c := &Controller{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: installed.Namespace, Clock: clock.RealClock{}, Concurrency: 4}
-	if err := c.SetupWithManager(ctx, mgr); err != nil {
+	running = &Controller{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: installed.Namespace, Clock: clock.RealClock{}, Concurrency: 4}
+	if err := running.SetupWithManager(ctx, mgr); err != nil {
 		return err
 	}
 	stopped := make(chan error)

@@ -56,6 +56,7 @@ func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 	deleted := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetDeletionTimestamp() != nil && held(obj) }))
 	purging := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.(*infrav1.DeletedTenantRecord).Status.Purging }))
 	created := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }, DeleteFunc: func(event.DeleteEvent) bool { return false }}
+	gone := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: created.UpdateFunc}
 	return errors.Join(
 		named("retention").
 			Watches(&infrav1.NestedCluster{}, by(tenantID)).
@@ -63,6 +64,7 @@ func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 			Watches(&infrav1.DeletedTenant{}, by(client.Object.GetName)).
 			Watches(&clusterv1.Cluster{}, byCluster, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Watches(&controlplanev1.NestedControlPlane{}, byCluster).
+			Watches(&controlplanev1.NestedBackup{}, by(backupID), builder.WithPredicates(gone)).
 			Watches(&corev1.PersistentVolumeClaim{}, byCluster).
 			Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.forSecret)).
 			Watches(&infrav1.TenantProfile{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return c.forTenants(ctx) })).
@@ -75,6 +77,8 @@ func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 }
 
 func tenantID(obj client.Object) string { return obj.(*infrav1.NestedCluster).Spec.TenantID }
+
+func backupID(obj client.Object) string { return obj.(*controlplanev1.NestedBackup).Status.TenantID }
 
 func clusterName(obj client.Object) string {
 	if _, isCluster := obj.(*clusterv1.Cluster); isCluster {
