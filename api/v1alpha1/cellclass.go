@@ -21,7 +21,8 @@ type CellClassSpec struct {
 	// +optional
 	GCE *GCECells `json:"gce,omitempty"`
 
-	// nodeAddress is the HOST:PORT at which a VM reaches the Service nested-cell-node. A class with a tunnel has none.
+	// nodeAddress is the HOST:PORT at which a VM reaches the cell node. It must outlast the VMs, so give that of a Service of
+	// your own, as an upgrade with clusterctl makes the provider's Services anew. A class with a tunnel has none.
 	// +optional
 	// +kubebuilder:validation:MaxLength=260
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$`

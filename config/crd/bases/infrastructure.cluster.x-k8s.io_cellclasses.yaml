@@ -349,8 +349,9 @@ spec:
                     type: string
                 type: object
               nodeAddress:
-                description: nodeAddress is the HOST:PORT at which a VM reaches the
-                  Service nested-cell-node. A class with a tunnel has none.
+                description: |-
+                  nodeAddress is the HOST:PORT at which a VM reaches the cell node. It must outlast the VMs, so give that of a Service of
+                  your own, as an upgrade with clusterctl makes the provider's Services anew. A class with a tunnel has none.
                 maxLength: 260
                 pattern: ^([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}$
                 type: string
