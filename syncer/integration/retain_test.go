@@ -195,6 +195,7 @@ func TestARetainOvertakesADeleteThatIsOnItsWayDown(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	claim, disk := s.boundClaim(reclaimDelete)
+	change(s.below, disk.Name, func(v persistentVolume) { v.Status.Phase = corev1.VolumeBound }, "status")
 	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
 	s.setReclaim(disk.Name, reclaimRetain)
 	await[persistentVolume](s.above, disk.Name, HaveField("Annotations", HaveKeyWithValue(keys.ShownReclaimPolicy, string(reclaimRetain))))
