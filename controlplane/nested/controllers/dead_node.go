@@ -15,9 +15,6 @@ import (
 // deadNodeGrace is how long a node may be down before its stateless pods are replaced.
 const deadNodeGrace = time.Minute
 
-// shutdownTaint is how a cloud controller manager says that a node's machine is off.
-const shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
-
 // removeFromDeadNode deletes a pod whose node is down, without waiting for the kubelet. A StatefulSet makes no successor
 // until that has confirmed the deletion, which is never. The pod may still run, so it must hold no data. Tolerations
 // are those that the user has asked for.
@@ -33,11 +30,6 @@ func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object,
 	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return strands(taint, pod, tolerations, r.Clock.Now()) }) {
 		return nil
 	}
-	if !harmlessTwice(pod) && !slices.ContainsFunc(node.Spec.Taints, saysOff) {
-		r.events.Eventf(owner, nil, corev1.EventTypeWarning, "NodeUnreachable", "Wait",
-			"The pod %s holds no lease and may still run on %s. Once that node is off, delete it or taint it %s", pod.Name, node.Name, corev1.TaintNodeOutOfService)
-		return nil
-	}
 	err := r.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting the pod %s, whose node %s is down: %w", pod.Name, node.Name, err)
@@ -46,15 +38,6 @@ func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object,
 		r.events.Eventf(owner, nil, corev1.EventTypeWarning, "NodeDown", "Replace", "Replacing the pod %s, as its node %s is down", pod.Name, node.Name)
 	}
 	return nil
-}
-
-// harmlessTwice reports whether a pod may run beside its successor: an API server, or one that acts only under a lease.
-func harmlessTwice(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Args, "--leader-elect=false") })
-}
-
-func saysOff(taint corev1.Taint) bool {
-	return taint.Key == corev1.TaintNodeOutOfService || taint.Key == shutdownTaint
 }
 
 // strands reports whether a node's taint says that a pod there will neither recover nor end in good time.

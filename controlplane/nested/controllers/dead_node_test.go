@@ -39,48 +39,25 @@ func TestWhichTaintsStrandAPod(t *testing.T) {
 	}
 }
 
-// deadNode makes a node that has long been unreachable, and returns it with a function that evicts a component's pod there.
-func (f *fixture) deadNode() (*corev1.Node, func(component string) *corev1.Pod) {
+func TestOnlyStatelessPodsAreTakenOffADeadNode(t *testing.T) {
+	f := newFixture(t)
+	f.create(withScheduler)
+	f.settle()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}
 	node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(time.Now().Add(-time.Hour)))}}
 	f.Expect(f.c.Create(f.ctx, node)).To(Succeed())
 	f.Eventually(func() error { return base.Client.Get(f.ctx, client.ObjectKeyFromObject(node), node) }).Should(Succeed())
-	return node, func(component string) *corev1.Pod {
+	strand := func(component string) *corev1.Pod {
 		pod := get[corev1.Pod](f, f.Name(component)+"-0")
 		binding := &corev1.Binding{ObjectMeta: f.meta(pod.Name), Target: corev1.ObjectReference{Name: node.Name}}
 		f.Expect(f.c.SubResource("binding").Create(f.ctx, pod, binding)).To(Succeed())
 		f.Expect(f.c.Delete(f.ctx, pod)).To(Succeed())
 		return pod
 	}
-}
-
-func TestOnlyStatelessPodsAreTakenOffADeadNode(t *testing.T) {
-	f := newFixture(t)
-	f.create(withScheduler, withReplicas(2))
-	f.settle()
-	_, strand := f.deadNode()
 	member := strand(names.Etcd)
 	for _, component := range []string{names.APIServer, names.ControllerManager, names.Scheduler} {
 		f.Eventually(f.absent).WithArguments(strand(component).Name, &corev1.Pod{}).Should(BeTrue(), component)
 	}
 	f.quiet()
 	f.Expect(f.absent(member.Name, &corev1.Pod{})).To(BeFalse())
-}
-
-func TestAPodWithNoLeaseStaysOnADeadNodeUntilThatIsOff(t *testing.T) {
-	f := newFixture(t)
-	f.create(withScheduler)
-	f.settle()
-	node, strand := f.deadNode()
-	manager, scheduler := strand(names.ControllerManager), strand(names.Scheduler)
-	f.Eventually(f.absent).WithArguments(strand(names.APIServer).Name, &corev1.Pod{}).Should(BeTrue())
-	gone := func() []bool {
-		f.quiet()
-		return []bool{f.absent(manager.Name, &corev1.Pod{}), f.absent(scheduler.Name, &corev1.Pod{})}
-	}
-	f.Expect(gone()).To(HaveEach(false))
-
-	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: shutdownTaint, Effect: corev1.TaintEffectNoSchedule})
-	f.Expect(f.c.Update(f.ctx, node)).To(Succeed())
-	f.Eventually(gone).Should(HaveEach(true))
 }
