@@ -23,7 +23,8 @@ import (
 var admissionFailure = regexp.MustCompile(`failed calling webhook|denied (the )?request`)
 
 // bindPatience is how long a copy that is not held may run while the tenant has yet to answer its binding.
-const bindPatience = 5 * time.Second
+// It is longer than a webhook's default timeout, so that an API server which is only busy stops no pod.
+const bindPatience = 15 * time.Second
 
 // bind gives the tenant's pod the node of its copy, and lets a held copy start.
 func bind(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
