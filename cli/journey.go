@@ -12,7 +12,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // journey is what both clusters know of a tenant's pod.
@@ -77,7 +77,7 @@ func (j *journey) steps() []step {
 }
 
 // target returns the one that holds the pod, if any. The original's status then stands in for the copy's.
-func (j *journey) target() string { return remote.TrailOf(j.original).Holder() }
+func (j *journey) target() string { return targetcluster.TrailOf(j.original).Holder() }
 
 func (j *journey) inTarget() step {
 	return step{"Placed", done, "The target " + j.target() + " holds it"}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 var targetList = infrav1.GroupVersion.WithKind("TargetList")
@@ -28,7 +28,7 @@ func (a *app) targetCommand() *cobra.Command {
 	cmd.AddCommand(a.addTargetCommand(), a.drainTargetCommand(), a.removeTargetCommand(), &cobra.Command{
 		Use: "rbac", Short: "Print the account, rights and policies that 'add' makes in a target", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := io.WriteString(a.Out, remote.Access)
+			_, err := io.WriteString(a.Out, targetcluster.Access)
 			return err
 		},
 	})

@@ -23,7 +23,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // farFlags name an admin's access to a target.
@@ -44,7 +44,7 @@ func (a *app) openFar(ctx context.Context, f farFlags) (client.Client, *rest.Con
 	if err != nil {
 		return nil, nil, "", fmt.Errorf("the target's kubeconfig: %w", err)
 	}
-	config.Timeout, config.QPS = remote.Patience, -1
+	config.Timeout, config.QPS = targetcluster.Patience, -1
 	there, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-nested"})
 	if err != nil {
 		return nil, nil, "", err
@@ -168,12 +168,12 @@ func checkFar(ctx context.Context, super client.Reader, target *infrav1.Target, 
 
 // grantAccess returns the kubeconfig of the provider's account.
 func grantAccess(ctx context.Context, there client.Client, server *rest.Config) ([]byte, error) {
-	for _, obj := range remote.AccessObjects() {
+	for _, obj := range targetcluster.AccessObjects() {
 		if err := there.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.ForceOwnership); err != nil {
 			return nil, err
 		}
 	}
-	return remote.NewKubeconfig(ctx, there, server)
+	return targetcluster.NewKubeconfig(ctx, there, server)
 }
 
 // storeKubeconfig has the Secret go with its Target.
@@ -181,7 +181,7 @@ func storeKubeconfig(ctx context.Context, super client.Client, namespace string,
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: target.Spec.KubeconfigSecret}}
 	_, err := controllerutil.CreateOrUpdate(ctx, super, secret, func() error {
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, keys.RenewToken, "true")
-		secret.Data = map[string][]byte{remote.SecretKey: kubeconfig}
+		secret.Data = map[string][]byte{targetcluster.SecretKey: kubeconfig}
 		return controllerutil.SetOwnerReference(target, secret, scheme)
 	})
 	return err

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 func (a *app) removeTargetCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (a *app) removeTarget(ctx context.Context, name string, far farFlags, o wai
 	if err := a.awaitTarget(ctx, super, name, "", o); err != nil || there == nil {
 		return err
 	}
-	for _, obj := range slices.Backward(remote.AccessObjects()) {
+	for _, obj := range slices.Backward(targetcluster.AccessObjects()) {
 		err = errors.Join(err, client.IgnoreNotFound(there.Delete(ctx, obj)))
 	}
 	return err
@@ -88,7 +88,7 @@ func isClusterOf(ctx context.Context, super client.Reader, target *infrav1.Targe
 	if err := super.Get(ctx, client.ObjectKey{Namespace: namespace, Name: target.Spec.KubeconfigSecret}, &secret); err != nil {
 		return false, err
 	}
-	stored, err := remote.Config(secret.Data[remote.SecretKey])
+	stored, err := targetcluster.Config(secret.Data[targetcluster.SecretKey])
 	if err != nil {
 		return false, fmt.Errorf("the Secret %s: %w", secret.Name, err)
 	}

@@ -15,13 +15,13 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 )
 
 func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
 	u, there := newUser(t), far.Start(t, "10.1.0.0/24")
-	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: remote.Namespace}}
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: targetcluster.Namespace}}
 	u.Expect(there.Delete(u.ctx, binding)).To(Succeed())
 	kubeconfig, server := filepath.Join(t.TempDir(), "far"), there.Server.Config
 	u.Expect(clientcmd.WriteToFile(api.Config{
@@ -47,7 +47,7 @@ func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
 	u.Expect(target).To(And(HaveField("Spec.Routed", true), HaveField("Labels", HaveKeyWithValue("region", "eu"))))
 	secret := &corev1.Secret{}
 	u.read(target.Spec.KubeconfigSecret, secret)
-	account, err := remote.Connect(secret.Data[remote.SecretKey], nil)
+	account, err := targetcluster.Connect(secret.Data[targetcluster.SecretKey], nil)
 	u.Expect(err).NotTo(HaveOccurred())
 	u.Expect(account.Config.KeyData).To(BeEmpty())
 	u.Eventually(account.Lacking).WithContext(u.ctx).Should(BeEmpty())

@@ -30,7 +30,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
 // maxKeys is the bound of status.kubeletClientKeys.
@@ -182,7 +182,7 @@ func (r *NestedClusterReconciler) kubeletClientKeys(ctx context.Context, cluster
 		}
 		for _, cert := range certs {
 			// A chain's CA may be shared between tenants, and is no caller.
-			if key := pin.Of(cert); !cert.IsCA && !slices.Contains(pins, key) && len(pins) < maxKeys {
+			if key := pubkeypin.Of(cert); !cert.IsCA && !slices.Contains(pins, key) && len(pins) < maxKeys {
 				pins = append(pins, key)
 			}
 		}

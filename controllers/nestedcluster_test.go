@@ -21,7 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
 // tenant is a Cluster and its NestedCluster, both called demo.
@@ -123,7 +123,7 @@ func TestKubeletClientKeysFollowTheSecret(t *testing.T) {
 	secret := &corev1.Secret{ObjectMeta: n.meta, Data: map[string][]byte{"tls.crt": slices.Concat(leaf.Cert, leaf.Cert, ca.Cert)}}
 	secret.Name = "demo-kubelet-client"
 	n.Expect(provider.Admin.Create(n.ctx, secret)).To(Succeed())
-	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pin.Of(certs[0]))))
+	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pubkeypin.Of(certs[0]))))
 
 	proxy, err := ca.Ensure(pki.Pair{}, pki.Leaf{Name: "front-proxy", Client: true}, time.Now())
 	n.Expect(err).NotTo(HaveOccurred())
@@ -132,7 +132,7 @@ func TestKubeletClientKeysFollowTheSecret(t *testing.T) {
 	bundle := &corev1.Secret{ObjectMeta: n.meta, Data: map[string][]byte{workload.CertFile(workload.ProxyClient): proxy.Cert}}
 	bundle.Name = "demo-apiserver-certs"
 	n.Expect(provider.Admin.Create(n.ctx, bundle)).To(Succeed())
-	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pin.Of(certs[0]), pin.Of(proxyCerts[0]))))
+	n.Eventually(n.get).Should(HaveField("Status.KubeletClientKeys", ConsistOf(pubkeypin.Of(certs[0]), pubkeypin.Of(proxyCerts[0]))))
 
 	n.Expect(provider.Admin.Delete(n.ctx, bundle)).To(Succeed())
 	n.Expect(provider.Admin.Delete(n.ctx, secret)).To(Succeed())

@@ -25,7 +25,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
 const (
@@ -66,7 +66,7 @@ func (r *TargetReconciler) examine(ctx context.Context, target *v1alpha1.Target,
 	if err := v.List(ctx, &nodes); err != nil {
 		return err
 	}
-	ranges, err := reach.RangesOf(ctx, v, nodes.Items)
+	ranges, err := netpol.RangesOf(ctx, v, nodes.Items)
 	if meta.IsNoMatchError(err) {
 		return because(v1alpha1.RangesOverlapReason, "It does not say which addresses its Services have: it must run Kubernetes 1.33 or later, and has %s", version.GitVersion)
 	} else if err != nil {
@@ -119,7 +119,7 @@ func (r *TargetReconciler) checkHome(ctx context.Context, target *v1alpha1.Targe
 	if err := r.Client.List(ctx, &nodes); err != nil {
 		return err
 	}
-	home, err := reach.RangesOf(ctx, r.Live, nodes.Items)
+	home, err := netpol.RangesOf(ctx, r.Live, nodes.Items)
 	if err != nil || len(home.Services) == 0 {
 		return cmp.Or(err, errors.New("this cluster has no ServiceCIDR"))
 	}
@@ -143,7 +143,7 @@ func (r *TargetReconciler) checkHome(ctx context.Context, target *v1alpha1.Targe
 }
 
 func disjoint(what string, ranges []string, whose string, others []string) error {
-	if both := reach.CIDRs(reach.Common(reach.Parse(ranges...), reach.Parse(others...))); len(both) > 0 {
+	if both := netpol.CIDRs(netpol.Common(netpol.Parse(ranges...), netpol.Parse(others...))); len(both) > 0 {
 		return because(v1alpha1.RangesOverlapReason, "Its %s and %s both have the addresses %s", what, whose, both[0])
 	}
 	return nil

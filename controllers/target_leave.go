@@ -18,10 +18,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
-var inTargets = labels.Set{keys.Shard: remote.Shard}
+var inTargets = labels.Set{keys.Shard: targetcluster.Shard}
 
 // tenantIDs returns those of this cluster. Another may use the same target.
 func (r *TargetReconciler) tenantIDs(ctx context.Context) (sets.Set[string], error) {

@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // visit is what is kept of a Target between reconciles, to spare it requests.
 type visit struct {
-	*remote.Connection
+	*targetcluster.Connection
 	// examined is the generation that was last found fit, and due is when it is examined again.
 	examined int64
 	due      time.Time
@@ -31,14 +31,14 @@ func (r *TargetReconciler) connect(ctx context.Context, target *v1alpha1.Target)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch v := r.visits[target.Name]; {
-	case v != nil && (err == nil && v.Uses(secret.Data[remote.SecretKey]) || err != nil && target.DeletionTimestamp != nil):
+	case v != nil && (err == nil && v.Uses(secret.Data[targetcluster.SecretKey]) || err != nil && target.DeletionTimestamp != nil):
 		return v, nil
 	case err != nil:
 		return nil, because(v1alpha1.InvalidKubeconfigReason, "spec.kubeconfigSecret: %v in the namespace %s", err, r.Namespace)
 	}
-	connection, err := remote.Connect(secret.Data[remote.SecretKey], nil)
+	connection, err := targetcluster.Connect(secret.Data[targetcluster.SecretKey], nil)
 	if err != nil {
-		return nil, because(v1alpha1.InvalidKubeconfigReason, "The key %q of the Secret %s: %v", remote.SecretKey, secret.Name, err)
+		return nil, because(v1alpha1.InvalidKubeconfigReason, "The key %q of the Secret %s: %v", targetcluster.SecretKey, secret.Name, err)
 	}
 	r.visits[target.Name] = &visit{Connection: connection}
 	return r.visits[target.Name], nil

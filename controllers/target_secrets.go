@@ -16,16 +16,16 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // renew replaces a token that 'kubectl nested target add' has made. Whoever has made any other Secret renews it.
 func (r *TargetReconciler) renew(ctx context.Context, target *v1alpha1.Target, v *visit) error {
 	secret, err := r.secretOf(ctx, target)
-	if err != nil || secret.Annotations[keys.RenewToken] != "true" || !v.Uses(secret.Data[remote.SecretKey]) || !remote.RenewalDue(v.Config.BearerToken, r.Clock.Now()) {
+	if err != nil || secret.Annotations[keys.RenewToken] != "true" || !v.Uses(secret.Data[targetcluster.SecretKey]) || !targetcluster.RenewalDue(v.Config.BearerToken, r.Clock.Now()) {
 		return client.IgnoreNotFound(err)
 	}
-	if secret.Data[remote.SecretKey], err = remote.NewKubeconfig(ctx, v, v.Config); err != nil {
+	if secret.Data[targetcluster.SecretKey], err = targetcluster.NewKubeconfig(ctx, v, v.Config); err != nil {
 		return fmt.Errorf("renewing its token: %w", err)
 	}
 	return r.Client.Update(ctx, secret)
@@ -56,7 +56,7 @@ func (r *TargetReconciler) writeAgentSecret(ctx context.Context, key client.Obje
 	for _, target := range all.Items {
 		secret, err := r.secretOf(ctx, &target)
 		if err == nil && target.Status.Identity != "" && meta.IsStatusConditionTrue(target.Status.Conditions, v1alpha1.ReachableCondition) {
-			kubeconfigs[target.Name] = secret.Data[remote.SecretKey]
+			kubeconfigs[target.Name] = secret.Data[targetcluster.SecretKey]
 		}
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}

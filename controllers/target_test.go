@@ -26,7 +26,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -59,7 +59,7 @@ func newWatched(t *testing.T, cluster *far.Cluster) *watched {
 
 func (w *watched) use(kubeconfig []byte, err error) {
 	w.Expect(err).NotTo(HaveOccurred())
-	w.secret.ResourceVersion, w.secret.Data = "", map[string][]byte{remote.SecretKey: kubeconfig}
+	w.secret.ResourceVersion, w.secret.Data = "", map[string][]byte{targetcluster.SecretKey: kubeconfig}
 	w.Expect(provider.Admin.Update(w.ctx, w.secret)).To(Succeed())
 }
 
@@ -80,10 +80,10 @@ func (w *watched) gone() bool {
 
 // withhold takes a resource out of the account's role until restore is called.
 func (w *watched) withhold(cluster *far.Cluster, resource string) (restore func()) {
-	account, err := remote.Connect(w.secret.Data[remote.SecretKey], nil)
+	account, err := targetcluster.Connect(w.secret.Data[targetcluster.SecretKey], nil)
 	w.Expect(err).NotTo(HaveOccurred())
 	role := &rbacv1.ClusterRole{}
-	w.Expect(cluster.Get(w.ctx, client.ObjectKey{Name: remote.Namespace}, role)).To(Succeed())
+	w.Expect(cluster.Get(w.ctx, client.ObjectKey{Name: targetcluster.Namespace}, role)).To(Succeed())
 	whole := role.DeepCopy().Rules
 	for _, rule := range role.Rules {
 		if i := slices.Index(rule.Resources, resource); i >= 0 {
@@ -141,7 +141,7 @@ func TestTarget(t *testing.T) {
 		token := func(namespace, account string) ([]byte, error) {
 			request, server := &authenticationv1.TokenRequest{}, cluster.Server.Config
 			w.Expect(cluster.SubResource("token").Create(w.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, request)).To(Succeed())
-			return remote.Kubeconfig(server, request.Status.Token)
+			return targetcluster.Kubeconfig(server, request.Status.Token)
 		}
 		own := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "confined"}
 		w.Expect(errors.Join(cluster.Create(w.ctx, &corev1.ServiceAccount{ObjectMeta: own}), cluster.Create(w.ctx, &rbacv1.RoleBinding{
@@ -153,7 +153,7 @@ func TestTarget(t *testing.T) {
 			reason, message string
 		}{
 			{func() ([]byte, error) { return []byte("{{"), nil }, "InvalidKubeconfig", "does not hold a kubeconfig"},
-			{func() ([]byte, error) { return remote.Kubeconfig(cluster.Server.Config, "expired") }, "Unauthorized", "may have expired"},
+			{func() ([]byte, error) { return targetcluster.Kubeconfig(cluster.Server.Config, "expired") }, "Unauthorized", "may have expired"},
 			{func() ([]byte, error) { return token(own.Namespace, own.Name) }, "Forbidden", "confined to a namespace"},
 			{func() ([]byte, error) { return strict.Kubeconfig(w.ctx) }, "ClusterReplaced", "another cluster"},
 		} {
@@ -182,7 +182,7 @@ func TestTarget(t *testing.T) {
 		stored := func() []byte {
 			w.Expect(w.look()).To(ready)
 			w.Expect(provider.Admin.Get(w.ctx, client.ObjectKeyFromObject(w.secret), w.secret)).To(Succeed())
-			return slices.Clone(w.secret.Data[remote.SecretKey])
+			return slices.Clone(w.secret.Data[targetcluster.SecretKey])
 		}
 		first := stored()
 		w.clock.Step(11 * 24 * time.Hour)
@@ -202,7 +202,7 @@ func TestTarget(t *testing.T) {
 		share := &v1alpha1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(t), Name: "guest"}, Spec: v1alpha1.NestedClusterSpec{TenantID: string(uuid.NewUUID())}}
 		w.Expect(provider.Admin.Create(w.ctx, share)).To(Succeed())
 		of := func(tenant, namespace, name string) metav1.ObjectMeta {
-			return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{keys.Tenant: tenant, keys.Shard: remote.Shard}}
+			return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{keys.Tenant: tenant, keys.Shard: targetcluster.Shard}}
 		}
 		id := share.Spec.TenantID
 		plain, data, foreign := &corev1.Namespace{ObjectMeta: of(id, "", "plain")}, &corev1.Namespace{ObjectMeta: of(id, "", "data")}, &corev1.Namespace{ObjectMeta: of("another-homes", "", "foreign")}
@@ -256,7 +256,7 @@ func TestTarget(t *testing.T) {
 		g, ctx := NewWithT(t), t.Context()
 		kubeconfig, err := cluster.Kubeconfig(ctx)
 		g.Expect(err).NotTo(HaveOccurred())
-		account, err := remote.Connect(kubeconfig, nil)
+		account, err := targetcluster.Connect(kubeconfig, nil)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(account.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "mine"}})).To(MatchError(ContainSubstring("only in tenants' namespaces")))
 		label := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {%q: "x", %q: "remote"}}}`, keys.Tenant, keys.Shard))

@@ -17,7 +17,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/authorizer"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
@@ -95,8 +95,8 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		return err
 	}
 	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
-	survey := reach.NewSurvey(mgr)
-	survey.Changed = func(reach.Cluster, reach.Cluster) {
+	survey := netpol.NewSurvey(mgr)
+	survey.Changed = func(netpol.Cluster, netpol.Cluster) {
 		for _, t := range sync.Tenants() {
 			t.EnqueueEverywhere(fence.BoundaryKey)
 		}

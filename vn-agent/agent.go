@@ -21,7 +21,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/turnstile"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ratelimit"
 )
 
 // Options say where and for whom the agent serves.
@@ -50,7 +50,7 @@ type agent struct {
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
 	// carried holds each tenant to its number of streams, scraped to its share of scrapes, and asked to that of all else.
-	carried, scraped, asked turnstile.Set
+	carried, scraped, asked ratelimit.Set
 }
 
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.

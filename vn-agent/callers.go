@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
 // Indexes of the NestedClusters.
@@ -50,7 +50,7 @@ func (c *callers) identify(r *http.Request) (*v1alpha1.NestedCluster, error) {
 		return nil, refuse(http.StatusUnauthorized, "the client certificate has expired or is not yet valid")
 	}
 	unknown := refuse(http.StatusUnauthorized, "the client certificate's key is not that of a tenant's API server")
-	cluster, err := c.claimant(r.Context(), byKey, pin.Of(leaf))
+	cluster, err := c.claimant(r.Context(), byKey, pubkeypin.Of(leaf))
 	if err != nil {
 		return nil, err
 	}

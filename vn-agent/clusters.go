@@ -19,7 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 const (
@@ -38,7 +38,7 @@ type cluster struct {
 	streams  http.RoundTripper
 	kubelets *kubelets
 	// connection is nil at home.
-	connection *remote.Connection
+	connection *targetcluster.Connection
 }
 
 // newCluster is given the provider's namespace in that cluster.
@@ -96,11 +96,11 @@ func (t *targets) usedBy(ctx context.Context, tenant mapping.Tenant) (answering 
 	}
 	// The syncer enters a target here before it sends the first pod.
 	var stored corev1.ConfigMap
-	if err := t.live.Get(ctx, remote.RosterKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
+	if err := t.live.Get(ctx, targetcluster.RosterKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
 		klog.ErrorS(err, "Cannot read which targets a tenant uses", "tenant", tenant.ID)
 		return answering, len(silent) == 0
 	}
-	roster := remote.Roster(stored.Data)
+	roster := targetcluster.Roster(stored.Data)
 	answering = slices.DeleteFunc(slices.Clone(answering), func(c *cluster) bool { return !roster.Has(c.name) })
 	return answering, !slices.ContainsFunc(silent, roster.Has)
 }
@@ -156,11 +156,11 @@ func (t *targets) connect(kubeconfig []byte) (cluster, error) {
 	if i := slices.IndexFunc(t.known, func(c *cluster) bool { return c.connection.Uses(kubeconfig) }); i >= 0 {
 		return *t.known[i], nil
 	}
-	connection, err := remote.Connect(kubeconfig, nil)
+	connection, err := targetcluster.Connect(kubeconfig, nil)
 	if err != nil {
 		return cluster{}, err
 	}
-	c, err := newCluster(connection.Config, remote.Namespace)
+	c, err := newCluster(connection.Config, targetcluster.Namespace)
 	if err != nil {
 		return cluster{}, err
 	}

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgradeproxy"
 )
 
 // markedLog ends a log that is cut with a line that says so, and then with the error. The tenant's API server drops the
@@ -35,7 +35,7 @@ func (l *markedLog) Read(p []byte) (int, error) {
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
-	line := "error: the log was cut here, because " + cmp.Or(context.Cause(l.cut), upgraded.ErrBroken).Error() + "\n"
+	line := "error: the log was cut here, because " + cmp.Or(context.Cause(l.cut), upgradeproxy.ErrBroken).Error() + "\n"
 	if l.midLine {
 		line = "\n" + line
 	}

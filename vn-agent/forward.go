@@ -10,7 +10,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgradeproxy"
 )
 
 const webSocketProtocol = "Sec-Websocket-Protocol"
@@ -68,9 +68,9 @@ func (a *agent) forward(to subresource) handler {
 				case response.StatusCode != http.StatusSwitchingProtocols:
 					response.Body = &markedLog{ReadCloser: response.Body, cut: a.cut}
 				case to.command:
-					upgraded.ReportCut(a.cut, response)
+					upgradeproxy.ReportCut(a.cut, response)
 				default:
-					upgraded.ReadToEnd(response)
+					upgradeproxy.ReadToEnd(response)
 				}
 				return nil
 			},

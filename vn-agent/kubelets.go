@@ -23,7 +23,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 const (
@@ -104,7 +104,7 @@ func (k *kubelets) statsToken(ctx context.Context) (string, error) {
 	k.mu.Lock()
 	token := k.token
 	k.mu.Unlock()
-	if token != "" && !remote.RenewalDue(token, time.Now()) {
+	if token != "" && !targetcluster.RenewalDue(token, time.Now()) {
 		return token, nil
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}

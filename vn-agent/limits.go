@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/turnstile"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ratelimit"
 )
 
 // turnPatience is the longest that a request waits for its turn.
@@ -17,9 +17,9 @@ const turnPatience = 20 * time.Second
 
 var (
 	// scrapeLimits keep a tenant to half of scrapesInAll.
-	scrapeLimits = turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: scrapesInAll / scrapesPerRequest / 2, Waiting: 200}
+	scrapeLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: scrapesInAll / scrapesPerRequest / 2, Waiting: 200}
 	// readLimits are apart from them, so that a silent node holds up no autoscaler.
-	readLimits = turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: 8, Waiting: 200}
+	readLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: 8, Waiting: 200}
 )
 
 // admit waits for a request's turn among its tenant's.
@@ -36,7 +36,7 @@ func (a *agent) admit(r *http.Request, caller *v1alpha1.NestedCluster) (leave fu
 		if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: caller.Spec.Profile}, &profile, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		set, limits = &a.carried, turnstile.Limits{PerSecond: 50, Burst: 200, AtOnce: int(profile.Spec.Limits.OrDefault().Streams)}
+		set, limits = &a.carried, ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: int(profile.Spec.Limits.OrDefault().Streams)}
 	}
 	if leave, err = set.Enter(ctx, caller.Spec.TenantID, limits); err != nil {
 		return nil, refuse(http.StatusTooManyRequests, "this cluster asks too much of its nodes: %v", err)

@@ -9,36 +9,36 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/series"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/promfilter"
 )
 
 // metrics serves the series of a kubelet's path that are about the caller's pods.
 func (a *agent) metrics(source string) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller mapping.Tenant) error {
 		labelNode := !r.URL.Query().Has(nodeParameter)
-		answers, err := scrape(a, w, r, caller, source, func(body io.Reader, n nodePods) (series.Families, error) {
+		answers, err := scrape(a, w, r, caller, source, func(body io.Reader, n nodePods) (promfilter.Families, error) {
 			return n.ownSeries(body, labelNode)
 		})
 		if err != nil {
 			return err
 		}
-		merged := series.Families{}
+		merged := promfilter.Families{}
 		for _, answer := range answers {
 			merged.Add(answer)
 		}
-		send(w, series.ContentType, merged.Text())
+		send(w, promfilter.ContentType, merged.Text())
 		return nil
 	}
 }
 
-func (n nodePods) ownSeries(body io.Reader, labelNode bool) (series.Families, error) {
-	all, err := series.Parse(body)
+func (n nodePods) ownSeries(body io.Reader, labelNode bool) (promfilter.Families, error) {
+	all, err := promfilter.Parse(body)
 	if err != nil {
 		return nil, err
 	}
 	return all.Keep(func(m *dto.Metric) bool {
-		pod, ok := n.pods[types.NamespacedName{Namespace: series.Label(m, "namespace"), Name: series.Label(m, "pod")}]
-		if !ok || series.Label(m, "container") == mapping.HelperContainer {
+		pod, ok := n.pods[types.NamespacedName{Namespace: promfilter.Label(m, "namespace"), Name: promfilter.Label(m, "pod")}]
+		if !ok || promfilter.Label(m, "container") == mapping.HelperContainer {
 			return false
 		}
 		for _, pair := range m.GetLabel() {

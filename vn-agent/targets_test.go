@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 )
 
@@ -26,11 +26,11 @@ func TestAPodInATarget(t *testing.T) {
 	g.Expect(east.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}})).To(Succeed())
 	g.Expect(east.Create(ctx, pod)).To(Succeed())
 	g.Expect(east.Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: remote.Namespace, Name: names.KubeletTrust}, Data: map[string]string{"ca.crt": node.certificate},
+		ObjectMeta: metav1.ObjectMeta{Namespace: targetcluster.Namespace, Name: names.KubeletTrust}, Data: map[string]string{"ca.crt": node.certificate},
 	})).To(Succeed())
 	kubelet.pods = append(kubelet.pods, pod)
 
-	roster, at := remote.Roster{}, remote.RosterKey(alpha.Tenant)
+	roster, at := targetcluster.Roster{}, targetcluster.RosterKey(alpha.Tenant)
 	roster.SetPods("east", nil)
 	g.Expect(client.IgnoreAlreadyExists(super.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}))).To(Succeed())
 	g.Expect(super.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster})).To(Succeed())
@@ -54,7 +54,7 @@ func TestAPodInATarget(t *testing.T) {
 		g := NewWithT(t)
 		g.Eventually(get(summary)).Should(HaveField("Body", ContainSubstring("distant-uid")))
 		g.Expect(may(withToken(east.Server.Config, *node.token.Load()), "list", "secrets", "")).To(BeFalse())
-		provider, err := remote.Config(kubeconfig)
+		provider, err := targetcluster.Config(kubeconfig)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(may(provider, "get", "nodes", "proxy")).To(BeFalse())
 		g.Expect(get("/containerLogs/shop/never/app")()).To(HaveField("Code", http.StatusNotFound))

@@ -25,7 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
 // identity is a key and a certificate for it. All have the same names, so that only the key tells them apart.
@@ -136,7 +136,7 @@ func newTenant(g Gomega, namespace, name, id string) *tenant {
 func (t *tenant) pin(g Gomega, identities ...identity) {
 	t.object.Status.KubeletClientKeys = nil
 	for _, i := range identities {
-		t.object.Status.KubeletClientKeys = append(t.object.Status.KubeletClientKeys, pin.Of(i.cert))
+		t.object.Status.KubeletClientKeys = append(t.object.Status.KubeletClientKeys, pubkeypin.Of(i.cert))
 	}
 	g.Expect(super.Status().Update(context.Background(), t.object)).To(Succeed())
 }

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgradeproxy"
 )
 
 const localCredential = runDir + "/local.pem"
@@ -29,7 +29,7 @@ func (c *cell) kubeletProxy() http.Handler {
 		Transport:     &http.Transport{TLSClientConfig: c.local.Mutual(), DisableCompression: true, IdleConnTimeout: time.Minute},
 		FlushInterval: -1,
 		ModifyResponse: func(response *http.Response) error {
-			upgraded.ReadToEnd(response)
+			upgradeproxy.ReadToEnd(response)
 			return nil
 		},
 	}

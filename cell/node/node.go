@@ -23,7 +23,6 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/doors"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
@@ -31,6 +30,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/lifecycle"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/netpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/serviceproxy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/virtual"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -162,7 +162,7 @@ func start(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.Interface, 
 	if err != nil {
 		return nil, fmt.Errorf("the node's own address: %w", err)
 	}
-	entries := &doors.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: cells.Events, Gateway: links, IP: ip}
+	entries := &serviceproxy.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: cells.Events, Gateway: links, IP: ip}
 	// Budgets are read under a lock, which must not wait for a cache to fill.
 	_, err = mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
 	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {

@@ -12,9 +12,9 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // notAccepted is why a claim to an id is not accepted.
@@ -51,7 +51,7 @@ func (c *Controller) decide(ctx context.Context, t *tenant, record *infrav1.Dele
 	}
 	decided := t.nc.DeepCopy()
 	decided.Status.TenantIDClaim = claim
-	if failure := c.Client.Status().Patch(ctx, decided, locked(t.nc), owned.FieldManager); failure != nil {
+	if failure := c.Client.Status().Patch(ctx, decided, locked(t.nc), ssa.FieldManager); failure != nil {
 		return errors.Join(err, client.IgnoreNotFound(failure))
 	}
 	t.nc = decided

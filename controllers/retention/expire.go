@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // expire begins the purge of a record whose time is up, or for which that has been asked.
@@ -44,7 +44,7 @@ func (c *Controller) copyRecord(ctx context.Context, record *infrav1.DeletedTena
 	if err := saved.Write(stored, record.Name); err != nil || equality.Semantic.DeepEqual(before, stored) {
 		return err
 	}
-	return client.IgnoreNotFound(c.Client.Update(ctx, stored, owned.FieldManager))
+	return client.IgnoreNotFound(c.Client.Update(ctx, stored, ssa.FieldManager))
 }
 
 // restoreRecord makes a record again that went without a purge. It returns nil if the id has none.
@@ -53,5 +53,5 @@ func (c *Controller) restoreRecord(ctx context.Context, id string) (*infrav1.Del
 	if saved == nil || saved.Record == nil {
 		return nil, err
 	}
-	return saved.Record, c.Client.Create(ctx, saved.Record, owned.FieldManager)
+	return saved.Record, c.Client.Create(ctx, saved.Record, ssa.FieldManager)
 }

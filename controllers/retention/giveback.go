@@ -11,10 +11,10 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // giveBack puts what was kept in a tenant's namespace. A NestedControlPlane fetches its keys itself, as it owns them.
@@ -74,7 +74,7 @@ func (c *Controller) returnSecrets(ctx context.Context, t *tenant, saved *retain
 		secret.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: clusterv1.GroupVersion.String(), Kind: clusterv1.ClusterKind, Name: t.cluster.Name, UID: t.cluster.UID},
 		}
-		if err := c.Client.Create(ctx, &secret, owned.FieldManager); client.IgnoreAlreadyExists(err) != nil {
+		if err := c.Client.Create(ctx, &secret, ssa.FieldManager); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -110,5 +110,5 @@ func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.P
 	}
 	// A topology gives each control plane a new name.
 	claim.Labels = labels.Merge(claim.Labels, t.workload().Labels(names.Etcd))
-	return c.Client.Create(ctx, claim, owned.FieldManager)
+	return c.Client.Create(ctx, claim, ssa.FieldManager)
 }

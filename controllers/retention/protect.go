@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // protect prepares a living tenant for its deletion. A namespace's contents are all deleted at once, and then it is too late.
@@ -68,7 +68,7 @@ func (c *Controller) reportPeriod(ctx context.Context, t *tenant) error {
 	}
 	before := t.nc.DeepCopy()
 	t.nc.Status.RetentionSeconds = &seconds
-	return client.IgnoreNotFound(c.Client.Status().Patch(ctx, t.nc, locked(before), owned.FieldManager))
+	return client.IgnoreNotFound(c.Client.Status().Patch(ctx, t.nc, locked(before), ssa.FieldManager))
 }
 
 func (c *Controller) retentionSeconds(ctx context.Context, t *tenant) (int32, error) {
@@ -95,7 +95,7 @@ func (c *Controller) returnEtcdVolumes(ctx context.Context, t *tenant) error {
 
 // delete deletes that very object.
 func (c *Controller) delete(ctx context.Context, obj client.Object) error {
-	return owned.Writer{Client: c.Client}.Delete(ctx, obj)
+	return ssa.Writer{Client: c.Client}.Delete(ctx, obj)
 }
 
 // readSaved returns what is saved under an id, and its Secret. Both are nil if there is none.
@@ -130,11 +130,11 @@ func (c *Controller) save(ctx context.Context, from client.Reader, t *tenant, ch
 	case err != nil:
 		return err
 	case stored == nil:
-		return c.Client.Create(ctx, next, owned.FieldManager)
+		return c.Client.Create(ctx, next, ssa.FieldManager)
 	case equality.Semantic.DeepEqual(stored, next):
 		return nil
 	}
-	return c.Client.Update(ctx, next, owned.FieldManager)
+	return c.Client.Update(ctx, next, ssa.FieldManager)
 }
 
 // copySecrets keeps the last copy of one that is gone.

@@ -21,8 +21,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // orphanAge is how long saved keys that belong to nothing are left. A backup tool restores them before their tenant.
@@ -90,7 +90,7 @@ func (c *Controller) freeInTarget(ctx context.Context, record *infrav1.DeletedTe
 	if err := c.Live.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: target.Spec.KubeconfigSecret}, &kubeconfig); err != nil {
 		return err
 	}
-	connection, err := remote.Connect(kubeconfig.Data[remote.SecretKey], nil)
+	connection, err := targetcluster.Connect(kubeconfig.Data[targetcluster.SecretKey], nil)
 	if err != nil {
 		return err
 	}

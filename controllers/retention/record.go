@@ -12,11 +12,11 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // end records a tenant's deletion, and then lets the teardown begin. One of which nothing is to be kept gets a record that
@@ -85,7 +85,7 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 		return nil, err
 	}
 	if earlier == nil {
-		return record, c.Client.Create(ctx, record, owned.FieldManager)
+		return record, c.Client.Create(ctx, record, ssa.FieldManager)
 	}
 	before := earlier.DeepCopy()
 	earlier.Spec, earlier.Status, earlier.Annotations = record.Spec, record.Status, nil
@@ -105,7 +105,7 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 	}
 	spec.NamespaceLabels = namespace.Labels
 	var roster corev1.ConfigMap
-	if err := c.Live.Get(ctx, remote.RosterKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &roster); client.IgnoreNotFound(err) != nil {
+	if err := c.Live.Get(ctx, targetcluster.RosterKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &roster); client.IgnoreNotFound(err) != nil {
 		return spec, err
 	}
 	var targets infrav1.TargetList
@@ -113,7 +113,7 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 		return spec, err
 	}
 	for _, target := range targets.Items {
-		if remote.Roster(roster.Data).Has(target.Name) {
+		if targetcluster.Roster(roster.Data).Has(target.Name) {
 			spec.Targets = append(spec.Targets, target.Name)
 		}
 	}

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // The times between looks at what no event tells of.
@@ -118,7 +118,7 @@ func (c *Controller) patch(ctx context.Context, before, obj client.Object) error
 	if equality.Semantic.DeepEqual(before, obj) {
 		return nil
 	}
-	return client.IgnoreNotFound(c.Client.Patch(ctx, obj, locked(before), owned.FieldManager))
+	return client.IgnoreNotFound(c.Client.Patch(ctx, obj, locked(before), ssa.FieldManager))
 }
 
 func locked(before client.Object) client.Patch {

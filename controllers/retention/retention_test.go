@@ -18,8 +18,8 @@ import (
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -173,11 +173,11 @@ func TestAPurgeReachesTargetsAndWaitsForThoseThatWereUsed(t *testing.T) {
 	})
 	f.Expect(err).NotTo(HaveOccurred())
 	target := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: "far"}, Spec: infrav1.TargetSpec{KubeconfigSecret: "far"}}
-	f.create(target, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: "far"}, Data: map[string][]byte{remote.SecretKey: kubeconfig}})
+	f.create(target, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: "far"}, Data: map[string][]byte{targetcluster.SecretKey: kubeconfig}})
 
-	d, roster := f.start(), remote.Roster{}
+	d, roster := f.start(), targetcluster.Roster{}
 	roster.SetPods("far", nil)
-	at := remote.RosterKey(mapping.Tenant{Name: "demo", ID: d.id()})
+	at := targetcluster.RosterKey(mapping.Tenant{Name: "demo", ID: d.id()})
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster}
 	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}, stored)
 	volume := there.tenantVolume(map[string]string{keys.RetainedFor: d.id(), keys.RetainedIn: f.namespace}, map[string]string{keys.ReclaimPolicy: "Delete"})

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // show keeps a copy of a record, which may be nil, in its tenant's namespace for as long as there is one.
@@ -38,7 +38,7 @@ func (c *Controller) show(ctx context.Context, id string, record *infrav1.Delete
 	}
 	if record != nil && !shown && !record.Status.Purging && keepsData(record.Spec) {
 		view := &infrav1.DeletedTenant{ObjectMeta: metav1.ObjectMeta{Namespace: record.Spec.Namespace, Name: id}, Spec: record.Spec}
-		err := c.Client.Create(ctx, view, owned.FieldManager)
+		err := c.Client.Create(ctx, view, ssa.FieldManager)
 		// A new namespace of that name is an event.
 		if !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			errs = append(errs, err)

@@ -6,7 +6,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // A session has a branch in each target that answers. A branch is a Tenant whose Below is that target, so a kind runs
@@ -66,7 +66,7 @@ func (t *Tenant) branchOut() {
 			continue
 		}
 		settings := t.Settings
-		settings.Target, settings.Shard, settings.Arriving = target, remote.Shard, false
+		settings.Target, settings.Shard, settings.Arriving = target, targetcluster.Shard, false
 		branch := target.Link.engine.newTenant(klog.NewContext(t.ctx, klog.FromContext(t.ctx).WithValues("target", target.Name)), settings, t.changed)
 		branch.home, branch.Above, branch.meter, branch.dispatch, branch.metrics = t, t.Above, t.meter, t.dispatch, t.metrics
 		branch.foreground.Took, branch.paced.Took = t.foreground.Took, t.paced.Took

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/wary"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits/decodelimit"
 )
 
 // Cluster is one API server, with caches of what is watched there.
@@ -139,7 +139,7 @@ func (c *Cluster) restClient(gv schema.GroupVersion, custom bool) (rest.Interfac
 			types, codecs = crdscheme.Scheme, crdscheme.Codecs
 		}
 		if config.NegotiatedSerializer = codecs.WithoutConversion(); c.tenant != nil {
-			config.NegotiatedSerializer = wary.Serializer(config.NegotiatedSerializer, types)
+			config.NegotiatedSerializer = decodelimit.Serializer(config.NegotiatedSerializer, types)
 		}
 		config.ContentType = runtime.ContentTypeProtobuf
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON

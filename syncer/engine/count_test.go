@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 var (
@@ -62,7 +62,7 @@ func farLink(t *testing.T, e *Engine, hidden string) *Link {
 		}
 	}))
 	t.Cleanup(server.Close)
-	link, err := e.NewLink(&remote.Connection{Config: &rest.Config{Host: server.URL}})
+	link, err := e.NewLink(&targetcluster.Connection{Config: &rest.Config{Host: server.URL}})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return link
 }

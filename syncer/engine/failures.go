@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
@@ -104,7 +104,7 @@ func (s Settings) describe(namespace string, err error) (reason, message string)
 		return WaitingReason, s.Explain(namespace, err)
 	}
 	return FailedReason, fmt.Sprintf("The sync with %s keeps failing (%s); the syncer's log says why",
-		remote.Placement(s.TargetName()), cmp.Or(apierrors.ReasonForError(err), "Error"))
+		targetcluster.Placement(s.TargetName()), cmp.Or(apierrors.ReasonForError(err), "Error"))
 }
 
 func (t *Tenant) subject(key Key) Key {

@@ -9,14 +9,14 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
 // Link is an engine for one target, with caches, workers and a window of its own, so that a target that hangs holds up
 // no other. Each tenant has a branch of its session there.
 type Link struct {
-	*remote.Connection
+	*targetcluster.Connection
 	// Silent is set from the first probe that fails until one succeeds.
 	Silent atomic.Bool
 
@@ -25,9 +25,9 @@ type Link struct {
 }
 
 // NewLink returns a link to be given to SetTarget, which takes it over.
-func (e *Engine) NewLink(connection *remote.Connection) (*Link, error) {
+func (e *Engine) NewLink(connection *targetcluster.Connection) (*Link, error) {
 	ctx, cancel := context.WithCancel(e.ctx)
-	far, err := New(ctx, connection.Config, remote.Shard)
+	far, err := New(ctx, connection.Config, targetcluster.Shard)
 	if err != nil {
 		cancel()
 		return nil, err

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	baseversion "k8s.io/component-base/version"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits/decodelimit"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/wary"
 )
 
 // versionLife is how long a server's version is believed. An upgrade starts no new session.
@@ -24,7 +24,7 @@ const versionLife = 10 * time.Second
 // knownRelease is the release of Kubernetes whose types this program has.
 var knownRelease = utilversion.MustParseGeneric(baseversion.DefaultKubeBinaryVersion)
 
-var strictJSON = wary.Serializer(scheme.Codecs.WithoutConversion(), scheme.Scheme).DecoderToVersion(
+var strictJSON = decodelimit.Serializer(scheme.Codecs.WithoutConversion(), scheme.Scheme).DecoderToVersion(
 	jsonserializer.NewSerializerWithOptions(jsonserializer.DefaultMetaFactory, scheme.Scheme, scheme.Scheme, jsonserializer.SerializerOptions{Strict: true}), nil)
 
 // fieldError is how the strict decoder names a field.

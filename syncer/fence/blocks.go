@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -36,32 +36,32 @@ func (b *boundary) read(written []*networkingv1.IPBlock) blocks {
 	var all, services []*netipx.IPSet
 	var named blocks
 	for _, block := range written {
-		addresses := reach.Block(block)
+		addresses := netpol.Block(block)
 		all = append(all, addresses)
 		// An exception may be meant for the pods behind a shared Service. The API server has no other address in the tenant.
 		if len(block.Except) == 0 {
 			services = append(services, addresses)
 		} else if addresses.Contains(b.api) {
-			services = append(services, reach.Parse(b.api.String()))
+			services = append(services, netpol.Parse(b.api.String()))
 		}
 		if addresses.Overlaps(b.podSpace) {
-			peer := reach.TenantPods(b.tenant)[0]
+			peer := netpol.TenantPods(b.tenant)[0]
 			peer.PodSelector = &metav1.LabelSelector{MatchLabels: map[string]string{blockLabel(block): "true"}}
 			named.copies = append(named.copies, peer)
 		}
 	}
 	// Every pod has an address of the cluster's first family.
-	family := reach.Parse(netip.PrefixFrom(b.api, 0).String())
-	named.addresses, named.services = reach.Union(all...), reach.Union(services...)
-	named.podRanges = reach.Covers(named.addresses, reach.Common(b.podRanges, family))
-	if named.everyPod = reach.Covers(named.addresses, reach.Common(b.podSpace, family)); named.everyPod {
+	family := netpol.Parse(netip.PrefixFrom(b.api, 0).String())
+	named.addresses, named.services = netpol.Union(all...), netpol.Union(services...)
+	named.podRanges = netpol.Covers(named.addresses, netpol.Common(b.podRanges, family))
+	if named.everyPod = netpol.Covers(named.addresses, netpol.Common(b.podSpace, family)); named.everyPod {
 		named.copies = nil
 	}
 	return named
 }
 
 // podsOf returns those of a grant's pods that the blocks hold, but for the ones that go by their labels.
-func (b blocks) podsOf(grant reach.Grant) []networkingv1.NetworkPolicyPeer {
+func (b blocks) podsOf(grant netpol.Grant) []networkingv1.NetworkPolicyPeer {
 	switch {
 	case b.everyPod, b.services.Contains(grant.Service):
 		return grant.Pods
@@ -72,7 +72,7 @@ func (b blocks) podsOf(grant reach.Grant) []networkingv1.NetworkPolicyPeer {
 	for i := range pods {
 		// Of the tenant's namespaces that leaves its DNS, and what custom kinds have made. A copy may be in a cell.
 		if pods[i].PodSelector == nil {
-			pods[i].PodSelector = reach.Lacking(keys.Shard)
+			pods[i].PodSelector = netpol.Lacking(keys.Shard)
 		}
 	}
 	return pods
@@ -142,7 +142,7 @@ func labelBlocks(t *engine.Tenant, below *corev1.Pod) {
 // labelsFor returns the labels of the policy's blocks that hold one of the addresses.
 func labelsFor(policy *networkingv1.NetworkPolicy, addresses []netip.Addr) (labels []string) {
 	for _, peer := range peersOf(policy) {
-		if peer.IPBlock != nil && slices.ContainsFunc(addresses, reach.Block(peer.IPBlock).Contains) {
+		if peer.IPBlock != nil && slices.ContainsFunc(addresses, netpol.Block(peer.IPBlock).Contains) {
 			labels = append(labels, blockLabel(peer.IPBlock))
 		}
 	}

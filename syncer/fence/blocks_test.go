@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
 // labelled returns the copy of a tenant's pod, as the syncer labels it under a policy.
@@ -37,8 +37,8 @@ func bothWays(blocks ...networkingv1.IPBlock) *networkingv1.NetworkPolicySpec {
 
 var (
 	sharedPod = party{netip.MustParseAddr("10.1.1.7"), labels.Set{"kubernetes.io/metadata.name": "tools"}, labels.Set{"app": "cache"}}
-	ranged    = newBoundary(acme, reach.Cluster{Inside: reach.Parse("10.1.0.0/23"), PodRanges: map[string][]string{"": {"10.1.0.0/23"}}}, reach.Grant{},
-		[]reach.Grant{{Pods: reach.PodsIn("tools", sharedPod.pod), Service: netip.MustParseAddr("10.96.0.9")}}, nil)
+	ranged    = newBoundary(acme, netpol.Cluster{Inside: netpol.Parse("10.1.0.0/23"), PodRanges: map[string][]string{"": {"10.1.0.0/23"}}}, netpol.Grant{},
+		[]netpol.Grant{{Pods: netpol.PodsIn("tools", sharedPod.pod), Service: netip.MustParseAddr("10.96.0.9")}}, nil)
 )
 
 func TestAnIPBlockHoldsThePodsWhoseAddressesItHolds(t *testing.T) {
@@ -68,7 +68,7 @@ func TestAnIPBlockHoldsThePodsWhoseAddressesItHolds(t *testing.T) {
 			at := address()
 			want := dials(asked, party{address: at}, 80)
 			allowed := func(p party) []bool { return []bool{dials(sent, p, 80), admits(sent, p, 80)} }
-			if reach.Public(at) {
+			if netpol.Public(at) {
 				g.Expect(allowed(party{address: at})).To(HaveEach(want), "the host %s by %v", at, blocks)
 				continue
 			}

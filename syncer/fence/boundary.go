@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
@@ -41,7 +41,7 @@ var rosterKey = engine.Key{Kind: BoundaryKey.Kind, Name: "roster"}
 
 // boundary is the most that an isolated tenant's pods may do.
 type boundary struct {
-	egress, ingress []reach.Grant
+	egress, ingress []netpol.Grant
 	// tenant is the tenant's id, and api its API server's cluster IP.
 	tenant string
 	api    netip.Addr
@@ -54,7 +54,7 @@ type boundary struct {
 // Super is what a fence needs to know of the super cluster. For a branch, Live reads its target.
 type Super struct {
 	Live   client.Reader
-	Survey *reach.Survey
+	Survey *netpol.Survey
 	// Probe is the home cluster's. A branch needs none.
 	Probe *Probe
 }
@@ -65,8 +65,8 @@ type fence struct {
 	known atomic.Pointer[boundary]
 
 	surveying sync.Mutex
-	apiServer reach.Grant
-	shared    []reach.Grant
+	apiServer netpol.Grant
+	shared    []netpol.Grant
 
 	// subjects has, by a policy's key, a digest of the pods and directions that it last applied to.
 	subjects sync.Map
@@ -125,13 +125,13 @@ func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) er
 	return nil
 }
 
-func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster reach.Cluster) error {
+func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster netpol.Cluster) error {
 	sharing := len(t.Policy.Services.Shared) > 0 && (t.Target == nil || site.Present(t))
 	if t.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
 	api, err := f.api(ctx, t, cluster)
-	var shared []reach.Grant
+	var shared []netpol.Grant
 	if err == nil && sharing {
 		shared, err = cluster.Shared(ctx, f.Live, &t.Policy.TenantProfileSpec)
 	}
@@ -142,14 +142,14 @@ func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster reach
 }
 
 // newBoundary takes, as beyond, the addresses of the tenant's pods in other clusters, which no selector can name.
-func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shared []reach.Grant, own []*corev1.Service, beyond ...string) *boundary {
+func newBoundary(s engine.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, beyond ...string) *boundary {
 	profile := &s.Policy.TenantProfileSpec
 	b := &boundary{
-		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: reach.Parse(cluster.PodRanges[s.TargetName()]...),
-		egress: append([]reach.Grant{{Pods: reach.TenantPods(s.ID), Addresses: reach.Union(cluster.Dialable(profile), reach.Parse(beyond...))}, api}, shared...),
-		ingress: []reach.Grant{{
-			Pods:      slices.Concat(reach.TenantPods(s.ID), reach.PlatformPods()),
-			Addresses: reach.Union(cluster.Outside(profile), reach.Parse(profile.Network.Ingress...), reach.Parse(beyond...)),
+		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: netpol.Parse(cluster.PodRanges[s.TargetName()]...),
+		egress: append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(beyond...))}, api}, shared...),
+		ingress: []netpol.Grant{{
+			Pods:      slices.Concat(netpol.TenantPods(s.ID), netpol.PlatformPods()),
+			Addresses: netpol.Union(cluster.Outside(profile), netpol.Parse(profile.Network.Ingress...), netpol.Parse(beyond...)),
 		}, {
 			// It calls webhooks and aggregated APIs, and proxies.
 			Pods: api.Pods, Addresses: api.Addresses, Service: api.Service,
@@ -158,10 +158,10 @@ func newBoundary(s engine.Settings, cluster reach.Cluster, api reach.Grant, shar
 	b.api, _ = netip.ParseAddr(s.APIAddresses[0]) // The registry has checked it.
 	// Another node's port is dialled as it is, and only that node knows that it leads back to the tenant.
 	if ports := nodePorts(own...); len(ports) > 0 {
-		b.egress = append(b.egress, reach.Grant{Addresses: cluster.Nodes, Ports: ports})
+		b.egress = append(b.egress, netpol.Grant{Addresses: cluster.Nodes, Ports: ports})
 	}
-	b.egress = append(b.egress, reach.CellDoors(profile)...)
-	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...), Ingress: reach.Ingress(b.ingress...)})
+	b.egress = append(b.egress, netpol.CellDoors(profile)...)
+	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...), Ingress: netpol.Ingress(b.ingress...)})
 	return b
 }
 
@@ -170,19 +170,19 @@ func (b *boundary) equal(other *boundary) bool {
 }
 
 // api returns leave to dial the API server.
-func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster reach.Cluster) (reach.Grant, error) {
+func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster netpol.Cluster) (netpol.Grant, error) {
 	if t.Target != nil {
-		grant := reach.Grant{}
+		grant := netpol.Grant{}
 		grant.Service, _ = netip.ParseAddr(t.APIAddresses[0])
 		for _, server := range roster.Servers(t) {
-			grant.Addresses = reach.Union(grant.Addresses, reach.Parse(server.Addr().String()))
-			grant.Ports = reach.Sorted(append(grant.Ports, reach.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
+			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
+			grant.Ports = netpol.Sorted(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}
 		return grant, nil
 	}
 	service, err := resources.InternalService(ctx, t, f.Live)
 	if err != nil {
-		return reach.Grant{}, err
+		return netpol.Grant{}, err
 	}
 	if len(service.Spec.Selector) == 0 {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
@@ -198,9 +198,9 @@ func nodePorts(services ...*corev1.Service) (ports []networkingv1.NetworkPolicyP
 		}
 		for _, port := range service.Spec.Ports {
 			if port.NodePort != 0 {
-				ports = append(ports, reach.Ports(port.Protocol, port.NodePort)...)
+				ports = append(ports, netpol.Ports(port.Protocol, port.NodePort)...)
 			}
 		}
 	}
-	return reach.Sorted(ports)
+	return netpol.Sorted(ports)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
@@ -97,7 +97,7 @@ func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPoli
 		if t.Target != nil && original.Namespace == metav1.NamespaceSystem {
 			// A rule of the tenant's must not open what the probe expects to be closed.
 			selector := &below.Spec.PodSelector
-			selector.MatchExpressions = append(selector.MatchExpressions, reach.Lacking(keys.NetworkProbe).MatchExpressions...)
+			selector.MatchExpressions = append(selector.MatchExpressions, netpol.Lacking(keys.NetworkProbe).MatchExpressions...)
 		}
 		b.narrow(&below.Spec, publishedPorts(t, original.Namespace))
 	}

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
@@ -31,7 +31,7 @@ func distantPeers(t *engine.Tenant, namespace string, peers []networkingv1.Netwo
 			}
 		}
 	}
-	for _, cidr := range reach.CIDRs(reach.Parse(addresses...)) {
+	for _, cidr := range netpol.CIDRs(netpol.Parse(addresses...)) {
 		distant = append(distant, networkingv1.NetworkPolicyPeer{IPBlock: &networkingv1.IPBlock{CIDR: cidr}})
 	}
 	return distant

@@ -11,7 +11,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -73,7 +73,7 @@ func (f *fence) isolation() engine.Kind {
 		Watches: []engine.Watch{
 			policies.Below(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
 			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-				counts := reach.Public
+				counts := netpol.Public
 				if b := f.known.Load(); b != nil {
 					counts = b.outside.Contains
 				}

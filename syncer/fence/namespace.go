@@ -14,7 +14,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
@@ -174,18 +174,18 @@ func (b *boundary) policies(s engine.Settings, namespace string, open []opening)
 		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})
 	}
 	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
-	add(ownPrefix+"egress", reach.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: reach.Egress(b.egress...)}, out)
-	add(ownPrefix+"ingress", reach.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(b.ingress...)}, in)
+	add(ownPrefix+"egress", netpol.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...)}, out)
+	add(ownPrefix+"ingress", netpol.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(b.ingress...)}, in)
 	for _, o := range open {
-		pods := reach.Lacking(keys.PolicedIngress)
+		pods := netpol.Lacking(keys.PolicedIngress)
 		pods.MatchLabels = o.service.Spec.Selector
-		anyone := reach.Grant{Anywhere: true, Ports: o.ports}
-		add(ownPrefix+"service-"+o.service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: reach.Ingress(anyone)}, in)
+		anyone := netpol.Grant{Anywhere: true, Ports: o.ports}
+		add(ownPrefix+"service-"+o.service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(anyone)}, in)
 	}
 	if namespace == metav1.NamespaceSystem {
 		// CoreDNS forwards to its node's resolver, wherever that is.
-		resolver := reach.Grant{Anywhere: true, Ports: slices.Concat(reach.Ports(corev1.ProtocolUDP, 53), reach.Ports(corev1.ProtocolTCP, 53))}
-		add(ownPrefix+"dns", &metav1.LabelSelector{MatchLabels: service.DNSPods()}, networkingv1.NetworkPolicySpec{Egress: reach.Egress(resolver)}, out)
+		resolver := netpol.Grant{Anywhere: true, Ports: slices.Concat(netpol.Ports(corev1.ProtocolUDP, 53), netpol.Ports(corev1.ProtocolTCP, 53))}
+		add(ownPrefix+"dns", &metav1.LabelSelector{MatchLabels: service.DNSPods()}, networkingv1.NetworkPolicySpec{Egress: netpol.Egress(resolver)}, out)
 	}
 	add(deny, &metav1.LabelSelector{}, networkingv1.NetworkPolicySpec{}, in, out)
 	return all

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
 // narrow leaves of a policy's rules what the boundary allows. Its selectors already pick only the tenant's pods.
@@ -16,21 +16,21 @@ import (
 func (b *boundary) narrow(spec *networkingv1.NetworkPolicySpec, published []networkingv1.NetworkPolicyPort) {
 	admitted := b.ingress
 	if len(published) > 0 {
-		admitted = append(slices.Clip(admitted), reach.Grant{Anywhere: true, Ports: published})
+		admitted = append(slices.Clip(admitted), netpol.Grant{Anywhere: true, Ports: published})
 	}
-	var in, out []reach.Grant
+	var in, out []netpol.Grant
 	for _, rule := range spec.Ingress {
 		in = append(in, b.within(admitted, rule.From, rule.Ports)...)
 	}
 	for _, rule := range spec.Egress {
 		out = append(out, b.within(b.egress, rule.To, rule.Ports)...)
 	}
-	spec.Ingress, spec.Egress = reach.Ingress(in...), reach.Egress(out...)
+	spec.Ingress, spec.Egress = netpol.Ingress(in...), netpol.Egress(out...)
 }
 
 // within returns what one rule and one of the grants both allow.
-func (b *boundary) within(grants []reach.Grant, peers []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) []reach.Grant {
-	own := reach.Grant{Ports: ports}
+func (b *boundary) within(grants []netpol.Grant, peers []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) []netpol.Grant {
+	own := netpol.Grant{Ports: ports}
 	var blocks []*networkingv1.IPBlock
 	for _, peer := range peers {
 		switch {
@@ -42,7 +42,7 @@ func (b *boundary) within(grants []reach.Grant, peers []networkingv1.NetworkPoli
 	}
 	named := b.read(blocks)
 	own.Pods = append(own.Pods, named.copies...)
-	both := []reach.Grant{own}
+	both := []netpol.Grant{own}
 	for _, grant := range grants {
 		var some bool
 		if grant.Ports, some = commonPorts(grant.Ports, ports); !some {
@@ -53,7 +53,7 @@ func (b *boundary) within(grants []reach.Grant, peers []networkingv1.NetworkPoli
 		case grant.Anywhere:
 			grant.Anywhere, grant.Addresses = false, named.addresses
 		default:
-			grant.Addresses, grant.Pods = reach.Common(grant.Addresses, named.addresses), named.podsOf(grant)
+			grant.Addresses, grant.Pods = netpol.Common(grant.Addresses, named.addresses), named.podsOf(grant)
 		}
 		both = append(both, grant)
 	}

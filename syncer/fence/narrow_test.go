@@ -17,7 +17,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -41,8 +41,8 @@ var (
 		"Azure's":             {address: netip.MustParseAddr("168.63.129.16")},
 		"a private IPv6 host": {address: netip.MustParseAddr("fd00:ec2::254")},
 	}
-	testBoundary = newBoundary(acme, reach.Cluster{Inside: reach.Parse("198.51.100.1")}, reach.Grant{
-		Pods: reach.PodsIn("team", ownAPI.pod), Ports: reach.Ports(corev1.ProtocolTCP, 6443), Service: netip.MustParseAddr("10.96.0.7"),
+	testBoundary = newBoundary(acme, netpol.Cluster{Inside: netpol.Parse("198.51.100.1")}, netpol.Grant{
+		Pods: netpol.PodsIn("team", ownAPI.pod), Ports: netpol.Ports(corev1.ProtocolTCP, 6443), Service: netip.MustParseAddr("10.96.0.7"),
 	}, nil, nil)
 )
 
@@ -79,7 +79,7 @@ func randomRule(r *rand.Rand) (peers []networkingv1.NetworkPolicyPeer, ports []n
 		block("0.0.0.0/0"), block("::/0"), block("10.0.0.0/8"), block("169.254.169.254/32"), block("0.0.0.0/0", "10.0.0.0/8"), block("128.0.0.0/1"),
 		block("0.0.0.0/0", "203.0.113.0/24"), {NamespaceSelector: acme.NamespaceSelector(&metav1.LabelSelector{})},
 	}
-	somePorts := append(reach.Ports(corev1.ProtocolTCP, 80, 6443), reach.Ports(corev1.ProtocolUDP, 80)[0],
+	somePorts := append(netpol.Ports(corev1.ProtocolTCP, 80, 6443), netpol.Ports(corev1.ProtocolUDP, 80)[0],
 		networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP)},
 		networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(6000)), EndPort: new(int32(9000))})
 	for range r.IntN(3) {
@@ -101,7 +101,7 @@ func TestNoPolicyWidensTheBoundaryAndNoneLosesWhatIsInside(t *testing.T) {
 			asked.Ingress = append(asked.Ingress, networkingv1.NetworkPolicyIngressRule{From: peers, Ports: ports})
 		}
 		sent := asked.DeepCopy()
-		testBoundary.narrow(sent, reach.Ports(corev1.ProtocolTCP, 8080))
+		testBoundary.narrow(sent, netpol.Ports(corev1.ProtocolTCP, 8080))
 		for _, port := range []int32{80, 6443, 8080} {
 			for name, other := range closed {
 				g.Expect(dials(sent, other, port)).To(BeFalse(), "%s by %v", name, asked)
@@ -127,7 +127,7 @@ func TestAProfileOpensOnlyWhatItNames(t *testing.T) {
 	} {
 		s := acme
 		s.Policy.TenantProfileSpec = c.profile
-		spec := &newBoundary(s, reach.Cluster{Inside: reach.Parse("198.51.100.1")}, reach.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
+		spec := &newBoundary(s, netpol.Cluster{Inside: netpol.Parse("198.51.100.1")}, netpol.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
 		for who, other := range closed {
 			NewWithT(t).Expect(dials(spec, other, 80)).To(Equal(slices.Contains(c.open, who)), "%s: %s", name, who)
 		}

@@ -7,7 +7,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
@@ -42,9 +42,9 @@ func openings(t *engine.Tenant, namespace string) (all []opening) {
 		if !published(service) && !slices.Contains(backends, service.Name) {
 			continue
 		}
-		ports := reach.TargetPorts(service)
+		ports := netpol.TargetPorts(service)
 		if len(service.Spec.Selector) == 0 {
-			ports = reach.Sorted(endpointPorts(t, service))
+			ports = netpol.Sorted(endpointPorts(t, service))
 		}
 		// No ports would stand for all.
 		if len(ports) > 0 {
@@ -56,7 +56,7 @@ func openings(t *engine.Tenant, namespace string) (all []opening) {
 
 func endpointPorts(t *engine.Tenant, service *corev1.Service) (ports []networkingv1.NetworkPolicyPort) {
 	for _, slice := range resources.SlicesOf(t.Home().Below, service.Namespace, service.Name) {
-		ports = append(ports, reach.SlicePorts(slice)...)
+		ports = append(ports, netpol.SlicePorts(slice)...)
 	}
 	return ports
 }
@@ -66,5 +66,5 @@ func publishedPorts(t *engine.Tenant, namespace string) (ports []networkingv1.Ne
 	for _, o := range openings(t, namespace) {
 		ports = slices.Concat(ports, o.ports, endpointPorts(t, o.service))
 	}
-	return reach.Sorted(ports)
+	return netpol.Sorted(ports)
 }

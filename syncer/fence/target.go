@@ -13,7 +13,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -48,7 +48,7 @@ func RecordTargetFinding(ctx context.Context, t *engine.Tenant, finding Finding)
 	want := &networkingv1.NetworkPolicy{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, probePolicy), Spec: networkingv1.NetworkPolicySpec{
 		PodSelector: metav1.LabelSelector{MatchLabels: ProbeLabels()},
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
-		Egress:      reach.Egress(reach.Grant{Anywhere: true, Ports: reach.Ports(corev1.ProtocolUDP, 53)}),
+		Egress:      netpol.Egress(netpol.Grant{Anywhere: true, Ports: netpol.Ports(corev1.ProtocolUDP, 53)}),
 	}}
 	fields := []string{finding.Reason}
 	for _, address := range finding.Pods {

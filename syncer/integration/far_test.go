@@ -17,7 +17,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -64,7 +64,7 @@ func newTarget(t *testing.T, name, services string, routed bool, nodes ...string
 func (x *target) renew() {
 	kubeconfig, err := x.Kubeconfig(x.home.ctx)
 	x.Expect(err).NotTo(HaveOccurred())
-	change(x.home, x.name, func(s *corev1.Secret) { s.Data = map[string][]byte{remote.SecretKey: kubeconfig} })
+	change(x.home, x.name, func(s *corev1.Secret) { s.Data = map[string][]byte{targetcluster.SecretKey: kubeconfig} })
 }
 
 func (x *target) setGrace(seconds int32) {
@@ -123,7 +123,7 @@ func podWaits(message OmegaMatcher) OmegaMatcher {
 func (s *space) sendTo(x *target, name string, since time.Time) {
 	s.THelper()
 	change(s.above, name, func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{remote.Trail{Targets: []string{x.name}, Since: since}.Condition()}
+		p.Status.Conditions = []corev1.PodCondition{targetcluster.Trail{Targets: []string{x.name}, Since: since}.Condition()}
 	}, "status")
 }
 

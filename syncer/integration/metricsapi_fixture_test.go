@@ -31,7 +31,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 	vnagent "github.com/clusterapiprovidernested/cluster-api-provider-nested/vn-agent"
@@ -177,7 +177,7 @@ func metricsTenant(t *testing.T, spec infrav1.TenantProfileSpec) *tenant {
 	own.Client = metricsClient(g, own.server)
 	g.Expect(own.register(ctx, name)).To(Succeed())
 	g.Expect(own.becomeReady(ctx)).To(Succeed())
-	pinned := client.RawPatch(types.MergePatchType, []byte(`{"status":{"kubeletClientKeys":["`+pin.Of(certs[0])+`"]}}`))
+	pinned := client.RawPatch(types.MergePatchType, []byte(`{"status":{"kubeletClientKeys":["`+pubkeypin.Of(certs[0])+`"]}}`))
 	g.Expect(super.Admin.Status().Patch(ctx, own.nestedCluster(), pinned)).To(Succeed())
 	return own
 }

@@ -17,7 +17,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 func targetFailure(s *space, east, _ *target) {
@@ -61,7 +61,7 @@ func targetUnlisted(s *space, _, island *target) {
 	s.in(island).run(s.placed("running", "target/island"), "10.7.0.3")
 	// It answers each probe, but a broken watch does not come back, and a new link never fills its caches.
 	rename := func(from, to string) {
-		change(s.in(island).below, remote.Namespace, func(role *rbacv1.ClusterRole) {
+		change(s.in(island).below, targetcluster.Namespace, func(role *rbacv1.ClusterRole) {
 			for _, rule := range role.Rules {
 				if rule.Resources[0] == from {
 					rule.Resources[0] = to
@@ -71,7 +71,7 @@ func targetUnlisted(s *space, _, island *target) {
 	}
 	kubeconfig, err := island.Kubeconfig(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
-	account, err := remote.Connect(kubeconfig, nil)
+	account, err := targetcluster.Connect(kubeconfig, nil)
 	s.Expect(err).NotTo(HaveOccurred())
 	list := func() error { return account.List(s.ctx, &nodev1.RuntimeClassList{}) }
 	rename("runtimeclasses", "nothing")
@@ -93,7 +93,7 @@ func targetUnlisted(s *space, _, island *target) {
 func targetRenewal(s *space, east, _ *target) {
 	running := s.in(east).run(s.placed("old", "target/east"), "10.9.0.2")
 	// Its tokens die with the account.
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: remote.Namespace, Name: remote.Account}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: targetcluster.Namespace, Name: targetcluster.Account}}
 	s.Expect(errors.Join(east.Delete(s.ctx, account), east.Create(s.ctx, account))).To(Succeed())
 	east.renew()
 	east.Cut(false)

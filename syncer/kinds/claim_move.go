@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -35,7 +35,7 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 		if at := t.At(holder); at != nil {
 			at.Enqueue(key)
 		}
-		return false, fmt.Errorf("%w for the claim %q to come from %s", engine.ErrWait, original.Name, remote.Placement(holder))
+		return false, fmt.Errorf("%w for the claim %q to come from %s", engine.ErrWait, original.Name, targetcluster.Placement(holder))
 	case holder != here:
 		return false, nil
 	case rooted || original.DeletionTimestamp != nil || original.Spec.VolumeName != "":
@@ -91,7 +91,7 @@ func withdraw(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVol
 // reclaim mends the record of a claim whose data is here, as after a `kubectl replace` or a restore.
 func reclaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, holder string) error {
 	if at := t.At(holder); at != nil && rootedAt(at, original) {
-		return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", remote.Placement(t.TargetName()))
+		return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", targetcluster.Placement(t.TargetName()))
 	}
 	return cmp.Or(recordHolder(ctx, t, original, t.TargetName()), errMoving)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -45,7 +45,7 @@ func clusters(t *engine.Tenant, pod *corev1.Pod, placement translate.Placement) 
 		return open, nil
 	}
 	// A burst pod goes to its cell from home, whether the nodes there are large enough or not.
-	if placement.Bursts && t.Target == nil && remote.TrailOf(pod).Exhausted {
+	if placement.Bursts && t.Target == nil && targetcluster.TrailOf(pod).Exhausted {
 		return open[:1], nil
 	}
 	if roomy := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return !fits(t, cluster, pod) }); len(roomy) > 0 {
@@ -59,11 +59,11 @@ func required(t *engine.Tenant, pod *corev1.Pod, placement translate.Placement) 
 	var because string
 	demand := func(wanted, reason string) {
 		if fixed && wanted != cluster && err == nil {
-			err = policy.Refuse("%s is in %s, but %s is in %s", because, remote.Placement(cluster), reason, remote.Placement(wanted))
+			err = policy.Refuse("%s is in %s, but %s is in %s", because, targetcluster.Placement(cluster), reason, targetcluster.Placement(wanted))
 		}
 		cluster, fixed, because = wanted, true, reason
 	}
-	if named, ok := remote.Named(asked(t, pod)); ok {
+	if named, ok := targetcluster.Named(asked(t, pod)); ok {
 		demand(named, "its placement")
 	}
 	switch {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
@@ -67,7 +67,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if t.Target != nil {
 		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, remote.Patience)
+		ctx, cancel = context.WithTimeout(ctx, targetcluster.Patience)
 		defer cancel()
 	}
 	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}

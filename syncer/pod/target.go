@@ -10,7 +10,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -57,5 +57,5 @@ func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (boo
 			return false, nil
 		}
 	}
-	return true, record(ctx, t, pod, remote.TrailOf(pod).To(t.TargetName()))
+	return true, record(ctx, t, pod, targetcluster.TrailOf(pod).To(t.TargetName()))
 }

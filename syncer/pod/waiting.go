@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
@@ -24,7 +24,7 @@ func showWait(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, wait error
 	if !errors.Is(wait, engine.ErrWait) {
 		message = "it has failed to take the pod; the syncer's log says why"
 	}
-	return showUnscheduled(ctx, t, pod, remote.Placement(t.TargetName())+": "+message)
+	return showUnscheduled(ctx, t, pod, targetcluster.Placement(t.TargetName())+": "+message)
 }
 
 func showUnscheduled(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, message string) error {

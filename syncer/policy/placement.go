@@ -14,7 +14,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 const (
@@ -64,7 +64,7 @@ func (p Policy) MoveAfter() time.Duration {
 // the target is allowed is for the caller to know.
 func (p Policy) ChoosePlacement(value string) (infrav1.Placement, error) {
 	const field = "annotation " + keys.Placement
-	if target, _ := remote.Named(value); len(validation.IsDNS1123Label(target)) == 0 {
+	if target, _ := targetcluster.Named(value); len(validation.IsDNS1123Label(target)) == 0 {
 		if p.CellsOnly() {
 			return "", p.Forbid(field, "the placement "+strconv.Quote(value))
 		}

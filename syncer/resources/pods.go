@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -36,10 +36,10 @@ var Pods = engine.Resource[*corev1.Pod]{
 			return values
 		},
 		byPublic: func(pod *corev1.Pod) []string {
-			return indexIf(slices.ContainsFunc(HeldAddresses(pod), reach.Public), pod.Labels[keys.Tenant])
+			return indexIf(slices.ContainsFunc(HeldAddresses(pod), netpol.Public), pod.Labels[keys.Tenant])
 		},
 		byHolder: func(pod *corev1.Pod) []string {
-			trail := remote.TrailOf(pod)
+			trail := targetcluster.TrailOf(pod)
 			if len(trail.Targets) == 0 {
 				return nil
 			}

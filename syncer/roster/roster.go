@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -35,7 +35,7 @@ var (
 )
 
 // Of returns the tenant's roster, which is nil if it has none.
-func Of(t *engine.Tenant) remote.Roster {
+func Of(t *engine.Tenant) targetcluster.Roster {
 	if len(t.Targets()) == 0 {
 		return nil
 	}
@@ -46,12 +46,12 @@ func Of(t *engine.Tenant) remote.Roster {
 }
 
 func stored(t *engine.Tenant) (*corev1.ConfigMap, bool) {
-	key := remote.RosterKey(t.Tenant)
+	key := targetcluster.RosterKey(t.Tenant)
 	return resources.ConfigMaps.In(t.Home().Below).Get(key.Namespace, key.Name)
 }
 
 // Beyond returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
-func Beyond(t *engine.Tenant) remote.Addresses {
+func Beyond(t *engine.Tenant) targetcluster.Addresses {
 	if !t.Routed() {
 		return nil
 	}
@@ -61,15 +61,15 @@ func Beyond(t *engine.Tenant) remote.Addresses {
 // Servers returns where the pods in a branch's target reach the tenant's API server.
 func Servers(t *engine.Tenant) []netip.AddrPort {
 	if t.Routed() {
-		return Of(t).Servers(remote.RosterAPI)
+		return Of(t).Servers(targetcluster.RosterAPI)
 	}
-	return Of(t).Servers(remote.RosterEndpoint)
+	return Of(t).Servers(targetcluster.RosterEndpoint)
 }
 
 // OnChange calls changed for the session in each cluster when the roster changes. It is to be watched at home.
 func OnChange(changed func(*engine.Tenant)) engine.Watch {
 	return resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
-		if c.Last.Name == remote.RosterName && t.Target == nil {
+		if c.Last.Name == targetcluster.RosterName && t.Target == nil {
 			for _, session := range t.Everywhere() {
 				changed(session)
 			}
@@ -102,7 +102,7 @@ func Kind(live client.Reader) engine.Kind {
 		Watches: []engine.Watch{
 			resources.Pods.Below(podChanged),
 			resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
-				if c.Last.Name == remote.RosterName && (c.Added || c.Gone) {
+				if c.Last.Name == targetcluster.RosterName && (c.Added || c.Gone) {
 					t.Enqueue(serversKey)
 				}
 			}),
@@ -130,24 +130,24 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key, live clien
 	}
 	var failure error
 	if exists {
-		now[remote.RosterAPI], now[remote.RosterEndpoint] = last.Data[remote.RosterAPI], last.Data[remote.RosterEndpoint]
+		now[targetcluster.RosterAPI], now[targetcluster.RosterEndpoint] = last.Data[targetcluster.RosterAPI], last.Data[targetcluster.RosterEndpoint]
 	}
 	if key == serversKey || !exists || !sameKeys(now, last.Data) {
 		t.EnqueueAfter(serversKey, serverPeriod)
 		failure = errors.Join(findAPI(ctx, t, live, now), findEndpoint(ctx, t, now))
 	}
-	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, remote.RosterName), Data: now}
+	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, targetcluster.RosterName), Data: now}
 	// The manager caches what has this label, and lets the API server dial these pods.
-	want.Labels[keys.ControlPlane] = remote.RosterName
+	want.Labels[keys.ControlPlane] = targetcluster.RosterName
 	_, err := configMaps.Put(ctx, want, func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 	return errors.Join(err, failure)
 }
 
-func sameKeys(a, b remote.Roster) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
+func sameKeys(a, b targetcluster.Roster) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
 
 // pods keeps what was last known of a target that is away, and its addresses until it is lost.
-func pods(t *engine.Tenant, last remote.Roster) remote.Roster {
-	now, routed := remote.Roster{}, false
+func pods(t *engine.Tenant, last targetcluster.Roster) targetcluster.Roster {
+	now, routed := targetcluster.Roster{}, false
 	for _, target := range t.Targets() {
 		var addresses []string
 		switch at := t.At(target.Name); {

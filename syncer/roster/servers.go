@@ -12,13 +12,13 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
 // findAPI enters the API server's ready pods.
-func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster remote.Roster) error {
+func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster targetcluster.Roster) error {
 	service, err := resources.InternalService(ctx, t, live)
 	if err != nil {
 		return err
@@ -37,16 +37,16 @@ func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster r
 			}
 		}
 	}
-	if roster.Set(remote.RosterAPI, servers); len(servers) == 0 {
+	if roster.Set(targetcluster.RosterAPI, servers); len(servers) == 0 {
 		t.EnqueueAfter(serversKey, serverHurry)
 	}
 	return nil
 }
 
 // findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
-func findEndpoint(ctx context.Context, t *engine.Tenant, roster remote.Roster) error {
+func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.Roster) error {
 	if !slices.ContainsFunc(t.Targets(), func(target *engine.Target) bool { return !target.Routed && roster.Has(target.Name) }) {
-		roster.Set(remote.RosterEndpoint, nil)
+		roster.Set(targetcluster.RosterEndpoint, nil)
 		return nil
 	}
 	endpoint, err := url.Parse(t.Endpoint)
@@ -60,6 +60,6 @@ func findEndpoint(ctx context.Context, t *engine.Tenant, roster remote.Roster) e
 	for i, address := range addresses {
 		addresses[i] = net.JoinHostPort(address, cmp.Or(endpoint.Port(), "443"))
 	}
-	roster.Set(remote.RosterEndpoint, addresses)
+	roster.Set(targetcluster.RosterEndpoint, addresses)
 	return nil
 }

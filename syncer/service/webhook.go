@@ -19,7 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/turnstile"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ratelimit"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -31,11 +31,11 @@ type Webhook struct {
 	// Lookup finds a tenant that may be served now, or says why it may not.
 	Lookup func(ctx context.Context, id string) (engine.Settings, *rest.Config, error)
 
-	turnstiles turnstile.Set
+	turnstiles ratelimit.Set
 }
 
 // A tenant's requests are served a few at a time, which bounds how far they can together overdraw its quota.
-var webhookLimits = turnstile.Limits{PerSecond: 50, Burst: 500, AtOnce: 4, Waiting: 200}
+var webhookLimits = ratelimit.Limits{PerSecond: 50, Burst: 500, AtOnce: 4, Waiting: 200}
 
 // ServeHTTP answers an AdmissionReview sent to a tenant's URL.
 func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request) {

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -19,7 +19,7 @@ func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
 	if len(t.Targets()) == 0 {
 		return ""
 	}
-	if trail := remote.TrailOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
+	if trail := targetcluster.TrailOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
 		return existing(t, trail.Holder())
 	}
 	// It runs, and someone may have removed its trail. A cell serves for any node.

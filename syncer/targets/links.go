@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
@@ -52,7 +52,7 @@ type Links struct {
 // state is touched only by the reconcile of its Target.
 type state struct {
 	// candidate is made from the Secret as it is now, and becomes the link once it is known to lead to the right cluster.
-	candidate *remote.Connection
+	candidate *targetcluster.Connection
 	link      *engine.Link
 	// answered is when a probe last succeeded, and served when the caches were full and current too.
 	answered, served time.Time

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
 )
 
@@ -42,8 +42,8 @@ func (l *Links) read(ctx context.Context, target *infrav1.Target, s *state) (err
 		}
 		return err
 	}
-	if !s.candidate.Uses(secret.Data[remote.SecretKey]) {
-		s.candidate, err = remote.Connect(secret.Data[remote.SecretKey], l.Gate)
+	if !s.candidate.Uses(secret.Data[targetcluster.SecretKey]) {
+		s.candidate, err = targetcluster.Connect(secret.Data[targetcluster.SecretKey], l.Gate)
 	}
 	return err
 }
@@ -54,14 +54,14 @@ func (l *Links) connect(s *state) error {
 		return err
 	}
 	if s.link, s.answered = link, time.Now(); s.deadline == nil {
-		s.deadline = &drain.Deadline{Shard: remote.Shard, Policy: l.Policy}
+		s.deadline = &drain.Deadline{Shard: targetcluster.Shard, Policy: l.Policy}
 	}
 	s.deadline.Client, s.deadline.Live = link, link
 	return nil
 }
 
 // ask makes sure of the cluster, as another's empty lists would make every pod look lost.
-func ask(ctx context.Context, target *infrav1.Target, connection *remote.Connection) error {
+func ask(ctx context.Context, target *infrav1.Target, connection *targetcluster.Connection) error {
 	if target.Status.Identity == "" {
 		return errors.New("the manager has yet to accept it")
 	}

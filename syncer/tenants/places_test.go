@@ -15,7 +15,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -45,12 +45,12 @@ func TestATenantWaitsOnlyForTheTargetsThatItIsIn(t *testing.T) {
 		"never used, with no link":    {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, key, roster := NewWithT(t), remote.RosterKey(tenant), remote.Roster{}
+			g, key, roster := NewWithT(t), targetcluster.RosterKey(tenant), targetcluster.Roster{}
 			e, err := engine.New(t.Context(), &rest.Config{Host: "127.0.0.1:0"}, "0")
 			g.Expect(err).NotTo(HaveOccurred())
 			target := &engine.Target{Name: "east"}
 			if c.cluster != nil {
-				target.Link = &engine.Link{Connection: &remote.Connection{Client: c.cluster}}
+				target.Link = &engine.Link{Connection: &targetcluster.Connection{Client: c.cluster}}
 				target.Link.Silent.Store(c.silent)
 			}
 			if e.SetTarget(target.Name, target); c.listed {

@@ -17,7 +17,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
@@ -41,7 +41,7 @@ type Registry struct {
 	// LoadTargets, if set, returns nil once the engine knows which targets there are.
 	LoadTargets func(context.Context) error
 	// Survey and Probe, if set, give the NetworkIsolated condition.
-	Survey *reach.Survey
+	Survey *netpol.Survey
 	Probe  *fence.Probe
 
 	wake     func(ctrl.Request)

@@ -27,7 +27,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
 // CacheOptions returns what the manager of a Registry is to cache. NestedClusters are read in every namespace, as an id
@@ -42,7 +42,7 @@ func CacheOptions(scope daemon.Scope) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&clusterv1.Cluster{}: {Namespaces: scope.Namespaces()},
-			&corev1.Node{}:       {Transform: reach.TrimNode},
+			&corev1.Node{}:       {Transform: netpol.TrimNode},
 			&corev1.Namespace{}:  {Label: labelled(keys.Tenant, selection.DoesNotExist)},
 			&corev1.Secret{}: {
 				Namespaces: scope.Namespaces(),

@@ -28,7 +28,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
@@ -77,7 +77,9 @@ func TestTargets(t *testing.T) {
 	})
 }
 
-func (r roaming) there(pod *corev1.Pod) *corev1.Pod { return placed(pod, remote.Placement(r.far.name)) }
+func (r roaming) there(pod *corev1.Pod) *corev1.Pod {
+	return placed(pod, targetcluster.Placement(r.far.name))
+}
 
 func placed(pod *corev1.Pod, placement string) *corev1.Pod {
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, keys.Placement, placement)

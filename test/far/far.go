@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
@@ -58,7 +58,7 @@ func Start(t *testing.T, services string, plugins ...string) *Cluster {
 
 	c.Client, err = client.New(server.Config, client.Options{})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	for _, obj := range remote.AccessObjects() {
+	for _, obj := range targetcluster.AccessObjects() {
 		g.Expect(c.Create(ctx, obj)).To(gomega.Succeed())
 	}
 	var system corev1.Namespace
@@ -69,7 +69,7 @@ func Start(t *testing.T, services string, plugins ...string) *Cluster {
 
 // Kubeconfig returns the provider's, with a new token.
 func (c *Cluster) Kubeconfig(ctx context.Context) ([]byte, error) {
-	return remote.NewKubeconfig(ctx, c, c.line)
+	return targetcluster.NewKubeconfig(ctx, c, c.line)
 }
 
 // Cut ends the provider's connections and refuses new ones, or with false accepts them again.

@@ -21,7 +21,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/netpolicy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pin"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
 // Gateway holds the links.
@@ -85,7 +85,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 func (g *Gateway) answer(ctx context.Context, conn net.Conn, own tls.Certificate) *Session {
 	var cell *infrav1.Cell
 	opened, err := link.Answer(ctx, conn, own, func(ctx context.Context, hello link.Hello, certificate *x509.Certificate) (welcome link.Welcome, err error) {
-		if cell, err = g.admit(ctx, hello, pin.Of(certificate)); err != nil {
+		if cell, err = g.admit(ctx, hello, pubkeypin.Of(certificate)); err != nil {
 			return welcome, err
 		}
 		return g.welcome(ctx, cell)

@@ -17,7 +17,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/netpolicy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgraded"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgradeproxy"
 )
 
 // Session is one connection of a cell.
@@ -140,7 +140,7 @@ func (s *Session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 			// A command whose stream is cut must not seem to have succeeded.
 			if strings.HasPrefix(r.URL.Path, "/exec/") || strings.HasPrefix(r.URL.Path, "/attach/") {
-				upgraded.ReportCut(context.Background(), response)
+				upgradeproxy.ReportCut(context.Background(), response)
 			}
 			return nil
 		},

@@ -18,7 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/series"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/promfilter"
 )
 
 const (
@@ -99,8 +99,8 @@ func typeOf(name string) dto.MetricType {
 
 // metrics serves each cell's series about its own pod.
 func (a API) metrics(w http.ResponseWriter, r *http.Request) {
-	all, totals := series.Families{}, map[string]float64{}
-	gather(a, r, series.Parse, func(own infrav1.CellPod, one series.Families) {
+	all, totals := promfilter.Families{}, map[string]float64{}
+	gather(a, r, promfilter.Parse, func(own infrav1.CellPod, one promfilter.Families) {
 		// A cell that answered first with another type would displace all others' series.
 		maps.DeleteFunc(one, func(name string, family *dto.MetricFamily) bool { return family.GetType() != typeOf(name) })
 		for _, name := range nodeSeries {
@@ -111,7 +111,7 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 		all.Add(one.Keep(func(m *dto.Metric) bool {
-			return series.Label(m, "namespace") == own.Namespace && series.Label(m, "pod") == own.Name
+			return promfilter.Label(m, "namespace") == own.Namespace && promfilter.Label(m, "pod") == own.Name
 		}))
 	})
 	for name, total := range totals {
@@ -119,6 +119,6 @@ func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 			Counter: &dto.Counter{Value: &total}, Gauge: &dto.Gauge{Value: &total}, TimestampMs: new(time.Now().UnixMilli()),
 		}}}
 	}
-	w.Header().Set("Content-Type", series.ContentType)
+	w.Header().Set("Content-Type", promfilter.ContentType)
 	_, _ = w.Write(all.Text())
 }

@@ -23,8 +23,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
 )
 
 // maxSteps bounds what one pod's policies may cost the node, which serves all tenants. A step is a pod or a namespace that
@@ -112,7 +112,7 @@ func (s *search) ingress(ctx context.Context, written networkingv1.NetworkPolicy
 			vms = append(vms, pod.Status.HostIP)
 		}
 	}
-	r.addresses, r.anyone = reach.Union(r.addresses, reach.Parse(vms...)), len(written.From) == 0
+	r.addresses, r.anyone = netpol.Union(r.addresses, netpol.Parse(vms...)), len(written.From) == 0
 	return []rule{r}
 }
 
@@ -216,15 +216,15 @@ func selector(written *metav1.LabelSelector) labels.Selector {
 // blocks returns the addresses that the peers name. No peers name all.
 func blocks(peers []networkingv1.NetworkPolicyPeer) *netipx.IPSet {
 	if len(peers) == 0 {
-		return reach.Parse("0.0.0.0/0", "::/0")
+		return netpol.Parse("0.0.0.0/0", "::/0")
 	}
 	var all []*netipx.IPSet
 	for _, peer := range peers {
 		if peer.IPBlock != nil {
-			all = append(all, reach.Block(peer.IPBlock))
+			all = append(all, netpol.Block(peer.IPBlock))
 		}
 	}
-	return reach.Union(all...)
+	return netpol.Union(all...)
 }
 
 func newRule(addresses *netipx.IPSet, pods []*corev1.Pod, ports []link.Ports) rule {
@@ -238,7 +238,7 @@ func newRule(addresses *netipx.IPSet, pods []*corev1.Pod, ports []link.Ports) ru
 			own = append(own, ip.IP)
 		}
 	}
-	r.addresses = reach.Union(addresses, reach.Parse(own...))
+	r.addresses = netpol.Union(addresses, netpol.Parse(own...))
 	return r
 }
 

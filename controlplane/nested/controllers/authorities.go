@@ -17,12 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // authorityNames are the common names of a tenant's CAs.
@@ -55,7 +55,7 @@ func (r *controlPlaneReconciler) ensureRoots(ctx context.Context, s *scope) erro
 		return err
 	}
 	for purpose, root := range stored {
-		if err := r.writeRoot(ctx, s, root, func() (owned.Data, error) { return s.advanceRoot(purpose, root) }); err != nil {
+		if err := r.writeRoot(ctx, s, root, func() (ssa.Data, error) { return s.advanceRoot(purpose, root) }); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (s *scope) generate(purpose secret.Purpose, suffix string) (pki.Pair, error
 }
 
 // advanceRoot returns what one of our own Secrets is to hold now.
-func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (owned.Data, error) {
+func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (ssa.Data, error) {
 	root, rotation := pki.Root(stored.Data), s.cp.Status.Rotation
 	if purpose == names.StorageKey || len(root[corev1.TLSCertKey]) == 0 {
 		return root, nil
@@ -133,17 +133,17 @@ func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (owne
 	return root, nil
 }
 
-func (r *controlPlaneReconciler) createRoot(ctx context.Context, s *scope, purpose secret.Purpose, data owned.Data) (*corev1.Secret, error) {
+func (r *controlPlaneReconciler) createRoot(ctx context.Context, s *scope, purpose secret.Purpose, data ssa.Data) (*corev1.Secret, error) {
 	root := s.secret(s.secretKey(purpose).Name, "")
 	root.Data = data
 	if err := r.holdRoot(s, root); err != nil {
 		return nil, err
 	}
-	return root, r.Client.Create(ctx, root, owned.FieldManager)
+	return root, r.Client.Create(ctx, root, ssa.FieldManager)
 }
 
 // writeRoot gives a Secret the content that next returns. One that a user brought is never changed.
-func (r *controlPlaneReconciler) writeRoot(ctx context.Context, s *scope, root *corev1.Secret, next func() (owned.Data, error)) (err error) {
+func (r *controlPlaneReconciler) writeRoot(ctx context.Context, s *scope, root *corev1.Secret, next func() (ssa.Data, error)) (err error) {
 	if !s.madeRoot(root) {
 		return nil
 	}
@@ -154,7 +154,7 @@ func (r *controlPlaneReconciler) writeRoot(ctx context.Context, s *scope, root *
 	if err := r.holdRoot(s, root); err != nil || equality.Semantic.DeepEqual(before, root) {
 		return err
 	}
-	return r.Client.Update(ctx, root, owned.FieldManager)
+	return r.Client.Update(ctx, root, ssa.FieldManager)
 }
 
 // holdRoot marks a Secret as ours. One that is to be retained has no owner, or the garbage collector could take it.

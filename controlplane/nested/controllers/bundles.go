@@ -9,16 +9,16 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // bundle describes the one Secret that a component mounts. It holds all that the component needs and no other key.
 type bundle struct {
 	// copies are files that come from elsewhere.
-	copies owned.Data
+	copies ssa.Data
 	// held names copies that keep the content which they have.
 	held   []string
 	leaves []issued
@@ -36,8 +36,8 @@ type issued struct {
 }
 
 // renew returns what the Secret is to hold. During a rotation it keeps the pinned certificates that it replaces.
-func (b bundle) renew(current owned.Data, now time.Time, rotating bool) (owned.Data, error) {
-	next := owned.Data{}
+func (b bundle) renew(current ssa.Data, now time.Time, rotating bool) (ssa.Data, error) {
+	next := ssa.Data{}
 	maps.Copy(next, b.copies)
 	for _, file := range b.held {
 		if content, ok := current[file]; ok {
@@ -63,7 +63,7 @@ func (b bundle) renew(current owned.Data, now time.Time, rotating bool) (owned.D
 }
 
 // expiries returns when each of the certificates that renew has issued ends.
-func (b bundle) expiries(data owned.Data) (ends []time.Time) {
+func (b bundle) expiries(data ssa.Data) (ends []time.Time) {
 	for _, l := range b.leaves {
 		if chain, err := certutil.ParseCertsPEM(data[workload.CertFile(l.file)]); err == nil {
 			ends = append(ends, chain[0].NotAfter)
@@ -94,11 +94,11 @@ func (s *scope) bundles(kubelet pki.Pair) (map[string]bundle, error) {
 	all := map[string]bundle{
 		names.Waker: s.wakerBundle(),
 		names.Etcd: {
-			copies: owned.Data{workload.EtcdCAFile: roots.etcd.Cert},
+			copies: ssa.Data{workload.EtcdCAFile: roots.etcd.Cert},
 			leaves: []issued{{file: workload.Own, by: roots.etcd, leaf: pki.Leaf{Name: "etcd", Client: true, Hosts: s.tenant.EtcdHosts()}}},
 		},
 		names.APIServer: {
-			copies: owned.Data{
+			copies: ssa.Data{
 				workload.CAFile:              roots.cluster.Cert,
 				workload.ClientCAFile:        s.clientAuthorities(),
 				workload.EtcdCAFile:          etcdCA,
@@ -117,7 +117,7 @@ func (s *scope) bundles(kubelet pki.Pair) (map[string]bundle, error) {
 			},
 		},
 		names.ControllerManager: {
-			copies: owned.Data{
+			copies: ssa.Data{
 				workload.CAFile:         roots.cluster.Cert,
 				workload.KubeconfigFile: kubeconfig,
 				workload.TokenKeyFile:   roots.tokens.Key,
@@ -132,7 +132,7 @@ func (s *scope) bundles(kubelet pki.Pair) (map[string]bundle, error) {
 			leaves: identity(user.KubeControllerManager),
 		},
 		names.Scheduler: {
-			copies: owned.Data{workload.CAFile: roots.cluster.Cert, workload.KubeconfigFile: kubeconfig},
+			copies: ssa.Data{workload.CAFile: roots.cluster.Cert, workload.KubeconfigFile: kubeconfig},
 			leaves: identity(user.KubeScheduler),
 		},
 	}

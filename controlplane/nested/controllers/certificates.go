@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // certifying has a phase report in the condition CertificatesAvailable.
@@ -65,7 +65,7 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 		if data = maps.Clone(data); name == names.APIServer {
 			// An API server reads these anew when they change, so neither a new address nor a revocation restarts it.
 			serving := workload.CertFile(workload.Own)
-			reloaded := func(files owned.Data) string { return string(files[serving]) + string(files[workload.ClientCAFile]) }
+			reloaded := func(files ssa.Data) string { return string(files[serving]) + string(files[workload.ClientCAFile]) }
 			if before != nil && reloaded(before) != reloaded(data) {
 				r.touchServers(ctx, s, mapping.Digest(reloaded(data)))
 			}
@@ -73,7 +73,7 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 			delete(data, workload.ClientCAFile)
 			delete(data, workload.FormerCertFile(workload.ProxyClient))
 		}
-		if s.certificateHashes[name], err = owned.Hash(data); err != nil {
+		if s.certificateHashes[name], err = ssa.Hash(data); err != nil {
 			return err
 		}
 	}
@@ -86,8 +86,8 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 	return nil
 }
 
-func (r *controlPlaneReconciler) writeBundle(ctx context.Context, s *scope, secret *corev1.Secret, b bundle) (data, before owned.Data, err error) {
-	data, err = r.Secret(ctx, s.cp, secret, func(current owned.Data) (owned.Data, error) {
+func (r *controlPlaneReconciler) writeBundle(ctx context.Context, s *scope, secret *corev1.Secret, b bundle) (data, before ssa.Data, err error) {
+	data, err = r.Secret(ctx, s.cp, secret, func(current ssa.Data) (ssa.Data, error) {
 		before = current
 		return b.renew(current, s.now, s.cp.Status.Rotation.Active())
 	})

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/chore"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workloadcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
@@ -47,7 +47,7 @@ func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) bool {
 		deadline = cmp.Or(deadline, time.Now().Add(refreshPatience))
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		err := errors.Join(chore.ReissueTokens(ctx, tenant, tokenKey), chore.ForgetAuthorities(ctx, tenant))
+		err := errors.Join(workloadcluster.ReissueTokens(ctx, tenant, tokenKey), workloadcluster.ForgetAuthorities(ctx, tenant))
 		if err == nil || time.Now().Before(deadline) {
 			return err
 		}
@@ -67,12 +67,12 @@ func (r *controlPlaneReconciler) encryptStored(_ context.Context, s *scope) erro
 		return nil
 	}
 	err := r.inTenant(s, "encrypt", fmt.Sprint(left, s.cp.Generation, s.cp.Status.Restore.AppliedID), func(ctx context.Context, tenant client.Client) error {
-		return chore.Rewrite(ctx, tenant, left)
+		return workloadcluster.Rewrite(ctx, tenant, left)
 	})
 	switch {
 	case err == nil:
 		status.Complete = wanted
-	case !errors.Is(err, errand.ErrPending):
+	case !errors.Is(err, async.ErrPending):
 		s.pending = worse(s.pending, problemOf(fmt.Errorf("spec.encryption: encrypting what is stored: %w", err)))
 	}
 	return nil

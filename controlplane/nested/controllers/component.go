@@ -22,10 +22,10 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // componentReconciler applies the workload of one kind of component and reports on it.
@@ -185,7 +185,7 @@ func (r *componentReconciler) save(ctx context.Context, run *componentRun) error
 
 func (r *componentReconciler) apply(ctx context.Context, run *componentRun) error {
 	set := run.StatefulSet
-	hash, err := owned.Hash(set.Spec.Template)
+	hash, err := ssa.Hash(set.Spec.Template)
 	if err != nil {
 		return err
 	}
@@ -228,7 +228,7 @@ func (r *componentReconciler) checkClaims(ctx context.Context, set *appsv1.State
 				return err
 			}
 			if err == nil && !labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(claim.Labels)) {
-				return &owned.TakenError{Kind: "PersistentVolumeClaim", Name: key.Name}
+				return &ssa.TakenError{Kind: "PersistentVolumeClaim", Name: key.Name}
 			}
 		}
 	}

@@ -11,18 +11,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // configure writes the API server's optional files from the settings.
 func (r *controlPlaneReconciler) configure(ctx context.Context, s *scope) (err error) {
-	spec, files := s.cp.Spec, owned.Data{}
+	spec, files := s.cp.Spec, ssa.Data{}
 	if err := r.decideEncryption(ctx, s); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (r *controlPlaneReconciler) configure(ctx context.Context, s *scope) (err e
 }
 
 // authorizationFiles keep the tenant's RBAC from failing the probes, or locking out its administrators.
-func (r *controlPlaneReconciler) authorizationFiles() (owned.Data, error) {
+func (r *controlPlaneReconciler) authorizationFiles() (ssa.Data, error) {
 	// The provider's serving CA is among those for kubelets.
 	syncer := api.Cluster{Server: "https://" + names.Host(names.Syncer, r.OwnNamespace) + names.AuthorizerPath, CertificateAuthority: mounted(workload.KubeletCAFile)}
 	kubeconfig, err := encodeKubeconfig(names.Syncer, names.APIServer, syncer, api.AuthInfo{})
@@ -73,7 +73,7 @@ func (r *controlPlaneReconciler) authorizationFiles() (owned.Data, error) {
 		return nil, err
 	}
 	authorizers, err := serverconfig.Authorization(mounted(workload.AuthorizerFile))
-	return owned.Data{workload.AuthorizerFile: kubeconfig, workload.AuthorizationFile: authorizers}, err
+	return ssa.Data{workload.AuthorizerFile: kubeconfig, workload.AuthorizationFile: authorizers}, err
 }
 
 func mounted(file string) string { return workload.CertificatesDir + "/" + file }
@@ -114,14 +114,14 @@ func (r *controlPlaneReconciler) joinSharedEtcd(ctx context.Context, s *scope) e
 		id := s.sharedID(s.roots.storage)
 		s.shared, err = shared, r.planeErrands.Do(s.key(), "admit", version+id, func(ctx context.Context) error { return shared.Admit(ctx, id) })
 	}
-	if !errors.Is(err, errand.ErrPending) {
+	if !errors.Is(err, async.ErrPending) {
 		setHealth(s.cp, v1alpha1.EtcdAvailableCondition, problemOf(err))
 	}
 	switch {
 	// A tenant that has been admitted needs no more of root.
 	case s.shared != nil && s.components[names.APIServer] != nil:
 		return nil
-	case errors.Is(err, errand.ErrPending):
+	case errors.Is(err, async.ErrPending):
 		return waitFor(v1alpha1.WaitingForComponentReason, "Waiting for the external etcd")
 	}
 	return err

@@ -22,11 +22,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // renewalCheck is the longest time between two looks at a control plane's certificates.
@@ -70,7 +70,7 @@ type scope struct {
 	roots      roots
 	shared     *etcd.Shared
 	// configurations are the API server's optional files, and authorization those of its authorizers.
-	configurations, authorization owned.Data
+	configurations, authorization ssa.Data
 	// certificateHashes holds the digest of each component's Secret.
 	certificateHashes map[string]string
 	// admin is the certificate in the provider's own kubeconfig.
@@ -158,7 +158,7 @@ func (r *controlPlaneReconciler) claim(ctx context.Context, s *scope) error {
 	if equality.Semantic.DeepEqual(s.cp, next) {
 		return nil
 	}
-	if err := r.Client.Patch(ctx, next, client.MergeFromWithOptions(s.cp, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+	if err := r.Client.Patch(ctx, next, client.MergeFromWithOptions(s.cp, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
 		return err
 	}
 	s.cp, s.saved = next, next.DeepCopy()
@@ -174,7 +174,7 @@ func (r *controlPlaneReconciler) setOwnAnnotation(ctx context.Context, s *scope,
 	if maps.Equal(next.Annotations, s.saved.Annotations) {
 		return nil
 	}
-	if err := r.Client.Patch(ctx, next, client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+	if err := r.Client.Patch(ctx, next, client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
 		return err
 	}
 	s.cp.ObjectMeta, s.saved = *next.ObjectMeta.DeepCopy(), next

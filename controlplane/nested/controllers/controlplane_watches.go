@@ -21,15 +21,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	surveyed := make(chan event.GenericEvent, 1)
-	r.survey.Changed = func(before, now reach.Cluster) {
+	r.survey.Changed = func(before, now netpol.Cluster) {
 		if !before.Inside.Equal(now.Inside) && len(surveyed) == 0 {
 			surveyed <- event.GenericEvent{Object: &corev1.Node{}}
 		}
@@ -56,7 +56,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		})).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forRoster), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			beyond := func(obj client.Object) sets.Set[string] {
-				return sets.New(remote.Roster(obj.(*corev1.ConfigMap).Data).Beyond("")...)
+				return sets.New(targetcluster.Roster(obj.(*corev1.ConfigMap).Data).Beyond("")...)
 			}
 			return !beyond(e.ObjectOld).Equal(beyond(e.ObjectNew))
 		}})).
@@ -89,7 +89,7 @@ func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Objec
 
 func (r *controlPlaneReconciler) forRoster(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
 	var shares infrav1.NestedClusterList
-	if obj.GetName() != remote.RosterName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
+	if obj.GetName() != targetcluster.RosterName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
 	for i := range shares.Items {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // byOtherMembers is the value that the manager gives the annotation keys.Replaceable.
@@ -147,7 +147,7 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1
 		}
 	}
 	if !equality.Semantic.DeepEqual(before, volume) {
-		if err := r.Client.Patch(ctx, volume, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+		if err := r.Client.Patch(ctx, volume, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
 			return false, err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // startFrozen scales up another build's StatefulSet and leaves its template alone. A tenant that slept through an
@@ -17,5 +17,5 @@ func (r *componentReconciler) startFrozen(ctx context.Context, run *componentRun
 	}
 	before := set.DeepCopy()
 	set.Spec.Replicas = &replicas
-	return r.Client.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), owned.FieldManager)
+	return r.Client.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), ssa.FieldManager)
 }

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // externalKubeconfig is the key of people's kubeconfig for the first of status.endpoints.
@@ -42,7 +42,7 @@ func (r *controlPlaneReconciler) ensureKubeconfig(ctx context.Context, s *scope)
 }
 
 // kubeconfigs returns the one for the provider and Cluster API, and those for people.
-func (s *scope) kubeconfigs(current owned.Data) (_ owned.Data, err error) {
+func (s *scope) kubeconfigs(current ssa.Data) (_ ssa.Data, err error) {
 	admin, ca := s.tenant.Cluster+"-admin", s.roots.cluster
 	leaf := pki.Leaf{Name: "kubernetes-super-admin", Groups: []string{user.SystemPrivilegedGroup}, Client: true}
 	if s.admin, err = ca.Ensure(credentials(current[secret.KubeconfigDataName], admin), leaf, s.now); err != nil {
@@ -57,7 +57,7 @@ func (s *scope) kubeconfigs(current owned.Data) (_ owned.Data, err error) {
 			return nil, err
 		}
 	}
-	data, server := owned.Data{}, "https://"+s.cp.Spec.ControlPlaneEndpoint.String()
+	data, server := ssa.Data{}, "https://"+s.cp.Spec.ControlPlaneEndpoint.String()
 	put := func(key, server string, pair pki.Pair) {
 		if err == nil {
 			data[key], err = encodeKubeconfig(s.tenant.Cluster, admin,

@@ -13,9 +13,9 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // byControlPlane is the value of the annotations that spec.lifetime sets. With any other they are someone else's.
@@ -104,5 +104,5 @@ func (r reconciler) annotate(ctx context.Context, obj client.Object, change func
 	changed := obj.DeepCopyObject().(client.Object)
 	changed.SetAnnotations(annotations)
 	// With none left, the patch would also remove any that has come since.
-	return client.IgnoreNotFound(r.Client.Patch(ctx, changed, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), owned.FieldManager))
+	return client.IgnoreNotFound(r.Client.Patch(ctx, changed, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), ssa.FieldManager))
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -237,7 +237,7 @@ func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Ste
 	switch {
 	case err == nil:
 		r.etcdErrands.Forget(key)
-	case errors.Is(err, errand.ErrPending):
+	case errors.Is(err, async.ErrPending):
 	case step.Verb == etcd.Relieve:
 		run.recheck = 5 * time.Second
 		run.explain = func(health.Problem) health.Problem {

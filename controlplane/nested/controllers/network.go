@@ -17,8 +17,8 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
 // surveyPatience is for the manager's first moments.
@@ -75,24 +75,24 @@ func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav
 	return &named.Spec, nil
 }
 
-func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, profile *infrav1.TenantProfileSpec) ([]reach.Grant, error) {
+func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, profile *infrav1.TenantProfileSpec) ([]netpol.Grant, error) {
 	waiting, cancel := context.WithTimeout(ctx, surveyPatience)
 	defer cancel()
 	cluster, err := r.survey.Cluster(waiting)
 	if err != nil {
 		return nil, err
 	}
-	grants := []reach.Grant{{Addresses: cluster.Dialable(profile)}}
+	grants := []netpol.Grant{{Addresses: cluster.Dialable(profile)}}
 	if s.share != nil && s.share.Spec.TenantID != "" {
 		// No selector can name its pods in other clusters.
 		var roster corev1.ConfigMap
-		if err := r.Client.Get(ctx, remote.RosterKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
+		if err := r.Client.Get(ctx, targetcluster.RosterKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		grants[0].Pods = reach.TenantPods(s.share.Spec.TenantID)
-		grants[0].Addresses = reach.Union(grants[0].Addresses, reach.Parse(remote.Roster(roster.Data).Beyond("").All()...))
+		grants[0].Pods = netpol.TenantPods(s.share.Spec.TenantID)
+		grants[0].Addresses = netpol.Union(grants[0].Addresses, netpol.Parse(targetcluster.Roster(roster.Data).Beyond("").All()...))
 	}
-	grants = append(grants, reach.CellDoors(profile)...)
+	grants = append(grants, netpol.CellDoors(profile)...)
 	shared, err := cluster.Shared(ctx, r.Live, profile)
 	if grants = append(grants, shared...); err != nil {
 		return nil, err
@@ -123,15 +123,15 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 }
 
 // server returns leave to dial a URL whose host is an address or a Service. For any other it names only the port.
-func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, cluster reach.Cluster, address string) (reach.Grant, error) {
+func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, cluster netpol.Cluster, address string) (netpol.Grant, error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
-		return reach.Grant{}, err
+		return netpol.Grant{}, err
 	}
 	port, _ := strconv.ParseUint(cmp.Or(parsed.Port(), "443"), 10, 16)
-	grant := reach.Grant{Ports: reach.Ports(corev1.ProtocolTCP, int32(max(port, 1)))}
+	grant := netpol.Grant{Ports: netpol.Ports(corev1.ProtocolTCP, int32(max(port, 1)))}
 	if _, err := netip.ParseAddr(parsed.Hostname()); err == nil {
-		grant.Addresses = reach.Parse(parsed.Hostname())
+		grant.Addresses = netpol.Parse(parsed.Hostname())
 	}
 	parts := strings.Split(parsed.Hostname(), ".")
 	at := slices.Index(parts, "svc")

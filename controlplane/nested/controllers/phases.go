@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // runPhases runs every phase whose inputs exist, so that one which fails holds up only what needs it.
@@ -114,7 +114,7 @@ func (r *controlPlaneReconciler) resumeComponents(ctx context.Context, s *scope)
 		}
 		resumed := live.DeepCopyObject().(v1alpha1.Component)
 		resumed.CommonSpec().Stopped = false
-		if err := r.Client.Patch(ctx, resumed, client.MergeFrom(live), owned.FieldManager); err != nil {
+		if err := r.Client.Patch(ctx, resumed, client.MergeFrom(live), ssa.FieldManager); err != nil {
 			return err
 		}
 		s.components[k.name] = resumed

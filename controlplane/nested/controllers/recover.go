@@ -13,10 +13,10 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // recoverKeys holds back a first start until it is known whether the tenant is one that comes back, and gives that one its
@@ -63,7 +63,7 @@ func (r *controlPlaneReconciler) recoverKey(ctx context.Context, s *scope, root 
 			return err
 		}
 	}
-	return r.Client.Create(ctx, root, owned.FieldManager)
+	return r.Client.Create(ctx, root, ssa.FieldManager)
 }
 
 // awaitTenantID waits for the NestedCluster. Once an id that it brings is accepted, etcd's kept claims are in place.

@@ -22,10 +22,10 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // evictionDeadline is how long a deletion waits for an external etcd that does not answer.
@@ -45,7 +45,7 @@ func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Dur
 	if err == nil && left == "" {
 		controllerutil.RemoveFinalizer(s.cp, keys.ControlPlaneFinalizer)
 		patch := client.MergeFromWithOptions(s.saved, client.MergeFromWithOptimisticLock{})
-		return 0, client.IgnoreNotFound(r.Client.Patch(ctx, s.cp, patch, owned.FieldManager))
+		return 0, client.IgnoreNotFound(r.Client.Patch(ctx, s.cp, patch, ssa.FieldManager))
 	}
 	deleting := health.Problem{Reason: clusterv1.DeletingReason, Message: "Waiting for " + left + " to be deleted"}
 	if err != nil {
@@ -159,7 +159,7 @@ func (r *controlPlaneReconciler) settleKeys(ctx context.Context, s *scope) error
 		err := r.Live.Get(ctx, s.secretKey(purpose), root)
 		if err == nil {
 			s.inherited = s.inherited || s.inherits(root)
-			err = r.writeRoot(ctx, s, root, func() (owned.Data, error) { return root.Data, nil })
+			err = r.writeRoot(ctx, s, root, func() (ssa.Data, error) { return root.Data, nil })
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
@@ -38,7 +38,7 @@ func (r reconciler) patchStatus(ctx context.Context, before, obj client.Object) 
 		return nil
 	}
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	if err := r.Client.Status().Patch(ctx, obj, patch, owned.FieldManager); client.IgnoreNotFound(err) != nil {
+	if err := r.Client.Status().Patch(ctx, obj, patch, ssa.FieldManager); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	return nil
@@ -69,7 +69,7 @@ func problemOf(err error) health.Problem {
 		return w.Problem
 	}
 	message := clip(err.Error())
-	if _, taken := errors.AsType[*owned.TakenError](err); taken {
+	if _, taken := errors.AsType[*ssa.TakenError](err); taken {
 		return health.Problem{Reason: v1alpha1.NameTakenReason, Message: message}
 	}
 	return health.Problem{Reason: v1alpha1.ReconcileFailedReason, Message: message}

@@ -14,9 +14,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // restoring reports whether a restore has been asked for, and is neither over nor refused.
@@ -29,7 +29,7 @@ func (s *scope) restoring() bool {
 func (r *controlPlaneReconciler) beginRestore(ctx context.Context, s *scope) (err error) {
 	status, id := &s.cp.Status.Restore, ""
 	if s.cp.Spec.Restore != nil {
-		if id, err = owned.Hash(s.cp.Spec.Restore); err != nil {
+		if id, err = ssa.Hash(s.cp.Spec.Restore); err != nil {
 			return err
 		}
 	}

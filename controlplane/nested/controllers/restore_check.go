@@ -16,12 +16,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 const checkPod = "restore-check"
@@ -69,7 +69,7 @@ func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) err
 // readArchive returns the archive's contents, or else what there is to say.
 func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, source *v1alpha1.Archive) (*archive.Contents, string, error) {
 	// The tenant may have no CA yet, so the manager and the pod share a certificate that is good for nothing else.
-	shared, err := r.Secret(ctx, s.cp, s.secret(s.tenant.CertificatesName(names.Task), names.Task), func(current owned.Data) (owned.Data, error) {
+	shared, err := r.Secret(ctx, s.cp, s.secret(s.tenant.CertificatesName(names.Task), names.Task), func(current ssa.Data) (ssa.Data, error) {
 		if current != nil {
 			return current, nil
 		}
@@ -82,7 +82,7 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 			return nil, err
 		}
 		leaf := issued{file: workload.Own, by: ca, leaf: pki.Leaf{Name: "restore-check", Client: true, Hosts: []string{"localhost"}}}
-		return bundle{copies: owned.Data{workload.CAFile: root.Cert}, leaves: []issued{leaf}}.renew(nil, s.now, false)
+		return bundle{copies: ssa.Data{workload.CAFile: root.Cert}, leaves: []issued{leaf}}.renew(nil, s.now, false)
 	})
 	if err != nil {
 		return nil, "", err
@@ -152,7 +152,7 @@ func (r *controlPlaneReconciler) takeKeys(ctx context.Context, s *scope, c archi
 	if len(all) > len(storage.Data) && !s.madeRoot(storage) {
 		return fmt.Errorf("the Secret %s lacks a key of the backup's, and is not the provider's to change", storage.Name)
 	}
-	return r.writeRoot(ctx, s, storage, func() (owned.Data, error) { return all, nil })
+	return r.writeRoot(ctx, s, storage, func() (ssa.Data, error) { return all, nil })
 }
 
 func (r *controlPlaneReconciler) removeCheck(ctx context.Context, s *scope) error {

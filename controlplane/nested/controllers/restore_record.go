@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 const (
@@ -32,7 +32,7 @@ func requestID(restore v1alpha1.Restore) (string, error) {
 	if restore.Archive != nil {
 		restore.Archive = &v1alpha1.Archive{Path: restore.Archive.Path}
 	}
-	return owned.Hash(restore)
+	return ssa.Hash(restore)
 }
 
 // recordRestores adds what this control plane has carried out to the list. Id is the digest of spec.restore.
@@ -67,7 +67,7 @@ func (r *controlPlaneReconciler) recordRestores(ctx context.Context, s *scope, i
 	}
 	data := maps.Clone(storage.Data)
 	data[restoresFile] = []byte(strings.Join(list[max(len(list)-maxRestores, 0):], "\n"))
-	return r.writeRoot(ctx, s, storage, func() (owned.Data, error) { return data, nil })
+	return r.writeRoot(ctx, s, storage, func() (ssa.Data, error) { return data, nil })
 }
 
 // firstPhase decides what becomes of a spec.restore that is new to the status. A request that is left in Git comes back

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // carryOut asks for a restore, and has the status say that it is over.
@@ -42,7 +42,7 @@ func TestAStoredRequestKeepsItsDigest(t *testing.T) {
 		request := &v1alpha1.Restore{}
 		g.Expect(json.Unmarshal([]byte(stored), request)).To(Succeed())
 		digest := sha256.Sum256([]byte(stored))
-		g.Expect(owned.Hash(request)).To(Equal(hex.EncodeToString(digest[:8])), stored)
+		g.Expect(ssa.Hash(request)).To(Equal(hex.EncodeToString(digest[:8])), stored)
 	}
 }
 

@@ -20,8 +20,8 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 const (
@@ -119,7 +119,7 @@ func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope, back
 		if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
 			backup.Labels[clusterv1.WatchLabel] = filter
 		}
-		if err := r.Client.Create(ctx, backup, owned.FieldManager); client.IgnoreAlreadyExists(err) != nil {
+		if err := r.Client.Create(ctx, backup, ssa.FieldManager); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -158,7 +158,7 @@ func (r *controlPlaneReconciler) prune(ctx context.Context, s *scope, newestFirs
 		before := backup.DeepCopy()
 		backup.Spec.DeletionPolicy = v1alpha1.DeletePolicy
 		controllerutil.AddFinalizer(backup, keys.ArchiveFinalizer)
-		if err := r.Client.Patch(ctx, backup, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), owned.FieldManager); err != nil {
+		if err := r.Client.Patch(ctx, backup, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		if err := r.Delete(ctx, backup); err != nil {
@@ -177,7 +177,7 @@ func (r *controlPlaneReconciler) awaitsRestore(ctx context.Context, backup *v1al
 		if cp.Spec.Restore == nil || !asksFor(*cp.Spec.Restore, backup) {
 			return false
 		}
-		id, err := owned.Hash(cp.Spec.Restore)
+		id, err := ssa.Hash(cp.Spec.Restore)
 		return err != nil || id != cp.Status.Restore.ID || cp.Status.Restore.Phase != v1alpha1.Restored
 	}), err
 }

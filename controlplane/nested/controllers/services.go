@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 func (r *controlPlaneReconciler) ensureServices(ctx context.Context, s *scope) error {
@@ -64,7 +64,7 @@ func (r *controlPlaneReconciler) ensureUsersService(ctx context.Context, s *scop
 		return nil
 	}
 	s.users.Spec.Selector = plain.Spec.Selector
-	return r.Client.Patch(ctx, s.users, client.MergeFrom(found), owned.FieldManager)
+	return r.Client.Patch(ctx, s.users, client.MergeFrom(found), ssa.FieldManager)
 }
 
 // restoreInternalAddress brings a deleted internal Service back at its old address, if that is still free. The tenant's
@@ -84,7 +84,7 @@ func (r *controlPlaneReconciler) restoreInternalAddress(ctx context.Context, s *
 	if err := controllerutil.SetControllerReference(s.cp, service, r.Client.Scheme()); err != nil {
 		return err
 	}
-	if err := r.Client.Create(ctx, service, owned.FieldManager); !apierrors.IsInvalid(err) {
+	if err := r.Client.Create(ctx, service, ssa.FieldManager); !apierrors.IsInvalid(err) {
 		return err
 	}
 	return nil

@@ -24,11 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // DefaultMaxRolling is the default of Options.MaxRolling.
@@ -61,13 +61,13 @@ type Options struct {
 
 // reconciler is what all controllers are made of.
 type reconciler struct {
-	owned.Writer
+	ssa.Writer
 	Options
 	events events.EventRecorder
 	// planeErrands are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
-	planeErrands, etcdErrands *errand.Runner
+	planeErrands, etcdErrands *async.Runner
 	turns                     *turns
-	survey                    *reach.Survey
+	survey                    *netpol.Survey
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
@@ -80,10 +80,10 @@ func newReconciler(mgr ctrl.Manager, o Options) reconciler {
 		o.Connect = client.New
 	}
 	return reconciler{
-		Writer: owned.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
-		events:       mgr.GetEventRecorder(string(owned.FieldManager)),
-		planeErrands: &errand.Runner{}, etcdErrands: &errand.Runner{},
-		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: reach.NewSurvey(mgr),
+		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
+		events:       mgr.GetEventRecorder(string(ssa.FieldManager)),
+		planeErrands: &async.Runner{}, etcdErrands: &async.Runner{},
+		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: netpol.NewSurvey(mgr),
 	}
 }
 
@@ -122,7 +122,7 @@ func (o Options) Cache() (cache.Options, error) {
 			&corev1.PersistentVolumeClaim{}: labelled,
 			&appsv1.StatefulSet{}:           labelled,
 			&appsv1.Deployment{}:            labelled,
-			&corev1.Node{}:                  {Transform: reach.TrimNode},
+			&corev1.Node{}:                  {Transform: netpol.TrimNode},
 			&networkingv1.NetworkPolicy{}:   labelled,
 			&networkingv1.Ingress{}:         labelled,
 			&policyv1.PodDisruptionBudget{}: labelled,

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/errand"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
@@ -129,15 +129,15 @@ func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 		}
 		if !watching || state.Idle < limit {
 			wait = max(limit-state.Idle, 100*time.Millisecond)
-			return errand.ErrPending
+			return async.ErrPending
 		}
 		if busy, err := hasUnfinishedWork(ctx, tenant); err != nil || !busy {
 			return err
 		}
 		wait = workPoll
-		return errand.ErrPending
+		return async.ErrPending
 	})
-	if errors.Is(err, errand.ErrPending) {
+	if errors.Is(err, async.ErrPending) {
 		return nil
 	}
 	if err != nil {

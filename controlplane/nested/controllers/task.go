@@ -20,9 +20,9 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 const (
@@ -50,7 +50,7 @@ func (r reconciler) runTask(ctx context.Context, owner client.Object, agent work
 	if err != nil {
 		return taskOutcome{}, err
 	}
-	hash, err := owned.Hash(task)
+	hash, err := ssa.Hash(task)
 	if err != nil {
 		return taskOutcome{}, err
 	}
@@ -64,7 +64,7 @@ func (r reconciler) runTask(ctx context.Context, owner client.Object, agent work
 		if err := controllerutil.SetControllerReference(owner, want, r.Client.Scheme()); err != nil {
 			return taskOutcome{}, err
 		}
-		return taskOutcome{pod: want}, r.Client.Create(ctx, want, owned.FieldManager)
+		return taskOutcome{pod: want}, r.Client.Create(ctx, want, ssa.FieldManager)
 	}
 	// A check only reads. Any other task might still be writing.
 	if task.Action == workload.Check {

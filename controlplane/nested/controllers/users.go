@@ -20,14 +20,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/chore"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/owned"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workloadcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // What the Secret of the user CA holds beside the CA.
@@ -62,7 +62,7 @@ func (r *controlPlaneReconciler) ensureUserAuthority(ctx context.Context, s *sco
 		revoked = revoked.Add(-time.Nanosecond)
 	}
 	want := s.secret(s.secretKey(names.UserAuthority).Name, "")
-	data, err := r.Secret(ctx, s.cp, want, func(current owned.Data) (owned.Data, error) {
+	data, err := r.Secret(ctx, s.cp, want, func(current ssa.Data) (ssa.Data, error) {
 		last, _ := time.Parse(time.RFC3339Nano, string(current[revokedFile]))
 		_, damaged := pki.RenewAuthority(pki.FromData(current), s.now)
 		if damaged == nil && string(current[tenantFile]) == s.roots.storage.ID() && !revoked.After(last) {
@@ -215,7 +215,7 @@ func (r *controlPlaneReconciler) maintainAccess(ctx context.Context, s *scope) e
 	}
 	trusted := s.clientAuthorities()
 	err := r.inTenant(s, accessErrand, mapping.Digest(string(trusted))+s.cp.Status.Restore.AppliedID, func(ctx context.Context, tenant client.Client) error {
-		return errors.Join(chore.BindAdmins(ctx, tenant), chore.ForgetOtherAuthorities(ctx, tenant, trusted))
+		return errors.Join(workloadcluster.BindAdmins(ctx, tenant), workloadcluster.ForgetOtherAuthorities(ctx, tenant, trusted))
 	})
 	if err != nil {
 		ctrl.LoggerFrom(ctx).V(2).Info("The administrators' binding and the aggregated servers' CAs are not settled", "err", err)

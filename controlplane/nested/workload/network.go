@@ -7,7 +7,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/reach"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
 const (
@@ -20,36 +20,36 @@ func (t Tenant) EtcdPolicy(provider string) *networkingv1.NetworkPolicy {
 	own := []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{keys.ControlPlane: names.Label(t.ControlPlane)}}}}
 	return t.policy(names.Etcd, networkingv1.NetworkPolicySpec{
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-		Ingress: reach.Ingress(
-			reach.Grant{Pods: append(own, programPods(provider, names.Manager)...), Ports: reach.Ports(corev1.ProtocolTCP, etcdClientPort, etcdPeerPort)},
-			reach.Grant{Pods: reach.PlatformPods(), Ports: reach.Ports(corev1.ProtocolTCP, EtcdHealthPort)},
+		Ingress: netpol.Ingress(
+			netpol.Grant{Pods: append(own, programPods(provider, names.Manager)...), Ports: netpol.Ports(corev1.ProtocolTCP, etcdClientPort, etcdPeerPort)},
+			netpol.Grant{Pods: netpol.PlatformPods(), Ports: netpol.Ports(corev1.ProtocolTCP, EtcdHealthPort)},
 		),
 	})
 }
 
 // APIServerPolicy lets the API server dial what it needs and what the grants name, and no more. Through webhooks,
 // APIServices and its proxy, it dials whatever its tenant's admin tells it to.
-func (t Tenant) APIServerPolicy(provider string, grants ...reach.Grant) *networkingv1.NetworkPolicy {
-	tcp := func(pods []networkingv1.NetworkPolicyPeer, ports ...int32) reach.Grant {
-		return reach.Grant{Pods: pods, Ports: reach.Ports(corev1.ProtocolTCP, ports...)}
+func (t Tenant) APIServerPolicy(provider string, grants ...netpol.Grant) *networkingv1.NetworkPolicy {
+	tcp := func(pods []networkingv1.NetworkPolicyPeer, ports ...int32) netpol.Grant {
+		return netpol.Grant{Pods: pods, Ports: netpol.Ports(corev1.ProtocolTCP, ports...)}
 	}
-	needs := []reach.Grant{
-		tcp(reach.PodsIn(t.Namespace, t.Selector(names.Etcd)), etcdClientPort),
-		tcp(reach.PodsIn(t.Namespace, t.Selector(names.Waker)), AgentPort),
-		tcp(reach.PodsIn(t.Namespace, t.Selector(names.APIServer)), APIServerPort),
+	needs := []netpol.Grant{
+		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.Etcd)), etcdClientPort),
+		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.Waker)), AgentPort),
+		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.APIServer)), APIServerPort),
 		tcp(programPods(provider, names.Syncer), webhookPort),
 		tcp(programPods(provider, names.VNAgent), kubeletPort),
 		// The resolver may be on the node, and OpenShift's is on 5353. A tenant cannot make an API server speak UDP.
-		{Anywhere: true, Ports: reach.Ports(corev1.ProtocolUDP, 53, 5353)},
-		tcp(reach.PlatformPods(), 53, 5353),
+		{Anywhere: true, Ports: netpol.Ports(corev1.ProtocolUDP, 53, 5353)},
+		tcp(netpol.PlatformPods(), 53, 5353),
 	}
 	return t.policy(names.APIServer, networkingv1.NetworkPolicySpec{
-		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}, Egress: reach.Egress(append(needs, grants...)...),
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}, Egress: netpol.Egress(append(needs, grants...)...),
 	})
 }
 
 func programPods(provider, name string) []networkingv1.NetworkPolicyPeer {
-	return reach.PodsIn(provider, map[string]string{"app.kubernetes.io/name": name})
+	return netpol.PodsIn(provider, map[string]string{"app.kubernetes.io/name": name})
 }
 
 func (t Tenant) policy(component string, spec networkingv1.NetworkPolicySpec) *networkingv1.NetworkPolicy {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/remote"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -38,7 +38,7 @@ func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1
 		c := &status.Conditions[i]
 		earlier, _ := podspec.Condition(original, c.Type)
 		if reword(&c.Message); s.Target != nil && c.Type == corev1.PodScheduled && c.Message != "" {
-			c.Message = remote.Placement(s.Target.Name) + ": " + c.Message
+			c.Message = targetcluster.Placement(s.Target.Name) + ": " + c.Message
 		}
 		c.ObservedGeneration = generation(c.ObservedGeneration, earlier.ObservedGeneration)
 	}

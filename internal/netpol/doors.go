@@ -1,0 +1,28 @@
+package netpol
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// CellDoors is leave to dial the ports at which the cell node stands in for tunnelled pods. The node checks who calls.
+// There is none for a profile that allows no cells.
+func CellDoors(profile *infrav1.TenantProfileSpec) []Grant {
+	placements := append([]infrav1.Placement{profile.Placement.Default}, profile.Placement.Allowed...)
+	if !slices.Contains(placements, infrav1.PlaceCell) && !slices.Contains(placements, infrav1.PlaceBurst) {
+		return nil
+	}
+	ports := append(Ports(corev1.ProtocolTCP, names.FirstCellDoor), Ports(corev1.ProtocolUDP, names.FirstCellDoor)...)
+	for i := range ports {
+		ports[i].EndPort = new(int32(names.LastCellDoor))
+	}
+	leader := &metav1.LabelSelector{MatchLabels: map[string]string{keys.Leader: names.CellNode}}
+	return []Grant{{Pods: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Lacking(keys.Tenant), PodSelector: leader}}, Ports: ports}}
+}

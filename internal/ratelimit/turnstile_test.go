@@ -1,0 +1,42 @@
+package ratelimit
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestACallerWaitsOnlyForItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, s, limits := NewWithT(t), &Set{}, Limits{PerSecond: 1, Burst: 3, AtOnce: 1, Waiting: 1}
+		enter := func(name string) (func(), error) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second/2)
+			defer cancel()
+			return s.Enter(ctx, name, limits)
+		}
+		leave, err := enter("greedy")
+		g.Expect(err).NotTo(HaveOccurred())
+		second := make(chan func(), 1)
+		go func() { leave, _ := enter("greedy"); second <- leave }()
+		synctest.Wait()
+		g.Expect(second).NotTo(Receive())
+		g.Expect(enter("greedy")).Error().To(MatchError("more than 2 at once"))
+
+		modest, err := enter("modest")
+		g.Expect(err).NotTo(HaveOccurred())
+		modest()
+		leave()
+		(<-second)()
+		leave, err = enter("greedy")
+		g.Expect(err).NotTo(HaveOccurred())
+		leave()
+		g.Expect(enter("greedy")).Error().To(MatchError("more than 1 requests a second"))
+
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		g.Expect(s.callers).To(BeEmpty())
+	})
+}

@@ -1,0 +1,91 @@
+package targetcluster
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+)
+
+// The reasons of a pod's Placed condition.
+const (
+	chosenReason    = "Chosen"
+	exhaustedReason = "TriedEverywhere"
+)
+
+const trailSeparator = ", "
+
+// Trail is where a tenant's pod has been sent. It is kept in a condition, which an apply does not touch and a copy of
+// the pod's manifest does not inherit. A pod that has only ever been in the home cluster needs none.
+type Trail struct {
+	// Targets are in order, and "" is the home cluster. The last one holds the pod.
+	Targets []string
+	// Exhausted says that each cluster has been tried.
+	Exhausted bool
+	// Since is when the pod came to the last.
+	Since time.Time
+}
+
+// TrailOf returns a pod's trail, which is empty if none is recorded.
+func TrailOf(pod *corev1.Pod) Trail {
+	c, ok := podspec.Condition(pod, keys.Placed)
+	if !ok {
+		return Trail{Since: pod.CreationTimestamp.Time}
+	}
+	trail := Trail{Exhausted: c.Reason == exhaustedReason, Since: c.LastTransitionTime.Time}
+	for placement := range strings.SplitSeq(c.Message, trailSeparator) {
+		target, _ := Named(placement)
+		trail.Targets = append(trail.Targets, target)
+	}
+	return trail
+}
+
+// Holder returns the target that holds the pod, or "".
+func (t Trail) Holder() string {
+	if len(t.Targets) == 0 {
+		return ""
+	}
+	return t.Targets[len(t.Targets)-1]
+}
+
+// To returns the trail with one more step. It names no cluster twice.
+func (t Trail) To(target string) Trail {
+	t.Targets = append(slices.DeleteFunc(slices.Clone(t.Targets), func(tried string) bool { return tried == target }), target)
+	return t
+}
+
+// Condition returns the record of the trail.
+func (t Trail) Condition() corev1.PodCondition {
+	c := corev1.PodCondition{Type: keys.Placed, Status: corev1.ConditionTrue, Reason: chosenReason, LastTransitionTime: metav1.NewTime(t.Since)}
+	if t.Exhausted {
+		c.Reason = exhaustedReason
+	}
+	steps := make([]string, len(t.Targets))
+	for i, target := range t.Targets {
+		steps[i] = Placement(target)
+	}
+	c.Message = strings.Join(steps, trailSeparator)
+	return c
+}
+
+// Placement returns the placement that names a target, or with "" the home cluster.
+func Placement(target string) string {
+	if target == "" {
+		return string(infrav1.PlaceSuper)
+	}
+	return infrav1.PlaceTargetPrefix + target
+}
+
+// Named is the reverse of Placement. It is not ok for a placement that names no one cluster.
+func Named(placement string) (target string, ok bool) {
+	if target, ok = strings.CutPrefix(placement, infrav1.PlaceTargetPrefix); ok && target != "" {
+		return target, true
+	}
+	return "", placement == string(infrav1.PlaceSuper)
+}
