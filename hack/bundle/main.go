@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/debian"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
@@ -49,7 +49,7 @@ func run(ctx context.Context, dir, arch string) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	agent := filepath.Join(scratch, "cell-agent")
-	if err := (release.Compiler{Root: cache.Root, OS: "linux", Arch: arch, TrimPath: true}).Compile(ctx, agent, "cell-agent"); err != nil {
+	if err := (distribution.Compiler{Root: cache.Root, OS: "linux", Arch: arch, TrimPath: true}).Compile(ctx, agent, "cell-agent"); err != nil {
 		return err
 	}
 

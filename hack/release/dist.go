@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 )
 
@@ -19,7 +19,7 @@ const checksumsFile = "checksums.txt"
 
 // dist is a release's directory.
 type dist struct {
-	release.Options
+	distribution.Options
 	dir, url          string
 	arches, platforms []string
 	progress          io.Writer
@@ -29,21 +29,21 @@ func (d dist) path(name string) string { return filepath.Join(d.dir, name) }
 
 // writeManifests writes all that needs no compiler.
 func (d dist) writeManifests() error {
-	if err := release.WriteRepository(d.dir, d.Options); err != nil {
+	if err := distribution.WriteRepository(d.dir, d.Options); err != nil {
 		return err
 	}
-	if err := release.WriteChart(d.path("chart/nested"), d.Options); err != nil {
+	if err := distribution.WriteChart(d.path("chart/nested"), d.Options); err != nil {
 		return err
 	}
-	chart, err := release.MembersOf(d.path("chart"))
+	chart, err := distribution.MembersOf(d.path("chart"))
 	if err != nil {
 		return err
 	}
-	if _, err := release.WriteArchive(d.path("nested-"+d.Tag()[1:]+".tgz"), chart); err != nil {
+	if _, err := distribution.WriteArchive(d.path("nested-"+d.Tag()[1:]+".tgz"), chart); err != nil {
 		return err
 	}
 	var images []string
-	for _, program := range release.Programs {
+	for _, program := range distribution.Programs {
 		images = append(images, d.Image(program))
 	}
 	images = append(append(images, workload.Images(names.DefaultVersion)...), dns.DefaultImage, names.PauseImage)
@@ -52,7 +52,7 @@ func (d dist) writeManifests() error {
 
 // pack adds what has to be compiled, and then the checksums of all that is there.
 func (d dist) pack(ctx context.Context) error {
-	if err := release.WriteImages(ctx, d.path("images"), d.Options, d.arches, d.progress); err != nil {
+	if err := distribution.WriteImages(ctx, d.path("images"), d.Options, d.arches, d.progress); err != nil {
 		return err
 	}
 	programs, err := d.writePlugins(ctx)
@@ -60,7 +60,7 @@ func (d dist) pack(ctx context.Context) error {
 		return err
 	}
 	for _, arch := range d.arches {
-		for _, program := range release.Programs {
+		for _, program := range distribution.Programs {
 			programs = append(programs, filepath.Join(d.BinDir(arch), program))
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 )
 
 func TestADistIsWholeAndItsChecksumsHold(t *testing.T) {
@@ -26,7 +26,7 @@ func TestADistIsWholeAndItsChecksumsHold(t *testing.T) {
 		return string(content)
 	}
 	d := dist{
-		Options: release.Options{Root: "../..", Registry: "localhost:5000/team", Version: "v0.1.7"}, dir: t.TempDir(), url: "https://example.com/files/",
+		Options: distribution.Options{Root: "../..", Registry: "localhost:5000/team", Version: "v0.1.7"}, dir: t.TempDir(), url: "https://example.com/files/",
 		arches: []string{runtime.GOARCH}, platforms: []string{runtime.GOOS + "/" + runtime.GOARCH}, progress: io.Discard,
 	}
 	g.Expect(d.writeManifests()).To(Succeed())
@@ -34,7 +34,7 @@ func TestADistIsWholeAndItsChecksumsHold(t *testing.T) {
 
 	// Small programs stand in for the real ones, which take long to link and compress.
 	checkout := fstest.MapFS{"go.mod": {Data: []byte("module example.com/small\n")}, "LICENSE": {}, "metadata.yaml": {Data: []byte(read("../../metadata.yaml"))}}
-	for _, program := range append([]string{plugin}, release.Programs...) {
+	for _, program := range append([]string{plugin}, distribution.Programs...) {
 		checkout["cmd/"+program+"/main.go"] = &fstest.MapFile{Data: []byte("package main\nvar version string\nfunc main() { print(version) }\n")}
 	}
 	d.Root = t.TempDir()

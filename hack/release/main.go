@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 )
 
 func main() {
@@ -46,7 +46,7 @@ func run(ctx context.Context) error {
 	case command == "push" && d.Registry == "":
 		return errors.New("name the registry to push to, as in: make push REGISTRY=registry.example.com/team")
 	case command == "push":
-		return release.Push(ctx, d.Options, d.arches, os.Stdout)
+		return distribution.Push(ctx, d.Options, d.arches, os.Stdout)
 	}
 	return errors.New("usage: release write|pack|push [flags]")
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 )
 
 const (
@@ -48,7 +48,7 @@ func (d dist) writePlugins(ctx context.Context) (programs []string, err error) {
 			return nil, err
 		}
 		name := fmt.Sprintf("%s-%s-%s.tar.gz", plugin, goos, arch)
-		sum, err := release.WriteArchive(d.path(name), []release.Member{
+		sum, err := distribution.WriteArchive(d.path(name), []distribution.Member{
 			{Name: filepath.Base(program), Source: program, Executable: true}, {Name: "LICENSE", Source: filepath.Join(d.Root, "LICENSE")},
 		})
 		if err != nil {
@@ -68,5 +68,5 @@ func (d dist) buildPlugin(ctx context.Context, goos, arch string) (string, error
 	if goos == "windows" {
 		program += ".exe"
 	}
-	return program, release.Compiler{Root: d.Root, OS: goos, Arch: arch, Version: d.Tag()}.Compile(ctx, program, plugin)
+	return program, distribution.Compiler{Root: d.Root, OS: goos, Arch: arch, Version: d.Tag()}.Compile(ctx, program, plugin)
 }

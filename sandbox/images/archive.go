@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
 

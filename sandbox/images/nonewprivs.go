@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
@@ -41,7 +41,7 @@ func (i Installer) Build(ctx context.Context, provide func([]ociimage.Image) err
 	}
 	defer unlock()
 
-	ours, err := release.BuildImages(ctx, release.Options{Root: i.Cache.Root}, release.ImageOptions{BinDir: binDir})
+	ours, err := distribution.BuildImages(ctx, distribution.Options{Root: i.Cache.Root}, distribution.ImageOptions{BinDir: binDir})
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (i Installer) writeRepositories(core string) error {
 	if err := os.RemoveAll(i.release()); err != nil {
 		return err
 	}
-	if err := release.WriteRepository(i.release(), release.Options{Root: i.Cache.Root}); err != nil {
+	if err := distribution.WriteRepository(i.release(), distribution.Options{Root: i.Cache.Root}); err != nil {
 		return err
 	}
 	return i.writeConfig(filepath.Join(i.release(), "clusterctl.yaml"), filepath.Join(configHome(i.Dir), "cluster-api", "clusterctl.yaml"), core)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
@@ -51,7 +51,7 @@ func (i Installer) CellAgent(ctx context.Context) error {
 func (i Installer) compile(ctx context.Context, binDir, path string) error {
 	name := filepath.Base(path)
 	built := filepath.Join(binDir, name)
-	if err := (release.Compiler{Root: i.Cache.Root}).Compile(ctx, built, name); err != nil {
+	if err := (distribution.Compiler{Root: i.Cache.Root}).Compile(ctx, built, name); err != nil {
 		return err
 	}
 	return state.Copy(path, built, 0o755)

@@ -19,10 +19,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	capiyaml "sigs.k8s.io/cluster-api/util/yaml"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 )
 
-var options = release.Options{Root: "../..", Registry: "localhost:5000/team", Version: "v0.1.7"}
+var options = distribution.Options{Root: "../..", Registry: "localhost:5000/team", Version: "v0.1.7"}
 
 // objects are by KIND/NAME.
 type objects map[string]unstructured.Unstructured
@@ -39,7 +39,7 @@ func parse(g Gomega, text []byte) objects {
 
 func template(t *testing.T, namespace, values string) ([]byte, error) {
 	chart := filepath.Join(t.TempDir(), "nested")
-	NewWithT(t).Expect(release.WriteChart(chart, options)).To(Succeed())
+	NewWithT(t).Expect(distribution.WriteChart(chart, options)).To(Succeed())
 	helm := exec.Command("helm", "template", "any-name", chart, "--kube-version=1.34.3", "--namespace="+namespace, "--values=-")
 	var complaint strings.Builder
 	helm.Stdin, helm.Stderr = strings.NewReader(values), &complaint
@@ -52,7 +52,7 @@ func template(t *testing.T, namespace, values string) ([]byte, error) {
 
 func TestTheDefaultsAreWhatClusterctlInstalls(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	g.Expect(release.WriteRepository(dir, options)).To(Succeed())
+	g.Expect(distribution.WriteRepository(dir, options)).To(Succeed())
 	components, err := os.ReadFile(filepath.Join(dir, "control-plane-nested/v0.1.7/control-plane-components.yaml"))
 	g.Expect(err).NotTo(HaveOccurred())
 	components = regexp.MustCompile(`.*- --image-registry.*\n|\$\{\w+:=(.*)\}`).ReplaceAll(components, []byte("$1"))

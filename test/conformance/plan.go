@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/conformance/results"

@@ -23,7 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	. "github.com/onsi/gomega"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/checkout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/state"
 )
@@ -98,7 +98,7 @@ func (u *user) run(line string) string {
 func (u *user) standInForTheInternet() {
 	images, err := os.ReadFile(filepath.Join(u.root, "dist", "images.txt"))
 	u.Expect(err).NotTo(HaveOccurred())
-	for _, image := range strings.Fields(string(images))[:len(release.Programs)] {
+	for _, image := range strings.Fields(string(images))[:len(distribution.Programs)] {
 		u.run("bin/sandbox load " + image)
 	}
 	u.run("bin/sandbox offline dist/clusterctl.yaml")

@@ -22,7 +22,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/release"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 )
 
@@ -124,7 +124,7 @@ func components() ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := release.WriteRepository(dir, release.Options{Root: apiserver.RepoRoot()}); err != nil {
+	if err := distribution.WriteRepository(dir, distribution.Options{Root: apiserver.RepoRoot()}); err != nil {
 		return nil, err
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "control-plane-nested/*/control-plane-components.yaml"))

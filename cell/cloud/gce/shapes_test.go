@@ -10,7 +10,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	local "github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/gce"
 )
 
@@ -27,7 +27,7 @@ func keepsTheRules(prefix string, cpus, memory int64) bool {
 }
 
 // least searches every shape for the first that a pod fits in.
-func least(prefix string, pod request.Request) string {
+func least(prefix string, pod cellrequest.Request) string {
 	for cpus := max(1, (pod.MilliCPU+999)/1000); cpus <= 100; cpus++ {
 		for memory := int64(256); memory <= 8192*cpus; memory += 256 {
 			if memory<<20/1000*925-256<<20 >= pod.Memory && keepsTheRules(prefix, cpus, memory) {
@@ -44,7 +44,7 @@ func TestACustomShapeIsValidFitsAndIsTheLeastThatDoes(t *testing.T) {
 	for n := range 600 {
 		// Half the pods are small, as most are.
 		scale := int64(1 + n%2*15)
-		pod := request.Request{MilliCPU: random.Int64N(7000 * scale), Memory: random.Int64N(44 << 30 * scale)}
+		pod := cellrequest.Request{MilliCPU: random.Int64N(7000 * scale), Memory: random.Int64N(44 << 30 * scale)}
 		want, got := map[string]bool{}, map[string]bool{}
 		for _, prefix := range []string{"e2-", "", "n2-"} {
 			want[least(prefix, pod)] = true
@@ -66,7 +66,7 @@ func TestACustomShapeIsValidFitsAndIsTheLeastThatDoes(t *testing.T) {
 func TestACustomShapeIsChosenOnlyWhereItIsCheaperOrNamed(t *testing.T) {
 	p := newProject(t)
 	api := p.open()
-	for want, pod := range map[string]request.Request{
+	for want, pod := range map[string]cellrequest.Request{
 		"e2-micro":            {},
 		"e2-standard-4":       {MilliCPU: 4000, Memory: 14 << 30},
 		"e2-custom-4-2560":    {MilliCPU: 4000, Memory: 2 << 30},

@@ -15,7 +15,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -68,14 +68,14 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
 	welcome.Registries = class.Spec.Registries
 	if warm, launch := cell.Spec.Warm, cell.Status.Launch; warm != nil {
-		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: request.Room(launch)}
+		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: cellrequest.Room(launch)}
 		return welcome, nil
 	}
 	pod, err := index.Pod(ctx, g.Client, cell.Name)
 	if pod == nil {
 		return welcome, errors.Join(errors.New("the cell's pod is gone"), err)
 	}
-	asked, err := request.Read(nil, &pod.Spec)
+	asked, err := cellrequest.Read(nil, &pod.Spec)
 	welcome.GPUs = asked.GPUs
 	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
 		welcome.Closed, err = g.closed(ctx)

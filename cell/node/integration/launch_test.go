@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 )
@@ -31,7 +31,7 @@ func TestAPodGetsTheVMThatItAsksFor(t *testing.T) {
 	}{
 		"least":  {want: SatisfyAll(HaveField("Type", "t3.nano"), HaveField("Market", "on-demand"), HaveField("PublicIP.IsValid()", false))},
 		"memory": {limits: limits(corev1.ResourceMemory, "4Gi"), want: HaveField("Type", "m6i.large")},
-		"gpu":    {limits: limits(request.GPU, "1"), want: HaveField("Type", "g4dn.xlarge")},
+		"gpu":    {limits: limits(cellrequest.GPU, "1"), want: HaveField("Type", "g4dn.xlarge")},
 		"arm":    {annotations: map[string]string{keys.CellArchitecture: "arm64"}, want: SatisfyAll(HaveField("Type", "t4g.micro"), HaveField("Image", ec2.ImageARM64))},
 		"spot":   {annotations: map[string]string{keys.CellSpot: "true"}, want: HaveField("Market", "spot")},
 		"disk":   {annotations: map[string]string{keys.CellDisk: "77Gi"}, want: HaveField("Volumes", ConsistOf(HaveField("SizeGiB", 77)))},
@@ -101,7 +101,7 @@ func TestNoCapacityFallsBackToTheNextCheapest(t *testing.T) {
 	w := newWorld(t)
 	w.cloud.SetFaults(ec2.Faults{NoCapacity: []ec2.Shortage{{Type: "g4dn.xlarge"}, {Zone: ec2.Region + "a"}}})
 	pod := w.pod("train")
-	pod.Spec.Containers[0].Resources.Limits = limits(request.GPU, "1")
+	pod.Spec.Containers[0].Resources.Limits = limits(cellrequest.GPU, "1")
 	w.run(pod)
 	w.Expect(w.cloud.Instances()).To(ConsistOf(SatisfyAll(HaveField("Type", "g5.12xlarge"), HaveField("Zone", ec2.Region+"b"))))
 

@@ -17,7 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -29,7 +29,7 @@ var errUnassigned = errors.New("the cloud did not give the VM to its tenant")
 // Cell record it, which lets it see the pod. A claim that is cut short is not resumed: handOver ends that VM.
 func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (bool, error) {
 	assigner, able := api.(cloud.Assigner)
-	asked, err := request.Read(pod.Annotations, &pod.Spec)
+	asked, err := cellrequest.Read(pod.Annotations, &pod.Spec)
 	if len(class.Spec.Warm) == 0 || !able || err != nil {
 		return false, nil
 	}
@@ -58,7 +58,7 @@ func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.
 }
 
 // fitting returns the warm Cells that would do, cheapest first. They are the cache's own.
-func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, asked request.Request) (fitting []*infrav1.Cell, _ error) {
+func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, asked cellrequest.Request) (fitting []*infrav1.Cell, _ error) {
 	cells, err := index.Cells(ctx, r.Client, class.Name)
 	for i := range cells {
 		warm := &cells[i]

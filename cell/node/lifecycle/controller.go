@@ -31,7 +31,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
@@ -172,8 +172,8 @@ func (r *Reconciler) withoutCell(ctx context.Context, name string, cached *corev
 	case r.boots.IsInBackOffSinceUpdate(name, time.Now()):
 		return max(r.Timing.Retry, r.boots.Get(name)/4), nil
 	}
-	asked, err := request.Read(pod.Annotations, &pod.Spec)
-	if err = cmp.Or(request.Check(pod), request.CheckIntent(pod), err); err != nil {
+	asked, err := cellrequest.Read(pod.Annotations, &pod.Spec)
+	if err = cmp.Or(cellrequest.Check(pod), cellrequest.CheckIntent(pod), err); err != nil {
 		return 0, r.hold(ctx, pod, reasonUnsupported, err.Error())
 	}
 	className := cmp.Or(asked.Class, infrav1.DefaultCellClass)

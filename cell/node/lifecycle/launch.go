@@ -13,8 +13,8 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -115,7 +115,7 @@ func unproven(class *infrav1.CellClass) error {
 // render completes the stored launch from the class. It fails with cloud.ErrRefused, as no call is then made.
 func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud.Launch, error) {
 	launch := cloud.Launch{CellLaunch: *cell.Status.Launch, Cell: cell.Name, Tenant: cell.Spec.TenantID}
-	image, ok := request.Image(&class.Spec, launch.Architecture)
+	image, ok := cellrequest.Image(&class.Spec, launch.Architecture)
 	if !ok {
 		return launch, fmt.Errorf("%w: the class has no image for %s", cloud.ErrRefused, launch.Architecture)
 	}

@@ -13,7 +13,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 )
 
 // plan stores a launch of the cheapest offering that fits and may be had.
@@ -50,11 +50,11 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	return r.Client.Status().Update(ctx, cell)
 }
 
-func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (request.Request, error) {
+func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (cellrequest.Request, error) {
 	if cell.Spec.Warm != nil {
-		return request.ForShape(cell.Spec.Warm), nil
+		return cellrequest.ForShape(cell.Spec.Warm), nil
 	}
-	return request.Read(pod.Annotations, &pod.Spec)
+	return cellrequest.Read(pod.Annotations, &pod.Spec)
 }
 
 func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cloud.Price) (err error) {

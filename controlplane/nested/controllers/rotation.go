@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 )
 
 const defaultOverlapSeconds = 3600

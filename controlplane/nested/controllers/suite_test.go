@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 

@@ -15,8 +15,8 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 )
 
 // must fails the test by a panic, which only its set-up can cause.

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 )
 
 const coreAgent = "manager/v1.14.2 cluster-api-controller-manager (linux/amd64) cluster.x-k8s.io/unknown"

@@ -10,12 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/policy"
 )
 
 // cellTolerations let a pod onto the cell node. A cloud's route controller taints a node that it has no route for.
@@ -32,7 +32,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 	if err != nil {
 		return Placement{}, err
 	}
-	unfit := request.Check(pod)
+	unfit := cellrequest.Check(pod)
 	switch {
 	case node == names.CellNode && (where == infrav1.PlaceBurst || p.Allows(infrav1.PlaceCell)):
 		where = infrav1.PlaceCell
@@ -77,12 +77,12 @@ func cellAnnotations(s engine.Settings, pod *corev1.Pod, asked func(string) stri
 	if architecture := requiredArchitecture(&pod.Spec); architecture != "" {
 		annotations[keys.CellArchitecture] = architecture
 	}
-	for _, key := range request.Annotations {
+	for _, key := range cellrequest.Annotations {
 		if value := asked(key); value != "" {
 			annotations[key] = value
 		}
 	}
-	vm, err := request.Read(annotations, &pod.Spec)
+	vm, err := cellrequest.Read(annotations, &pod.Spec)
 	if err != nil {
 		return nil, policy.Refusal(err.Error())
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
@@ -137,7 +137,7 @@ func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(fro
 
 // keepOurs copies the keys that say what has become of a copy. They never follow the original's.
 func keepOurs(meta *metav1.ObjectMeta, below *corev1.Pod) {
-	for _, key := range append([]string{keys.CellServices, keys.CellIsolated}, request.Annotations...) {
+	for _, key := range append([]string{keys.CellServices, keys.CellIsolated}, cellrequest.Annotations...) {
 		if value, ok := below.Annotations[key]; ok {
 			meta.Annotations[key] = value
 		}

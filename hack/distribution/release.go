@@ -1,5 +1,5 @@
-// Package release makes what a user installs: a clusterctl repository, a Helm chart and the images that they name.
-package release
+// Package distribution makes what a user installs: a clusterctl repository, a Helm chart and the images that they name.
+package distribution
 
 import (
 	"cmp"

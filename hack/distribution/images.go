@@ -1,4 +1,4 @@
-package release
+package distribution
 
 import (
 	"cmp"
@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
 )
 
 const imageUser = "65532:65532"

@@ -1,4 +1,4 @@
-package request
+package cellrequest
 
 import (
 	corev1 "k8s.io/api/core/v1"

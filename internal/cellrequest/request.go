@@ -1,5 +1,5 @@
-// Package request reads what a pod asks of its VM, and picks the offerings that will do. It is pure.
-package request
+// Package cellrequest reads what a pod asks of its VM, and picks the offerings that will do. It is pure.
+package cellrequest
 
 import (
 	"errors"

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/request"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
@@ -86,7 +86,7 @@ func (p Policy) DefaultCellClass() string {
 }
 
 // CheckCell refuses a VM that the profile does not let a pod ask for.
-func (p Policy) CheckCell(asked request.Request) error {
+func (p Policy) CheckCell(asked cellrequest.Request) error {
 	cells := p.Placement.Cells
 	most := cmp.Or(cells.MaxDiskGiB, defaultMaxDiskGiB)
 	switch {

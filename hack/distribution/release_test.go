@@ -1,4 +1,4 @@
-package release
+package distribution
 
 import (
 	"io"
