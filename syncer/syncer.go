@@ -19,21 +19,21 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/authorizer"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/custom"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/targets"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/token"
 )
 
 // Options are a syncer's settings.
@@ -98,24 +98,24 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 	survey := netpol.NewSurvey(mgr)
 	survey.Changed = func(netpol.Cluster, netpol.Cluster) {
 		for _, t := range sync.Tenants() {
-			t.EnqueueEverywhere(fence.BoundaryKey)
+			t.EnqueueEverywhere(networkpolicy.BoundaryKey)
 		}
 	}
-	probe := &fence.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
+	probe := &networkpolicy.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
 	o.Webhook.Revoke = directory.Revoke
 	builtin, inTarget := o.kinds()
 	sync.TargetKinds = func(s engine.Settings) []engine.Kind {
-		fences := fence.Kinds(fence.Super{Live: s.Target.Link, Survey: survey})
-		return slices.Concat(inTarget, fences, []engine.Kind{pod.Compliance(), targets.Presence(), netprobe.Kind(o.HelperImage)})
+		fences := networkpolicy.Kinds(networkpolicy.Super{Live: s.Target.Link, Survey: survey})
+		return slices.Concat(inTarget, fences, []engine.Kind{pod.Compliance(), connection.Presence(), netprobe.Kind(o.HelperImage)})
 	}
-	sync.Uses = func(t *engine.Tenant, target string) bool { return roster.Of(t).Has(target) }
-	links := &targets.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
+	sync.Uses = func(t *engine.Tenant, target string) bool { return network.Of(t).Has(target) }
+	links := &connection.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
 	registry := &tenants.Registry{
 		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
 		LoadTargets: links.Load, Survey: survey, Probe: probe,
 		Kinds: func(s engine.Settings) []engine.Kind {
-			fences := fence.Kinds(fence.Super{Live: live, Survey: survey, Probe: probe})
-			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance(), roster.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
+			fences := networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: survey, Probe: probe})
+			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance(), network.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
 		},
 	}
 	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
@@ -139,5 +139,5 @@ func (o Options) kinds() (home, inTarget []engine.Kind) {
 		o.Webhook.Registration(),
 		metricsapi.Kind(o.Agent, o.Webhook.CAFile),
 	})
-	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Kind{service.Echoes, roster.Source, targets.Evictions})
+	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Kind{service.Echoes, network.Source, connection.Evictions})
 }

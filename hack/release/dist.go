@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/distribution"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
 )
 
 const checksumsFile = "checksums.txt"

@@ -32,7 +32,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
 	vnagent "github.com/clusterapiprovidernested/cluster-api-provider-nested/vn-agent"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
+	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 )
 
 // tryBinding asks whether the tenant would bind a pod.

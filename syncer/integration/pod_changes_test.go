@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
+	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 )
 
 func TestPodMetadataStaysLiveAndForeignKeysSurvive(t *testing.T) {

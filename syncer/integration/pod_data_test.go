@@ -12,7 +12,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
 )
 
 // podReading returns a pod that reads the ConfigMap and the Secret of that name, if they exist.

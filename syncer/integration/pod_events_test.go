@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
 )
 
 func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
+	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 )
 
 func podRefused(text string) OmegaMatcher {

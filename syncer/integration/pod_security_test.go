@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod"
+	podkind "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 )
 
 func TestNoContainerRunsWithoutASecurityFieldThatWasDropped(t *testing.T) {

@@ -20,9 +20,9 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )

@@ -14,7 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // everyPod is a minAvailable that lets no running pod be evicted.
@@ -28,10 +28,10 @@ var budgetResource = engine.Resource[*policyv1.PodDisruptionBudget]{
 var budgets = engine.Down[*policyv1.PodDisruptionBudget]{
 	Resource: budgetResource,
 	Select: func(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) bool {
-		return site.Selects(t, budget.Namespace, budget.Spec.Selector)
+		return placement.Selects(t, budget.Namespace, budget.Spec.Selector)
 	},
-	Watches: []engine.Watch{site.OnGuests(budgetResource), resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-		if len(t.Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !site.Holds(t, c.Last) {
+	Watches: []engine.Watch{placement.OnGuests(budgetResource), resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		if len(t.Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.Holds(t, c.Last) {
 			budgetResource.EnqueueAll(t, c.Last.Namespace)
 		}
 	})},
@@ -68,7 +68,7 @@ func healthyElsewhere(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) (c
 		return 0
 	}
 	for _, pod := range resources.Pods.In(t.Above).List(budget.Namespace) {
-		if healthy(pod) && !site.Holds(t, pod) && selector.Matches(labels.Set(pod.Labels)) {
+		if healthy(pod) && !placement.Holds(t, pod) && selector.Matches(labels.Set(pod.Labels)) {
 			count++
 		}
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 )
 
 // claimRetry is how soon a change that was refused, such as growth beyond a quota, is tried again.
@@ -62,7 +62,7 @@ func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error
 		if settled, err := settleClaim(ctx, t, original, below); !settled {
 			return resources.Claims.Report(ctx, t, original, err)
 		}
-	} else if wanted && site.OfClaim(t, original) != t.TargetName() && forgotten(t, below) {
+	} else if wanted && placement.OfClaim(t, original) != t.TargetName() && forgotten(t, below) {
 		return setAside(ctx, t, nil, below)
 	}
 	switch {

@@ -14,8 +14,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // settleClaim reports whether the claim belongs in the session's cluster, and otherwise takes it a step on its way.
@@ -24,8 +24,8 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 	if len(t.Targets()) == 0 && original.Annotations[keys.Placement] == "" {
 		return true, nil
 	}
-	here, holder, key := t.TargetName(), site.OfClaim(t, original), resources.Claims.Key(original.Namespace, original.Name)
-	rooted := below != nil && site.Rooted(t, below)
+	here, holder, key := t.TargetName(), placement.OfClaim(t, original), resources.Claims.Key(original.Namespace, original.Name)
+	rooted := below != nil && placement.Rooted(t, below)
 	switch {
 	case holder != here && rooted:
 		return false, reclaim(ctx, t, original, holder)
@@ -43,7 +43,7 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 	case below == nil && rootedElsewhere(t, original):
 		return false, errMoving
 	}
-	if err := site.AwaitHistory(t, original); err != nil && below == nil {
+	if err := placement.AwaitHistory(t, original); err != nil && below == nil {
 		return false, err
 	}
 	next, err := claimDestination(t, original)
@@ -65,16 +65,16 @@ var errMoving = fmt.Errorf("%w for a claim that is on its way to another cluster
 
 // claimDestination has a claim that is not pinned stay while a pod here names it, and else go to one that does.
 func claimDestination(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (string, error) {
-	if cluster, pinned := site.Pin(t, claim); pinned {
-		return cluster, site.Closed(t, cluster)
+	if cluster, pinned := placement.Pin(t, claim); pinned {
+		return cluster, placement.Closed(t, cluster)
 	}
 	key := resources.Claims.Key(claim.Namespace, claim.Name)
 	for _, session := range append([]*engine.Tenant{t}, t.Everywhere()...) {
-		if session.Wanted(key) && site.Closed(t, session.TargetName()) == nil {
+		if session.Wanted(key) && placement.Closed(t, session.TargetName()) == nil {
 			return session.TargetName(), nil
 		}
 	}
-	if site.Closed(t, t.TargetName()) != nil {
+	if placement.Closed(t, t.TargetName()) != nil {
 		return "", nil
 	}
 	return t.TargetName(), nil
@@ -107,7 +107,7 @@ func recordHolder(ctx context.Context, t *engine.Tenant, original *corev1.Persis
 
 func rootedAt(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {
 	below, ok := resources.Claims.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
-	return ok && holdsDataOf(below, original) && site.Rooted(t, below)
+	return ok && holdsDataOf(below, original) && placement.Rooted(t, below)
 }
 
 func rootedElsewhere(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {

@@ -16,8 +16,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // A claim gets a held volume in a binder's order: the view's claimRef, the claim's volumeName, and only then the super
@@ -43,15 +43,15 @@ func enqueuePendingClaims(t *engine.Tenant) {
 }
 
 func enqueueAtHolder(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) {
-	if at := t.At(site.OfClaim(t, claim)); at != nil {
+	if at := t.At(placement.OfClaim(t, claim)); at != nil {
 		at.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 	}
 }
 
 // mayTakeVolume reports whether a claim is this session's, and is getting no volume yet. Below is its copy, or nil.
 func mayTakeVolume(t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) bool {
-	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && site.OfClaim(t, original) == t.TargetName() &&
-		(below == nil || engine.IsCopy(below, original) && !site.Rooted(t, below)) && !rootedElsewhere(t, original)
+	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && placement.OfClaim(t, original) == t.TargetName() &&
+		(below == nil || engine.IsCopy(below, original) && !placement.Rooted(t, below)) && !rootedElsewhere(t, original)
 }
 
 // takeAvailableVolume binds a claim, in the tenant, to a held volume that suits it, if there is one. It returns the claim
@@ -157,7 +157,7 @@ func suitsUnasked(t *engine.Tenant, view *corev1.PersistentVolume, claim *corev1
 			return false
 		}
 	}
-	cluster, pinned := site.Pin(t, claim)
+	cluster, pinned := placement.Pin(t, claim)
 	if !pinned {
 		cluster = t.TargetName()
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
 var dnsEndpointsKey = engine.Key{Kind: "DNSEndpoints"}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/roster"
 )
 
 // Hand-written EndpointSlices go down, and so do those that the tenant mirrors from hand-written Endpoints. An address
@@ -33,7 +33,7 @@ var endpointSlices = followedBy(onRefusal(engine.Down[*discoveryv1.EndpointSlice
 		return nil
 	},
 	Watches: []engine.Watch{
-		roster.OnChange(func(t *engine.Tenant) { resources.EndpointSlices.EnqueueAll(t, "") }),
+		network.OnChange(func(t *engine.Tenant) { resources.EndpointSlices.EnqueueAll(t, "") }),
 		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
 			enqueueSlices(t, resources.SlicesOf(t.Above, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
@@ -70,7 +70,7 @@ func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
 func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
-	beyond, selected := roster.Beyond(t), resources.FromSelector(slice)
+	beyond, selected := network.Beyond(t), resources.FromSelector(slice)
 	if selected && len(beyond) == 0 {
 		return nil, nil
 	}

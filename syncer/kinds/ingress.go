@@ -13,8 +13,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
 )
 
 // ingressClassAnnotation is the old way to name a class, and the only one that some controllers read.
@@ -44,7 +44,7 @@ var ingresses = followedBy(onRefusal(engine.Down[*networkingv1.Ingress]{
 		if t.Target == nil && (c.Added || c.Gone) && len(t.Targets()) > 0 {
 			t.EnqueueEverywhere(resources.Ingresses.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}
-	}), site.OnGuests(resources.Ingresses), resources.Services.Above(backendChanged), resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+	}), placement.OnGuests(resources.Ingresses), resources.Services.Above(backendChanged), resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
 		if t.Target != nil {
 			resources.Ingresses.EnqueueAll(t, c.Last.Annotations[keys.Namespace])
 		}
@@ -106,7 +106,7 @@ func ingressFollows(t *engine.Tenant, ingress *networkingv1.Ingress) bool {
 	home, taken := resources.Ingresses.In(t.Home().Below).Get(t.Namespace(ingress.Namespace), ingress.Name)
 	return served && taken && engine.IsCopy(home, ingress) && slices.ContainsFunc(resources.Backends(ingress), func(name string) bool {
 		backend, ok := resources.Services.In(t.Above).Get(ingress.Namespace, name)
-		return ok && site.Backs(t, backend)
+		return ok && placement.Backs(t, backend)
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 )
 
 // service is resolved by the tenant's API server, which is a pod of the super cluster.

@@ -19,11 +19,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/service"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/site"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
 const (
@@ -47,11 +47,11 @@ type prober struct {
 // Kind returns, for one branch, the kind that probes its target while the tenant is there. The image is the syncer's own.
 func Kind(image string) engine.Kind {
 	p := &prober{image: image}
-	return engine.Kind{Name: key.Kind, Watches: []engine.Watch{site.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) })}, Reconcile: p.reconcile}
+	return engine.Kind{Name: key.Kind, Watches: []engine.Watch{placement.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) })}, Reconcile: p.reconcile}
 }
 
 func (p *prober) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
-	if !t.Policy.Isolated() || !t.Allowed() || !site.Present(t) {
+	if !t.Policy.Isolated() || !t.Allowed() || !placement.Present(t) {
 		p.due = time.Time{}
 		return nil
 	}
@@ -60,14 +60,14 @@ func (p *prober) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) 
 		return nil
 	}
 	var pods corev1.PodList
-	err := t.Target.Link.List(ctx, &pods, client.InNamespace(t.Namespace(metav1.NamespaceSystem)), client.MatchingLabels(fence.ProbeLabels()))
+	err := t.Target.Link.List(ctx, &pods, client.InNamespace(t.Namespace(metav1.NamespaceSystem)), client.MatchingLabels(networkpolicy.ProbeLabels()))
 	if err != nil {
 		return err
 	}
 	if len(pods.Items) > 0 {
 		return p.collect(ctx, t, &pods.Items[0])
 	}
-	known := fence.TargetFinding(t)
+	known := networkpolicy.TargetFinding(t)
 	if p.due.IsZero() && known.Reason == infrav1.EnforcedReason {
 		p.due = time.Now().Add(period)
 	}
@@ -76,7 +76,7 @@ func (p *prober) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) 
 		return nil
 	}
 	// The pod needs its policy.
-	if err := fence.RecordTargetFinding(ctx, t, known); err != nil {
+	if err := networkpolicy.RecordTargetFinding(ctx, t, known); err != nil {
 		return err
 	}
 	resolver, err := service.Resolver(t)
@@ -105,7 +105,7 @@ func (p *prober) collect(ctx context.Context, t *engine.Tenant, pod *corev1.Pod)
 		next = period
 	}
 	if finding.Reason != infrav1.NotProbedReason {
-		if err := fence.RecordTargetFinding(ctx, t, finding); err != nil {
+		if err := networkpolicy.RecordTargetFinding(ctx, t, finding); err != nil {
 			return err
 		}
 	}
@@ -114,8 +114,8 @@ func (p *prober) collect(ctx context.Context, t *engine.Tenant, pod *corev1.Pod)
 	return client.IgnoreNotFound(t.Target.Link.Delete(ctx, pod))
 }
 
-func findingOf(pod *corev1.Pod) fence.Finding {
-	finding := fence.Finding{Reason: infrav1.NotProbedReason}
+func findingOf(pod *corev1.Pod) networkpolicy.Finding {
+	finding := networkpolicy.Finding{Reason: infrav1.NotProbedReason}
 	for _, c := range pod.Status.ContainerStatuses {
 		switch ended := c.State.Terminated; {
 		case c.Name != containerName || ended == nil:
@@ -137,7 +137,7 @@ const containerName = "probe"
 
 func (p *prober) pod(s engine.Settings, namespace *corev1.Namespace, resolver string) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, GenerateName: mapping.Own("network-probe-"), Labels: fence.ProbeLabels()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, GenerateName: mapping.Own("network-probe-"), Labels: networkpolicy.ProbeLabels()},
 		Spec: corev1.PodSpec{
 			RestartPolicy:                corev1.RestartPolicyNever,
 			ActiveDeadlineSeconds:        new(int64(deadline.Seconds())),

@@ -16,7 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 )
 
 const (
@@ -93,7 +93,7 @@ func (r *Registry) setIsolation(ctx context.Context, nc *infrav1.NestedCluster, 
 	case p.Isolated():
 		var stray []netip.Addr
 		if s != nil && s.tenant != nil {
-			s.tenant.Enqueue(fence.IsolationKey)
+			s.tenant.Enqueue(networkpolicy.IsolationKey)
 			if address, err := netip.ParseAddr(s.stray); err == nil {
 				stray = append(stray, address)
 			}
@@ -132,7 +132,7 @@ func (r *Registry) stray(ctx context.Context, t *engine.Tenant) string {
 		return ""
 	}
 	outside, surveyed := r.outside(ctx, t.Policy)
-	if found := fence.Stray(t, outside); surveyed && len(found) > 0 {
+	if found := networkpolicy.Stray(t, outside); surveyed && len(found) > 0 {
 		return found[0].String()
 	}
 	return ""

@@ -20,7 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fence"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 )
 
 // overLimitRetry is how long a tenant that has too much is left alone.
@@ -42,7 +42,7 @@ type Registry struct {
 	LoadTargets func(context.Context) error
 	// Survey and Probe, if set, give the NetworkIsolated condition.
 	Survey *netpol.Survey
-	Probe  *fence.Probe
+	Probe  *networkpolicy.Probe
 
 	wake     func(ctrl.Request)
 	mu       sync.Mutex

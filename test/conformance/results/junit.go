@@ -94,7 +94,7 @@ func Read(paths ...string) (Run, error) {
 	return run, nil
 }
 
-// refusal matches the two wordings of syncer/policy, quoted or not.
+// refusal matches the two wordings of internal/policy, quoted or not.
 var refusal = regexp.MustCompile(`(violates PodSecurity \S+ of profile|(\S+: )?profile \\?"[^"]+" does not allow) .*`)
 
 // findRefusal prefers an event's wording, as a pod's condition is printed in YAML that folds it over several lines.

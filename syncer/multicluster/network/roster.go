@@ -1,0 +1,169 @@
+// Package network keeps a tenant's [remote.Roster], from which its policies and Services in each cluster learn of its
+// pods in the others.
+package network
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+const (
+	// serverPeriod is how soon a moved API server is noticed if it does not announce itself, and serverHurry how soon
+	// one that is starting is noticed to be ready. No cache holds the super cluster's own Services.
+	serverPeriod = 30 * time.Second
+	serverHurry  = 2 * time.Second
+)
+
+var (
+	// podsKey spares the reads that only serversKey makes.
+	podsKey    = engine.Key{Kind: "Roster"}
+	serversKey = engine.Key{Kind: podsKey.Kind, Name: "servers"}
+)
+
+// Of returns the tenant's roster, which is nil if it has none.
+func Of(t *engine.Tenant) targetcluster.Roster {
+	if len(t.Targets()) == 0 {
+		return nil
+	}
+	if stored, ok := stored(t); ok {
+		return stored.Data
+	}
+	return nil
+}
+
+func stored(t *engine.Tenant) (*corev1.ConfigMap, bool) {
+	key := targetcluster.RosterKey(t.Tenant)
+	return resources.ConfigMaps.In(t.Home().Below).Get(key.Namespace, key.Name)
+}
+
+// Beyond returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
+func Beyond(t *engine.Tenant) targetcluster.Addresses {
+	if !t.Routed() {
+		return nil
+	}
+	return Of(t).Beyond(t.TargetName())
+}
+
+// Servers returns where the pods in a branch's target reach the tenant's API server.
+func Servers(t *engine.Tenant) []netip.AddrPort {
+	if t.Routed() {
+		return Of(t).Servers(targetcluster.RosterAPI)
+	}
+	return Of(t).Servers(targetcluster.RosterEndpoint)
+}
+
+// OnChange calls changed for the session in each cluster when the roster changes. It is to be watched at home.
+func OnChange(changed func(*engine.Tenant)) engine.Watch {
+	return resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
+		if c.Last.Name == targetcluster.RosterName && t.Target == nil {
+			for _, session := range t.Everywhere() {
+				changed(session)
+			}
+		}
+	})
+}
+
+// Refresh has the roster brought up to date.
+func Refresh(t *engine.Tenant) { t.Home().Enqueue(podsKey) }
+
+// Source is the part of the roster's kind that runs in a target.
+var Source = engine.Kind{Name: podsKey.Kind, Watches: []engine.Watch{
+	resources.Pods.Below(podChanged),
+	engine.Namespaces.Below(func(t *engine.Tenant, _ engine.Change[*corev1.Namespace]) { Refresh(t) }),
+}, Required: []engine.Key{podsKey}, Reconcile: func(_ context.Context, t *engine.Tenant, _ engine.Key) error {
+	Refresh(t)
+	return nil
+}}
+
+func podChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+	if len(t.Targets()) > 0 && !slices.Equal(resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now)) {
+		Refresh(t)
+	}
+}
+
+// Kind returns the kind that keeps the roster at home, where live reads past the caches.
+func Kind(live client.Reader) engine.Kind {
+	return engine.Kind{
+		Name: podsKey.Kind,
+		Watches: []engine.Watch{
+			resources.Pods.Below(podChanged),
+			resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
+				if c.Last.Name == targetcluster.RosterName && (c.Added || c.Gone) {
+					t.Enqueue(serversKey)
+				}
+			}),
+			// An API server enters itself here when it starts, and takes itself out when it stops.
+			resources.EndpointSlices.Above(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
+				if c.Last.Namespace == metav1.NamespaceDefault && c.Last.Name == "kubernetes" && Of(t) != nil {
+					t.Enqueue(serversKey)
+					t.EnqueueAfter(serversKey, serverHurry)
+				}
+			}),
+		},
+		Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error { return reconcile(ctx, t, key, live) },
+	}
+}
+
+func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key, live client.Reader) error {
+	configMaps := resources.ConfigMaps.In(t.Below)
+	last, exists := stored(t)
+	now := pods(t, Of(t))
+	if len(now) == 0 {
+		if exists {
+			return configMaps.Delete(ctx, last)
+		}
+		return nil
+	}
+	var failure error
+	if exists {
+		now[targetcluster.RosterAPI], now[targetcluster.RosterEndpoint] = last.Data[targetcluster.RosterAPI], last.Data[targetcluster.RosterEndpoint]
+	}
+	if key == serversKey || !exists || !sameKeys(now, last.Data) {
+		t.EnqueueAfter(serversKey, serverPeriod)
+		failure = errors.Join(findAPI(ctx, t, live, now), findEndpoint(ctx, t, now))
+	}
+	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, targetcluster.RosterName), Data: now}
+	// The manager caches what has this label, and lets the API server dial these pods.
+	want.Labels[keys.ControlPlane] = targetcluster.RosterName
+	_, err := configMaps.Put(ctx, want, func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
+	return errors.Join(err, failure)
+}
+
+func sameKeys(a, b targetcluster.Roster) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
+
+// pods keeps what was last known of a target that is away, and its addresses until it is lost.
+func pods(t *engine.Tenant, last targetcluster.Roster) targetcluster.Roster {
+	now, routed := targetcluster.Roster{}, false
+	for _, target := range t.Targets() {
+		var addresses []string
+		switch at := t.At(target.Name); {
+		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Below).Count(engine.TenantIndex, t.ID) == 0:
+			continue
+		case !target.Routed, t.Lost(target.Name):
+		case at == nil:
+			addresses = last.Pods(target.Name)
+		default:
+			addresses = resources.Addresses(at)
+		}
+		now.SetPods(target.Name, addresses)
+		routed = routed || target.Routed
+	}
+	if routed {
+		now.SetPods("", resources.Addresses(t))
+	}
+	return now
+}

@@ -1,0 +1,65 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// findAPI enters the API server's ready pods.
+func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster targetcluster.Roster) error {
+	service, err := resources.InternalService(ctx, t, live)
+	if err != nil {
+		return err
+	}
+	var found discoveryv1.EndpointSliceList
+	if err := live.List(ctx, &found, client.InNamespace(service.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service.Name}); err != nil {
+		return err
+	}
+	var servers []string
+	for _, slice := range found.Items {
+		for _, endpoint := range slice.Endpoints {
+			if !ptr.Deref(endpoint.Conditions.Ready, true) {
+				t.EnqueueAfter(serversKey, serverHurry)
+			} else if len(slice.Ports) > 0 {
+				servers = append(servers, net.JoinHostPort(endpoint.Addresses[0], fmt.Sprint(ptr.Deref(slice.Ports[0].Port, 443))))
+			}
+		}
+	}
+	if roster.Set(targetcluster.RosterAPI, servers); len(servers) == 0 {
+		t.EnqueueAfter(serversKey, serverHurry)
+	}
+	return nil
+}
+
+// findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
+func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.Roster) error {
+	if !slices.ContainsFunc(t.Targets(), func(target *engine.Target) bool { return !target.Routed && roster.Has(target.Name) }) {
+		roster.Set(targetcluster.RosterEndpoint, nil)
+		return nil
+	}
+	endpoint, err := url.Parse(t.Endpoint)
+	if err != nil {
+		return err
+	}
+	addresses, err := net.DefaultResolver.LookupHost(ctx, endpoint.Hostname())
+	if err != nil {
+		return fmt.Errorf("resolving the Cluster's endpoint: %w", err)
+	}
+	for i, address := range addresses {
+		addresses[i] = net.JoinHostPort(address, cmp.Or(endpoint.Port(), "443"))
+	}
+	roster.Set(targetcluster.RosterEndpoint, addresses)
+	return nil
+}

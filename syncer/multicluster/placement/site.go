@@ -1,0 +1,52 @@
+// Package placement says which cluster holds a tenant's pod, claim or node: a target, by its name, or as "" the home cluster.
+//
+// Only the holder makes a copy, and only the holder passes an object on, once its own copy is gone. That is written on
+// the tenant's object, so it holds while a target is away and across restarts. What a target held falls to the home
+// cluster when the Target is gone.
+package placement
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// OfPod returns the holder of a tenant's pod.
+func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
+	if len(t.Targets()) == 0 {
+		return ""
+	}
+	if trail := targetcluster.TrailOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
+		return existing(t, trail.Holder())
+	}
+	// It runs, and someone may have removed its trail. A cell serves for any node.
+	if below, ok := resources.Pods.In(t.Home().Below).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {
+		return ""
+	}
+	return OfNode(t, pod.Spec.NodeName)
+}
+
+// Holds reports whether the session's cluster is the pod's holder.
+func Holds(t *engine.Tenant, pod *corev1.Pod) bool { return OfPod(t, pod) == t.TargetName() }
+
+// OfNode returns the cluster of the node that the tenant knows by that name.
+func OfNode(t *engine.Tenant, name string) string {
+	target, _, _ := mapping.TargetOf(name)
+	if existing(t, target) == "" || target == name {
+		return ""
+	}
+	if _, home := resources.Nodes.In(t.Home().Below).Get("", name); home {
+		return ""
+	}
+	return target
+}
+
+func existing(t *engine.Tenant, target string) string {
+	if t.TargetNamed(target) == nil {
+		return ""
+	}
+	return target
+}

@@ -1,0 +1,135 @@
+package custom
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+)
+
+type resource = engine.Resource[*unstructured.Unstructured]
+
+// down declares a namespaced kind. Fill refuses what lower does, so the other steps need not.
+func (k *kind) down(r resource) engine.Kind {
+	return withdrawing(r, engine.Down[*unstructured.Unstructured]{
+		Resource: r,
+		Fill: func(t *engine.Tenant, below, original *unstructured.Unstructured) error {
+			l, err := lower(t.Settings, k.Fields, original)
+			if err != nil {
+				return err
+			}
+			setContent(below, l.content)
+			return passRestrictions(t, below, original)
+		},
+		Refs: func(t *engine.Tenant, original *unstructured.Unstructured) []engine.Key {
+			// An object whose last edit is refused keeps its copy, and that copy its Secrets.
+			l, err := lower(t.Settings, k.carriedFields(), original)
+			if err != nil {
+				return nil
+			}
+			return l.refs
+		},
+		Covers: func(below, sent *unstructured.Unstructured) bool { return covers(content(below), content(sent)) },
+		Then: func(ctx context.Context, t *engine.Tenant, original, below *unstructured.Unstructured) error {
+			l, err := lower(t.Settings, k.Fields, original)
+			if err != nil {
+				return err
+			}
+			// The Secrets come first: whoever sees Ready expects them.
+			err = bringBack(ctx, t, l, below)
+			if len(l.results) > 0 {
+				t.EnqueueAfter(r.Key(original.GetNamespace(), original.GetName()), recheckPeriod)
+			}
+			return errors.Join(err, k.raiseStatus(ctx, t, r, l, below))
+		},
+		Watches: []engine.Watch{resources.Secrets.Above(enqueueMaker(r))},
+	}.Kind())
+}
+
+// isolated makes no first copy while the tenant cannot be isolated, as the kind's controller may run pods for it.
+func isolated(r resource, objects engine.Kind) engine.Kind {
+	send := objects.Reconcile
+	objects.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+		original, wanted := r.In(t.Above).Get(key.Namespace, key.Name)
+		_, copied := r.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+		if wanted && !copied {
+			if err := networkpolicy.CheckIsolation(ctx, t); err != nil {
+				return r.Report(ctx, t, original, err)
+			}
+		}
+		return send(ctx, t, key)
+	}
+	return objects
+}
+
+func (k *kind) carriedFields() []infrav1.CustomField {
+	var fields []infrav1.CustomField
+	for _, field := range k.Fields {
+		if field.Type == infrav1.FieldSecret || field.Type == infrav1.FieldConfigMap {
+			fields = append(fields, infrav1.CustomField{Path: field.Path, Type: field.Type})
+		}
+	}
+	return fields
+}
+
+func (k *kind) raiseStatus(ctx context.Context, t *engine.Tenant, r resource, l *lowered, below *unstructured.Unstructured) error {
+	status, err := l.raise(k.Fields, below, func(name string) string {
+		if namespace, ok := engine.Namespaces.In(t.Below).Get("", name); ok && namespace.Labels[keys.Tenant] == t.ID {
+			return namespace.Annotations[keys.Namespace]
+		}
+		return ""
+	})
+	if err != nil || engine.Hash(status) == engine.Hash(l.original.Object["status"]) {
+		return err
+	}
+	changed := l.original.DeepCopy()
+	if changed.Object["status"] = status; status == nil {
+		delete(changed.Object, "status")
+	}
+	_, err = r.In(t.Above).MirrorStatus(ctx, changed, engine.Hash(status))
+	return err
+}
+
+// up declares a cluster-scoped kind.
+func (k *kind) up(r resource) engine.Kind {
+	r.Scope = engine.Shared
+	return engine.Up[*unstructured.Unstructured]{
+		Resource: r,
+		Select: func(_ *engine.Tenant, below *unstructured.Unstructured) bool {
+			if !k.Visible.Match(below.GetName()) {
+				return false
+			}
+			_, err := shown(k.Fields, below)
+			return err == nil
+		},
+		Fill: func(_ *engine.Tenant, view, below *unstructured.Unstructured) {
+			// Select has just accepted this very object.
+			fields, _ := shown(k.Fields, below)
+			delete(view.Object, "status")
+			setContent(view, fields)
+		},
+	}.Kind()
+}
+
+// shown returns the content and status of a cluster-scoped object, less its Refused fields.
+func shown(fields []infrav1.CustomField, below *unstructured.Unstructured) (object, error) {
+	view := content(below)
+	if status, ok := below.DeepCopy().Object["status"]; ok {
+		view["status"] = status
+	}
+	for _, field := range fields {
+		if field.Type != infrav1.FieldRefused {
+			continue
+		}
+		if err := rewrite(view, field.Path, func(string, any) (any, error) { return omitValue, nil }); err != nil {
+			return nil, err
+		}
+	}
+	return view, nil
+}

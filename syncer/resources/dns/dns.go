@@ -1,0 +1,171 @@
+// Package dns runs a tenant's CoreDNS in the super cluster, where the tenant cannot delete it.
+package dns
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+)
+
+// DefaultImage is the CoreDNS that runs unless another is named.
+const DefaultImage = "registry.k8s.io/coredns/coredns:v1.13.2"
+
+// tokenLife is long because CoreDNS must keep answering while the syncer is down. The token is renewed daily.
+const tokenLife = 30 * 24 * 60 * 60
+
+var (
+	key = engine.Key{Kind: "DNS"}
+	// name is that of the Deployment, and of its ServiceAccount, ConfigMap and Secret.
+	name = mapping.Own("dns")
+
+	deployments = engine.Resource[*appsv1.Deployment]{
+		GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Kind: "Deployment",
+	}
+)
+
+// Kind returns the kind that keeps a tenant's DNS running. The tenant is ready only while it answers.
+func Kind(image string) engine.Kind {
+	return engine.Kind{
+		Name:     key.Kind,
+		Required: []engine.Key{key},
+		Watches: []engine.Watch{
+			resources.ServiceAccounts.Above(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, key)),
+			roles.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, key)),
+			bindings.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRoleBinding](role, key)),
+			resources.ServiceAccounts.Below(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
+			resources.ConfigMaps.Below(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
+			resources.Secrets.Below(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
+			deployments.Below(func(t *engine.Tenant, c engine.Change[*appsv1.Deployment]) {
+				if t.Enqueue(key); t.Target != nil && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
+					resources.EnqueueUnstarted(t)
+				}
+			}),
+			resources.PriorityClasses.Below(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, key)),
+			placement.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) }),
+			resources.Services.Above(serviceChanged),
+		},
+		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error { return reconcile(ctx, t, image) },
+	}
+}
+
+// Answers reports whether the tenant's DNS runs below, which shows that the API server can be reached from there.
+func Answers(t *engine.Tenant) bool {
+	running, ok := deployments.In(t.Below).Get(t.Namespace(metav1.NamespaceSystem), name)
+	return ok && availability(running) == nil
+}
+
+func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
+	if t.Target != nil && !placement.Present(t) {
+		return nil
+	}
+	namespace, err := t.SuperNamespace(ctx, metav1.NamespaceSystem)
+	if err != nil {
+		return err
+	}
+	if err := networkpolicy.Ensure(ctx, t, metav1.NamespaceSystem); err != nil {
+		return err
+	}
+	identity, err := grantAccess(ctx, t)
+	if err != nil {
+		return err
+	}
+	meta := func() metav1.ObjectMeta { return t.OwnMeta(metav1.NamespaceSystem, name) }
+
+	secret := token.Secret{Meta: meta(), Account: account, Tokens: map[string]authenticationv1.TokenRequestSpec{
+		"token": {ExpirationSeconds: new(int64(tokenLife))},
+	}}
+	// A token dies with its ServiceAccount.
+	secret.Meta.Annotations[keys.Name] = string(identity.UID)
+	if err := secret.Keep(ctx, t, key); err != nil {
+		return err
+	}
+	if _, err := resources.ServiceAccounts.In(t.Below).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
+		return err
+	}
+	hosts, err := sharedHosts(ctx, t)
+	if err != nil {
+		return err
+	}
+	files, err := configuration(t.Settings, t.Above.CA(), hosts)
+	if err != nil {
+		return err
+	}
+	_, err = resources.ConfigMaps.In(t.Below).Put(ctx, &corev1.ConfigMap{ObjectMeta: meta(), Data: files},
+		func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
+	if err != nil {
+		return err
+	}
+	// A target is probed through its CoreDNS, so only at home can that wait for the result.
+	if t.Target == nil && !Answers(t) {
+		if err := networkpolicy.CheckIsolation(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := wake(ctx, t, namespace.Name); err != nil {
+		return err
+	}
+	// A running CoreDNS would be slow to see a new file or token, or never see it.
+	restartOn := engine.Hash(files) + engine.Hash(identity.UID)
+	running, err := deployments.In(t.Below).Put(ctx, deployment(t.Settings, namespace, image, priorityClass(t), restartOn), fillDeployment)
+	if err != nil {
+		return err
+	}
+	return availability(running)
+}
+
+// priorityClass is empty in a cluster that lacks ours, as a target may. A pod that named it there would be refused.
+func priorityClass(t *engine.Tenant) string {
+	if _, ok := resources.PriorityClasses.In(t.Below).Get("", names.TenantDNSPriority); ok {
+		return names.TenantDNSPriority
+	}
+	return ""
+}
+
+// wake gives the Deployment back the replicas that it had before the tenant slept.
+func wake(ctx context.Context, t *engine.Tenant, namespace string) error {
+	stopped, ok := deployments.In(t.Below).Get(namespace, name)
+	if !ok || !metav1.HasAnnotation(stopped.ObjectMeta, keys.Asleep) {
+		return nil
+	}
+	replicas, _ := strconv.ParseInt(stopped.Annotations[keys.Asleep], 10, 32)
+	changed := stopped.DeepCopy()
+	changed.Spec.Replicas = new(max(int32(replicas), 1))
+	delete(changed.Annotations, keys.Asleep)
+	_, err := deployments.In(t.Below).Patch(ctx, stopped, changed)
+	return err
+}
+
+// fillDeployment leaves the replicas to the admin, and the server's defaults as they are.
+func fillDeployment(existing, want *appsv1.Deployment) {
+	if existing.Spec.Template.Annotations[keys.Hash] != want.Spec.Template.Annotations[keys.Hash] {
+		existing.Spec.Template = want.Spec.Template
+	}
+}
+
+func availability(d *appsv1.Deployment) error {
+	if d.Status.AvailableReplicas > 0 {
+		return nil
+	}
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			return fmt.Errorf("%w for CoreDNS: %s", engine.ErrWait, c.Message)
+		}
+	}
+	return fmt.Errorf("%w for CoreDNS, the Deployment %s/%s of the super cluster", engine.ErrWait, d.Namespace, d.Name)
+}

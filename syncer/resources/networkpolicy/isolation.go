@@ -1,0 +1,120 @@
+package networkpolicy
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// IsolationKey is to be enqueued when the Probe may have news.
+var IsolationKey = engine.Key{Kind: "Isolation"}
+
+// Finding is what a probe has learnt of one cluster.
+type Finding struct {
+	// Reason is EnforcedReason, NotEnforcedReason or NotProbedReason.
+	Reason string
+	// Pods are the addresses of some pods there.
+	Pods []netip.Addr
+}
+
+// Judge returns the reason and the message of an isolated tenant's NetworkIsolated condition. Outside are the addresses
+// that count as the internet for it, and own those of any further pods. Its pods may start only under EnforcedReason.
+func (f Finding) Judge(p policy.Policy, outside *netipx.IPSet, own ...netip.Addr) (reason, message string) {
+	optOut := fmt.Sprintf("or set network.isolated: false in the TenantProfile %q to run without isolation", p.Profile)
+	switch f.Reason {
+	case infrav1.NotEnforcedReason:
+		return f.Reason, "The cluster does not enforce NetworkPolicies, so no new pod starts. Use a CNI that enforces them, " + optOut
+	case infrav1.NotProbedReason:
+		return f.Reason, "No pod starts until a probe shows that the cluster enforces NetworkPolicies. See that the vn-agent runs and the syncer can dial it, " + optOut
+	}
+	pods := slices.Concat(own, f.Pods)
+	if i := slices.IndexFunc(pods, outside.Contains); i >= 0 {
+		return infrav1.PublicPodRangeReason, fmt.Sprintf("A pod has the public address %s, so other tenants' pods would count as the internet and no new "+
+			"pod starts. Add the pods' ranges to network.internalRanges, %s", pods[i], optOut)
+	}
+	return infrav1.EnforcedReason, ""
+}
+
+// Stray returns the least address of the tenant's pods that counts as the internet, or none.
+func Stray(t *engine.Tenant, outside *netipx.IPSet) (least []netip.Addr) {
+	for _, pod := range resources.PublicPods(t) {
+		for _, address := range resources.HeldAddresses(pod) {
+			if outside.Contains(address) && (least == nil || address.Less(least[0])) {
+				least = []netip.Addr{address}
+			}
+		}
+	}
+	return least
+}
+
+// CheckIsolation returns why nothing may start in the cluster below that runs a pod, or nil. It calls no server once the
+// session has begun.
+func CheckIsolation(ctx context.Context, t *engine.Tenant) error {
+	if !t.Policy.Isolated() {
+		return nil
+	}
+	return t.Sync(ctx, IsolationKey)
+}
+
+func (f *fence) isolation() engine.Kind {
+	return engine.Kind{
+		Name: IsolationKey.Kind,
+		Watches: []engine.Watch{
+			policies.Below(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
+			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+				counts := netpol.Public
+				if b := f.known.Load(); b != nil {
+					counts = b.outside.Contains
+				}
+				if slices.ContainsFunc(resources.HeldAddresses(c.Old), counts) != slices.ContainsFunc(resources.HeldAddresses(c.Now), counts) {
+					f.recheckStray(t)
+				}
+			}),
+		},
+		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+			b, err := f.boundary(ctx, t)
+			if b == nil {
+				return err
+			}
+			err = f.judge(t, b)
+			if wasHeld := f.held.Swap(err != nil); wasHeld && err == nil {
+				resources.Pods.EnqueueAll(t, "")
+				t.EnqueueWaiting("")
+			}
+			return err
+		},
+	}
+}
+
+func (f *fence) recheckStray(t *engine.Tenant) {
+	f.strayKnown.Store(false)
+	t.Enqueue(IsolationKey)
+}
+
+func (f *fence) judge(t *engine.Tenant, b *boundary) error {
+	if !f.strayKnown.Swap(true) {
+		f.stray = Stray(t, b.outside)
+	}
+	if t.Target != nil {
+		return judgeTarget(t, b.outside, f.stray)
+	}
+	finding, probed := f.Probe.Finding()
+	if !probed {
+		return fmt.Errorf("%w for the probe of NetworkPolicies", engine.ErrWait)
+	}
+	if reason, message := finding.Judge(t.Policy, b.outside, f.stray...); reason != infrav1.EnforcedReason {
+		return policy.Refusal(message)
+	}
+	return nil
+}

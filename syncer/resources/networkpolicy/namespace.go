@@ -1,0 +1,192 @@
+package networkpolicy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+)
+
+const namespaceKind = "Fence"
+
+// ownPrefix begins the name of each policy of ours.
+var ownPrefix = mapping.Own("network-")
+
+// deny is written last, so a namespace that has it has the others too.
+var deny = ownPrefix + "deny"
+
+// A tenant that is not isolated has these in place of deny, in that order, where it has policies of its own.
+var policedIngress, policedEgress = ownPrefix + "policed-ingress", ownPrefix + "policed-egress"
+
+func namespaceKey(namespace string) engine.Key {
+	return engine.Key{Kind: namespaceKind, Namespace: namespace}
+}
+
+// Ensure returns nil once a pod may start in the super namespace of a tenant's.
+func Ensure(ctx context.Context, t *engine.Tenant, namespace string) error {
+	last := deny
+	if !t.Policy.Isolated() {
+		if !hasPolicies(t, namespace) {
+			return nil
+		}
+		last = policedEgress
+	}
+	if standing, ok := policies.In(t.Below).Get(t.Namespace(namespace), last); ok && ours(standing) {
+		return nil
+	}
+	return t.Sync(ctx, namespaceKey(namespace))
+}
+
+func hasPolicies(t *engine.Tenant, namespace string) bool {
+	return policies.In(t.Above).Count(engine.NamespaceIndex, namespace) > 0
+}
+
+func ours(policy *networkingv1.NetworkPolicy) bool {
+	return strings.HasPrefix(policy.Name, ownPrefix) && !metav1.HasAnnotation(policy.ObjectMeta, keys.UID)
+}
+
+// enqueueNamespace has all that depends on the boundary or on the namespace's Services written anew.
+func enqueueNamespace(t *engine.Tenant, namespace string) {
+	if namespace == "" {
+		return
+	}
+	t.Enqueue(namespaceKey(namespace))
+	for _, policy := range policies.In(t.Above).List(namespace) {
+		t.Enqueue(policies.Key(namespace, policy.Name))
+	}
+}
+
+func enqueueEverywhere(t *engine.Tenant, namespace string) {
+	for _, session := range t.Everywhere() {
+		enqueueNamespace(session, namespace)
+	}
+}
+
+func (f *fence) namespaces() engine.Kind {
+	return engine.Kind{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
+		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+			if c.Added {
+				t.Enqueue(namespaceKey(c.Now.Annotations[keys.Namespace]))
+			}
+		}),
+		policies.Above(func(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
+			if (c.Added || c.Gone) && !t.Policy.Isolated() {
+				t.Enqueue(namespaceKey(c.Last.Namespace))
+			}
+		}),
+		policies.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
+			if strings.HasPrefix(c.Last.Name, ownPrefix) {
+				t.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
+			}
+		}),
+		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			if t.Target == nil && (published(c.Old) || published(c.Now) || len(network.Beyond(t)) > 0) {
+				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
+			}
+		}),
+		resources.Ingresses.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
+			if t.Target == nil && network.Of(t) != nil {
+				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
+			}
+		}),
+		resources.EndpointSlices.Below(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
+			service, _ := resources.Services.In(t.Below).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
+			if t.Target == nil && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
+				enqueueEverywhere(t, service.Annotations[keys.Namespace])
+			}
+		}),
+	}}
+}
+
+func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
+	if !ok || namespace.DeletionTimestamp != nil {
+		return nil
+	}
+	b, err := f.boundary(ctx, t)
+	if err != nil {
+		return err
+	}
+	below := policies.In(t.Below)
+	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool {
+		return !strings.HasPrefix(p.Name, ownPrefix) || p.Name == probePolicy
+	})
+	var wanted []*networkingv1.NetworkPolicy
+	switch {
+	case len(standing) == 0 && !inhabited(t, key.Namespace):
+	case b != nil:
+		wanted = b.policies(t.Settings, key.Namespace, openings(t, key.Namespace))
+	case hasPolicies(t, key.Namespace):
+		wanted = append(wanted,
+			denial(t.OwnMeta(key.Namespace, policedIngress), networkingv1.PolicyTypeIngress),
+			denial(t.OwnMeta(key.Namespace, policedEgress), networkingv1.PolicyTypeEgress))
+	}
+	for _, want := range wanted {
+		if _, err := below.Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec }); err != nil {
+			return err
+		}
+	}
+	// The denial goes first, or a tenant that is being opened would be closed for a moment.
+	slices.SortFunc(standing, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	for _, policy := range standing {
+		if !slices.ContainsFunc(wanted, func(want *networkingv1.NetworkPolicy) bool { return want.Name == policy.Name }) {
+			if err := below.Delete(ctx, policy); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// denial closes one direction of the pods that a policy of the tenant's selects, even if that policy has no copy.
+func denial(meta metav1.ObjectMeta, direction networkingv1.PolicyType) *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: networkingv1.NetworkPolicySpec{
+		PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{policedLabels[direction]: "true"}},
+		PolicyTypes: []networkingv1.PolicyType{direction},
+	}}
+}
+
+// inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
+// make pods that we do not see.
+func inhabited(t *engine.Tenant, namespace string) bool {
+	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 ||
+		resources.Pods.In(t.Above).Count(engine.NamespaceIndex, namespace)+resources.Pods.In(t.Below).Count(engine.NamespaceIndex, t.Namespace(namespace)) > 0
+}
+
+// policies returns ours for one namespace.
+func (b *boundary) policies(s engine.Settings, namespace string, open []opening) (all []*networkingv1.NetworkPolicy) {
+	add := func(name string, pods *metav1.LabelSelector, spec networkingv1.NetworkPolicySpec, types ...networkingv1.PolicyType) {
+		spec.PodSelector, spec.PolicyTypes = *pods, types
+		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})
+	}
+	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
+	add(ownPrefix+"egress", netpol.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...)}, out)
+	add(ownPrefix+"ingress", netpol.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(b.ingress...)}, in)
+	for _, o := range open {
+		pods := netpol.Lacking(keys.PolicedIngress)
+		pods.MatchLabels = o.service.Spec.Selector
+		anyone := netpol.Grant{Anywhere: true, Ports: o.ports}
+		add(ownPrefix+"service-"+o.service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(anyone)}, in)
+	}
+	if namespace == metav1.NamespaceSystem {
+		// CoreDNS forwards to its node's resolver, wherever that is.
+		resolver := netpol.Grant{Anywhere: true, Ports: slices.Concat(netpol.Ports(corev1.ProtocolUDP, 53), netpol.Ports(corev1.ProtocolTCP, 53))}
+		add(ownPrefix+"dns", &metav1.LabelSelector{MatchLabels: service.DNSPods()}, networkingv1.NetworkPolicySpec{Egress: netpol.Egress(resolver)}, out)
+	}
+	add(deny, &metav1.LabelSelector{}, networkingv1.NetworkPolicySpec{}, in, out)
+	return all
+}

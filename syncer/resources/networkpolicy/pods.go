@@ -1,0 +1,79 @@
+package networkpolicy
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+var policedLabels = map[networkingv1.PolicyType]string{
+	networkingv1.PolicyTypeIngress: keys.PolicedIngress, networkingv1.PolicyTypeEgress: keys.PolicedEgress,
+}
+
+// Label gives a pod's copy the labels by which policies know it. A pod that one of the tenant's policies selects has only
+// what the copies of those allow, so a policy that has no copy, for whatever reason, allows nothing.
+func Label(t *engine.Tenant, original, below *corev1.Pod) {
+	delete(below.Labels, keys.PolicedIngress)
+	delete(below.Labels, keys.PolicedEgress)
+	for _, policy := range policies.In(t.Above).List(original.Namespace) {
+		if !selects(policy, original) {
+			continue
+		}
+		for _, direction := range policy.Spec.PolicyTypes {
+			metav1.SetMetaDataLabel(&below.ObjectMeta, policedLabels[direction], "true")
+		}
+	}
+	labelBlocks(t, below)
+}
+
+// Prepare returns nil once a pod may start: policies are enforced, its namespace is fenced, and each policy that selects it
+// is up to date or allows nothing.
+func Prepare(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	if err := CheckIsolation(ctx, t); err != nil {
+		return err
+	}
+	for _, policy := range policies.In(t.Above).List(original.Namespace) {
+		sent, ok := policies.In(t.Below).Get(t.Namespace(policy.Namespace), copyName(policy.Name))
+		if !selects(policy, original) && (!ok || !selects(sent, original)) {
+			continue
+		}
+		// One that is refused says so itself.
+		if err := t.Sync(ctx, policies.Key(policy.Namespace, policy.Name)); err != nil && !engine.Refused(err) {
+			return err
+		}
+	}
+	return Ensure(ctx, t, original.Namespace)
+}
+
+func selects(policy *networkingv1.NetworkPolicy, pod *corev1.Pod) bool {
+	return picks(&policy.Spec.PodSelector, pod.Labels)
+}
+
+func picks(selector *metav1.LabelSelector, has map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(has))
+}
+
+// enqueueSubjects has a namespace's pods labelled anew if a policy there applies to others than before.
+func (f *fence) enqueueSubjects(t *engine.Tenant, key engine.Key) {
+	var changed bool
+	if policy, ok := policies.In(t.Above).Get(key.Namespace, key.Name); ok {
+		now := engine.Hash(networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes})
+		before, _ := f.subjects.Swap(key, now)
+		changed = before != now
+	} else {
+		// A pod may have been labelled for a policy that went before its first reconcile.
+		f.subjects.Delete(key)
+		changed = true
+	}
+	if changed {
+		resources.Pods.EnqueueAll(t, key.Namespace)
+	}
+}

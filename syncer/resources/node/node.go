@@ -1,0 +1,125 @@
+// Package node shows a tenant the nodes of its pool, and keeps what the tenant adds to them.
+package node
+
+import (
+	"context"
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+const (
+	customised = "customised"
+	byCluster  = "cluster"
+)
+
+// Nodes are the super cluster's nodes, and the tenant's views of them.
+var Nodes = func() engine.Resource[*corev1.Node] {
+	nodes := resources.Nodes
+	nodes.Trim = func(below *corev1.Node) { trim(&below.Status) }
+	nodes.Indexes = map[string]func(*corev1.Node) []string{
+		byCluster: func(view *corev1.Node) []string { return []string{view.Labels[keys.Target]} },
+		customised: func(view *corev1.Node) []string {
+			if engine.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
+				return []string{customised}
+			}
+			return nil
+		},
+	}
+	return nodes
+}()
+
+// Views yields the tenant's views of a target's nodes, or with "" of the home cluster's.
+func Views(t *engine.Tenant, target string) iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for _, name := range Nodes.In(t.Above).Names(byCluster, target) {
+			if view, ok := Nodes.In(t.Above).Get("", name.Name); ok && engine.IsManaged(view) && !yield(view) {
+				return
+			}
+		}
+	}
+}
+
+// Customised returns the tenant's views that have labels, taints or a cordon of the tenant's own.
+func Customised(t *engine.Tenant) []*corev1.Node {
+	return Nodes.In(t.Above).ByIndex(customised, customised)
+}
+
+// Agent is where a tenant's API server finds the kubelet API.
+type Agent struct {
+	Host string
+	Port int32
+}
+
+// Kind returns the kind that syncs nodes.
+func Kind(agent Agent) engine.Kind {
+	return engine.Kind{
+		Name: Nodes.Kind,
+		Watches: []engine.Watch{
+			Nodes.Above(Nodes.EnqueueSelf),
+			Nodes.Below(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+				t.Enqueue(Nodes.Key("", t.NodeName(c.Last.Name)))
+			}),
+			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+				if below, ok := Nodes.In(t.Below).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.InPool(below) {
+					t.Enqueue(Nodes.Key("", t.NodeName(below.Name)))
+				}
+			}),
+		},
+		Reconcile: agent.reconcile,
+	}
+}
+
+func (a Agent) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	above := Nodes.In(t.Above)
+	view, exists := above.Get("", key.Name)
+	if exists && !engine.IsManaged(view) {
+		return nil
+	}
+	if cluster := placement.OfNode(t, key.Name); cluster != t.TargetName() {
+		if t.Target == nil && exists && t.Lost(cluster) {
+			return showLost(ctx, t, view)
+		}
+		return nil
+	}
+	// A node that has left the pool stays in view while it runs the tenant's pods, or pod GC would delete them.
+	below, wanted := Below(t, key.Name)
+	if wanted = wanted && (t.InPool(below) || resources.RunsOn(t, below.Name)); wanted && t.Target != nil {
+		below = prefixed(t.Target, below)
+	}
+	var err error
+	switch {
+	case exists && (!wanted || !sameMachine(view, below)):
+		if view.DeletionTimestamp != nil {
+			return nil
+		}
+		return above.Delete(ctx, view)
+	case !wanted:
+		return nil
+	case !exists:
+		if view, err = above.Create(ctx, newView(t.Policy, below)); err != nil {
+			return err
+		}
+	}
+	if changed := withSpec(t.Policy, view, below); !engine.Same(changed, view) {
+		if view, err = above.Patch(ctx, view, changed); err != nil {
+			return err
+		}
+	}
+	changed := a.withStatus(view, below)
+	if engine.Same(changed, view) {
+		return nil
+	}
+	source := engine.Hash(changed.Status)
+	if _, err = above.MirrorStatus(ctx, changed, source); apierrors.IsInvalid(err) {
+		changed.Status = essentials(changed.Status)
+		_, err = above.MirrorStatus(ctx, changed, source)
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package pod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+)
+
+func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	err := r.tryCreate(ctx, t, original)
+	if (t.Target != nil && obstructs(err) || errors.Is(err, placement.ErrUnheard)) && !engine.Refused(err) {
+		return errors.Join(err, showWait(ctx, t, original, err))
+	}
+	if !engine.Refused(err) {
+		return err
+	}
+	return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
+}
+
+func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	if err := translate.Check(t.Settings, original); err != nil {
+		return err
+	}
+	placement, err := place(t, original)
+	if err != nil {
+		return err
+	}
+	if passed, err := r.route(ctx, t, original, placement, false); passed || err != nil {
+		return err
+	}
+	if awaitsTenantScheduler(t, original, placement) {
+		if placement.Bursts {
+			burstDue(t, original, original)
+		}
+		return nil
+	}
+	if err := checkNode(t, original, placement); err != nil {
+		return err
+	}
+	if err = r.send(ctx, t, original, placement); t.Target != nil && stalled(t, original, err) {
+		if passed, failure := r.route(ctx, t, original, placement, true); passed || failure != nil {
+			return failure
+		}
+	}
+	return err
+}
+
+// send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
+func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+	if t.Target != nil {
+		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, targetcluster.Patience)
+		defer cancel()
+	}
+	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}
+	if class := original.Spec.PriorityClassName; t.Policy.AllowsPriority(class) {
+		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
+			around.PriorityClass = class
+		}
+	}
+	err := checkPredecessors(t, original)
+	if err == nil && t.Target != nil {
+		err = settleIn(ctx, t, original)
+	}
+	if err != nil {
+		return err
+	}
+	if around.Resolver, err = service.Resolver(t); err != nil {
+		return err
+	}
+	if around.Namespace, err = t.SuperNamespace(ctx, original.Namespace); err != nil {
+		return err
+	}
+	if err = syncReferences(ctx, t, original); err != nil {
+		return err
+	}
+	if err = t.Sync(ctx, fixturesKey(original.Namespace)); err != nil {
+		return err
+	}
+	if err = networkpolicy.Prepare(ctx, t, original); err != nil {
+		return err
+	}
+	below := translate.Pod(t.Settings, original, around)
+	networkpolicy.Label(t, original, below)
+	if needsHold(original, below) {
+		translate.Hold(below)
+	} else if !translate.Held(below) {
+		below.Annotations[keys.StopIfUnbound] = "true"
+	}
+	if err = checkUnsent(ctx, t, original, below); err != nil {
+		return err
+	}
+	if _, err = resources.Pods.In(t.Below).CreateOwn(ctx, below); err != nil {
+		return err
+	}
+	if !t.Routed() {
+		resources.Pods.Warn(ctx, t, original, service.UnroutedReason,
+			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", t.Target.Name))
+	}
+	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
+		_ = resources.Pods.Report(ctx, t, original, t.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))
+	}
+	return nil
+}
+
+// syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
+func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+	refs := translate.References(pod)
+	for _, ref := range refs {
+		if !t.Wanted(ref) {
+			// The cache shows a pod a moment before its references are recorded.
+			return fmt.Errorf("%w for the pod's references to be known", engine.ErrWait)
+		}
+		err := t.Sync(ctx, ref)
+		if err != nil {
+			return err
+		}
+		switch ref.Kind {
+		case resources.ConfigMaps.Kind:
+			err = checkAbsent(ctx, t, resources.ConfigMaps, ref)
+		case resources.Secrets.Kind:
+			err = checkAbsent(ctx, t, resources.Secrets, ref)
+		case resources.Claims.Kind:
+			err = checkClaim(t, pod, ref.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAbsent asks the server about a name that has no copy.
+func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engine.Resource[T], ref engine.Key) error {
+	namespace, name := t.Namespace(ref.Namespace), mapping.Data(ref.Name)
+	below, cached := r.In(t.Below).Get(namespace, name)
+	if !cached {
+		return r.In(t.Below).CheckNotForeign(ctx, namespace, name, t.ID)
+	}
+	// A super controller may have passed our labels on to something of its own.
+	if _, _, copied := t.Original(below); !copied {
+		return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", r.Kind, ref.Name)
+	}
+	return nil
+}
+
+// checkClaim holds a pod back for the reasons that a scheduler would.
+func checkClaim(t *engine.Tenant, pod *corev1.Pod, name string) error {
+	claim, ok := resources.Claims.In(t.Above).Get(pod.Namespace, name)
+	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.Ephemeral != nil && translate.EphemeralClaim(pod.Name, v) == name
+	})
+	switch {
+	case !ok && ephemeral:
+		return fmt.Errorf("%w for the ephemeral volume's claim %q", engine.ErrWait, name)
+	case !ok:
+		return policy.Refuse("persistentvolumeclaim %q not found", name)
+	case claim.DeletionTimestamp != nil:
+		return policy.Refuse("persistentvolumeclaim %q is being deleted", name)
+	case ephemeral && !metav1.IsControlledBy(claim, pod):
+		return policy.Refuse("persistentvolumeclaim %q was not created for this pod", name)
+	}
+	return nil
+}

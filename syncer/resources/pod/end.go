@@ -1,0 +1,114 @@
+package pod
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+)
+
+// deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
+// once, while its containers still run.
+func deleteCopy(ctx context.Context, t *engine.Tenant, below *corev1.Pod, grace int64) error {
+	grace = max(t.Policy.Grace(grace), 1)
+	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
+		return nil
+	}
+	return resources.Pods.In(t.Below).Delete(ctx, below, client.GracePeriodSeconds(grace))
+}
+
+// deleteOriginal follows an eviction, or any other deletion below. The reason goes up first, as Jobs decide by it
+// whether the failure counts.
+func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	pods := resources.Pods.In(t.Above)
+	if !disrupted(original) {
+		reason := lost()
+		if disrupted(below) {
+			reason, _ = podspec.Condition(below, corev1.DisruptionTarget)
+			reason.ObservedGeneration = 0
+			reason.Message = translate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
+		}
+		changed := original.DeepCopy()
+		setCondition(&changed.Status, reason)
+		if _, err := pods.PatchItems(ctx, original, changed, "status"); err != nil {
+			return err
+		}
+	}
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(max(ptr.Deref(below.DeletionGracePeriodSeconds, 0), 1)))
+}
+
+// end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
+func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	deleted, finished := original.DeletionTimestamp != nil, podspec.Finished(original)
+	if finished && !deleted {
+		return nil
+	}
+	last := r.lastCopy(t, original)
+	if !finished {
+		// This cannot be undone, so the cache's word is not enough. It also loses a copy whose shard label is changed.
+		below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
+		if err != nil {
+			return err
+		}
+		if exists && engine.IsCopy(below, original) {
+			return r.follow(ctx, t, original, below)
+		}
+	}
+	if interruptsJob(t, original, last) {
+		return deleteUncounted(ctx, t, original)
+	}
+	pods := resources.Pods.In(t.Above)
+	if status := finalStatus(t.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
+		changed := original.DeepCopy()
+		changed.Status = status
+		if _, err := pods.Update(ctx, changed, "status"); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	if podspec.OnlyFinalizersLeft(original) {
+		return nil
+	}
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
+}
+
+func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus {
+	final := original.DeepCopy()
+	if last != nil {
+		final.Status = translate.Status(s, original, last, false)
+	}
+	if podspec.Finished(final) {
+		return final.Status
+	}
+	final.Status.Phase = corev1.PodFailed
+	if !disrupted(final) && original.DeletionTimestamp == nil {
+		setCondition(&final.Status, lost())
+	}
+	return final.Status
+}
+
+// disrupted is false for an eviction that was called off, which leaves its condition behind.
+func disrupted(pod *corev1.Pod) bool {
+	c, _ := podspec.Condition(pod, corev1.DisruptionTarget)
+	return c.Status == corev1.ConditionTrue
+}
+
+func lost() corev1.PodCondition {
+	return corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+		Reason: "DeletionByPodGC", Message: "The pod is gone from its node",
+	}
+}
+
+func (r *reconciler) lastCopy(t *engine.Tenant, original *corev1.Pod) *corev1.Pod {
+	last, _ := r.graves.Get(grave{t.ID, t.TargetName(), string(original.UID)})
+	pod, _ := last.(*corev1.Pod)
+	return pod
+}

@@ -1,0 +1,120 @@
+package pod
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+)
+
+// follow keeps a pod and its copy in step.
+func (r *reconciler) follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	if refusal := checkStored(t, original, below); refusal != nil {
+		return withdraw(ctx, t, original, below, refusal)
+	}
+	above, on := original.Spec.NodeName, t.NodeName(below.Spec.NodeName)
+	switch {
+	case above == "" && podspec.Finished(original):
+		// It was given up while its target was away.
+		return deleteCopy(ctx, t, below, 1)
+	case misplaced(t, original, below):
+		// The tenant's choice cannot be undone.
+		return deleteCopy(ctx, t, below, 1)
+	case original.DeletionTimestamp != nil:
+		if err := deleteCopy(ctx, t, below, ptr.Deref(original.DeletionGracePeriodSeconds, 0)); err != nil {
+			return err
+		}
+	case below.DeletionTimestamp != nil && (!mayHaveRun(t, original, below) || resumes(t, original, below) || interruptsJob(t, original, below)):
+		// What becomes of the pod is settled when this copy is gone.
+		return nil
+	case above == "" && on != "":
+		// Its event brings us back.
+		return bind(ctx, t, original, below)
+	case below.DeletionTimestamp != nil && !podspec.Finished(original):
+		// The super cluster evicts it. The tenant's controllers should start on a replacement now.
+		return deleteOriginal(ctx, t, original, below)
+	case on == "":
+		var err error
+		if below, err = r.followPlacement(ctx, t, original, below); below == nil || err != nil {
+			return err
+		}
+	}
+	tokens := release(ctx, t, original, below)
+	below, outcome := update(ctx, t, original, below)
+	return errors.Join(resources.Pods.Report(ctx, t, original, outcome), copyStatus(ctx, t, original, below, outcome), tokens)
+}
+
+// update sends each part that has changed through its own subresource. One that is refused does not hold up the others.
+// It returns the copy as it then is.
+func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+	var failures []error
+	send := func(changed *corev1.Pod, subresource ...string) bool {
+		if changed == nil || engine.Same(changed, below) {
+			return true
+		}
+		reply, err := resources.Pods.In(t.Below).PatchItems(ctx, below, changed, subresource...)
+		if failures = append(failures, err); err == nil {
+			below = reply
+		}
+		return err == nil
+	}
+	resized := true
+	if larger := translate.Resized(original, below); larger != nil {
+		err := t.Policy.CheckResources(&larger.Spec)
+		failures = append(failures, err)
+		resized = err == nil && send(larger, "resize")
+	}
+	updated := translate.Updated(t.Settings, original, below, resized)
+	failures = append(failures, translate.KeepImages(t.Settings, updated, below))
+	networkpolicy.Label(t, original, updated)
+	if value, ok := below.Annotations[keys.StopIfUnbound]; ok {
+		updated.Annotations[keys.StopIfUnbound] = value
+	}
+	if below.DeletionTimestamp == nil {
+		delete(updated.Annotations, keys.StoppedBySleep) // The tenant woke before the deletion was sent.
+	}
+	if !send(updated) && engine.Refused(failures[len(failures)-1]) {
+		// A refused image or label must not keep the tenant's NetworkPolicies from the pod.
+		policed := below.DeepCopy()
+		networkpolicy.Label(t, original, policed)
+		send(policed)
+	}
+	send(translate.Gated(original, below), "status")
+	// One at a time, as one that is refused can never be taken off the pod.
+	for _, debugger := range translate.NewDebuggers(original, below) {
+		alone := original.DeepCopy()
+		alone.Spec.EphemeralContainers = []corev1.EphemeralContainer{debugger}
+		err := translate.Check(t.Settings, alone)
+		if err == nil {
+			err = syncReferences(ctx, t, &corev1.Pod{ObjectMeta: alone.ObjectMeta, Spec: corev1.PodSpec{EphemeralContainers: alone.Spec.EphemeralContainers}})
+		}
+		debugged := translate.Debugged(below, translate.Pulled(t.Settings, below, debugger))
+		if err == nil {
+			err = checkDebugger(ctx, t, original, below, debugged)
+		}
+		if failures = append(failures, err); err == nil {
+			send(debugged, "ephemeralcontainers")
+		}
+	}
+	return below, errors.Join(failures...)
+}
+
+func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, outcome error) error {
+	status := translate.Status(t.Settings, original, below, outcome == nil)
+	noteUpdate(ctx, t, original, below, &status, outcome)
+	if engine.Same(&status, &original.Status) {
+		return nil
+	}
+	changed := *original
+	changed.Status = status
+	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, &changed, engine.Hash(status))
+	return err
+}

@@ -1,0 +1,79 @@
+package pod
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+)
+
+// A held copy cannot start until its token Secret exists. That is made once the tenant's pod is bound and the copy has
+// been checked, and outlasts the copy as the record that the pod may have run. Unlike a finalizer, it keeps no drain
+// and no namespace waiting while the syncer is down.
+
+// needsHold reports whether a new copy is held even if it has no token, at the cost of one more write. One whose
+// containers restart anyway is held only if it may have to be withdrawn.
+func needsHold(original, below *corev1.Pod) bool {
+	return translate.RunsOnce(original) || refused(original) || translate.HasSecurityFields(&below.Spec)
+}
+
+// release lets a held copy start, once both pods have their node.
+func release(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	if original.Spec.NodeName == "" || below.Spec.NodeName == "" || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil {
+		return nil
+	}
+	return t.Sync(ctx, token.Key(original))
+}
+
+// withdraw deletes a copy that must not run. The refusal is shown first, as it tells this deletion from an eviction.
+func withdraw(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, refusal error) error {
+	if err := showRefusal(ctx, t, original, resources.Pods.Report(ctx, t, original, refusal)); err != nil {
+		return errors.Join(refusal, err)
+	}
+	return errors.Join(refusal, deleteCopy(ctx, t, below, 1))
+}
+
+// mayHaveRun reports whether a pod must get no further copy. Last is the one that is going or gone, if that is known:
+// it may have come and gone faster than its status could be copied.
+func mayHaveRun(t *engine.Tenant, original, last *corev1.Pod) bool {
+	switch {
+	case started(original), translate.RunsOnce(original) && token.MayHaveRun(t, original):
+		return true
+	case last == nil || !ran(last):
+		return false
+	case translate.Held(last) && original.Spec.NodeName == "":
+		return false // A kubelet reports a start time while it waits for the Secret.
+	case !translate.Held(last) && translate.RunsOnce(original):
+		return true
+	}
+	return !misplaced(t, original, last) && !refused(original)
+}
+
+// started reports whether a kubelet has taken the pod.
+func started(pod *corev1.Pod) bool {
+	return pod.Status.StartTime != nil || podspec.Finished(pod)
+}
+
+// ran reports whether a copy has started, or was evicted from a node on which it was about to.
+func ran(below *corev1.Pod) bool {
+	return started(below) || disrupted(below) && below.Spec.NodeName != ""
+}
+
+// misplaced reports whether both sides bound the pod at once, to different nodes. A cell serves for any node.
+func misplaced(t *engine.Tenant, original, below *corev1.Pod) bool {
+	above, on := original.Spec.NodeName, t.NodeName(below.Spec.NodeName)
+	return above != "" && on != "" && above != on && on != names.CellNode
+}
+
+// refused reports whether the pod shows a reason why it may not run.
+func refused(original *corev1.Pod) bool {
+	c, _ := podspec.Condition(original, corev1.PodScheduled)
+	return c.Reason == engine.RefusedReason
+}

@@ -1,0 +1,100 @@
+package pod
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+)
+
+func place(t *engine.Tenant, original *corev1.Pod) (translate.Placement, error) {
+	namespace, ok := engine.Namespaces.In(t.Above).Get("", original.Namespace)
+	if !ok {
+		return translate.Placement{}, fmt.Errorf("%w for the namespace %q", engine.ErrWait, original.Namespace)
+	}
+	var custom []translate.CustomNode
+	for _, view := range node.Customised(t) {
+		if below, ok := node.Below(t, view.Name); ok && view.Name != names.CellNode {
+			if t.Target != nil {
+				view = node.Unprefixed(view, below)
+			}
+			custom = append(custom, translate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
+		}
+	}
+	if t.Target != nil {
+		original = translate.Local{
+			Target:   t.Target.Name,
+			Hostname: func(value string) (string, bool) { return node.Hostname(t, value) },
+			Node: func(name string) (string, bool) {
+				below, ok := node.Below(t, name)
+				return ptr.Deref(below, corev1.Node{}).Name, ok
+			},
+		}.Pod(original)
+	}
+	slices.SortFunc(custom, func(a, b translate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
+	return translate.Choose(t.Settings, original, namespace.Annotations, custom, time.Now())
+}
+
+// checkNode refuses a pod whose node is not there for the tenant.
+func checkNode(t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+	name := original.Spec.NodeName
+	if placement.InCell() {
+		if _, ok := node.Nodes.In(t.Below).Get("", names.CellNode); !ok {
+			return policy.Refuse("the pod is to run in a cell, but the super cluster has no CellClass")
+		}
+	} else if below, ok := node.Below(t, name); name != "" && (!ok || !t.InPool(below)) {
+		return policy.Refuse("spec.nodeName: node %q not found", name)
+	}
+	return nil
+}
+
+// awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod. The
+// tenant's own cannot be waited for where it does not see the cell node.
+func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod, placement translate.Placement) bool {
+	return pod.Spec.NodeName == "" && t.Policy.SuperScheduler(&pod.Spec) == "" &&
+		(t.OwnScheduler && !placement.InCell() || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
+}
+
+// burstDue reports whether a pod has waited for room long enough, and otherwise comes back when it will have.
+func burstDue(t *engine.Tenant, original, waiter *corev1.Pod) bool {
+	left, waiting := translate.BurstsIn(t.Policy, waiter, time.Now())
+	if waiting && left > 0 {
+		t.EnqueueAfter(resources.Pods.Key(original.Namespace, original.Name), left)
+	}
+	return waiting && left <= 0
+}
+
+// followPlacement keeps a copy that has no node yet in step with where it may run. It returns the copy, or nil if it was deleted.
+func (r *reconciler) followPlacement(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+	placement, err := place(t, original)
+	if err != nil && !engine.Refused(err) {
+		return nil, err
+	}
+	leave, last := false, true
+	if err == nil {
+		leave, last = leaves(t, original, below, placement)
+	}
+	if err != nil || leave || translate.Sent(below).Placement != engine.Hash(placement) {
+		// The version is a precondition, as the scheduler may be binding it now.
+		return nil, resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	}
+	if placement.Bursts && placement.Cell != nil && last && burstDue(t, original, below) {
+		if changed := translate.Burst(below); !equality.Semantic.DeepEqual(changed, below) {
+			return resources.Pods.In(t.Below).PatchItems(ctx, below, changed)
+		}
+	}
+	return below, nil
+}

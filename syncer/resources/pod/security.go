@@ -1,0 +1,53 @@
+package pod
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+)
+
+// checkStored refuses a copy that is still held, and has lost a security field.
+func checkStored(t *engine.Tenant, original, below *corev1.Pod) error {
+	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(t, original) {
+		return nil
+	}
+	if below.Spec.NodeName != "" && !translate.Held(below) {
+		return nil // It has no security field, or is from an earlier release and may be running.
+	}
+	return translate.CheckSecurity(t.Settings, original, below)
+}
+
+// checkUnsent refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
+// before it can start. A later one would be made and withdrawn for ever, or find its Secret already there.
+func checkUnsent(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+	if err := resources.Pods.In(t.Above).CheckKnown(ctx, original); err != nil {
+		return err
+	}
+	first := !refused(original) && !started(original) && !token.Exists(t, original)
+	if first || !translate.HasSecurityFields(&below.Spec) {
+		return nil
+	}
+	stored, err := resources.Pods.In(t.Below).DryRunCreate(ctx, below)
+	if err != nil {
+		return client.IgnoreAlreadyExists(err) // The real request finds out whose that is.
+	}
+	return translate.CheckSecurity(t.Settings, original, stored)
+}
+
+// checkDebugger is checkUnsent for an ephemeral container, which nothing can hold back once it is stored.
+func checkDebugger(ctx context.Context, t *engine.Tenant, original, below, debugged *corev1.Pod) error {
+	if err := resources.Pods.In(t.Above).CheckKnown(ctx, original); err != nil {
+		return err
+	}
+	stored, err := resources.Pods.In(t.Below).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
+	if err != nil {
+		return err
+	}
+	return translate.CheckKept(&debugged.Spec, &stored.Spec)
+}

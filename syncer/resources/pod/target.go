@@ -1,0 +1,61 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+)
+
+// settleIn returns nil once the tenant has in a target what each pod there needs.
+func settleIn(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+	// The cache shows a pod's holder a moment before its index does, by which policies and Services follow it.
+	if !slices.Contains(resources.SentTo(t, t.Target.Name, pod.Namespace), toolscache.MetaObjectToName(pod)) {
+		return fmt.Errorf("%w for the pod's holder to be known", engine.ErrWait)
+	}
+	if _, err := t.SuperNamespace(ctx, metav1.NamespaceSystem); err != nil {
+		return err
+	}
+	if !network.Of(t).Has(t.Target.Name) || !dns.Answers(t) {
+		return fmt.Errorf("%w for this cluster's DNS to run there, which needs room on a node and a way to this cluster's API server", engine.ErrWait)
+	}
+	return nil
+}
+
+// checkPredecessors has a pod wait for an earlier one of its name in any cluster that answers.
+func checkPredecessors(t *engine.Tenant, pod *corev1.Pod) error {
+	if len(t.Targets()) == 0 {
+		return nil
+	}
+	for _, session := range t.Everywhere() {
+		if _, exists := resources.Pods.In(session.Below).Get(t.Namespace(pod.Namespace), pod.Name); exists && session != t {
+			return errPredecessor
+		}
+	}
+	return placement.AwaitHistory(t, pod)
+}
+
+// reclaim mends the trail of a pod whose copy has a node here, as after a restore. It reports false if the copy is one
+// too many.
+func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (bool, error) {
+	if pod.Spec.NodeName != "" || podspec.Finished(pod) || below.Spec.NodeName == "" || below.DeletionTimestamp != nil {
+		return false, nil
+	}
+	if holder := t.At(placement.OfPod(t, pod)); holder != nil {
+		if rival, ok := resources.Pods.In(holder.Below).Get(below.Namespace, below.Name); ok && engine.IsCopy(rival, pod) {
+			return false, nil
+		}
+	}
+	return true, record(ctx, t, pod, targetcluster.TrailOf(pod).To(t.TargetName()))
+}

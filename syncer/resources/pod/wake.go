@@ -1,0 +1,63 @@
+package pod
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+)
+
+// resumes reports whether a pod that sleep or a restore has stopped is started again, as after its node's reboot. That is
+// for pods which nothing would replace. Last is its copy, if that is known.
+func resumes(t *engine.Tenant, original, last *corev1.Pod) bool {
+	if !alive(original) || original.Spec.RestartPolicy != corev1.RestartPolicyAlways || metav1.GetControllerOf(original) != nil {
+		return false
+	}
+	// The times cannot tell: the kubelet's final deletion moves a copy's deletion timestamp to the present.
+	if stoppedBySleep(last) {
+		return true
+	}
+	if last != nil && last.DeletionTimestamp != nil {
+		grace := time.Duration(ptr.Deref(last.DeletionGracePeriodSeconds, 0)) * time.Second
+		if last.DeletionTimestamp.Add(-grace).After(t.ResumedAt) {
+			return false // It was evicted since.
+		}
+	}
+	start := original.Status.StartTime
+	return start != nil && !start.After(t.ResumedAt)
+}
+
+// interruptsJob reports whether sleep has stopped a pod that its Job would count as failed.
+func interruptsJob(t *engine.Tenant, original, last *corev1.Pod) bool {
+	return alive(original) && slices.Contains(original.Finalizers, batchv1.JobTrackingFinalizer) &&
+		(stoppedBySleep(last) || token.StoppedBySleep(t, original))
+}
+
+// deleteUncounted removes a Job's pod as suspending the Job would. The Job counts only pods that have its finalizer, and
+// replaces this one.
+func deleteUncounted(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+	pods, changed := resources.Pods.In(t.Above), original.DeepCopy()
+	controllerutil.RemoveFinalizer(changed, batchv1.JobTrackingFinalizer)
+	if _, err := pods.Patch(ctx, original, changed); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
+}
+
+func alive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !podspec.Finished(pod) }
+
+func stoppedBySleep(below *corev1.Pod) bool {
+	return below != nil && metav1.HasAnnotation(below.ObjectMeta, keys.StoppedBySleep)
+}

@@ -1,0 +1,154 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+)
+
+// UnroutedReason is that of the events which tell a tenant that a target's pods are on a network of their own.
+const UnroutedReason = "NotRouted"
+
+// apiEcho names the Service, and its slice, by which a target's pods reach the tenant's API server.
+var apiEcho = mapping.Own("api")
+
+// Echoes is the kind that stands for Kind in a target. An echo has a cluster IP of the target's, and the home cluster's
+// as an external IP, which is the one that the tenant knows.
+var Echoes = engine.Kind{
+	Name: resources.Services.Kind,
+	Watches: []engine.Watch{
+		resources.Services.Above(resources.Services.EnqueueSelf),
+		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			if t.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name)); c.Last.Name == apiEcho {
+				t.Enqueue(API)
+			}
+		}),
+		resources.EndpointSlices.Below(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](apiEcho, API)),
+		placement.OnGuests(resources.Services),
+		placement.OnPresence(func(t *engine.Tenant) { resources.Services.EnqueueAll(t, "") }),
+	},
+	Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+		if key == API {
+			return echoAPI(ctx, t)
+		}
+		return echo(ctx, t, key)
+	},
+}
+
+func echo(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	services := resources.Services.In(t.Below)
+	existing, exists := services.Get(t.Namespace(key.Namespace), key.Name)
+	if exists && key != DNS {
+		if _, _, ours := t.Original(existing); !ours {
+			return nil
+		}
+	}
+	original, _ := resources.Services.In(t.Above).Get(key.Namespace, key.Name)
+	want := echoOf(t, key, original)
+	if exists && (want == nil || headless(&want.Spec) != headless(&existing.Spec)) {
+		return remove(ctx, t, existing)
+	} else if want == nil {
+		return nil
+	}
+	if _, err := t.SuperNamespace(ctx, key.Namespace); err != nil {
+		return err
+	}
+	if _, err := services.Put(ctx, want, fillEcho); err != nil || key == DNS {
+		return reportEcho(ctx, t, original, err)
+	}
+	if !t.Routed() && placement.Backs(t, original) {
+		resources.Services.Warn(ctx, t, original, UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
+			"pods there reach only this Service's endpoints there, and no other pod, node port or load balancer reaches those", t.Target.Name))
+	}
+	return nil
+}
+
+func reportEcho(ctx context.Context, t *engine.Tenant, original *corev1.Service, err error) error {
+	if original == nil || err == nil {
+		return err
+	}
+	return resources.Services.Report(ctx, t, original, fmt.Errorf("in the target %q: %w", t.Target.Name, err))
+}
+
+// echoOf goes by the copy at home, which has passed the profile and holds the address. A pod may dial any Service, so
+// all that could lead anywhere from the target have an echo. It returns nil for the others.
+func echoOf(t *engine.Tenant, key engine.Key, original *corev1.Service) *corev1.Service {
+	home, ok := resources.Services.In(t.Home().Below).Get(t.Namespace(key.Namespace), key.Name)
+	if !ok || !placement.Present(t) {
+		return nil
+	}
+	if key == DNS {
+		return &corev1.Service{ObjectMeta: t.OwnMeta(key.Namespace, key.Name), Spec: echoSpec(&home.Spec)}
+	}
+	if original == nil || !engine.IsCopy(home, original) || !t.Routed() && len(home.Spec.Selector) > 0 && !placement.Backs(t, original) {
+		return nil
+	}
+	meta := t.CopyMeta(original)
+	// A server refuses it on any Service but a load balancer.
+	delete(meta.Annotations, corev1.AnnotationLoadBalancerSourceRangesKey)
+	return &corev1.Service{ObjectMeta: meta, Spec: echoSpec(&home.Spec)}
+}
+
+func echoSpec(home *corev1.ServiceSpec) corev1.ServiceSpec {
+	spec := corev1.ServiceSpec{
+		Selector: home.Selector, Ports: slices.Clone(home.Ports), PublishNotReadyAddresses: home.PublishNotReadyAddresses,
+		SessionAffinity: home.SessionAffinity, SessionAffinityConfig: home.SessionAffinityConfig,
+		IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack),
+	}
+	for i := range spec.Ports {
+		spec.Ports[i].NodePort = 0
+	}
+	if headless(home) {
+		spec.ClusterIP = corev1.ClusterIPNone
+		return spec
+	}
+	// Under the other policy a node puts its own address in place of the caller's, which policies go by. A pod's calls
+	// still reach every endpoint.
+	spec.ExternalIPs, spec.ExternalTrafficPolicy = home.ClusterIPs, corev1.ServiceExternalTrafficPolicyLocal
+	return spec
+}
+
+func fillEcho(existing, want *corev1.Service) {
+	spec := want.Spec
+	takeAddresses(&spec, &existing.Spec)
+	existing.Spec = spec
+}
+
+func echoAPI(ctx context.Context, t *engine.Tenant) error {
+	if !placement.Present(t) {
+		return nil
+	}
+	meta := func() metav1.ObjectMeta { return t.OwnMeta(metav1.NamespaceSystem, apiEcho) }
+	home := at(t.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
+	if _, err := resources.Services.In(t.Below).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
+		return err
+	}
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta(), AddressType: discoveryv1.AddressTypeIPv4}
+	slice.Labels[discoveryv1.LabelServiceName], slice.Labels[discoveryv1.LabelManagedBy] = apiEcho, keys.SliceManager
+	six := strings.Contains(t.APIAddresses[0], ":")
+	if six {
+		slice.AddressType = discoveryv1.AddressTypeIPv6
+	}
+	for _, server := range network.Servers(t) {
+		if server.Addr().Is6() == six {
+			slice.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(server.Port()))}}
+			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{server.Addr().String()}})
+		}
+	}
+	_, err := resources.EndpointSlices.In(t.Below).Put(ctx, slice, func(existing, want *discoveryv1.EndpointSlice) {
+		existing.Ports, existing.Endpoints = want.Ports, want.Endpoints
+	})
+	return err
+}

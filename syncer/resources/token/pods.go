@@ -1,0 +1,101 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+)
+
+const kind = "PodToken"
+
+// Pods keeps each pod's tokens for as long as it may run. A pod that has none gets an empty Secret if its copy waits for one.
+var Pods = engine.Kind{
+	Name: kind,
+	Watches: []engine.Watch{
+		resources.ServiceAccounts.Above(nil),
+		resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+			if c.Gone || podspec.Finished(c.Now) {
+				t.Enqueue(Key(c.Last))
+			}
+		}),
+		resources.Secrets.Below(func(t *engine.Tenant, c engine.Change[*corev1.Secret]) {
+			if uid, ok := strings.CutPrefix(c.Last.Name, translate.TokenSecret("")); ok {
+				t.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
+			}
+		}),
+	},
+	Reconcile: reconcile,
+	Subject: func(key engine.Key) engine.Key {
+		name, _, _ := strings.Cut(key.Name, "/")
+		return resources.Pods.Key(key.Namespace, name)
+	},
+}
+
+// Key returns the key of a tenant pod's tokens. The pod's reconciler syncs it first, once the pod is admitted and
+// bound: a token names the node that its pod had when it was issued.
+func Key(pod *corev1.Pod) engine.Key { return key(pod.Namespace, pod.Name, pod.UID) }
+
+func key(namespace, pod string, uid types.UID) engine.Key {
+	return engine.Key{Kind: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
+}
+
+func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	name, uid, _ := strings.Cut(key.Name, "/")
+	meta := t.OwnMeta(key.Namespace, translate.TokenSecret(types.UID(uid)))
+	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
+	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
+		t.Forget(key)
+		secrets := resources.Secrets.In(t.Below)
+		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
+			return secrets.Delete(ctx, secret)
+		}
+		return nil
+	}
+	below, sent := resources.Pods.In(t.Below).Get(meta.Namespace, name)
+	sent = sent && engine.IsCopy(below, pod)
+	tokens := translate.Tokens(pod)
+	if len(tokens) == 0 && (!sent || !translate.Held(below)) {
+		return nil
+	}
+	meta.Annotations[keys.Name] = name
+	secret := Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens, Notes: map[string]string{}}
+	if sent && below.Spec.NodeName != "" || MayHaveRun(t, pod) {
+		secret.Notes[keys.MayHaveRun] = "true"
+	}
+	if StoppedBySleep(t, pod) {
+		secret.Notes[keys.StoppedBySleep] = "true"
+	}
+	return resources.Pods.Report(ctx, t, pod, secret.Keep(ctx, t, key))
+}
+
+// Exists reports whether the pod has its Secret.
+func Exists(t *engine.Tenant, pod *corev1.Pod) bool {
+	_, ok := secretOf(t, pod)
+	return ok
+}
+
+// MayHaveRun reports whether the pod had its Secret while a copy was on a node.
+func MayHaveRun(t *engine.Tenant, pod *corev1.Pod) bool {
+	secret, ok := secretOf(t, pod)
+	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.MayHaveRun)
+}
+
+// StoppedBySleep reports whether the pod's Secret says that sleep has deleted its copy.
+func StoppedBySleep(t *engine.Tenant, pod *corev1.Pod) bool {
+	secret, ok := secretOf(t, pod)
+	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.StoppedBySleep)
+}
+
+func secretOf(t *engine.Tenant, pod *corev1.Pod) (*corev1.Secret, bool) {
+	return resources.Secrets.In(t.Below).Get(t.Namespace(pod.Namespace), translate.TokenSecret(pod.UID))
+}
