@@ -84,7 +84,7 @@ func (e *examination) provider(ctx context.Context) (finding, error) {
 	}
 	// Cells are optional.
 	f := availability(slices.DeleteFunc(slices.Clone(running), func(d appsv1.Deployment) bool {
-		return d.Name == names.CellProgram && ptr.Equal(d.Spec.Replicas, new(int32(0)))
+		return d.Name == names.CellNodeDeployment && ptr.Equal(d.Spec.Replicas, new(int32(0)))
 	}))
 	if f.Verdict == passed && len(versions(running)) > 1 {
 		f.Verdict, f.Remedy = warned, "Its programs differ in version: finish the upgrade"

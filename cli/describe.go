@@ -129,7 +129,7 @@ func describeQuota(ctx context.Context, super client.Reader, share *infrav1.Nest
 	used := ptr.Deref(share.Status.Usage, infrav1.Usage{}).Quota
 	for _, name := range slices.Sorted(maps.Keys(used)) {
 		amount := new(used[name]).String()
-		if most, bounded := policy.For(profile).Most(name); err == nil && bounded {
+		if most, bounded := policy.For(profile).QuotaFor(name); err == nil && bounded {
 			amount += " of " + most.String()
 		}
 		b.add(string(name), amount)

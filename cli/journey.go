@@ -77,7 +77,9 @@ func (j *journey) steps() []step {
 }
 
 // target returns the one that holds the pod, if any. The original's status then stands in for the copy's.
-func (j *journey) target() string { return targetcluster.TrailOf(j.original).Holder() }
+func (j *journey) target() string {
+	return targetcluster.PlacementHistoryOf(j.original).AssignedCluster()
+}
 
 func (j *journey) inTarget() step {
 	return step{"Placed", done, "The target " + j.target() + " holds it"}

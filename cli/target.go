@@ -28,7 +28,7 @@ func (a *app) targetCommand() *cobra.Command {
 	cmd.AddCommand(a.addTargetCommand(), a.drainTargetCommand(), a.removeTargetCommand(), &cobra.Command{
 		Use: "rbac", Short: "Print the account, rights and policies that 'add' makes in a target", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := io.WriteString(a.Out, targetcluster.Access)
+			_, err := io.WriteString(a.Out, targetcluster.AccessManifest)
 			return err
 		},
 	})

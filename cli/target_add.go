@@ -44,7 +44,7 @@ func (a *app) openFar(ctx context.Context, f farFlags) (client.Client, *rest.Con
 	if err != nil {
 		return nil, nil, "", fmt.Errorf("the target's kubeconfig: %w", err)
 	}
-	config.Timeout, config.QPS = targetcluster.Patience, -1
+	config.Timeout, config.QPS = targetcluster.RequestTimeout, -1
 	there, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-nested"})
 	if err != nil {
 		return nil, nil, "", err

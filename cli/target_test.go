@@ -50,7 +50,7 @@ func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
 	account, err := targetcluster.Connect(secret.Data[targetcluster.SecretKey], nil)
 	u.Expect(err).NotTo(HaveOccurred())
 	u.Expect(account.Config.KeyData).To(BeEmpty())
-	u.Eventually(account.Lacking).WithContext(u.ctx).Should(BeEmpty())
+	u.Eventually(account.MissingPermission).WithContext(u.ctx).Should(BeEmpty())
 
 	u.succeeds("target", "drain", "gpu")
 	u.Expect(stored()).To(Succeed())

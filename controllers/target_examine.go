@@ -47,7 +47,7 @@ func (r *TargetReconciler) examine(ctx context.Context, target *v1alpha1.Target,
 		return nil
 	}
 	if began.Sub(v.entitled) > rightsPeriod {
-		if right, err := v.Lacking(ctx); err != nil {
+		if right, err := v.MissingPermission(ctx); err != nil {
 			return err
 		} else if right != "" {
 			return confined(right)
@@ -143,7 +143,7 @@ func (r *TargetReconciler) checkHome(ctx context.Context, target *v1alpha1.Targe
 }
 
 func disjoint(what string, ranges []string, whose string, others []string) error {
-	if both := netpol.CIDRs(netpol.Common(netpol.Parse(ranges...), netpol.Parse(others...))); len(both) > 0 {
+	if both := netpol.CIDRs(netpol.Intersection(netpol.Parse(ranges...), netpol.Parse(others...))); len(both) > 0 {
 		return because(v1alpha1.RangesOverlapReason, "Its %s and %s both have the addresses %s", what, whose, both[0])
 	}
 	return nil

@@ -95,7 +95,7 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		return err
 	}
 	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
-	survey := netpol.NewSurvey(mgr)
+	survey := netpol.NewAddressWatcher(mgr)
 	survey.Changed = func(netpol.Cluster, netpol.Cluster) {
 		for _, t := range sync.Tenants() {
 			t.EnqueueEverywhere(networkpolicy.BoundaryKey)

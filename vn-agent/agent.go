@@ -50,7 +50,7 @@ type agent struct {
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
 	// carried holds each tenant to its number of streams, scraped to its share of scrapes, and asked to that of all else.
-	carried, scraped, asked ratelimit.Set
+	carried, scraped, asked ratelimit.Limiter
 }
 
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.

@@ -96,11 +96,11 @@ func (t *targets) usedBy(ctx context.Context, tenant mapping.Tenant) (answering 
 	}
 	// The syncer enters a target here before it sends the first pod.
 	var stored corev1.ConfigMap
-	if err := t.live.Get(ctx, targetcluster.RosterKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
+	if err := t.live.Get(ctx, targetcluster.PeerAddressesKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
 		klog.ErrorS(err, "Cannot read which targets a tenant uses", "tenant", tenant.ID)
 		return answering, len(silent) == 0
 	}
-	roster := targetcluster.Roster(stored.Data)
+	roster := targetcluster.PeerAddresses(stored.Data)
 	answering = slices.DeleteFunc(slices.Clone(answering), func(c *cluster) bool { return !roster.Has(c.name) })
 	return answering, !slices.ContainsFunc(silent, roster.Has)
 }

@@ -68,7 +68,7 @@ func (a *agent) forward(to subresource) handler {
 				case response.StatusCode != http.StatusSwitchingProtocols:
 					response.Body = &markedLog{ReadCloser: response.Body, cut: a.cut}
 				case to.command:
-					upgradeproxy.ReportCut(a.cut, response)
+					upgradeproxy.ReportInterruption(a.cut, response)
 				default:
 					upgradeproxy.ReadToEnd(response)
 				}

@@ -17,9 +17,9 @@ const turnPatience = 20 * time.Second
 
 var (
 	// scrapeLimits keep a tenant to half of scrapesInAll.
-	scrapeLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: scrapesInAll / scrapesPerRequest / 2, Waiting: 200}
+	scrapeLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, MaxInFlight: scrapesInAll / scrapesPerRequest / 2, MaxWaiting: 200}
 	// readLimits are apart from them, so that a silent node holds up no autoscaler.
-	readLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: 8, Waiting: 200}
+	readLimits = ratelimit.Limits{PerSecond: 50, Burst: 200, MaxInFlight: 8, MaxWaiting: 200}
 )
 
 // admit waits for a request's turn among its tenant's.
@@ -36,9 +36,9 @@ func (a *agent) admit(r *http.Request, caller *v1alpha1.NestedCluster) (leave fu
 		if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: caller.Spec.Profile}, &profile, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		set, limits = &a.carried, ratelimit.Limits{PerSecond: 50, Burst: 200, AtOnce: int(profile.Spec.Limits.OrDefault().Streams)}
+		set, limits = &a.carried, ratelimit.Limits{PerSecond: 50, Burst: 200, MaxInFlight: int(profile.Spec.Limits.OrDefault().Streams)}
 	}
-	if leave, err = set.Enter(ctx, caller.Spec.TenantID, limits); err != nil {
+	if leave, err = set.Acquire(ctx, caller.Spec.TenantID, limits); err != nil {
 		return nil, refuse(http.StatusTooManyRequests, "this cluster asks too much of its nodes: %v", err)
 	}
 	return leave, nil

@@ -30,7 +30,7 @@ func TestAPodInATarget(t *testing.T) {
 	})).To(Succeed())
 	kubelet.pods = append(kubelet.pods, pod)
 
-	roster, at := targetcluster.Roster{}, targetcluster.RosterKey(alpha.Tenant)
+	roster, at := targetcluster.PeerAddresses{}, targetcluster.PeerAddressesKey(alpha.Tenant)
 	roster.SetPods("east", nil)
 	g.Expect(client.IgnoreAlreadyExists(super.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}))).To(Succeed())
 	g.Expect(super.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster})).To(Succeed())

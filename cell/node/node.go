@@ -152,7 +152,7 @@ func start(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.Interface, 
 	if err != nil {
 		return nil, err
 	}
-	links.Policies, links.Events = netpolicy.Resolver{Client: mgr.GetClient(), Pods: peers.In}, mgr.GetEventRecorder(names.CellProgram)
+	links.Policies, links.Events = netpolicy.Resolver{Client: mgr.GetClient(), Pods: peers.In}, mgr.GetEventRecorder(names.CellNodeDeployment)
 	cells := &lifecycle.Reconciler{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: links.Events,
 		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,

@@ -23,7 +23,7 @@ import (
 )
 
 func main() {
-	d := daemon.New(names.CellProgram)
+	d := daemon.New(names.CellNodeDeployment)
 	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: providers.Open, Timing: node.DefaultTiming()}
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")

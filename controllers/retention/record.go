@@ -105,7 +105,7 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 	}
 	spec.NamespaceLabels = namespace.Labels
 	var roster corev1.ConfigMap
-	if err := c.Live.Get(ctx, targetcluster.RosterKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &roster); client.IgnoreNotFound(err) != nil {
+	if err := c.Live.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &roster); client.IgnoreNotFound(err) != nil {
 		return spec, err
 	}
 	var targets infrav1.TargetList
@@ -113,7 +113,7 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 		return spec, err
 	}
 	for _, target := range targets.Items {
-		if targetcluster.Roster(roster.Data).Has(target.Name) {
+		if targetcluster.PeerAddresses(roster.Data).Has(target.Name) {
 			spec.Targets = append(spec.Targets, target.Name)
 		}
 	}

@@ -175,9 +175,9 @@ func TestAPurgeReachesTargetsAndWaitsForThoseThatWereUsed(t *testing.T) {
 	target := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: "far"}, Spec: infrav1.TargetSpec{KubeconfigSecret: "far"}}
 	f.create(target, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: "far"}, Data: map[string][]byte{targetcluster.SecretKey: kubeconfig}})
 
-	d, roster := f.start(), targetcluster.Roster{}
+	d, roster := f.start(), targetcluster.PeerAddresses{}
 	roster.SetPods("far", nil)
-	at := targetcluster.RosterKey(mapping.Tenant{Name: "demo", ID: d.id()})
+	at := targetcluster.PeerAddressesKey(mapping.Tenant{Name: "demo", ID: d.id()})
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster}
 	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}, stored)
 	volume := there.tenantVolume(map[string]string{keys.RetainedFor: d.id(), keys.RetainedIn: f.namespace}, map[string]string{keys.ReclaimPolicy: "Delete"})

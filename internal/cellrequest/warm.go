@@ -19,8 +19,8 @@ func (r Request) Accepts(class *infrav1.CellClassSpec, launch *infrav1.CellLaunc
 	return err == nil && max(r.Disk(class), r.StorageGiB) <= launch.DiskGiB
 }
 
-// Room returns the most that a pod which accepts the launch's VM can ask for.
-func Room(launch *infrav1.CellLaunch) corev1.ResourceList {
+// Allocatable returns the most that a pod which accepts the launch's VM can ask for.
+func Allocatable(launch *infrav1.CellLaunch) corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(launch.Size.CPUs, resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(room(offeringOf(launch)), resource.BinarySI),

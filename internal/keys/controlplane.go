@@ -10,9 +10,9 @@ const (
 	RestartedAt = Prefix + "restarted-at"
 )
 
-// Touched is, on an API server's pod, a digest of its serving certificate. A change has the kubelet refresh the file
+// ServingCertificateHash is, on an API server's pod, a digest of its serving certificate. A change has the kubelet refresh the file
 // at once, and replaces nothing.
-const Touched = Prefix + "touched"
+const ServingCertificateHash = Prefix + "touched"
 
 // Asleep puts a NestedControlPlane's tenant to sleep, and removing it wakes the tenant. On the Deployment of its DNS it
 // holds the number of replicas to go back to.

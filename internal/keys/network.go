@@ -10,8 +10,8 @@ const SliceManager = "syncer.nested.cluster.x-k8s.io"
 // Labels on a pod's copy which say that one of its tenant's NetworkPolicies selects it, so that it has only what their
 // copies allow.
 const (
-	PolicedIngress = Prefix + "policed-ingress"
-	PolicedEgress  = Prefix + "policed-egress"
+	IngressPolicySelected = Prefix + "policed-ingress"
+	EgressPolicySelected  = Prefix + "policed-egress"
 )
 
 // IPBlockPrefix and the digest of an ipBlock make a label on the copy of each pod whose address that block holds.

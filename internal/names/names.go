@@ -50,8 +50,8 @@ const (
 	VNAgent = "nested-vn-agent"
 	// AgentTargets is the Secret in which the manager gives the vn-agent the kubeconfig of each Target that answers.
 	AgentTargets = "nested-vn-agent-targets"
-	// CellProgram is the cell node's Deployment and Service.
-	CellProgram = "nested-cell-node"
+	// CellNodeDeployment is the cell node's Deployment and Service.
+	CellNodeDeployment = "nested-cell-node"
 	// CellAuthority is the Secret with the CA that signs for the cell node.
 	CellAuthority = "nested-cell-node-authority"
 )

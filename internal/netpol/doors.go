@@ -12,17 +12,17 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// CellDoors is leave to dial the ports at which the cell node stands in for tunnelled pods. The node checks who calls.
+// CellProxyPorts is leave to dial the ports at which the cell node stands in for tunnelled pods. The node checks who calls.
 // There is none for a profile that allows no cells.
-func CellDoors(profile *infrav1.TenantProfileSpec) []Grant {
+func CellProxyPorts(profile *infrav1.TenantProfileSpec) []Grant {
 	placements := append([]infrav1.Placement{profile.Placement.Default}, profile.Placement.Allowed...)
 	if !slices.Contains(placements, infrav1.PlaceCell) && !slices.Contains(placements, infrav1.PlaceBurst) {
 		return nil
 	}
-	ports := append(Ports(corev1.ProtocolTCP, names.FirstCellDoor), Ports(corev1.ProtocolUDP, names.FirstCellDoor)...)
+	ports := append(Ports(corev1.ProtocolTCP, names.FirstCellProxyPort), Ports(corev1.ProtocolUDP, names.FirstCellProxyPort)...)
 	for i := range ports {
-		ports[i].EndPort = new(int32(names.LastCellDoor))
+		ports[i].EndPort = new(int32(names.LastCellProxyPort))
 	}
 	leader := &metav1.LabelSelector{MatchLabels: map[string]string{keys.Leader: names.CellNode}}
-	return []Grant{{Pods: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Lacking(keys.Tenant), PodSelector: leader}}, Ports: ports}}
+	return []Grant{{Pods: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: WithoutLabels(keys.Tenant), PodSelector: leader}}, Ports: ports}}
 }

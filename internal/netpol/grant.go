@@ -93,11 +93,11 @@ func TenantPods(id string) []networkingv1.NetworkPolicyPeer {
 // PlatformPods picks the super cluster's own pods, such as its ingress controller: those that no tenant steers.
 func PlatformPods() []networkingv1.NetworkPolicyPeer {
 	// The second label is for the control planes of other providers.
-	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: Lacking(keys.Tenant), PodSelector: Lacking(keys.ControlPlane, clusterv1.ClusterNameLabel)}}
+	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: WithoutLabels(keys.Tenant), PodSelector: WithoutLabels(keys.ControlPlane, clusterv1.ClusterNameLabel)}}
 }
 
-// Lacking selects what has none of the labels.
-func Lacking(labels ...string) *metav1.LabelSelector {
+// WithoutLabels selects what has none of the labels.
+func WithoutLabels(labels ...string) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{}
 	for _, key := range labels {
 		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist})
@@ -105,28 +105,28 @@ func Lacking(labels ...string) *metav1.LabelSelector {
 	return selector
 }
 
-// Behind returns leave to dial what a Service leads to, as a policy sees a packet after its cluster IP is replaced.
-func (c Cluster) Behind(ctx context.Context, live client.Reader, service *corev1.Service) (g Grant, err error) {
+// ServiceBackends returns leave to dial what a Service leads to, as a policy sees a packet after its cluster IP is replaced.
+func (c Cluster) ServiceBackends(ctx context.Context, live client.Reader, service *corev1.Service) (g Grant, err error) {
 	g.Service, _ = netip.ParseAddr(service.Spec.ClusterIP) // A headless one has none.
 	g.Addresses, g.Ports, err = Endpoints(ctx, live, client.ObjectKeyFromObject(service))
 	if len(service.Spec.Selector) > 0 {
 		// No selector matches a pod on its node's network. A named port keeps its number, as a policy may know it by either.
-		g.Pods, g.Addresses = PodsIn(service.Namespace, service.Spec.Selector), Common(g.Addresses, c.Nodes)
+		g.Pods, g.Addresses = PodsIn(service.Namespace, service.Spec.Selector), Intersection(g.Addresses, c.Nodes)
 		g.Ports = append(g.Ports, TargetPorts(service)...)
 	}
-	g.Ports = Sorted(g.Ports)
+	g.Ports = SortPorts(g.Ports)
 	return g, err
 }
 
-// Sorted puts ports that came from a cache into an order that lasts, and has each once.
-func Sorted(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
+// SortPorts puts ports that came from a cache into an order that lasts, and has each once.
+func SortPorts(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
 	name := func(p networkingv1.NetworkPolicyPort) string { return string(*p.Protocol) + p.Port.String() }
 	slices.SortFunc(ports, func(a, b networkingv1.NetworkPolicyPort) int { return cmp.Compare(name(a), name(b)) })
 	return slices.CompactFunc(ports, func(a, b networkingv1.NetworkPolicyPort) bool { return name(a) == name(b) })
 }
 
-// Shared returns leave to dial those of a profile's shared Services that exist.
-func (c Cluster) Shared(ctx context.Context, live client.Reader, profile *infrav1.TenantProfileSpec) (grants []Grant, err error) {
+// SharedServices returns leave to dial those of a profile's shared Services that exist.
+func (c Cluster) SharedServices(ctx context.Context, live client.Reader, profile *infrav1.TenantProfileSpec) (grants []Grant, err error) {
 	for _, name := range profile.Services.Shared {
 		service := &corev1.Service{}
 		if err := live.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, service); apierrors.IsNotFound(err) {
@@ -134,7 +134,7 @@ func (c Cluster) Shared(ctx context.Context, live client.Reader, profile *infrav
 		} else if err != nil {
 			return nil, err
 		}
-		grant, err := c.Behind(ctx, live, service)
+		grant, err := c.ServiceBackends(ctx, live, service)
 		if err != nil {
 			return nil, err
 		}

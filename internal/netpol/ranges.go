@@ -64,8 +64,8 @@ func Union(sets ...*netipx.IPSet) *netipx.IPSet {
 	return built(&b)
 }
 
-// Common returns the addresses that are in both sets.
-func Common(a, b *netipx.IPSet) *netipx.IPSet { return Without(a, Without(a, b)) }
+// Intersection returns the addresses that are in both sets.
+func Intersection(a, b *netipx.IPSet) *netipx.IPSet { return Without(a, Without(a, b)) }
 
 func built(b *netipx.IPSetBuilder) *netipx.IPSet {
 	set, _ := b.IPSet() // The error only names what was invalid and left out.
@@ -102,7 +102,7 @@ func (c Cluster) Dialable(profile *infrav1.TenantProfileSpec) *netipx.IPSet {
 func blocks(set *netipx.IPSet) (peers []networkingv1.NetworkPolicyPeer) {
 	for _, family := range []string{"0.0.0.0/0", "::/0"} {
 		all := Parse(family)
-		in, out := Common(all, set).Prefixes(), Without(all, set).Prefixes()
+		in, out := Intersection(all, set).Prefixes(), Without(all, set).Prefixes()
 		if len(out) < len(in) {
 			block := &networkingv1.IPBlock{CIDR: family}
 			for _, prefix := range out {

@@ -41,8 +41,8 @@ type Cluster struct {
 	PodRanges map[string][]string
 }
 
-// Survey keeps a Cluster up to date while its manager leads.
-type Survey struct {
+// AddressWatcher keeps a Cluster up to date while its manager leads.
+type AddressWatcher struct {
 	// Changed must be set before the survey starts.
 	Changed func(before, now Cluster)
 
@@ -51,8 +51,10 @@ type Survey struct {
 	begun chan struct{}
 }
 
-// NewSurvey returns a survey to be added to the manager, whose cache should TrimNode.
-func NewSurvey(mgr ctrl.Manager) *Survey { return &Survey{mgr: mgr, begun: make(chan struct{})} }
+// NewAddressWatcher returns a survey to be added to the manager, whose cache should TrimNode.
+func NewAddressWatcher(mgr ctrl.Manager) *AddressWatcher {
+	return &AddressWatcher{mgr: mgr, begun: make(chan struct{})}
+}
 
 // TrimNode is a cache's transform that keeps a node's name, spec and addresses.
 func TrimNode(obj any) (any, error) {
@@ -67,7 +69,7 @@ func TrimNode(obj any) (any, error) {
 }
 
 // Cluster waits for the first survey, and returns the latest.
-func (s *Survey) Cluster(ctx context.Context) (Cluster, error) {
+func (s *AddressWatcher) Cluster(ctx context.Context) (Cluster, error) {
 	select {
 	case <-s.begun:
 		return *s.known.Load(), nil
@@ -77,7 +79,7 @@ func (s *Survey) Cluster(ctx context.Context) (Cluster, error) {
 }
 
 // Start implements manager.Runnable.
-func (s *Survey) Start(ctx context.Context) error {
+func (s *AddressWatcher) Start(ctx context.Context) error {
 	due, err := s.watch(ctx)
 	if err != nil && ctx.Err() == nil {
 		return err
@@ -101,7 +103,7 @@ func (s *Survey) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Survey) watch(ctx context.Context) (<-chan struct{}, error) {
+func (s *AddressWatcher) watch(ctx context.Context) (<-chan struct{}, error) {
 	informer, err := s.mgr.GetCache().GetInformer(ctx, &corev1.Node{})
 	if err != nil {
 		return nil, err
@@ -136,7 +138,7 @@ func (s *Survey) watch(ctx context.Context) (<-chan struct{}, error) {
 	return due, errors.Join(err, failure)
 }
 
-func (s *Survey) take(ctx context.Context) (Cluster, error) {
+func (s *AddressWatcher) take(ctx context.Context) (Cluster, error) {
 	var nodes corev1.NodeList
 	var targets infrav1.TargetList
 	err := errors.Join(s.mgr.GetClient().List(ctx, &nodes, client.UnsafeDisableDeepCopy), s.mgr.GetClient().List(ctx, &targets))

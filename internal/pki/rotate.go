@@ -47,7 +47,7 @@ func (r Root) Switch() (Root, error) {
 	if r[nextKeyFile] == nil {
 		return r, nil
 	}
-	next, successor := r.Settle(), Pair{Cert: r[nextCertFile], Key: r[nextKeyFile]}
+	next, successor := r.DropOthers(), Pair{Cert: r[nextCertFile], Key: r[nextKeyFile]}
 	if old, key, err := parse(FromData(r)); err == nil { // A token key has no certificate.
 		cert, _, err := parse(successor)
 		if err != nil {
@@ -66,8 +66,8 @@ func (r Root) Switch() (Root, error) {
 	return next, nil
 }
 
-// Settle ends the trust in all but the one that signs.
-func (r Root) Settle() Root {
+// DropOthers ends the trust in all but the one that signs.
+func (r Root) DropOthers() Root {
 	next := maps.Clone(r)
 	for _, file := range []string{nextCertFile, previousCertFile} {
 		next[corev1.TLSCertKey] = bytes.TrimSuffix(next[corev1.TLSCertKey], r[file])

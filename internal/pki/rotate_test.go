@@ -39,12 +39,12 @@ func TestEachPhaseOfARotationTrustsItsNeighbours(t *testing.T) {
 		trusting, err := root.Trust(generate)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(trusting.Trust(generate)).To(Equal(trusting))
-		g.Expect(trusting.Settle()).To(Equal(root), "a rotation can be called off")
+		g.Expect(trusting.DropOthers()).To(Equal(root), "a rotation can be called off")
 		switched, err := trusting.Switch()
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(switched.Switch()).To(Equal(switched))
 		g.Expect(switched.Trust(generate)).To(Equal(switched))
-		settled := switched.Settle()
+		settled := switched.DropOthers()
 
 		for _, pair := range [][2]Root{{root, trusting}, {trusting, switched}, {switched, settled}} {
 			g.Expect(verifyChain(g, FirstBlocks(serving(pair[0]), 1), FromData(pair[1]).Cert)).To(Succeed())
@@ -65,7 +65,7 @@ func TestATokenKeyRotates(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	switched, err := trusting.Switch()
 	g.Expect(err).NotTo(HaveOccurred())
-	current, settled := FromData(switched), FromData(switched.Settle())
+	current, settled := FromData(switched), FromData(switched.DropOthers())
 	g.Expect(CheckTokenKey(Pair{Cert: FromData(trusting).Cert, Key: current.Key})).To(Succeed())
 	g.Expect(CheckTokenKey(Pair{Cert: current.Cert, Key: old.Key})).To(Succeed())
 	g.Expect(CheckTokenKey(settled)).To(Succeed())

@@ -9,8 +9,8 @@ import (
 // NodeDownTaints are the keys of the taints that evict the pods of a node that is not heard from.
 var NodeDownTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
 
-// OutlastingNode returns the tolerations with no time limit on NodeDownTaints. A pod may be changed in this way.
-func OutlastingNode(tolerations []corev1.Toleration) []corev1.Toleration {
+// TolerateNodeDown returns the tolerations with no time limit on NodeDownTaints. A pod may be changed in this way.
+func TolerateNodeDown(tolerations []corev1.Toleration) []corev1.Toleration {
 	tolerations = slices.Clone(tolerations)
 	for _, key := range NodeDownTaints {
 		found := false

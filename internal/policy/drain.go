@@ -16,8 +16,8 @@ func (p Policy) Grace(asked int64) int64 {
 	return asked
 }
 
-// BudgetsHold returns how long after a node is cordoned the tenant's budgets protect its pods there.
-func (p Policy) BudgetsHold() (limit time.Duration, bounded bool) {
+// DisruptionBudgetTimeout returns how long after a node is cordoned the tenant's budgets protect its pods there.
+func (p Policy) DisruptionBudgetTimeout() (limit time.Duration, bounded bool) {
 	seconds, bounded := p.drainBound(p.Drain.BudgetSeconds)
 	return time.Duration(seconds) * time.Second, bounded
 }

@@ -26,8 +26,8 @@ const (
 var (
 	// CellTaint is the cell node's.
 	CellTaint = corev1.Taint{Key: keys.CellNode, Value: "true", Effect: corev1.TaintEffectNoSchedule}
-	// OffCells keeps a pod off the cell node, whatever it tolerates.
-	OffCells = corev1.NodeSelectorRequirement{Key: keys.CellNode, Operator: corev1.NodeSelectorOpDoesNotExist}
+	// NotCellNode keeps a pod off the cell node, whatever it tolerates.
+	NotCellNode = corev1.NodeSelectorRequirement{Key: keys.CellNode, Operator: corev1.NodeSelectorOpDoesNotExist}
 )
 
 // DefaultPlacement is that of a pod that chooses none.
@@ -64,7 +64,7 @@ func (p Policy) MoveAfter() time.Duration {
 // the target is allowed is for the caller to know.
 func (p Policy) ChoosePlacement(value string) (infrav1.Placement, error) {
 	const field = "annotation " + keys.Placement
-	if target, _ := targetcluster.Named(value); len(validation.IsDNS1123Label(target)) == 0 {
+	if target, _ := targetcluster.ParsePlacement(value); len(validation.IsDNS1123Label(target)) == 0 {
 		if p.CellsOnly() {
 			return "", p.Forbid(field, "the placement "+strconv.Quote(value))
 		}

@@ -28,14 +28,14 @@ func (p Policy) InPool(node *corev1.Node) bool {
 	return !p.CellsOnly() && labels.SelectorFromValidatedSet(p.NodePool.Selector).Matches(labels.Set(node.Labels))
 }
 
-// Hides reports whether the profile tolerates the taint on the tenant's behalf.
-func (p Policy) Hides(taint corev1.Taint) bool {
+// HidesTaint reports whether the profile tolerates the taint on the tenant's behalf.
+func (p Policy) HidesTaint(taint corev1.Taint) bool {
 	return Tolerates(p.NodePool.Tolerations, taint)
 }
 
-// HidesOn is Hides for a taint of that node. Cells outlast their node, so its being down must evict no tenant's pod.
-func (p Policy) HidesOn(node *corev1.Node, taint corev1.Taint) bool {
-	return p.Hides(taint) || node.Name == names.CellNode && (taint.Key == keys.CellNode && p.CellsOnly() ||
+// HidesTaintOn is Hides for a taint of that node. Cells outlast their node, so its being down must evict no tenant's pod.
+func (p Policy) HidesTaintOn(node *corev1.Node, taint corev1.Taint) bool {
+	return p.HidesTaint(taint) || node.Name == names.CellNode && (taint.Key == keys.CellNode && p.CellsOnly() ||
 		taint.Key == corev1.TaintNodeNetworkUnavailable || taint.Effect == corev1.TaintEffectNoExecute && slices.Contains(podspec.NodeDownTaints, taint.Key))
 }
 

@@ -63,8 +63,8 @@ func IsExtended(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix) && strings.Contains(string(name), "/")
 }
 
-// Most returns the quota of a resource, if it has one.
-func (p Policy) Most(name corev1.ResourceName) (resource.Quantity, bool) {
+// QuotaFor returns the quota of a resource, if it has one.
+func (p Policy) QuotaFor(name corev1.ResourceName) (resource.Quantity, bool) {
 	if most, set := p.Quota[name]; set || !p.Confined() {
 		return most, set
 	}

@@ -15,12 +15,12 @@ type Limits struct {
 	// PerSecond and Burst pace its requests.
 	PerSecond float64
 	Burst     int
-	// AtOnce is how many are served at a time, and Waiting how many more may wait for their turn.
-	AtOnce, Waiting int
+	// MaxInFlight is how many are served at a time, and Waiting how many more may wait for their turn.
+	MaxInFlight, MaxWaiting int
 }
 
-// Set has a turnstile for each caller that has been seen lately. Its zero value is ready.
-type Set struct {
+// Limiter has a turnstile for each caller that has been seen lately. Its zero value is ready.
+type Limiter struct {
 	mu      sync.Mutex
 	callers map[string]*caller
 }
@@ -33,9 +33,9 @@ type caller struct {
 	left chan struct{}
 }
 
-// Enter waits for a request's turn. It fails at once if too many wait, or if the turn would come after the context's
+// Acquire waits for a request's turn. It fails at once if too many wait, or if the turn would come after the context's
 // deadline. Call leave when the request has been served.
-func (s *Set) Enter(ctx context.Context, name string, limits Limits) (leave func(), err error) {
+func (s *Limiter) Acquire(ctx context.Context, name string, limits Limits) (leave func(), err error) {
 	c, err := s.arrive(name, limits)
 	if err != nil {
 		return nil, err
@@ -44,18 +44,18 @@ func (s *Set) Enter(ctx context.Context, name string, limits Limits) (leave func
 		s.depart(name, c, 0)
 		return nil, fmt.Errorf("more than %g requests a second", limits.PerSecond)
 	}
-	for left := s.serve(c, limits.AtOnce); left != nil; left = s.serve(c, limits.AtOnce) {
+	for left := s.serve(c, limits.MaxInFlight); left != nil; left = s.serve(c, limits.MaxInFlight) {
 		select {
 		case <-left:
 		case <-ctx.Done():
 			s.depart(name, c, 0)
-			return nil, fmt.Errorf("more than %d at once", limits.AtOnce)
+			return nil, fmt.Errorf("more than %d at once", limits.MaxInFlight)
 		}
 	}
 	return func() { s.depart(name, c, 1) }, nil
 }
 
-func (s *Set) arrive(name string, limits Limits) (*caller, error) {
+func (s *Limiter) arrive(name string, limits Limits) (*caller, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.callers[name]
@@ -66,15 +66,15 @@ func (s *Set) arrive(name string, limits Limits) (*caller, error) {
 		c = &caller{pace: rate.NewLimiter(rate.Limit(limits.PerSecond), limits.Burst), left: make(chan struct{})}
 		s.callers[name] = c
 	}
-	if c.present >= limits.AtOnce+limits.Waiting {
-		return nil, fmt.Errorf("more than %d at once", limits.AtOnce+limits.Waiting)
+	if c.present >= limits.MaxInFlight+limits.MaxWaiting {
+		return nil, fmt.Errorf("more than %d at once", limits.MaxInFlight+limits.MaxWaiting)
 	}
 	c.present++
 	return c, nil
 }
 
 // serve returns nil if the request may go on, and otherwise what to wait for.
-func (s *Set) serve(c *caller, most int) <-chan struct{} {
+func (s *Limiter) serve(c *caller, most int) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.served >= most {
@@ -84,7 +84,7 @@ func (s *Set) serve(c *caller, most int) <-chan struct{} {
 	return nil
 }
 
-func (s *Set) depart(name string, c *caller, served int) {
+func (s *Limiter) depart(name string, c *caller, served int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.present, c.served = c.present-1, c.served-served

@@ -11,11 +11,11 @@ import (
 
 func TestACallerWaitsOnlyForItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, s, limits := NewWithT(t), &Set{}, Limits{PerSecond: 1, Burst: 3, AtOnce: 1, Waiting: 1}
+		g, s, limits := NewWithT(t), &Limiter{}, Limits{PerSecond: 1, Burst: 3, MaxInFlight: 1, MaxWaiting: 1}
 		enter := func(name string) (func(), error) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second/2)
 			defer cancel()
-			return s.Enter(ctx, name, limits)
+			return s.Acquire(ctx, name, limits)
 		}
 		leave, err := enter("greedy")
 		g.Expect(err).NotTo(HaveOccurred())

@@ -24,24 +24,24 @@ import (
 
 // Who the provider is in a target, as Access has it.
 const (
-	Namespace = "nested-target"
-	Account   = "nested"
+	Namespace      = "nested-target"
+	ServiceAccount = "nested"
 )
 
 // roleName is that of the Account's ClusterRole.
 const roleName = "nested-target"
 
-// tokenLife is how long the manager may be away. It renews a token after a third of its life.
-const tokenLife = 30 * 24 * 60 * 60
+// tokenTTLSeconds is how long the manager may be away. It renews a token after a third of its life.
+const tokenTTLSeconds = 30 * 24 * 60 * 60
 
-// Access is the manifest of what a target must have: an account, its rights, and the policies that confine them.
+// AccessManifest is the manifest of what a target must have: an account, its rights, and the policies that confine them.
 //
 //go:embed access.yaml
-var Access string
+var AccessManifest string
 
 // AccessObjects returns those of Access, in the order in which they can be made.
 func AccessObjects() (objects []*unstructured.Unstructured) {
-	for document := range strings.SplitSeq(Access, "\n---\n") {
+	for document := range strings.SplitSeq(AccessManifest, "\n---\n") {
 		obj := &unstructured.Unstructured{}
 		utilruntime.Must(yaml.Unmarshal([]byte(document), &obj.Object))
 		objects = append(objects, obj)
@@ -49,8 +49,8 @@ func AccessObjects() (objects []*unstructured.Unstructured) {
 	return objects
 }
 
-// Lacking returns the first right of the shipped ClusterRole that the connection does not have in every namespace, or "".
-func (c *Connection) Lacking(ctx context.Context) (string, error) {
+// MissingPermission returns the first right of the shipped ClusterRole that the connection does not have in every namespace, or "".
+func (c *Connection) MissingPermission(ctx context.Context) (string, error) {
 	for _, right := range rights() {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
 		if err := c.Create(ctx, review); err != nil {
@@ -83,8 +83,8 @@ func rights() (all []authorizationv1.ResourceAttributes) {
 
 // NewKubeconfig returns one for the server with a new token of the Account.
 func NewKubeconfig(ctx context.Context, target client.Client, server *rest.Config) ([]byte, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLife))}}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Account}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenTTLSeconds))}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: ServiceAccount}}
 	if err := target.SubResource("token").Create(ctx, account, request); err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ const (
 	Shard = "remote"
 	// SecretKey is where a Target's Secret has the kubeconfig.
 	SecretKey = "value"
-	// Patience bounds one request that is no watch.
-	Patience = 20 * time.Second
+	// RequestTimeout bounds one request that is no watch.
+	RequestTimeout = 20 * time.Second
 )
 
 // Config reads a kubeconfig. It takes only what is written in it: a file name or a command there would be one of the
@@ -87,10 +87,10 @@ func Connect(kubeconfig []byte, wrap transport.WrapperFunc) (*Connection, error)
 		return nil, errors.New("the kubeconfig's server must begin with https://")
 	}
 	// With a dialer of its own it shares no connection with an earlier one, which may hang.
-	config.Dial = (&net.Dialer{Timeout: Patience, KeepAlive: Patience}).DialContext
+	config.Dial = (&net.Dialer{Timeout: RequestTimeout, KeepAlive: RequestTimeout}).DialContext
 	config.QPS, config.UserAgent, config.WrapTransport, config.WarningHandler = -1, "nested", wrap, rest.NoWarnings{}
 	c, bounded := &Connection{Config: config, kubeconfig: kubeconfig}, rest.CopyConfig(config)
-	bounded.Timeout = Patience
+	bounded.Timeout = RequestTimeout
 	httpClient, err := rest.HTTPClientFor(bounded)
 	if err != nil {
 		return nil, err

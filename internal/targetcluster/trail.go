@@ -19,11 +19,11 @@ const (
 	exhaustedReason = "TriedEverywhere"
 )
 
-const trailSeparator = ", "
+const historySeparator = ", "
 
-// Trail is where a tenant's pod has been sent. It is kept in a condition, which an apply does not touch and a copy of
+// PlacementHistory is where a tenant's pod has been sent. It is kept in a condition, which an apply does not touch and a copy of
 // the pod's manifest does not inherit. A pod that has only ever been in the home cluster needs none.
-type Trail struct {
+type PlacementHistory struct {
 	// Targets are in order, and "" is the home cluster. The last one holds the pod.
 	Targets []string
 	// Exhausted says that each cluster has been tried.
@@ -32,36 +32,36 @@ type Trail struct {
 	Since time.Time
 }
 
-// TrailOf returns a pod's trail, which is empty if none is recorded.
-func TrailOf(pod *corev1.Pod) Trail {
+// PlacementHistoryOf returns a pod's trail, which is empty if none is recorded.
+func PlacementHistoryOf(pod *corev1.Pod) PlacementHistory {
 	c, ok := podspec.Condition(pod, keys.Placed)
 	if !ok {
-		return Trail{Since: pod.CreationTimestamp.Time}
+		return PlacementHistory{Since: pod.CreationTimestamp.Time}
 	}
-	trail := Trail{Exhausted: c.Reason == exhaustedReason, Since: c.LastTransitionTime.Time}
-	for placement := range strings.SplitSeq(c.Message, trailSeparator) {
-		target, _ := Named(placement)
-		trail.Targets = append(trail.Targets, target)
+	history := PlacementHistory{Exhausted: c.Reason == exhaustedReason, Since: c.LastTransitionTime.Time}
+	for placement := range strings.SplitSeq(c.Message, historySeparator) {
+		target, _ := ParsePlacement(placement)
+		history.Targets = append(history.Targets, target)
 	}
-	return trail
+	return history
 }
 
-// Holder returns the target that holds the pod, or "".
-func (t Trail) Holder() string {
+// AssignedCluster returns the target that holds the pod, or "".
+func (t PlacementHistory) AssignedCluster() string {
 	if len(t.Targets) == 0 {
 		return ""
 	}
 	return t.Targets[len(t.Targets)-1]
 }
 
-// To returns the trail with one more step. It names no cluster twice.
-func (t Trail) To(target string) Trail {
+// Append returns the trail with one more step. It names no cluster twice.
+func (t PlacementHistory) Append(target string) PlacementHistory {
 	t.Targets = append(slices.DeleteFunc(slices.Clone(t.Targets), func(tried string) bool { return tried == target }), target)
 	return t
 }
 
 // Condition returns the record of the trail.
-func (t Trail) Condition() corev1.PodCondition {
+func (t PlacementHistory) Condition() corev1.PodCondition {
 	c := corev1.PodCondition{Type: keys.Placed, Status: corev1.ConditionTrue, Reason: chosenReason, LastTransitionTime: metav1.NewTime(t.Since)}
 	if t.Exhausted {
 		c.Reason = exhaustedReason
@@ -70,7 +70,7 @@ func (t Trail) Condition() corev1.PodCondition {
 	for i, target := range t.Targets {
 		steps[i] = Placement(target)
 	}
-	c.Message = strings.Join(steps, trailSeparator)
+	c.Message = strings.Join(steps, historySeparator)
 	return c
 }
 
@@ -82,8 +82,8 @@ func Placement(target string) string {
 	return infrav1.PlaceTargetPrefix + target
 }
 
-// Named is the reverse of Placement. It is not ok for a placement that names no one cluster.
-func Named(placement string) (target string, ok bool) {
+// ParsePlacement is the reverse of Placement. It is not ok for a placement that names no one cluster.
+func ParsePlacement(placement string) (target string, ok bool) {
 	if target, ok = strings.CutPrefix(placement, infrav1.PlaceTargetPrefix); ok && target != "" {
 		return target, true
 	}

@@ -18,11 +18,11 @@ import (
 // ErrBroken is the reason that a client is given when the server's connection ends too soon.
 var ErrBroken = errors.New("the connection to the pod's node broke")
 
-// ReportCut has an exec or attach end in a failure unless the server has sent its status. Clients take a stream that
+// ReportInterruption has an exec or attach end in a failure unless the server has sent its status. Clients take a stream that
 // merely ends for a success. It is for a ReverseProxy's ModifyResponse, and includes [ReadToEnd].
 //
 // When the context ends, the stream is cut with its cause as the reason.
-func ReportCut(ctx context.Context, response *http.Response) {
+func ReportInterruption(ctx context.Context, response *http.Response) {
 	ReadToEnd(response)
 	conn, ok := response.Body.(server)
 	if !ok {

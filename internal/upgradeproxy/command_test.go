@@ -27,7 +27,7 @@ func (pipeEnd) CloseWrite() error { return nil }
 func guarded(t *testing.T, header, value string) (client io.ReadWriteCloser, server net.Conn) {
 	near, server := net.Pipe()
 	response := &http.Response{StatusCode: http.StatusSwitchingProtocols, Header: http.Header{header: {value}}, Body: pipeEnd{near}}
-	upgradeproxy.ReportCut(context.Background(), response)
+	upgradeproxy.ReportInterruption(context.Background(), response)
 	t.Cleanup(func() { _ = errors.Join(response.Body.Close(), server.Close()) })
 	return response.Body.(io.ReadWriteCloser), server
 }

@@ -48,7 +48,7 @@ func relayed(tb testing.TB, header string, output io.Reader) (proxy io.ReadWrite
 	response := &http.Response{
 		StatusCode: http.StatusSwitchingProtocols, Header: http.Header{header: {"v4.channel.k8s.io"}}, Body: halves{output, toServer},
 	}
-	upgradeproxy.ReportCut(context.Background(), response)
+	upgradeproxy.ReportInterruption(context.Background(), response)
 	tb.Cleanup(func() { _ = response.Body.Close() })
 	return response.Body.(io.ReadWriteCloser), input
 }

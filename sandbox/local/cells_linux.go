@@ -21,7 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 )
 
-var cellNode = client.ObjectKey{Namespace: "nested-system", Name: names.CellProgram}
+var cellNode = client.ObjectKey{Namespace: "nested-system", Name: names.CellNodeDeployment}
 
 const (
 	cellNodePort = 8443

@@ -73,7 +73,7 @@ func (d *Deadline) Reconcile(ctx context.Context, request ctrl.Request) (result 
 		if !served {
 			continue
 		}
-		hold, bounded := p.BudgetsHold()
+		hold, bounded := p.DisruptionBudgetTimeout()
 		left := hold - time.Since(since)
 		if bounded = bounded && node.Spec.Unschedulable; bounded && left > 0 {
 			result.RequeueAfter = min(result.RequeueAfter, left)

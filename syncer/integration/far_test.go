@@ -123,7 +123,7 @@ func podWaits(message OmegaMatcher) OmegaMatcher {
 func (s *space) sendTo(x *target, name string, since time.Time) {
 	s.THelper()
 	change(s.above, name, func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{targetcluster.Trail{Targets: []string{x.name}, Since: since}.Condition()}
+		p.Status.Conditions = []corev1.PodCondition{targetcluster.PlacementHistory{Targets: []string{x.name}, Since: since}.Condition()}
 	}, "status")
 }
 

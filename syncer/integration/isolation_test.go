@@ -242,7 +242,7 @@ func TestATenantCannotSetTheLabelsByWhichPoliciesPickPods(t *testing.T) {
 	t.Parallel()
 	for _, in := range []*tenant{hardened, trusted} {
 		s, forged := newSpace(t, in), map[string]string{"app": "web"}
-		ours := []string{keys.PolicedIngress, keys.PolicedEgress, keys.IPBlockPrefix + "a", keys.NetworkProbe, keys.Component}
+		ours := []string{keys.IngressPolicySelected, keys.EgressPolicySelected, keys.IPBlockPrefix + "a", keys.NetworkProbe, keys.Component}
 		for _, key := range ours {
 			forged[key] = "true"
 		}

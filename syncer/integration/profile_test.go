@@ -38,8 +38,8 @@ func TestATightenedProfileReportsPodsAndBoundsADrain(t *testing.T) {
 	t.Log("what runs is fenced, and its policies are cut down")
 	await[*networkingv1.NetworkPolicy](s.below, mapping.Own("network-deny"))
 	await[*networkingv1.NetworkPolicy](s.below, "all", HaveField("Spec.Egress", HaveEach(HaveField("To", Not(BeEmpty())))))
-	await[*corev1.Pod](s.below, "rooted", HaveField("Labels", HaveKey(keys.PolicedEgress)), HaveField("DeletionTimestamp", BeNil()))
-	s.Expect(get[*corev1.Pod](s.below, "plain")()).To(HaveField("Labels", Not(HaveKey(keys.PolicedEgress))))
+	await[*corev1.Pod](s.below, "rooted", HaveField("Labels", HaveKey(keys.EgressPolicySelected)), HaveField("DeletionTimestamp", BeNil()))
+	s.Expect(get[*corev1.Pod](s.below, "plain")()).To(HaveField("Labels", Not(HaveKey(keys.EgressPolicySelected))))
 
 	t.Log("an old pod cannot switch to an image that its node has")
 	change(s.above, "plain", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "private:1" })

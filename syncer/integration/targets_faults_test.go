@@ -93,7 +93,7 @@ func targetUnlisted(s *space, _, island *target) {
 func targetRenewal(s *space, east, _ *target) {
 	running := s.in(east).run(s.placed("old", "target/east"), "10.9.0.2")
 	// Its tokens die with the account.
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: targetcluster.Namespace, Name: targetcluster.Account}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: targetcluster.Namespace, Name: targetcluster.ServiceAccount}}
 	s.Expect(errors.Join(east.Delete(s.ctx, account), east.Create(s.ctx, account))).To(Succeed())
 	east.renew()
 	east.Cut(false)

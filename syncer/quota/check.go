@@ -25,7 +25,7 @@ func (e Exceeded) Unwrap() error { return e.Refusal }
 // Check refuses a growth for which there is no room. What does not grow passes even a quota that is overdrawn.
 func Check(p policy.Policy, used, growth Amounts) error {
 	for _, name := range slices.Sorted(maps.Keys(growth)) {
-		most, bounded := p.Most(name)
+		most, bounded := p.QuotaFor(name)
 		switch {
 		case !bounded || growth[name] <= 0:
 		case growth[name] > boundless/2 && strings.HasPrefix(string(name), "limits."):
@@ -75,7 +75,7 @@ func (a Amounts) Shown(p policy.Policy) (shown corev1.ResourceList) {
 				continue
 			}
 		}
-		if most, bounded := p.Most(name); bounded && name != Bytes {
+		if most, bounded := p.QuotaFor(name); bounded && name != Bytes {
 			if shown == nil {
 				shown = corev1.ResourceList{}
 			}

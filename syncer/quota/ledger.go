@@ -93,7 +93,7 @@ func (l *Ledger) Add(other *Ledger) {
 func (l *Ledger) Admit(p policy.Policy, kind schema.GroupResource, old, now client.Object) (cancel func(), err error) {
 	h, key := hold{growth: Growth(kind, old, now), until: time.Now().Add(holdTime)}, item{kind, client.ObjectKeyFromObject(now)}
 	maps.DeleteFunc(h.growth, func(name corev1.ResourceName, amount int64) bool {
-		_, bounded := p.Most(name)
+		_, bounded := p.QuotaFor(name)
 		return !bounded || amount <= 0
 	})
 	if len(h.growth) == 0 || essential(now) {

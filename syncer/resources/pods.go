@@ -39,12 +39,12 @@ var Pods = engine.Resource[*corev1.Pod]{
 			return indexIf(slices.ContainsFunc(HeldAddresses(pod), netpol.Public), pod.Labels[keys.Tenant])
 		},
 		byHolder: func(pod *corev1.Pod) []string {
-			trail := targetcluster.TrailOf(pod)
+			trail := targetcluster.PlacementHistoryOf(pod)
 			if len(trail.Targets) == 0 {
 				return nil
 			}
-			values := []string{trail.Holder() + "/", trail.Holder() + "/" + pod.Namespace}
-			return append(values, indexIf(pod.DeletionTimestamp == nil && !podspec.Finished(pod), trail.Holder()+"/"+Workload(pod))...)
+			values := []string{trail.AssignedCluster() + "/", trail.AssignedCluster() + "/" + pod.Namespace}
+			return append(values, indexIf(pod.DeletionTimestamp == nil && !podspec.Finished(pod), trail.AssignedCluster()+"/"+Workload(pod))...)
 		},
 		unstarted: func(pod *corev1.Pod) []string { return indexIf(pod.Status.StartTime == nil, unstarted) },
 	},

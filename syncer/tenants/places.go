@@ -25,10 +25,10 @@ type place struct {
 func (r *Registry) targets(ctx context.Context, tenant mapping.Tenant) (places []place, away string, err error) {
 	var roster corev1.ConfigMap
 	if len(r.Engine.Targets()) > 0 {
-		err = client.IgnoreNotFound(r.Live.Get(ctx, targetcluster.RosterKey(tenant), &roster))
+		err = client.IgnoreNotFound(r.Live.Get(ctx, targetcluster.PeerAddressesKey(tenant), &roster))
 	}
 	for _, target := range r.Engine.Targets() {
-		switch listed, answers := targetcluster.Roster(roster.Data).Has(target.Name), target.Answers(); {
+		switch listed, answers := targetcluster.PeerAddresses(roster.Data).Has(target.Name), target.Answers(); {
 		case answers && (listed || hosts(ctx, target.Link, tenant.ID)):
 			places = append(places, place{target.Link, target.Link})
 		case listed:

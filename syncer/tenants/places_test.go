@@ -45,7 +45,7 @@ func TestATenantWaitsOnlyForTheTargetsThatItIsIn(t *testing.T) {
 		"never used, with no link":    {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, key, roster := NewWithT(t), targetcluster.RosterKey(tenant), targetcluster.Roster{}
+			g, key, roster := NewWithT(t), targetcluster.PeerAddressesKey(tenant), targetcluster.PeerAddresses{}
 			e, err := engine.New(t.Context(), &rest.Config{Host: "127.0.0.1:0"}, "0")
 			g.Expect(err).NotTo(HaveOccurred())
 			target := &engine.Target{Name: "east"}

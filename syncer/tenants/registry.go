@@ -41,7 +41,7 @@ type Registry struct {
 	// LoadTargets, if set, returns nil once the engine knows which targets there are.
 	LoadTargets func(context.Context) error
 	// Survey and Probe, if set, give the NetworkIsolated condition.
-	Survey *netpol.Survey
+	Survey *netpol.AddressWatcher
 	Probe  *networkpolicy.Probe
 
 	wake     func(ctrl.Request)

@@ -68,7 +68,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
 	welcome.Registries = class.Spec.Registries
 	if warm, launch := cell.Spec.Warm, cell.Status.Launch; warm != nil {
-		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: cellrequest.Room(launch)}
+		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: cellrequest.Allocatable(launch)}
 		return welcome, nil
 	}
 	pod, err := index.Pod(ctx, g.Client, cell.Name)

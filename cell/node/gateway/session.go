@@ -140,7 +140,7 @@ func (s *Session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 			// A command whose stream is cut must not seem to have succeeded.
 			if strings.HasPrefix(r.URL.Path, "/exec/") || strings.HasPrefix(r.URL.Path, "/attach/") {
-				upgradeproxy.ReportCut(context.Background(), response)
+				upgradeproxy.ReportInterruption(context.Background(), response)
 			}
 			return nil
 		},

@@ -26,7 +26,7 @@ func TestACellEnforcesItsPoliciesFirstAndFollowsThem(t *testing.T) {
 	friends := map[string]string{"app": "friend"}
 	policy := w.policy(networkingv1.NetworkPolicyIngressRule{From: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{MatchLabels: friends}}}})
 	web := w.pod("web")
-	web.Labels = map[string]string{keys.PolicedIngress: "true"}
+	web.Labels = map[string]string{keys.IngressPolicySelected: "true"}
 	v := w.run(web)
 	closed := HaveValue(Equal(link.Policy{Ingress: link.Direction{Isolated: true}}))
 	w.Expect(v.firstPolicy.Load()).To(closed)

@@ -72,12 +72,12 @@ func TestATunnelLeadsToItsTenantsServicesAndNoFurther(t *testing.T) {
 		ports     []int32
 		want      OmegaMatcher
 	}{
-		{"web-cell-1", 1, []int32{names.FirstCellDoor, names.LastCellDoor}, Succeed()},
+		{"web-cell-1", 1, []int32{names.FirstCellProxyPort, names.LastCellProxyPort}, Succeed()},
 		{"web-cell-1", 1, nil, Succeed()},
-		{"web-cell-1", 1, []int32{names.FirstCellDoor - 1}, astray},
-		{"web-cell-1", 1, []int32{names.FirstCellDoor, names.LastCellDoor + 1}, astray},
-		{"web-cell-1", 2, []int32{names.FirstCellDoor}, astray},
-		{"web", 1, []int32{names.FirstCellDoor}, astray},
+		{"web-cell-1", 1, []int32{names.FirstCellProxyPort - 1}, astray},
+		{"web-cell-1", 1, []int32{names.FirstCellProxyPort, names.LastCellProxyPort + 1}, astray},
+		{"web-cell-1", 2, []int32{names.FirstCellProxyPort}, astray},
+		{"web", 1, []int32{names.FirstCellProxyPort}, astray},
 	} {
 		slice := &discoveryv1.EndpointSlice{ObjectMeta: w.named(c.name), AddressType: discoveryv1.AddressTypeIPv4}
 		slice.Labels = map[string]string{discoveryv1.LabelManagedBy: keys.CellSliceManager}

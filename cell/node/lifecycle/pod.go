@@ -140,7 +140,7 @@ func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) e
 
 // outlastNode keeps a pod from being evicted while the cell node is down, as its VM is not.
 func (r *Reconciler) outlastNode(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	tolerations := podspec.OutlastingNode(pod.Spec.Tolerations)
+	tolerations := podspec.TolerateNodeDown(pod.Spec.Tolerations)
 	if equality.Semantic.DeepEqual(tolerations, pod.Spec.Tolerations) {
 		return pod, nil
 	}

@@ -86,7 +86,7 @@ func isolation(pod *corev1.Pod, policies []networkingv1.NetworkPolicy, ofTenant 
 			return slices.Contains(p.Spec.PolicyTypes, direction) && (!ofTenant || metav1.HasAnnotation(p.ObjectMeta, keys.UID))
 		})}
 	}
-	return Rules{isolated(networkingv1.PolicyTypeIngress, keys.PolicedIngress), isolated(networkingv1.PolicyTypeEgress, keys.PolicedEgress)}
+	return Rules{isolated(networkingv1.PolicyTypeIngress, keys.IngressPolicySelected), isolated(networkingv1.PolicyTypeEgress, keys.EgressPolicySelected)}
 }
 
 // search is one Resolve. After its first error it finds no more pods.

@@ -94,7 +94,7 @@ func TestWhatIsolatesAPod(t *testing.T) {
 		"its tenant's policy":       {spec: denyIngress, tenantsPolicy: true, tenantsPod: true, ingress: true},
 		"one for other pods":        {spec: "{policyTypes: [Ingress], podSelector: {matchLabels: {app: db}}}", tenantsPolicy: true, tenantsPod: true},
 		"one of the syncer's":       {spec: denyIngress, tenantsPod: true},
-		"one that has no copy":      {spec: denyIngress, tenantsPod: true, label: keys.PolicedEgress, egress: true},
+		"one that has no copy":      {spec: denyIngress, tenantsPod: true, label: keys.EgressPolicySelected, egress: true},
 		"any, for a super pod":      {spec: denyIngress, ingress: true},
 		"none, on its VM's network": {spec: denyIngress, hostNetwork: true},
 	} {

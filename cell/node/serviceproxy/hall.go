@@ -130,10 +130,10 @@ func (h *hall) open(d door) (_ opening, err error) {
 	if h.counts[d.tenant] >= maxDoors {
 		return opening{}, fmt.Errorf("the tenant's Services have %d ports of tunnelled pods, which is the most", maxDoors)
 	}
-	const count = names.LastCellDoor - names.FirstCellDoor + 1
+	const count = names.LastCellProxyPort - names.FirstCellProxyPort + 1
 	for range count {
 		h.last = (h.last + 1) % count
-		o := opening{port: names.FirstCellDoor + h.last}
+		o := opening{port: names.FirstCellProxyPort + h.last}
 		if _, taken := h.owners[h.at(d, o)]; taken {
 			continue
 		}

@@ -125,7 +125,7 @@ func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (ssa.
 		// With its predecessor's name, the bridge between them would look self-signed.
 		return root.Trust(func() (pki.Pair, error) { return s.generate(purpose, "-"+strconv.FormatInt(s.now.Unix(), 10)) })
 	}
-	root = root.Settle()
+	root = root.DropOthers()
 	// A token key is no CA, and a damaged one is reported when it is loaded.
 	if renewed, err := pki.RenewAuthority(pki.FromData(root), s.now); err == nil {
 		root[corev1.TLSCertKey] = renewed.Cert

@@ -99,7 +99,7 @@ func (r *controlPlaneReconciler) touchServers(ctx context.Context, s *scope, dig
 	pods := &corev1.PodList{}
 	err := r.Client.List(ctx, pods, client.InNamespace(s.tenant.Namespace), client.MatchingLabels(s.tenant.Selector(names.APIServer)))
 	for i := range pods.Items {
-		err = errors.Join(err, r.annotate(ctx, &pods.Items[i], func(annotations map[string]string) { annotations[keys.Touched] = digest }))
+		err = errors.Join(err, r.annotate(ctx, &pods.Items[i], func(annotations map[string]string) { annotations[keys.ServingCertificateHash] = digest }))
 	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).V(2).Info("The new certificates will take longer to arrive", "err", err)

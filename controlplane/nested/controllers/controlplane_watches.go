@@ -56,7 +56,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		})).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forRoster), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			beyond := func(obj client.Object) sets.Set[string] {
-				return sets.New(targetcluster.Roster(obj.(*corev1.ConfigMap).Data).Beyond("")...)
+				return sets.New(targetcluster.PeerAddresses(obj.(*corev1.ConfigMap).Data).PodsOutside("")...)
 			}
 			return !beyond(e.ObjectOld).Equal(beyond(e.ObjectNew))
 		}})).
@@ -89,7 +89,7 @@ func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Objec
 
 func (r *controlPlaneReconciler) forRoster(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
 	var shares infrav1.NestedClusterList
-	if obj.GetName() != targetcluster.RosterName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
+	if obj.GetName() != targetcluster.PeerAddressesName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
 	for i := range shares.Items {

@@ -86,14 +86,14 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 	if s.share != nil && s.share.Spec.TenantID != "" {
 		// No selector can name its pods in other clusters.
 		var roster corev1.ConfigMap
-		if err := r.Client.Get(ctx, targetcluster.RosterKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
+		if err := r.Client.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		grants[0].Pods = netpol.TenantPods(s.share.Spec.TenantID)
-		grants[0].Addresses = netpol.Union(grants[0].Addresses, netpol.Parse(targetcluster.Roster(roster.Data).Beyond("").All()...))
+		grants[0].Addresses = netpol.Union(grants[0].Addresses, netpol.Parse(targetcluster.PeerAddresses(roster.Data).PodsOutside("").All()...))
 	}
-	grants = append(grants, netpol.CellDoors(profile)...)
-	shared, err := cluster.Shared(ctx, r.Live, profile)
+	grants = append(grants, netpol.CellProxyPorts(profile)...)
+	shared, err := cluster.SharedServices(ctx, r.Live, profile)
 	if grants = append(grants, shared...); err != nil {
 		return nil, err
 	}
@@ -146,5 +146,5 @@ func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, cluster n
 	} else if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
 		return grant, err
 	}
-	return cluster.Behind(ctx, r.Live, service)
+	return cluster.ServiceBackends(ctx, r.Live, service)
 }

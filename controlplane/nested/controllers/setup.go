@@ -67,7 +67,7 @@ type reconciler struct {
 	// planeErrands are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
 	planeErrands, etcdErrands *async.Runner
 	turns                     *turns
-	survey                    *netpol.Survey
+	survey                    *netpol.AddressWatcher
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
@@ -83,7 +83,7 @@ func newReconciler(mgr ctrl.Manager, o Options) reconciler {
 		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
 		events:       mgr.GetEventRecorder(string(ssa.FieldManager)),
 		planeErrands: &async.Runner{}, etcdErrands: &async.Runner{},
-		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: netpol.NewSurvey(mgr),
+		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: netpol.NewAddressWatcher(mgr),
 	}
 }
 

@@ -94,7 +94,7 @@ func (s *scope) advanceUserAuthority(name string, root pki.Root) (pki.Root, erro
 			return root.Switch()
 		}
 	}
-	root = root.Settle()
+	root = root.DropOthers()
 	renewed, err := pki.RenewAuthority(pki.FromData(root), s.now)
 	root[corev1.TLSCertKey] = renewed.Cert
 	return root, err

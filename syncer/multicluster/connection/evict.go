@@ -45,7 +45,7 @@ func evict(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	// Whatever the tenant answers, it cannot hold the drain beyond its profile's time.
 	t.EnqueueAfter(key, evictionRetry)
 	since := t.Target.DrainingSince
-	if hold, bounded := t.Policy.BudgetsHold(); bounded && !since.IsZero() && time.Since(since) >= hold {
+	if hold, bounded := t.Policy.DisruptionBudgetTimeout(); bounded && !since.IsZero() && time.Since(since) >= hold {
 		if below, ok := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); ok && below.DeletionTimestamp == nil {
 			return resources.Pods.In(t.Below).Delete(ctx, below)
 		}

@@ -35,7 +35,7 @@ var (
 )
 
 // Of returns the tenant's roster, which is nil if it has none.
-func Of(t *engine.Tenant) targetcluster.Roster {
+func Of(t *engine.Tenant) targetcluster.PeerAddresses {
 	if len(t.Targets()) == 0 {
 		return nil
 	}
@@ -46,7 +46,7 @@ func Of(t *engine.Tenant) targetcluster.Roster {
 }
 
 func stored(t *engine.Tenant) (*corev1.ConfigMap, bool) {
-	key := targetcluster.RosterKey(t.Tenant)
+	key := targetcluster.PeerAddressesKey(t.Tenant)
 	return resources.ConfigMaps.In(t.Home().Below).Get(key.Namespace, key.Name)
 }
 
@@ -55,21 +55,21 @@ func Beyond(t *engine.Tenant) targetcluster.Addresses {
 	if !t.Routed() {
 		return nil
 	}
-	return Of(t).Beyond(t.TargetName())
+	return Of(t).PodsOutside(t.TargetName())
 }
 
 // Servers returns where the pods in a branch's target reach the tenant's API server.
 func Servers(t *engine.Tenant) []netip.AddrPort {
 	if t.Routed() {
-		return Of(t).Servers(targetcluster.RosterAPI)
+		return Of(t).Servers(targetcluster.APIServersKey)
 	}
-	return Of(t).Servers(targetcluster.RosterEndpoint)
+	return Of(t).Servers(targetcluster.EndpointKey)
 }
 
 // OnChange calls changed for the session in each cluster when the roster changes. It is to be watched at home.
 func OnChange(changed func(*engine.Tenant)) engine.Watch {
 	return resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
-		if c.Last.Name == targetcluster.RosterName && t.Target == nil {
+		if c.Last.Name == targetcluster.PeerAddressesName && t.Target == nil {
 			for _, session := range t.Everywhere() {
 				changed(session)
 			}
@@ -102,7 +102,7 @@ func Kind(live client.Reader) engine.Kind {
 		Watches: []engine.Watch{
 			resources.Pods.Below(podChanged),
 			resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
-				if c.Last.Name == targetcluster.RosterName && (c.Added || c.Gone) {
+				if c.Last.Name == targetcluster.PeerAddressesName && (c.Added || c.Gone) {
 					t.Enqueue(serversKey)
 				}
 			}),
@@ -130,24 +130,24 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key, live clien
 	}
 	var failure error
 	if exists {
-		now[targetcluster.RosterAPI], now[targetcluster.RosterEndpoint] = last.Data[targetcluster.RosterAPI], last.Data[targetcluster.RosterEndpoint]
+		now[targetcluster.APIServersKey], now[targetcluster.EndpointKey] = last.Data[targetcluster.APIServersKey], last.Data[targetcluster.EndpointKey]
 	}
 	if key == serversKey || !exists || !sameKeys(now, last.Data) {
 		t.EnqueueAfter(serversKey, serverPeriod)
 		failure = errors.Join(findAPI(ctx, t, live, now), findEndpoint(ctx, t, now))
 	}
-	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, targetcluster.RosterName), Data: now}
+	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, targetcluster.PeerAddressesName), Data: now}
 	// The manager caches what has this label, and lets the API server dial these pods.
-	want.Labels[keys.ControlPlane] = targetcluster.RosterName
+	want.Labels[keys.ControlPlane] = targetcluster.PeerAddressesName
 	_, err := configMaps.Put(ctx, want, func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 	return errors.Join(err, failure)
 }
 
-func sameKeys(a, b targetcluster.Roster) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
+func sameKeys(a, b targetcluster.PeerAddresses) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
 
 // pods keeps what was last known of a target that is away, and its addresses until it is lost.
-func pods(t *engine.Tenant, last targetcluster.Roster) targetcluster.Roster {
-	now, routed := targetcluster.Roster{}, false
+func pods(t *engine.Tenant, last targetcluster.PeerAddresses) targetcluster.PeerAddresses {
+	now, routed := targetcluster.PeerAddresses{}, false
 	for _, target := range t.Targets() {
 		var addresses []string
 		switch at := t.At(target.Name); {

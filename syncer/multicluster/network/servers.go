@@ -18,7 +18,7 @@ import (
 )
 
 // findAPI enters the API server's ready pods.
-func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster targetcluster.Roster) error {
+func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster targetcluster.PeerAddresses) error {
 	service, err := resources.InternalService(ctx, t, live)
 	if err != nil {
 		return err
@@ -37,16 +37,16 @@ func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster t
 			}
 		}
 	}
-	if roster.Set(targetcluster.RosterAPI, servers); len(servers) == 0 {
+	if roster.Set(targetcluster.APIServersKey, servers); len(servers) == 0 {
 		t.EnqueueAfter(serversKey, serverHurry)
 	}
 	return nil
 }
 
 // findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
-func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.Roster) error {
+func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.PeerAddresses) error {
 	if !slices.ContainsFunc(t.Targets(), func(target *engine.Target) bool { return !target.Routed && roster.Has(target.Name) }) {
-		roster.Set(targetcluster.RosterEndpoint, nil)
+		roster.Set(targetcluster.EndpointKey, nil)
 		return nil
 	}
 	endpoint, err := url.Parse(t.Endpoint)
@@ -60,6 +60,6 @@ func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.Ro
 	for i, address := range addresses {
 		addresses[i] = net.JoinHostPort(address, cmp.Or(endpoint.Port(), "443"))
 	}
-	roster.Set(targetcluster.RosterEndpoint, addresses)
+	roster.Set(targetcluster.EndpointKey, addresses)
 	return nil
 }

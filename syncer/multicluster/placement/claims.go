@@ -48,7 +48,7 @@ func Pin(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (cluster string,
 		}
 		return "", true
 	}
-	if named, ok := targetcluster.Named(claim.Annotations[keys.Placement]); ok {
+	if named, ok := targetcluster.ParsePlacement(claim.Annotations[keys.Placement]); ok {
 		return named, true
 	}
 	class, ok := resources.StorageClasses.In(t.Above).Get("", volume.GetPersistentVolumeClaimClass(claim))
@@ -57,7 +57,7 @@ func Pin(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (cluster string,
 	}
 	// It is bound at once, before any pod can have a say.
 	if namespace, ok := engine.Namespaces.In(t.Above).Get("", claim.Namespace); ok {
-		if named, ok := targetcluster.Named(namespace.Annotations[keys.Placement]); ok {
+		if named, ok := targetcluster.ParsePlacement(namespace.Annotations[keys.Placement]); ok {
 			return named, true
 		}
 	}

@@ -19,8 +19,8 @@ func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
 	if len(t.Targets()) == 0 {
 		return ""
 	}
-	if trail := targetcluster.TrailOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
-		return existing(t, trail.Holder())
+	if trail := targetcluster.PlacementHistoryOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
+		return existing(t, trail.AssignedCluster())
 	}
 	// It runs, and someone may have removed its trail. A cell serves for any node.
 	if below, ok := resources.Pods.In(t.Home().Below).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {

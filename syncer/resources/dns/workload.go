@@ -86,7 +86,7 @@ func deployment(s engine.Settings, namespace *corev1.Namespace, image, priorityC
 	}
 	if policy.Tolerates(spec.Tolerations, policy.CellTaint) {
 		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{policy.OffCells}}},
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{policy.NotCellNode}}},
 		}}}
 	}
 	return &appsv1.Deployment{

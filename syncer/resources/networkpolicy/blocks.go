@@ -53,8 +53,8 @@ func (b *boundary) read(written []*networkingv1.IPBlock) blocks {
 	// Every pod has an address of the cluster's first family.
 	family := netpol.Parse(netip.PrefixFrom(b.api, 0).String())
 	named.addresses, named.services = netpol.Union(all...), netpol.Union(services...)
-	named.podRanges = netpol.Covers(named.addresses, netpol.Common(b.podRanges, family))
-	if named.everyPod = netpol.Covers(named.addresses, netpol.Common(b.podSpace, family)); named.everyPod {
+	named.podRanges = netpol.Covers(named.addresses, netpol.Intersection(b.podRanges, family))
+	if named.everyPod = netpol.Covers(named.addresses, netpol.Intersection(b.podSpace, family)); named.everyPod {
 		named.copies = nil
 	}
 	return named
@@ -72,7 +72,7 @@ func (b blocks) podsOf(grant netpol.Grant) []networkingv1.NetworkPolicyPeer {
 	for i := range pods {
 		// Of the tenant's namespaces that leaves its DNS, and what custom kinds have made. A copy may be in a cell.
 		if pods[i].PodSelector == nil {
-			pods[i].PodSelector = netpol.Lacking(keys.Shard)
+			pods[i].PodSelector = netpol.WithoutLabels(keys.Shard)
 		}
 	}
 	return pods

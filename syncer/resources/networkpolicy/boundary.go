@@ -54,7 +54,7 @@ type boundary struct {
 // Super is what a fence needs to know of the super cluster. For a branch, Live reads its target.
 type Super struct {
 	Live   client.Reader
-	Survey *netpol.Survey
+	Survey *netpol.AddressWatcher
 	// Probe is the home cluster's. A branch needs none.
 	Probe *Probe
 }
@@ -133,7 +133,7 @@ func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster netpo
 	api, err := f.api(ctx, t, cluster)
 	var shared []netpol.Grant
 	if err == nil && sharing {
-		shared, err = cluster.Shared(ctx, f.Live, &t.Policy.TenantProfileSpec)
+		shared, err = cluster.SharedServices(ctx, f.Live, &t.Policy.TenantProfileSpec)
 	}
 	if err == nil {
 		f.apiServer, f.shared = api, shared
@@ -160,7 +160,7 @@ func newBoundary(s engine.Settings, cluster netpol.Cluster, api netpol.Grant, sh
 	if ports := nodePorts(own...); len(ports) > 0 {
 		b.egress = append(b.egress, netpol.Grant{Addresses: cluster.Nodes, Ports: ports})
 	}
-	b.egress = append(b.egress, netpol.CellDoors(profile)...)
+	b.egress = append(b.egress, netpol.CellProxyPorts(profile)...)
 	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...), Ingress: netpol.Ingress(b.ingress...)})
 	return b
 }
@@ -176,7 +176,7 @@ func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster netpol.Cluste
 		grant.Service, _ = netip.ParseAddr(t.APIAddresses[0])
 		for _, server := range network.Servers(t) {
 			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
-			grant.Ports = netpol.Sorted(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
+			grant.Ports = netpol.SortPorts(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}
 		return grant, nil
 	}
@@ -187,7 +187,7 @@ func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster netpol.Cluste
 	if len(service.Spec.Selector) == 0 {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
-	return cluster.Behind(ctx, f.Live, service)
+	return cluster.ServiceBackends(ctx, f.Live, service)
 }
 
 // nodePorts leaves out reservations, which may never become Services.
@@ -202,5 +202,5 @@ func nodePorts(services ...*corev1.Service) (ports []networkingv1.NetworkPolicyP
 			}
 		}
 	}
-	return netpol.Sorted(ports)
+	return netpol.SortPorts(ports)
 }

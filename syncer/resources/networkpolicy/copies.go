@@ -97,7 +97,7 @@ func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPoli
 		if t.Target != nil && original.Namespace == metav1.NamespaceSystem {
 			// A rule of the tenant's must not open what the probe expects to be closed.
 			selector := &below.Spec.PodSelector
-			selector.MatchExpressions = append(selector.MatchExpressions, netpol.Lacking(keys.NetworkProbe).MatchExpressions...)
+			selector.MatchExpressions = append(selector.MatchExpressions, netpol.WithoutLabels(keys.NetworkProbe).MatchExpressions...)
 		}
 		b.narrow(&below.Spec, publishedPorts(t, original.Namespace))
 	}

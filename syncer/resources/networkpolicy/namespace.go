@@ -174,10 +174,10 @@ func (b *boundary) policies(s engine.Settings, namespace string, open []opening)
 		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})
 	}
 	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
-	add(ownPrefix+"egress", netpol.Lacking(keys.PolicedEgress), networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...)}, out)
-	add(ownPrefix+"ingress", netpol.Lacking(keys.PolicedIngress), networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(b.ingress...)}, in)
+	add(ownPrefix+"egress", netpol.WithoutLabels(keys.EgressPolicySelected), networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...)}, out)
+	add(ownPrefix+"ingress", netpol.WithoutLabels(keys.IngressPolicySelected), networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(b.ingress...)}, in)
 	for _, o := range open {
-		pods := netpol.Lacking(keys.PolicedIngress)
+		pods := netpol.WithoutLabels(keys.IngressPolicySelected)
 		pods.MatchLabels = o.service.Spec.Selector
 		anyone := netpol.Grant{Anywhere: true, Ports: o.ports}
 		add(ownPrefix+"service-"+o.service.Name, pods, networkingv1.NetworkPolicySpec{Ingress: netpol.Ingress(anyone)}, in)

@@ -53,7 +53,7 @@ func (b *boundary) within(grants []netpol.Grant, peers []networkingv1.NetworkPol
 		case grant.Anywhere:
 			grant.Anywhere, grant.Addresses = false, named.addresses
 		default:
-			grant.Addresses, grant.Pods = netpol.Common(grant.Addresses, named.addresses), named.podsOf(grant)
+			grant.Addresses, grant.Pods = netpol.Intersection(grant.Addresses, named.addresses), named.podsOf(grant)
 		}
 		both = append(both, grant)
 	}

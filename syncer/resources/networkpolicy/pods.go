@@ -14,14 +14,14 @@ import (
 )
 
 var policedLabels = map[networkingv1.PolicyType]string{
-	networkingv1.PolicyTypeIngress: keys.PolicedIngress, networkingv1.PolicyTypeEgress: keys.PolicedEgress,
+	networkingv1.PolicyTypeIngress: keys.IngressPolicySelected, networkingv1.PolicyTypeEgress: keys.EgressPolicySelected,
 }
 
 // Label gives a pod's copy the labels by which policies know it. A pod that one of the tenant's policies selects has only
 // what the copies of those allow, so a policy that has no copy, for whatever reason, allows nothing.
 func Label(t *engine.Tenant, original, below *corev1.Pod) {
-	delete(below.Labels, keys.PolicedIngress)
-	delete(below.Labels, keys.PolicedEgress)
+	delete(below.Labels, keys.IngressPolicySelected)
+	delete(below.Labels, keys.EgressPolicySelected)
 	for _, policy := range policies.In(t.Above).List(original.Namespace) {
 		if !selects(policy, original) {
 			continue

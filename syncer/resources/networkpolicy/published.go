@@ -44,7 +44,7 @@ func openings(t *engine.Tenant, namespace string) (all []opening) {
 		}
 		ports := netpol.TargetPorts(service)
 		if len(service.Spec.Selector) == 0 {
-			ports = netpol.Sorted(endpointPorts(t, service))
+			ports = netpol.SortPorts(endpointPorts(t, service))
 		}
 		// No ports would stand for all.
 		if len(ports) > 0 {
@@ -66,5 +66,5 @@ func publishedPorts(t *engine.Tenant, namespace string) (ports []networkingv1.Ne
 	for _, o := range openings(t, namespace) {
 		ports = slices.Concat(ports, o.ports, endpointPorts(t, o.service))
 	}
-	return netpol.Sorted(ports)
+	return netpol.SortPorts(ports)
 }

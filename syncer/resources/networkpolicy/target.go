@@ -23,7 +23,7 @@ var probePolicy = ownPrefix + "probe"
 
 // ProbeLabels returns those that a target's probe pod must have.
 func ProbeLabels() map[string]string {
-	return map[string]string{keys.NetworkProbe: "true", keys.PolicedEgress: "true"}
+	return map[string]string{keys.NetworkProbe: "true", keys.EgressPolicySelected: "true"}
 }
 
 // TargetFinding returns what has been recorded of a branch's target.

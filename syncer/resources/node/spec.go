@@ -45,7 +45,7 @@ func withSpec(p policy.Policy, view, below *corev1.Node) *corev1.Node {
 	if below.Spec.Unschedulable && !cordoned {
 		record = append(record, superCordon)
 	}
-	ours := slices.DeleteFunc(slices.Clone(below.Spec.Taints), func(taint corev1.Taint) bool { return p.HidesOn(below, taint) })
+	ours := slices.DeleteFunc(slices.Clone(below.Spec.Taints), func(taint corev1.Taint) bool { return p.HidesTaintOn(below, taint) })
 	if cordoned && !hasTaint(ours, cordonTaint) {
 		ours = append(ours, cordonTaint)
 	}

@@ -45,7 +45,7 @@ func clusters(t *engine.Tenant, pod *corev1.Pod, requested translate.Placement) 
 		return open, nil
 	}
 	// A burst pod goes to its cell from home, whether the nodes there are large enough or not.
-	if requested.Bursts && t.Target == nil && targetcluster.TrailOf(pod).Exhausted {
+	if requested.Bursts && t.Target == nil && targetcluster.PlacementHistoryOf(pod).Exhausted {
 		return open[:1], nil
 	}
 	if roomy := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return !fits(t, cluster, pod) }); len(roomy) > 0 {
@@ -63,7 +63,7 @@ func required(t *engine.Tenant, pod *corev1.Pod, requested translate.Placement) 
 		}
 		cluster, fixed, because = wanted, true, reason
 	}
-	if named, ok := targetcluster.Named(asked(t, pod)); ok {
+	if named, ok := targetcluster.ParsePlacement(asked(t, pod)); ok {
 		demand(named, "its placement")
 	}
 	switch {

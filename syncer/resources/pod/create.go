@@ -67,7 +67,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if t.Target != nil {
 		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, targetcluster.Patience)
+		ctx, cancel = context.WithTimeout(ctx, targetcluster.RequestTimeout)
 		defer cancel()
 	}
 	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}

@@ -37,8 +37,8 @@ func wanders(t *engine.Tenant, pod *corev1.Pod) bool {
 // here long enough.
 func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, placement translate.Placement, stuck bool) (passed bool, err error) {
 	// The trail of a pod that has fallen to the home cluster must say so, in case its Target is added again.
-	if trail := targetcluster.TrailOf(pod); trail.Holder() != t.TargetName() && t.Target == nil {
-		return true, record(ctx, t, pod, trail.To(""))
+	if trail := targetcluster.PlacementHistoryOf(pod); trail.AssignedCluster() != t.TargetName() && t.Target == nil {
+		return true, record(ctx, t, pod, trail.Append(""))
 	}
 	if !wanders(t, pod) {
 		return false, nil
@@ -47,7 +47,7 @@ func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Po
 	if err != nil {
 		return false, err
 	}
-	here, trail := t.TargetName(), targetcluster.TrailOf(pod)
+	here, trail := t.TargetName(), targetcluster.PlacementHistoryOf(pod)
 	// The copy of an earlier visit says nothing of this one.
 	if last := r.lastCopy(t, pod); last != nil && !stuck && last.CreationTimestamp.Add(t.Policy.MoveAfter()).After(trail.Since) {
 		left, waiting := movesIn(t, pod, last)
@@ -69,14 +69,14 @@ func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Po
 		next = r.spreader.pick(t, pod, open)
 	}
 	if len(trail.Targets) == 0 && stuck {
-		trail = trail.To(here)
+		trail = trail.Append(here)
 	}
-	return true, pass(ctx, t, pod, trail.To(next))
+	return true, pass(ctx, t, pod, trail.Append(next))
 }
 
 // onward returns where a pod that has found no room here may go next, and whether it has then been everywhere.
 func onward(t *engine.Tenant, pod *corev1.Pod, open []string) (next []string, exhausted bool) {
-	here, trail := t.TargetName(), targetcluster.TrailOf(pod)
+	here, trail := t.TargetName(), targetcluster.PlacementHistoryOf(pod)
 	others := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return cluster == here })
 	if untried := slices.DeleteFunc(slices.Clone(others), func(cluster string) bool { return slices.Contains(trail.Targets, cluster) }); len(untried) > 0 {
 		return untried, trail.Exhausted
@@ -92,7 +92,7 @@ func onward(t *engine.Tenant, pod *corev1.Pod, open []string) (next []string, ex
 }
 
 // pass records the pod's next holder, which then makes the copy.
-func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.Trail) error {
+func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	// A request that timed out may have made a copy all the same.
 	below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(pod.Namespace), pod.Name)
 	if err != nil {
@@ -104,7 +104,7 @@ func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcl
 	return record(ctx, t, pod, trail)
 }
 
-func record(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.Trail) error {
+func record(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	changed := pod.DeepCopy()
 	trail.Since = time.Now()
 	setCondition(&changed.Status, trail.Condition())
@@ -137,7 +137,7 @@ func leaves(t *engine.Tenant, pod, below *corev1.Pod, placement translate.Placem
 // are being preempted has found one.
 func movesIn(t *engine.Tenant, pod, below *corev1.Pod) (left time.Duration, waiting bool) {
 	c, _ := podspec.Condition(below, corev1.PodScheduled)
-	trail, wait := targetcluster.TrailOf(pod), t.Policy.MoveAfter()
+	trail, wait := targetcluster.PlacementHistoryOf(pod), t.Policy.MoveAfter()
 	if trail.Exhausted {
 		wait = max(wait, min(trail.Since.Sub(pod.CreationTimestamp.Time)/2, slowestMove))
 	}
@@ -155,7 +155,7 @@ func stalled(t *engine.Tenant, pod *corev1.Pod, err error) bool {
 	if !obstructs(err) {
 		return false
 	}
-	left := time.Until(targetcluster.TrailOf(pod).Since.Add(max(t.Policy.MoveAfter(), settlePatience)))
+	left := time.Until(targetcluster.PlacementHistoryOf(pod).Since.Add(max(t.Policy.MoveAfter(), settlePatience)))
 	if left > 0 {
 		t.EnqueueAfter(resources.Pods.Key(pod.Namespace, pod.Name), left)
 	}

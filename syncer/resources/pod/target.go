@@ -57,5 +57,5 @@ func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (boo
 			return false, nil
 		}
 	}
-	return true, record(ctx, t, pod, targetcluster.TrailOf(pod).To(t.TargetName()))
+	return true, record(ctx, t, pod, targetcluster.PlacementHistoryOf(pod).Append(t.TargetName()))
 }

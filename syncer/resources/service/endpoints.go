@@ -34,7 +34,7 @@ const (
 var endpointsKey = resources.Services.Key("", "")
 
 func recountEndpoints(t *engine.Tenant) {
-	if _, bounded := t.Policy.Most(policy.ServiceEndpoints); bounded {
+	if _, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints); bounded {
 		t.EnqueueAfter(endpointsKey, recountDelay)
 	}
 }
@@ -44,7 +44,7 @@ func counted(below *corev1.Service) bool { return below.Annotations[keys.Endpoin
 
 // markCounted marks a copy that gets its first selector under the quota, or has the mark. Existing may be nil.
 func markCounted(p policy.Policy, existing, want *corev1.Service) {
-	_, bounded := p.Most(policy.ServiceEndpoints)
+	_, bounded := p.QuotaFor(policy.ServiceEndpoints)
 	if bounded && len(want.Spec.Selector) > 0 && (existing == nil || len(existing.Spec.Selector) == 0 || counted(existing)) {
 		want.Annotations[keys.EndpointsCounted] = "true"
 	}
@@ -66,7 +66,7 @@ func countOlder(ctx context.Context, t *engine.Tenant, copies []*corev1.Service)
 
 // checkEndpoints refuses a selector, or more ports, whose endpoints the quota has no room for. Existing may be nil.
 func checkEndpoints(t *engine.Tenant, existing, want *corev1.Service) error {
-	most, bounded := t.Policy.Most(policy.ServiceEndpoints)
+	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
 	unchanged := existing != nil && maps.Equal(existing.Spec.Selector, want.Spec.Selector) && len(want.Spec.Ports) <= len(existing.Spec.Ports)
 	if !bounded || unchanged || len(want.Spec.Selector) == 0 {
 		return nil
@@ -85,7 +85,7 @@ func checkEndpoints(t *engine.Tenant, existing, want *corev1.Service) error {
 // limitEndpoints has the largest Services select nothing while the tenant is far over its quota. Each is then refused,
 // and gets its selector back when checkEndpoints finds room.
 func limitEndpoints(ctx context.Context, t *engine.Tenant) error {
-	most, bounded := t.Policy.Most(policy.ServiceEndpoints)
+	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
 	counter, copies := newEndpointCounter(t), resources.Services.In(t.Below).Of(t)
 	if !bounded {
 		return nil

@@ -31,11 +31,11 @@ type Webhook struct {
 	// Lookup finds a tenant that may be served now, or says why it may not.
 	Lookup func(ctx context.Context, id string) (engine.Settings, *rest.Config, error)
 
-	turnstiles ratelimit.Set
+	turnstiles ratelimit.Limiter
 }
 
 // A tenant's requests are served a few at a time, which bounds how far they can together overdraw its quota.
-var webhookLimits = ratelimit.Limits{PerSecond: 50, Burst: 500, AtOnce: 4, Waiting: 200}
+var webhookLimits = ratelimit.Limits{PerSecond: 50, Burst: 500, MaxInFlight: 4, MaxWaiting: 200}
 
 // ServeHTTP answers an AdmissionReview sent to a tenant's URL.
 func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request) {
@@ -49,7 +49,7 @@ func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request)
 	// Our own answer says more than the API server's time-out would.
 	ctx, cancel := context.WithTimeout(request.Context(), webhookTimeout-5*time.Second)
 	defer cancel()
-	leave, err := w.turnstiles.Enter(ctx, id, webhookLimits)
+	leave, err := w.turnstiles.Acquire(ctx, id, webhookLimits)
 	if err != nil {
 		http.Error(response, "this cluster makes Services too fast: "+err.Error(), http.StatusTooManyRequests)
 		return

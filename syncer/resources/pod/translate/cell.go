@@ -127,11 +127,11 @@ func orCell(placement Placement) Placement {
 	for _, key := range slices.Sorted(maps.Keys(placement.NodeSelector)) {
 		placement.NodeAffinity = narrowed(placement.NodeAffinity, hasLabel(key, placement.NodeSelector[key]))
 	}
-	affinity := narrowed(placement.NodeAffinity, policy.OffCells)
+	affinity := narrowed(placement.NodeAffinity, policy.NotCellNode)
 	terms := &affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	*terms = append(*terms, corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{hasLabel(keys.CellNode, "true")}})
 	affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
-		corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{policy.OffCells}}})
+		corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{policy.NotCellNode}}})
 	placement.NodeSelector, placement.NodeAffinity, placement.Bursts = nil, affinity, true
 	return placement
 }

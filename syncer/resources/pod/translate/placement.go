@@ -50,7 +50,7 @@ func Place(p policy.Policy, pod *corev1.Pod, custom []CustomNode) Placement {
 	default:
 		placement.NodeAffinity = nodeAffinity(pod, custom)
 		if policy.Tolerates(placement.Tolerations, policy.CellTaint) {
-			placement.NodeAffinity = narrowed(placement.NodeAffinity, policy.OffCells)
+			placement.NodeAffinity = narrowed(placement.NodeAffinity, policy.NotCellNode)
 		}
 	}
 	return placement
