@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -59,7 +59,7 @@ type consumption struct {
 	HourlyCost infrav1.Dollars `json:"dollarsPerHour"`
 	// Cost is that of its cells so far, those that have ended included.
 	Cost         infrav1.Dollars `json:"dollarsSpent"`
-	price, spent cloud.Price
+	price, spent cellcost.Price
 	// counted are the Cells that the tenant's total has.
 	counted []types.UID
 }
@@ -70,14 +70,14 @@ type tally map[string]*consumption
 func (a *app) consumptions(ctx context.Context, super client.Reader, tenants []tenant) ([]*consumption, error) {
 	all, byID := []*consumption{}, tally{}
 	slices.SortFunc(tenants, func(x, y tenant) int { return strings.Compare(x.key().String(), y.key().String()) })
-	nothing := cloud.Price(0).Dollars()
+	nothing := cellcost.Price(0).Dollars()
 	shares := map[string]*infrav1.NestedCluster{}
 	for i, t := range tenants {
 		all = append(all, &consumption{Namespace: t.cluster.Namespace, Name: t.cluster.Name, HourlyCost: nothing, Cost: nothing})
 		if id := t.share.Spec.TenantID; id != "" && (shares[id] == nil || t.share.Precedes(shares[id])) {
 			shares[id], byID[id] = &tenants[i].share, all[i]
 			ended := t.share.Status.CellCost
-			all[i].spent, _ = cloud.ParsePrice(ended.Total) // It is absent, or the API server has checked it.
+			all[i].spent, _ = cellcost.ParsePrice(ended.Total) // It is absent, or the API server has checked it.
 			all[i].Cost, all[i].counted = all[i].spent.Dollars(), ended.Counted
 		}
 	}
@@ -142,7 +142,7 @@ func (t tally) addCells(ctx context.Context, super client.Reader) error {
 	}
 	for _, cell := range cells.Items {
 		if c := t[cell.Spec.TenantID]; c != nil && cell.Status.Launch != nil && cell.Status.Instance != nil && !slices.Contains(c.counted, cell.UID) {
-			c.Cells, c.price, c.spent = c.Cells+1, c.price+cloud.PriceOf(&cell), c.spent+cloud.Cost(&cell, time.Now())
+			c.Cells, c.price, c.spent = c.Cells+1, c.price+cellcost.PriceOf(&cell), c.spent+cellcost.Accrued(&cell, time.Now())
 			c.HourlyCost, c.Cost = c.price.Dollars(), c.spent.Dollars()
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 var sortKeys = map[string]func(*consumption) int64{
@@ -85,7 +85,7 @@ func (o topOptions) rows(all []*consumption) (rows [][]string) {
 	}
 	for _, c := range all {
 		add(slices.Concat([]string{c.Namespace, c.Name, strconv.Itoa(c.Pods)}, c.Used.cells(), c.Requested.cells(),
-			[]string{strconv.Itoa(c.Cells), string(c.HourlyCost), fmt.Sprintf("%.2f", float64(c.spent)/float64(cloud.Dollar))})...)
+			[]string{strconv.Itoa(c.Cells), string(c.HourlyCost), fmt.Sprintf("%.2f", float64(c.spent)/float64(cellcost.Dollar))})...)
 	}
 	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 // Cloud is one CellClass's place in a cloud. It is safe for concurrent use, and sees only what was made for the same
@@ -58,7 +59,7 @@ type Offering struct {
 	Memory int64
 	// GPUs counts NVIDIA's.
 	GPUs  int64
-	Price Price
+	Price cellcost.Price
 	// PriceEstimated says that the cloud gave no price.
 	PriceEstimated bool
 }

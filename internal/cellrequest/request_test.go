@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -61,7 +62,7 @@ func TestChoicesAreAllThatFitCheapestFirst(t *testing.T) {
 		for i := range 30 {
 			o := cloud.Offering{
 				Type: strconv.Itoa(i), Architecture: architectures[random.IntN(2)], Market: markets[random.IntN(2)],
-				CPUs: 1 << random.IntN(4), Memory: 1 << (30 + random.IntN(4)), GPUs: random.Int64N(2), Price: cloud.Price(30 - i),
+				CPUs: 1 << random.IntN(4), Memory: 1 << (30 + random.IntN(4)), GPUs: random.Int64N(2), Price: cellcost.Price(30 - i),
 			}
 			offerings = append(offerings, o)
 			// With whole GiB up to 8, a type has room exactly when it is larger than the pod.

@@ -18,7 +18,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 )
@@ -117,7 +117,7 @@ func TestMoto(t *testing.T) {
 		a.Expect(len(offerings), err).To(BeNumerically(">", 1000))
 		for _, o := range offerings {
 			a.Expect(o).To(And(HaveField("Type", Not(HavePrefix("mac"))), HaveField("Architecture", infrav1.Architecture("amd64")),
-				HaveField("CPUs", BeNumerically(">", 0)), HaveField("Memory", BeNumerically(">", 0)), HaveField("Price", BeNumerically(">", cloud.Price(0)))))
+				HaveField("CPUs", BeNumerically(">", 0)), HaveField("Memory", BeNumerically(">", 0)), HaveField("Price", BeNumerically(">", cellcost.Price(0)))))
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/ec2"
 )
 
@@ -111,7 +112,7 @@ func TestEstimatesDoNotUndercutPrices(t *testing.T) {
 	for _, known := range ec2.DefaultTypes() {
 		if known.Spot > 0 {
 			a.Expect(a.offering(known.Name, a.subnet.Zone, infrav1.OnDemand)).To(
-				HaveField("Price", BeNumerically(">=", known.OnDemand*float64(cloud.Dollar))), known.Name)
+				HaveField("Price", BeNumerically(">=", known.OnDemand*float64(cellcost.Dollar))), known.Name)
 		}
 	}
 }

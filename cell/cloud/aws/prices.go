@@ -14,8 +14,8 @@ import (
 	"github.com/go-logr/logr"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/memo"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 const (
@@ -25,13 +25,13 @@ const (
 )
 
 type prices struct {
-	onDemand    map[string]cloud.Price
+	onDemand    map[string]cellcost.Price
 	onDemandDue time.Time
-	spot        map[zonalType]cloud.Price
+	spot        map[zonalType]cellcost.Price
 }
 
 // of returns a price and whether it is an estimate. Spot never costs more than on-demand, so that stands in for it.
-func (p prices) of(machine machineType, zone string, spot bool) (cloud.Price, bool) {
+func (p prices) of(machine machineType, zone string, spot bool) (cellcost.Price, bool) {
 	if price, ok := p.spot[zonalType{machine.Type, zone}]; ok && spot {
 		return price, false
 	}
@@ -91,7 +91,7 @@ type product struct {
 	}
 }
 
-func (p *place) onDemandPrices(ctx context.Context) (map[string]cloud.Price, error) {
+func (p *place) onDemandPrices(ctx context.Context) (map[string]cellcost.Price, error) {
 	request := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: aws.Int32(100)}
 	for _, term := range [][2]string{
 		{"regionCode", p.spec.Region}, {"operatingSystem", "Linux"}, {"preInstalledSw", "NA"},
@@ -99,7 +99,7 @@ func (p *place) onDemandPrices(ctx context.Context) (map[string]cloud.Price, err
 	} {
 		request.Filters = append(request.Filters, types.Filter{Type: types.FilterTypeTermMatch, Field: &term[0], Value: &term[1]})
 	}
-	found := map[string]cloud.Price{}
+	found := map[string]cellcost.Price{}
 	for pages := pricing.NewGetProductsPaginator(p.pricing, request); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -112,7 +112,7 @@ func (p *place) onDemandPrices(ctx context.Context) (map[string]cloud.Price, err
 			}
 			for _, term := range entry.Terms.OnDemand {
 				for _, dimension := range term.PriceDimensions {
-					if price, err := cloud.ParsePrice(dimension.PricePerUnit.USD); err == nil && price > 0 {
+					if price, err := cellcost.ParsePrice(dimension.PricePerUnit.USD); err == nil && price > 0 {
 						found[entry.Product.Attributes.InstanceType] = price
 					}
 				}
@@ -122,8 +122,8 @@ func (p *place) onDemandPrices(ctx context.Context) (map[string]cloud.Price, err
 	return found, nil
 }
 
-func (p *place) spotPrices(ctx context.Context, zones []string) (map[zonalType]cloud.Price, error) {
-	found, since := map[zonalType]cloud.Price{}, map[zonalType]time.Time{}
+func (p *place) spotPrices(ctx context.Context, zones []string) (map[zonalType]cellcost.Price, error) {
+	found, since := map[zonalType]cellcost.Price{}, map[zonalType]time.Time{}
 	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
 		// A history that starts now has the prices in force.
 		StartTime: new(p.clock.Now()), ProductDescriptions: []string{"Linux/UNIX"},
@@ -136,7 +136,7 @@ func (p *place) spotPrices(ctx context.Context, zones []string) (map[zonalType]c
 		}
 		for _, entry := range page.SpotPriceHistory {
 			key, at := zonalType{string(entry.InstanceType), aws.ToString(entry.AvailabilityZone)}, aws.ToTime(entry.Timestamp)
-			price, err := cloud.ParsePrice(infrav1.Dollars(aws.ToString(entry.SpotPrice)))
+			price, err := cellcost.ParsePrice(infrav1.Dollars(aws.ToString(entry.SpotPrice)))
 			if err == nil && price > 0 && !at.Before(since[key]) {
 				found[key], since[key] = price, at
 			}

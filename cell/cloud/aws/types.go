@@ -13,13 +13,14 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 // machineType is an offering with no place, market or price.
 type machineType struct {
 	cloud.Offering
 	markets  []infrav1.Market
-	estimate cloud.Price
+	estimate cellcost.Price
 }
 
 type zonalType struct{ name, zone string }

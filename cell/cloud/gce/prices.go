@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/api/cloudbilling/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 // computeService is Compute Engine's name in the Cloud Billing catalog.
@@ -84,7 +84,7 @@ func rate(sku *cloudbilling.Sku) (dollars float64) {
 	return dollars
 }
 
-func (p prices) of(m machine, spot bool) (_ cloud.Price, estimated bool) {
+func (p prices) of(m machine, spot bool) (_ cellcost.Price, estimated bool) {
 	var dollars float64
 	add := func(wanted part, amount float64) {
 		each, premium := p[wanted], 1.0
@@ -101,5 +101,5 @@ func (p prices) of(m machine, spot bool) (_ cloud.Price, estimated bool) {
 	add(part{"Core", m.series, m.custom, spot}, cmp.Or(sharedCores[m.name], float64(m.cpus)))
 	add(part{"Ram", m.series, m.custom, spot}, float64(m.memoryMiB)/1024)
 	add(part{kind: "GPU", of: model(m.gpu), spot: spot}, float64(m.gpus))
-	return cloud.Price(math.Round(dollars * float64(cloud.Dollar))), estimated
+	return cellcost.Price(math.Round(dollars * float64(cellcost.Dollar))), estimated
 }

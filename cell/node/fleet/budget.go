@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 type reservation struct {
 	class, tenant string
-	price         cloud.Price
+	price         cellcost.Price
 	warm          bool
 }
 
@@ -26,12 +26,12 @@ type OverBudget string
 func (o OverBudget) Error() string { return string(o) }
 
 // Reserve counts a launch against its class's limits until Release, or returns OverBudget.
-func (f *Fleet) Reserve(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) error {
+func (f *Fleet) Reserve(ctx context.Context, class *infrav1.CellClass, cell string, price cellcost.Price) error {
 	return f.ReserveFor(ctx, class, cell, "", price)
 }
 
 // ReserveFor is Reserve for a Cell of the tenant with that id, whose budget counts too.
-func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, tenant string, price cloud.Price) error {
+func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, tenant string, price cellcost.Price) error {
 	wanted := reservation{class: class.Name, tenant: tenant, price: price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -47,7 +47,7 @@ func (f *Fleet) ReserveFor(ctx context.Context, class *infrav1.CellClass, cell, 
 }
 
 // fitsWithoutPools reports whether it would help a pod if the pools gave way.
-func (f *Fleet) fitsWithoutPools(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) bool {
+func (f *Fleet) fitsWithoutPools(ctx context.Context, class *infrav1.CellClass, cell string, price cellcost.Price) bool {
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	others := f.beside(cell, cells, func(r reservation) bool { return r.class == class.Name && !r.warm })
 	for i := range cells {
@@ -59,7 +59,7 @@ func (f *Fleet) fitsWithoutPools(ctx context.Context, class *infrav1.CellClass, 
 }
 
 // ReserveWarm is Reserve for a pool's Cell, which comes after the pods that wait.
-func (f *Fleet) ReserveWarm(ctx context.Context, class *infrav1.CellClass, cell string, price cloud.Price) error {
+func (f *Fleet) ReserveWarm(ctx context.Context, class *infrav1.CellClass, cell string, price cellcost.Price) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if slices.Contains(slices.Collect(maps.Values(f.waiting)), class.Name) {
@@ -69,7 +69,7 @@ func (f *Fleet) ReserveWarm(ctx context.Context, class *infrav1.CellClass, cell 
 }
 
 // ReserveClaim moves a warm VM to a pod's Cell. That leaves the class as it was, so only the tenant's budget counts.
-func (f *Fleet) ReserveClaim(ctx context.Context, cell *infrav1.Cell, warm string, price cloud.Price) error {
+func (f *Fleet) ReserveClaim(ctx context.Context, cell *infrav1.Cell, warm string, price cellcost.Price) error {
 	wanted := reservation{class: cell.Spec.Class, tenant: cell.Spec.TenantID, price: price}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -103,7 +103,7 @@ func (f *Fleet) reserve(ctx context.Context, class *infrav1.CellClass, cell stri
 }
 
 // beside returns the prices of the Cells and of the chosen reservations, but for one Cell's.
-func (f *Fleet) beside(cell string, cells []infrav1.Cell, choose func(reservation) bool) map[string]cloud.Price {
+func (f *Fleet) beside(cell string, cells []infrav1.Cell, choose func(reservation) bool) map[string]cellcost.Price {
 	others := prices(cells)
 	for name, r := range f.reserved {
 		if choose(r) {
@@ -114,7 +114,7 @@ func (f *Fleet) beside(cell string, cells []infrav1.Cell, choose func(reservatio
 	return others
 }
 
-func withinLimits(class *infrav1.CellClass, others map[string]cloud.Price, price cloud.Price) error {
+func withinLimits(class *infrav1.CellClass, others map[string]cellcost.Price, price cellcost.Price) error {
 	limits := class.Spec.Limits
 	if limits.Cells != nil && len(others) >= int(*limits.Cells) {
 		return OverBudget(fmt.Sprintf("CellClass %q is at its limit of %d cells", class.Name, *limits.Cells))
@@ -122,7 +122,7 @@ func withinLimits(class *infrav1.CellClass, others map[string]cloud.Price, price
 	if limits.HourlyCost == "" {
 		return nil
 	}
-	most, err := cloud.ParsePrice(limits.HourlyCost)
+	most, err := cellcost.ParsePrice(limits.HourlyCost)
 	if err == nil && sum(others)+price > most {
 		return OverBudget(fmt.Sprintf("a VM at $%s an hour would take CellClass %q past its limit of $%s", price.Dollars(), class.Name, most.Dollars()))
 	}
@@ -141,7 +141,7 @@ func (f *Fleet) withinBudget(ctx context.Context, cell string, wanted reservatio
 	} else if err != nil || profile.Spec.Placement.Cells.HourlyCost == "" {
 		return err
 	}
-	most, err := cloud.ParsePrice(profile.Spec.Placement.Cells.HourlyCost)
+	most, err := cellcost.ParsePrice(profile.Spec.Placement.Cells.HourlyCost)
 	if err != nil {
 		return err
 	}
@@ -162,11 +162,11 @@ func (f *Fleet) Release(cell string) {
 }
 
 // prices returns the price of each Cell that may have a VM.
-func prices(cells []infrav1.Cell) map[string]cloud.Price {
-	all := make(map[string]cloud.Price, len(cells))
+func prices(cells []infrav1.Cell) map[string]cellcost.Price {
+	all := make(map[string]cellcost.Price, len(cells))
 	for i := range cells {
 		if cell := &cells[i]; cell.Status.Launch != nil && !handingOver(cell) {
-			all[cell.Name] = cloud.PriceOf(cell)
+			all[cell.Name] = cellcost.PriceOf(cell)
 		}
 	}
 	return all
@@ -177,7 +177,7 @@ func handingOver(cell *infrav1.Cell) bool {
 	return cell.Status.ClaimedBy != "" && cell.DeletionTimestamp == nil
 }
 
-func sum(prices map[string]cloud.Price) (total cloud.Price) {
+func sum(prices map[string]cellcost.Price) (total cellcost.Price) {
 	for _, price := range prices {
 		total += price
 	}

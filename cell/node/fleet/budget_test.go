@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index/indextest"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
-const dollar = cloud.Dollar
+const dollar = cellcost.Dollar
 
-func launched(name string, price cloud.Price, warm bool) *infrav1.Cell {
+func launched(name string, price cellcost.Price, warm bool) *infrav1.Cell {
 	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.CellSpec{Class: "a"}}
 	if cell.Status.Launch = (&infrav1.CellLaunch{Token: name, Price: price.Dollars()}); warm {
 		cell.Spec.Warm = &infrav1.WarmShape{}
@@ -29,19 +29,19 @@ func TestPoolsGiveWayOnlyToAPodThatWouldThenFit(t *testing.T) {
 	for name, c := range map[string]struct {
 		cells cells
 		// pods and pools are reservations, by Cell.
-		pods, pools map[string]cloud.Price
-		price       cloud.Price
+		pods, pools map[string]cellcost.Price
+		price       cellcost.Price
 		fits, waits bool
 	}{
 		"room for both":              {cells: cells{launched("warm", 4*dollar, true)}, price: 5 * dollar, fits: true},
 		"a warm VM is in the way":    {cells: cells{launched("warm", 6*dollar, true)}, price: 5 * dollar, waits: true},
-		"so is one not yet cached":   {pools: map[string]cloud.Price{"warm": 6 * dollar}, price: 5 * dollar, waits: true},
+		"so is one not yet cached":   {pools: map[string]cellcost.Price{"warm": 6 * dollar}, price: 5 * dollar, waits: true},
 		"too dear for the class":     {cells: cells{launched("warm", dollar, true)}, price: 11 * dollar},
 		"a pod's VM is in the way":   {cells: cells{launched("warm", dollar, true), launched("pod", 6*dollar, false)}, price: 5 * dollar},
-		"so is one of a new pod":     {cells: cells{launched("warm", dollar, true)}, pods: map[string]cloud.Price{"pod": 6 * dollar}, price: 5 * dollar},
-		"stored and reserved is one": {cells: cells{launched("pod", 4*dollar, false)}, pods: map[string]cloud.Price{"pod": 4 * dollar}, price: 5 * dollar, fits: true},
-		"the stored price is higher": {cells: cells{launched("pod", 6*dollar, false)}, pods: map[string]cloud.Price{"pod": dollar}, price: 5 * dollar},
-		"the reserved one is":        {cells: cells{launched("pod", dollar, false)}, pods: map[string]cloud.Price{"pod": 6 * dollar}, price: 5 * dollar},
+		"so is one of a new pod":     {cells: cells{launched("warm", dollar, true)}, pods: map[string]cellcost.Price{"pod": 6 * dollar}, price: 5 * dollar},
+		"stored and reserved is one": {cells: cells{launched("pod", 4*dollar, false)}, pods: map[string]cellcost.Price{"pod": 4 * dollar}, price: 5 * dollar, fits: true},
+		"the stored price is higher": {cells: cells{launched("pod", 6*dollar, false)}, pods: map[string]cellcost.Price{"pod": dollar}, price: 5 * dollar},
+		"the reserved one is":        {cells: cells{launched("pod", dollar, false)}, pods: map[string]cellcost.Price{"pod": 6 * dollar}, price: 5 * dollar},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, ctx, f := NewWithT(t), t.Context(), &Fleet{Client: indextest.Client(t, c.cells...)}

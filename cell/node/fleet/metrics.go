@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 var (
@@ -43,7 +43,7 @@ func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
 		counts[labels]++
 		ran := max(0, min(now.Sub(c.metered), now.Sub(launch.Time.Time)))
 		cellSeconds.WithLabelValues(labels[:]...).Add(ran.Seconds())
-		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(cloud.PriceOf(&cells[i])) / float64(cloud.Dollar))
+		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(cellcost.PriceOf(&cells[i])) / float64(cellcost.Dollar))
 	}
 	for labels, count := range counts {
 		cellCount.WithLabelValues(labels[:]...).Set(count)

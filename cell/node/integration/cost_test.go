@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/clouds"
 )
@@ -72,7 +72,7 @@ func TestACellsCostIsRecordedAndAddedToItsTenantsOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	tenant, _ := w.budget("0.5")
-	before, _ := cloud.ParsePrice(await(w, tenant).Status.CellCost.Total)
+	before, _ := cellcost.ParsePrice(await(w, tenant).Status.CellCost.Total)
 	pods := []*corev1.Pod{w.pod("a"), w.pod("b"), w.pod("c")}
 	for _, pod := range pods {
 		w.run(pod).answers("/containerLogs/", "")
@@ -88,7 +88,7 @@ func TestACellsCostIsRecordedAndAddedToItsTenantsOnce(t *testing.T) {
 	total := before
 	for _, pod := range pods {
 		cell := await(w, cellOf(pod), HaveField("Finalizers", HaveLen(1)))
-		cost, err := cloud.ParsePrice(cell.Status.Cost)
+		cost, err := cellcost.ParsePrice(cell.Status.Cost)
 		w.Expect(cost, err).To(BeNumerically("~", 5200*cell.Status.EndTime.Sub(cell.Status.Launch.Time.Time).Hours(), 1))
 		w.Eventually(w.events(pod)).Should(ContainElement(HaveField("Message", HaveSuffix("and cost $%s.", cell.Status.Cost))))
 		total += cost

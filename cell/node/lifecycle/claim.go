@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -67,7 +68,7 @@ func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, aske
 			fitting = append(fitting, warm)
 		}
 	}
-	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(cloud.PriceOf(a), cloud.PriceOf(b)) })
+	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(cellcost.PriceOf(a), cellcost.PriceOf(b)) })
 	return fitting, err
 }
 
@@ -76,7 +77,7 @@ func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return false, err
 	}
-	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, cloud.PriceOf(warm)); err != nil {
+	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, cellcost.PriceOf(warm)); err != nil {
 		return false, err
 	}
 	warm.Status.ClaimedBy = cell.Name
@@ -122,7 +123,7 @@ func (r *Reconciler) handOver(ctx context.Context, warm *infrav1.Cell) (time.Dur
 	}
 	if claimant.Status.WarmCell == warm.Name && warm.Status.Launch != nil {
 		warm.Status = infrav1.CellStatus{
-			State: infrav1.CellTerminating, ClaimedBy: claimant.Name, Cost: cloud.Cost(warm, claimant.Status.Launch.Time.Time).Dollars(),
+			State: infrav1.CellTerminating, ClaimedBy: claimant.Name, Cost: cellcost.Accrued(warm, claimant.Status.Launch.Time.Time).Dollars(),
 		}
 		if err := r.Client.Status().Update(ctx, warm); err != nil {
 			return 0, err

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
 // costPeriod is how often a running Cell's cost is written.
@@ -23,7 +23,7 @@ const costPeriod = 15 * time.Minute
 func (r *Reconciler) noteCost(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
 	began := cell.Status.Launch.Time.Time
 	noted := began.Add(time.Since(began).Truncate(costPeriod))
-	next, cost := max(time.Until(noted.Add(costPeriod)), time.Second), cloud.Cost(cell, noted)
+	next, cost := max(time.Until(noted.Add(costPeriod)), time.Second), cellcost.Accrued(cell, noted)
 	if cost == 0 || cost.Dollars() == cell.Status.Cost {
 		return next, nil
 	}
@@ -38,7 +38,7 @@ func (r *Reconciler) settle(ctx context.Context, cell *infrav1.Cell, pod *corev1
 	}
 	if cell.Status.EndTime == nil {
 		cell.Status.EndTime = new(metav1.Now().Rfc3339Copy())
-		cell.Status.Cost = cloud.Cost(cell, time.Now()).Dollars()
+		cell.Status.Cost = cellcost.Accrued(cell, time.Now()).Dollars()
 		if err := r.Client.Status().Update(ctx, cell); err != nil {
 			return err
 		}
@@ -81,8 +81,8 @@ func (r *Reconciler) charge(ctx context.Context, cell *infrav1.Cell) error {
 	if err != nil {
 		return err
 	}
-	total, _ := cloud.ParsePrice(old.Total) // It is absent, or the API server has checked it.
-	tenant.Status.CellCost = infrav1.CellCost{Total: min(total+cloud.Cost(cell, time.Now()), cloud.MaxPrice).Dollars(), Counted: []types.UID{cell.UID}}
+	total, _ := cellcost.ParsePrice(old.Total) // It is absent, or the API server has checked it.
+	tenant.Status.CellCost = infrav1.CellCost{Total: min(total+cellcost.Accrued(cell, time.Now()), cellcost.MaxPrice).Dollars(), Counted: []types.UID{cell.UID}}
 	// A Cell that has left the cache cannot be charged again.
 	for i := range cells {
 		if slices.Contains(old.Counted, cells[i].UID) {

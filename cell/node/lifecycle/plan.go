@@ -13,6 +13,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 )
 
@@ -57,7 +58,7 @@ func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (cellrequest.Request, error)
 	return cellrequest.Read(pod.Annotations, &pod.Spec)
 }
 
-func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cloud.Price) (err error) {
+func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cellcost.Price) (err error) {
 	if cell.Spec.Warm != nil {
 		err = r.Fleet.ReserveWarm(ctx, class, cell.Name, price)
 	} else {

@@ -1,4 +1,5 @@
-package cloud
+// Package cellcost computes what the VMs of cells cost, for the cell node and the CLI.
+package cellcost
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package cloud
+package cellcost
 
 import (
 	"time"
@@ -6,14 +6,14 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 )
 
-// PriceOf returns what the VM of a Cell that has a launch costs for an hour.
+// PriceOf returns the hourly price of a Cell's VM. The Cell must have status.launch.
 func PriceOf(cell *infrav1.Cell) Price {
 	price, _ := ParsePrice(cell.Status.Launch.Price) // The API server has checked it.
 	return price
 }
 
-// Cost returns what a Cell's VM has cost by a time, at the price of its launch. It is an amount, and not one for an hour.
-func Cost(cell *infrav1.Cell, by time.Time) Price {
+// Accrued returns what a Cell's VM has cost by the given time, at the price of its launch. The result is a total, not an hourly rate.
+func Accrued(cell *infrav1.Cell, by time.Time) Price {
 	launch := cell.Status.Launch
 	if launch == nil || cell.Status.Instance == nil {
 		return 0
