@@ -18,8 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/pager"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -184,17 +186,12 @@ func measure(ctx context.Context, v *visit, nodes []corev1.Node, status *v1alpha
 }
 
 func eachLivePod(ctx context.Context, v *visit, selector labels.Selector, visit func(*corev1.Pod)) error {
-	options := metav1.ListOptions{Limit: pageSize, LabelSelector: selector.String(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
-	for {
-		page, err := v.API.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-		if err != nil {
-			return err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return nil
-		}
-	}
+	pods := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return v.API.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	}}
+	live := metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	return pods.EachListItem(ctx, live, func(pod runtime.Object) error {
+		visit(pod.(*corev1.Pod))
+		return nil
+	})
 }

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,9 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/paging"
 )
 
-const jobsPerPage = 100
+const jobsPerPage = 50
+
+// errJobFound stops the search at the first Job that runs.
+var errJobFound = errors.New("a Job is running")
 
 // runsToCompletion selects the pods whose work sleep would cut short.
 var runsToCompletion = fields.ParseSelectorOrDie("spec.restartPolicy!=Always,status.phase!=Succeeded,status.phase!=Failed")
@@ -28,16 +34,19 @@ func hasUnfinishedWork(ctx context.Context, tenant client.Reader) (bool, error) 
 		return true, nil
 	}
 	// A Job has no pod while it waits to try again.
-	for next := ""; ; {
-		var jobs batchv1.JobList
-		if err := tenant.List(ctx, &jobs, client.Limit(jobsPerPage), client.Continue(next)); err != nil {
-			return false, fmt.Errorf("spec.sleep: looking for running Jobs: %w", err)
+	err := paging.Each(ctx, tenant, &batchv1.JobList{}, jobsPerPage, func(job *batchv1.Job) error {
+		if jobRuns(*job) {
+			return errJobFound
 		}
-		if running := slices.ContainsFunc(jobs.Items, jobRuns); running || jobs.Continue == "" {
-			return running, nil
-		}
-		next = jobs.Continue
+		return nil
+	})
+	if errors.Is(err, errJobFound) {
+		return true, nil
 	}
+	if err != nil {
+		return false, fmt.Errorf("spec.sleep: looking for running Jobs: %w", err)
+	}
+	return false, nil
 }
 
 func jobRuns(job batchv1.Job) bool {

@@ -18,14 +18,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/paging"
 )
 
-// pageSize keeps a page of the largest objects within the manager's memory.
-const pageSize = 50
+// pageSize keeps the two pages that the pager holds within the manager's memory, even with the largest objects.
+const pageSize = 25
 
 // authorities is the ConfigMap in kube-system with the CAs that aggregated servers trust.
 const authorities = "extension-apiserver-authentication"
@@ -107,17 +108,9 @@ func ForgetAuthorities(ctx context.Context, tenant client.Client) error {
 
 // each goes on past an object that fails, and returns the first failure.
 func each(ctx context.Context, tenant client.Reader, empty client.ObjectList, fields client.MatchingFields, visit func(client.Object) error) (failure error) {
-	for next := ""; ; {
-		page := empty.DeepCopyObject().(client.ObjectList)
-		err := tenant.List(ctx, page, fields, client.Limit(pageSize), client.Continue(next))
-		if err == nil {
-			err = meta.EachListItem(page, func(item runtime.Object) error {
-				failure = cmp.Or(failure, visit(item.(client.Object)))
-				return nil
-			})
-		}
-		if next = page.GetContinue(); err != nil || next == "" {
-			return cmp.Or(failure, err)
-		}
-	}
+	err := paging.Each(ctx, tenant, empty, pageSize, func(obj client.Object) error {
+		failure = cmp.Or(failure, visit(obj))
+		return nil
+	}, fields)
+	return cmp.Or(failure, err)
 }
