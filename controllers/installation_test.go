@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/profiles"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/servingcerts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
@@ -24,7 +26,7 @@ func TestServingCertsAreMadeRenewedAndMended(t *testing.T) {
 	}
 	// ensure returns the syncer's Secret, after checking that both programs' certificates verify.
 	ensure := func() *corev1.Secret {
-		g.Expect((&ServingCerts{Client: asManager, Namespace: ns, Clock: clock}).Ensure(t.Context())).To(Succeed())
+		g.Expect((&servingcerts.Reconciler{Client: asManager, Namespace: ns, Clock: clock}).Ensure(t.Context())).To(Succeed())
 		for _, service := range []string{"nested-syncer", "nested-vn-agent"} {
 			data := get(service + "-tls").Data
 			g.Expect(data["ca.crt"]).To(Equal(get(names.ServingAuthority).Data["tls.crt"]))
@@ -55,9 +57,9 @@ func TestShippedProfilesLeaveAnExistingOneAlone(t *testing.T) {
 	edited.Labels = map[string]string{"edited": "yes"}
 	g.Expect(provider.Admin.Create(t.Context(), edited)).To(Succeed())
 
-	g.Expect(ShippedProfiles{Client: asManager}.Start(t.Context())).To(Succeed())
-	profiles := &v1alpha1.TenantProfileList{}
-	g.Expect(provider.Admin.List(t.Context(), profiles)).To(Succeed())
-	g.Expect(profiles.Items).To(ConsistOf(HaveField("Name", "default"), HaveField("Name", "trusted")))
-	g.Expect(profiles.Items).To(ContainElement(HaveField("ResourceVersion", edited.ResourceVersion)))
+	g.Expect(profiles.Installer{Client: asManager}.Start(t.Context())).To(Succeed())
+	list := &v1alpha1.TenantProfileList{}
+	g.Expect(provider.Admin.List(t.Context(), list)).To(Succeed())
+	g.Expect(list.Items).To(ConsistOf(HaveField("Name", "default"), HaveField("Name", "trusted")))
+	g.Expect(list.Items).To(ContainElement(HaveField("ResourceVersion", edited.ResourceVersion)))
 }

@@ -11,6 +11,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/statemetrics"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 )
 
@@ -46,7 +47,7 @@ func TestAnAdoptedTenantsFirstExpiryIsExported(t *testing.T) {
 				n.Expect(provider.Admin.Create(n.ctx, secret)).To(Succeed())
 			}
 			registry := prometheus.NewRegistry()
-			registry.MustRegister(Metrics{Cache: asManager})
+			registry.MustRegister(statemetrics.Collector{Cache: asManager})
 			families, err := registry.Gather()
 			n.Expect(err).NotTo(HaveOccurred())
 			var days []float64

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -59,7 +60,7 @@ func (n *tenant) get() *v1alpha1.NestedCluster {
 func (n *tenant) settled() (nested *v1alpha1.NestedCluster) {
 	n.Eventually(func(g Gomega) {
 		nested = n.get()
-		g.Expect((&NestedClusterReconciler{Client: asManager}).reconcile(n.ctx, client.ObjectKeyFromObject(nested))).To(Succeed())
+		g.Expect(newNestedClusterReconciler(asManager).Reconcile(n.ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(nested)})).To(BeZero())
 		g.Expect(n.get().ResourceVersion).To(Equal(nested.ResourceVersion))
 	}).Should(Succeed())
 	return nested

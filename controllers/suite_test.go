@@ -2,20 +2,15 @@ package controllers
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"testing"
-	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/nestedcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
@@ -25,38 +20,19 @@ var (
 	asManager client.Client
 )
 
+// TestMain runs the tests beside the NestedCluster controller.
 func TestMain(m *testing.M) {
-	ctrl.SetLogger(logr.Discard())
-	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
-	if err := runSuite(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	installed.Suite{Setup: func(_ context.Context, p *installed.Provider, mgr ctrl.Manager) (err error) {
+		provider = p
+		if asManager, err = client.New(p.As("manager"), client.Options{Scheme: p.Admin.Scheme()}); err != nil {
+			return err
+		}
+		return newNestedClusterReconciler(mgr.GetClient()).SetupWithManager(mgr)
+	}}.Main(m)
 }
 
-// runSuite runs the tests beside the NestedCluster controller.
-func runSuite(m *testing.M) (err error) {
-	if provider, err = installed.Start(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, provider.Stop()) }()
-	if asManager, err = client.New(provider.As("manager"), client.Options{Scheme: provider.Admin.Scheme()}); err != nil {
-		return err
-	}
-	mgr, err := ctrl.NewManager(provider.As("manager"), ctrl.Options{Scheme: provider.Admin.Scheme(), Metrics: server.Options{BindAddress: "0"}})
-	if err != nil {
-		return err
-	}
-	if err := (&NestedClusterReconciler{Client: mgr.GetClient()}).SetupWithManager(mgr); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan error)
-	go func() { stopped <- mgr.Start(ctx) }()
-	m.Run()
-	cancel()
-	return <-stopped
+func newNestedClusterReconciler(c client.Client) *nestedcluster.Reconciler {
+	return &nestedcluster.Reconciler{Client: c, Shards: nestedcluster.ShardPicker{Client: c, Leases: client.NewNamespacedClient(asManager, installed.Namespace)}}
 }
 
 func newNamespace(t *testing.T) string {

@@ -25,25 +25,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	targetcontroller "github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/target"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
-// watched is a Target whose reconciles the test calls, at times of its choosing.
-type watched struct {
+// targetFixture is a Target whose reconciles the test calls, at times of its choosing.
+type targetFixture struct {
 	*WithT
 	ctx        context.Context
-	reconciler *TargetReconciler
+	reconciler *targetcontroller.Reconciler
 	clock      *testclock.FakeClock
 	target     *v1alpha1.Target
 	secret     *corev1.Secret
 }
 
-func newWatched(t *testing.T, cluster *far.Cluster) *watched {
-	w := &watched{WithT: NewWithT(t), ctx: t.Context(), clock: testclock.NewFakeClock(time.Now())}
-	w.reconciler = &TargetReconciler{Client: asManager, Live: asManager, Namespace: installed.Namespace, Clock: w.clock, visits: map[string]*visit{}}
+func newTargetFixture(t *testing.T, cluster *far.Cluster) *targetFixture {
+	w := &targetFixture{WithT: NewWithT(t), ctx: t.Context(), clock: testclock.NewFakeClock(time.Now())}
+	w.reconciler = &targetcontroller.Reconciler{Client: asManager, Live: asManager, Namespace: installed.Namespace, Clock: w.clock}
 	name := "far-" + rand.String(5)
 	w.target = &v1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TargetSpec{KubeconfigSecret: name}}
 	w.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: name}}
@@ -57,14 +58,14 @@ func newWatched(t *testing.T, cluster *far.Cluster) *watched {
 	return w
 }
 
-func (w *watched) use(kubeconfig []byte, err error) {
+func (w *targetFixture) use(kubeconfig []byte, err error) {
 	w.Expect(err).NotTo(HaveOccurred())
 	w.secret.ResourceVersion, w.secret.Data = "", map[string][]byte{targetcluster.SecretKey: kubeconfig}
 	w.Expect(provider.Admin.Update(w.ctx, w.secret)).To(Succeed())
 }
 
-// look reconciles, and returns the Target as it then is.
-func (w *watched) look() (*v1alpha1.Target, error) {
+// reconcile reconciles the Target, and returns the Target as it then is.
+func (w *targetFixture) reconcile() (*v1alpha1.Target, error) {
 	key := client.ObjectKeyFromObject(w.target)
 	if _, err := w.reconciler.Reconcile(w.ctx, ctrl.Request{NamespacedName: key}); err != nil {
 		return nil, err
@@ -73,13 +74,13 @@ func (w *watched) look() (*v1alpha1.Target, error) {
 	return target, provider.Admin.Get(w.ctx, key, target)
 }
 
-func (w *watched) gone() bool {
-	_, err := w.look()
+func (w *targetFixture) gone() bool {
+	_, err := w.reconcile()
 	return apierrors.IsNotFound(err)
 }
 
 // withhold takes a resource out of the account's role until restore is called.
-func (w *watched) withhold(cluster *far.Cluster, resource string) (restore func()) {
+func (w *targetFixture) withhold(cluster *far.Cluster, resource string) (restore func()) {
 	account, err := targetcluster.Connect(w.secret.Data[targetcluster.SecretKey], nil)
 	w.Expect(err).NotTo(HaveOccurred())
 	role := &rbacv1.ClusterRole{}
@@ -115,7 +116,7 @@ func TestTarget(t *testing.T) {
 	ready := says("Ready", "Ready", "")
 
 	t.Run("it reports version and free capacity, and then writes nothing", func(t *testing.T) {
-		w, amounts := newWatched(t, cluster), func(cpu string) corev1.ResourceList { return corev1.ResourceList{"cpu": resource.MustParse(cpu)} }
+		w, amounts := newTargetFixture(t, cluster), func(cpu string) corev1.ResourceList { return corev1.ResourceList{"cpu": resource.MustParse(cpu)} }
 		w.Expect(errors.Join(
 			cluster.Create(w.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big"}, Status: corev1.NodeStatus{
 				Allocatable: amounts("8"), Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -125,19 +126,19 @@ func TestTarget(t *testing.T) {
 				NodeName: "big", Containers: []corev1.Container{{Name: "main", Image: "app", Resources: corev1.ResourceRequirements{Requests: amounts("3")}}},
 			}}),
 		)).To(Succeed())
-		w.Eventually(w.look).Should(ready)
-		target, _ := w.look()
+		w.Eventually(w.reconcile).Should(ready)
+		target, _ := w.reconcile()
 		w.Expect(target.Status).To(And(HaveField("Version", HavePrefix("v1.")), HaveField("Nodes", BeEquivalentTo(1)), HaveField("Pods", BeZero())))
 		w.Expect(target.Status.Free.Cpu().String()).To(Equal("5"))
 		w.clock.Step(time.Hour)
-		w.Expect(w.look()).To(HaveField("ResourceVersion", target.ResourceVersion))
+		w.Expect(w.reconcile()).To(HaveField("ResourceVersion", target.ResourceVersion))
 
-		w.Expect(newWatched(t, cluster).look()).To(And(says("Ready", "Duplicate", target.Name), HaveField("Status.Identity", BeEmpty())))
+		w.Expect(newTargetFixture(t, cluster).reconcile()).To(And(says("Ready", "Duplicate", target.Name), HaveField("Status.Identity", BeEmpty())))
 	})
 
 	t.Run("each fault has its reason, and ends with its cause", func(t *testing.T) {
-		w := newWatched(t, cluster)
-		w.Expect(w.look()).To(ready)
+		w := newTargetFixture(t, cluster)
+		w.Expect(w.reconcile()).To(ready)
 		token := func(namespace, account string) ([]byte, error) {
 			request, server := &authenticationv1.TokenRequest{}, cluster.Server.Config
 			w.Expect(cluster.SubResource("token").Create(w.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, request)).To(Succeed())
@@ -158,29 +159,29 @@ func TestTarget(t *testing.T) {
 			{func() ([]byte, error) { return strict.Kubeconfig(w.ctx) }, "ClusterReplaced", "another cluster"},
 		} {
 			w.use(fault.kubeconfig())
-			w.Eventually(w.look).Should(says("Ready", fault.reason, fault.message))
+			w.Eventually(w.reconcile).Should(says("Ready", fault.reason, fault.message))
 			w.use(cluster.Kubeconfig(w.ctx))
-			w.Expect(w.look()).To(ready)
+			w.Expect(w.reconcile()).To(ready)
 		}
 		cluster.Cut(true)
-		w.Expect(w.look()).To(says("Reachable", v1alpha1.UnreachableReason, ""))
+		w.Expect(w.reconcile()).To(says("Reachable", v1alpha1.UnreachableReason, ""))
 		cluster.Cut(false)
-		w.Eventually(w.look).Should(ready)
+		w.Eventually(w.reconcile).Should(ready)
 	})
 
 	t.Run("a cluster that cannot answer at the home addresses is refused", func(t *testing.T) {
-		w := newWatched(t, strict)
-		w.Eventually(w.look).Should(says("Ready", "ExternalIPsRefused", "denied"))
-		refused, _ := w.look()
-		w.Expect(w.look()).To(HaveField("ResourceVersion", refused.ResourceVersion))
+		w := newTargetFixture(t, strict)
+		w.Eventually(w.reconcile).Should(says("Ready", "ExternalIPsRefused", "denied"))
+		refused, _ := w.reconcile()
+		w.Expect(w.reconcile()).To(HaveField("ResourceVersion", refused.ResourceVersion))
 		w.Expect(strict.Create(w.ctx, &networkingv1.ServiceCIDR{ObjectMeta: metav1.ObjectMeta{Name: "more"}, Spec: networkingv1.ServiceCIDRSpec{CIDRs: []string{"10.0.0.0/25"}}})).To(Succeed())
-		w.Expect(w.look()).To(says("Ready", "RangesOverlap", "10.0.0.0/25"))
+		w.Expect(w.reconcile()).To(says("Ready", "RangesOverlap", "10.0.0.0/25"))
 	})
 
 	t.Run("only a token of ours is renewed, and only in time", func(t *testing.T) {
-		w := newWatched(t, cluster)
+		w := newTargetFixture(t, cluster)
 		stored := func() []byte {
-			w.Expect(w.look()).To(ready)
+			w.Expect(w.reconcile()).To(ready)
 			w.Expect(provider.Admin.Get(w.ctx, client.ObjectKeyFromObject(w.secret), w.secret)).To(Succeed())
 			return slices.Clone(w.secret.Data[targetcluster.SecretKey])
 		}
@@ -193,21 +194,21 @@ func TestTarget(t *testing.T) {
 		w.Expect(stored()).To(Equal(first))
 		w.clock.Step(2 * 24 * time.Hour)
 		w.Expect(stored()).NotTo(Equal(first))
-		w.Expect(w.look()).To(ready)
+		w.Expect(w.reconcile()).To(ready)
 	})
 
 	t.Run("its removal waits for pods, keeps claims and leaves no finalizer", func(t *testing.T) {
-		w := newWatched(t, cluster)
-		w.Expect(w.look()).To(ready)
-		share := &v1alpha1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(t), Name: "guest"}, Spec: v1alpha1.NestedClusterSpec{TenantID: string(uuid.NewUUID())}}
-		w.Expect(provider.Admin.Create(w.ctx, share)).To(Succeed())
+		w := newTargetFixture(t, cluster)
+		w.Expect(w.reconcile()).To(ready)
+		nested := &v1alpha1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(t), Name: "demo"}, Spec: v1alpha1.NestedClusterSpec{TenantID: string(uuid.NewUUID())}}
+		w.Expect(provider.Admin.Create(w.ctx, nested)).To(Succeed())
 		of := func(tenant, namespace, name string) metav1.ObjectMeta {
 			return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{keys.Tenant: tenant, keys.Shard: targetcluster.Shard}}
 		}
-		id := share.Spec.TenantID
-		plain, data, foreign := &corev1.Namespace{ObjectMeta: of(id, "", "plain")}, &corev1.Namespace{ObjectMeta: of(id, "", "data")}, &corev1.Namespace{ObjectMeta: of("another-homes", "", "foreign")}
+		id := nested.Spec.TenantID
+		plain, data, adoptedClusters := &corev1.Namespace{ObjectMeta: of(id, "", "plain")}, &corev1.Namespace{ObjectMeta: of(id, "", "data")}, &corev1.Namespace{ObjectMeta: of("another-homes", "", "foreign")}
 		pod := &corev1.Pod{ObjectMeta: of(id, "plain", "web"), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app"}}}}
-		for _, obj := range []client.Object{plain, data, foreign, pod, &corev1.PersistentVolumeClaim{ObjectMeta: of(id, "data", "disk"), Spec: corev1.PersistentVolumeClaimSpec{
+		for _, obj := range []client.Object{plain, data, adoptedClusters, pod, &corev1.PersistentVolumeClaim{ObjectMeta: of(id, "data", "disk"), Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{"storage": resource.MustParse("1Gi")}},
 		}}} {
@@ -218,20 +219,20 @@ func TestTarget(t *testing.T) {
 		ended, cancel := context.WithCancel(w.ctx)
 		cancel()
 		w.Expect(w.reconciler.Reconcile(ended, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.target)})).Error().To(HaveOccurred())
-		w.Expect(w.look()).To(says("Drained", "Draining", "plain/web"))
+		w.Expect(w.reconcile()).To(says("Drained", "Draining", "plain/web"))
 		w.clock.Step(time.Hour)
 		w.Expect(w.gone()).To(BeFalse())
 		w.Expect(cluster.Delete(w.ctx, pod)).To(Succeed())
 		w.Eventually(w.gone).Should(BeTrue())
-		for namespace, deleted := range map[*corev1.Namespace]bool{plain: true, data: false, foreign: false} {
+		for namespace, deleted := range map[*corev1.Namespace]bool{plain: true, data: false, adoptedClusters: false} {
 			w.Expect(cluster.Get(w.ctx, client.ObjectKeyFromObject(namespace), namespace)).To(Succeed())
 			w.Expect(namespace.DeletionTimestamp != nil).To(Equal(deleted), namespace.Name)
 		}
 	})
 
 	t.Run("one that does not answer is let go after its grace", func(t *testing.T) {
-		w := newWatched(t, cluster)
-		w.Expect(w.look()).To(ready)
+		w := newTargetFixture(t, cluster)
+		w.Expect(w.reconcile()).To(ready)
 		cluster.Cut(true)
 		defer cluster.Cut(false)
 		w.Expect(provider.Admin.Delete(w.ctx, w.target)).To(Succeed())
@@ -242,8 +243,8 @@ func TestTarget(t *testing.T) {
 
 	for fault, hidden := range map[string]string{"will not list its pods": "pods", "cannot be emptied": "secrets"} {
 		t.Run("so is one that "+fault, func(t *testing.T) {
-			w := newWatched(t, cluster)
-			w.Eventually(w.look).Should(ready)
+			w := newTargetFixture(t, cluster)
+			w.Eventually(w.reconcile).Should(ready)
 			defer w.withhold(cluster, hidden)()
 			w.Expect(provider.Admin.Delete(w.ctx, w.target)).To(Succeed())
 			w.Expect(w.gone()).To(BeFalse())

@@ -10,9 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/retry"
@@ -20,18 +18,17 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/retention"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/servingcerts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	controlplane "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 )
 
 func main() {
@@ -64,8 +61,8 @@ func main() {
 	})
 }
 
-// ownBuild returns a digest of this program; a version could be given to two that differ. It covers the registry, so
-// that control planes take turns to move to another.
+// ownBuild returns a digest of this program, because two different builds can have the same version. The digest covers
+// the image registry, so that a change of registry is also rolled out within the rollout budget.
 func ownBuild(registry string) (string, error) {
 	path, err := os.Executable()
 	if err != nil {
@@ -81,9 +78,8 @@ func ownBuild(registry string) (string, error) {
 }
 
 func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
-	// First of all, as the syncer's and the vn-agent's pods wait for these Secrets.
-	certs, err := ensureServingCerts(ctx, d, o)
-	if err != nil {
+	// This comes first, because the syncer's and the vn-agent's pods wait for these Secrets.
+	if err := ensureServingCerts(ctx, d, o); err != nil {
 		return err
 	}
 	scheme := runtime.NewScheme()
@@ -100,59 +96,29 @@ func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 	if err != nil {
 		return err
 	}
-	// A standby reads these too, so a new replica that cannot is not ready, and does not replace one that can.
+	// A standby caches these kinds too. A new replica that cannot read them is then not ready, and does not replace one
+	// that can.
 	for _, kind := range []client.Object{&clusterv1.Cluster{}, &infrav1.NestedCluster{}, &controlplanev1.NestedControlPlane{}} {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
 			return err
 		}
 	}
-	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: scheme, HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
-	if err != nil {
-		return err
-	}
-	clusters := &controllers.NestedClusterReconciler{
-		Client: mgr.GetClient(), Scope: o.Scope, Concurrency: o.Concurrency, Leases: client.NewNamespacedClient(live, o.OwnNamespace),
-	}
-	deleted := &retention.Controller{
-		Client: mgr.GetClient(), Live: live, Scope: o.Scope, Namespace: o.OwnNamespace, Clock: o.Clock, Concurrency: o.Concurrency,
-	}
-	if err := errors.Join(
-		certs.SetupWithManager(mgr),
-		mgr.Add(controllers.ShippedProfiles{Client: mgr.GetClient()}),
-		clusters.SetupWithManager(mgr),
-		deleted.SetupWithManager(ctx, mgr),
-		(&controllers.TargetReconciler{Client: mgr.GetClient(), Live: live, Namespace: o.OwnNamespace, Clock: o.Clock}).SetupWithManager(mgr),
-		controlplane.Setup(mgr, o),
-		mgr.Add(controllers.ReadinessEvents{Cache: mgr.GetCache(), Recorder: mgr.GetEventRecorder(names.Manager), Scope: o.Scope}),
-		mgr.Add(exported(controllers.Metrics{Cache: mgr.GetCache(), Scope: o.Scope})),
-	); err != nil {
+	infrastructure := controllers.Options{Scope: o.Scope, OwnNamespace: o.OwnNamespace, Concurrency: o.Concurrency, Clock: o.Clock}
+	if err := errors.Join(controllers.Setup(ctx, mgr, infrastructure), controlplane.Setup(mgr, o)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-// exported registers a collector while this replica leads, so that each tenant has one set of series.
-func exported(collector prometheus.Collector) manager.RunnableFunc {
-	return func(ctx context.Context) error {
-		if err := metrics.Registry.Register(collector); err != nil {
-			return err
-		}
-		<-ctx.Done()
-		metrics.Registry.Unregister(collector)
-		return nil
-	}
-}
-
-func ensureServingCerts(ctx context.Context, d *daemon.Daemon, o controlplane.Options) (*controllers.ServingCerts, error) {
+func ensureServingCerts(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
 	config, err := d.Config()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	live, err := client.New(config, client.Options{})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	certs := &controllers.ServingCerts{Client: live, Namespace: o.OwnNamespace, Clock: o.Clock}
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return certs, retry.OnError(retry.DefaultBackoff, raced, func() error { return certs.Ensure(ctx) })
+	certs := &servingcerts.Reconciler{Client: live, Namespace: o.OwnNamespace, Clock: o.Clock}
+	return retry.OnError(retry.DefaultBackoff, requeue.IsStale, func() error { return certs.Ensure(ctx) })
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
-// keepEtcd has etcd's volumes outlast their claims, and adds to kept the claims as they are to be made again.
-func (c *Controller) keepEtcd(ctx context.Context, t *tenant, kept []corev1.PersistentVolumeClaim) ([]corev1.PersistentVolumeClaim, error) {
+// keepEtcdVolumes makes etcd's volumes outlast their claims. It appends to kept the claims that an undelete is to
+// create.
+func (c *Controller) keepEtcdVolumes(ctx context.Context, t *tenant, kept []corev1.PersistentVolumeClaim) ([]corev1.PersistentVolumeClaim, error) {
 	claims, err := t.etcdClaims(ctx, c.Live)
 	if err != nil {
 		return nil, err
@@ -25,7 +26,7 @@ func (c *Controller) keepEtcd(ctx context.Context, t *tenant, kept []corev1.Pers
 		if err != nil {
 			return nil, err
 		}
-		// A claim can name any volume.
+		// Anyone who can write a claim can name any volume in it.
 		if !reservedFor(volume, &claim) || (volume.Spec.ClaimRef.UID != "" && volume.Spec.ClaimRef.UID != claim.UID) {
 			continue
 		}
@@ -40,24 +41,24 @@ func (c *Controller) keepEtcd(ctx context.Context, t *tenant, kept []corev1.Pers
 	return kept, nil
 }
 
-// keepUnclaimed takes over the volumes whose claims were deleted while etcd needed them, and returns a claim for each.
-func (c *Controller) keepUnclaimed(ctx context.Context, t *tenant) (claims []corev1.PersistentVolumeClaim, _ error) {
+// keepUnclaimedEtcdVolumes takes over the volumes whose claims were deleted while etcd needed them, and returns a claim for each.
+func (c *Controller) keepUnclaimedEtcdVolumes(ctx context.Context, t *tenant) (claims []corev1.PersistentVolumeClaim, _ error) {
 	if t.cp == nil {
 		return nil, nil
 	}
 	store := &controlplanev1.NestedEtcd{}
-	store.Namespace, store.Spec.ClusterName, store.Spec.ControlPlaneName = t.nc.Namespace, t.name(), t.cp.Name
+	store.Namespace, store.Spec.ClusterName, store.Spec.ControlPlaneName = t.nc.Namespace, t.clusterName(), t.cp.Name
 	for _, kept := range t.cp.Status.Etcd.KeptVolumes {
 		volume, err := find[corev1.PersistentVolume](ctx, c.Live, client.ObjectKey{Name: kept.Name})
 		if err != nil {
 			return nil, err
 		}
 		claim := workload.MemberClaim(store, kept.Ordinal)
-		// A status can name any volume.
+		// Anyone who can write the status can name any volume in it.
 		if !reservedFor(volume, claim) {
 			continue
 		}
-		// With no UID it would be bound to the claim of the next tenant of this name.
+		// With no UID in its claimRef, the volume would be bound to the claim of the next tenant of this name.
 		if volume.Spec.ClaimRef.UID == "" && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 			before := volume.DeepCopy()
 			volume.Spec.ClaimRef.UID = volume.UID

@@ -10,19 +10,19 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
-// expire begins the purge of a record whose time is up, or for which that has been asked.
+// expire begins the purge of a record that has expired, or whose purge was requested.
 func (c *Controller) expire(ctx context.Context, record *infrav1.DeletedTenantRecord) error {
-	view, err := find[infrav1.DeletedTenant](ctx, c.Client, client.ObjectKey{Namespace: record.Spec.Namespace, Name: record.Name})
-	if err == nil && (c.due(record) || (view != nil && asksForPurge(view) && view.Spec.UID == record.Spec.UID)) {
+	deletedTenant, err := find[infrav1.DeletedTenant](ctx, c.Client, client.ObjectKey{Namespace: record.Spec.Namespace, Name: record.Name})
+	if err == nil && (c.purgeDue(record) || (deletedTenant != nil && asksForPurge(deletedTenant) && deletedTenant.Spec.UID == record.Spec.UID)) {
 		err = c.beginPurge(ctx, record)
 	}
 	if err != nil {
 		return err
 	}
-	return c.copyRecord(ctx, record)
+	return c.updateSavedRecord(ctx, record)
 }
 
-func (c *Controller) due(record *infrav1.DeletedTenantRecord) bool {
+func (c *Controller) purgeDue(record *infrav1.DeletedTenantRecord) bool {
 	expired := !record.Spec.ExpiresAt.IsZero() && !c.Clock.Now().Before(record.Spec.ExpiresAt.Time)
 	return expired || record.Status.Purging || asksForPurge(record)
 }
@@ -33,8 +33,8 @@ func (c *Controller) beginPurge(ctx context.Context, record *infrav1.DeletedTena
 	return c.patch(ctx, before, record)
 }
 
-// copyRecord has the saved copy follow a new expiry, and the start of a purge.
-func (c *Controller) copyRecord(ctx context.Context, record *infrav1.DeletedTenantRecord) error {
+// updateSavedRecord copies a new expiry, or the start of a purge, to the saved copy of the record.
+func (c *Controller) updateSavedRecord(ctx context.Context, record *infrav1.DeletedTenantRecord) error {
 	saved, stored, err := c.readSaved(ctx, c.Live, record.Name)
 	if saved == nil || saved.Record == nil {
 		return err
@@ -47,8 +47,9 @@ func (c *Controller) copyRecord(ctx context.Context, record *infrav1.DeletedTena
 	return client.IgnoreNotFound(c.Client.Update(ctx, stored, ssa.FieldManager))
 }
 
-// restoreRecord makes a record again that went without a purge. It returns nil if the id has none.
-func (c *Controller) restoreRecord(ctx context.Context, id string) (*infrav1.DeletedTenantRecord, error) {
+// recreateRecord creates a record from its saved copy, if it was deleted without a purge. It returns nil if the id has
+// no record.
+func (c *Controller) recreateRecord(ctx context.Context, id string) (*infrav1.DeletedTenantRecord, error) {
 	saved, _, err := c.readSaved(ctx, c.Live, id)
 	if saved == nil || saved.Record == nil {
 		return nil, err

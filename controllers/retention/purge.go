@@ -21,36 +21,38 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
-// orphanAge is how long saved keys that belong to nothing are left. A backup tool restores them before their tenant.
-const orphanAge = 24 * time.Hour
+// orphanTTL is how long saved keys stay that belong to no tenant or record. A backup tool may restore them before their
+// tenant.
+const orphanTTL = 24 * time.Hour
 
 // reconcilePurge frees the data of a record whose purge has begun. It has workers of its own, as it dials other servers.
 func (c *Controller) reconcilePurge(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	record, err := find[infrav1.DeletedTenantRecord](ctx, c.Live, request.NamespacedName)
-	if record == nil || !record.Status.Purging || !c.serves(record) {
+	if record == nil || !record.Status.Purging || !c.inScope(record) {
 		return ctrl.Result{}, err
 	}
-	var neighbours infrav1.NestedClusterList
-	if err := c.Live.List(ctx, &neighbours, client.InNamespace(record.Spec.Namespace)); err != nil {
+	var inNamespace infrav1.NestedClusterList
+	if err := c.Live.List(ctx, &inNamespace, client.InNamespace(record.Spec.Namespace)); err != nil {
 		return ctrl.Result{}, err
 	}
-	before, recheck := record.DeepCopy(), soon
+	before, recheck := record.DeepCopy(), shortRecheck
 	record.Status.Message = "Waiting for the tenant to be gone"
-	if !slices.ContainsFunc(neighbours.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID == record.Name && nc.HoldsID() }) {
+	if !slices.ContainsFunc(inNamespace.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID == record.Name && nc.HoldsID() }) {
 		err := c.purge(ctx, record)
 		if err == nil {
-			return result(0, c.delete(ctx, record))
+			return requeue.After(0, c.delete(ctx, record))
 		}
 		record.Status.Message = clip(err.Error())
-		if !stale(err) {
-			recheck = seldom
+		if !requeue.IsStale(err) {
+			recheck = longRecheck
 		}
 	}
-	return result(recheck, c.patch(ctx, before, record))
+	return requeue.After(recheck, c.patch(ctx, before, record))
 }
 
 // purge deletes the keys last, as they name the tenant in an external etcd.
@@ -59,14 +61,15 @@ func (c *Controller) purge(ctx context.Context, record *infrav1.DeletedTenantRec
 	if err != nil {
 		return err
 	}
-	err = errors.Join(retained.Free(ctx, c.Live, c.Client, record.Name, record.Spec.Namespace), c.freeInTargets(ctx, record), c.evict(ctx, record, saved))
+	err = errors.Join(retained.Free(ctx, c.Live, c.Client, record.Name, record.Spec.Namespace), c.freeInTargets(ctx, record), c.purgeExternalEtcd(ctx, record, saved))
 	if err != nil || stored == nil || saved.Namespace != record.Spec.Namespace {
 		return err
 	}
 	return c.delete(ctx, stored)
 }
 
-// freeInTargets waits only for those that the tenant is known to have used.
+// freeInTargets frees the tenant's volumes in every target. It fails only for targets that the tenant is known to have
+// used.
 func (c *Controller) freeInTargets(ctx context.Context, record *infrav1.DeletedTenantRecord) error {
 	var targets infrav1.TargetList
 	if err := c.Live.List(ctx, &targets); err != nil {
@@ -97,8 +100,8 @@ func (c *Controller) freeInTarget(ctx context.Context, record *infrav1.DeletedTe
 	return retained.Free(ctx, connection, connection, record.Name, record.Spec.Namespace)
 }
 
-// evict deletes a tenant's keys and user in an external etcd, unless the Secret that describes it is gone.
-func (c *Controller) evict(ctx context.Context, record *infrav1.DeletedTenantRecord, saved *retained.Saved) error {
+// purgeExternalEtcd deletes a tenant's keys and user in an external etcd, unless the Secret that describes it is gone.
+func (c *Controller) purgeExternalEtcd(ctx context.Context, record *infrav1.DeletedTenantRecord, saved *retained.Saved) error {
 	if saved == nil || record.Spec.Manifests == "" {
 		return nil
 	}
@@ -128,11 +131,11 @@ func (c *Controller) evict(ctx context.Context, record *infrav1.DeletedTenantRec
 // sharesStorage reports whether a living tenant has the same place in an external etcd, through a storage key that a
 // user brought to both.
 func (c *Controller) sharesStorage(ctx context.Context, namespace, storageID string) (bool, error) {
-	var planes controlplanev1.NestedControlPlaneList
-	if err := c.Live.List(ctx, &planes, client.InNamespace(namespace)); err != nil {
+	var controlPlanes controlplanev1.NestedControlPlaneList
+	if err := c.Live.List(ctx, &controlPlanes, client.InNamespace(namespace)); err != nil {
 		return false, err
 	}
-	for _, cp := range planes.Items {
+	for _, cp := range controlPlanes.Items {
 		if cp.Spec.Etcd.External == nil || metav1.HasAnnotation(cp.ObjectMeta, keys.Recorded) {
 			continue
 		}
@@ -145,9 +148,9 @@ func (c *Controller) sharesStorage(ctx context.Context, namespace, storageID str
 	return false, nil
 }
 
-// forget deletes what is saved of a tenant that went with no record, as when its finalizers were removed. It reports
-// whether that is left for later.
-func (c *Controller) forget(ctx context.Context, id string) (bool, error) {
+// deleteOrphanedKeys deletes the saved keys of a tenant that is gone and has no record, as when its finalizers were
+// removed by hand. It reports whether the keys still exist.
+func (c *Controller) deleteOrphanedKeys(ctx context.Context, id string) (bool, error) {
 	saved, stored, err := c.readSaved(ctx, c.Client, id)
 	if err != nil || stored == nil {
 		return false, err
@@ -156,9 +159,9 @@ func (c *Controller) forget(ctx context.Context, id string) (bool, error) {
 	if err := c.Live.List(ctx, &all, client.InNamespace(saved.Namespace)); err != nil {
 		return true, err
 	}
-	// It may be outside this manager's scope.
+	// The tenant may be outside this manager's scope.
 	living := slices.ContainsFunc(all.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID == id })
-	if running, err := c.hasNamespaces(ctx, id); err != nil || running || living || c.Clock.Since(stored.CreationTimestamp.Time) < orphanAge {
+	if running, err := c.hasNamespaces(ctx, id); err != nil || running || living || c.Clock.Since(stored.CreationTimestamp.Time) < orphanTTL {
 		return true, err
 	}
 	return false, c.delete(ctx, stored)

@@ -19,10 +19,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
-// end records a tenant's deletion, and then lets the teardown begin. One of which nothing is to be kept gets a record that
-// has expired, so that all data goes by one way.
-func (c *Controller) end(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) (err error) {
-	if held(t.nc) && (record == nil || (record.Spec.UID != t.nc.UID && t.started())) {
+// recordDeletion writes a deleted tenant's record, and then removes the finalizers so that the teardown begins. A tenant
+// of which nothing is to be kept gets a record that has already expired, so that only the purge deletes data.
+func (c *Controller) recordDeletion(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) (err error) {
+	if hasFinalizer(t.nc) && (record == nil || (record.Spec.UID != t.nc.UID && t.started())) {
 		if record, err = c.writeRecord(ctx, t, record); err != nil {
 			return err
 		}
@@ -32,27 +32,28 @@ func (c *Controller) end(ctx context.Context, t *tenant, record *infrav1.Deleted
 			return err
 		}
 	}
-	if !held(t.nc) {
+	if !hasFinalizer(t.nc) {
 		return nil
 	}
 	if t.cp != nil {
-		if err := c.release(ctx, t.cp, keys.Recorded); err != nil {
+		if err := c.removeFinalizer(ctx, t.cp, keys.Recorded); err != nil {
 			return err
 		}
 	}
 	if asksForPurge(t.nc) || !keepsData(record.Spec) {
-		return c.release(ctx, t.nc)
+		return c.removeFinalizer(ctx, t.nc)
 	}
-	return c.release(ctx, t.nc, keys.RetainVolumes)
+	return c.removeFinalizer(ctx, t.nc, keys.RetainVolumes)
 }
 
 func keepsData(spec infrav1.DeletedTenantSpec) bool {
 	return spec.ExpiresAt.IsZero() || spec.ExpiresAt.After(spec.DeletedAt.Time)
 }
 
-// writeRecord writes the record last, so that all else is safe once there is one. It replaces that of an earlier deletion.
+// writeRecord saves the keys and keeps the volumes first, so that all data is safe once the record exists. It replaces
+// the record of an earlier deletion.
 func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav1.DeletedTenantRecord) (*infrav1.DeletedTenantRecord, error) {
-	spec, err := c.describe(ctx, t)
+	spec, err := c.recordSpec(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 	if filter, ok := t.nc.Labels[clusterv1.WatchLabel]; ok {
 		record.Labels[clusterv1.WatchLabel] = filter
 	}
-	err = c.save(ctx, c.Live, t, func(saved *retained.Saved) (err error) {
+	err = c.updateSaved(ctx, c.Live, t, func(saved *retained.Saved) (err error) {
 		if err := c.copySecrets(ctx, c.Live, t, saved); err != nil {
 			return err
 		}
@@ -70,12 +71,13 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 		if record.Spec.ExpiresAt, err = c.expiry(ctx, t, saved, spec.DeletedAt); err != nil {
 			return err
 		}
-		// These have Retain already, so even a tenant of which nothing is kept needs them marked for its purge.
-		unclaimed, err := c.keepUnclaimed(ctx, t)
+		// These volumes already have the policy Retain, so they must be labelled for the purge even if nothing is to be
+		// kept.
+		unclaimed, err := c.keepUnclaimedEtcdVolumes(ctx, t)
 		if err != nil || !keepsData(record.Spec) {
 			return err
 		}
-		saved.Claims, err = c.keepEtcd(ctx, t, unclaimed)
+		saved.Claims, err = c.keepEtcdVolumes(ctx, t, unclaimed)
 		if !t.started() && len(saved.Claims) == 0 {
 			record.Labels[keys.NeverStarted] = "true"
 		}
@@ -93,8 +95,8 @@ func (c *Controller) writeRecord(ctx context.Context, t *tenant, earlier *infrav
 	return earlier, c.patch(ctx, before, earlier)
 }
 
-// describe returns a record's spec, but for its expiry.
-func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTenantSpec, error) {
+// recordSpec returns a record's spec without its expiry.
+func (c *Controller) recordSpec(ctx context.Context, t *tenant) (infrav1.DeletedTenantSpec, error) {
 	manifests := t.manifests()
 	spec := infrav1.DeletedTenantSpec{
 		Namespace: t.nc.Namespace, ClusterName: manifests.Cluster.Name, UID: t.nc.UID, DeletedAt: metav1.NewTime(c.Clock.Now()).Rfc3339Copy(),
@@ -104,8 +106,8 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 		return spec, err
 	}
 	spec.NamespaceLabels = namespace.Labels
-	var roster corev1.ConfigMap
-	if err := c.Live.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &roster); client.IgnoreNotFound(err) != nil {
+	var peerAddresses corev1.ConfigMap
+	if err := c.Live.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: t.nc.Name, ID: t.id()}), &peerAddresses); client.IgnoreNotFound(err) != nil {
 		return spec, err
 	}
 	var targets infrav1.TargetList
@@ -113,7 +115,7 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 		return spec, err
 	}
 	for _, target := range targets.Items {
-		if targetcluster.PeerAddresses(roster.Data).Has(target.Name) {
+		if targetcluster.PeerAddresses(peerAddresses.Data).Has(target.Name) {
 			spec.Targets = append(spec.Targets, target.Name)
 		}
 	}
@@ -122,13 +124,13 @@ func (c *Controller) describe(ctx context.Context, t *tenant) (infrav1.DeletedTe
 	return spec, err
 }
 
-// manifests makes up a plain Cluster in place of one that is gone.
+// manifests returns the tenant's objects. It substitutes a minimal Cluster for one that is gone.
 func (t *tenant) manifests() retained.Manifests {
 	m := retained.Manifests{Cluster: t.cluster, Infrastructure: t.nc, ControlPlane: t.cp}
 	if m.Cluster != nil {
 		return m
 	}
-	m.Cluster = &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: t.nc.Namespace, Name: cmp.Or(t.name(), t.nc.Name)}}
+	m.Cluster = &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: t.nc.Namespace, Name: cmp.Or(t.clusterName(), t.nc.Name)}}
 	m.Cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupVersion.Group, Kind: "NestedCluster", Name: t.nc.Name}
 	if t.cp != nil {
 		m.Cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{
@@ -146,7 +148,7 @@ func (c *Controller) expiry(ctx context.Context, t *tenant, saved *retained.Save
 	seconds, err := c.retentionSeconds(ctx, t)
 	period, forever := retained.Period(&seconds, t.cp)
 	for _, secret := range saved.Secrets {
-		// It never came to run on what an earlier control plane had retained in the namespace.
+		// The tenant never started on the data that an earlier control plane had retained in the namespace.
 		forever = forever || (!t.started() && metav1.HasAnnotation(secret.ObjectMeta, keys.RetainVolumes))
 	}
 	if forever {

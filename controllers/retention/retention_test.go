@@ -50,11 +50,11 @@ func TestATenantComesBackAfterItsNamespaceWasDeleted(t *testing.T) {
 	await(f, d.volume, beRetained)
 
 	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}})
-	await(f, d.view(), HaveField("Spec", record.Spec))
+	await(f, d.deletedTenant(), HaveField("Spec", record.Spec))
 
 	// An attempt that never serves takes nothing with it.
 	attempt := f.apply(d.id())
-	await(f, attempt.nc, beAccepted, beHeld)
+	await(f, attempt.nc, beAccepted, haveFinalizer)
 	f.end(attempt)
 	await(f, d.record(), HaveField("Spec", record.Spec))
 	await(f, d.volume, beRetained)
@@ -64,7 +64,7 @@ func TestATenantComesBackAfterItsNamespaceWasDeleted(t *testing.T) {
 	await(f, d.claim, HaveField("Spec.VolumeName", d.volume.Name))
 	await(f, d.volume, beRetained, HaveField("Spec.ClaimRef", And(HaveField("Name", d.claim.Name), HaveField("UID", BeEmpty()))))
 	f.serve(back)
-	f.awaitGone(d.record(), d.view())
+	f.awaitGone(d.record(), d.deletedTenant())
 	await(f, d.volume, beFreed)
 
 	f.end(back)
@@ -102,7 +102,7 @@ func TestHowLongDataIsKept(t *testing.T) {
 			})
 			f.end(d)
 			if c.want == nil {
-				f.awaitGone(d.saved(), d.record(), d.view())
+				f.awaitGone(d.saved(), d.record(), d.deletedTenant())
 				await(f, d.volume, beFreed)
 				return
 			}
@@ -134,13 +134,13 @@ func TestAPurgeFreesEveryVolumeButThoseThatTheirClassRetains(t *testing.T) {
 	f.end(d)
 
 	// Deleting the copy, as the deletion of its namespace does, asks for nothing. Nor does one in another namespace.
-	view := await(f, d.view())
-	forged := &infrav1.DeletedTenant{ObjectMeta: newFixture(t).meta(d.id()), Spec: view.Spec}
+	deletedTenant := await(f, d.deletedTenant())
+	forged := &infrav1.DeletedTenant{ObjectMeta: newFixture(t).meta(d.id()), Spec: deletedTenant.Spec}
 	forged.Annotations = map[string]string{keys.Purge: "true"}
 	f.create(forged)
-	f.remove(view)
+	f.remove(deletedTenant)
 	f.awaitGone(forged)
-	await(f, d.view(), HaveField("UID", Not(Equal(view.UID))))
+	await(f, d.deletedTenant(), HaveField("UID", Not(Equal(deletedTenant.UID))))
 	// Nor does deleting the record, as the removal of its CRD does.
 	f.patch(d.record(), `{"spec": {"expiresAt": null}}`)
 	await(f, d.saved(), saves(HaveField("Record.Spec.ExpiresAt", BeZero())))
@@ -149,8 +149,8 @@ func TestAPurgeFreesEveryVolumeButThoseThatTheirClassRetains(t *testing.T) {
 	await(f, d.record(), HaveField("UID", Not(Equal(record.UID))), HaveField("Spec", record.Spec), HaveField("Status.Purging", BeFalse()))
 	await(f, plain, beRetained)
 
-	f.patch(d.view(), `{"metadata": {"annotations": {%q: "true"}}}`, keys.Purge)
-	f.awaitGone(d.record(), d.view(), d.saved())
+	f.patch(d.deletedTenant(), `{"metadata": {"annotations": {%q: "true"}}}`, keys.Purge)
+	f.awaitGone(d.record(), d.deletedTenant(), d.saved())
 	for _, volume := range []*corev1.PersistentVolume{d.volume, plain, byTenant} {
 		await(f, volume, beFreed, HaveField("Spec.ClaimRef.UID", Not(BeEmpty())))
 	}
@@ -175,10 +175,10 @@ func TestAPurgeReachesTargetsAndWaitsForThoseThatWereUsed(t *testing.T) {
 	target := &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: "far"}, Spec: infrav1.TargetSpec{KubeconfigSecret: "far"}}
 	f.create(target, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: "far"}, Data: map[string][]byte{targetcluster.SecretKey: kubeconfig}})
 
-	d, roster := f.start(), targetcluster.PeerAddresses{}
-	roster.SetPods("far", nil)
+	d, peerAddresses := f.start(), targetcluster.PeerAddresses{}
+	peerAddresses.SetPods("far", nil)
 	at := targetcluster.PeerAddressesKey(mapping.Tenant{Name: "demo", ID: d.id()})
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: peerAddresses}
 	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}, stored)
 	volume := there.tenantVolume(map[string]string{keys.RetainedFor: d.id(), keys.RetainedIn: f.namespace}, map[string]string{keys.ReclaimPolicy: "Delete"})
 	f.end(d)
@@ -193,7 +193,7 @@ func TestAPurgeReachesTargetsAndWaitsForThoseThatWereUsed(t *testing.T) {
 	f.Expect(await(f, d.record()).Spec.Targets).To(ConsistOf("far"))
 
 	f.patch(d.record(), `{"metadata": {"annotations": {%q: "true"}}}`, keys.Purge)
-	await(f, d.view(), HaveField("Status.Message", ContainSubstring(`the target "far": it does not answer`)))
+	await(f, d.deletedTenant(), HaveField("Status.Message", ContainSubstring(`the target "far": it does not answer`)))
 	await(f, d.volume, beFreed)
 
 	target.Status.Conditions = []metav1.Condition{{Type: infrav1.ReachableCondition, Status: metav1.ConditionTrue, Reason: "Reachable", LastTransitionTime: metav1.Now()}}
@@ -228,7 +228,7 @@ func TestAnIDBelongsToTheNamespaceThatMadeIt(t *testing.T) {
 	})
 	await(other, thief.nc, beRefused("another namespace"))
 	f.end(d)
-	await(f, d.view())
+	await(f, d.deletedTenant())
 
 	everything := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}
 	other.create(&rbacv1.Role{ObjectMeta: other.meta("all"), Rules: []rbacv1.PolicyRule{everything}}, &rbacv1.RoleBinding{
@@ -275,7 +275,7 @@ func TestWhatTheFirstReleaseLeft(t *testing.T) {
 		f.patch(volume, `{"metadata": {"labels": {%q: %q}}}`, keys.RetainedIn, f.namespace)
 		await(other, other.apply(f.namespace).nc, beRefused("another"))
 		f.patch(d.nc, `{"metadata": {"annotations": {"look": "again"}}}`)
-		await(f, d.nc, beAccepted, beHeld)
+		await(f, d.nc, beAccepted, haveFinalizer)
 
 		// It had no expiry, and gets none by an attempt that fails.
 		key := &corev1.Secret{ObjectMeta: f.meta("demo-storage-key")}

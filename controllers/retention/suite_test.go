@@ -2,13 +2,9 @@ package retention
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"testing"
-	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +16,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
@@ -39,39 +34,14 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	ctrl.SetLogger(logr.Discard())
-	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
-	if err := runSuite(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runSuite(m *testing.M) (err error) {
-	if provider, err = installed.Start(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, provider.Stop()) }()
-	cache, err := controlplane.Options{OwnNamespace: installed.Namespace}.Cache()
-	if err != nil {
-		return err
-	}
-	mgr, err := ctrl.NewManager(provider.As("manager"), ctrl.Options{Scheme: provider.Admin.Scheme(), Cache: cache, Metrics: server.Options{BindAddress: "0"}})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	running = &Controller{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: installed.Namespace, Clock: clock.RealClock{}, Concurrency: 4}
-	if err := running.SetupWithManager(ctx, mgr); err != nil {
-		return err
-	}
-	stopped := make(chan error)
-	go func() { stopped <- mgr.Start(ctx) }()
-	m.Run()
-	cancel()
-	return <-stopped
+	installed.Suite{
+		Cache: controlplane.Options{OwnNamespace: installed.Namespace}.Cache,
+		Setup: func(ctx context.Context, p *installed.Provider, mgr ctrl.Manager) error {
+			provider = p
+			running = &Controller{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: installed.Namespace, Clock: clock.RealClock{}, Concurrency: 4}
+			return running.SetupWithManager(ctx, mgr)
+		},
+	}.Main(m)
 }
 
 // fixture is a namespace with at most one tenant, called demo.
@@ -145,7 +115,7 @@ func (d demo) record() *infrav1.DeletedTenantRecord {
 	return &infrav1.DeletedTenantRecord{ObjectMeta: metav1.ObjectMeta{Name: d.id()}}
 }
 
-func (d demo) view() *infrav1.DeletedTenant {
+func (d demo) deletedTenant() *infrav1.DeletedTenant {
 	return &infrav1.DeletedTenant{ObjectMeta: metav1.ObjectMeta{Namespace: d.nc.Namespace, Name: d.id()}}
 }
 
@@ -190,14 +160,14 @@ func (f *fixture) start(changes ...func(demo)) demo {
 	d.volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: f.namespace, Name: d.claim.Name, UID: d.claim.UID}
 	f.create(d.volume)
 	f.serve(d)
-	await(f, d.claim, beHeld)
+	await(f, d.claim, haveFinalizer)
 	await(f, d.saved(), saves(HaveField("Secrets", HaveKey(d.key.Name))))
 	return d
 }
 
 func (f *fixture) serve(d demo) {
 	f.THelper()
-	await(f, d.cp, beHeld)
+	await(f, d.cp, haveFinalizer)
 	initialized := client.RawPatch(types.MergePatchType, []byte(`{"status": {"initialization": {"controlPlaneInitialized": true}}}`))
 	f.Expect(f.Status().Patch(f.ctx, d.cp, initialized)).To(Succeed())
 }
@@ -206,7 +176,7 @@ func (f *fixture) serve(d demo) {
 func (f *fixture) end(d demo) {
 	f.THelper()
 	f.remove(d.cluster)
-	await(f, d.nc, Not(beHeld))
+	await(f, d.nc, Not(haveFinalizer))
 	f.remove(d.cp, d.nc)
 	// As the manager does, past the policy that guards it.
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: f.meta("data-demo-etcd-0")}
@@ -233,10 +203,10 @@ func newVolume(policy corev1.PersistentVolumeReclaimPolicy) *corev1.PersistentVo
 }
 
 var (
-	beHeld     = HaveField("Finalizers", ContainElement(keys.RetentionFinalizer))
-	beRetained = HaveField("Spec.PersistentVolumeReclaimPolicy", corev1.PersistentVolumeReclaimRetain)
-	beFreed    = And(HaveField("Spec.PersistentVolumeReclaimPolicy", corev1.PersistentVolumeReclaimDelete), HaveField("Labels", BeEmpty()))
-	beAccepted = HaveField("Status.TenantIDClaim.Phase", infrav1.TenantIDAccepted)
+	haveFinalizer = HaveField("Finalizers", ContainElement(keys.RetentionFinalizer))
+	beRetained    = HaveField("Spec.PersistentVolumeReclaimPolicy", corev1.PersistentVolumeReclaimRetain)
+	beFreed       = And(HaveField("Spec.PersistentVolumeReclaimPolicy", corev1.PersistentVolumeReclaimDelete), HaveField("Labels", BeEmpty()))
+	beAccepted    = HaveField("Status.TenantIDClaim.Phase", infrav1.TenantIDAccepted)
 )
 
 func beRefused(text string) OmegaMatcher {

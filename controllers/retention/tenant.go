@@ -20,16 +20,17 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
-// tenant is a NestedCluster, with the Cluster that uses it and that one's NestedControlPlane. Those two may be nil.
+// tenant is a NestedCluster, with the Cluster that uses it and the Cluster's NestedControlPlane. The last two may be
+// nil.
 type tenant struct {
 	nc      *infrav1.NestedCluster
 	cluster *clusterv1.Cluster
 	cp      *controlplanev1.NestedControlPlane
 }
 
-// read returns the tenants that name an id, the best claim first, and the id's record or nil. The cache will do only for
-// a tenant to which nothing is happening.
-func (c *Controller) read(ctx context.Context, id string) ([]*tenant, *infrav1.DeletedTenantRecord, error) {
+// readClaimants returns the tenants that name an id, the best claim first, and the id's record or nil. It trusts the
+// cache only for a single tenant that holds its id and is not being deleted.
+func (c *Controller) readClaimants(ctx context.Context, id string) ([]*tenant, *infrav1.DeletedTenantRecord, error) {
 	var list infrav1.NestedClusterList
 	if err := c.Client.List(ctx, &list, client.MatchingFields{idIndex: id}); err != nil {
 		return nil, nil, err
@@ -42,11 +43,11 @@ func (c *Controller) read(ctx context.Context, id string) ([]*tenant, *infrav1.D
 		return 1
 	})
 	claimants, record, err := readFrom(ctx, c.Client, id, list.Items)
-	if err != nil || (record == nil && len(claimants) == 1 && claimants[0].nc.HoldsID() && !claimants[0].ending()) {
+	if err != nil || (record == nil && len(claimants) == 1 && claimants[0].nc.HoldsID() && !claimants[0].deleting()) {
 		return claimants, record, err
 	}
 	if claimants, record, err = readFrom(ctx, c.Live, id, list.Items); err == nil && record == nil {
-		record, err = c.restoreRecord(ctx, id)
+		record, err = c.recreateRecord(ctx, id)
 	}
 	return claimants, record, err
 }
@@ -62,7 +63,7 @@ func readFrom(ctx context.Context, from client.Reader, id string, known []infrav
 			continue
 		}
 		t := &tenant{nc: nc}
-		if err := t.complete(ctx, from); err != nil {
+		if err := t.readClusterAndControlPlane(ctx, from); err != nil {
 			return nil, nil, err
 		}
 		claimants = append(claimants, t)
@@ -71,21 +72,22 @@ func readFrom(ctx context.Context, from client.Reader, id string, known []infrav
 	return claimants, record, err
 }
 
-// complete goes by the label, which outlasts an owner reference when the Cluster is deleted with the policy Orphan.
-func (t *tenant) complete(ctx context.Context, from client.Reader) error {
-	if t.name() == "" {
+// readClusterAndControlPlane finds the Cluster by label, because the owner reference is removed when the Cluster is
+// deleted with the policy Orphan.
+func (t *tenant) readClusterAndControlPlane(ctx context.Context, from client.Reader) error {
+	if t.clusterName() == "" {
 		return nil
 	}
-	cluster, err := find[clusterv1.Cluster](ctx, from, t.key(t.name()))
+	cluster, err := find[clusterv1.Cluster](ctx, from, t.key(t.clusterName()))
 	switch {
 	case err != nil:
 		return err
 	case cluster == nil:
-		// Someone has removed its finalizer.
-		var planes controlplanev1.NestedControlPlaneList
-		err = from.List(ctx, &planes, ofCluster(t.nc)...)
-		if len(planes.Items) == 1 {
-			t.cp = &planes.Items[0]
+		// Someone has removed the Cluster's finalizer.
+		var controlPlanes controlplanev1.NestedControlPlaneList
+		err = from.List(ctx, &controlPlanes, ofCluster(t.nc)...)
+		if len(controlPlanes.Items) == 1 {
+			t.cp = &controlPlanes.Items[0]
 			err = decodable.Check(t.cp)
 		}
 	case retained.Uses(cluster, t.nc):
@@ -120,8 +122,8 @@ func ofCluster(obj client.Object) []client.ListOption {
 
 func (t *tenant) id() string { return t.nc.Spec.TenantID }
 
-// name returns the Cluster's, or "" before one has taken up the NestedCluster.
-func (t *tenant) name() string { return t.nc.Labels[clusterv1.ClusterNameLabel] }
+// clusterName returns the Cluster's name, or "" until a Cluster has adopted the NestedCluster.
+func (t *tenant) clusterName() string { return t.nc.Labels[clusterv1.ClusterNameLabel] }
 
 func (t *tenant) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: t.nc.Namespace, Name: name}
@@ -135,13 +137,13 @@ func (t *tenant) paused() bool {
 	return annotations.HasPaused(t.nc) || (t.cluster != nil && annotations.IsPaused(t.cluster, t.nc))
 }
 
-// ending is true from the Cluster's deletion on. Cluster API deletes the NestedCluster only after the control plane.
-func (t *tenant) ending() bool {
+// deleting is true from the Cluster's deletion on. Cluster API deletes the NestedCluster only after the control plane.
+func (t *tenant) deleting() bool {
 	return (t.cluster != nil && t.cluster.DeletionTimestamp != nil) || retained.Ending(t.nc, t.cluster)
 }
 
-// started reports whether the tenant has run on its data. Until then what was kept for it stays kept, as an attempt to
-// bring a tenant back may fail and be deleted.
+// started reports whether the tenant has run on its data. Until then its data stays kept, because an undelete may fail
+// and be deleted again.
 func (t *tenant) started() bool {
 	if t.cp == nil {
 		return t.cluster != nil && !t.hasOurControlPlane()
@@ -149,24 +151,24 @@ func (t *tenant) started() bool {
 	return ptr.Deref(t.cp.Status.Initialization.ControlPlaneInitialized, false)
 }
 
-// secretNames returns those that the tenant cannot come back without.
+// secretNames returns the Secrets without which the tenant cannot be undeleted.
 func (t *tenant) secretNames() (all []string) {
 	var purposes []secret.Purpose
 	switch {
 	case t.cp != nil:
 		purposes = append(slices.Clone(workload.KeySecrets), names.UserAuthority)
 	case t.cluster != nil && !t.cluster.Spec.ControlPlaneRef.IsDefined():
-		// It was adopted.
+		// The tenant was adopted: someone else runs its control plane.
 		purposes = []secret.Purpose{secret.Kubeconfig, names.KubeletClient}
 	}
 	for _, purpose := range purposes {
-		all = append(all, secret.Name(t.name(), purpose))
+		all = append(all, secret.Name(t.clusterName(), purpose))
 	}
 	return all
 }
 
 func (t *tenant) workload() workload.Tenant {
-	return workload.Tenant{Namespace: t.nc.Namespace, Cluster: t.name(), ControlPlane: t.cp.Name}
+	return workload.Tenant{Namespace: t.nc.Namespace, Cluster: t.clusterName(), ControlPlane: t.cp.Name}
 }
 
 func (t *tenant) etcdClaims(ctx context.Context, from client.Reader) ([]corev1.PersistentVolumeClaim, error) {

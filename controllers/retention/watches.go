@@ -3,15 +3,12 @@ package retention
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -20,6 +17,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 )
 
 const (
@@ -30,7 +28,8 @@ const (
 	namespaceIndex = "retention.namespace"
 )
 
-// SetupWithManager adds the controllers to a manager.
+// SetupWithManager adds four controllers to a manager: one for each tenant id, one that purges records, and two that
+// remove the finalizer from claims and control planes that need it no longer.
 func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
 	index := func(obj client.Object, name string, value func(client.Object) string) error {
 		return mgr.GetFieldIndexer().IndexField(ctx, obj, name, func(obj client.Object) []string { return []string{value(obj)} })
@@ -44,16 +43,13 @@ func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		return err
 	}
 	named := func(name string) *builder.Builder {
-		return ctrl.NewControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
-			MaxConcurrentReconciles: c.Concurrency,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, seldom),
-		})
+		return ctrl.NewControllerManagedBy(mgr).Named(name).WithOptions(requeue.ControllerOptions(c.Concurrency))
 	}
 	by := func(id func(client.Object) string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request { return forID(id(obj)) })
 	}
 	byCluster := handler.EnqueueRequestsFromMapFunc(c.forCluster)
-	deleted := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetDeletionTimestamp() != nil && held(obj) }))
+	deleted := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetDeletionTimestamp() != nil && hasFinalizer(obj) }))
 	purging := builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.(*infrav1.DeletedTenantRecord).Status.Purging }))
 	created := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }, DeleteFunc: func(event.DeleteEvent) bool { return false }}
 	gone := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: created.UpdateFunc}

@@ -1,5 +1,5 @@
-// Package retained is what the manager, the syncer and the CLI must agree on about deleted tenants: when a tenant ends, how
-// long its data is kept, and in what form.
+// Package retained is what the manager, the syncer and the CLI must agree on about deleted tenants: when a tenant is
+// torn down, how long its data is kept, and in what form.
 package retained
 
 import (
@@ -16,22 +16,22 @@ import (
 // DefaultSeconds is how long data is kept under a profile that does not say.
 const DefaultSeconds int32 = 72 * 60 * 60
 
-// Ending reports whether a NestedCluster or a NestedControlPlane is to be torn down. One that was deleted alone is not,
-// for as long as its Cluster uses it. The Cluster may be nil.
-func Ending(part client.Object, cluster *clusterv1.Cluster) bool {
-	return part.GetDeletionTimestamp() != nil && (!Uses(cluster, part) || cluster.DeletionTimestamp != nil)
+// Ending reports whether a NestedCluster or a NestedControlPlane is to be torn down. If it was deleted alone, it is not
+// torn down while its Cluster uses it. The Cluster may be nil.
+func Ending(obj client.Object, cluster *clusterv1.Cluster) bool {
+	return obj.GetDeletionTimestamp() != nil && (!Uses(cluster, obj) || cluster.DeletionTimestamp != nil)
 }
 
 // Uses reports whether a Cluster, which may be nil, refers to a NestedCluster or a NestedControlPlane.
-func Uses(cluster *clusterv1.Cluster, part client.Object) bool {
+func Uses(cluster *clusterv1.Cluster, obj client.Object) bool {
 	if cluster == nil {
 		return false
 	}
 	ref, kind := cluster.Spec.ControlPlaneRef, controlplanev1.NestedControlPlaneKind
-	if _, infrastructure := part.(*infrav1.NestedCluster); infrastructure {
+	if _, infrastructure := obj.(*infrav1.NestedCluster); infrastructure {
 		ref, kind = cluster.Spec.InfrastructureRef, "NestedCluster"
 	}
-	return ref.Kind == kind && ref.Name == part.GetName()
+	return ref.Kind == kind && ref.Name == obj.GetName()
 }
 
 // Period returns how long a tenant's data is kept after its deletion, given its profile's retentionSeconds. The control

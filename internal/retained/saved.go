@@ -17,15 +17,17 @@ const savedFile = "saved.json"
 // Saved is what the manager copies from a tenant's namespace to a Secret in its own, where it outlasts that namespace. The
 // Secret exists from when the tenant has its id until it is purged, so it also says whose the id is.
 type Saved struct {
-	// Namespace is the tenant's.
+	// Namespace is the tenant's namespace.
 	Namespace string `json:"namespace"`
-	// Secrets are its keys, by name.
+	// Secrets are the tenant's keys, by name.
 	Secrets map[string]corev1.Secret `json:"secrets,omitempty"`
-	// Claims are etcd's. They are saved when the tenant is deleted.
+	// Claims are etcd's claims. They are saved when the tenant is deleted.
 	Claims []corev1.PersistentVolumeClaim `json:"claims,omitempty"`
-	// Targets are those that it used at any of its deletions. Kept volumes may still be there after it has come back.
+	// Targets are the targets that the tenant used at any of its deletions. Kept volumes may still be there after an
+	// undelete.
 	Targets []string `json:"targets,omitempty"`
-	// Record is a deleted tenant's. It is made again from this copy if it is deleted, as it is with its CRD.
+	// Record is a copy of a deleted tenant's record. The record is created again from it if it is deleted, as happens
+	// with its CRD.
 	Record *infrav1.DeletedTenantRecord `json:"record,omitempty"`
 }
 
@@ -43,7 +45,7 @@ func ReadSaved(from *corev1.Secret) (*Saved, error) {
 	return saved, nil
 }
 
-// Write makes it the content of a Secret.
+// Write stores s as the content of a Secret.
 func (s *Saved) Write(into *corev1.Secret, id string) error {
 	content, err := json.Marshal(s)
 	into.Data = map[string][]byte{savedFile: content}

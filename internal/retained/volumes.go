@@ -14,7 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// Keep has a volume outlast its claim, adds labels and annotations, and notes the reclaim policy that it had.
+// Keep makes a volume outlast its claim, adds labels and annotations, and notes the reclaim policy that it had.
 func Keep(ctx context.Context, c client.Writer, volume *corev1.PersistentVolume, withLabels, withAnnotations map[string]string) error {
 	kept := volume.DeepCopy()
 	kept.Labels, kept.Annotations = labels.Merge(kept.Labels, withLabels), labels.Merge(kept.Annotations, withAnnotations)
@@ -39,7 +39,8 @@ func Returned(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
 	return back
 }
 
-// Free hands a purged tenant's volumes in one cluster to their provisioner. One whose StorageClass retains it stays.
+// Free hands a purged tenant's volumes in one cluster back to their provisioner. A volume whose StorageClass retains it
+// stays.
 func Free(ctx context.Context, r client.Reader, c client.Writer, id, namespace string) error {
 	for _, selector := range []client.MatchingLabels{
 		{keys.RetainedFor: id, keys.RetainedIn: namespace}, {keys.EtcdRetainedFor: id, keys.RetainedIn: namespace}, {keys.Tenant: id},
@@ -66,7 +67,7 @@ func freed(volume *corev1.PersistentVolume, id string) *corev1.PersistentVolume 
 	*policy = cmp.Or(corev1.PersistentVolumeReclaimPolicy(volume.Annotations[keys.SuperReclaimPolicy]), *policy)
 	delete(free.Labels, keys.Tenant)
 	delete(free.Annotations, keys.SuperReclaimPolicy)
-	// One that is reserved for a claim is Available, and only a Released one is deleted.
+	// A volume that is reserved for a claim is Available, and only a Released volume is deleted.
 	if ref := free.Spec.ClaimRef; ref != nil && ref.UID == "" {
 		ref.UID = volume.UID
 	}

@@ -16,9 +16,9 @@ import (
 // Data is a Secret's content.
 type Data = map[string][]byte
 
-// Secret gives a Secret want's metadata and the content that renew makes of its current one, which it returns. The
-// write depends on what was read, so a stale cache causes a conflict and never a second set of keys. An
-// annotation with no value is removed.
+// Secret gives a Secret want's metadata and the content that renew makes from its current content, and returns that
+// content. The write is conditional on what was read, so a stale cache causes a conflict and never a second set of keys.
+// An annotation with no value is removed.
 func (w Writer) Secret(ctx context.Context, owner client.Object, want *corev1.Secret, renew func(current Data) (Data, error)) (Data, error) {
 	found, err := w.Find(ctx, owner, want)
 	if err != nil {

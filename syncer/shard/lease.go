@@ -13,24 +13,21 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
-// abandonedAfter allows for two machines' clocks, and for a standby's taking over.
-const abandonedAfter = time.Minute
+// abandonedAfter is how long after its end a Lease counts as held.
+const abandonedAfter = shardlease.GracePeriod
 
 // LeaseName returns the name of a shard's Lease, in the provider's namespace.
-func LeaseName(shard string) string { return "nested-syncer-" + shard }
-
-// Held reports whether a shard has a leader, or had one so lately that it may be back.
-func Held(lease *coordinationv1.Lease) bool {
-	return holder(lease) != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration(lease)+abandonedAfter
-}
+func LeaseName(shard string) string { return shardlease.Name(shard) }
 
 // Led reports whether a replica may be writing for a shard.
 func Led(ctx context.Context, live client.Reader, namespace, shard string) (bool, error) {
 	lease := &coordinationv1.Lease{}
 	err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: LeaseName(shard)}, lease)
-	return Held(lease), client.IgnoreNotFound(err)
+	return shardlease.Held(lease), client.IgnoreNotFound(err)
 }
 
 func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }

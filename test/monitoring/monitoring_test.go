@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	_ "github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node" // It registers its own.
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/statemetrics"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
@@ -56,7 +56,7 @@ func promtool(g Gomega, args ...string) {
 // exported returns the labels of each series' name.
 func exported() map[string][]string {
 	descs, all := make(chan *prometheus.Desc, 1000), map[string][]string{}
-	for _, c := range []prometheus.Collector{metrics.Registry.(prometheus.Collector), controllers.Metrics{}, engine.Metrics{}} {
+	for _, c := range []prometheus.Collector{metrics.Registry.(prometheus.Collector), statemetrics.Collector{}, engine.Metrics{}} {
 		c.Describe(descs)
 	}
 	close(descs)

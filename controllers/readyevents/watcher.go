@@ -1,4 +1,5 @@
-package controllers
+// Package readyevents records a Kubernetes event when the Ready condition of one of the provider's objects changes.
+package readyevents
 
 import (
 	"context"
@@ -22,8 +23,8 @@ import (
 // maxNote is under the API's limit for an event.
 const maxNote = 1000
 
-// expected are the reasons for which an object is not ready in the normal course of things.
-var expected = []string{
+// routineReasons are the reasons for which an object is not ready although nothing is wrong.
+var routineReasons = []string{
 	infrav1.WaitingForClusterReason, infrav1.WaitingForControlPlaneReason, infrav1.StartingReason, infrav1.MovingReason, infrav1.AsleepReason,
 	infrav1.RestoringReason, infrav1.DeletingReason, clusterv1.PausedReason, controlplanev1.WaitingForComponentReason, controlplanev1.StoppedReason,
 	controlplanev1.ResizingReason, string(controlplanev1.BackupPending), string(controlplanev1.BackupRunning),
@@ -34,23 +35,23 @@ type conditioned interface {
 	GetConditions() []metav1.Condition
 }
 
-// ReadinessEvents records an event when an object becomes ready, stops being so, or meets another fault. A condition
-// shows only the present, and these show what happened. A change while no manager leads has none.
-type ReadinessEvents struct {
+// Watcher records an event when an object becomes ready, stops being ready, or gets another fault. A condition shows
+// only the present, while events show the history. No event is recorded for a change while no manager leads.
+type Watcher struct {
 	Cache    cache.Cache
 	Recorder events.EventRecorder
 	Scope    daemon.Scope
 }
 
 // Start implements manager.Runnable.
-func (r ReadinessEvents) Start(ctx context.Context) error {
+func (w Watcher) Start(ctx context.Context) error {
 	for _, kind := range []conditioned{
 		&infrav1.NestedCluster{}, &infrav1.CellClass{}, &infrav1.Target{}, &controlplanev1.NestedControlPlane{}, &controlplanev1.NestedBackup{},
 		&controlplanev1.NestedEtcd{}, &controlplanev1.NestedAPIServer{}, &controlplanev1.NestedControllerManager{}, &controlplanev1.NestedScheduler{},
 	} {
-		informer, err := r.Cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+		informer, err := w.Cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 		if err == nil {
-			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(old, now any) { r.changed(old.(conditioned), now.(conditioned)) }})
+			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(old, now any) { w.changed(old.(conditioned), now.(conditioned)) }})
 		}
 		if err != nil {
 			return err
@@ -59,19 +60,19 @@ func (r ReadinessEvents) Start(ctx context.Context) error {
 	return nil
 }
 
-func (r ReadinessEvents) changed(old, now conditioned) {
+func (w Watcher) changed(old, now conditioned) {
 	before, after := meta.FindStatusCondition(old.GetConditions(), infrav1.ReadyCondition), meta.FindStatusCondition(now.GetConditions(), infrav1.ReadyCondition)
-	if after == nil || before != nil && before.Reason == after.Reason || now.GetDeletionTimestamp() != nil || now.GetNamespace() != "" && !r.Scope.Has(now) {
+	if after == nil || before != nil && before.Reason == after.Reason || now.GetDeletionTimestamp() != nil || now.GetNamespace() != "" && !w.Scope.Has(now) {
 		return
 	}
 	kind, note := corev1.EventTypeNormal, after.Message
 	switch {
 	case after.Status == metav1.ConditionTrue:
 		note = "It is ready"
-	case !slices.Contains(expected, after.Reason):
+	case !slices.Contains(routineReasons, after.Reason):
 		kind = corev1.EventTypeWarning
 	case before == nil || before.Status != metav1.ConditionTrue:
 		return
 	}
-	r.Recorder.Eventf(now, nil, kind, after.Reason, "Report", "%s", text.Clip(note, maxNote))
+	w.Recorder.Eventf(now, nil, kind, after.Reason, "Report", "%s", text.Clip(note, maxNote))
 }

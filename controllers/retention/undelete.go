@@ -17,15 +17,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
-// giveBack puts what was kept in a tenant's namespace. A NestedControlPlane fetches its keys itself, as it owns them.
-// It writes nothing unless confirm returns nil.
-func (c *Controller) giveBack(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord, saved *retained.Saved, confirm func() error) error {
+// undelete puts the kept data back in a tenant's namespace, except for the keys of a NestedControlPlane, whose
+// controller creates them. It writes nothing unless confirm returns nil.
+func (c *Controller) undelete(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord, saved *retained.Saved, confirm func() error) error {
 	switch {
-	case c.due(record):
+	case c.purgeDue(record):
 		return pending("Waiting for the data of the deleted tenant with this id to be purged")
-	case record.Spec.ClusterName != t.name():
+	case record.Spec.ClusterName != t.clusterName():
 		return refuse("is that of the deleted tenant %q, which can come back only under that name", record.Spec.ClusterName)
-	case t.ending():
+	case t.deleting():
 		return pending("The Cluster is being deleted")
 	case t.hasOurControlPlane() && t.cp == nil:
 		return pending("Waiting for the NestedControlPlane %s", t.cluster.Spec.ControlPlaneRef.Name)
@@ -45,10 +45,10 @@ func (c *Controller) giveBack(ctx context.Context, t *tenant, record *infrav1.De
 		if err := confirm(); err != nil {
 			return err
 		}
-		return c.returnSecrets(ctx, t, saved)
+		return c.undeleteSecrets(ctx, t, saved)
 	}
 	for _, claim := range saved.Claims {
-		if err := c.returnClaim(ctx, t, &claim, confirm); err != nil {
+		if err := c.undeleteEtcdClaim(ctx, t, &claim, confirm); err != nil {
 			return err
 		}
 	}
@@ -68,8 +68,8 @@ func storageOf(cp *controlplanev1.NestedControlPlane) string {
 	return "an etcd on volumes"
 }
 
-// returnSecrets is for an adopted tenant.
-func (c *Controller) returnSecrets(ctx context.Context, t *tenant, saved *retained.Saved) error {
+// undeleteSecrets creates the Secrets of an adopted tenant.
+func (c *Controller) undeleteSecrets(ctx context.Context, t *tenant, saved *retained.Saved) error {
 	for _, secret := range saved.Secrets {
 		secret.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: clusterv1.GroupVersion.String(), Kind: clusterv1.ClusterKind, Name: t.cluster.Name, UID: t.cluster.UID},
@@ -81,10 +81,11 @@ func (c *Controller) returnSecrets(ctx context.Context, t *tenant, saved *retain
 	return nil
 }
 
-// returnClaim reserves a kept volume for one of etcd's claims, and makes that claim.
-func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.PersistentVolumeClaim, confirm func() error) error {
+// undeleteEtcdClaim reserves a kept volume for one of etcd's claims, and makes that claim.
+func (c *Controller) undeleteEtcdClaim(ctx context.Context, t *tenant, claim *corev1.PersistentVolumeClaim, confirm func() error) error {
 	volume, err := find[corev1.PersistentVolume](ctx, c.Live, client.ObjectKey{Name: claim.Spec.VolumeName})
-	// Without it the other members or a backup may still do, and the syncer deletes nothing for an etcd that is empty.
+	// Without this volume the other members or a backup may still suffice, and the syncer deletes nothing for an empty
+	// etcd.
 	if volume == nil || volume.Labels[keys.EtcdRetainedFor] != t.id() {
 		return err
 	}
@@ -95,7 +96,7 @@ func (c *Controller) returnClaim(ctx context.Context, t *tenant, claim *corev1.P
 		return nil
 	case existing != nil:
 		return pending("The kept volume %s needs the name of the PersistentVolumeClaim %s: delete that claim, or purge what is kept with "+
-			"'kubectl nested delete %s --purge --tenant-id %s'", volume.Name, claim.Name, t.name(), t.id())
+			"'kubectl nested delete %s --purge --tenant-id %s'", volume.Name, claim.Name, t.clusterName(), t.id())
 	}
 	if ref := volume.Spec.ClaimRef; ref != nil && (ref.Namespace != claim.Namespace || ref.Name != claim.Name) {
 		return pending("The kept volume %s has been given to another claim", volume.Name)

@@ -1,4 +1,5 @@
-package controllers
+// Package profiles creates the TenantProfiles that come with the provider.
+package profiles
 
 import (
 	"context"
@@ -11,14 +12,14 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 )
 
-// ShippedProfiles creates the TenantProfiles that come with the provider, where they are absent. They are not in the
-// components file, since an upgrade would then undo an administrator's edits.
-type ShippedProfiles struct {
+// Installer creates the shipped TenantProfiles that do not exist. They are not in the components file, because an
+// upgrade would then undo an administrator's edits.
+type Installer struct {
 	Client client.Client
 }
 
 // Start implements manager.Runnable. It tries until the profiles exist or the context ends.
-func (p ShippedProfiles) Start(ctx context.Context) error {
+func (p Installer) Start(ctx context.Context) error {
 	err := wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) {
 		done := true
 		for _, profile := range v1alpha1.ShippedProfiles() {

@@ -13,35 +13,36 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
-// notAccepted is why a claim to an id is not accepted.
-type notAccepted infrav1.TenantIDClaim
+// claimError is why a tenant's claim to an id is refused or pending.
+type claimError infrav1.TenantIDClaim
 
-func (n *notAccepted) Error() string { return n.Message }
+func (n *claimError) Error() string { return n.Message }
 
 func refuse(format string, args ...any) error {
-	return &notAccepted{Phase: infrav1.TenantIDRefused, Message: "spec.tenantID " + fmt.Sprintf(format, args...)}
+	return &claimError{Phase: infrav1.TenantIDRefused, Message: "spec.tenantID " + fmt.Sprintf(format, args...)}
 }
 
 func pending(format string, args ...any) error {
-	return &notAccepted{Phase: infrav1.TenantIDPending, Message: fmt.Sprintf(format, args...)}
+	return &claimError{Phase: infrav1.TenantIDPending, Message: fmt.Sprintf(format, args...)}
 }
 
-// The refusals name no other namespace, of which the reader may be meant to know nothing.
+// These refusals do not name the other namespace, which the reader may have no right to know.
 const (
 	ofAnotherTenant    = "belongs to another NestedCluster; create this one again without it"
 	ofAnotherNamespace = "belongs to another namespace; create this NestedCluster again without it"
 )
 
-// decide answers a tenant's claim to an id that is not its own UID.
-func (c *Controller) decide(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) error {
-	claim, err := infrav1.TenantIDClaim{Phase: infrav1.TenantIDAccepted}, c.accept(ctx, t, record)
-	if answer, ok := errors.AsType[*notAccepted](err); ok {
+// reconcileIDClaim answers a tenant's claim to an id that is not its own UID.
+func (c *Controller) reconcileIDClaim(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) error {
+	claim, err := infrav1.TenantIDClaim{Phase: infrav1.TenantIDAccepted}, c.acceptID(ctx, t, record)
+	if answer, ok := errors.AsType[*claimError](err); ok {
 		claim, err = infrav1.TenantIDClaim(*answer), nil
-	} else if stale(err) {
+	} else if requeue.IsStale(err) {
 		return err
 	} else if err != nil {
 		claim = infrav1.TenantIDClaim{Phase: infrav1.TenantIDPending, Message: clip(err.Error())}
@@ -51,15 +52,15 @@ func (c *Controller) decide(ctx context.Context, t *tenant, record *infrav1.Dele
 	}
 	decided := t.nc.DeepCopy()
 	decided.Status.TenantIDClaim = claim
-	if failure := c.Client.Status().Patch(ctx, decided, locked(t.nc), ssa.FieldManager); failure != nil {
+	if failure := ssa.PatchStatus(ctx, c.Client, t.nc, decided); failure != nil {
 		return errors.Join(err, client.IgnoreNotFound(failure))
 	}
 	t.nc = decided
 	return err
 }
 
-// accept returns nil once the id is the tenant's, and what was kept under it is in place.
-func (c *Controller) accept(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) error {
+// acceptID returns nil once the id belongs to the tenant, and the data that was kept under it is in place.
+func (c *Controller) acceptID(ctx context.Context, t *tenant, record *infrav1.DeletedTenantRecord) error {
 	saved, _, err := c.readSaved(ctx, c.Live, t.id())
 	switch {
 	case err != nil:
@@ -71,31 +72,32 @@ func (c *Controller) accept(ctx context.Context, t *tenant, record *infrav1.Dele
 	if err != nil {
 		return err
 	}
-	// Only a tenant that was served before ids were decided on has super namespaces and nothing saved.
+	// Only a tenant from a release that did not check ids has super namespaces and nothing saved.
 	unrecorded := saved == nil && record == nil
 	if t.cluster == nil && (!running || !unrecorded) {
 		return pending("Waiting for a Cluster whose spec.infrastructureRef names this NestedCluster")
 	}
 	check := func(from client.Reader) error {
-		if err := checkRivals(ctx, from, t, running && unrecorded); err != nil || running || !unrecorded {
+		if err := checkOtherClaimants(ctx, from, t, running && unrecorded); err != nil || running || !unrecorded {
 			return err
 		}
 		return errors.Join(c.checkVolumes(ctx, t), checkBackups(ctx, from, t))
 	}
-	// The cache will do for a refusal, which is looked at again and again. Nothing is given before the server has confirmed it.
+	// A refusal may come from the cache, because it is checked again and again. Nothing is handed to the tenant before a
+	// live read has confirmed the claim.
 	if err := check(c.Client); err != nil {
 		return err
 	}
 	confirm := sync.OnceValue(func() error { return check(c.Live) })
 	if record != nil {
-		if err := c.giveBack(ctx, t, record, saved, confirm); err != nil {
+		if err := c.undelete(ctx, t, record, saved, confirm); err != nil {
 			return err
 		}
 	}
 	if err := confirm(); err != nil {
 		return err
 	}
-	return c.save(ctx, c.Live, t, func(*retained.Saved) error { return nil })
+	return c.updateSaved(ctx, c.Live, t, func(*retained.Saved) error { return nil })
 }
 
 func (c *Controller) hasNamespaces(ctx context.Context, id string) (bool, error) {
@@ -104,15 +106,16 @@ func (c *Controller) hasNamespaces(ctx context.Context, id string) (bool, error)
 	return len(namespaces.Items) > 0, err
 }
 
-// checkRivals looks beyond this manager's scope. If byAge, an older claim wins even before it is decided on.
-func checkRivals(ctx context.Context, from client.Reader, t *tenant, byAge bool) error {
+// checkOtherClaimants refuses an id that another NestedCluster has, even outside this manager's scope. With byAge, an
+// older claim wins even before it has been accepted.
+func checkOtherClaimants(ctx context.Context, from client.Reader, t *tenant, byAge bool) error {
 	var all infrav1.NestedClusterList
 	if err := from.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(all.Items, func(other infrav1.NestedCluster) bool {
 		rival := other.Spec.TenantID == t.id() && (other.HoldsID() || (byAge && other.Precedes(t.nc)))
-		// One whose id is still to be filled in will have its UID.
+		// A NestedCluster whose id is not set yet will get its UID as its id.
 		return other.UID != t.nc.UID && (rival || (other.Spec.TenantID == "" && string(other.UID) == t.id()))
 	}) {
 		return refuse(ofAnotherTenant)
@@ -120,7 +123,7 @@ func checkRivals(ctx context.Context, from client.Reader, t *tenant, byAge bool)
 	return nil
 }
 
-// checkVolumes guards those that have no record: an earlier release noted no namespace on what it retained.
+// checkVolumes protects kept volumes that have no record. An earlier release did not label them with a namespace.
 func (c *Controller) checkVolumes(ctx context.Context, t *tenant) error {
 	var volumes corev1.PersistentVolumeList
 	if err := c.Live.List(ctx, &volumes, client.MatchingLabels{keys.RetainedFor: t.id()}); err != nil {
@@ -138,7 +141,7 @@ func (c *Controller) checkVolumes(ctx context.Context, t *tenant) error {
 	return nil
 }
 
-// checkBackups keeps an id for the namespace that has its oldest backup, where a restore will need it.
+// checkBackups reserves an id for the namespace that has its oldest backup, where a restore will need it.
 func checkBackups(ctx context.Context, from client.Reader, t *tenant) error {
 	var list controlplanev1.NestedBackupList
 	if err := from.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {

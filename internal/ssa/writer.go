@@ -1,4 +1,5 @@
-// Package ssa writes objects on behalf of their owner: only on change, and never over an object that is another's.
+// Package ssa writes objects on behalf of their owner, by server-side apply or by patch. It writes only on change, and
+// never overwrites an object that belongs to someone else.
 package ssa
 
 import (
@@ -24,7 +25,7 @@ const FieldManager = client.FieldOwner("nested-manager")
 type Writer struct {
 	// Client reads from a cache.
 	Client client.Client
-	// Live is asked about what the cache lacks, which is all that is not ours and some that is new.
+	// Live reads from the API server. The cache lacks objects that the provider did not make, and may lack new ones.
 	Live client.Reader
 }
 
@@ -85,7 +86,8 @@ func (w Writer) Remove(ctx context.Context, owner metav1.Object, obj client.Obje
 	return w.Delete(ctx, obj)
 }
 
-// Delete deletes that very object, unless it is already on its way.
+// Delete deletes the object, and not a newer one of the same name. It does nothing if the object is already being
+// deleted.
 func (w Writer) Delete(ctx context.Context, obj client.Object) error {
 	if obj.GetDeletionTimestamp() != nil {
 		return nil

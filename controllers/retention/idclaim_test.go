@@ -35,7 +35,7 @@ func TestTheCacheRefusesAnIDButOnlyTheServerAcceptsOne(t *testing.T) {
 		claimant.Namespace = namespace
 		d := &tenant{nc: &infrav1.NestedCluster{ObjectMeta: claimant, Spec: infrav1.NestedClusterSpec{TenantID: id}}}
 		d.cluster = d.manifests().Cluster
-		return c.accept(f.ctx, d, nil)
+		return c.acceptID(f.ctx, d, nil)
 	}
 	backup := &controlplanev1.NestedBackup{ObjectMeta: f.meta("monday"), Spec: controlplanev1.NestedBackupSpec{ClusterName: "demo"}}
 	f.create(backup)
@@ -50,7 +50,7 @@ func TestARecordSaysThatItsTenantNeverStarted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	idle := f.apply("")
-	await(f, idle.cp, beHeld)
+	await(f, idle.cp, haveFinalizer)
 	f.end(idle)
 	f.Expect(await(f, idle.record()).Labels).To(HaveKey(keys.NeverStarted))
 	served := f.start()

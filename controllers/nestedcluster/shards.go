@@ -1,4 +1,4 @@
-package controllers
+package nestedcluster
 
 import (
 	"cmp"
@@ -12,22 +12,30 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
-// shardFor returns the shard with the fewest tenants, of those that run and take new ones. A tenant whose label
-// someone has removed stays where it is.
-func (r *NestedClusterReconciler) shardFor(ctx context.Context, nested *v1alpha1.NestedCluster) (string, error) {
-	if nested.Status.Shard.Name != "" || r.Leases == nil {
-		return cmp.Or(nested.Status.Shard.Name, names.FirstShard), nil
+// ShardPicker assigns tenants to shards of the syncer.
+type ShardPicker struct {
+	// Client reads NestedClusters.
+	Client client.Reader
+	// Leases reads the Leases in the provider's namespace.
+	Leases client.Reader
+}
+
+// Pick returns the shard with the fewest tenants, among those that run and take new tenants. A tenant whose shard label
+// was removed stays on its shard.
+func (p ShardPicker) Pick(ctx context.Context, nested *v1alpha1.NestedCluster) (string, error) {
+	if nested.Status.Shard.Name != "" {
+		return nested.Status.Shard.Name, nil
 	}
 	var leases coordinationv1.LeaseList
-	if err := r.Leases.List(ctx, &leases, client.HasLabels{keys.Shard}); err != nil {
+	if err := p.Leases.List(ctx, &leases, client.HasLabels{keys.Shard}); err != nil {
 		return "", err
 	}
 	var open []string
 	for _, lease := range leases.Items {
-		if shard.Held(&lease) {
+		if shardlease.Held(&lease) {
 			open = append(open, lease.Labels[keys.Shard])
 		}
 	}
@@ -35,14 +43,14 @@ func (r *NestedClusterReconciler) shardFor(ctx context.Context, nested *v1alpha1
 		return names.FirstShard, nil
 	}
 	var all v1alpha1.NestedClusterList
-	if err := r.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+	if err := p.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 		return "", err
 	}
 	tenants := map[string]int{}
 	for _, other := range all.Items {
 		tenants[other.Labels[keys.Shard]]++
 	}
-	// Tenants that come together see the same counts, so each breaks ties in its own way.
+	// Tenants that are created together see the same counts, so each breaks ties by its own UID.
 	return slices.MinFunc(open, func(a, b string) int {
 		return cmp.Or(cmp.Compare(tenants[a], tenants[b]), cmp.Compare(mapping.Digest(string(nested.UID)+a), mapping.Digest(string(nested.UID)+b)))
 	}), nil

@@ -1,4 +1,5 @@
-package controllers
+// Package servingcerts issues and renews the certificates that the syncer and the vn-agent serve with.
+package servingcerts
 
 import (
 	"context"
@@ -26,22 +27,22 @@ const (
 	hmacKeySize = 32
 )
 
-// ServingCerts keeps the provider's serving CA, and the Secrets that the syncer and the vn-agent serve with.
-type ServingCerts struct {
+// Reconciler maintains the provider's serving CA, and the Secrets that the syncer and the vn-agent serve with.
+type Reconciler struct {
 	// Client must not read from a cache, as Ensure runs before there is one.
 	Client client.Client
-	// Namespace is the provider's own.
+	// Namespace is the provider's namespace.
 	Namespace string
 	Clock     clock.PassiveClock
 }
 
-// SetupWithManager has the Secrets renewed in time and mended when they change.
-func (s *ServingCerts) SetupWithManager(mgr ctrl.Manager) error {
-	all := ctrl.Request{NamespacedName: client.ObjectKey{Namespace: s.Namespace, Name: names.ServingAuthority}}
+// SetupWithManager adds the controller, which renews the Secrets in time and repairs them when they change.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	all := ctrl.Request{NamespacedName: client.ObjectKey{Namespace: r.Namespace, Name: names.ServingAuthority}}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("servingcerts").
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, secret client.Object) []ctrl.Request {
-			if secret.GetNamespace() != s.Namespace {
+			if secret.GetNamespace() != r.Namespace {
 				return nil
 			}
 			return []ctrl.Request{all}
@@ -50,22 +51,22 @@ func (s *ServingCerts) SetupWithManager(mgr ctrl.Manager) error {
 			queue.Add(all) // With no Secret left there is no event either.
 			return nil
 		})).
-		Complete(s)
+		Complete(r)
 }
 
 // Reconcile implements reconcile.Reconciler.
-func (s *ServingCerts) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	if err := s.Ensure(ctx); err != nil {
+func (r *Reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	if err := r.Ensure(ctx); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: time.Hour}, nil
 }
 
 // Ensure makes what is missing and renews what is due. Several managers may call it at once: the losers get a conflict.
-func (s *ServingCerts) Ensure(ctx context.Context) error {
-	now := s.Clock.Now()
+func (r *Reconciler) Ensure(ctx context.Context) error {
+	now := r.Clock.Now()
 	var authority *pki.Authority
-	err := s.write(ctx, names.ServingAuthority, func(current map[string][]byte) (map[string][]byte, error) {
+	err := r.write(ctx, names.ServingAuthority, func(current map[string][]byte) (map[string][]byte, error) {
 		pair, err := pki.RenewAuthority(pki.FromData(current), now)
 		if err != nil { // It is missing or damaged.
 			if pair, err = pki.NewAuthority("nested-serving-ca", now); err != nil {
@@ -79,12 +80,12 @@ func (s *ServingCerts) Ensure(ctx context.Context) error {
 		return err
 	}
 	for _, service := range []string{names.Syncer, names.VNAgent} {
-		hosts := []string{names.Host(service, s.Namespace)}
+		hosts := []string{names.Host(service, r.Namespace)}
 		if service == names.VNAgent {
 			// An aggregator verifies the name of the Service in its own cluster.
 			hosts = append(hosts, names.Host(names.TenantMetrics, metav1.NamespaceSystem))
 		}
-		err := s.write(ctx, service+"-tls", func(current map[string][]byte) (map[string][]byte, error) {
+		err := r.write(ctx, service+"-tls", func(current map[string][]byte) (map[string][]byte, error) {
 			pair, err := authority.Ensure(pki.FromData(current), pki.Leaf{Name: service, Hosts: hosts}, now)
 			data := pair.Data()
 			data[caFile] = authority.Cert
@@ -100,14 +101,14 @@ func (s *ServingCerts) Ensure(ctx context.Context) error {
 	return nil
 }
 
-func (s *ServingCerts) write(ctx context.Context, name string, renew func(current map[string][]byte) (map[string][]byte, error)) error {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}, Type: corev1.SecretTypeTLS}
-	_, err := controllerutil.CreateOrUpdate(ctx, s.Client, secret, func() (err error) {
+func (r *Reconciler) write(ctx context.Context, name string, renew func(current map[string][]byte) (map[string][]byte, error)) error {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}, Type: corev1.SecretTypeTLS}
+	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, secret, func() (err error) {
 		secret.Data, err = renew(secret.Data)
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("writing Secret %s/%s: %w", s.Namespace, name, err)
+		return fmt.Errorf("writing Secret %s/%s: %w", r.Namespace, name, err)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package controllers
+package readyevents
 
 import (
 	"strings"
@@ -14,7 +14,8 @@ import (
 func TestOnlyNewsOfReadinessIsAnEvent(t *testing.T) {
 	with := func(reason string) *infrav1.NestedCluster {
 		nc := &infrav1.NestedCluster{}
-		if status := map[bool]metav1.ConditionStatus{true: "True", false: "False"}[reason == "Ready"]; reason != "" {
+		status := map[bool]metav1.ConditionStatus{true: "True", false: "False"}[reason == "Ready"]
+		if reason != "" {
 			nc.SetConditions([]metav1.Condition{{Type: "Ready", Status: status, Reason: reason, Message: "why"}})
 		}
 		return nc
@@ -25,7 +26,7 @@ func TestOnlyNewsOfReadinessIsAnEvent(t *testing.T) {
 	} {
 		recorder := events.NewFakeRecorder(1)
 		before, after, _ := strings.Cut(change, ">")
-		ReadinessEvents{Recorder: recorder}.changed(with(before), with(after))
+		Watcher{Recorder: recorder}.changed(with(before), with(after))
 		close(recorder.Events)
 		NewWithT(t).Expect(<-recorder.Events).To(Equal(want), change)
 	}
