@@ -10,14 +10,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// CacheOptions keep only the virtual node's pods, and of Secrets and ConfigMaps only the names and versions.
+// CacheOptions limits the cache to the virtual node's pods, and keeps only the names and versions of Secrets and
+// ConfigMaps.
 func CacheOptions() cache.Options {
 	return cache.Options{
 		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Field: fields.OneTermEqualSelector("spec.nodeName", names.CellNode)}},
 		DefaultTransform: func(item any) (any, error) {
 			switch obj := item.(type) {
 			case *metav1.PartialObjectMetadata:
-				// An annotation of kubectl's may hold a whole Secret.
+				// kubectl's last-applied annotation can contain a Secret's data.
 				obj.ObjectMeta = metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, UID: obj.UID, ResourceVersion: obj.ResourceVersion}
 			case metav1.Object:
 				obj.SetManagedFields(nil)

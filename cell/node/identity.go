@@ -18,7 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 )
 
-// identity is what the node shows to cells and to callers of its kubelet API.
+// identity is the cell node's serving certificate, which it presents to cells and to callers of its kubelet API.
 type identity struct {
 	authority *pki.Authority
 	leaf      pki.Leaf
@@ -29,7 +29,7 @@ type identity struct {
 	checked time.Time
 }
 
-// loadIdentity reads the CA, or makes the first. It never replaces one, as running cells trust no other.
+// loadIdentity reads the CA, or creates it. It never replaces a CA, because running cells trust no other.
 func loadIdentity(ctx context.Context, api client.Writer, live client.Reader, o Options) (*identity, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: names.CellAuthority}, Type: corev1.SecretTypeTLS}
 	err := live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
@@ -61,7 +61,7 @@ func (i *identity) certificate() (tls.Certificate, error) {
 	if i.pair, err = i.authority.Ensure(i.pair, i.leaf, time.Now()); err != nil {
 		return tls.Certificate{}, err
 	}
-	// With the CA after it, a caller that trusts the CA's own signer can verify it too.
+	// The chain includes the CA, so that a caller who trusts only the CA's issuer can verify it.
 	if i.parsed, err = tls.X509KeyPair(slices.Concat(i.pair.Cert, i.authority.SigningCert()), i.pair.Key); err == nil {
 		i.checked = time.Now()
 	}

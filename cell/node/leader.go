@@ -14,9 +14,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// announce moves the label that the cells' Service selects to this replica. Readiness cannot do that: a standby that
-// is not ready would hold up every rollout.
-func announce(ctx context.Context, pods typedcorev1.PodInterface, self string) error {
+// labelLeader moves the label that the cells' Service selects to this replica's pod. Readiness cannot select the
+// leader, because a standby that is not ready would block every rollout.
+func labelLeader(ctx context.Context, pods typedcorev1.PodInterface, self string) error {
 	label := func(pod, value string) error {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, keys.Leader, value)
 		_, err := pods.Patch(ctx, pod, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -1,4 +1,12 @@
-// Package node is the cell node: a virtual node that runs each of its pods in a VM of its own.
+// Package node is the cell node: a virtual node that runs each of its pods in a VM of its own. It wires these packages
+// together:
+//
+//   - virtual registers the Node, and kubelet serves its kubelet API.
+//   - lifecycle gives each pod a Cell and each Cell a VM. sizing picks the machine type, and budget enforces cost
+//     limits.
+//   - fleet polls each CellClass's cloud, and pool keeps warm VMs.
+//   - gateway talks with the agent in each VM, and netpolicy resolves the NetworkPolicies that the agent enforces.
+//   - serviceproxy lets the cluster reach tunnelled pods, and savedlog keeps logs after a VM is gone.
 package node
 
 import (
@@ -38,12 +46,12 @@ import (
 
 // Options are the node's settings.
 type Options struct {
-	// Namespace, PodName and PodIP are this replica's.
+	// Namespace, PodName and PodIP identify this replica's pod.
 	Namespace, PodName, PodIP string
-	// LinkAddress is where cells are answered, and KubeletAddress where the kubelet API is.
+	// LinkAddress is the listen address for cells, and KubeletAddress the one for the kubelet API.
 	LinkAddress, KubeletAddress string
 	Capacity                    corev1.ResourceList
-	// Welcome has what every cell is told, but for the node's name.
+	// Welcome holds the settings that every cell is sent. Setup fills in the node's name.
 	Welcome link.Welcome
 	Open    func(context.Context, cloud.Settings) (cloud.Cloud, error)
 	// TLS is for the kubelet API. A cell's link is always TLS 1.3.
@@ -51,7 +59,7 @@ type Options struct {
 	Timing
 }
 
-// Timing is how long the node waits, and how often it asks.
+// Timing holds the cell node's polling periods and timeouts.
 type Timing struct {
 	Fleet     fleet.Timing
 	Lifecycle lifecycle.Timing
@@ -60,40 +68,41 @@ type Timing struct {
 // DefaultTiming suits EC2.
 func DefaultTiming() Timing {
 	return Timing{
-		Fleet:     fleet.Timing{Idle: 30 * time.Second, Busy: 2 * time.Second, Settle: 5 * time.Minute, Avoid: 3 * time.Minute},
-		Lifecycle: lifecycle.Timing{Retry: time.Second, Patience: time.Minute},
+		Fleet:     fleet.Timing{IdlePeriod: 30 * time.Second, BusyPeriod: 2 * time.Second, ListLag: 5 * time.Minute, NoCapacityTTL: 3 * time.Minute},
+		Lifecycle: lifecycle.Timing{Retry: time.Second, CellTimeout: time.Minute},
 	}
 }
 
-// Setup has the manager run the node while it leads. Its cache must have CacheOptions.
+// Setup runs the cell node whenever the manager is the leader. The manager's cache must use CacheOptions.
 func Setup(mgr ctrl.Manager, o Options) error {
 	o.Welcome.NodeName = names.CellNode
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := lead(ctx, mgr, o); ctx.Err() == nil {
-			return err
+		err := runAsLeader(ctx, mgr, o)
+		if ctx.Err() != nil {
+			return nil
 		}
-		return nil
+		return err
 	}))
 }
 
-func lead(ctx context.Context, mgr ctrl.Manager, o Options) error {
+func runAsLeader(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	cluster, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
-	calls, err := net.Listen("tcp", o.KubeletAddress)
+	kubeletListener, err := net.Listen("tcp", o.KubeletAddress)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = calls.Close() }()
+	defer func() { _ = kubeletListener.Close() }()
 	group, ctx := errgroup.WithContext(ctx)
-	identify := sync.OnceValues(func() (*identity, error) { return loadIdentity(ctx, mgr.GetClient(), mgr.GetAPIReader(), o) })
+	loadOnce := sync.OnceValues(func() (*identity, error) { return loadIdentity(ctx, mgr.GetClient(), mgr.GetAPIReader(), o) })
 	group.Go(func() error {
 		virtual.Node{
 			Cluster: cluster, Cache: mgr.GetCache(), Name: names.CellNode, Capacity: o.Capacity,
-			IP: o.PodIP, Port: int32(calls.Addr().(*net.TCPAddr).Port),
+			IP: o.PodIP, Port: int32(kubeletListener.Addr().(*net.TCPAddr).Port),
 			CA: func() (string, error) {
-				own, err := identify()
+				own, err := loadOnce()
 				if err != nil {
 					return "", err
 				}
@@ -103,18 +112,18 @@ func lead(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		return nil
 	})
 	group.Go(func() error {
-		// A cluster that uses no cells is spared the caches.
+		// The caches are filled only once there is a CellClass, so a cluster without cells does not pay for them.
 		err := wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			return virtual.Used(ctx, mgr.GetCache()), nil
 		})
 		if err != nil {
 			return err
 		}
-		own, err := identify()
+		own, err := loadOnce()
 		if err != nil {
 			return err
 		}
-		links, err := start(ctx, mgr, cluster, o, string(own.authority.SigningCert()))
+		gw, err := startControllers(ctx, mgr, cluster, o, string(own.authority.SigningCert()))
 		if err != nil {
 			return err
 		}
@@ -122,16 +131,16 @@ func lead(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		if err != nil {
 			return err
 		}
-		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: links, NodeName: names.CellNode, TLS: o.TLS}
-		group.Go(func() error { return links.Serve(ctx, cells, own.certificate) })
-		group.Go(func() error { return api.Serve(ctx, calls, cluster, own.certificate) })
-		return announce(ctx, cluster.CoreV1().Pods(o.Namespace), o.PodName)
+		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: gw, NodeName: names.CellNode, TLS: o.TLS}
+		group.Go(func() error { return gw.Serve(ctx, cells, own.certificate) })
+		group.Go(func() error { return api.Serve(ctx, kubeletListener, cluster, own.certificate) })
+		return labelLeader(ctx, cluster.CoreV1().Pods(o.Namespace), o.PodName)
 	})
 	return group.Wait()
 }
 
-// start fills the caches and starts the controllers.
-func start(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.Interface, o Options, nodeCA string) (*gateway.Gateway, error) {
+// startControllers fills the caches and starts the controllers.
+func startControllers(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.Interface, o Options, nodeCA string) (*gateway.Gateway, error) {
 	var system corev1.Namespace
 	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
 		return nil, err
@@ -147,29 +156,29 @@ func start(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.Interface, 
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Open: o.Open,
 		Owner: string(system.UID), Namespace: o.Namespace, Timing: o.Fleet, Changed: changed,
 	}
-	links := &gateway.Gateway{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Identify: vms.Identify, Welcome: o.Welcome, Changed: changed}
-	peers, err := netpolicy.NewPodCache(ctx, cluster, links.PeersChanged)
+	gw := &gateway.Gateway{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Identify: vms.Identify, Welcome: o.Welcome, Changed: changed}
+	peers, err := netpolicy.NewPodCache(ctx, cluster, gw.PeersChanged)
 	if err != nil {
 		return nil, err
 	}
-	links.Policies, links.Events = netpolicy.Resolver{Client: mgr.GetClient(), Pods: peers.In}, mgr.GetEventRecorder(names.CellNodeDeployment)
+	gw.Policies, gw.Events = netpolicy.Resolver{Client: mgr.GetClient(), Pods: peers.In}, mgr.GetEventRecorder(names.CellNodeDeployment)
 	cells := &lifecycle.Reconciler{
-		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: links.Events,
-		Fleet: vms, Gateway: links, NodeCA: nodeCA, Timing: o.Lifecycle,
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: gw.Events,
+		Fleet: vms, Gateway: gw, NodeCA: nodeCA, Timing: o.Lifecycle,
 	}
 	pools := &pool.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
 	ip, err := netip.ParseAddr(o.PodIP)
 	if err != nil {
 		return nil, fmt.Errorf("the node's own address: %w", err)
 	}
-	entries := &serviceproxy.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: cells.Events, Gateway: links, IP: ip}
-	// Budgets are read under a lock, which must not wait for a cache to fill.
+	proxy := &serviceproxy.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: cells.Events, Gateway: gw, IP: ip}
+	// Budgets read profiles under a lock, which must not be held while an informer starts.
 	_, err = mgr.GetCache().GetInformer(ctx, &infrav1.TenantProfile{})
-	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), links.Watch(ctx, mgr.GetCache())); err != nil {
+	if err := errors.Join(err, index.Setup(ctx, mgr.GetCache()), gw.Watch(ctx, mgr.GetCache())); err != nil {
 		return nil, err
 	}
 	if !mgr.GetCache().WaitForCacheSync(ctx) {
 		return nil, ctx.Err()
 	}
-	return links, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes), pools.SetupWithManager(mgr), entries.SetupWithManager(ctx, mgr))
+	return gw, errors.Join(vms.SetupWithManager(mgr), cells.SetupWithManager(mgr, changes), pools.SetupWithManager(mgr), proxy.SetupWithManager(ctx, mgr))
 }

@@ -29,9 +29,9 @@ func main() {
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")
 	pflag.StringVar(&o.KubeletAddress, "kubelet-addr", ":10250", "Address of the kubelet API.")
 	pflag.StringVar(&o.Welcome.PauseImage, "pause-image", names.PauseImage, "Image that holds a cell's pod together.")
-	pflag.DurationVar(&o.Fleet.Idle, "list-period", o.Fleet.Idle, "Time between listings of each class's VMs.")
-	pflag.DurationVar(&o.Fleet.Settle, "list-lag", o.Fleet.Settle, "How long a VM must be missing from listings to count as gone.")
-	pflag.DurationVar(&o.Lifecycle.Patience, "cell-patience", o.Lifecycle.Patience, "How long a cell may be silent before its pod is not ready.")
+	pflag.DurationVar(&o.Fleet.IdlePeriod, "list-period", o.Fleet.IdlePeriod, "Time between listings of each class's VMs.")
+	pflag.DurationVar(&o.Fleet.ListLag, "list-lag", o.Fleet.ListLag, "How long a VM must be missing from listings to count as gone.")
+	pflag.DurationVar(&o.Lifecycle.CellTimeout, "cell-patience", o.Lifecycle.CellTimeout, "How long a cell may be silent before its pod is not ready.")
 	d.Run(func(ctx context.Context) (err error) {
 		if o.Capacity, err = parseCapacity(*capacity); err != nil {
 			return err
@@ -60,7 +60,7 @@ func run(ctx context.Context, d *daemon.Daemon, o node.Options) error {
 	if o.PodName == "" || o.PodIP == "" {
 		return errors.New("POD_NAME and POD_IP must be those of the node's own pod")
 	}
-	if o.Fleet.Idle <= 0 || o.Fleet.Settle <= 0 || o.Lifecycle.Patience <= 0 {
+	if o.Fleet.IdlePeriod <= 0 || o.Fleet.ListLag <= 0 || o.Lifecycle.CellTimeout <= 0 {
 		return errors.New("--list-period, --list-lag and --cell-patience must be above zero")
 	}
 	resolvConf, err := os.ReadFile("/etc/resolv.conf")

@@ -16,7 +16,8 @@ const dollar = cellcost.Dollar
 
 func launched(name string, price cellcost.Price, warm bool) *infrav1.Cell {
 	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.CellSpec{Class: "a"}}
-	if cell.Status.Launch = (&infrav1.CellLaunch{Token: name, Price: price.Dollars()}); warm {
+	cell.Status.Launch = &infrav1.CellLaunch{Token: name, Price: price.Dollars()}
+	if warm {
 		cell.Spec.Warm = &infrav1.WarmShape{}
 	}
 	return cell

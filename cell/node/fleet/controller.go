@@ -26,19 +26,19 @@ import (
 // Ready is the type of a CellClass's condition.
 const Ready = "Ready"
 
-// SetupWithManager starts the surveys.
+// SetupWithManager starts the controller that polls each CellClass's cloud.
 func (f *Fleet) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.CellClass{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&infrav1.Cell{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, cell client.Object) []ctrl.Request {
 			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: cell.(*infrav1.Cell).Spec.Class}}}
 		})).
-		WatchesMetadata(index.Stub(podspec.Secret), handler.EnqueueRequestsFromMapFunc(f.classesOf)).
+		WatchesMetadata(index.Metadata(podspec.Secret), handler.EnqueueRequestsFromMapFunc(f.classesUsingSecret)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 32}).
 		Complete(f)
 }
 
-func (f *Fleet) classesOf(ctx context.Context, secret client.Object) (requests []ctrl.Request) {
+func (f *Fleet) classesUsingSecret(ctx context.Context, secret client.Object) (requests []ctrl.Request) {
 	var classes infrav1.CellClassList
 	if secret.GetNamespace() != f.Namespace || f.Client.List(ctx, &classes) != nil {
 		return nil
@@ -60,55 +60,56 @@ func (f *Fleet) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, e
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	// However many Cells change, the cloud is asked at one pace.
+	// The cloud is polled at most once in a BusyPeriod, however many Cells change.
 	c := f.Class(class.Name)
-	if wait := f.Timing.Busy - time.Since(c.surveyed); wait > 0 {
+	if wait := f.Timing.BusyPeriod - time.Since(c.lastPoll); wait > 0 {
 		return ctrl.Result{RequeueAfter: wait}, nil
 	}
-	found, failure := f.survey(ctx, class)
-	c.surveyed = time.Now()
+	result, pollErr := f.poll(ctx, class)
+	c.lastPoll = time.Now()
 
-	// A class that never worked has nothing in the cloud, and must be deletable as it is.
+	// The finalizer is added only after a successful listing. A class that never worked has nothing in the cloud, and
+	// must stay deletable.
 	before := class.DeepCopy()
-	if found.empty && controllerutil.RemoveFinalizer(class, keys.CellFinalizer) ||
-		found.listed && class.DeletionTimestamp == nil && controllerutil.AddFinalizer(class, keys.CellFinalizer) {
-		if err := f.Client.Patch(ctx, class, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil || found.empty {
+	if result.empty && controllerutil.RemoveFinalizer(class, keys.CellFinalizer) ||
+		result.listed && class.DeletionTimestamp == nil && controllerutil.AddFinalizer(class, keys.CellFinalizer) {
+		if err := f.Client.Patch(ctx, class, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil || result.empty {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	if err := f.report(ctx, class, failure); apierrors.IsConflict(err) {
-		return ctrl.Result{RequeueAfter: f.Timing.Busy}, nil
+	if err := f.updateStatus(ctx, class, pollErr); apierrors.IsConflict(err) {
+		return ctrl.Result{RequeueAfter: f.Timing.BusyPeriod}, nil
 	} else if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	switch {
-	case failure != nil:
-		return ctrl.Result{RequeueAfter: min(5*f.Timing.Busy, f.Timing.Idle)}, nil
-	case found.busy || class.DeletionTimestamp != nil:
-		return ctrl.Result{RequeueAfter: f.Timing.Busy}, nil
+	case pollErr != nil:
+		return ctrl.Result{RequeueAfter: min(5*f.Timing.BusyPeriod, f.Timing.IdlePeriod)}, nil
+	case result.busy || class.DeletionTimestamp != nil:
+		return ctrl.Result{RequeueAfter: f.Timing.BusyPeriod}, nil
 	}
-	return ctrl.Result{RequeueAfter: f.Timing.Idle}, nil
+	return ctrl.Result{RequeueAfter: f.Timing.IdlePeriod}, nil
 }
 
-func (f *Fleet) report(ctx context.Context, class *infrav1.CellClass, failure error) error {
+func (f *Fleet) updateStatus(ctx context.Context, class *infrav1.CellClass, pollErr error) error {
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	if err != nil {
 		return err
 	}
-	f.Class(class.Name).meter(class.Name, cells, time.Now())
+	f.Class(class.Name).updateMetrics(class.Name, cells, time.Now())
 
 	before := class.DeepCopy()
 	launched := prices(cells)
 	class.Status.Cells, class.Status.HourlyCost = int32(len(launched)), sum(launched).Dollars()
 	class.Status.Warm = 0
 	for i := range cells {
-		if cells[i].Status.State == infrav1.CellWarm && pool.Spare(&cells[i]) {
+		if cells[i].Status.State == infrav1.CellWarm && pool.Unclaimed(&cells[i]) {
 			class.Status.Warm++
 		}
 	}
 	ready := metav1.Condition{Type: Ready, Status: metav1.ConditionTrue, Reason: Ready, ObservedGeneration: class.Generation}
-	if failure != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "CloudError", failure.Error()
+	if pollErr != nil {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "CloudError", pollErr.Error()
 	} else if class.DeletionTimestamp != nil {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Deleting", "waiting for the class's VMs and firewall rules to go"
 	}

@@ -1,5 +1,5 @@
-// Package fleet keeps watch on each CellClass's VMs. It lists them in one call for all, ends those that no Cell wants,
-// and holds the class to its limits. All that it remembers can be learnt again.
+// Package fleet polls the cloud of each CellClass. It lists the class's VMs in one call, terminates those that belong
+// to no Cell, and writes the class's status. Its state is in memory, and the next listing rebuilds it.
 package fleet
 
 import (
@@ -20,50 +20,51 @@ import (
 // CallTimeout bounds a call to a cloud.
 const CallTimeout = time.Minute
 
-// Timing is how often and for how long a cloud is asked.
+// Timing holds the periods and timeouts for calls to a cloud.
 type Timing struct {
-	// Idle is the time between listings, and Busy is that time while a VM is on its way out.
-	Idle, Busy time.Duration
-	// Settle is how long listings may lag. Only a VM that is missing for this long is not there.
-	Settle time.Duration
-	// Avoid is how long an offering is passed over after the cloud had no capacity for it.
-	Avoid time.Duration
+	// IdlePeriod is the time between listings. BusyPeriod replaces it while a VM is terminating.
+	IdlePeriod, BusyPeriod time.Duration
+	// ListLag is how far a listing may lag behind the cloud. A VM counts as absent only after it has been missing this
+	// long.
+	ListLag time.Duration
+	// NoCapacityTTL is how long an offering is skipped after the cloud had no capacity for it.
+	NoCapacityTTL time.Duration
 }
 
-// Fleet is all classes.
+// Fleet reconciles CellClasses, and gives other controllers access to their clouds.
 type Fleet struct {
 	// Client reads from the cache, and Live does not.
 	Client client.Client
 	Live   client.Reader
 	Open   func(context.Context, cloud.Settings) (cloud.Cloud, error)
-	// Owner tags the VMs. Namespace holds the classes' Secrets.
+	// Owner is the tag value that marks this super cluster's VMs. Namespace holds the classes' credentials.
 	Owner, Namespace string
 	Timing           Timing
-	// Changed is called with the name of a Cell whose VM is not as the Cell says.
+	// Changed is called with the name of each Cell whose status differs from the cloud's listing.
 	Changed func(cell string)
 
 	mu      sync.Mutex
-	classes map[string]*Class
+	classes map[string]*ClassState
 	// reserved has the launches that this process made, which the cache may not show yet.
 	reserved map[string]reservation
 	// waiting has the class of each pod's Cell that is held at that class's limits.
 	waiting map[string]string
 }
 
-// Class returns what is known of the class with that name.
-func (f *Fleet) Class(name string) *Class {
+// Class returns the state of the named CellClass.
+func (f *Fleet) Class(name string) *ClassState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.classes == nil {
-		f.classes, f.reserved, f.waiting = map[string]*Class{}, map[string]reservation{}, map[string]string{}
+		f.classes, f.reserved, f.waiting = map[string]*ClassState{}, map[string]reservation{}, map[string]string{}
 	}
 	if f.classes[name] == nil {
-		f.classes[name] = newClass(f.Timing)
+		f.classes[name] = newClassState(f.Timing)
 	}
 	return f.classes[name]
 }
 
-// Cloud returns the class's, which is opened anew when the class or its credentials have changed.
+// Cloud returns the class's cloud client. It opens a new one when the class or its credentials have changed.
 func (f *Fleet) Cloud(ctx context.Context, class *infrav1.CellClass) (cloud.Cloud, error) {
 	secret := client.ObjectKey{Namespace: f.Namespace, Name: class.Spec.CredentialsSecret()}
 	version, err := index.Version(ctx, f.Client, podspec.Secret, secret)
@@ -73,8 +74,8 @@ func (f *Fleet) Cloud(ctx context.Context, class *infrav1.CellClass) (cloud.Clou
 	version = fmt.Sprint(class.UID, class.Generation, " ", version)
 
 	c := f.Class(class.Name)
-	c.opening.Lock()
-	defer c.opening.Unlock()
+	c.cloudMu.Lock()
+	defer c.cloudMu.Unlock()
 	if c.version == version {
 		return c.cloud, nil
 	}
@@ -92,7 +93,7 @@ func (f *Fleet) Cloud(ctx context.Context, class *infrav1.CellClass) (cloud.Clou
 	return opened, nil
 }
 
-// Identify returns the id of the VM that a proof is from.
+// Identify verifies a VM's signed identity with the class's cloud, and returns the VM's id.
 func (f *Fleet) Identify(ctx context.Context, className string, proof []byte) (string, error) {
 	var class infrav1.CellClass
 	if err := f.Client.Get(ctx, client.ObjectKey{Name: className}, &class); err != nil {

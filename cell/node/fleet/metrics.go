@@ -25,14 +25,15 @@ var (
 	}, cellLabels)
 )
 
-// seriesLife is how long counters outlast their last VM. Tenants come and go, and each has series of its own.
-const seriesLife = time.Hour
+// seriesTTL is how long a counter is kept after its last VM. Each tenant has its own series, which would otherwise pile
+// up.
+const seriesTTL = time.Hour
 
-// meter adds the time since it was last called.
-func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
+// updateMetrics counts the running VMs, and adds their time and cost since the last call.
+func (c *ClassState) updateMetrics(class string, cells []infrav1.Cell, now time.Time) {
 	counts := map[[4]string]float64{}
-	if c.metered.IsZero() {
-		c.metered, c.counted = now, map[[4]string]time.Time{}
+	if c.lastMetered.IsZero() {
+		c.lastMetered, c.lastSeen = now, map[[4]string]time.Time{}
 	}
 	for i := range cells {
 		launch := cells[i].Status.Launch
@@ -41,25 +42,25 @@ func (c *Class) meter(class string, cells []infrav1.Cell, now time.Time) {
 		}
 		labels := [4]string{class, cells[i].Spec.Tenant, launch.Type, string(launch.Market)}
 		counts[labels]++
-		ran := max(0, min(now.Sub(c.metered), now.Sub(launch.Time.Time)))
+		ran := max(0, min(now.Sub(c.lastMetered), now.Sub(launch.Time.Time)))
 		cellSeconds.WithLabelValues(labels[:]...).Add(ran.Seconds())
 		cellCost.WithLabelValues(labels[:]...).Add(ran.Hours() * float64(cellcost.PriceOf(&cells[i])) / float64(cellcost.Dollar))
 	}
 	for labels, count := range counts {
 		cellCount.WithLabelValues(labels[:]...).Set(count)
-		c.counted[labels] = now
+		c.lastSeen[labels] = now
 	}
-	for labels, last := range c.counted {
+	for labels, last := range c.lastSeen {
 		if counts[labels] == 0 {
 			cellCount.DeleteLabelValues(labels[:]...)
 		}
-		if now.Sub(last) > seriesLife {
+		if now.Sub(last) > seriesTTL {
 			cellSeconds.DeleteLabelValues(labels[:]...)
 			cellCost.DeleteLabelValues(labels[:]...)
-			delete(c.counted, labels)
+			delete(c.lastSeen, labels)
 		}
 	}
-	c.metered = now
+	c.lastMetered = now
 }
 
 func forgetMetrics(class string) {

@@ -12,14 +12,14 @@ import (
 )
 
 func TestCostIsCountedAndThenForgotten(t *testing.T) {
-	g, c, start := NewWithT(t), &Class{}, time.Now()
+	g, c, start := NewWithT(t), &ClassState{}, time.Now()
 	cells := []infrav1.Cell{{Status: infrav1.CellStatus{Instance: &infrav1.CellInstance{}, Launch: &infrav1.CellLaunch{Time: metav1.NewTime(start), Price: "0.50"}}}}
-	c.meter("a", cells, start)
-	c.meter("a", cells, start.Add(2*time.Hour))
-	c.meter("a", nil, start.Add(2*time.Hour+seriesLife))
+	c.updateMetrics("a", cells, start)
+	c.updateMetrics("a", cells, start.Add(2*time.Hour))
+	c.updateMetrics("a", nil, start.Add(2*time.Hour+seriesTTL))
 	g.Expect(testutil.ToFloat64(cellCost)).To(Equal(1.0))
 	g.Expect(testutil.CollectAndCount(cellCount)).To(BeZero())
 
-	c.meter("a", nil, start.Add(3*time.Hour+seriesLife))
+	c.updateMetrics("a", nil, start.Add(3*time.Hour+seriesTTL))
 	g.Expect(testutil.CollectAndCount(cellCost) + testutil.CollectAndCount(cellSeconds)).To(BeZero())
 }

@@ -21,32 +21,33 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-var denied = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+var deniedRequests = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 	Name: "nested_cell_requests_denied_total", Help: "Requests from cells that were answered with 403.",
 })
 
 type endpoint func(ctx context.Context, body []byte) (runtime.Object, error)
 
-func (s *Session) handler() http.Handler {
-	outlet := s.outlet()
+func (s *Connection) handler() http.Handler {
+	tunnel := s.tunnelHandler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.tunnelled && r.URL.Path == link.TunnelPath {
-			outlet.ServeHTTP(w, r)
+			tunnel.ServeHTTP(w, r)
 			return
 		}
 		reply, err := s.answer(w, r)
 		code := http.StatusOK
 		if err != nil {
 			status := responsewriters.ErrorToAPIStatus(asStatus(err))
-			if reply, code = status, int(status.Code); code == http.StatusForbidden {
-				denied.Inc()
+			reply, code = status, int(status.Code)
+			if code == http.StatusForbidden {
+				deniedRequests.Inc()
 			}
 		}
 		responsewriters.WriteRawJSON(code, reply, w)
 	})
 }
 
-func (s *Session) answer(w http.ResponseWriter, r *http.Request) (runtime.Object, error) {
+func (s *Connection) answer(w http.ResponseWriter, r *http.Request) (runtime.Object, error) {
 	serve, known := map[string]endpoint{
 		"GET " + link.PodPath:      s.getPod,
 		"DELETE " + link.PodPath:   s.deletePod,
@@ -68,7 +69,7 @@ func (s *Session) answer(w http.ResponseWriter, r *http.Request) (runtime.Object
 	return serve(r.Context(), body)
 }
 
-// asStatus makes anything that the node is unsure of a 503, on which a kubelet tries again and stops nothing.
+// asStatus turns an error that is not an API status into a 503. A kubelet retries on that, and stops no container.
 func asStatus(err error) error {
 	if status := new(apierrors.StatusError); errors.As(err, &status) {
 		return status

@@ -19,21 +19,23 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// errUnknown is all that a stranger learns.
+// errUnknown is deliberately vague, because the caller is not authenticated.
 var errUnknown = errors.New("no cell expects this caller")
 
-// admit returns the Cell whose key this is. A Cell that has none takes the first that comes with its VM's proof: the
-// agent calls before any of the pod's code runs, and the proof is worth nothing afterwards.
-func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*infrav1.Cell, error) {
-	// The cache is asked, so that a stranger costs the API server nothing. The write below is conditional.
-	cell, _ := index.Caller(ctx, g.Client, hello.Cell)
+// authenticate returns the Cell that has enrolled the caller's key. A Cell with no key enrols the first one that comes
+// with its VM's signed identity. That is safe because the agent connects before any of the pod's code runs, and the
+// identity is never accepted again.
+func (g *Gateway) authenticate(ctx context.Context, hello link.Hello, key string) (*infrav1.Cell, error) {
+	// This reads the cache, so that unknown callers cannot load the API server. The write below fails if the Cell is
+	// stale.
+	cell, _ := index.CellByAgentName(ctx, g.Client, hello.Cell)
 	if cell == nil || cell.DeletionTimestamp != nil || cell.Status.Instance == nil {
 		return nil, errUnknown
 	}
 	cell = cell.DeepCopy()
 	if cell.Status.AgentKey == key {
-		// Each connection costs a whole view.
-		if !g.record(cell.Name).calls.AllowN(time.Now(), connectionCost) {
+		// Reconnecting is rate limited, because each connection is sent the whole view.
+		if !g.stateOf(cell.Name).calls.AllowN(time.Now(), connectionCost) {
 			return nil, errors.New("the cell connects too often")
 		}
 		return cell, nil
@@ -52,7 +54,8 @@ func (g *Gateway) admit(ctx context.Context, hello link.Hello, key string) (*inf
 	if cell.Status.Instance.PodIP == "" {
 		return nil, errors.New("the cloud has yet to confirm the VM's addresses")
 	}
-	if cell.Status.AgentKey = key; cell.Spec.Warm == nil {
+	cell.Status.AgentKey = key
+	if cell.Spec.Warm == nil {
 		cell.Status.State = infrav1.CellRunning
 	}
 	return cell, g.Client.Status().Update(ctx, cell)
@@ -75,19 +78,20 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	if pod == nil {
 		return welcome, errors.Join(errors.New("the cell's pod is gone"), err)
 	}
-	asked, err := cellrequest.Read(nil, &pod.Spec)
-	welcome.GPUs = asked.GPUs
+	request, err := cellrequest.Read(nil, &pod.Spec)
+	welcome.GPUs = request.GPUs
 	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
-		welcome.Closed, err = g.closed(ctx)
+		welcome.Closed, err = g.blockedEndpoints(ctx)
 	}
 	return welcome, err
 }
 
-// kubeletPorts are a kubelet's API and its read-only one.
+// kubeletPorts are the ports of a kubelet's API and of its read-only API.
 var kubeletPorts = []uint16{10250, 10255}
 
-// closed returns the super API server and the kubelets, which no NetworkPolicy shields from a cell.
-func (g *Gateway) closed(ctx context.Context) (closed []netip.AddrPort, err error) {
+// blockedEndpoints returns the endpoints of the super API server and the kubelets. The VM blocks these itself, as no
+// NetworkPolicy shields them from a cell.
+func (g *Gateway) blockedEndpoints(ctx context.Context) (closed []netip.AddrPort, err error) {
 	for _, port := range kubeletPorts {
 		closed = append(closed, netip.AddrPortFrom(netip.IPv4Unspecified(), port))
 	}

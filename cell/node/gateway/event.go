@@ -15,8 +15,8 @@ import (
 
 const maxEventText = 2048
 
-// event stores one about the cell's pod.
-func (s *Session) event(ctx context.Context, body []byte) (runtime.Object, error) {
+// event stores an Event that the cell reports about its pod.
+func (s *Connection) event(ctx context.Context, body []byte) (runtime.Object, error) {
 	sent, err := decode[corev1.Event](body)
 	if err != nil {
 		return nil, err
@@ -24,17 +24,17 @@ func (s *Session) event(ctx context.Context, body []byte) (runtime.Object, error
 	if sent.InvolvedObject.UID != s.Pod.UID {
 		return nil, forbidden("a cell may only report on its pod")
 	}
-	// A kubelet drops an event that is refused, and would try again after a 429.
+	// This is not a 429, because a kubelet would retry after that. After a 400 it drops the event.
 	if !s.events.Allow() {
 		return nil, apierrors.NewBadRequest("too many events")
 	}
 	event := &corev1.Event{
-		// No name that a cell chooses can be that of another's event.
+		// The name begins with the cell's, so that a cell cannot overwrite another's event.
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Pod.Namespace, Name: s.cell + "." + mapping.Digest(sent.Name)},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: s.Pod.Namespace, Name: s.Pod.Name, UID: s.Pod.UID, FieldPath: cut(sent.InvolvedObject.FieldPath),
+			APIVersion: "v1", Kind: "Pod", Namespace: s.Pod.Namespace, Name: s.Pod.Name, UID: s.Pod.UID, FieldPath: clipEventText(sent.InvolvedObject.FieldPath),
 		},
-		Type: cut(sent.Type), Reason: cut(sent.Reason), Message: cut(sent.Message),
+		Type: clipEventText(sent.Type), Reason: clipEventText(sent.Reason), Message: clipEventText(sent.Message),
 		FirstTimestamp: sent.FirstTimestamp, LastTimestamp: sent.LastTimestamp, Count: sent.Count,
 		Source:              corev1.EventSource{Component: "kubelet", Host: s.gateway.Welcome.NodeName},
 		ReportingController: "kubelet", ReportingInstance: s.gateway.Welcome.NodeName,
@@ -46,4 +46,4 @@ func (s *Session) event(ctx context.Context, body []byte) (runtime.Object, error
 	return &sent, err
 }
 
-func cut(said string) string { return text.Clip(said, maxEventText) }
+func clipEventText(message string) string { return text.Clip(message, maxEventText) }

@@ -1,5 +1,5 @@
-// Package gateway is the node's end of each cell's link. It decides who a caller is, what it is shown and what it may
-// write. Nothing that a cell sends is trusted: its pod may be root there.
+// Package gateway is the cell node's end of the link to each cell. It authenticates a cell, pushes the objects that its
+// pod needs, and checks each write. Nothing that a cell sends is trusted, because its pod may be root in the VM.
 package gateway
 
 import (
@@ -24,42 +24,44 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pubkeypin"
 )
 
-// Gateway holds the links.
+// Gateway accepts and keeps the connections of all cells.
 type Gateway struct {
 	// Client reads from the cache, and Live does not.
 	Client client.Client
 	Live   client.Reader
-	// Identify returns the id of the VM that a proof is from.
+	// Identify verifies a VM's signed identity, and returns the VM's id.
 	Identify func(ctx context.Context, class string, proof []byte) (string, error)
-	// Welcome has what is the same for every cell.
+	// Welcome holds the settings that are the same for every cell.
 	Welcome link.Welcome
-	// Changed is called with the name of a cell that has connected or gone.
+	// Changed is called with the name of a cell that has connected or disconnected.
 	Changed func(cell string)
-	// Misleads, if set, reports whether an endpoint of a Service is a port of the node's own that is no door of that Service.
-	Misleads func(service client.ObjectKey, endpoint link.Target) bool
-	// DoorAt, if set, returns where an endpoint leads that is a door, and otherwise the zero Door.
-	DoorAt func(endpoint link.Target) Door
-	// Policies works out each pod's rules, and Events tells of those that are not in force.
+	// IsForeignPort, if set, reports whether an endpoint has the cell node's own address but is not one of the
+	// Service's proxy ports.
+	IsForeignPort func(service client.ObjectKey, endpoint link.Target) bool
+	// BackendOf, if set, returns the pod port behind an endpoint that is a proxy port. For any other endpoint it
+	// returns the zero value.
+	BackendOf func(endpoint link.Target) ProxyBackend
+	// Policies resolves each pod's NetworkPolicies. Events reports those that cannot be enforced.
 	Policies netpolicy.Resolver
 	Events   events.EventRecorder
 
-	mu       sync.Mutex
-	sessions map[string]*Session
-	records  map[string]*record
-	// flows counts those that each tenant's cells have open.
+	mu          sync.Mutex
+	connections map[string]*Connection
+	states      map[string]*cellState
+	// flows counts each tenant's open tunnel flows.
 	flows map[string]int
-	// uncalled has the names of Cells that may need dialling.
-	uncalled workqueue.TypedInterface[string]
+	// toDial holds the names of the Cells that may need dialling.
+	toDial workqueue.TypedInterface[string]
 }
 
-// Serve answers cells, and dials those with a tunnel, until the context ends.
+// Serve accepts connections from cells, and dials the tunnelled ones, until the context ends.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate func() (tls.Certificate, error)) error {
 	var all sync.WaitGroup
 	defer all.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	all.Go(func() { g.callCells(ctx, certificate) })
+	all.Go(func() { g.dialCells(ctx, certificate) })
 	handshakes := link.Lobby{Most: maxHandshakes}
 	for {
 		conn, err := listener.Accept()
@@ -72,20 +74,21 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 		if err != nil {
 			return errors.Join(err, conn.Close())
 		}
-		leave := handshakes.Enter(conn)
+		done := handshakes.Enter(conn)
 		all.Go(func() {
-			session := g.answer(ctx, conn, own)
-			if leave(); session != nil {
-				g.hold(ctx, session)
+			connection := g.handshake(ctx, conn, own)
+			done()
+			if connection != nil {
+				g.run(ctx, connection)
 			}
 		})
 	}
 }
 
-func (g *Gateway) answer(ctx context.Context, conn net.Conn, own tls.Certificate) *Session {
+func (g *Gateway) handshake(ctx context.Context, conn net.Conn, own tls.Certificate) *Connection {
 	var cell *infrav1.Cell
 	opened, err := link.Answer(ctx, conn, own, func(ctx context.Context, hello link.Hello, certificate *x509.Certificate) (welcome link.Welcome, err error) {
-		if cell, err = g.admit(ctx, hello, pubkeypin.Of(certificate)); err != nil {
+		if cell, err = g.authenticate(ctx, hello, pubkeypin.Of(certificate)); err != nil {
 			return welcome, err
 		}
 		return g.welcome(ctx, cell)
@@ -95,24 +98,24 @@ func (g *Gateway) answer(ctx context.Context, conn net.Conn, own tls.Certificate
 		ctrl.LoggerFrom(ctx).V(1).Info("Refused a connection", "from", conn.RemoteAddr(), "reason", err)
 		return nil
 	}
-	return newSession(g, cell, opened)
+	return newConnection(g, cell, opened)
 }
 
-// hold serves a session until it ends or the cell makes another.
-func (g *Gateway) hold(ctx context.Context, session *Session) {
-	name := session.cell
+// run serves a connection until it ends or the cell replaces it with a new one.
+func (g *Gateway) run(ctx context.Context, connection *Connection) {
+	name := connection.cell
 	g.locked(func() {
-		if earlier := g.sessions[name]; earlier != nil {
+		if earlier := g.connections[name]; earlier != nil {
 			earlier.link.Close()
 		}
-		g.sessions[name] = session
-		session.lost = time.Time{}
+		g.connections[name] = connection
+		connection.disconnectedAt = time.Time{}
 	})
 	g.Changed(name)
-	session.serve(ctx)
+	connection.serve(ctx)
 	g.locked(func() {
-		if g.sessions[name] == session {
-			delete(g.sessions, name)
+		if g.connections[name] == connection {
+			delete(g.connections, name)
 		}
 	})
 	g.Changed(name)
@@ -121,51 +124,52 @@ func (g *Gateway) hold(ctx context.Context, session *Session) {
 func (g *Gateway) locked(do func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.sessions == nil {
-		g.sessions, g.records, g.flows = map[string]*Session{}, map[string]*record{}, map[string]int{}
-		g.uncalled = workqueue.NewTyped[string]()
+	if g.connections == nil {
+		g.connections, g.states, g.flows = map[string]*Connection{}, map[string]*cellState{}, map[string]int{}
+		g.toDial = workqueue.NewTyped[string]()
 	}
 	do()
 }
 
-func (g *Gateway) toCall() (queue workqueue.TypedInterface[string]) {
-	g.locked(func() { queue = g.uncalled })
+func (g *Gateway) dialQueue() (queue workqueue.TypedInterface[string]) {
+	g.locked(func() { queue = g.toDial })
 	return queue
 }
 
-// Session returns a cell's, or nil if it is not connected.
-func (g *Gateway) Session(cell string) (session *Session) {
-	g.locked(func() { session = g.sessions[cell] })
-	return session
+// Connection returns the named cell's connection, or nil if it has none.
+func (g *Gateway) Connection(cell string) (connection *Connection) {
+	g.locked(func() { connection = g.connections[cell] })
+	return connection
 }
 
-// Sessions returns that of every connected cell that has a pod.
-func (g *Gateway) Sessions() (all []*Session) {
-	g.locked(func() { all = slices.Collect(maps.Values(g.sessions)) })
-	return slices.DeleteFunc(all, (*Session).warm)
+// Connections returns the connections of all cells that have a pod.
+func (g *Gateway) Connections() (all []*Connection) {
+	g.locked(func() { all = slices.Collect(maps.Values(g.connections)) })
+	return slices.DeleteFunc(all, (*Connection).warm)
 }
 
-// Silence is zero for a connected cell. For any other it is the time since that was first asked.
-func (g *Gateway) Silence(cell string) (silence time.Duration) {
-	known := g.record(cell)
+// DisconnectedFor returns zero for a connected cell. For any other it returns the time since the first call that found
+// the cell disconnected, which is never zero.
+func (g *Gateway) DisconnectedFor(cell string) (elapsed time.Duration) {
+	known := g.stateOf(cell)
 	g.locked(func() {
-		if g.sessions[cell] != nil {
+		if g.connections[cell] != nil {
 			return
 		}
-		if known.lost.IsZero() {
-			known.lost = time.Now()
+		if known.disconnectedAt.IsZero() {
+			known.disconnectedAt = time.Now()
 		}
-		silence = max(time.Since(known.lost), 1)
+		elapsed = max(time.Since(known.disconnectedAt), 1)
 	})
-	return silence
+	return elapsed
 }
 
-// Forget drops all that is held for a cell that is gone.
+// Forget closes a cell's connection and drops its state.
 func (g *Gateway) Forget(cell string) {
 	g.locked(func() {
-		if session := g.sessions[cell]; session != nil {
-			session.link.Close()
+		if connection := g.connections[cell]; connection != nil {
+			connection.link.Close()
 		}
-		delete(g.records, cell)
+		delete(g.states, cell)
 	})
 }

@@ -9,27 +9,27 @@ import (
 const (
 	// maxBody bounds a request, and a pod's status.
 	maxBody = 128 << 10
-	// bytesPerCall and connectionCost put writes and connections in terms of calls.
+	// bytesPerCall and connectionCost convert a write and a new connection into tokens of cellState.calls.
 	bytesPerCall   = 4 << 10
 	connectionCost = 10
-	// maxHandshakes bounds what callers that are not known yet can make the node hold.
+	// maxHandshakes limits the connections that are not authenticated yet.
 	maxHandshakes = 2048
 )
 
-// record is what outlasts a cell's connections.
-type record struct {
-	// calls and events bound what the cell can make the node ask of the API server.
+// cellState is the part of a cell's state that outlasts its connections.
+type cellState struct {
+	// calls and events limit the API server requests that the cell can cause.
 	calls, events *rate.Limiter
-	// lost is when the cell was first missed. The gateway's lock guards it.
-	lost time.Time
+	// disconnectedAt is when the cell was first found disconnected. Gateway.mu guards it.
+	disconnectedAt time.Time
 }
 
-func (g *Gateway) record(cell string) (known *record) {
+func (g *Gateway) stateOf(cell string) (known *cellState) {
 	g.locked(func() {
-		if g.records[cell] == nil {
-			g.records[cell] = &record{calls: rate.NewLimiter(5, 200), events: rate.NewLimiter(0.2, 50)}
+		if g.states[cell] == nil {
+			g.states[cell] = &cellState{calls: rate.NewLimiter(5, 200), events: rate.NewLimiter(0.2, 50)}
 		}
-		known = g.records[cell]
+		known = g.states[cell]
 	})
 	return known
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-func (s *Session) livePod(ctx context.Context) (*corev1.Pod, error) {
+func (s *Connection) livePod(ctx context.Context) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
 	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Namespace: s.Pod.Namespace, Name: s.Pod.Name}, pod); err != nil {
 		return nil, err
@@ -22,15 +22,15 @@ func (s *Session) livePod(ctx context.Context) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-func (s *Session) getPod(ctx context.Context, _ []byte) (runtime.Object, error) {
+func (s *Connection) getPod(ctx context.Context, _ []byte) (runtime.Object, error) {
 	pod, err := s.livePod(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.show(pod), nil
+	return s.podForKubelet(pod), nil
 }
 
-func (s *Session) deletePod(ctx context.Context, _ []byte) (runtime.Object, error) {
+func (s *Connection) deletePod(ctx context.Context, _ []byte) (runtime.Object, error) {
 	pod, err := s.livePod(ctx)
 	if err != nil {
 		return nil, err
@@ -38,33 +38,34 @@ func (s *Session) deletePod(ctx context.Context, _ []byte) (runtime.Object, erro
 	if pod.DeletionTimestamp == nil {
 		return nil, forbidden("a cell may only complete the deletion of its pod")
 	}
-	return s.show(pod), s.gateway.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+	return s.podForKubelet(pod), s.gateway.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 }
 
-// patchStatus applies the patch here, so that only its effect on the status reaches the API server.
-func (s *Session) patchStatus(ctx context.Context, patch []byte) (reply runtime.Object, err error) {
+// patchStatus applies the cell's patch in memory and checks the result, so that only a valid status reaches the API
+// server.
+func (s *Connection) patchStatus(ctx context.Context, patch []byte) (reply runtime.Object, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pod, err := s.livePod(ctx)
 		if err != nil {
 			return err
 		}
 		changed := pod.DeepCopy()
-		if changed.Status, err = patched(s.show(pod).Status, patch); err != nil {
+		if changed.Status, err = applyStatusPatch(s.podForKubelet(pod).Status, patch); err != nil {
 			return apierrors.NewBadRequest(err.Error())
 		}
 		if err := s.checkStatus(pod, changed); err != nil {
 			return err
 		}
 		capResources(pod, changed)
-		s.showAddress(changed)
+		s.setPodIP(changed)
 		if !equality.Semantic.DeepEqual(changed.Status, pod.Status) {
-			// etcd stores the whole pod anew, however small the change.
+			// The cost depends on the pod's size, because etcd stores the whole pod however small the change.
 			if err := s.calls.WaitN(ctx, min(changed.Size()/bytesPerCall, s.calls.Burst())); err != nil {
 				return err
 			}
 			err = s.gateway.Client.Status().Patch(ctx, changed, client.MergeFromWithOptions(pod, client.MergeFromWithOptimisticLock{}))
 		}
-		reply = s.show(changed)
+		reply = s.podForKubelet(changed)
 		return err
 	})
 	return reply, err

@@ -17,15 +17,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/netpolicy"
 )
 
-// reasonUnenforced is that of the event on a pod whose VM does not do as its NetworkPolicies say.
+// reasonUnenforced is the reason of the event on a pod whose VM does not enforce its NetworkPolicies.
 const reasonUnenforced = "CellPolicyFailed"
 
-// errOldAgent is why a VM enforces no policy, and never will.
+// errOldAgent is permanent: the VM's agent has no policy endpoint.
 var errOldAgent = errors.New("its VM runs an agent too old to enforce them. Give the CellClass the current bundle, and replace the pod")
 
-// restFactor is how much longer than working out a cell's rules the node then rests, so that no tenant's policies take
-// much of its time.
-const restFactor = 20
+// pauseFactor is the pause after resolving a cell's rules, as a multiple of the time that it took. It limits the share
+// of CPU that one tenant's policies can use.
+const pauseFactor = 20
 
 const namespacesTopic = "namespaces"
 
@@ -33,24 +33,24 @@ func policiesTopic(namespace string) string { return "policies:" + namespace }
 
 func peersTopic(namespace string) string { return "peers:" + namespace }
 
-// PeersChanged has the rules worked out again that depend on the pods of a namespace.
-func (g *Gateway) PeersChanged(namespace string) { g.wake([]string{peersTopic(namespace)}) }
+// PeersChanged resolves again the rules that depend on the pods of a namespace.
+func (g *Gateway) PeersChanged(namespace string) { g.notify([]string{peersTopic(namespace)}) }
 
-// enforcer keeps one session's rules current.
+// enforcer keeps the NetworkPolicy rules of one connected cell up to date.
 type enforcer struct {
-	*Session
-	// release lets the cell be shown its pod.
+	*Connection
+	// release allows the pod to be sent to the cell.
 	release func()
-	// sent is what the agent enforces, if that is known.
+	// sent is the policy that the agent enforces, or nil if that is unknown.
 	sent     *link.Policy
 	oldAgent bool
 	// warned is the last event's message.
 	warned string
 }
 
-// enforce runs until the context ends.
-func (s *Session) enforce(ctx context.Context, release func()) {
-	e := &enforcer{Session: s, release: release}
+// enforce sends the cell its rules whenever they change, until the context ends.
+func (s *Connection) enforce(ctx context.Context, release func()) {
+	e := &enforcer{Connection: s, release: release}
 	for ctx.Err() == nil {
 		var again <-chan time.Time
 		took, err := e.update(ctx)
@@ -59,18 +59,18 @@ func (s *Session) enforce(ctx context.Context, release func()) {
 			again = time.After(time.Second)
 		}
 		select {
-		case <-time.After(min(restFactor*took, 3*time.Second)):
+		case <-time.After(min(pauseFactor*took, 3*time.Second)):
 		case <-ctx.Done():
 		}
 		select {
-		case <-s.policy.stale:
+		case <-s.policy.changed:
 		case <-again:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// update also returns how long the rules took to work out.
+// update resolves the rules and sends them. It returns how long resolving took.
 func (e *enforcer) update(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
@@ -78,7 +78,7 @@ func (e *enforcer) update(ctx context.Context) (time.Duration, error) {
 	if pod == nil {
 		return 0, err
 	}
-	// Holding these back would protect nothing, and would cut them off.
+	// Withholding a pod that has started or is being deleted protects nothing, and would stop its updates.
 	if pod.Status.StartTime != nil || pod.DeletionTimestamp != nil {
 		e.release()
 	}
@@ -87,13 +87,14 @@ func (e *enforcer) update(ctx context.Context) (time.Duration, error) {
 	took := time.Since(began)
 	e.rules.Store(rules)
 	policy := rules.Policy()
-	// An open pod need not wait, and its kubelet has to run for the VM to say what is wrong with it.
+	// A pod that no policy isolates is released first, because a VM can report problems only once its kubelet has the
+	// pod.
 	if !policy.Isolates() {
 		e.release()
 		return took, errors.Join(unresolved, e.send(ctx, policy))
 	}
 	if err := e.send(ctx, policy); err != nil {
-		// A link that breaks is dialled again, and is no news for the pod's owner.
+		// A broken link is dialled again, so it needs no event.
 		if _, answered := errors.AsType[StatusError](err); answered {
 			e.warn(pod, "The pod's NetworkPolicies are not in force, as its VM cannot write the firewall rules. See journalctl -u nested-cell there")
 		} else if e.oldAgent {
@@ -118,7 +119,7 @@ func (e *enforcer) resolve(ctx context.Context, pod *corev1.Pod) (*netpolicy.Rul
 		for namespace := range namespaces {
 			topics.Insert(peersTopic(namespace))
 		}
-		// Otherwise a change may have fallen between a read and the interest in it.
+		// If a topic is new, a change to it may have been missed since the read, so resolve again.
 		if before := e.policy.topics.Swap(&topics); before.IsSuperset(topics) || err != nil {
 			return rules, err
 		}
@@ -133,7 +134,7 @@ func (e *enforcer) send(ctx context.Context, policy link.Policy) error {
 		return nil
 	}
 	e.sent = nil
-	err := put(ctx, e.Session, link.PolicyPath, policy)
+	err := put(ctx, e.Connection, link.PolicyPath, policy)
 	if e.oldAgent = errors.Is(err, StatusError(http.StatusNotFound)); e.oldAgent {
 		return errOldAgent
 	}
@@ -151,17 +152,17 @@ func (e *enforcer) warn(pod *corev1.Pod, message string) {
 }
 
 // Admits reports whether the pod's NetworkPolicies let a caller through its tunnel.
-func (s *Session) Admits(caller netpolicy.Peer, network string, port uint16) bool {
+func (s *Connection) Admits(caller netpolicy.Peer, network string, port uint16) bool {
 	return s.rules.Load().Ingress.Allows(caller, network, port)
 }
 
-// mayDial checks a tunnel's flow to an endpoint. If that is a door it checks the pod behind it too, as the door would see
-// only that the node calls.
-func (s *Session) mayDial(network string, endpoint netip.AddrPort) bool {
+// mayDial reports whether the pod's NetworkPolicies allow a tunnel flow to the endpoint. For a proxy port it also
+// checks the ingress rules of the pod behind it, because the proxy sees only the cell node's address.
+func (s *Connection) mayDial(network string, endpoint netip.AddrPort) bool {
 	egress := s.rules.Load().Egress
-	var to Door
-	if s.gateway.DoorAt != nil {
-		to = s.gateway.DoorAt(link.Target{Network: network, Address: endpoint})
+	var to ProxyBackend
+	if s.gateway.BackendOf != nil {
+		to = s.gateway.BackendOf(link.Target{Network: network, Address: endpoint})
 	}
 	switch to.Cell {
 	case "":
@@ -169,12 +170,12 @@ func (s *Session) mayDial(network string, endpoint netip.AddrPort) bool {
 	case s.cell:
 		return true
 	}
-	other := s.gateway.Session(to.Cell)
+	other := s.gateway.Connection(to.Cell)
 	return other != nil && egress.Allows(netpolicy.Peer{Pod: other.Pod.UID}, network, to.Port) && other.Admits(netpolicy.Peer{Pod: s.Pod.UID}, network, to.Port)
 }
 
-// Door is where a port of the node's leads: to a port of a cell's pod.
-type Door struct {
+// ProxyBackend is the cell and pod port behind one of the cell node's proxy ports.
+type ProxyBackend struct {
 	Cell string
 	Port uint16
 }

@@ -15,28 +15,28 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
-func (s *Session) report(ctx context.Context, body []byte) (runtime.Object, error) {
+func (s *Connection) report(ctx context.Context, body []byte) (runtime.Object, error) {
 	report, err := decode[link.Report](body)
 	if err != nil {
 		return nil, err
 	}
 	if !report.ReclaimTime.IsZero() || s.warm() {
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return s.store(ctx, report) })
+		err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return s.storeReport(ctx, report) })
 	}
 	if err == nil && report.Denied > 0 {
-		denied.Add(float64(min(report.Denied, 1000)))
+		deniedRequests.Add(float64(min(report.Denied, 1000)))
 	}
 	return &metav1.Status{Status: metav1.StatusSuccess}, err
 }
 
-// store puts a report on the Cell.
-func (s *Session) store(ctx context.Context, report link.Report) error {
+// storeReport writes a report to the Cell's status.
+func (s *Connection) storeReport(ctx context.Context, report link.Report) error {
 	var cell infrav1.Cell
 	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Name: s.cell}, &cell); err != nil {
 		return err
 	}
 	if cell.Status.ClaimedBy != "" {
-		// The agent sends it again, to the pod's Cell.
+		// The agent retries, and by then the VM belongs to the pod's Cell.
 		return apierrors.NewServiceUnavailable("the cell is being given a pod")
 	}
 	before, status := cell.Status, &cell.Status

@@ -16,11 +16,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// routes have, for each target of one Service, the endpoints that the node may dial.
+// routes maps each address and port of one Service to the endpoints that the cell node may dial for it.
 type routes map[link.Target][]netip.AddrPort
 
-// leads name, for each target of a cell's, the Service that it is a part of.
-type leads map[link.Target]client.ObjectKey
+// serviceIndex maps each destination that a cell may ask for to its Service.
+type serviceIndex map[link.Target]client.ObjectKey
 
 func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
 	r := routes{}
@@ -49,9 +49,9 @@ func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
 
 func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portName string) (ready, draining []netip.AddrPort) {
 	for _, slice := range all {
-		// The node is let into every tenant, so a tenant may not name the addresses that it dials.
-		made := slice.Labels[discoveryv1.LabelManagedBy]
-		if service.Labels[keys.Tenant] != "" && made != "endpointslice-controller.k8s.io" && made != keys.CellSliceManager {
+		// The cell node can reach every tenant's pods, so it ignores the slices whose addresses a tenant wrote.
+		managedBy := slice.Labels[discoveryv1.LabelManagedBy]
+		if service.Labels[keys.Tenant] != "" && managedBy != "endpointslice-controller.k8s.io" && managedBy != keys.CellSliceManager {
 			continue
 		}
 		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == portName && p.Port != nil })
@@ -60,7 +60,8 @@ func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portNam
 			if i < 0 || err != nil || !address.Is4() {
 				continue
 			}
-			if at := netip.AddrPortFrom(address, uint16(*slice.Ports[i].Port)); ptr.Deref(endpoint.Conditions.Ready, true) {
+			at := netip.AddrPortFrom(address, uint16(*slice.Ports[i].Port))
+			if ptr.Deref(endpoint.Conditions.Ready, true) {
 				ready = append(ready, at)
 			} else if ptr.Deref(endpoint.Conditions.Serving, false) {
 				draining = append(draining, at)
@@ -70,7 +71,7 @@ func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portNam
 	return ready, draining
 }
 
-func (r leads) targets() []link.Target {
+func (r serviceIndex) destinations() []link.Target {
 	return slices.SortedFunc(maps.Keys(r), func(a, b link.Target) int {
 		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Network, b.Network))
 	})

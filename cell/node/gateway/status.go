@@ -19,7 +19,7 @@ import (
 // hugeExponent finds a quantity that would take minutes and gigabytes to parse.
 var hugeExponent = regexp.MustCompile(`":"[^"\w]*[0-9.]*[eE][-+]?[0-9]{5,}[^"\w]*"`)
 
-func patched(status corev1.PodStatus, patch []byte) (corev1.PodStatus, error) {
+func applyStatusPatch(status corev1.PodStatus, patch []byte) (corev1.PodStatus, error) {
 	var pod corev1.Pod
 	content, err := json.Marshal(corev1.Pod{Status: status})
 	if err == nil {
@@ -37,8 +37,9 @@ func patched(status corev1.PodStatus, patch []byte) (corev1.PodStatus, error) {
 	return pod.Status, err
 }
 
-// checkStatus keeps a cell from drawing its Services' traffic, and the API server's proxy, to an address of its choice.
-func (s *Session) checkStatus(before, pod *corev1.Pod) error {
+// checkStatus rejects a status that revives a finished pod or has an address that the cloud did not assign. With a
+// false address, a cell could direct its Services' traffic and the API server's proxy anywhere.
+func (s *Connection) checkStatus(before, pod *corev1.Pod) error {
 	if podspec.Finished(before) && pod.Status.Phase != before.Status.Phase {
 		return forbidden("status.phase: the pod has finished")
 	}
@@ -55,9 +56,9 @@ func (s *Session) checkStatus(before, pod *corev1.Pod) error {
 	return nil
 }
 
-// showAddress gives an isolated pod its address before its containers start, as its tenant's pods admit it by that.
-// A tunnelled pod's is of no use to them.
-func (s *Session) showAddress(pod *corev1.Pod) {
+// setPodIP sets an isolated pod's address before its containers start, because other pods' policies admit it by
+// address. It clears a tunnelled pod's address, which the cluster cannot reach.
+func (s *Connection) setPodIP(pod *corev1.Pod) {
 	if s.tunnelled {
 		pod.Status.PodIP, pod.Status.PodIPs = "", nil
 	} else if metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) && pod.Status.PodIP == "" && !pod.Spec.HostNetwork && !podspec.Finished(pod) {
@@ -68,30 +69,31 @@ func (s *Session) showAddress(pod *corev1.Pod) {
 // capResources keeps a status from claiming more than the whole pod asks for, or asked for before a resize. The
 // scheduler counts the larger of spec and status, so one cell could otherwise fill the node.
 func capResources(before, pod *corev1.Pod) {
-	most := podresource.PodRequests(before, podresource.PodResourcesOptions{})
-	for _, claimed := range claims(&before.Status) {
-		for name, amount := range claimed {
-			if amount.Cmp(most[name]) > 0 {
-				most[name] = amount
+	limit := podresource.PodRequests(before, podresource.PodResourcesOptions{})
+	for _, reported := range reportedResources(&before.Status) {
+		for name, amount := range reported {
+			if amount.Cmp(limit[name]) > 0 {
+				limit[name] = amount
 			}
 		}
 	}
-	for _, claimed := range claims(&pod.Status) {
-		for name, amount := range claimed {
-			if amount.Cmp(most[name]) > 0 {
-				claimed[name] = most[name]
+	for _, reported := range reportedResources(&pod.Status) {
+		for name, amount := range reported {
+			if amount.Cmp(limit[name]) > 0 {
+				reported[name] = limit[name]
 			}
 		}
 	}
 }
 
-func claims(status *corev1.PodStatus) []corev1.ResourceList {
+func reportedResources(status *corev1.PodStatus) []corev1.ResourceList {
 	lists := []corev1.ResourceList{status.AllocatedResources}
 	if status.Resources != nil {
 		lists = append(lists, status.Resources.Requests)
 	}
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		if lists = append(lists, c.AllocatedResources); c.Resources != nil {
+		lists = append(lists, c.AllocatedResources)
+		if c.Resources != nil {
 			lists = append(lists, c.Resources.Requests)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// token issues one that the pod's spec asks for, bound to the pod.
-func (s *Session) token(ctx context.Context, body []byte) (runtime.Object, error) {
-	asked, err := decode[authenticationv1.TokenRequest](body)
+// token issues a ServiceAccount token that is bound to the pod, if the pod's spec asks for such a token.
+func (s *Connection) token(ctx context.Context, body []byte) (runtime.Object, error) {
+	request, err := decode[authenticationv1.TokenRequest](body)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (s *Session) token(ctx context.Context, body []byte) (runtime.Object, error
 			continue
 		}
 		spec := podspec.TokenRequest(pod, source.ServiceAccountToken)
-		if slices.Equal(spec.Audiences, asked.Spec.Audiences) && ptr.Equal(spec.ExpirationSeconds, asked.Spec.ExpirationSeconds) {
+		if slices.Equal(spec.Audiences, request.Spec.Audiences) && ptr.Equal(spec.ExpirationSeconds, request.Spec.ExpirationSeconds) {
 			issued := &authenticationv1.TokenRequest{Spec: spec}
 			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}}
 			err := s.gateway.Client.SubResource("token").Create(ctx, account, issued)

@@ -22,12 +22,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// deafSession is that of a tunnelled cell which takes no view. Its pod's UID is its tenant's id.
-func deafSession(g *Gateway, tenant string) *Session {
+// unreachableConnection is that of a tunnelled cell which takes no view. Its pod's UID is its tenant's id.
+func unreachableConnection(g *Gateway, tenant string) *Connection {
 	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: tenant}, Spec: infrav1.CellSpec{TenantID: tenant}}
 	cell.Status.Launch, cell.Status.Instance = &infrav1.CellLaunch{Tunnel: true}, &infrav1.CellInstance{}
 	cell.Spec.Pod.UID = types.UID(tenant)
-	s := newSession(g, cell, &link.Link{Transport: &http.Transport{
+	s := newConnection(g, cell, &link.Link{Transport: &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, net.ErrClosed },
 	}})
 	s.rules.Store(&netpolicy.Rules{})
@@ -47,9 +47,9 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 		return w.Client.Update(t.Context(), w.slice)
 	}
 	for name, c := range map[string]struct {
-		clusterIP, asked string
-		then             func(world) error
-		want             string
+		clusterIP, request string
+		then               func(world) error
+		want               string
 	}{
 		"as it was":           {clusterIP, clusterIP, nothing, first + ":53"},
 		"an endpoint by name": {clusterIP, first, nothing, link.ErrNotAllowed.Error()},
@@ -58,7 +58,7 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 		"headless and moved":  {corev1.ClusterIPNone, first, move, link.ErrNotAllowed.Error()},
 		"deleted":             {clusterIP, clusterIP, func(w world) error { return w.Client.Delete(t.Context(), w.service) }, link.ErrNotAllowed.Error()},
 		"another's door": {clusterIP, clusterIP, func(w world) error {
-			w.Misleads = func(service client.ObjectKey, to link.Target) bool { return service.Name == "dns" && to == udp(first) }
+			w.IsForeignPort = func(service client.ObjectKey, to link.Target) bool { return service.Name == "dns" && to == udp(first) }
 			return nil
 		}, "the Service has no endpoints"},
 	} {
@@ -74,12 +74,12 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 			slice.Labels = map[string]string{discoveryv1.LabelServiceName: "dns", discoveryv1.LabelManagedBy: keys.CellSliceManager}
 			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "web", UID: "red"}}
 			w := world{&Gateway{Client: indextest.Client(t, pod, service, slice)}, service, slice}
-			s := deafSession(w.Gateway, "red")
+			s := unreachableConnection(w.Gateway, "red")
 			g.Expect(s.push(t.Context(), nil)).Error().To(MatchError(net.ErrClosed))
 			g.Expect(c.then(w)).To(Succeed())
 
 			// To dial UDP sends nothing.
-			conn, err := s.dial(t.Context(), udp(c.asked))
+			conn, err := s.dial(t.Context(), udp(c.request))
 			if err != nil {
 				g.Expect(err).To(MatchError(c.want))
 				return
@@ -97,7 +97,7 @@ func TestATenantWithAllItsFlowsHoldsUpNoOther(t *testing.T) {
 	g, gateway := NewWithT(t), &Gateway{}
 	ask := func(tenant string) int {
 		reply := httptest.NewRecorder()
-		deafSession(gateway, tenant).handler().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, link.TunnelPath+"?network=tcp&address=127.0.0.1:1", nil))
+		unreachableConnection(gateway, tenant).handler().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, link.TunnelPath+"?network=tcp&address=127.0.0.1:1", nil))
 		return reply.Code
 	}
 	// One that is let in is then told that it has no such Service.
@@ -121,12 +121,12 @@ func TestATunnelKeepsToThePoliciesOfBothEnds(t *testing.T) {
 		"the callee's ingress": {callee: netpolicy.Rules{Ingress: closed}, want: []bool{true, false, true}},
 		"the other ways":       {netpolicy.Rules{Ingress: closed}, netpolicy.Rules{Egress: closed}, []bool{true, true, true}},
 	} {
-		doors := map[link.Target]Door{udp("127.0.0.2"): {"callee", 53}, udp("127.0.0.3"): {"caller", 53}}
-		g := &Gateway{DoorAt: func(endpoint link.Target) Door { return doors[endpoint] }}
-		caller, callee := deafSession(g, "caller"), deafSession(g, "callee")
+		backends := map[link.Target]ProxyBackend{udp("127.0.0.2"): {"callee", 53}, udp("127.0.0.3"): {"caller", 53}}
+		g := &Gateway{BackendOf: func(endpoint link.Target) ProxyBackend { return backends[endpoint] }}
+		caller, callee := unreachableConnection(g, "caller"), unreachableConnection(g, "callee")
 		caller.rules.Store(&c.caller)
 		callee.rules.Store(&c.callee)
-		g.locked(func() { g.sessions["callee"] = callee })
+		g.locked(func() { g.connections["callee"] = callee })
 		var got []bool
 		for _, address := range []string{"127.0.0.1", "127.0.0.2", "127.0.0.3"} {
 			got = append(got, caller.mayDial("udp", udp(address).Address))

@@ -23,30 +23,31 @@ import (
 
 const pushTimeout = time.Minute
 
-// versions has the resource version of each object in a cell's view. It is nil when the view is not known.
+// versions holds the resource version of each object in a cell's view, which is the set of objects that the cell has
+// been sent. It is nil when the view is unknown.
 type versions map[link.Ref]string
 
-// draft is an Update in the making.
-type draft struct {
+// updateBuilder collects the objects of one link.Update.
+type updateBuilder struct {
 	link.Update
 	before, after versions
 	changed       bool
-	leads         leads
+	services      serviceIndex
 }
 
-// push sends what differs from the given view, and returns the view that the cell then has.
-func (s *Session) push(ctx context.Context, before versions) (versions, error) {
+// push sends the cell what has changed since the given versions, and returns the versions that it then has.
+func (s *Connection) push(ctx context.Context, before versions) (versions, error) {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	pod, err := index.Pod(ctx, s.gateway.Client, s.cell)
 	if pod == nil {
 		return before, err
 	}
-	d := &draft{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, leads: leads{}}
-	if err := s.fill(ctx, d, pod); err != nil {
+	d := &updateBuilder{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, services: serviceIndex{}}
+	if err := s.buildUpdate(ctx, d, pod); err != nil {
 		return before, err
 	}
-	s.leads.Store(&d.leads)
+	s.services.Store(&d.services)
 	for ref := range before {
 		if _, kept := d.after[ref]; !kept {
 			d.Gone, d.changed = append(d.Gone, ref), true
@@ -58,12 +59,12 @@ func (s *Session) push(ctx context.Context, before versions) (versions, error) {
 		}
 	}
 	if s.tunnelled {
-		err = s.route(ctx, d.leads)
+		err = s.sendRoutes(ctx, d.services)
 	}
 	return d.after, err
 }
 
-func put[T link.Update | link.Policy | []link.Target](ctx context.Context, s *Session, path string, message T) error {
+func put[T link.Update | link.Policy | []link.Target](ctx context.Context, s *Connection, path string, message T) error {
 	content, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func put[T link.Update | link.Policy | []link.Target](ctx context.Context, s *Se
 }
 
 // add puts an object in the view, and reports whether it has to be sent.
-func (d *draft) add(resource string, obj metav1.Object) bool {
+func (d *updateBuilder) add(resource string, obj metav1.Object) bool {
 	ref := link.Ref{Resource: resource, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	_, twice := d.after[ref]
 	d.after[ref] = obj.GetResourceVersion()
@@ -89,10 +90,10 @@ func (d *draft) add(resource string, obj metav1.Object) bool {
 	return send
 }
 
-func (s *Session) fill(ctx context.Context, d *draft, pod *corev1.Pod) error {
+func (s *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *corev1.Pod) error {
 	serviceTopics := []string{index.TenantTopic(s.tenant)}
 	if extra := pod.Annotations[keys.CellServices]; extra != "" {
-		// These find only Services that are no tenant's.
+		// A tenant's topic is dropped, so that the annotation can add only Services that belong to no tenant.
 		serviceTopics = append(serviceTopics, slices.DeleteFunc(strings.Split(extra, ","), index.IsTenantTopic)...)
 	}
 	data := map[string]sets.Set[string]{podspec.Secret: {}, podspec.ConfigMap: {}}
@@ -103,11 +104,11 @@ func (s *Session) fill(ctx context.Context, d *draft, pod *corev1.Pod) error {
 			topics.Insert(dataTopic(kind, client.ObjectKey{Namespace: pod.Namespace, Name: *name}))
 		}
 	})
-	// First, so that no change falls between a read and the interest in it.
+	// Subscribe before reading, so that no change is missed.
 	s.view.topics.Store(&topics)
 
 	if d.add("pods", pod) {
-		d.Pod = s.show(pod)
+		d.Pod = s.podForKubelet(pod)
 	}
 	var err error
 	if d.Secrets, err = readData[corev1.Secret](ctx, s, d, podspec.Secret, data[podspec.Secret]); err != nil {
@@ -128,16 +129,16 @@ func (s *Session) fill(ctx context.Context, d *draft, pod *corev1.Pod) error {
 	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}, &account); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	d.ServiceAccounts = []corev1.ServiceAccount{{ObjectMeta: bare(&account)}}
+	d.ServiceAccounts = []corev1.ServiceAccount{{ObjectMeta: identityOf(&account)}}
 	return nil
 }
 
-// readData fetches the Secrets or ConfigMaps that have changed. The cache has only their versions, so that the node
-// holds no Secret of anyone's.
+// readData reads the Secrets or ConfigMaps that have changed from the API server. The cache has only their versions, so
+// that the cell node keeps no Secret in memory.
 func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 	*T
 	client.Object
-}](ctx context.Context, s *Session, d *draft, kind string, names sets.Set[string]) (changed []T, err error) {
+}](ctx context.Context, s *Connection, d *updateBuilder, kind string, names sets.Set[string]) (changed []T, err error) {
 	resource := strings.ToLower(kind) + "s"
 	for name := range names {
 		key, ref := client.ObjectKey{Namespace: s.Pod.Namespace, Name: name}, link.Ref{Resource: resource, Namespace: s.Pod.Namespace, Name: name}
@@ -145,7 +146,8 @@ func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 		if err != nil {
 			return nil, err
 		}
-		// The cache may lag behind the pod, and a kubelet does not wait for what is optional.
+		// The first update reads everything live: the cache may lag behind the pod, and a kubelet does not wait for an
+		// optional object.
 		if !d.Whole && version == d.before[ref] {
 			if version != "" {
 				d.after[ref] = version
@@ -167,7 +169,7 @@ func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 	return changed, nil
 }
 
-func (s *Session) addServices(ctx context.Context, d *draft, topic string) error {
+func (s *Connection) addServices(ctx context.Context, d *updateBuilder, topic string) error {
 	services, err := index.Services(ctx, s.gateway.Client, topic)
 	if err != nil {
 		return err
@@ -182,8 +184,8 @@ func (s *Session) addServices(ctx context.Context, d *draft, topic string) error
 			return err
 		}
 		if s.tunnelled {
-			for target := range routesOf(&service, endpoints) {
-				d.leads[target] = client.ObjectKeyFromObject(&service)
+			for destination := range routesOf(&service, endpoints) {
+				d.services[destination] = client.ObjectKeyFromObject(&service)
 			}
 		}
 		for _, slice := range endpoints {
@@ -195,15 +197,15 @@ func (s *Session) addServices(ctx context.Context, d *draft, topic string) error
 	return nil
 }
 
-// shown returns the pod as its kubelet sees it. The kubelet would check again where the pod may run, against a Node
-// that is not the one that the scheduler chose.
-func shown(pod *corev1.Pod) *corev1.Pod {
+// withoutScheduling returns the pod without its node selector and affinity. The kubelet would check those against the
+// VM's Node, which is not the one that the scheduler chose.
+func withoutScheduling(pod *corev1.Pod) *corev1.Pod {
 	view := *pod
 	view.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 	view.ManagedFields, view.Spec.NodeSelector, view.Spec.Affinity = nil, nil, nil
 	return &view
 }
 
-func bare(obj metav1.Object) metav1.ObjectMeta {
+func identityOf(obj metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }

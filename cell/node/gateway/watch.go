@@ -18,8 +18,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// Watch has each change in the cache sent to the cells that it concerns. It returns once the cache is full, and must
-// come before Serve: a view from a cold cache would take objects away from running pods.
+// Watch notifies each connection of the changes that concern it. It returns once the cache has synced. Call it before
+// Serve, because a view built from an empty cache would take objects away from running pods.
 func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 	data := func(kind string) func(client.Object) []string {
 		return func(obj client.Object) []string { return []string{dataTopic(kind, client.ObjectKeyFromObject(obj))} }
@@ -27,18 +27,18 @@ func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 	for kind, topics := range map[client.Object]func(client.Object) []string{
 		&corev1.Pod{}: func(pod client.Object) []string { return []string{string(pod.GetUID())} },
 		&infrav1.Cell{}: func(cell client.Object) []string {
-			if addressOf(cell.(*infrav1.Cell)) != "" {
-				g.toCall().Add(cell.GetName())
+			if dialAddress(cell.(*infrav1.Cell)) != "" {
+				g.dialQueue().Add(cell.GetName())
 			}
 			return nil
 		},
-		&networkingv1.NetworkPolicy{}: func(policy client.Object) []string { return []string{policiesTopic(policy.GetNamespace())} },
-		&corev1.Namespace{}:           func(client.Object) []string { return []string{namespacesTopic} },
-		index.Stub(podspec.Secret):    data(podspec.Secret),
-		index.Stub(podspec.ConfigMap): data(podspec.ConfigMap),
-		&corev1.Service{}:             func(service client.Object) []string { return index.ServiceTopics(service.(*corev1.Service)) },
+		&networkingv1.NetworkPolicy{}:     func(policy client.Object) []string { return []string{policiesTopic(policy.GetNamespace())} },
+		&corev1.Namespace{}:               func(client.Object) []string { return []string{namespacesTopic} },
+		index.Metadata(podspec.Secret):    data(podspec.Secret),
+		index.Metadata(podspec.ConfigMap): data(podspec.ConfigMap),
+		&corev1.Service{}:                 func(service client.Object) []string { return index.ServiceTopics(service.(*corev1.Service)) },
 		&discoveryv1.EndpointSlice{}: func(slice client.Object) []string {
-			// A Service that is not here yet, or any more, has an event of its own.
+			// If the Service is not in the cache, its own event notifies the cells.
 			var service corev1.Service
 			if g.Client.Get(ctx, index.ServiceOf(slice), &service, client.UnsafeDisableDeepCopy) != nil {
 				return nil
@@ -54,7 +54,7 @@ func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 			if tombstone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
 				item = tombstone.Obj
 			}
-			g.wake(topics(item.(client.Object)))
+			g.notify(topics(item.(client.Object)))
 		}
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 			AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(old, now any) { changed(old); changed(now) },
@@ -68,34 +68,34 @@ func (g *Gateway) Watch(ctx context.Context, informers cache.Informers) error {
 
 func dataTopic(kind string, key client.ObjectKey) string { return kind + ":" + key.String() }
 
-func (g *Gateway) wake(topics []string) {
+func (g *Gateway) notify(topics []string) {
 	if len(topics) == 0 {
 		return
 	}
 	g.locked(func() {
-		for _, session := range g.sessions {
-			session.view.hear(topics)
-			session.policy.hear(topics)
+		for _, connection := range g.connections {
+			connection.view.notify(topics)
+			connection.policy.notify(topics)
 		}
 	})
 }
 
-// interest is the topics of the changes that matter to something, and whether there has been one.
-type interest struct {
-	topics atomic.Pointer[sets.Set[string]]
-	stale  chan struct{}
+// subscription is a set of topics, and a signal that one of them has changed.
+type subscription struct {
+	topics  atomic.Pointer[sets.Set[string]]
+	changed chan struct{}
 }
 
-func newInterest(topics ...string) *interest {
-	i := &interest{stale: make(chan struct{}, 1)}
+func newSubscription(topics ...string) *subscription {
+	i := &subscription{changed: make(chan struct{}, 1)}
 	i.topics.Store(new(sets.New(topics...)))
 	return i
 }
 
-func (i *interest) hear(topics []string) {
+func (i *subscription) notify(topics []string) {
 	if slices.ContainsFunc(topics, i.topics.Load().Has) {
 		select {
-		case i.stale <- struct{}{}:
+		case i.changed <- struct{}{}:
 		default:
 		}
 	}

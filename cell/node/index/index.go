@@ -1,4 +1,5 @@
-// Package index finds objects in the cell node's cache. What it returns is the cache's own, and must not be changed.
+// Package index looks up objects in the cell node's cache. It returns them without copying, so callers must not change
+// them.
 package index
 
 import (
@@ -56,15 +57,16 @@ func Pod(ctx context.Context, cache client.Reader, cell string) (*corev1.Pod, er
 	return &pods.Items[0], nil
 }
 
-// Cells returns a class's.
+// Cells returns the Cells of a CellClass.
 func Cells(ctx context.Context, cache client.Reader, class string) ([]infrav1.Cell, error) {
 	var cells infrav1.CellList
 	err := find(ctx, cache, &cells, byClass, class)
 	return cells.Items, err
 }
 
-// Caller returns the Cell whose VM calls by that name, or nil. A warm VM keeps its name when a pod's Cell takes it.
-func Caller(ctx context.Context, cache client.Reader, name string) (*infrav1.Cell, error) {
+// CellByAgentName returns the Cell whose agent uses the given name, or nil. A warm VM's agent keeps the warm Cell's
+// name after a pod's Cell has claimed the VM.
+func CellByAgentName(ctx context.Context, cache client.Reader, name string) (*infrav1.Cell, error) {
 	var cells infrav1.CellList
 	err := find(ctx, cache, &cells, byWarm, name)
 	for i := range cells.Items {
@@ -75,14 +77,15 @@ func Caller(ctx context.Context, cache client.Reader, name string) (*infrav1.Cel
 	return nil, err
 }
 
-// TenantCells returns those of the tenant with that id.
+// TenantCells returns the Cells of the tenant with the given id.
 func TenantCells(ctx context.Context, cache client.Reader, id string) ([]infrav1.Cell, error) {
 	var cells infrav1.CellList
 	err := find(ctx, cache, &cells, byTenant, id)
 	return cells.Items, err
 }
 
-// Cluster returns the NestedCluster with that id, or nil. Of several, it is the one that the syncer serves.
+// Cluster returns the NestedCluster with the given id, or nil. If several have it, Cluster returns the one that the
+// syncer serves.
 func Cluster(ctx context.Context, cache client.Reader, id string) (first *infrav1.NestedCluster, _ error) {
 	var clusters infrav1.NestedClusterList
 	if err := find(ctx, cache, &clusters, byTenant, id); err != nil || id == "" {
@@ -105,13 +108,14 @@ func Tenant(ctx context.Context, cache client.Reader, id string) (string, error)
 	return client.ObjectKeyFromObject(cluster).String(), nil
 }
 
-// TenantTopic finds a tenant's Services, or with no id those of no tenant.
+// TenantTopic returns the index key of a tenant's Services. An empty id stands for the Services of no tenant.
 func TenantTopic(id string) string { return "tenant:" + id }
 
 // IsTenantTopic reports whether TenantTopic could have returned the topic.
 func IsTenantTopic(topic string) bool { return strings.HasPrefix(topic, TenantTopic("")) }
 
-// ServiceTopics are what finds a Service. One of no tenant's is also found by NAMESPACE/NAME and by cluster IP.
+// ServiceTopics returns a Service's index keys. A Service of no tenant is also indexed by NAMESPACE/NAME and by cluster
+// IP.
 func ServiceTopics(service *corev1.Service) []string {
 	tenant := service.Labels[keys.Tenant]
 	if tenant != "" {
@@ -120,33 +124,33 @@ func ServiceTopics(service *corev1.Service) []string {
 	return append([]string{TenantTopic(""), client.ObjectKeyFromObject(service).String()}, service.Spec.ClusterIPs...)
 }
 
-// Services returns those that have the topic.
+// Services returns the Services that are indexed under the topic.
 func Services(ctx context.Context, cache client.Reader, topic string) ([]corev1.Service, error) {
 	var services corev1.ServiceList
 	err := find(ctx, cache, &services, byTopic, topic)
 	return services.Items, err
 }
 
-// ServiceOf names a slice's Service.
+// ServiceOf returns the name of an EndpointSlice's Service.
 func ServiceOf(slice metav1.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: slice.GetNamespace(), Name: slice.GetLabels()[discoveryv1.LabelServiceName]}
 }
 
-// Slices returns a Service's.
+// Slices returns a Service's EndpointSlices.
 func Slices(ctx context.Context, cache client.Reader, service *corev1.Service) ([]discoveryv1.EndpointSlice, error) {
 	var slices discoveryv1.EndpointSliceList
 	err := find(ctx, cache, &slices, byTopic, client.ObjectKeyFromObject(service).String())
 	return slices.Items, err
 }
 
-// Stub returns an object for the cache of a core kind of which only names and versions are kept.
-func Stub(kind string) *metav1.PartialObjectMetadata {
+// Metadata returns an empty object of a core kind, for use with the metadata-only cache.
+func Metadata(kind string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
 
-// Version returns the resource version of such an object, or "" if there is none.
+// Version returns an object's resource version from the metadata-only cache, or "" if the object does not exist.
 func Version(ctx context.Context, cache client.Reader, kind string, key client.ObjectKey) (string, error) {
-	stub := Stub(kind)
-	err := cache.Get(ctx, key, stub)
-	return stub.ResourceVersion, client.IgnoreNotFound(err)
+	obj := Metadata(kind)
+	err := cache.Get(ctx, key, obj)
+	return obj.ResourceVersion, client.IgnoreNotFound(err)
 }

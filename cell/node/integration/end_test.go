@@ -96,7 +96,7 @@ func TestALostLinkMakesThePodUnreadyAndStopsNothing(t *testing.T) {
 
 	t.Log("nor does a cloud that cannot be reached, for longer than listings may lag")
 	w.cloud.SetFaults(ec2.Faults{LostReplies: 1})
-	w.Consistently(current(cellOf(pod)), running.Timing.Fleet.Settle+time.Second).Should(HaveField("DeletionTimestamp", BeNil()))
+	w.Consistently(current(cellOf(pod)), running.Timing.Fleet.ListLag+time.Second).Should(HaveField("DeletionTimestamp", BeNil()))
 	w.cloud.SetFaults(ec2.Faults{})
 	v.cut.Store(false)
 	await(w, pod, hasCondition(corev1.PodReady, corev1.ConditionTrue))

@@ -41,8 +41,8 @@ type settings struct {
 }
 
 func quickTiming() (t node.Timing) {
-	t.Fleet.Idle, t.Fleet.Busy, t.Fleet.Settle, t.Fleet.Avoid = 500*time.Millisecond, 100*time.Millisecond, 4*time.Second, 10*time.Second
-	t.Lifecycle.Retry, t.Lifecycle.Patience = 100*time.Millisecond, 4*time.Second
+	t.Fleet.IdlePeriod, t.Fleet.BusyPeriod, t.Fleet.ListLag, t.Fleet.NoCapacityTTL = 500*time.Millisecond, 100*time.Millisecond, 4*time.Second, 10*time.Second
+	t.Lifecycle.Retry, t.Lifecycle.CellTimeout = 100*time.Millisecond, 4*time.Second
 	return t
 }
 

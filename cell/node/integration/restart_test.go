@@ -40,7 +40,7 @@ func TestAnotherReplicaAdoptsTheCellsAndWritesNothing(t *testing.T) {
 	cell, node := await(w, cellOf(pod), HaveField("Status.State", infrav1.CellRunning)), await(w, virtualNode)
 
 	w.Expect(running.kill()).To(BeTrue())
-	time.Sleep(running.Timing.Lifecycle.Patience + time.Second)
+	time.Sleep(running.Timing.Lifecycle.CellTimeout + time.Second)
 	w.Expect(running.start()).To(Succeed())
 	logs := "/containerLogs/" + w.name + "/web/main"
 	v.answers(logs, "still here")

@@ -1,5 +1,5 @@
-// Package kubelet is the virtual node's kubelet API. It passes a request about a pod on to that pod's cell, and joins
-// all cells' answers to one about the node.
+// Package kubelet serves the virtual node's kubelet API. It proxies a request about a pod to that pod's cell, and
+// answers a request about the node by merging the answers of all cells.
 package kubelet
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// API does not check its callers.
+// API is the kubelet API. Serve authenticates its callers, and Handler alone does not.
 type API struct {
 	// Cache has the node's pods, and Live reads from the API server.
 	Cache, Live client.Reader
@@ -56,10 +56,10 @@ func (a API) forPod(serve func(http.ResponseWriter, *http.Request, *corev1.Pod))
 }
 
 func (a API) forward(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) {
-	session := a.Gateway.Session(string(pod.UID))
+	connection := a.Gateway.Connection(string(pod.UID))
 	switch {
-	case session != nil:
-		session.ServeHTTP(w, r)
+	case connection != nil:
+		connection.ServeHTTP(w, r)
 	case podspec.Finished(pod):
 		http.Error(w, fmt.Sprintf("pod %q has finished and its VM is gone", pod.Name), http.StatusBadRequest)
 	case pod.Status.StartTime == nil:

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Serve answers until the context ends. As with any kubelet, a caller has a certificate of the cluster's or a token,
-// and the cluster's leave to use the Node.
+// Serve serves the API until the context ends. Like a kubelet, it accepts a client certificate or a token of the
+// cluster, and asks the API server whether the caller may use the Node.
 func (a API) Serve(ctx context.Context, listener net.Listener, cluster kubernetes.Interface, certificate func() (tls.Certificate, error)) error {
 	clientCA, err := dynamiccertificates.NewDynamicCAFromConfigMapController(
 		"client-ca", metav1.NamespaceSystem, "extension-apiserver-authentication", "client-ca-file", cluster)

@@ -24,7 +24,7 @@ import (
 const (
 	// gatherTimeout is within the ten seconds that metrics-server allows.
 	gatherTimeout = 8 * time.Second
-	// cellTimeout keeps cells that hang from using up that time.
+	// cellTimeout keeps a cell that hangs from using up gatherTimeout.
 	cellTimeout = 3 * time.Second
 	maxAnswer   = 2 << 20
 )
@@ -36,11 +36,11 @@ func gather[T any](a API, r *http.Request, parse func(io.Reader) (T, error), tak
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(128)
-	for _, session := range a.Gateway.Sessions() {
+	for _, connection := range a.Gateway.Connections() {
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, cellTimeout)
 			defer cancel()
-			body, err := session.Get(ctx, r.URL.RequestURI())
+			body, err := connection.Get(ctx, r.URL.RequestURI())
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func gather[T any](a API, r *http.Request, parse func(io.Reader) (T, error), tak
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				take(session.Pod, answer)
+				take(connection.Pod, answer)
 			}
 			return err
 		})
@@ -83,10 +83,10 @@ func (a API) summary(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(all)
 }
 
-// nodeSeries are added up over the cells, as metrics-server wants them of every node.
+// nodeSeries are summed over the cells, because metrics-server expects them of every node.
 var nodeSeries = []string{"node_cpu_usage_seconds_total", "node_memory_working_set_bytes"}
 
-// typeOf returns the type that a kubelet's family of that name has.
+// typeOf returns the type of the kubelet's metric family with the given name.
 func typeOf(name string) dto.MetricType {
 	switch {
 	case strings.HasSuffix(name, "_total"), name == "container_memory_failcnt":
@@ -101,7 +101,8 @@ func typeOf(name string) dto.MetricType {
 func (a API) metrics(w http.ResponseWriter, r *http.Request) {
 	all, totals := promfilter.Families{}, map[string]float64{}
 	gather(a, r, promfilter.Parse, func(own infrav1.CellPod, one promfilter.Families) {
-		// A cell that answered first with another type would displace all others' series.
+		// Families.Add keeps the first type that it sees, so one cell with a wrong type could drop every other cell's
+		// series.
 		maps.DeleteFunc(one, func(name string, family *dto.MetricFamily) bool { return family.GetType() != typeOf(name) })
 		for _, name := range nodeSeries {
 			for _, m := range one[name].GetMetric() {

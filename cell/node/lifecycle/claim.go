@@ -26,30 +26,31 @@ var errUnassigned = errors.New("the cloud did not give the VM to its tenant")
 
 // claim gives the pod's Cell the cheapest warm VM that fits, and reports whether there was one.
 //
-// The warm Cell is marked first, so no other pod takes it. The VM then joins the tenant, and only then does the pod's
-// Cell record it, which lets it see the pod. A claim that is cut short is not resumed: handOver ends that VM.
+// The order matters. The warm Cell is marked first, so that no other pod takes it. The VM then joins the tenant's
+// network. Only then does the pod's Cell record the VM, which lets the VM see the pod. An interrupted claim is not
+// resumed: handOver terminates that VM.
 func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (bool, error) {
-	assigner, able := api.(cloud.Assigner)
-	asked, err := cellrequest.Read(pod.Annotations, &pod.Spec)
-	if len(class.Spec.Warm) == 0 || !able || err != nil {
+	assigner, ok := api.(cloud.Assigner)
+	request, err := cellrequest.Read(pod.Annotations, &pod.Spec)
+	if len(class.Spec.Warm) == 0 || !ok || err != nil {
 		return false, nil
 	}
-	fitting, err := r.fitting(ctx, class, asked)
+	candidates, err := r.warmCandidates(ctx, class, request)
 	if err != nil {
 		return false, err
 	}
-	for _, warm := range fitting {
+	for _, warm := range candidates {
 		if _, taken := r.claiming.LoadOrStore(warm.Name, true); taken {
 			continue
 		}
-		took, err := r.take(ctx, assigner, cell, pod, warm.DeepCopy())
+		took, err := r.claimOne(ctx, assigner, cell, pod, warm.DeepCopy())
 		r.claiming.Delete(warm.Name)
 		switch {
 		case errors.As(err, new(fleet.OverBudget)):
 			// A smaller VM may be within the budget.
 			return false, nil
 		case errors.Is(err, errUnassigned):
-			// The next would fail alike, and be ended too.
+			// The next warm VM would fail in the same way, and be terminated too.
 			return false, nil
 		case took || err != nil:
 			return took, err
@@ -58,22 +59,23 @@ func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.
 	return false, nil
 }
 
-// fitting returns the warm Cells that would do, cheapest first. They are the cache's own.
-func (r *Reconciler) fitting(ctx context.Context, class *infrav1.CellClass, asked cellrequest.Request) (fitting []*infrav1.Cell, _ error) {
+// warmCandidates returns the warm Cells that fit the request, cheapest first. They belong to the cache, and must not be
+// changed.
+func (r *Reconciler) warmCandidates(ctx context.Context, class *infrav1.CellClass, request cellrequest.Request) (candidates []*infrav1.Cell, _ error) {
 	cells, err := index.Cells(ctx, r.Client, class.Name)
 	for i := range cells {
 		warm := &cells[i]
-		if pool.Spare(warm) && warm.Status.State == infrav1.CellWarm && warm.Status.ReclaimTime == nil && r.Gateway.Session(warm.Name) != nil &&
-			warm.Labels[keys.CellPool] == pool.Revision(class, *warm.Spec.Warm) && asked.Accepts(&class.Spec, warm.Status.Launch) {
-			fitting = append(fitting, warm)
+		if pool.Unclaimed(warm) && warm.Status.State == infrav1.CellWarm && warm.Status.ReclaimTime == nil && r.Gateway.Connection(warm.Name) != nil &&
+			warm.Labels[keys.CellPool] == pool.Revision(class, *warm.Spec.Warm) && request.Accepts(&class.Spec, warm.Status.Launch) {
+			candidates = append(candidates, warm)
 		}
 	}
-	slices.SortFunc(fitting, func(a, b *infrav1.Cell) int { return cmp.Compare(cellcost.PriceOf(a), cellcost.PriceOf(b)) })
-	return fitting, err
+	slices.SortFunc(candidates, func(a, b *infrav1.Cell) int { return cmp.Compare(cellcost.PriceOf(a), cellcost.PriceOf(b)) })
+	return candidates, err
 }
 
-func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1.Cell, pod *corev1.Pod, warm *infrav1.Cell) (bool, error) {
-	// This writes nothing, and fails for a stale Cell, which may have a VM already.
+func (r *Reconciler) claimOne(ctx context.Context, api cloud.Assigner, cell *infrav1.Cell, pod *corev1.Pod, warm *infrav1.Cell) (bool, error) {
+	// This update changes nothing. It fails if the Cell is stale, in which case the Cell may already have a VM.
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return false, err
 	}
@@ -88,7 +90,7 @@ func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1
 		to := cloud.Assignment{ID: warm.Status.Instance.ID, Subnet: warm.Status.Launch.Subnet, Cell: cell.Name, Tenant: cell.Spec.TenantID}
 		if err = api.Assign(callCtx, to); err != nil {
 			r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonLaunchFailed, action, "Cannot take a warm VM: %.900s", err.Error())
-			r.boots.Next(warm.Labels[keys.CellPool], time.Now())
+			r.bootBackoff.Next(warm.Labels[keys.CellPool], time.Now())
 			r.Fleet.Release(cell.Name)
 			return false, errUnassigned
 		}
@@ -112,9 +114,10 @@ func (r *Reconciler) take(ctx context.Context, api cloud.Assigner, cell *infrav1
 	return true, nil
 }
 
-// handOver removes a warm Cell that has been claimed: without its VM if the claimant has that, and otherwise with it.
+// handOver deletes a warm Cell that has been claimed. The VM is kept if the claimant has recorded it, and terminated
+// otherwise.
 func (r *Reconciler) handOver(ctx context.Context, warm *infrav1.Cell) (time.Duration, error) {
-	if _, underWay := r.claiming.Load(warm.Name); underWay {
+	if _, inProgress := r.claiming.Load(warm.Name); inProgress {
 		return r.Timing.Retry / 2, nil
 	}
 	var claimant infrav1.Cell
@@ -129,11 +132,12 @@ func (r *Reconciler) handOver(ctx context.Context, warm *infrav1.Cell) (time.Dur
 			return 0, err
 		}
 	}
-	return 0, r.end(ctx, warm)
+	return 0, r.deleteCell(ctx, warm)
 }
 
-// makeRoom ends a warm Cell for a pod that waits at the class's limits, unless one is on its way out already.
-func (r *Reconciler) makeRoom(ctx context.Context, class *infrav1.CellClass) error {
+// evictWarmCell deletes a warm Cell to make room for a pod that waits at the class's limits, unless one is already
+// being deleted.
+func (r *Reconciler) evictWarmCell(ctx context.Context, class *infrav1.CellClass) error {
 	cells, err := index.Cells(ctx, r.Client, class.Name)
 	var spare *infrav1.Cell
 	for i := range cells {
@@ -141,12 +145,12 @@ func (r *Reconciler) makeRoom(ctx context.Context, class *infrav1.CellClass) err
 		case cell.Spec.Warm == nil || cell.Status.Launch == nil:
 		case cell.DeletionTimestamp != nil:
 			return nil
-		case pool.Spare(cell) && (spare == nil || spare.Status.State == infrav1.CellWarm):
+		case pool.Unclaimed(cell) && (spare == nil || spare.Status.State == infrav1.CellWarm):
 			spare = cell
 		}
 	}
 	if spare == nil {
 		return err
 	}
-	return r.end(ctx, spare.DeepCopy())
+	return r.deleteCell(ctx, spare.DeepCopy())
 }

@@ -1,8 +1,10 @@
 // Package lifecycle gives each pod on the virtual node one Cell, and each Cell at most one VM.
 //
-// The order of writes is what makes it safe to be killed anywhere. A launch is stored before it is made. A VM's key is
-// stored before it sees its pod, and from then on the pod is never given another. A Cell goes only after its VM, and
-// after the pod has been told.
+// The order of its writes makes it safe to kill at any point:
+//
+//   - A launch is stored in the Cell before the cloud is called.
+//   - A VM's key is stored before the VM sees its pod. From then on the pod never gets another VM.
+//   - A Cell's finalizer is removed only after its VM is gone and the pod's status says so.
 package lifecycle
 
 import (
@@ -36,15 +38,17 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// Timing is how long the node waits for cells and clouds.
+// Timing holds the Reconciler's timeouts.
 type Timing struct {
 	// Retry is the first pause before a launch is tried again. Later ones are longer.
 	Retry time.Duration
-	// Patience is how long a cell may be silent, or late in stopping its pod, before the node acts without it.
-	Patience time.Duration
+	// CellTimeout is how long a cell may be disconnected, or late in stopping its pod, before the Reconciler acts
+	// without it.
+	CellTimeout time.Duration
 }
 
-// Reconciler has a Cell's name, which is its pod's UID unless it is warm, for a key.
+// Reconciler reconciles a pod and its Cell together. Its key is the Cell's name, which is the pod's UID unless the Cell
+// is warm.
 type Reconciler struct {
 	// Client reads from the cache, and Live does not.
 	Client  client.Client
@@ -52,24 +56,24 @@ type Reconciler struct {
 	Events  events.EventRecorder
 	Fleet   *fleet.Fleet
 	Gateway *gateway.Gateway
-	// NodeCA is what a VM verifies the node with, in PEM.
+	// NodeCA is the PEM certificate with which a VM verifies the cell node.
 	NodeCA string
 	Timing Timing
 
 	started time.Time
-	// launches paces the tries of one Cell, and boots the VMs of one pod or pool.
-	launches, boots *flowcontrol.Backoff
-	// finished has the retirement of each Cell whose pod has finished.
+	// launchBackoff spaces the launch attempts of one Cell. bootBackoff spaces the VMs of one pod or pool.
+	launchBackoff, bootBackoff *flowcontrol.Backoff
+	// finished maps the name of each Cell whose pod has finished to its *logSaving.
 	finished sync.Map
-	// claiming has the warm Cells that pods are taking now.
-	claiming sync.Map
-	charging turns
+	// claiming holds the names of the warm Cells that are being claimed.
+	claiming  sync.Map
+	costLocks tenantLocks
 }
 
-// SetupWithManager also has the reconciler look at each Cell that is named on changed.
+// SetupWithManager starts the controller. It also reconciles each Cell whose name is sent on changed.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, changed <-chan event.TypedGenericEvent[string]) error {
 	r.started = time.Now()
-	r.launches, r.boots = flowcontrol.NewBackOff(r.Timing.Retry, 16*r.Timing.Retry), flowcontrol.NewBackOff(r.Timing.Retry, 512*r.Timing.Retry)
+	r.launchBackoff, r.bootBackoff = flowcontrol.NewBackOff(r.Timing.Retry, 16*r.Timing.Retry), flowcontrol.NewBackOff(r.Timing.Retry, 512*r.Timing.Retry)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Cell{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []ctrl.Request {
@@ -108,25 +112,25 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{RequeueAfter: wait}, nil
 }
 
-// reconcile and its steps return how long to wait before looking again, or zero to wait for a change.
+// reconcile and the functions that it calls return the time until the next reconcile, or zero to wait for a change.
 func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	pod, err := index.Pod(ctx, r.Client, name)
 	if err != nil {
 		return 0, err
 	}
 	cell := &infrav1.Cell{}
-	if err = r.Client.Get(ctx, client.ObjectKey{Name: name}, cell); apierrors.IsNotFound(err) && pod != nil && !settled(pod) {
-		// What is done to a pod that has no Cell cannot be undone.
+	if err = r.Client.Get(ctx, client.ObjectKey{Name: name}, cell); apierrors.IsNotFound(err) && pod != nil && !needsNoCell(pod) {
+		// Confirm with a live read, because failing or removing a pod that has no Cell cannot be undone.
 		err = r.Live.Get(ctx, client.ObjectKey{Name: name}, cell)
 	}
 	if apierrors.IsNotFound(err) {
 		r.Fleet.Release(name)
-		return r.withoutCell(ctx, name, pod)
+		return r.reconcilePodWithoutCell(ctx, name, pod)
 	} else if err != nil {
 		return 0, err
 	}
 	if cell.Spec.Warm != nil {
-		return r.keepWarm(ctx, cell)
+		return r.reconcileWarmCell(ctx, cell)
 	}
 	if pod == nil || cell.DeletionTimestamp != nil {
 		if pod, err = r.livePod(ctx, cell.Spec.Pod); err != nil {
@@ -134,12 +138,12 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 		}
 	}
 	if cell.DeletionTimestamp != nil {
-		return r.finish(ctx, cell, pod)
+		return r.reconcileDelete(ctx, cell, pod)
 	}
-	return r.withCell(ctx, cell, pod)
+	return r.reconcilePodCell(ctx, cell, pod)
 }
 
-func settled(pod *corev1.Pod) bool { return podspec.Finished(pod) && pod.DeletionTimestamp == nil }
+func needsNoCell(pod *corev1.Pod) bool { return podspec.Finished(pod) && pod.DeletionTimestamp == nil }
 
 // livePod returns nil for a pod that is gone.
 func (r *Reconciler) livePod(ctx context.Context, ref infrav1.CellPod) (*corev1.Pod, error) {
@@ -150,44 +154,44 @@ func (r *Reconciler) livePod(ctx context.Context, ref infrav1.CellPod) (*corev1.
 	return pod, nil
 }
 
-func (r *Reconciler) withoutCell(ctx context.Context, name string, cached *corev1.Pod) (time.Duration, error) {
-	r.launches.DeleteEntry(name)
+func (r *Reconciler) reconcilePodWithoutCell(ctx context.Context, name string, cached *corev1.Pod) (time.Duration, error) {
+	r.launchBackoff.DeleteEntry(name)
 	r.finished.Delete(name)
-	if cached == nil || settled(cached) {
-		r.boots.DeleteEntry(name)
+	if cached == nil || needsNoCell(cached) {
+		r.bootBackoff.DeleteEntry(name)
 		return 0, nil
 	}
-	// A stale pod could be one that has already run.
+	// Read the pod live, because the cached one may not show that it has already run.
 	ref := infrav1.CellPod{Namespace: cached.Namespace, Name: cached.Name, UID: cached.UID}
 	pod, err := r.livePod(ctx, ref)
 	switch {
 	case pod == nil:
 		return 0, err
 	case pod.ResourceVersion != cached.ResourceVersion:
-		return 0, nil // Its event brings us back.
+		return 0, nil // The cache's update triggers another reconcile.
 	case pod.DeletionTimestamp != nil:
 		return 0, r.removePod(ctx, pod)
 	case pod.Status.StartTime != nil:
-		return 0, r.fail(ctx, pod, reasonLost, "The record of the pod's VM was removed.")
-	case r.boots.IsInBackOffSinceUpdate(name, time.Now()):
-		return max(r.Timing.Retry, r.boots.Get(name)/4), nil
+		return 0, r.markFailed(ctx, pod, reasonLost, "The record of the pod's VM was removed.")
+	case r.bootBackoff.IsInBackOffSinceUpdate(name, time.Now()):
+		return max(r.Timing.Retry, r.bootBackoff.Get(name)/4), nil
 	}
-	asked, err := cellrequest.Read(pod.Annotations, &pod.Spec)
+	request, err := cellrequest.Read(pod.Annotations, &pod.Spec)
 	if err = cmp.Or(cellrequest.Check(pod), cellrequest.CheckIntent(pod), err); err != nil {
-		return 0, r.hold(ctx, pod, reasonUnsupported, err.Error())
+		return 0, r.markWaiting(ctx, pod, reasonUnsupported, err.Error())
 	}
-	className := cmp.Or(asked.Class, infrav1.DefaultCellClass)
+	className := cmp.Or(request.Class, infrav1.DefaultCellClass)
 	class, err := r.class(ctx, className)
 	if err != nil {
 		return 0, err
 	}
 	if class == nil {
-		return 10 * r.Timing.Retry, r.hold(ctx, pod, reasonNoClass, fmt.Sprintf("There is no CellClass %q.", className))
+		return 10 * r.Timing.Retry, r.markWaiting(ctx, pod, reasonNoClass, fmt.Sprintf("There is no CellClass %q.", className))
 	}
-	return 0, r.create(ctx, ref, className)
+	return 0, r.createCell(ctx, ref, className)
 }
 
-// class returns nil for a class that is gone or going.
+// class returns nil for a class that does not exist or is being deleted.
 func (r *Reconciler) class(ctx context.Context, name string) (*infrav1.CellClass, error) {
 	class := &infrav1.CellClass{}
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: name}, class); err != nil || class.DeletionTimestamp != nil {
@@ -196,8 +200,8 @@ func (r *Reconciler) class(ctx context.Context, name string) (*infrav1.CellClass
 	return class, nil
 }
 
-func (r *Reconciler) create(ctx context.Context, pod infrav1.CellPod, class string) error {
-	// The namespace says whose the pod is. Anyone who may create a pod could write the pod's own label.
+func (r *Reconciler) createCell(ctx context.Context, pod infrav1.CellPod, class string) error {
+	// The tenant comes from the namespace's label, because anyone who may create a pod can set the pod's labels.
 	var namespace corev1.Namespace
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: pod.Namespace}, &namespace); err != nil {
 		return err

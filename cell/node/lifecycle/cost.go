@@ -19,8 +19,9 @@ import (
 // costPeriod is how often a running Cell's cost is written.
 const costPeriod = 15 * time.Minute
 
-// noteCost returns the time until the next period ends. The amount is that of whole periods, so it seldom changes.
-func (r *Reconciler) noteCost(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
+// updateCost writes a running Cell's cost, and returns the time until the next update. It counts whole periods, so it
+// seldom writes.
+func (r *Reconciler) updateCost(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
 	began := cell.Status.Launch.Time.Time
 	noted := began.Add(time.Since(began).Truncate(costPeriod))
 	next, cost := max(time.Until(noted.Add(costPeriod)), time.Second), cellcost.Accrued(cell, noted)
@@ -31,8 +32,8 @@ func (r *Reconciler) noteCost(ctx context.Context, cell *infrav1.Cell) (time.Dur
 	return next, r.Client.Status().Update(ctx, cell)
 }
 
-// settle records the whole cost of a VM that is gone: on its Cell, on its pod if that is there, and in its tenant's total.
-func (r *Reconciler) settle(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) error {
+// recordFinalCost records the cost of a terminated VM on its Cell, in an event on its pod, and in its tenant's total.
+func (r *Reconciler) recordFinalCost(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) error {
 	if cell.Status.Instance == nil {
 		return nil
 	}
@@ -42,18 +43,19 @@ func (r *Reconciler) settle(ctx context.Context, cell *infrav1.Cell, pod *corev1
 		if err := r.Client.Status().Update(ctx, cell); err != nil {
 			return err
 		}
-		if launch := cell.Status.Launch; pod != nil {
+		if pod != nil {
+			launch := cell.Status.Launch
 			r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonEnded, action, "The pod's %s ran for %s, and cost $%s.",
 				launch.Type, cell.Status.EndTime.Sub(launch.Time.Time), cell.Status.Cost)
 		}
 	}
-	return r.charge(ctx, cell)
+	return r.chargeTenant(ctx, cell)
 }
 
-// turns has a tenant's Cells add to its total one after another, as all but one would otherwise conflict.
-type turns [64]sync.Mutex
+// tenantLocks serializes the updates of each tenant's total cost, which would otherwise conflict.
+type tenantLocks [64]sync.Mutex
 
-func (t *turns) of(tenant types.UID) *sync.Mutex {
+func (t *tenantLocks) of(tenant types.UID) *sync.Mutex {
 	var sum byte
 	for _, b := range []byte(tenant) {
 		sum += b
@@ -61,14 +63,14 @@ func (t *turns) of(tenant types.UID) *sync.Mutex {
 	return &t[int(sum)%len(t)]
 }
 
-func (r *Reconciler) charge(ctx context.Context, cell *infrav1.Cell) error {
+func (r *Reconciler) chargeTenant(ctx context.Context, cell *infrav1.Cell) error {
 	cached, err := index.Cluster(ctx, r.Client, cell.Spec.TenantID)
 	if cached == nil {
 		return err
 	}
-	turn := r.charging.of(cached.UID)
-	turn.Lock()
-	defer turn.Unlock()
+	lock := r.costLocks.of(cached.UID)
+	lock.Lock()
+	defer lock.Unlock()
 	tenant := &infrav1.NestedCluster{}
 	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(cached), tenant); err != nil || tenant.UID != cached.UID {
 		return client.IgnoreNotFound(err)

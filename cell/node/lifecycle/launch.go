@@ -18,54 +18,54 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// quickAttempts is how many offerings are tried in a row.
+// quickAttempts is how many offerings are tried without a pause.
 const quickAttempts = 8
 
-// obstacle is why a pod has no VM yet.
-type obstacle struct {
+// blockedError is a reason, for users to read, why a Cell has no VM yet.
+type blockedError struct {
 	reason string
 	error
 }
 
-// launch makes one try at getting the cell a VM, and says what is in the way.
+// launch makes one attempt to get the Cell a VM, unless the Cell is backing off. It reports what blocks the Cell.
 func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	known := r.Fleet.Class(class.Name)
 	if pod == nil {
-		if !known.Refills.TryAcquire(1) {
+		if !known.WarmLaunches.TryAcquire(1) {
 			return r.Timing.Retry / 2, nil
 		}
-		defer known.Refills.Release(1)
+		defer known.WarmLaunches.Release(1)
 	}
-	if r.launches.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
+	if r.launchBackoff.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
 		return r.Timing.Retry / 2, nil
 	}
 	defer known.Launches.Release(1)
 
-	err := r.try(ctx, class, cell, pod)
-	var stuck obstacle
-	if !errors.As(err, &stuck) {
+	err := r.tryLaunch(ctx, class, cell, pod)
+	var blocked blockedError
+	if !errors.As(err, &blocked) {
 		return 0, err
 	}
-	r.launches.Next(cell.Name, time.Now())
+	r.launchBackoff.Next(cell.Name, time.Now())
 	if cell.Status.Launch == nil {
-		if stuck.reason != reasonOverBudget {
-			// No pool need wait for it.
+		if blocked.reason != reasonOverBudget {
+			// The Cell no longer waits for room, so pools may refill.
 			r.Fleet.Release(cell.Name)
 		}
 		if err := r.setState(ctx, cell, infrav1.CellPending); err != nil {
 			return 0, err
 		}
 	}
-	return r.launches.Get(cell.Name), r.explain(ctx, cell, pod, stuck.reason, stuck.Error())
+	return r.launchBackoff.Get(cell.Name), r.reportBlocked(ctx, cell, pod, blocked.reason, blocked.Error())
 }
 
-func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
+func (r *Reconciler) tryLaunch(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
 	api, err := r.Fleet.Cloud(ctx, class)
 	if err == nil && !controllerutil.ContainsFinalizer(class, keys.CellFinalizer) {
-		err = unproven(class)
+		err = classNotReady(class)
 	}
 	if err != nil {
-		return obstacle{reasonLaunchFailed, err}
+		return blockedError{reasonLaunchFailed, err}
 	}
 	fresh := cell.Status.Launch == nil
 	if fresh && pod != nil {
@@ -73,7 +73,8 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 			return err
 		}
 	}
-	// This writes nothing, and fails for a stale Cell, whose launch may have been given up or that may have a VM.
+	// This update changes nothing. It fails if the Cell is stale, in which case its launch may have been abandoned or
+	// may have a VM.
 	if err = r.Client.Status().Update(ctx, cell); err == nil && fresh {
 		err = r.plan(ctx, api, class, cell, pod)
 	}
@@ -81,39 +82,41 @@ func (r *Reconciler) try(ctx context.Context, class *infrav1.CellClass, cell *in
 		return err
 	}
 	var instance cloud.Instance
-	launch, err := r.render(class, cell)
+	launch, err := r.buildLaunch(class, cell)
 	if err == nil {
 		instance, err = r.Fleet.Class(class.Name).Launch(ctx, api, launch)
 	}
 	switch {
 	case err == nil:
-		return r.adopt(ctx, cell, pod, instance)
+		return r.recordInstance(ctx, cell, pod, instance)
 	case errors.Is(err, cloud.ErrNoCapacity):
-		// The write brings us back, for the next offering.
+		// The status update triggers another reconcile, which tries the next offering.
 		r.warn(ctx, cell, pod, reasonNoCapacity, fmt.Sprintf("No %s %s VM is to be had in %s.", launch.Market, launch.Type, launch.Zone))
-		// An account's quota fails every offering alike, so now and then there is a pause.
-		if err := r.abandon(ctx, cell); err != nil || cell.Status.Attempts%quickAttempts != 0 {
+		// An exhausted account quota fails every offering, so back off now and then.
+		if err := r.abandonLaunch(ctx, cell); err != nil || cell.Status.Attempts%quickAttempts != 0 {
 			return err
 		}
-		return obstacle{reasonNoCapacity, err}
+		return blockedError{reasonNoCapacity, err}
 	case fresh && errors.Is(err, cloud.ErrRefused):
-		if err := r.abandon(ctx, cell); err != nil {
+		if err := r.abandonLaunch(ctx, cell); err != nil {
 			return err
 		}
 	}
-	return obstacle{reasonLaunchFailed, err}
+	return blockedError{reasonLaunchFailed, err}
 }
 
-// unproven says why a class has yet to list its VMs. Until it has, nothing keeps it from being deleted before them.
-func unproven(class *infrav1.CellClass) error {
+// classNotReady explains why a class has no finalizer yet. Without one, the class could be deleted before its VMs, so
+// it launches none.
+func classNotReady(class *infrav1.CellClass) error {
 	if ready := meta.FindStatusCondition(class.Status.Conditions, fleet.Ready); ready != nil && ready.Message != "" {
 		return fmt.Errorf("CellClass %q is not ready: %s", class.Name, ready.Message)
 	}
 	return fmt.Errorf("CellClass %q is not ready yet", class.Name)
 }
 
-// render completes the stored launch from the class. It fails with cloud.ErrRefused, as no call is then made.
-func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud.Launch, error) {
+// buildLaunch completes the Cell's stored launch from the class. Its errors wrap cloud.ErrRefused, because the cloud is
+// not called.
+func (r *Reconciler) buildLaunch(class *infrav1.CellClass, cell *infrav1.Cell) (cloud.Launch, error) {
 	launch := cloud.Launch{CellLaunch: *cell.Status.Launch, Cell: cell.Name, Tenant: cell.Spec.TenantID}
 	image, ok := cellrequest.Image(&class.Spec, launch.Architecture)
 	if !ok {
@@ -128,23 +131,24 @@ func (r *Reconciler) render(class *infrav1.CellClass, cell *infrav1.Cell) (cloud
 	return launch, nil
 }
 
-// adopt records the Cell's VM. The event is made here, as a quick VM enrols before its pod is ever seen to wait.
-func (r *Reconciler) adopt(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, instance cloud.Instance) error {
-	r.launches.DeleteEntry(cell.Name)
+// recordInstance stores the VM in the Cell. It emits the event too, because a fast VM can enrol before waitForBoot
+// runs.
+func (r *Reconciler) recordInstance(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, instance cloud.Instance) error {
+	r.launchBackoff.DeleteEntry(cell.Name)
 	cell.Status.State, cell.Status.Instance, cell.Status.Message = infrav1.CellBooting, &instance.CellInstance, ""
 	err := r.Client.Status().Update(ctx, cell)
 	if err == nil && pod != nil {
-		r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonBooting, action, "%s", launched(cell.Status.Launch))
+		r.Events.Eventf(pod, nil, corev1.EventTypeNormal, reasonBooting, action, "%s", launchedMessage(cell.Status.Launch))
 	}
 	return err
 }
 
-func launched(launch *infrav1.CellLaunch) string {
+func launchedMessage(launch *infrav1.CellLaunch) string {
 	return fmt.Sprintf("Launched %s in %s (%s), at $%s an hour.", launch.Type, launch.Zone, launch.Market, launch.Price)
 }
 
-// abandon forgets a launch that is known to have made no VM.
-func (r *Reconciler) abandon(ctx context.Context, cell *infrav1.Cell) error {
+// abandonLaunch clears a launch that is known to have created no VM.
+func (r *Reconciler) abandonLaunch(ctx context.Context, cell *infrav1.Cell) error {
 	cell.Status.State, cell.Status.Launch = infrav1.CellPending, nil
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return err

@@ -17,25 +17,25 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 )
 
-// plan stores a launch of the cheapest offering that fits and may be had.
+// plan picks the cheapest offering that fits and has capacity, reserves its price, and stores the launch in the Cell.
 func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) error {
-	asked, err := requestOf(cell, pod)
+	request, err := requestOf(cell, pod)
 	if err != nil {
-		return obstacle{reasonUnsupported, err}
+		return blockedError{reasonUnsupported, err}
 	}
 	callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
 	defer cancel()
-	offerings, err := cloud.Candidates(callCtx, api, asked.Need())
+	offerings, err := cloud.Candidates(callCtx, api, request.Need())
 	if err != nil {
-		return obstacle{reasonLaunchFailed, err}
+		return blockedError{reasonLaunchFailed, err}
 	}
-	choices, err := asked.Choices(&class.Spec, offerings)
+	choices, err := request.Choices(&class.Spec, offerings)
 	if err != nil {
-		return obstacle{reasonNoFit, err}
+		return blockedError{reasonNoFit, err}
 	}
-	choice, ok := r.Fleet.Class(class.Name).Available(choices)
+	choice, ok := r.Fleet.Class(class.Name).FirstAvailable(choices)
 	if !ok {
-		return obstacle{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
+		return blockedError{reasonNoCapacity, errors.New("the cloud has no capacity now for any machine type that fits")}
 	}
 	if err := r.reserve(ctx, class, cell, choice.Price); err != nil {
 		return err
@@ -45,7 +45,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	cell.Status.State, cell.Status.Launch = infrav1.CellLaunching, &infrav1.CellLaunch{
 		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
 		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
-		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: asked.Disk(&class.Spec),
+		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: request.Disk(&class.Spec),
 		Tunnel: class.Spec.Tunnel, Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
 	}
 	return r.Client.Status().Update(ctx, cell)
@@ -68,9 +68,9 @@ func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell
 		return err
 	}
 	if r.Fleet.Waits(cell.Name) {
-		if err := r.makeRoom(ctx, class); err != nil {
+		if err := r.evictWarmCell(ctx, class); err != nil {
 			return err
 		}
 	}
-	return obstacle{reasonOverBudget, err}
+	return blockedError{reasonOverBudget, err}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
-// The reasons that the node gives on a pod and in its events.
+// The reasons in a pod's status and events.
 const (
 	reasonBooting      = "CellBooting"
 	reasonWarm         = "CellWarm"
@@ -38,28 +38,31 @@ const (
 	reclaimedMessage = "The cloud takes back the pod's spot VM."
 	// reclaimMargin leaves the kubelet time to report before a spot VM goes.
 	reclaimMargin = 10 * time.Second
-	// maxMessage is the most that an event takes.
+	// maxMessage is the length limit of an event's message.
 	maxMessage = 1000
 )
 
-// writeStatus reports whether the change made a difference. The pod may be the cache's own.
+// writeStatus patches the pod's status, and reports whether it changed. It does not modify the given pod, which may
+// belong to the cache.
 func (r *Reconciler) writeStatus(ctx context.Context, pod *corev1.Pod, change func(*corev1.PodStatus)) (*corev1.Pod, bool, error) {
 	changed := pod.DeepCopy()
-	if change(&changed.Status); equality.Semantic.DeepEqual(changed.Status, pod.Status) {
+	change(&changed.Status)
+	if equality.Semantic.DeepEqual(changed.Status, pod.Status) {
 		return pod, false, nil
 	}
 	err := r.Client.Status().Patch(ctx, changed, client.StrategicMergeFrom(pod, client.MergeFromWithOptimisticLock{}))
 	return changed, err == nil, err
 }
 
-// hold says why a pod has not started, where kubectl get shows it and where the kubelet will overwrite it.
-func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message string) error {
+// markWaiting says why a pod has not started, in the fields that kubectl get shows and that the kubelet later
+// overwrites.
+func (r *Reconciler) markWaiting(ctx context.Context, pod *corev1.Pod, reason, message string) error {
 	if pod.Status.StartTime != nil {
 		return nil
 	}
 	message = text.Clip(message, maxMessage)
 	waiting := corev1.ContainerStateWaiting{Reason: reason, Message: message}
-	// A pod with nothing wrong has the reasons that a kubelet gives, which is what those who watch it expect.
+	// While the VM boots normally, use the kubelet's own reasons, which tools expect.
 	if reason == reasonBooting && len(pod.Spec.InitContainers) > 0 {
 		waiting.Reason = "PodInitializing"
 	} else if reason == reasonBooting {
@@ -78,16 +81,16 @@ func (r *Reconciler) hold(ctx context.Context, pod *corev1.Pod, reason, message 
 	return err
 }
 
-// unready takes a pod out of its Services. The kubelet undoes it when it is heard again.
-func (r *Reconciler) unready(ctx context.Context, pod *corev1.Pod) error {
+// markNotReady takes a pod out of its Services. The kubelet undoes that when the cell reconnects.
+func (r *Reconciler) markNotReady(ctx context.Context, pod *corev1.Pod) error {
 	_, _, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
 		setCondition(status, corev1.PodReady, corev1.ConditionFalse, reasonUnreachable, "The pod's VM has lost its connection to the cell node.")
 	})
 	return err
 }
 
-// fail ends a pod that no kubelet will report on again.
-func (r *Reconciler) fail(ctx context.Context, pod *corev1.Pod, reason, message string) error {
+// markFailed fails a pod that no kubelet will report on again.
+func (r *Reconciler) markFailed(ctx context.Context, pod *corev1.Pod, reason, message string) error {
 	if podspec.Finished(pod) {
 		return nil
 	}
@@ -113,13 +116,14 @@ func (r *Reconciler) fail(ctx context.Context, pod *corev1.Pod, reason, message 
 
 // removePod completes the deletion of a pod that is known not to run.
 func (r *Reconciler) removePod(ctx context.Context, pod *corev1.Pod) error {
-	if err := r.fail(ctx, pod, "Deleted", "The pod was deleted before it had a VM."); err != nil || podspec.OnlyFinalizersLeft(pod) {
+	if err := r.markFailed(ctx, pod, "Deleted", "The pod was deleted before it had a VM."); err != nil || podspec.OnlyFinalizersLeft(pod) {
 		return err
 	}
 	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 }
 
-// evict deletes a pod with as much of its grace period as the cloud leaves. No budget could hold the VM.
+// evict deletes a pod whose spot VM is reclaimed, with as much of its grace period as remains. It ignores disruption
+// budgets, which cannot keep the VM.
 func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) error {
 	pod, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
 		setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reasonReclaimed, reclaimedMessage)
@@ -132,14 +136,14 @@ func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) e
 	}
 	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64((time.Until(by) - reclaimMargin).Seconds()))
 	if pod.DeletionTimestamp != nil {
-		// A shorter grace period counts from when the first began.
+		// A shortened grace period counts from the first deletion.
 		grace = *pod.DeletionGracePeriodSeconds - int64((pod.DeletionTimestamp.Sub(by) + reclaimMargin).Seconds())
 	}
 	return r.Client.Delete(ctx, pod, client.GracePeriodSeconds(max(grace, 1)), client.Preconditions{UID: &pod.UID})
 }
 
-// outlastNode keeps a pod from being evicted while the cell node is down, as its VM is not.
-func (r *Reconciler) outlastNode(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+// tolerateNodeDown keeps a pod from being evicted while the cell node is down, because its VM keeps running.
+func (r *Reconciler) tolerateNodeDown(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	tolerations := podspec.TolerateNodeDown(pod.Spec.Tolerations)
 	if equality.Semantic.DeepEqual(tolerations, pod.Spec.Tolerations) {
 		return pod, nil

@@ -13,10 +13,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
-// keepWarm moves on a pool's Cell. The steps that it shares with a pod's are given no pod.
-func (r *Reconciler) keepWarm(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
+// reconcileWarmCell reconciles a pool's Cell. It passes a nil pod to the steps that it shares with reconcilePodCell.
+func (r *Reconciler) reconcileWarmCell(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
 	if cell.DeletionTimestamp != nil {
-		return r.finish(ctx, cell, nil)
+		return r.reconcileDelete(ctx, cell, nil)
 	}
 	class, err := r.class(ctx, cell.Spec.Class)
 	switch pool := cell.Labels[keys.CellPool]; {
@@ -25,15 +25,15 @@ func (r *Reconciler) keepWarm(ctx context.Context, cell *infrav1.Cell) (time.Dur
 	case cell.Status.ClaimedBy != "":
 		return r.handOver(ctx, cell)
 	case class == nil, cell.Status.ReclaimTime != nil:
-		return 0, r.end(ctx, cell)
-	case cell.Status.Launch == nil && r.boots.IsInBackOffSinceUpdate(pool, time.Now()):
-		return max(r.Timing.Retry, r.boots.Get(pool)/4), nil
+		return 0, r.deleteCell(ctx, cell)
+	case cell.Status.Launch == nil && r.bootBackoff.IsInBackOffSinceUpdate(pool, time.Now()):
+		return max(r.Timing.Retry, r.bootBackoff.Get(pool)/4), nil
 	}
-	return r.follow(ctx, class, cell, nil)
+	return r.reconcileVM(ctx, class, cell, nil)
 }
 
-// standBy watches a pool's VM that has enrolled.
-func (r *Reconciler) standBy(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell) (time.Duration, error) {
+// monitorWarmVM replaces an enrolled warm VM that does not become ready or stays disconnected.
+func (r *Reconciler) monitorWarmVM(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell) (time.Duration, error) {
 	if cell.Status.State != infrav1.CellWarm {
 		if left := r.bootTimeLeft(class, cell); left > 0 {
 			return left, nil
@@ -41,19 +41,19 @@ func (r *Reconciler) standBy(ctx context.Context, class *infrav1.CellClass, cell
 		return 0, r.giveUp(ctx, cell, nil, reasonBootTimeout, fmt.Sprintf("The VM was not warm within %d seconds: %s",
 			class.Spec.BootTimeoutSeconds, cmp.Or(cell.Status.Message, "it gave no reason")))
 	}
-	switch silence := r.Gateway.Silence(cell.Name); {
-	case silence == 0:
-		return r.noteCost(ctx, cell)
-	case silence < r.Timing.Patience:
-		return r.Timing.Patience - silence, nil
+	switch disconnected := r.Gateway.DisconnectedFor(cell.Name); {
+	case disconnected == 0:
+		return r.updateCost(ctx, cell)
+	case disconnected < r.Timing.CellTimeout:
+		return r.Timing.CellTimeout - disconnected, nil
 	}
 	return 0, r.giveUp(ctx, cell, nil, reasonUnreachable, "The VM has lost its connection to the cell node.")
 }
 
-// explain says what a Cell waits for: on its pod, or with none on the Cell.
-func (r *Reconciler) explain(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, reason, message string) error {
+// reportBlocked says what a Cell waits for, on its pod or, if it is warm, in its own status.
+func (r *Reconciler) reportBlocked(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, reason, message string) error {
 	if pod != nil {
-		return r.hold(ctx, pod, reason, message)
+		return r.markWaiting(ctx, pod, reason, message)
 	}
 	if message = text.Clip(message, maxMessage); message == cell.Status.Message {
 		return nil
@@ -62,7 +62,7 @@ func (r *Reconciler) explain(ctx context.Context, cell *infrav1.Cell, pod *corev
 	return r.Client.Status().Update(ctx, cell)
 }
 
-// warn makes an event on the pod, or with none on the class, which outlasts its warm Cells.
+// warn emits an event on the pod. For a warm Cell it uses the class, which outlasts the Cell.
 func (r *Reconciler) warn(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, reason, message string) {
 	if pod != nil {
 		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reason, action, "%s", message)

@@ -16,28 +16,29 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// PodCache holds what a policy can know of each pod in the cluster. It is filled when it is first read, so a cluster whose
-// cells have no policy that names a pod is spared it.
+// PodCache holds the labels, addresses and ports of every pod in the cluster. It starts on the first read, so it costs
+// nothing until a cell's policy selects peers.
 type PodCache struct {
 	informer cache.SharedIndexInformer
 	start    func()
 }
 
-// NewPodCache returns one that lives until the context ends. Changed is called with the namespace of a pod that has.
+// NewPodCache returns a cache that runs until the context ends. It calls changed with the namespace of each pod that
+// changes.
 func NewPodCache(ctx context.Context, cluster kubernetes.Interface, changed func(namespace string)) (*PodCache, error) {
 	informer := coreinformers.NewPodInformer(cluster, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	if err := informer.SetTransform(trim); err != nil {
 		return nil, err
 	}
-	tell := func(item any) {
+	notify := func(item any) {
 		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
 			changed(name.Namespace)
 		}
 	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(old, now any) {
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(old, now any) {
 		a, b := old.(*corev1.Pod), now.(*corev1.Pod)
 		if a.UID != b.UID || a.Status.Phase != b.Status.Phase || !maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Status.PodIPs, b.Status.PodIPs) {
-			tell(now)
+			notify(now)
 		}
 	}})
 	return &PodCache{informer: informer, start: sync.OnceFunc(func() { go informer.RunWithContext(ctx) })}, err

@@ -27,23 +27,23 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// maxSteps bounds what one pod's policies may cost the node, which serves all tenants. A step is a pod or a namespace that
-// one peer is held against.
+// maxSteps limits the work for one pod's policies, because the cell node serves all tenants. A step is one match of a
+// peer against a pod or a namespace.
 const maxSteps = 2_000_000
 
-// ErrTooLarge is returned for policies that pass maxSteps.
+// ErrTooLarge is returned for policies that exceed maxSteps.
 var ErrTooLarge = errors.New("they have too many peers for the cluster's pods")
 
-// Resolver reads from caches.
+// Resolver turns the NetworkPolicies that select a pod into Rules. It reads only from caches.
 type Resolver struct {
 	// Client has the NetworkPolicies and namespaces.
 	Client client.Reader
-	// Pods returns those of a namespace.
+	// Pods returns the pods of a namespace.
 	Pods func(ctx context.Context, namespace string) ([]*corev1.Pod, error)
 }
 
-// Resolve returns a pod's rules, and the namespaces on whose pods they depend. With an error, the rules allow nothing in a
-// direction that a policy may close.
+// Resolve returns a pod's rules, and the namespaces whose pods they depend on. On an error, the rules deny all traffic
+// in each direction that a policy may isolate.
 func (r Resolver) Resolve(ctx context.Context, pod *corev1.Pod, ofTenant bool) (*Rules, sets.Set[string], error) {
 	// As on a node, no policy applies to a pod on the host's network.
 	if pod.Spec.HostNetwork {
@@ -62,13 +62,13 @@ func (r Resolver) Resolve(ctx context.Context, pod *corev1.Pod, ofTenant bool) (
 	rules, s := closed, &search{Resolver: r, pod: pod, read: sets.New[string]()}
 	for _, policy := range policies {
 		if rules.Ingress.Isolated && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
-			for _, written := range policy.Spec.Ingress {
-				rules.Ingress.rules = append(rules.Ingress.rules, s.ingress(ctx, written)...)
+			for _, spec := range policy.Spec.Ingress {
+				rules.Ingress.rules = append(rules.Ingress.rules, s.ingress(ctx, spec)...)
 			}
 		}
 		if rules.Egress.Isolated && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
-			for _, written := range policy.Spec.Egress {
-				rules.Egress.rules = append(rules.Egress.rules, s.egress(ctx, written)...)
+			for _, spec := range policy.Spec.Egress {
+				rules.Egress.rules = append(rules.Egress.rules, s.egress(ctx, spec)...)
 			}
 		}
 	}
@@ -78,8 +78,9 @@ func (r Resolver) Resolve(ctx context.Context, pod *corev1.Pod, ofTenant bool) (
 	return &rules, s.read, nil
 }
 
-// isolation closes a tenant's pod only for the tenant's own policies. The syncer's labels tell of those that have no copy,
-// or none in the cache yet. Its own policies are for pods that share a node.
+// isolation returns the directions in which a pod is isolated. For a tenant's pod only the tenant's own policies count,
+// because the provider's isolation policies are meant for shared nodes. The syncer's labels cover a tenant's policy
+// that has no copy, or none in the cache yet.
 func isolation(pod *corev1.Pod, policies []networkingv1.NetworkPolicy, ofTenant bool) Rules {
 	isolated := func(direction networkingv1.PolicyType, label string) Direction {
 		return Direction{Isolated: pod.Labels[label] != "" || slices.ContainsFunc(policies, func(p networkingv1.NetworkPolicy) bool {
@@ -89,7 +90,7 @@ func isolation(pod *corev1.Pod, policies []networkingv1.NetworkPolicy, ofTenant 
 	return Rules{isolated(networkingv1.PolicyTypeIngress, keys.IngressPolicySelected), isolated(networkingv1.PolicyTypeEgress, keys.EgressPolicySelected)}
 }
 
-// search is one Resolve. After its first error it finds no more pods.
+// search is the state of one call to Resolve. After its first error it finds no more pods.
 type search struct {
 	Resolver
 	pod   *corev1.Pod
@@ -98,48 +99,48 @@ type search struct {
 	err   error
 }
 
-func (s *search) ingress(ctx context.Context, written networkingv1.NetworkPolicyIngressRule) []rule {
-	ports := slices.Concat(numbered(written.Ports), named(written.Ports, s.pod))
-	if len(ports) == 0 && len(written.Ports) > 0 {
+func (s *search) ingress(ctx context.Context, spec networkingv1.NetworkPolicyIngressRule) []rule {
+	ports := slices.Concat(numbered(spec.Ports), named(spec.Ports, s.pod))
+	if len(ports) == 0 && len(spec.Ports) > 0 {
 		return nil
 	}
-	pods := s.selected(ctx, written.From)
-	r := newRule(blocks(written.From), pods, ports)
-	// A cloud's firewall may have one cell call another from its VM's first address.
+	pods := s.selected(ctx, spec.From)
+	r := newRule(blocks(spec.From), pods, ports)
+	// In some clouds a cell calls other cells from its VM's primary address.
 	var vms []string
 	for _, pod := range pods {
 		if pod.Spec.NodeName == names.CellNode && len(pod.Status.PodIPs) > 0 {
 			vms = append(vms, pod.Status.HostIP)
 		}
 	}
-	r.addresses, r.anyone = netpol.Union(r.addresses, netpol.Parse(vms...)), len(written.From) == 0
+	r.addresses, r.anyone = netpol.Union(r.addresses, netpol.Parse(vms...)), len(spec.From) == 0
 	return []rule{r}
 }
 
-func (s *search) egress(ctx context.Context, written networkingv1.NetworkPolicyEgressRule) (rules []rule) {
-	addresses, pods, ports := blocks(written.To), s.selected(ctx, written.To), numbered(written.Ports)
-	if len(ports) > 0 || len(written.Ports) == 0 {
+func (s *search) egress(ctx context.Context, spec networkingv1.NetworkPolicyEgressRule) (rules []rule) {
+	addresses, pods, ports := blocks(spec.To), s.selected(ctx, spec.To), numbered(spec.Ports)
+	if len(ports) > 0 || len(spec.Ports) == 0 {
 		r := newRule(addresses, pods, ports)
-		r.anyone = len(written.To) == 0
+		r.anyone = len(spec.To) == 0
 		rules = append(rules, r)
 	}
-	if len(ports) == len(written.Ports) {
+	if len(ports) == len(spec.Ports) {
 		return rules
 	}
-	// A name means a different number in each pod that is dialled.
+	// A named port can have a different number in each destination pod.
 	if len(addresses.Ranges()) > 0 {
 		for _, pod := range s.selected(ctx, []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}) {
-			if len(written.To) == 0 || slices.ContainsFunc(addressesOf(pod), addresses.Contains) {
+			if len(spec.To) == 0 || slices.ContainsFunc(addressesOf(pod), addresses.Contains) {
 				pods = append(pods, pod)
 			}
 		}
 	}
-	if !s.spend(len(pods) * len(written.Ports)) {
+	if !s.spend(len(pods) * len(spec.Ports)) {
 		return nil
 	}
 	byPort := map[link.Ports][]*corev1.Pod{}
 	for _, pod := range pods {
-		for _, port := range named(written.Ports, pod) {
+		for _, port := range named(spec.Ports, pod) {
 			byPort[port] = append(byPort[port], pod)
 		}
 	}
@@ -173,7 +174,7 @@ func (s *search) selected(ctx context.Context, peers []networkingv1.NetworkPolic
 				return nil
 			}
 			for _, pod := range there {
-				// A finished pod still shows the address that it gave back.
+				// A finished pod's status still shows an address that it has released.
 				if !pod.Spec.HostNetwork && !podspec.Finished(pod) && wanted.Matches(labels.Set(pod.Labels)) {
 					pods = append(pods, pod)
 				}
@@ -183,11 +184,11 @@ func (s *search) selected(ctx context.Context, peers []networkingv1.NetworkPolic
 	return pods
 }
 
-func (s *search) namespaces(ctx context.Context, written *metav1.LabelSelector) (found []string) {
+func (s *search) namespaces(ctx context.Context, spec *metav1.LabelSelector) (found []string) {
 	if s.err != nil {
 		return nil
 	}
-	if written == nil {
+	if spec == nil {
 		return []string{s.pod.Namespace}
 	}
 	var all corev1.NamespaceList
@@ -195,7 +196,7 @@ func (s *search) namespaces(ctx context.Context, written *metav1.LabelSelector) 
 	if !s.spend(len(all.Items)) {
 		return nil
 	}
-	wanted := selector(written)
+	wanted := selector(spec)
 	for i := range all.Items {
 		if wanted.Matches(labels.Set(all.Items[i].Labels)) {
 			found = append(found, all.Items[i].Name)
@@ -204,16 +205,16 @@ func (s *search) namespaces(ctx context.Context, written *metav1.LabelSelector) 
 	return found
 }
 
-// selector picks nothing if it is not valid, which the API server sees to.
-func selector(written *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(written)
+// selector parses a label selector. An invalid one, which the API server would reject, selects nothing.
+func selector(spec *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(spec)
 	if err != nil {
 		return labels.Nothing()
 	}
 	return parsed
 }
 
-// blocks returns the addresses that the peers name. No peers name all.
+// blocks returns the addresses in the peers' ipBlocks. An empty list of peers means every address.
 func blocks(peers []networkingv1.NetworkPolicyPeer) *netipx.IPSet {
 	if len(peers) == 0 {
 		return netpol.Parse("0.0.0.0/0", "::/0")
@@ -251,9 +252,9 @@ func addressesOf(pod *corev1.Pod) (addresses []netip.Addr) {
 	return addresses
 }
 
-// numbered returns those of the ports that have no name.
-func numbered(written []networkingv1.NetworkPolicyPort) (ports []link.Ports) {
-	for _, p := range written {
+// numbered returns the ports that are given by number.
+func numbered(spec []networkingv1.NetworkPolicyPort) (ports []link.Ports) {
+	for _, p := range spec {
 		protocol := ptr.Deref(p.Protocol, corev1.ProtocolTCP)
 		if p.Port == nil {
 			ports = append(ports, link.Ports{Protocol: protocol, Last: math.MaxUint16})
@@ -264,9 +265,9 @@ func numbered(written []networkingv1.NetworkPolicyPort) (ports []link.Ports) {
 	return ports
 }
 
-// named returns the numbers that a pod has for the others.
-func named(written []networkingv1.NetworkPolicyPort, pod *corev1.Pod) (ports []link.Ports) {
-	for _, p := range written {
+// named looks up, in the pod, the ports that are given by name.
+func named(spec []networkingv1.NetworkPolicyPort, pod *corev1.Pod) (ports []link.Ports) {
+	for _, p := range spec {
 		if p.Port == nil || p.Port.Type != intstr.String {
 			continue
 		}

@@ -1,5 +1,5 @@
-// Package netpolicy works out what the NetworkPolicies that select a cell's pod allow. No CNI runs in a cell, so its agent
-// enforces that, and the node does for what passes through a tunnel.
+// Package netpolicy resolves the NetworkPolicies that select a cell's pod into addresses and ports. No CNI runs in a
+// cell, so the agent enforces the result, and the cell node enforces it for tunnel traffic.
 package netpolicy
 
 import (
@@ -14,12 +14,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-// Rules are one pod's. The zero value allows all.
+// Rules say which traffic one pod may have. The zero value allows all traffic.
 type Rules struct {
 	Ingress, Egress Direction
 }
 
-// Direction allows all, or if it is Isolated only what one of its rules does.
+// Direction is ingress or egress. If it is Isolated, it allows only what one of its rules allows.
 type Direction struct {
 	Isolated bool
 	rules    []rule
@@ -27,7 +27,7 @@ type Direction struct {
 
 type rule struct {
 	addresses *netipx.IPSet
-	// anyone and pods name the tunnelled pods, which have no address in the cluster.
+	// anyone and pods match tunnelled pods, which have no address in the cluster.
 	anyone bool
 	pods   sets.Set[types.UID]
 	// ports is empty for all.
@@ -40,7 +40,8 @@ type Peer struct {
 	Pod     types.UID
 }
 
-// Allows takes the network, tcp or udp, and the port that is dialled.
+// Allows reports whether traffic with the peer is allowed. The network is tcp or udp, and the port is the destination
+// port.
 func (d Direction) Allows(peer Peer, network string, port uint16) bool {
 	holds := func(p link.Ports) bool {
 		return strings.EqualFold(string(p.Protocol), network) && p.First <= port && port <= p.Last

@@ -1,4 +1,5 @@
-// Package pool keeps as many warm Cells as each class asks for. Their VMs are the lifecycle's to launch and hand over.
+// Package pool creates and deletes warm Cells to match each CellClass's spec.warm. Package lifecycle launches their VMs
+// and gives them to pods.
 package pool
 
 import (
@@ -24,14 +25,14 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// Reconciler has a class's name for a key.
+// Reconciler reconciles the warm pools of a CellClass.
 type Reconciler struct {
 	// Client reads from the cache, and Live does not.
 	Client client.Client
 	Live   client.Reader
 }
 
-// SetupWithManager starts it.
+// SetupWithManager starts the controller.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("pool").
 		For(&infrav1.CellClass{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -45,7 +46,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Complete(r)
 }
 
-// Revision sums up all that a warm VM is made from. A Cell that has another than its class gives is outdated.
+// Revision returns a digest of the settings that a warm VM is launched with. A warm Cell with any other revision is
+// outdated.
 func Revision(class *infrav1.CellClass, shape infrav1.WarmShape) string {
 	spec := class.Spec
 	spec.Limits, spec.BootTimeoutSeconds, spec.Warm = infrav1.CellLimits{}, 0, []infrav1.WarmPool{{WarmShape: shape}}
@@ -53,8 +55,8 @@ func Revision(class *infrav1.CellClass, shape infrav1.WarmShape) string {
 	return fmt.Sprintf("%.10x", sha256.Sum256(append(content, class.UID...)))
 }
 
-// Spare reports whether a Cell is one of a pool's that no pod has taken.
-func Spare(cell *infrav1.Cell) bool {
+// Unclaimed reports whether a Cell is warm, is not being deleted, and has not been claimed by a pod.
+func Unclaimed(cell *infrav1.Cell) bool {
 	return cell.Spec.Warm != nil && cell.Status.ClaimedBy == "" && cell.DeletionTimestamp == nil
 }
 
@@ -68,7 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if missing, surplus := compare(class, cached); err != nil || len(missing)+len(surplus) == 0 {
 		return ctrl.Result{}, err
 	}
-	// The cache may not show the last ones that were made.
+	// List live, because the cache may not show the Cells that were just created.
 	var cells infrav1.CellList
 	if err := r.Live.List(ctx, &cells, client.HasLabels{keys.CellPool}); err != nil {
 		return ctrl.Result{}, err
@@ -91,10 +93,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{}, errors.Join(failures...)
 }
 
-// compare returns what the class's pools lack, and the Cells that they do not want.
+// compare returns the shapes that the class's pools lack, and the Cells that they do not need.
 func compare(class *infrav1.CellClass, cells []infrav1.Cell) (missing []infrav1.WarmShape, surplus []*infrav1.Cell) {
 	for i := range cells {
-		if Spare(&cells[i]) && cells[i].Spec.Class == class.Name {
+		if Unclaimed(&cells[i]) && cells[i].Spec.Class == class.Name {
 			surplus = append(surplus, &cells[i])
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Read returns what a kubelet would have for those options, and whether that log was saved.
+// Read returns a saved log as a kubelet would serve it for the options, and whether that log was saved.
 func Read(ctx context.Context, api client.Reader, pod *corev1.Pod, options corev1.PodLogOptions) ([]byte, bool, error) {
 	var secret corev1.Secret
 	if err := api.Get(ctx, secretKey(pod), &secret); err != nil {

@@ -1,4 +1,4 @@
-// Package savedlog keeps the end of a finished pod's log beyond its VM, in a Secret that goes with the pod.
+// Package savedlog keeps the end of a finished pod's log after its VM is gone, in a Secret that the pod owns.
 package savedlog
 
 import (
@@ -26,7 +26,7 @@ const (
 	saveTimeout = 30 * time.Second
 )
 
-// Kubelet returns the answer of a pod's kubelet to a path.
+// Kubelet sends a GET for a path to the pod's kubelet, and returns the body.
 type Kubelet func(ctx context.Context, path string) (io.ReadCloser, error)
 
 type source struct {
@@ -45,7 +45,7 @@ func secretKey(pod *corev1.Pod) client.ObjectKey {
 	return client.ObjectKey{Namespace: pod.Namespace, Name: mapping.Own("log-" + string(pod.UID))}
 }
 
-// Save stores the logs of the containers that ran. Those that are stored already stay.
+// Save stores the logs of the containers that ran. It does not replace logs that are already stored.
 func Save(ctx context.Context, api client.Writer, pod *corev1.Pod, kubelet Kubelet) error {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
@@ -67,7 +67,7 @@ func Save(ctx context.Context, api client.Writer, pod *corev1.Pod, kubelet Kubel
 			query += "&previous=true"
 		}
 		content, err := fetch(ctx, kubelet, path+query, MaxBytes/len(sources))
-		// The kubelet removes earlier containers when it likes.
+		// The kubelet may already have removed a previous container.
 		if err != nil && !s.previous {
 			return err
 		} else if err == nil {

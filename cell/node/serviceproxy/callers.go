@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	// callerLife is how long an address is taken to stay with its pod.
-	callerLife = 2 * time.Second
-	// statusLag is how long a new pod may call before its status has its address.
+	// callerTTL is how long the pod behind an address is cached.
+	callerTTL = 2 * time.Second
+	// statusLag is how long a new pod can send traffic before its status shows its address.
 	statusLag = 3 * time.Second
 )
 
@@ -37,16 +37,18 @@ type caller struct {
 	controlPlane bool
 }
 
-// callers spares the API server a list for each connection. The node's cache has only its own pods.
+// callers caches lookups by address. Each lookup lists pods from the API server, because the cell node caches only its
+// own pods.
 type callers struct {
 	known   *cache.Expiring
 	lookups singleflight.Group
 }
 
-// enter admits the pods of the cell's own tenant, that tenant's API server, and the super cluster's own pods, as far
-// as the pod's NetworkPolicies do. The CNI cannot: it sees one pod, the node's, behind every door.
-func (r *Reconciler) enter(ctx context.Context, d door, from netip.Addr) (*link.Flow, error) {
-	pod, err := index.Pod(ctx, r.Client, d.cell)
+// openFlow opens a flow to the backend, if the caller may reach it. The cell's own tenant, that tenant's API server and
+// the super cluster's own pods may, as far as the pod's NetworkPolicies allow. The CNI cannot check this, because every
+// proxy port belongs to the cell node's pod.
+func (r *Reconciler) openFlow(ctx context.Context, b backend, from netip.Addr) (*link.Flow, error) {
+	pod, err := index.Pod(ctx, r.Client, b.cell)
 	if pod == nil {
 		return nil, errors.Join(link.ErrNotAllowed, err)
 	}
@@ -54,18 +56,19 @@ func (r *Reconciler) enter(ctx context.Context, d door, from netip.Addr) (*link.
 	if err != nil {
 		return nil, err
 	}
-	if who.tenant != "" && who.tenant != d.tenant || who.tenant == "" && who.controlPlane && !r.isAPIServerOf(ctx, pod, from) {
+	if who.tenant != "" && who.tenant != b.tenant || who.tenant == "" && who.controlPlane && !r.isAPIServerOf(ctx, pod, from) {
 		return nil, link.ErrNotAllowed
 	}
-	session := r.Gateway.Session(d.cell)
-	if session == nil {
+	connection := r.Gateway.Connection(b.cell)
+	if connection == nil {
 		return nil, errors.New("the cell is not connected")
 	}
-	// The node calls only for another cell, and has then checked the policies of both.
-	if from != r.IP && !session.Admits(netpolicy.Peer{Address: from}, d.network, d.port) {
+	// A call from the cell node's own address comes from another cell, and the gateway has checked the policies of
+	// both.
+	if from != r.IP && !connection.Admits(netpolicy.Peer{Address: from}, b.network, b.port) {
 		return nil, link.ErrNotAllowed
 	}
-	return session.Tunnel(ctx, d.network, d.port, pod.Spec.HostNetwork)
+	return connection.Tunnel(ctx, b.network, b.port, pod.Spec.HostNetwork)
 }
 
 func (r *Reconciler) caller(ctx context.Context, from netip.Addr) (caller, error) {
@@ -74,7 +77,7 @@ func (r *Reconciler) caller(ctx context.Context, from netip.Addr) (caller, error
 	}
 	who, err, _ := r.callers.lookups.Do(from.String(), func() (any, error) {
 		var who *caller
-		// Others may wait for this caller's answer.
+		// Other connections may share this lookup, so it outlasts the first one's context.
 		err := wait.PollUntilContextTimeout(context.WithoutCancel(ctx), statusLag/10, statusLag, true, func(ctx context.Context) (_ bool, err error) {
 			who, err = r.lookUp(ctx, from)
 			return who != nil, err
@@ -82,30 +85,31 @@ func (r *Reconciler) caller(ctx context.Context, from netip.Addr) (caller, error
 		if err != nil {
 			return caller{}, err
 		}
-		r.callers.known.Set(from, *who, callerLife)
+		r.callers.known.Set(from, *who, callerTTL)
 		return *who, nil
 	})
 	return who.(caller), err
 }
 
-// lookUp returns nil unless exactly one pod has the address to itself.
+// lookUp returns nil unless exactly one running pod, not on the host's network, has the address.
 func (r *Reconciler) lookUp(ctx context.Context, address netip.Addr) (*caller, error) {
 	var pods corev1.PodList
 	err := r.Live.List(ctx, &pods, client.MatchingFields{"status.podIP": address.String()}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	holders := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.HostNetwork || podspec.Finished(&pod) })
-	if err != nil || len(holders) != 1 {
+	owners := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.HostNetwork || podspec.Finished(&pod) })
+	if err != nil || len(owners) != 1 {
 		return nil, err
 	}
-	// The namespace says whose a pod is. Anyone who may create a pod could write its labels.
+	// The tenant comes from the namespace's label, because anyone who may create a pod can set the pod's labels.
 	var namespace corev1.Namespace
-	if err := r.Client.Get(ctx, client.ObjectKey{Name: holders[0].Namespace}, &namespace); err != nil {
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: owners[0].Namespace}, &namespace); err != nil {
 		return nil, err
 	}
-	labels := holders[0].Labels
+	labels := owners[0].Labels
 	return &caller{namespace.Labels[keys.Tenant], labels[keys.ControlPlane] != "" || labels[clusterv1.ClusterNameLabel] != ""}, nil
 }
 
-// isAPIServerOf goes by the cluster IPs that the pod's cell may know of, which are its API server's.
+// isAPIServerOf reports whether the address is an endpoint of the API server of the pod's tenant. The cluster IPs in
+// the pod's CellServices annotation are that API server's.
 func (r *Reconciler) isAPIServerOf(ctx context.Context, pod *corev1.Pod, address netip.Addr) bool {
 	for topic := range strings.SplitSeq(pod.Annotations[keys.CellServices], ",") {
 		if _, err := netip.ParseAddr(topic); err != nil {

@@ -1,7 +1,8 @@
-// Package serviceproxy lets the cluster call tunnelled pods through their Services.
+// Package serviceproxy lets the cluster reach tunnelled pods through their Services.
 //
-// Such a pod has no address in the cluster. For each port that a Service has of it, the node listens at a port of its
-// own, a door, and puts that in an EndpointSlice of the Service. What comes in there goes through the pod's tunnel.
+// A tunnelled pod has no address in the cluster. For each of its ports that a Service uses, the cell node listens on a
+// proxy port, and publishes that port in an EndpointSlice of the Service. Traffic to the proxy port goes through the
+// pod's tunnel.
 package serviceproxy
 
 import (
@@ -30,32 +31,34 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// Reconciler has a Service for a key.
+// Reconciler keeps the proxy ports and EndpointSlices of each Service that selects tunnelled pods.
 type Reconciler struct {
 	// Client reads from the cache, and Live does not.
 	Client  client.Client
 	Live    client.Reader
 	Events  events.EventRecorder
 	Gateway *gateway.Gateway
-	// IP is this replica's.
+	// IP is this replica's pod address.
 	IP netip.Addr
 
-	hall    hall
+	ports   portAllocator
 	callers callers
 }
 
-// SetupWithManager starts it. Flows are opened until the context ends.
+// SetupWithManager starts the controller. The proxy ports relay traffic until the context ends.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
-	r.hall.life, r.hall.ip, r.hall.enter = ctx, r.IP, r.enter
-	// A door cannot tell whose cell the node calls for, and after a restart a slice may name a port that is now another's.
-	r.Gateway.Misleads, r.Gateway.DoorAt = r.hall.misleads, r.hall.doorAt
+	r.ports.ctx, r.ports.ip, r.ports.openFlow = ctx, r.IP, r.openFlow
+	// The gateway checks a cell's flows to proxy ports itself. The proxy cannot tell which cell such a flow is from,
+	// and after a restart a stale EndpointSlice may name a port that another Service now has.
+	r.Gateway.IsForeignPort, r.Gateway.BackendOf = r.ports.isForeignPort, r.ports.backendOf
 	r.callers.known = cache.NewExpiring()
+	// The controller's name is a label in its metrics, so it does not follow the package's.
 	return ctrl.NewControllerManagedBy(mgr).Named("doors").
 		For(&corev1.Service{}).
 		// A Cell is known to be tunnelled before its pod starts, so the pod's own changes are enough.
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servicesOf)).
 		Watches(&discoveryv1.EndpointSlice{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, slice client.Object) []ctrl.Request {
-			if !ours(slice) {
+			if !isManaged(slice) {
 				return nil
 			}
 			return []ctrl.Request{{NamespacedName: index.ServiceOf(slice)}}
@@ -64,7 +67,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		Complete(r)
 }
 
-func ours(slice metav1.Object) bool {
+func isManaged(slice metav1.Object) bool {
 	return slice.GetLabels()[discoveryv1.LabelManagedBy] == keys.CellSliceManager
 }
 
@@ -95,47 +98,47 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	var doors []door
+	var backends []backend
 	for _, pod := range pods {
 		for _, port := range service.Spec.Ports {
-			if d, ok := doorTo(pod, port); ok {
-				doors = append(doors, d)
+			if b, ok := backendFor(pod, port); ok {
+				backends = append(backends, b)
 			}
 		}
 	}
-	open, failure := r.hall.keep(req.NamespacedName, doors)
-	if failure != nil {
-		r.Events.Eventf(pods[0].Pod, nil, corev1.EventTypeWarning, "CellNoDoor", "OpenDoor", "The Service %s lacks endpoints: %s", service.Name, failure.Error())
+	open, allocateErr := r.ports.sync(req.NamespacedName, backends)
+	if allocateErr != nil {
+		r.Events.Eventf(pods[0].Pod, nil, corev1.EventTypeWarning, "CellNoDoor", "OpenDoor", "The Service %s lacks endpoints: %s", service.Name, allocateErr.Error())
 	}
 	wanted := map[string]*discoveryv1.EndpointSlice{}
 	for _, pod := range pods {
 		slice := r.slice(service, pod, open)
 		wanted[slice.Name] = slice
 	}
-	return ctrl.Result{}, errors.Join(failure, r.write(ctx, service, wanted))
+	return ctrl.Result{}, errors.Join(allocateErr, r.syncSlices(ctx, service, wanted))
 }
 
-// tunnelled is a pod that needs doors. It is the cache's own.
-type tunnelled struct {
+// tunnelledPod is a pod that needs proxy ports. It belongs to the cache, and must not be changed.
+type tunnelledPod struct {
 	*corev1.Pod
 	tenant string
 }
 
-func (r *Reconciler) podsOf(ctx context.Context, service *corev1.Service) (found []tunnelled, _ error) {
+func (r *Reconciler) podsOf(ctx context.Context, service *corev1.Service) (found []tunnelledPod, _ error) {
 	var pods corev1.PodList
 	err := r.Client.List(ctx, &pods, client.InNamespace(service.Namespace), client.UnsafeDisableDeepCopy)
 	for i := range pods.Items {
 		var cell infrav1.Cell
 		if pod := &pods.Items[i]; selects(service, pod) && !podspec.Finished(pod) &&
 			r.Client.Get(ctx, client.ObjectKey{Name: string(pod.UID)}, &cell, client.UnsafeDisableDeepCopy) == nil && cell.Tunnelled() {
-			found = append(found, tunnelled{pod, cell.Spec.TenantID})
+			found = append(found, tunnelledPod{pod, cell.Spec.TenantID})
 		}
 	}
 	return found, err
 }
 
-// slice is one pod's, as the endpoints of a slice share their ports.
-func (r *Reconciler) slice(service *corev1.Service, pod tunnelled, open map[door]int32) *discoveryv1.EndpointSlice {
+// slice returns the EndpointSlice for one pod. Pods cannot share a slice, because each has its own proxy ports.
+func (r *Reconciler) slice(service *corev1.Service, pod tunnelledPod, open map[backend]int32) *discoveryv1.EndpointSlice {
 	condition, _ := podspec.Condition(pod.Pod, corev1.PodReady)
 	serving, terminating := condition.Status == corev1.ConditionTrue, pod.DeletionTimestamp != nil
 	slice := &discoveryv1.EndpointSlice{
@@ -150,20 +153,21 @@ func (r *Reconciler) slice(service *corev1.Service, pod tunnelled, open map[door
 		}}},
 	}
 	for _, port := range service.Spec.Ports {
-		if d, _ := doorTo(pod, port); open[d] != 0 {
-			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: new(open[d]), AppProtocol: port.AppProtocol})
+		if b, _ := backendFor(pod, port); open[b] != 0 {
+			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: new(open[b]), AppProtocol: port.AppProtocol})
 		}
 	}
 	return slice
 }
 
-func (r *Reconciler) write(ctx context.Context, service *corev1.Service, wanted map[string]*discoveryv1.EndpointSlice) error {
+func (r *Reconciler) syncSlices(ctx context.Context, service *corev1.Service, wanted map[string]*discoveryv1.EndpointSlice) error {
 	existing, err := index.Slices(ctx, r.Client, service)
 	failures := []error{err}
 	for i := range existing {
 		have, want := &existing[i], wanted[existing[i].Name]
-		switch delete(wanted, have.Name); {
-		case !ours(have):
+		delete(wanted, have.Name)
+		switch {
+		case !isManaged(have):
 		case want == nil:
 			failures = append(failures, client.IgnoreNotFound(r.Client.Delete(ctx, have)))
 		case !equality.Semantic.DeepEqual(have.Endpoints, want.Endpoints) || !equality.Semantic.DeepEqual(have.Ports, want.Ports):
@@ -172,7 +176,7 @@ func (r *Reconciler) write(ctx context.Context, service *corev1.Service, wanted 
 		}
 	}
 	for _, want := range wanted {
-		// The event of one that exists brings us back.
+		// If the slice already exists, its event triggers another reconcile.
 		failures = append(failures, client.IgnoreAlreadyExists(r.Client.Create(ctx, want)))
 	}
 	return errors.Join(failures...)

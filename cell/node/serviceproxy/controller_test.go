@@ -23,8 +23,8 @@ func TestTheGatewayIsKeptFromTheNodesOwnPorts(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	r := &Reconciler{Gateway: &gateway.Gateway{}, IP: netip.MustParseAddr("127.0.0.9")}
 	g.Expect(r.SetupWithManager(t.Context(), mgr)).To(Succeed())
-	g.Expect(r.Gateway.Misleads).NotTo(BeNil())
+	g.Expect(r.Gateway.IsForeignPort).NotTo(BeNil())
 	for address, want := range map[string]bool{"127.0.0.9:8444": true, "127.0.0.9:20001": true, "127.0.0.8:20001": false} {
-		g.Expect(r.Gateway.Misleads(client.ObjectKey{Name: "web"}, link.Target{Network: "tcp", Address: netip.MustParseAddrPort(address)})).To(Equal(want), address)
+		g.Expect(r.Gateway.IsForeignPort(client.ObjectKey{Name: "web"}, link.Target{Network: "tcp", Address: netip.MustParseAddrPort(address)})).To(Equal(want), address)
 	}
 }

@@ -1,4 +1,4 @@
-// Package virtual keeps the Node that stands for all cells, for as long as there is a CellClass.
+// Package virtual registers the Node that stands for all cells, for as long as there is a CellClass.
 package virtual
 
 import (
@@ -27,27 +27,27 @@ type Node struct {
 	IP       string
 	Port     int32
 	Capacity corev1.ResourceList
-	// CA returns the certificate that vouches for the kubelet API.
+	// CA returns the certificate with which callers verify the kubelet API.
 	CA func() (string, error)
 }
 
-// Used reports whether there is a CellClass, or a Cell that one has left.
+// Used reports whether there is a CellClass or a Cell.
 func Used(ctx context.Context, cache client.Reader) bool {
 	var classes infrav1.CellClassList
 	var cells infrav1.CellList
-	// In doubt the Node stays, as its pods would go with it.
+	// An error counts as used, because deleting the Node would delete its pods.
 	return cache.List(ctx, &classes, client.UnsafeDisableDeepCopy) != nil || len(classes.Items) > 0 ||
 		cache.List(ctx, &cells, client.UnsafeDisableDeepCopy) != nil || len(cells.Items) > 0
 }
 
-// Run keeps the Node and its lease until the context ends, and leaves them then for the next leader.
+// Run maintains the Node and its lease until the context ends. It leaves both in place for the next leader.
 func (n Node) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		var err error
 		if Used(ctx, n.Cache) {
-			err = n.keep(ctx)
+			err = n.maintain(ctx)
 		} else if err = client.IgnoreNotFound(n.Cluster.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err == nil {
-			n.await(ctx, true)
+			n.waitUntilUsedIs(ctx, true)
 		}
 		if err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot keep the virtual node")
@@ -56,13 +56,13 @@ func (n Node) Run(ctx context.Context) {
 	}
 }
 
-func (n Node) await(ctx context.Context, used bool) {
+func (n Node) waitUntilUsedIs(ctx context.Context, used bool) {
 	_ = wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		return Used(ctx, n.Cache) == used, nil
 	})
 }
 
-func (n Node) keep(ctx context.Context) error {
+func (n Node) maintain(ctx context.Context) error {
 	ca, err := n.CA()
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (n Node) keep(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		n.await(ctx, false)
+		n.waitUntilUsedIs(ctx, false)
 		cancel()
 	}()
 	nodes := n.Cluster.CoreV1().Nodes()
@@ -91,8 +91,8 @@ func (n Node) keep(ctx context.Context) error {
 	return controller.Run(ctx)
 }
 
-// object has no kubernetes.io/os label, by which most DaemonSets choose their nodes. Nor has it a hostname label: its
-// pods share no host, and it must not count as an empty one when others are spread.
+// object returns the Node. It has no kubernetes.io/os label, so that most DaemonSets skip it. It has no hostname label
+// either: its pods share no host, and topology spread must not count it as an empty one.
 func (n Node) object(ca string) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -103,7 +103,8 @@ func (n Node) object(ca string) *corev1.Node {
 			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true", keys.KubeletCA: ca},
 		},
 		Spec: corev1.NodeSpec{
-			// A cloud's node controller deletes a Node whose VM it finds missing, and leaves one that it cannot look up.
+			// A cloud's node controller deletes a Node whose VM is missing, but ignores a provider ID of another
+			// scheme.
 			ProviderID: "nested://" + n.Name,
 			Taints:     []corev1.Taint{{Key: keys.CellNode, Value: "true", Effect: corev1.TaintEffectNoSchedule}},
 		},

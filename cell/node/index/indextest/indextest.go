@@ -1,4 +1,4 @@
-// Package indextest stands in for the cell node's cache, for tests that must say exactly what it holds.
+// Package indextest fakes the cell node's cache, for tests that must control exactly what it holds.
 package indextest
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 )
 
-// Client returns one in memory, with the objects and the node's indexes.
+// Client returns a fake client with the objects and the cell node's indexes.
 func Client(t testing.TB, objects ...client.Object) client.Client {
 	t.Helper()
 	scheme := runtime.NewScheme()

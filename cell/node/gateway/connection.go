@@ -20,47 +20,48 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/upgradeproxy"
 )
 
-// Session is one connection of a cell.
-type Session struct {
-	// Pod is the only one that the cell may know of. A warm cell has none.
+// Connection is the authenticated link to one cell.
+type Connection struct {
+	// Pod is the only pod that the cell may see. It is zero for a warm cell.
 	Pod infrav1.CellPod
 
 	gateway      *Gateway
 	link         *link.Link
 	cell, tenant string
 	instance     infrav1.CellInstance
-	*record
-	// streams counts users' requests that the cell is answering.
+	*cellState
+	// streams counts the open logs, exec, attach and port-forward requests.
 	streams atomic.Int32
 
-	// view and policy are the changes that may alter the cell's view and its rules.
-	view, policy *interest
-	// rules allow nothing until they have been worked out.
+	// view and policy signal the changes that may affect the cell's view and its rules.
+	view, policy *subscription
+	// rules deny all traffic until they are first resolved.
 	rules atomic.Pointer[netpolicy.Rules]
 
 	tunnelled bool
-	leads     atomic.Pointer[leads]
-	// routed is what the cell was last told of those, if that is known. Only serve uses it.
-	routed *[]link.Target
+	services  atomic.Pointer[serviceIndex]
+	// sentRoutes are the destinations last sent to the cell, or nil if that is unknown. Only serve uses it.
+	sentRoutes *[]link.Target
 }
 
-func newSession(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Session {
-	s := &Session{
+func newConnection(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Connection {
+	s := &Connection{
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
-		record: g.record(cell.Name), view: newInterest(cell.Name), policy: newInterest(cell.Name, policiesTopic(cell.Spec.Pod.Namespace)),
+		cellState: g.stateOf(cell.Name), view: newSubscription(cell.Name), policy: newSubscription(cell.Name, policiesTopic(cell.Spec.Pod.Namespace)),
 	}
-	if s.tunnelled = cell.Tunnelled(); s.tunnelled {
+	s.tunnelled = cell.Tunnelled()
+	if s.tunnelled {
 		opened.CarryFlows()
 	}
-	s.leads.Store(&leads{})
+	s.services.Store(&serviceIndex{})
 	s.rules.Store(&netpolicy.Rules{Ingress: netpolicy.Direction{Isolated: true}, Egress: netpolicy.Direction{Isolated: true}})
 	return s
 }
 
-func (s *Session) warm() bool { return s.Pod.UID == "" }
+func (s *Connection) warm() bool { return s.Pod.UID == "" }
 
-// serve answers the cell and keeps its view current, until the link or the context ends.
-func (s *Session) serve(ctx context.Context) {
+// serve answers the cell's requests and keeps its view up to date, until the link or the context ends.
+func (s *Connection) serve(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var answering sync.WaitGroup
 	answering.Go(func() {
@@ -71,7 +72,7 @@ func (s *Session) serve(ctx context.Context) {
 	defer s.link.Close()
 	context.AfterFunc(ctx, s.link.Close)
 
-	// The cell learns of its pod only once the pod's NetworkPolicies are in force there.
+	// The pod is sent to the cell only once the VM enforces its NetworkPolicies.
 	enforced := make(chan struct{})
 	answering.Go(func() { s.enforce(ctx, sync.OnceFunc(func() { close(enforced) })) })
 	select {
@@ -83,20 +84,21 @@ func (s *Session) serve(ctx context.Context) {
 	for ctx.Err() == nil {
 		var again <-chan time.Time
 		now, err := s.push(ctx, sent)
-		if sent = now; err != nil && ctx.Err() == nil {
+		sent = now
+		if err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's view", "cell", s.cell, "reason", err)
 			again = time.After(time.Second)
 		}
 		select {
-		case <-s.view.stale:
+		case <-s.view.changed:
 		case <-again:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// Get returns the kubelet's answer to a path, which may have a query.
-func (s *Session) Get(ctx context.Context, path string) (io.ReadCloser, error) {
+// Get sends a GET to the cell's kubelet, and returns the body. The path may have a query.
+func (s *Connection) Get(ctx context.Context, path string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link.URL+link.KubeletPath+path, nil)
 	if err != nil {
 		return nil, err
@@ -104,12 +106,12 @@ func (s *Session) Get(ctx context.Context, path string) (io.ReadCloser, error) {
 	return s.do(request)
 }
 
-// StatusError is an answer from the cell that is not a success.
+// StatusError is the HTTP status of a request that the cell failed.
 type StatusError int
 
 func (e StatusError) Error() string { return fmt.Sprintf("the cell answered with status %d", int(e)) }
 
-func (s *Session) do(request *http.Request) (io.ReadCloser, error) {
+func (s *Connection) do(request *http.Request) (io.ReadCloser, error) {
 	response, err := s.link.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -121,20 +123,20 @@ func (s *Session) do(request *http.Request) (io.ReadCloser, error) {
 	return response.Body, nil
 }
 
-// ServeHTTP passes a request for the kubelet's API on to the cell, upgrades included.
-func (s *Session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP proxies a request for the kubelet API to the cell, including upgrades.
+func (s *Connection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.streams.Add(1)
 	defer s.streams.Add(-1)
-	target, _ := url.Parse(link.URL + link.KubeletPath) // It is a constant.
+	destination, _ := url.Parse(link.URL + link.KubeletPath) // It is a constant.
 	proxy := httputil.ReverseProxy{
 		Transport: s.link.Transport, FlushInterval: -1,
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(target)
+			r.SetURL(destination)
 			// The cell must not learn the caller's token.
 			r.Out.Header.Del("Authorization")
 		},
 		ModifyResponse: func(response *http.Response) error {
-			// Nor may it send the caller elsewhere.
+			// A cell must not redirect the caller.
 			if response.StatusCode/100 == 3 {
 				return StatusError(response.StatusCode)
 			}
@@ -151,5 +153,5 @@ func (s *Session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-// Busy reports whether a request that was passed on is still being answered.
-func (s *Session) Busy() bool { return s.streams.Load() > 0 }
+// Busy reports whether a proxied request is still open.
+func (s *Connection) Busy() bool { return s.streams.Load() > 0 }

@@ -16,112 +16,113 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 )
 
-// tidyEvery is the number of idle periods between attempts to remove what tenants have left.
-const tidyEvery = 10
+// cleanUpEvery is the number of idle periods between attempts to delete unused security groups and firewall rules.
+const cleanUpEvery = 10
 
-// findings are what a survey leaves to do.
-type findings struct {
-	// listed says that the cloud answered.
+// pollResult tells Reconcile what to do after a poll.
+type pollResult struct {
+	// listed is true if the cloud answered.
 	listed bool
-	// busy says that a VM is on its way out.
+	// busy is true if a VM is terminating.
 	busy bool
-	// empty says that nothing of a deleted class is left.
+	// empty is true if the class is being deleted and has nothing left in the cloud.
 	empty bool
 }
 
-// survey lists the class's VMs, and ends those that are not wanted.
-func (f *Fleet) survey(ctx context.Context, class *infrav1.CellClass) (findings, error) {
+// poll lists the class's VMs, terminates the unwanted ones, and now and then deletes unused cloud resources.
+func (f *Fleet) poll(ctx context.Context, class *infrav1.CellClass) (pollResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 	api, err := f.Cloud(ctx, class)
 	if err != nil {
-		return findings{}, err
+		return pollResult{}, err
 	}
 	began := time.Now()
 	listed, listErr := api.List(ctx)
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	if err != nil {
-		return findings{}, err
+		return pollResult{}, err
 	}
 	c := f.Class(class.Name)
 	if listErr == nil {
-		for _, cell := range c.record(cells, listed, began) {
+		for _, cell := range c.recordListing(cells, listed, began) {
 			f.Changed(cell)
 		}
 	}
-	doomed, orphansErr := f.unwanted(ctx, cells, listed)
-	found := findings{listed: listErr == nil, busy: len(doomed) > 0 || slices.ContainsFunc(cells, deleting)}
-	if len(doomed) > 0 {
-		if err := api.Terminate(ctx, doomed); err != nil {
-			return found, fmt.Errorf("ending VMs: %w", err)
+	unwanted, orphansErr := f.unwantedVMs(ctx, cells, listed)
+	result := pollResult{listed: listErr == nil, busy: len(unwanted) > 0 || slices.ContainsFunc(cells, deleting)}
+	if len(unwanted) > 0 {
+		if err := api.Terminate(ctx, unwanted); err != nil {
+			return result, fmt.Errorf("ending VMs: %w", err)
 		}
 	}
 	if err := errors.Join(listErr, orphansErr); err != nil {
-		return found, err
+		return result, err
 	}
 	if class.DeletionTimestamp != nil {
 		if len(cells) == 0 && !slices.ContainsFunc(listed, func(i cloud.Instance) bool { return i.State != cloud.Gone }) {
-			found.empty, err = f.lastTidy(ctx, api, class)
+			result.empty, err = f.finalCleanUp(ctx, api, class)
 		}
-		return found, err
+		return result, err
 	}
-	if time.Since(c.tidied) > tidyEvery*f.Timing.Idle {
-		c.tidied = time.Now()
-		// Classes share what a tenant has, and another may be launching into it.
+	if time.Since(c.lastCleanUp) > cleanUpEvery*f.Timing.IdlePeriod {
+		c.lastCleanUp = time.Now()
+		// Classes share a tenant's security group or firewall rule, so the Cells of every class count.
 		var all infrav1.CellList
 		if err := f.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-			return found, err
+			return result, err
 		}
 		if _, err := api.Tidy(ctx, tenants(all.Items)); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot remove what tenants have left in the cloud")
 		}
 	}
-	// This shows a wrong subnet or type before any pod does.
+	// Reading the offerings reports a wrong subnet or type on the class, before a pod fails on it.
 	offerings, err := cloud.Candidates(ctx, api, cloud.Need{})
 	if err == nil && len(offerings) == 0 {
 		err = errors.New("spec.types: none of these is offered in the class's subnets")
 	}
-	return found, err
+	return result, err
 }
 
-// unwanted returns the ids of the VMs to end: those of deleted Cells, listed or not, and those of no Cell.
-func (f *Fleet) unwanted(ctx context.Context, cells []infrav1.Cell, listed []cloud.Instance) ([]string, error) {
-	// A warm VM's tags may not name the Cell that has it now.
+// unwantedVMs returns the ids of the VMs to terminate: those of deleted Cells, listed or not, and those that belong to
+// no Cell.
+func (f *Fleet) unwantedVMs(ctx context.Context, cells []infrav1.Cell, listed []cloud.Instance) ([]string, error) {
+	// Cells are matched by launch token, because a claimed warm VM's tags may still name the warm Cell.
 	byToken := make(map[string]*infrav1.Cell, len(cells))
-	doomed := map[string]bool{}
+	unwanted := map[string]bool{}
 	for i := range cells {
 		cell := &cells[i]
 		if cell.Status.Launch != nil {
 			byToken[cell.Status.Launch.Token] = cell
 		}
 		if deleting(*cell) && cell.Status.Instance != nil {
-			doomed[cell.Status.Instance.ID] = true
+			unwanted[cell.Status.Instance.ID] = true
 		}
 	}
 	var failures []error
 	for _, instance := range listed {
 		if instance.State >= cloud.Ending {
-			delete(doomed, instance.ID)
+			delete(unwanted, instance.ID)
 			continue
 		}
 		cell := byToken[instance.Token]
-		if cell == nil || !belongs(instance, cell) {
-			// A launch is stored before it is made, but the cache may not show it yet.
+		if cell == nil || !launchedBy(instance, cell) {
+			// A launch is stored in its Cell before the cloud is called, but the cache may not show it yet.
 			cell = &infrav1.Cell{}
 			if err := f.Live.Get(ctx, client.ObjectKey{Name: instance.Cell}, cell); instance.Cell != "" && client.IgnoreNotFound(err) != nil {
 				failures = append(failures, err)
 				continue
 			}
 		}
-		if deleting(*cell) || !belongs(instance, cell) {
-			doomed[instance.ID] = true
+		if deleting(*cell) || !launchedBy(instance, cell) {
+			unwanted[instance.ID] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(doomed)), errors.Join(failures...)
+	return slices.Sorted(maps.Keys(unwanted)), errors.Join(failures...)
 }
 
-func (f *Fleet) lastTidy(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass) (bool, error) {
-	// The cache may not show a Cell that was made as the class was deleted.
+func (f *Fleet) finalCleanUp(ctx context.Context, api cloud.Cloud, class *infrav1.CellClass) (bool, error) {
+	// The cache may not yet show a Cell that was created while the class was being deleted.
 	var cells infrav1.CellList
 	if err := f.Live.List(ctx, &cells); err != nil {
 		return false, err

@@ -16,68 +16,69 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// withCell moves on a cell that is not being deleted. The pod is nil if it is gone.
-func (r *Reconciler) withCell(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+// reconcilePodCell reconciles a pod's Cell that is not being deleted. The pod is nil if it no longer exists.
+func (r *Reconciler) reconcilePodCell(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	class, err := r.class(ctx, cell.Spec.Class)
 	switch {
 	case err != nil:
 		return 0, err
 	case class == nil, pod == nil, pod.DeletionTimestamp != nil && !enrolled(cell):
-		return 0, r.end(ctx, cell)
+		return 0, r.deleteCell(ctx, cell)
 	case podspec.Finished(pod):
-		return r.retire(ctx, cell, pod)
+		return r.reconcileFinishedPod(ctx, cell, pod)
 	}
-	if pod, err = r.outlastNode(ctx, pod); err != nil {
+	if pod, err = r.tolerateNodeDown(ctx, pod); err != nil {
 		return 0, err
 	}
-	return r.follow(ctx, class, cell, pod)
+	return r.reconcileVM(ctx, class, cell, pod)
 }
 
-// follow takes a cell from its launch to its VM's end. The pod is nil for a warm one.
-func (r *Reconciler) follow(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+// reconcileVM takes the next step between a Cell's launch and the end of its VM. The pod is nil for a warm Cell.
+func (r *Reconciler) reconcileVM(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	if cell.Status.Launch == nil {
 		return r.launch(ctx, class, cell, pod)
 	}
 
-	seen := r.Fleet.Class(class.Name).Sighting(cell.Status.Launch.Token)
+	observed := r.Fleet.Class(class.Name).Observation(cell.Status.Launch.Token)
 	switch known := cell.Status.Instance; {
-	case known == nil && seen.Instance != nil:
-		return 0, r.adopt(ctx, cell, pod, *seen.Instance)
-	case known == nil && seen.Absent:
-		return 0, r.abandon(ctx, cell)
+	case known == nil && observed.Instance != nil:
+		return 0, r.recordInstance(ctx, cell, pod, *observed.Instance)
+	case known == nil && observed.Absent:
+		return 0, r.abandonLaunch(ctx, cell)
 	case known == nil && r.bootTimeLeft(class, cell) <= 0:
-		// Each call puts off the moment when listings can say that there is no VM, and some will never be answered.
+		// Stop retrying the launch. Each call restarts the time after which listings prove that there is no VM, and
+		// some calls never get an answer.
 		return 0, nil
 	case known == nil:
 		return r.launch(ctx, class, cell, pod)
-	case seen.Instance != nil && seen.Instance.State != cloud.Alive:
-		return 0, r.giveUp(ctx, cell, pod, reasonLost, "The VM has ended: "+cmp.Or(seen.Instance.Reason, "the cloud gives no reason")+".")
-	case seen.Absent && r.Gateway.Silence(cell.Name) > 0:
+	case observed.Instance != nil && observed.Instance.State != cloud.Alive:
+		return 0, r.giveUp(ctx, cell, pod, reasonLost, "The VM has ended: "+cmp.Or(observed.Instance.Reason, "the cloud gives no reason")+".")
+	case observed.Absent && r.Gateway.DisconnectedFor(cell.Name) > 0:
 		return 0, r.giveUp(ctx, cell, pod, reasonLost, "The cloud no longer lists the VM.")
-	case seen.Instance != nil && seen.Instance.CellInstance != *known:
-		cell.Status.Instance = new(seen.Instance.CellInstance)
+	case observed.Instance != nil && observed.Instance.CellInstance != *known:
+		cell.Status.Instance = new(observed.Instance.CellInstance)
 		return 0, r.Client.Status().Update(ctx, cell)
 	case !enrolled(cell):
-		return r.boot(ctx, class, cell, pod)
+		return r.waitForBoot(ctx, class, cell, pod)
 	case pod == nil:
-		return r.standBy(ctx, class, cell)
+		return r.monitorWarmVM(ctx, class, cell)
 	}
-	return r.run(ctx, class, cell, pod)
+	return r.monitorPod(ctx, class, cell, pod)
 }
 
-// enrolled reports whether the cell may have run its pod.
+// enrolled reports whether the VM's key is stored. From then on the VM may have run the pod.
 func enrolled(cell *infrav1.Cell) bool { return cell.Status.AgentKey != "" }
 
-// bootTimeLeft does not count the time during which there was no node to call.
+// bootTimeLeft returns what is left of the boot timeout. Time before this replica became the leader does not count.
 func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) time.Duration {
 	return time.Duration(class.Spec.BootTimeoutSeconds)*time.Second - min(time.Since(cell.Status.Launch.Time.Time), time.Since(r.started))
 }
 
-func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+func (r *Reconciler) waitForBoot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	if left := r.bootTimeLeft(class, cell); left > 0 && pod == nil {
 		return left, nil
 	} else if left > 0 {
-		return left, r.hold(ctx, pod, reasonBooting, launched(cell.Status.Launch))
+		return left, r.markWaiting(ctx, pod, reasonBooting, launchedMessage(cell.Status.Launch))
 	}
 	what := "The VM did not reach the cell node"
 	if cell.Tunnelled() {
@@ -86,30 +87,30 @@ func (r *Reconciler) boot(ctx context.Context, class *infrav1.CellClass, cell *i
 	return 0, r.giveUp(ctx, cell, pod, reasonBootTimeout, fmt.Sprintf("%s within %d seconds.", what, class.Spec.BootTimeoutSeconds))
 }
 
-// giveUp ends a cell whose VM is of no use. A pod that it never saw gets another, after a pause.
+// giveUp deletes a Cell whose VM is unusable. If the VM never enrolled, the pod gets a new one after a backoff.
 func (r *Reconciler) giveUp(ctx context.Context, cell *infrav1.Cell, pod *corev1.Pod, reason, message string) error {
-	if err := r.end(ctx, cell); err != nil {
+	if err := r.deleteCell(ctx, cell); err != nil {
 		return err
 	}
 	if pod == nil && cell.Status.State != infrav1.CellWarm {
-		r.boots.Next(cell.Labels[keys.CellPool], time.Now())
+		r.bootBackoff.Next(cell.Labels[keys.CellPool], time.Now())
 	}
 	if pod == nil || enrolled(cell) {
 		r.warn(ctx, cell, pod, reason, message)
 		return nil
 	}
-	return r.hold(ctx, pod, reason, message)
+	return r.markWaiting(ctx, pod, reason, message)
 }
 
-func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
+func (r *Reconciler) monitorPod(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
 	if warm := cell.Status.WarmCell; warm != "" {
-		// The VM calls again, and the cache now says whose it is.
+		// Drop the warm Cell's connection. The agent reconnects, and is then matched to this Cell.
 		r.Gateway.Forget(warm)
 	}
 	if by := cell.Status.ReclaimTime; by != nil && (pod.DeletionTimestamp == nil || by.Before(pod.DeletionTimestamp) && *pod.DeletionGracePeriodSeconds > 1) {
 		return 0, r.evict(ctx, pod, by.Time)
 	}
-	next, err := r.noteCost(ctx, cell)
+	next, err := r.updateCost(ctx, cell)
 	if err != nil {
 		return 0, err
 	}
@@ -122,21 +123,21 @@ func (r *Reconciler) run(ctx context.Context, class *infrav1.CellClass, cell *in
 		waits = append(waits, left)
 	}
 	if pod.DeletionTimestamp != nil {
-		// The kubelet stops the containers and says so. One that does not is stopped with its VM.
-		left := time.Until(pod.DeletionTimestamp.Add(r.Timing.Patience))
+		// The kubelet stops the containers and completes the deletion. If it is late, terminating the VM stops them.
+		left := time.Until(pod.DeletionTimestamp.Add(r.Timing.CellTimeout))
 		if left <= 0 {
-			return 0, r.end(ctx, cell)
+			return 0, r.deleteCell(ctx, cell)
 		}
 		waits = append(waits, left)
 	}
 
-	switch silence := r.Gateway.Silence(cell.Name); {
-	case silence == 0:
+	switch disconnected := r.Gateway.DisconnectedFor(cell.Name); {
+	case disconnected == 0:
 		return slices.Min(waits), r.setState(ctx, cell, infrav1.CellRunning)
-	case silence < r.Timing.Patience:
-		return slices.Min(append(waits, r.Timing.Patience-silence)), nil
+	case disconnected < r.Timing.CellTimeout:
+		return slices.Min(append(waits, r.Timing.CellTimeout-disconnected)), nil
 	}
-	if err := r.unready(ctx, pod); err != nil {
+	if err := r.markNotReady(ctx, pod); err != nil {
 		return 0, err
 	}
 	return slices.Min(waits), r.setState(ctx, cell, infrav1.CellUnreachable)

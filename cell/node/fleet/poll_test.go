@@ -35,10 +35,10 @@ func TestTidyingSparesTheTenantsOfOtherClassesUntilTheClassGoes(t *testing.T) {
 	cache := indextest.Client(t, &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: infrav1.CellSpec{Class: "other", TenantID: "red"}})
 	f := &Fleet{Client: cache, Live: cache, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return api, nil }}
 	class := &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: infrav1.CellClassSpec{AWS: &infrav1.AWSCells{}}}
-	g.Expect(f.survey(t.Context(), class)).To(Equal(findings{listed: true}))
+	g.Expect(f.poll(t.Context(), class)).To(Equal(pollResult{listed: true}))
 	g.Expect(api.spared).To(ConsistOf("red"))
 
 	class.DeletionTimestamp = new(metav1.Now())
-	g.Expect(f.survey(t.Context(), class)).To(Equal(findings{listed: true, empty: true}))
+	g.Expect(f.poll(t.Context(), class)).To(Equal(pollResult{listed: true, empty: true}))
 	g.Expect(api.spared).To(BeEmpty())
 }
