@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
@@ -22,6 +23,7 @@ import (
 type identity struct {
 	authority *pki.Authority
 	leaf      pki.Leaf
+	clock     clock.PassiveClock
 
 	mu      sync.Mutex
 	pair    pki.Pair
@@ -35,14 +37,14 @@ func loadIdentity(ctx context.Context, api client.Writer, live client.Reader, o 
 	err := live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if apierrors.IsNotFound(err) {
 		var pair pki.Pair
-		if pair, err = pki.NewAuthority(names.CellAuthority, time.Now()); err == nil {
+		if pair, err = pki.NewAuthority(names.CellAuthority, o.Clock.Now()); err == nil {
 			secret.Data = pair.Data()
 			err = api.Create(ctx, secret)
 		}
 	}
-	own := &identity{leaf: pki.Leaf{Name: names.CellNode, Hosts: []string{link.ServerName, names.CellNode, o.PodIP}}}
+	own := &identity{clock: o.Clock, leaf: pki.Leaf{Name: names.CellNode, Hosts: []string{link.ServerName, names.CellNode, o.PodIP}}}
 	if err == nil {
-		own.authority, err = pki.LoadAuthority(pki.FromData(secret.Data), time.Now())
+		own.authority, err = pki.LoadAuthority(pki.FromData(secret.Data), o.Clock.Now())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the CA in Secret %s: %w", client.ObjectKeyFromObject(secret), err)
@@ -54,16 +56,16 @@ func loadIdentity(ctx context.Context, api client.Writer, live client.Reader, o 
 func (i *identity) certificate() (tls.Certificate, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if time.Since(i.checked) < time.Hour {
+	if i.clock.Since(i.checked) < time.Hour {
 		return i.parsed, nil
 	}
 	var err error
-	if i.pair, err = i.authority.Ensure(i.pair, i.leaf, time.Now()); err != nil {
+	if i.pair, err = i.authority.Ensure(i.pair, i.leaf, i.clock.Now()); err != nil {
 		return tls.Certificate{}, err
 	}
 	// The chain includes the CA, so that a caller who trusts only the CA's issuer can verify it.
 	if i.parsed, err = tls.X509KeyPair(slices.Concat(i.pair.Cert, i.authority.SigningCert()), i.pair.Key); err == nil {
-		i.checked = time.Now()
+		i.checked = i.clock.Now()
 	}
 	return i.parsed, err
 }

@@ -23,6 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -31,6 +32,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
@@ -56,6 +58,8 @@ type Options struct {
 	Open    func(context.Context, cloud.Settings) (cloud.Cloud, error)
 	// TLS is for the kubelet API. A cell's link is always TLS 1.3.
 	TLS daemon.TLS
+	// Clock decides when timeouts expire, what a VM has cost, and when the certificate is renewed.
+	Clock clock.Clock
 	Timing
 }
 
@@ -131,7 +135,7 @@ func runAsLeader(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		if err != nil {
 			return err
 		}
-		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: gw, NodeName: names.CellNode, TLS: o.TLS}
+		api := kubelet.API{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Gateway: gw, NodeName: names.CellNode, TLS: o.TLS, Clock: o.Clock}
 		group.Go(func() error { return gw.Serve(ctx, cells, own.certificate) })
 		group.Go(func() error { return api.Serve(ctx, kubeletListener, cluster, own.certificate) })
 		return labelLeader(ctx, cluster.CoreV1().Pods(o.Namespace), o.PodName)
@@ -154,9 +158,9 @@ func startControllers(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.
 	}
 	vms := &fleet.Fleet{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Open: o.Open,
-		Owner: string(system.UID), Namespace: o.Namespace, Timing: o.Fleet, Changed: changed,
+		Owner: string(system.UID), Namespace: o.Namespace, Timing: o.Fleet, Clock: o.Clock, Changed: changed,
 	}
-	gw := &gateway.Gateway{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Identify: vms.Identify, Welcome: o.Welcome, Changed: changed}
+	gw := &gateway.Gateway{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Identify: vms.Identify, Welcome: o.Welcome, Clock: o.Clock, Changed: changed}
 	peers, err := netpolicy.NewPodCache(ctx, cluster, gw.PeersChanged)
 	if err != nil {
 		return nil, err
@@ -165,6 +169,7 @@ func startControllers(ctx context.Context, mgr ctrl.Manager, cluster kubernetes.
 	cells := &lifecycle.Reconciler{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: gw.Events,
 		Fleet: vms, Gateway: gw, NodeCA: nodeCA, Timing: o.Lifecycle,
+		Budget: budget.NewTracker(mgr.GetClient()), Clock: o.Clock,
 	}
 	pools := &pool.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
 	ip, err := netip.ParseAddr(o.PodIP)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -24,7 +25,10 @@ import (
 
 func main() {
 	d := daemon.New(names.CellNodeDeployment)
-	o := node.Options{PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"), Open: providers.Open, Timing: node.DefaultTiming()}
+	o := node.Options{
+		PodName: os.Getenv("POD_NAME"), PodIP: os.Getenv("POD_IP"),
+		Open: providers.Open, Timing: node.DefaultTiming(), Clock: clock.RealClock{},
+	}
 	capacity := pflag.StringToString("capacity", nil, "The Node's capacity, where it is not "+defaultCapacity+".")
 	pflag.StringVar(&o.LinkAddress, "cell-addr", ":8443", "Address at which cells are answered.")
 	pflag.StringVar(&o.KubeletAddress, "kubelet-addr", ":10250", "Address of the kubelet API.")

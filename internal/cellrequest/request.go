@@ -1,4 +1,4 @@
-// Package cellrequest reads what a pod asks of its VM, and picks the offerings that will do. It is pure.
+// Package cellrequest reads what a pod asks of its VM, and says whether a cell can run it. It calls no server.
 package cellrequest
 
 import (
@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -158,4 +159,22 @@ func CheckIntent(pod *corev1.Pod) error {
 		return errors.New("spec.tolerations: a pod that tolerates every taint gets a cell only if it names a CellClass, or the taint " + keys.CellNode)
 	}
 	return nil
+}
+
+// String lists what a machine type must have to fit the request.
+func (r Request) String() string {
+	needs := []string{
+		"cpu " + resource.NewMilliQuantity(r.MilliCPU, resource.DecimalSI).String(),
+		"memory " + resource.NewQuantity(r.Memory, resource.BinarySI).String(),
+	}
+	if r.GPUs > 0 {
+		needs = append(needs, fmt.Sprintf("%s %d", GPU, r.GPUs))
+	}
+	if r.Architecture != "" {
+		needs = append(needs, "architecture "+string(r.Architecture))
+	}
+	if r.Type != "" {
+		needs = append(needs, "the name "+r.Type)
+	}
+	return strings.Join(needs, ", ")
 }

@@ -10,6 +10,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/sizing"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	local "github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/gce"
 )
@@ -50,9 +51,9 @@ func TestACustomShapeIsValidFitsAndIsTheLeastThatDoes(t *testing.T) {
 			want[least(prefix, pod)] = true
 		}
 		delete(want, "")
-		tailored, err := api.(cloud.Tailor).Tailored(p.ctx, pod.Need())
+		tailored, err := api.(cloud.Tailor).Tailored(p.ctx, sizing.Requirements(pod))
 		p.Expect(err).NotTo(HaveOccurred())
-		choices, _ := pod.Choices(&p.settings.Class.Spec, tailored)
+		choices, _ := sizing.Choices(pod, &p.settings.Class.Spec, tailored)
 		for _, o := range choices {
 			got[o.Type] = true
 		}
@@ -75,9 +76,9 @@ func TestACustomShapeIsChosenOnlyWhereItIsCheaperOrNamed(t *testing.T) {
 		"custom-1-1024":       {Type: "custom-1-1024"},
 		"no e2-custom-3-4096": {Type: "e2-custom-3-4096"},
 	} {
-		offerings, err := cloud.Candidates(p.ctx, api, pod.Need())
+		offerings, err := cloud.Candidates(p.ctx, api, sizing.Requirements(pod))
 		p.Expect(err).NotTo(HaveOccurred())
-		choices, err := pod.Choices(&p.settings.Class.Spec, offerings)
+		choices, err := sizing.Choices(pod, &p.settings.Class.Spec, offerings)
 		if strings.HasPrefix(want, "no ") {
 			p.Expect(err).To(MatchError(ContainSubstring(pod.Type)))
 		} else {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"k8s.io/utils/clock"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
@@ -23,6 +24,7 @@ type ClassState struct {
 	WarmLaunches *semaphore.Weighted
 
 	timing Timing
+	clock  clock.PassiveClock
 
 	cloudMu sync.Mutex
 	cloud   cloud.Cloud
@@ -59,9 +61,9 @@ type offeringKey struct {
 	market        infrav1.Market
 }
 
-func newClassState(timing Timing) *ClassState {
+func newClassState(timing Timing, clk clock.PassiveClock) *ClassState {
 	return &ClassState{
-		Launches: semaphore.NewWeighted(maxLaunches), WarmLaunches: semaphore.NewWeighted(maxLaunches / 2), timing: timing,
+		Launches: semaphore.NewWeighted(maxLaunches), WarmLaunches: semaphore.NewWeighted(maxLaunches / 2), timing: timing, clock: clk,
 		observations: map[string]Observation{}, noCapacityUntil: map[offeringKey]time.Time{},
 	}
 }
@@ -83,7 +85,7 @@ func (c *ClassState) Launch(ctx context.Context, api cloud.Cloud, launch cloud.L
 	defer c.mu.Unlock()
 	switch {
 	case errors.Is(err, cloud.ErrNoCapacity):
-		c.noCapacityUntil[offeringKey{launch.Type, launch.Zone, launch.Market}] = time.Now().Add(c.timing.NoCapacityTTL)
+		c.noCapacityUntil[offeringKey{launch.Type, launch.Zone, launch.Market}] = c.clock.Now().Add(c.timing.NoCapacityTTL)
 	case !errors.Is(err, cloud.ErrRefused):
 		// The call may have created a VM, so the time for which it was missing starts again.
 		delete(c.observations, launch.Token)
@@ -95,7 +97,7 @@ func (c *ClassState) Launch(ctx context.Context, api cloud.Cloud, launch cloud.L
 func (c *ClassState) FirstAvailable(offerings []cloud.Offering) (cloud.Offering, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := time.Now()
+	now := c.clock.Now()
 	for _, o := range offerings {
 		if now.After(c.noCapacityUntil[offeringKey{o.Type, o.Zone, o.Market}]) {
 			return o, true
@@ -120,21 +122,22 @@ func (c *ClassState) recordListing(cells []infrav1.Cell, listed []cloud.Instance
 			continue
 		}
 		token := cell.Status.Launch.Token
-		var now Observation
+		var current Observation
 		for _, instance := range byToken[token] {
 			if launchedBy(instance, cell) {
-				now.Instance = &instance
+				current.Instance = &instance
 			}
 		}
-		if now.Instance == nil {
-			if now.missingSince = c.observations[token].missingSince; now.missingSince.IsZero() {
-				now.missingSince = time.Now()
+		if current.Instance == nil {
+			current.missingSince = c.observations[token].missingSince
+			if current.missingSince.IsZero() {
+				current.missingSince = c.clock.Now()
 			}
-			now.Absent = began.Sub(now.missingSince) > c.timing.ListLag
+			current.Absent = began.Sub(current.missingSince) > c.timing.ListLag
 		}
-		observations[token] = now
+		observations[token] = current
 		known := cell.Status.Instance
-		if seen := now.Instance; now.Absent || seen != nil && (seen.State != cloud.Alive || known == nil || *known != seen.CellInstance) {
+		if seen := current.Instance; current.Absent || seen != nil && (seen.State != cloud.Alive || known == nil || *known != seen.CellInstance) {
 			changed = append(changed, cell.Name)
 		}
 	}

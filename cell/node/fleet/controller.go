@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -62,11 +62,11 @@ func (f *Fleet) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, e
 	}
 	// The cloud is polled at most once in a BusyPeriod, however many Cells change.
 	c := f.Class(class.Name)
-	if wait := f.Timing.BusyPeriod - time.Since(c.lastPoll); wait > 0 {
+	if wait := f.Timing.BusyPeriod - f.Clock.Since(c.lastPoll); wait > 0 {
 		return ctrl.Result{RequeueAfter: wait}, nil
 	}
 	result, pollErr := f.poll(ctx, class)
-	c.lastPoll = time.Now()
+	c.lastPoll = f.Clock.Now()
 
 	// The finalizer is added only after a successful listing. A class that never worked has nothing in the cloud, and
 	// must stay deletable.
@@ -96,11 +96,11 @@ func (f *Fleet) updateStatus(ctx context.Context, class *infrav1.CellClass, poll
 	if err != nil {
 		return err
 	}
-	f.Class(class.Name).updateMetrics(class.Name, cells, time.Now())
+	f.Class(class.Name).updateMetrics(class.Name, cells, f.Clock.Now())
 
 	before := class.DeepCopy()
-	launched := prices(cells)
-	class.Status.Cells, class.Status.HourlyCost = int32(len(launched)), sum(launched).Dollars()
+	count, hourly := budget.Usage(cells)
+	class.Status.Cells, class.Status.HourlyCost = int32(count), hourly.Dollars()
 	class.Status.Warm = 0
 	for i := range cells {
 		if cells[i].Status.State == infrav1.CellWarm && pool.Unclaimed(&cells[i]) {

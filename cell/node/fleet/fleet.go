@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -40,15 +41,12 @@ type Fleet struct {
 	// Owner is the tag value that marks this super cluster's VMs. Namespace holds the classes' credentials.
 	Owner, Namespace string
 	Timing           Timing
+	Clock            clock.PassiveClock
 	// Changed is called with the name of each Cell whose status differs from the cloud's listing.
 	Changed func(cell string)
 
 	mu      sync.Mutex
 	classes map[string]*ClassState
-	// reserved has the launches that this process made, which the cache may not show yet.
-	reserved map[string]reservation
-	// waiting has the class of each pod's Cell that is held at that class's limits.
-	waiting map[string]string
 }
 
 // Class returns the state of the named CellClass.
@@ -56,10 +54,10 @@ func (f *Fleet) Class(name string) *ClassState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.classes == nil {
-		f.classes, f.reserved, f.waiting = map[string]*ClassState{}, map[string]reservation{}, map[string]string{}
+		f.classes = map[string]*ClassState{}
 	}
 	if f.classes[name] == nil {
-		f.classes[name] = newClassState(f.Timing)
+		f.classes[name] = newClassState(f.Timing, f.Clock)
 	}
 	return f.classes[name]
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
@@ -37,7 +38,7 @@ func (c *ClassState) updateMetrics(class string, cells []infrav1.Cell, now time.
 	}
 	for i := range cells {
 		launch := cells[i].Status.Launch
-		if launch == nil || cells[i].Status.Instance == nil || handingOver(&cells[i]) {
+		if launch == nil || cells[i].Status.Instance == nil || budget.HandedOver(&cells[i]) {
 			continue
 		}
 		labels := [4]string{class, cells[i].Spec.Tenant, launch.Type, string(launch.Market)}

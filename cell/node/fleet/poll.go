@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,7 +36,7 @@ func (f *Fleet) poll(ctx context.Context, class *infrav1.CellClass) (pollResult,
 	if err != nil {
 		return pollResult{}, err
 	}
-	began := time.Now()
+	began := f.Clock.Now()
 	listed, listErr := api.List(ctx)
 	cells, err := index.Cells(ctx, f.Client, class.Name)
 	if err != nil {
@@ -65,8 +64,8 @@ func (f *Fleet) poll(ctx context.Context, class *infrav1.CellClass) (pollResult,
 		}
 		return result, err
 	}
-	if time.Since(c.lastCleanUp) > cleanUpEvery*f.Timing.IdlePeriod {
-		c.lastCleanUp = time.Now()
+	if f.Clock.Since(c.lastCleanUp) > cleanUpEvery*f.Timing.IdlePeriod {
+		c.lastCleanUp = f.Clock.Now()
 		// Classes share a tenant's security group or firewall rule, so the Cells of every class count.
 		var all infrav1.CellList
 		if err := f.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {

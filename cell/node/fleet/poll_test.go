@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
@@ -33,7 +34,7 @@ func (c *emptyCloud) Tidy(_ context.Context, tenants []string) (bool, error) {
 func TestTidyingSparesTheTenantsOfOtherClassesUntilTheClassGoes(t *testing.T) {
 	g, api := NewWithT(t), &emptyCloud{}
 	cache := indextest.Client(t, &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: infrav1.CellSpec{Class: "other", TenantID: "red"}})
-	f := &Fleet{Client: cache, Live: cache, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return api, nil }}
+	f := &Fleet{Client: cache, Live: cache, Clock: clock.RealClock{}, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return api, nil }}
 	class := &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: infrav1.CellClassSpec{AWS: &infrav1.AWSCells{}}}
 	g.Expect(f.poll(t.Context(), class)).To(Equal(pollResult{listed: true}))
 	g.Expect(api.spared).To(ConsistOf("red"))

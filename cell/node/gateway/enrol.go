@@ -15,6 +15,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/sizing"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -71,7 +72,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
 	welcome.Registries = class.Spec.Registries
 	if warm, launch := cell.Spec.Warm, cell.Status.Launch; warm != nil {
-		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: cellrequest.Allocatable(launch)}
+		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: sizing.Allocatable(launch)}
 		return welcome, nil
 	}
 	pod, err := index.Pod(ctx, g.Client, cell.Name)

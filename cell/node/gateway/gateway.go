@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,6 +45,8 @@ type Gateway struct {
 	// Policies resolves each pod's NetworkPolicies. Events reports those that cannot be enforced.
 	Policies netpolicy.Resolver
 	Events   events.EventRecorder
+	// Clock measures how long a cell has been disconnected.
+	Clock clock.PassiveClock
 
 	mu          sync.Mutex
 	connections map[string]*Connection
@@ -157,9 +160,9 @@ func (g *Gateway) DisconnectedFor(cell string) (elapsed time.Duration) {
 			return
 		}
 		if known.disconnectedAt.IsZero() {
-			known.disconnectedAt = time.Now()
+			known.disconnectedAt = g.Clock.Now()
 		}
-		elapsed = max(time.Since(known.disconnectedAt), 1)
+		elapsed = max(g.Clock.Since(known.disconnectedAt), 1)
 	})
 	return elapsed
 }

@@ -18,6 +18,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -131,7 +132,7 @@ func beNode(content string) error {
 	}
 	err = node.Setup(mgr, node.Options{
 		Namespace: installed.Namespace, PodName: s.Pod, PodIP: "127.0.0.1", LinkAddress: s.Link, KubeletAddress: "127.0.0.1:0",
-		Capacity: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("7")}, Open: providers.Open, Timing: s.Timing,
+		Capacity: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("7")}, Open: providers.Open, Timing: s.Timing, Clock: clock.RealClock{},
 	})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
@@ -27,6 +28,7 @@ type API struct {
 	Gateway     *gateway.Gateway
 	NodeName    string
 	TLS         daemon.TLS
+	Clock       clock.PassiveClock
 }
 
 // Handler returns the routes.
@@ -81,7 +83,7 @@ func (a API) logs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod) {
 	}
 	options.Container = r.PathValue("container")
 	// Once the log is saved, the VM may go at any moment.
-	switch content, saved, err := savedlog.Read(r.Context(), a.Live, pod, options); {
+	switch content, saved, err := savedlog.Read(r.Context(), a.Live, pod, options, a.Clock.Now()); {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	case saved:

@@ -14,9 +14,11 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/pool"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/sizing"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -46,7 +48,7 @@ func (r *Reconciler) claim(ctx context.Context, api cloud.Cloud, class *infrav1.
 		took, err := r.claimOne(ctx, assigner, cell, pod, warm.DeepCopy())
 		r.claiming.Delete(warm.Name)
 		switch {
-		case errors.As(err, new(fleet.OverBudget)):
+		case errors.As(err, new(budget.ExceededError)):
 			// A smaller VM may be within the budget.
 			return false, nil
 		case errors.Is(err, errUnassigned):
@@ -66,7 +68,7 @@ func (r *Reconciler) warmCandidates(ctx context.Context, class *infrav1.CellClas
 	for i := range cells {
 		warm := &cells[i]
 		if pool.Unclaimed(warm) && warm.Status.State == infrav1.CellWarm && warm.Status.ReclaimTime == nil && r.Gateway.Connection(warm.Name) != nil &&
-			warm.Labels[keys.CellPool] == pool.Revision(class, *warm.Spec.Warm) && request.Accepts(&class.Spec, warm.Status.Launch) {
+			warm.Labels[keys.CellPool] == pool.Revision(class, *warm.Spec.Warm) && sizing.FitsLaunch(request, &class.Spec, warm.Status.Launch) {
 			candidates = append(candidates, warm)
 		}
 	}
@@ -79,7 +81,7 @@ func (r *Reconciler) claimOne(ctx context.Context, api cloud.Assigner, cell *inf
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return false, err
 	}
-	if err := r.Fleet.ReserveClaim(ctx, cell, warm.Name, cellcost.PriceOf(warm)); err != nil {
+	if err := r.Budget.ReserveClaim(ctx, cell, warm.Name, cellcost.PriceOf(warm)); err != nil {
 		return false, err
 	}
 	warm.Status.ClaimedBy = cell.Name
@@ -90,19 +92,19 @@ func (r *Reconciler) claimOne(ctx context.Context, api cloud.Assigner, cell *inf
 		to := cloud.Assignment{ID: warm.Status.Instance.ID, Subnet: warm.Status.Launch.Subnet, Cell: cell.Name, Tenant: cell.Spec.TenantID}
 		if err = api.Assign(callCtx, to); err != nil {
 			r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonLaunchFailed, action, "Cannot take a warm VM: %.900s", err.Error())
-			r.bootBackoff.Next(warm.Labels[keys.CellPool], time.Now())
-			r.Fleet.Release(cell.Name)
+			r.bootBackoff.Next(warm.Labels[keys.CellPool], r.Clock.Now())
+			r.Budget.Release(cell.Name)
 			return false, errUnassigned
 		}
 	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).V(1).Info("Passing over a warm cell", "warm", warm.Name, "reason", err)
-		r.Fleet.Release(cell.Name)
+		r.Budget.Release(cell.Name)
 		return false, nil
 	}
 	launch := *warm.Status.Launch
 	// The tenant pays from now on.
-	launch.Time = metav1.Now().Rfc3339Copy()
+	launch.Time = metav1.NewTime(r.Clock.Now()).Rfc3339Copy()
 	cell.Status = infrav1.CellStatus{
 		State: infrav1.CellRunning, Attempts: cell.Status.Attempts, Launch: &launch, Instance: warm.Status.Instance,
 		AgentKey: warm.Status.AgentKey, WarmCell: warm.Name,

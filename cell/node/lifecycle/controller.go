@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/gateway"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index"
@@ -55,10 +57,12 @@ type Reconciler struct {
 	Live    client.Reader
 	Events  events.EventRecorder
 	Fleet   *fleet.Fleet
+	Budget  *budget.Tracker
 	Gateway *gateway.Gateway
 	// NodeCA is the PEM certificate with which a VM verifies the cell node.
 	NodeCA string
 	Timing Timing
+	Clock  clock.Clock
 
 	started time.Time
 	// launchBackoff spaces the launch attempts of one Cell. bootBackoff spaces the VMs of one pod or pool.
@@ -72,8 +76,10 @@ type Reconciler struct {
 
 // SetupWithManager starts the controller. It also reconciles each Cell whose name is sent on changed.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, changed <-chan event.TypedGenericEvent[string]) error {
-	r.started = time.Now()
-	r.launchBackoff, r.bootBackoff = flowcontrol.NewBackOff(r.Timing.Retry, 16*r.Timing.Retry), flowcontrol.NewBackOff(r.Timing.Retry, 512*r.Timing.Retry)
+	r.started = r.Clock.Now()
+	r.launchBackoff = flowcontrol.NewBackOff(r.Timing.Retry, 16*r.Timing.Retry)
+	r.bootBackoff = flowcontrol.NewBackOff(r.Timing.Retry, 512*r.Timing.Retry)
+	r.launchBackoff.Clock, r.bootBackoff.Clock = r.Clock, r.Clock
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.Cell{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []ctrl.Request {
@@ -124,7 +130,7 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 		err = r.Live.Get(ctx, client.ObjectKey{Name: name}, cell)
 	}
 	if apierrors.IsNotFound(err) {
-		r.Fleet.Release(name)
+		r.Budget.Release(name)
 		return r.reconcilePodWithoutCell(ctx, name, pod)
 	} else if err != nil {
 		return 0, err
@@ -173,7 +179,7 @@ func (r *Reconciler) reconcilePodWithoutCell(ctx context.Context, name string, c
 		return 0, r.removePod(ctx, pod)
 	case pod.Status.StartTime != nil:
 		return 0, r.markFailed(ctx, pod, reasonLost, "The record of the pod's VM was removed.")
-	case r.bootBackoff.IsInBackOffSinceUpdate(name, time.Now()):
+	case r.bootBackoff.IsInBackOffSinceUpdate(name, r.Clock.Now()):
 		return max(r.Timing.Retry, r.bootBackoff.Get(name)/4), nil
 	}
 	request, err := cellrequest.Read(pod.Annotations, &pod.Spec)

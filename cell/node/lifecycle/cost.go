@@ -23,8 +23,8 @@ const costPeriod = 15 * time.Minute
 // seldom writes.
 func (r *Reconciler) updateCost(ctx context.Context, cell *infrav1.Cell) (time.Duration, error) {
 	began := cell.Status.Launch.Time.Time
-	noted := began.Add(time.Since(began).Truncate(costPeriod))
-	next, cost := max(time.Until(noted.Add(costPeriod)), time.Second), cellcost.Accrued(cell, noted)
+	noted := began.Add(r.Clock.Since(began).Truncate(costPeriod))
+	next, cost := max(noted.Add(costPeriod).Sub(r.Clock.Now()), time.Second), cellcost.Accrued(cell, noted)
 	if cost == 0 || cost.Dollars() == cell.Status.Cost {
 		return next, nil
 	}
@@ -38,8 +38,8 @@ func (r *Reconciler) recordFinalCost(ctx context.Context, cell *infrav1.Cell, po
 		return nil
 	}
 	if cell.Status.EndTime == nil {
-		cell.Status.EndTime = new(metav1.Now().Rfc3339Copy())
-		cell.Status.Cost = cellcost.Accrued(cell, time.Now()).Dollars()
+		cell.Status.EndTime = new(metav1.NewTime(r.Clock.Now()).Rfc3339Copy())
+		cell.Status.Cost = cellcost.Accrued(cell, r.Clock.Now()).Dollars()
 		if err := r.Client.Status().Update(ctx, cell); err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (r *Reconciler) chargeTenant(ctx context.Context, cell *infrav1.Cell) error
 		return err
 	}
 	total, _ := cellcost.ParsePrice(old.Total) // It is absent, or the API server has checked it.
-	tenant.Status.CellCost = infrav1.CellCost{Total: min(total+cellcost.Accrued(cell, time.Now()), cellcost.MaxPrice).Dollars(), Counted: []types.UID{cell.UID}}
+	tenant.Status.CellCost = infrav1.CellCost{Total: min(total+cellcost.Accrued(cell, r.Clock.Now()), cellcost.MaxPrice).Dollars(), Counted: []types.UID{cell.UID}}
 	// A Cell that has left the cache cannot be charged again.
 	for i := range cells {
 		if slices.Contains(old.Counted, cells[i].UID) {

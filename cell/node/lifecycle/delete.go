@@ -28,7 +28,7 @@ func (r *Reconciler) reconcileFinishedPod(ctx context.Context, cell *infrav1.Cel
 		return 0, r.deleteCell(ctx, cell)
 	}
 	// The wait is timed here, because the cell controls the times in the pod's status.
-	stored, _ := r.finished.LoadOrStore(cell.Name, &logSaving{began: time.Now()})
+	stored, _ := r.finished.LoadOrStore(cell.Name, &logSaving{began: r.Clock.Now()})
 	progress, connection := stored.(*logSaving), r.Gateway.Connection(cell.Name)
 	var err error
 	if !progress.saved {
@@ -38,7 +38,7 @@ func (r *Reconciler) reconcileFinishedPod(ctx context.Context, cell *infrav1.Cel
 		}
 		progress.saved = err == nil
 	}
-	if time.Since(progress.began) < r.Timing.CellTimeout && (err != nil || connection != nil && connection.Busy()) {
+	if r.Clock.Since(progress.began) < r.Timing.CellTimeout && (err != nil || connection != nil && connection.Busy()) {
 		return r.Timing.Retry / 2, nil
 	}
 	if err != nil {
@@ -71,7 +71,7 @@ func (r *Reconciler) reconcileDelete(ctx context.Context, cell *infrav1.Cell, po
 			return 0, r.setState(ctx, cell, infrav1.CellTerminating)
 		}
 		if !enrolled(cell) {
-			r.bootBackoff.Next(cell.Name, time.Now())
+			r.bootBackoff.Next(cell.Name, r.Clock.Now())
 		}
 	}
 	if pod != nil && enrolled(cell) {

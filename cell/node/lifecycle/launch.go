@@ -13,8 +13,8 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/sizing"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -36,7 +36,7 @@ func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell 
 		}
 		defer known.WarmLaunches.Release(1)
 	}
-	if r.launchBackoff.IsInBackOffSinceUpdate(cell.Name, time.Now()) || !known.Launches.TryAcquire(1) {
+	if r.launchBackoff.IsInBackOffSinceUpdate(cell.Name, r.Clock.Now()) || !known.Launches.TryAcquire(1) {
 		return r.Timing.Retry / 2, nil
 	}
 	defer known.Launches.Release(1)
@@ -46,11 +46,11 @@ func (r *Reconciler) launch(ctx context.Context, class *infrav1.CellClass, cell 
 	if !errors.As(err, &blocked) {
 		return 0, err
 	}
-	r.launchBackoff.Next(cell.Name, time.Now())
+	r.launchBackoff.Next(cell.Name, r.Clock.Now())
 	if cell.Status.Launch == nil {
 		if blocked.reason != reasonOverBudget {
 			// The Cell no longer waits for room, so pools may refill.
-			r.Fleet.Release(cell.Name)
+			r.Budget.Release(cell.Name)
 		}
 		if err := r.setState(ctx, cell, infrav1.CellPending); err != nil {
 			return 0, err
@@ -118,7 +118,7 @@ func classNotReady(class *infrav1.CellClass) error {
 // not called.
 func (r *Reconciler) buildLaunch(class *infrav1.CellClass, cell *infrav1.Cell) (cloud.Launch, error) {
 	launch := cloud.Launch{CellLaunch: *cell.Status.Launch, Cell: cell.Name, Tenant: cell.Spec.TenantID}
-	image, ok := cellrequest.Image(&class.Spec, launch.Architecture)
+	image, ok := sizing.Image(&class.Spec, launch.Architecture)
 	if !ok {
 		return launch, fmt.Errorf("%w: the class has no image for %s", cloud.ErrRefused, launch.Architecture)
 	}
@@ -153,6 +153,6 @@ func (r *Reconciler) abandonLaunch(ctx context.Context, cell *infrav1.Cell) erro
 	if err := r.Client.Status().Update(ctx, cell); err != nil {
 		return err
 	}
-	r.Fleet.Release(cell.Name)
+	r.Budget.Release(cell.Name)
 	return nil
 }

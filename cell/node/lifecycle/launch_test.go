@@ -14,10 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/index/indextest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -43,8 +45,9 @@ func newFixture(t *testing.T) *fixture {
 	}}
 	cache := indextest.Client(t, b.pod)
 	b.Reconciler = &Reconciler{
-		Client: cache, Events: &events.FakeRecorder{}, launchBackoff: flowcontrol.NewBackOff(time.Nanosecond, time.Nanosecond),
-		Fleet: &fleet.Fleet{Client: cache, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return b, nil }},
+		Client: cache, Clock: clock.RealClock{}, Budget: budget.NewTracker(cache),
+		Events: &events.FakeRecorder{}, launchBackoff: flowcontrol.NewBackOff(time.Nanosecond, time.Nanosecond),
+		Fleet: &fleet.Fleet{Client: cache, Clock: clock.RealClock{}, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return b, nil }},
 	}
 	return b
 }
@@ -106,13 +109,13 @@ func TestPoolsStopWaitingForAPodThatSomethingElseHolds(t *testing.T) {
 	b.launched(b.cell("warm", small))
 	cell := b.cell("web", nil)
 	b.Expect(b.launch(b.ctx, b.class, cell, b.pod.DeepCopy())).Error().NotTo(HaveOccurred())
-	b.Expect(b.Fleet.ReserveWarm(b.ctx, b.class, "refill", 1)).To(MatchError(ContainSubstring("pods wait")))
+	b.Expect(b.Budget.ReserveWarm(b.ctx, b.class, "refill", 1)).To(MatchError(ContainSubstring("pods wait")))
 
 	b.onOfferings = func() error { return errCloud }
 	b.launchBackoff.DeleteEntry(cell.Name)
 	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(b.pod), b.pod)).To(Succeed())
 	b.Expect(b.launch(b.ctx, b.class, cell, b.pod)).Error().NotTo(HaveOccurred())
-	b.Expect(b.Fleet.ReserveWarm(b.ctx, b.class, "refill", 1)).To(Succeed())
+	b.Expect(b.Budget.ReserveWarm(b.ctx, b.class, "refill", 1)).To(Succeed())
 }
 
 func TestAStaleCellEndsNoWarmVM(t *testing.T) {
@@ -121,7 +124,7 @@ func TestAStaleCellEndsNoWarmVM(t *testing.T) {
 	b.launched(stale.DeepCopy())
 	b.Expect(b.launch(b.ctx, b.class, stale, b.pod)).Error().To(MatchError(apierrors.IsConflict, "a conflict"))
 	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(warm), warm)).To(Succeed())
-	b.Expect(b.Fleet.Waits(stale.Name)).To(BeFalse())
+	b.Expect(b.Budget.WaitsForPools(stale.Name)).To(BeFalse())
 }
 
 func TestAPodIsToldOfItsVMOnceHoweverSoonThatEnrols(t *testing.T) {

@@ -12,7 +12,9 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/budget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/fleet"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/node/sizing"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 )
@@ -25,11 +27,11 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	}
 	callCtx, cancel := context.WithTimeout(ctx, fleet.CallTimeout)
 	defer cancel()
-	offerings, err := cloud.Candidates(callCtx, api, request.Need())
+	offerings, err := cloud.Candidates(callCtx, api, sizing.Requirements(request))
 	if err != nil {
 		return blockedError{reasonLaunchFailed, err}
 	}
-	choices, err := request.Choices(&class.Spec, offerings)
+	choices, err := sizing.Choices(request, &class.Spec, offerings)
 	if err != nil {
 		return blockedError{reasonNoFit, err}
 	}
@@ -43,7 +45,7 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 	cell.Status.Attempts++
 	token := sha256.Sum256(fmt.Append(nil, cell.UID, "/", cell.Status.Attempts))
 	cell.Status.State, cell.Status.Launch = infrav1.CellLaunching, &infrav1.CellLaunch{
-		Token: hex.EncodeToString(token[:16]), Time: metav1.Now().Rfc3339Copy(),
+		Token: hex.EncodeToString(token[:16]), Time: metav1.NewTime(r.Clock.Now()).Rfc3339Copy(),
 		Type: choice.Type, Architecture: choice.Architecture, Zone: choice.Zone, Subnet: choice.Subnet, Market: choice.Market,
 		Price: choice.Price.Dollars(), PriceEstimated: choice.PriceEstimated, DiskGiB: request.Disk(&class.Spec),
 		Tunnel: class.Spec.Tunnel, Size: infrav1.CellSize{CPUs: choice.CPUs, MemoryMiB: choice.Memory >> 20, GPUs: choice.GPUs},
@@ -53,21 +55,21 @@ func (r *Reconciler) plan(ctx context.Context, api cloud.Cloud, class *infrav1.C
 
 func requestOf(cell *infrav1.Cell, pod *corev1.Pod) (cellrequest.Request, error) {
 	if cell.Spec.Warm != nil {
-		return cellrequest.ForShape(cell.Spec.Warm), nil
+		return sizing.ForShape(cell.Spec.Warm), nil
 	}
 	return cellrequest.Read(pod.Annotations, &pod.Spec)
 }
 
 func (r *Reconciler) reserve(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, price cellcost.Price) (err error) {
 	if cell.Spec.Warm != nil {
-		err = r.Fleet.ReserveWarm(ctx, class, cell.Name, price)
+		err = r.Budget.ReserveWarm(ctx, class, cell.Name, price)
 	} else {
-		err = r.Fleet.ReserveFor(ctx, class, cell.Name, cell.Spec.TenantID, price)
+		err = r.Budget.Reserve(ctx, class, cell.Name, cell.Spec.TenantID, price)
 	}
-	if !errors.As(err, new(fleet.OverBudget)) {
+	if !errors.As(err, new(budget.ExceededError)) {
 		return err
 	}
-	if r.Fleet.Waits(cell.Name) {
+	if r.Budget.WaitsForPools(cell.Name) {
 		if err := r.evictWarmCell(ctx, class); err != nil {
 			return err
 		}

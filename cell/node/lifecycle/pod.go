@@ -69,7 +69,7 @@ func (r *Reconciler) markWaiting(ctx context.Context, pod *corev1.Pod, reason, m
 		waiting.Reason = "ContainerCreating"
 	}
 	_, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
-		setCondition(status, corev1.PodReadyToStartContainers, corev1.ConditionFalse, reason, message)
+		r.setCondition(status, corev1.PodReadyToStartContainers, corev1.ConditionFalse, reason, message)
 		status.ContainerStatuses = nil
 		for _, c := range pod.Spec.Containers {
 			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: &waiting}})
@@ -84,7 +84,7 @@ func (r *Reconciler) markWaiting(ctx context.Context, pod *corev1.Pod, reason, m
 // markNotReady takes a pod out of its Services. The kubelet undoes that when the cell reconnects.
 func (r *Reconciler) markNotReady(ctx context.Context, pod *corev1.Pod) error {
 	_, _, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
-		setCondition(status, corev1.PodReady, corev1.ConditionFalse, reasonUnreachable, "The pod's VM has lost its connection to the cell node.")
+		r.setCondition(status, corev1.PodReady, corev1.ConditionFalse, reasonUnreachable, "The pod's VM has lost its connection to the cell node.")
 	})
 	return err
 }
@@ -96,11 +96,11 @@ func (r *Reconciler) markFailed(ctx context.Context, pod *corev1.Pod, reason, me
 	}
 	_, _, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
 		status.Phase, status.Reason, status.Message = corev1.PodFailed, reason, message
-		setCondition(status, corev1.PodReady, corev1.ConditionFalse, reason, "")
-		setCondition(status, corev1.ContainersReady, corev1.ConditionFalse, reason, "")
+		r.setCondition(status, corev1.PodReady, corev1.ConditionFalse, reason, "")
+		r.setCondition(status, corev1.ContainersReady, corev1.ConditionFalse, reason, "")
 		if pod.DeletionTimestamp == nil {
 			// A Job's failure policy can then tell this from a fault of the pod's own.
-			setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reason, message)
+			r.setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reason, message)
 		}
 		for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
 			for i := range containers {
@@ -126,7 +126,7 @@ func (r *Reconciler) removePod(ctx context.Context, pod *corev1.Pod) error {
 // budgets, which cannot keep the VM.
 func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) error {
 	pod, wrote, err := r.writeStatus(ctx, pod, func(status *corev1.PodStatus) {
-		setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reasonReclaimed, reclaimedMessage)
+		r.setCondition(status, corev1.DisruptionTarget, corev1.ConditionTrue, reasonReclaimed, reclaimedMessage)
 	})
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod, by time.Time) e
 	if wrote {
 		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, reasonReclaimed, action, reclaimedMessage)
 	}
-	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64((time.Until(by) - reclaimMargin).Seconds()))
+	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64((by.Sub(r.Clock.Now()) - reclaimMargin).Seconds()))
 	if pod.DeletionTimestamp != nil {
 		// A shortened grace period counts from the first deletion.
 		grace = *pod.DeletionGracePeriodSeconds - int64((pod.DeletionTimestamp.Sub(by) + reclaimMargin).Seconds())
@@ -153,14 +153,14 @@ func (r *Reconciler) tolerateNodeDown(ctx context.Context, pod *corev1.Pod) (*co
 	return changed, r.Client.Patch(ctx, changed, client.StrategicMergeFrom(pod, client.MergeFromWithOptimisticLock{}))
 }
 
-func setCondition(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.ConditionStatus, reason, message string) {
+func (r *Reconciler) setCondition(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.ConditionStatus, reason, message string) {
 	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == of })
 	if i < 0 {
 		i, status.Conditions = len(status.Conditions), append(status.Conditions, corev1.PodCondition{Type: of})
 	}
 	c := &status.Conditions[i]
 	if c.Status != value {
-		c.LastTransitionTime = metav1.Now()
+		c.LastTransitionTime = metav1.NewTime(r.Clock.Now())
 	}
 	c.Status, c.Reason, c.Message = value, reason, message
 }

@@ -71,7 +71,7 @@ func enrolled(cell *infrav1.Cell) bool { return cell.Status.AgentKey != "" }
 
 // bootTimeLeft returns what is left of the boot timeout. Time before this replica became the leader does not count.
 func (r *Reconciler) bootTimeLeft(class *infrav1.CellClass, cell *infrav1.Cell) time.Duration {
-	return time.Duration(class.Spec.BootTimeoutSeconds)*time.Second - min(time.Since(cell.Status.Launch.Time.Time), time.Since(r.started))
+	return time.Duration(class.Spec.BootTimeoutSeconds)*time.Second - min(r.Clock.Since(cell.Status.Launch.Time.Time), r.Clock.Since(r.started))
 }
 
 func (r *Reconciler) waitForBoot(ctx context.Context, class *infrav1.CellClass, cell *infrav1.Cell, pod *corev1.Pod) (time.Duration, error) {
@@ -93,7 +93,7 @@ func (r *Reconciler) giveUp(ctx context.Context, cell *infrav1.Cell, pod *corev1
 		return err
 	}
 	if pod == nil && cell.Status.State != infrav1.CellWarm {
-		r.bootBackoff.Next(cell.Labels[keys.CellPool], time.Now())
+		r.bootBackoff.Next(cell.Labels[keys.CellPool], r.Clock.Now())
 	}
 	if pod == nil || enrolled(cell) {
 		r.warn(ctx, cell, pod, reason, message)
@@ -124,7 +124,7 @@ func (r *Reconciler) monitorPod(ctx context.Context, class *infrav1.CellClass, c
 	}
 	if pod.DeletionTimestamp != nil {
 		// The kubelet stops the containers and completes the deletion. If it is late, terminating the VM stops them.
-		left := time.Until(pod.DeletionTimestamp.Add(r.Timing.CellTimeout))
+		left := pod.DeletionTimestamp.Add(r.Timing.CellTimeout).Sub(r.Clock.Now())
 		if left <= 0 {
 			return 0, r.deleteCell(ctx, cell)
 		}

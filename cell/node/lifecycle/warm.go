@@ -26,7 +26,7 @@ func (r *Reconciler) reconcileWarmCell(ctx context.Context, cell *infrav1.Cell) 
 		return r.handOver(ctx, cell)
 	case class == nil, cell.Status.ReclaimTime != nil:
 		return 0, r.deleteCell(ctx, cell)
-	case cell.Status.Launch == nil && r.bootBackoff.IsInBackOffSinceUpdate(pool, time.Now()):
+	case cell.Status.Launch == nil && r.bootBackoff.IsInBackOffSinceUpdate(pool, r.Clock.Now()):
 		return max(r.Timing.Retry, r.bootBackoff.Get(pool)/4), nil
 	}
 	return r.reconcileVM(ctx, class, cell, nil)

@@ -11,13 +11,13 @@ import (
 )
 
 // Read returns a saved log as a kubelet would serve it for the options, and whether that log was saved.
-func Read(ctx context.Context, api client.Reader, pod *corev1.Pod, options corev1.PodLogOptions) ([]byte, bool, error) {
+func Read(ctx context.Context, api client.Reader, pod *corev1.Pod, options corev1.PodLogOptions, now time.Time) ([]byte, bool, error) {
 	var secret corev1.Secret
 	if err := api.Get(ctx, secretKey(pod), &secret); err != nil {
 		return nil, false, client.IgnoreNotFound(err)
 	}
 	content, saved := secret.Data[source{options.Container, options.Previous}.key()]
-	return selectLines(content, options, time.Now()), saved, nil
+	return selectLines(content, options, now), saved, nil
 }
 
 func selectLines(content []byte, options corev1.PodLogOptions, now time.Time) []byte {

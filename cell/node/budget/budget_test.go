@@ -1,4 +1,4 @@
-package fleet
+package budget
 
 import (
 	"testing"
@@ -45,18 +45,17 @@ func TestPoolsGiveWayOnlyToAPodThatWouldThenFit(t *testing.T) {
 		"the reserved one is":        {cells: cells{launched("pod", dollar, false)}, pods: map[string]cellcost.Price{"pod": 6 * dollar}, price: 5 * dollar},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, ctx, f := NewWithT(t), t.Context(), &Fleet{Client: indextest.Client(t, c.cells...)}
-			f.Class(class.Name)
+			g, ctx, tracker := NewWithT(t), t.Context(), NewTracker(indextest.Client(t, c.cells...))
 			for cell, price := range c.pods {
-				g.Expect(f.Reserve(ctx, class, cell, price)).To(Succeed())
+				g.Expect(tracker.Reserve(ctx, class, cell, "", price)).To(Succeed())
 			}
 			for cell, price := range c.pools {
-				g.Expect(f.ReserveWarm(ctx, class, cell, price)).To(Succeed())
+				g.Expect(tracker.ReserveWarm(ctx, class, cell, price)).To(Succeed())
 			}
-			outcome := map[bool]OmegaMatcher{true: Succeed(), false: BeAssignableToTypeOf(OverBudget(""))}
-			g.Expect(f.Reserve(ctx, class, "new", c.price)).To(outcome[c.fits])
-			g.Expect(f.Waits("new")).To(Equal(c.waits))
-			g.Expect(f.ReserveWarm(ctx, class, "refill", dollar)).To(outcome[!c.waits])
+			outcome := map[bool]OmegaMatcher{true: Succeed(), false: BeAssignableToTypeOf(ExceededError(""))}
+			g.Expect(tracker.Reserve(ctx, class, "new", "", c.price)).To(outcome[c.fits])
+			g.Expect(tracker.WaitsForPools("new")).To(Equal(c.waits))
+			g.Expect(tracker.ReserveWarm(ctx, class, "refill", dollar)).To(outcome[!c.waits])
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package cellrequest
+package sizing
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -6,25 +6,26 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 )
 
 // ForShape returns the request of a warm VM.
-func ForShape(shape *infrav1.WarmShape) Request {
-	return Request{Type: shape.Type, Spot: shape.Spot, DiskGiB: shape.DiskGiB}
+func ForShape(shape *infrav1.WarmShape) cellrequest.Request {
+	return cellrequest.Request{Type: shape.Type, Spot: shape.Spot, DiskGiB: shape.DiskGiB}
 }
 
-// Accepts reports whether the VM of a launch that has been made will do.
-func (r Request) Accepts(class *infrav1.CellClassSpec, launch *infrav1.CellLaunch) bool {
-	_, err := r.Choices(class, []cloud.Offering{offeringOf(launch)})
+// FitsLaunch reports whether the request fits a VM that has already been launched.
+func FitsLaunch(r cellrequest.Request, class *infrav1.CellClassSpec, launch *infrav1.CellLaunch) bool {
+	_, err := Choices(r, class, []cloud.Offering{offeringOf(launch)})
 	return err == nil && max(r.Disk(class), r.StorageGiB) <= launch.DiskGiB
 }
 
-// Allocatable returns the most that a pod which accepts the launch's VM can ask for.
+// Allocatable returns the most that a pod can request and still fit the launch's VM.
 func Allocatable(launch *infrav1.CellLaunch) corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(launch.Size.CPUs, resource.DecimalSI),
-		corev1.ResourceMemory:           *resource.NewQuantity(room(offeringOf(launch)), resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(launch.DiskGiB)*gib, resource.BinarySI),
+		corev1.ResourceMemory:           *resource.NewQuantity(podMemory(offeringOf(launch)), resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(launch.DiskGiB)<<30, resource.BinarySI),
 	}
 }
 
