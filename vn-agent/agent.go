@@ -43,14 +43,14 @@ type agent struct {
 	callers *callers
 	home    *cluster
 	targets *targets
-	// cut ends when the streams that are still open must.
-	cut context.Context
+	// streamCtx is cancelled when the drain timeout has passed, to end the streams that are still open.
+	streamCtx context.Context
 	// live reads the super cluster's objects without a cache.
 	live client.Reader
 	// scrapes bounds the kubelets' answers that are in memory at once.
 	scrapes *semaphore.Weighted
-	// carried holds each tenant to its number of streams, scraped to its share of scrapes, and asked to that of all else.
-	carried, scraped, asked ratelimit.Limiter
+	// These limit each tenant's streams, its scrapes, and its other requests.
+	streamLimiter, scrapeLimiter, readLimiter ratelimit.Limiter
 }
 
 // Setup adds the agent to a manager whose scheme has the core and infrastructure kinds.
@@ -65,9 +65,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		return fmt.Errorf("reading the serving certificate: %w", err)
 	}
 	var cut context.CancelCauseFunc
-	a.cut, cut = context.WithCancelCause(context.WithoutCancel(ctx))
+	a.streamCtx, cut = context.WithCancelCause(context.WithoutCancel(ctx))
 	server := &server{
-		drain: o.DrainTimeout, cut: cut,
+		drain: o.DrainTimeout, interrupt: cut,
 		http: &http.Server{
 			Handler:           a.routes(),
 			ReadHeaderTimeout: 30 * time.Second,
@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		listener: tls.NewListener(o.Listener, o.TLS.Apply(&tls.Config{
 			MinVersion:     tls.VersionTLS12,
 			GetCertificate: certs.GetCertificate,
-			// The handshake proves that the caller holds the key. Whose key it is, each request asks anew.
+			// The handshake only proves that the caller holds the key. Each request looks up whose key it is.
 			ClientAuth: tls.RequestClientCert,
 			NextProtos: []string{"http/1.1"},
 		})),
@@ -100,6 +100,6 @@ func newAgent(ctx context.Context, mgr manager.Manager, o Options) (*agent, erro
 	home, err := newCluster(mgr.GetConfig(), o.Namespace)
 	return &agent{
 		callers: callers, home: home, targets: &targets{live: mgr.GetAPIReader(), namespace: o.Namespace},
-		live: mgr.GetAPIReader(), scrapes: semaphore.NewWeighted(scrapesInAll),
+		live: mgr.GetAPIReader(), scrapes: semaphore.NewWeighted(maxScrapes),
 	}, err
 }

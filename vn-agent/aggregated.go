@@ -26,7 +26,7 @@ const (
 // query is a request to the metrics API, which the tenant's API server has authorised.
 type query struct {
 	caller *v1alpha1.NestedCluster
-	// namespace is empty for all, and name for a list.
+	// namespace is empty for all namespaces, and name is empty for a list.
 	namespace, name string
 	labels          labels.Selector
 	fields          fields.Selector
@@ -70,12 +70,12 @@ func (a *agent) answer(read func(*http.Request, query) (runtime.Object, error)) 
 			writeStatus(w, r, err)
 			return
 		}
-		leave, err := a.admit(r, q.caller)
+		release, err := a.admit(r, q.caller)
 		if err != nil {
 			writeStatus(w, r, err)
 			return
 		}
-		defer leave()
+		defer release()
 		obj, err := read(r, q)
 		if err != nil {
 			writeStatus(w, r, err)
@@ -118,9 +118,9 @@ func (a *agent) parseQuery(r *http.Request) (query, error) {
 	return q, nil
 }
 
-// picks reports whether an object, in the tenant's names, is asked for. The tenant's selectors never go to the super
-// cluster, where they could test our labels.
-func (q query) picks(meta metav1.ObjectMeta) bool {
+// matches reports whether the query selects an object, given in the tenant's names. The tenant's selectors are never
+// sent to the super cluster, where they could probe the provider's labels.
+func (q query) matches(meta metav1.ObjectMeta) bool {
 	return (q.name == "" || q.name == meta.Name) && q.labels.Matches(labels.Set(meta.Labels)) &&
 		q.fields.Matches(fields.Set{nameField: meta.Name, namespaceField: meta.Namespace})
 }

@@ -21,10 +21,11 @@ const (
 	byID  = "spec.tenantID"
 )
 
-// callers knows tenants by their pinned keys. A certificate's issuer and names count for nothing: a CA can be shared,
-// and a tenant's admin can mint any name under its own.
+// callers identifies tenants by the pinned public keys of their client certificates. It ignores a certificate's issuer
+// and names: a CA can be shared, and a tenant's admin can issue any name under its own.
 type callers struct {
-	// clusters has those outside the scope too, since one of them may have the better claim.
+	// clusters includes the NestedClusters outside the scope, because one of them may be the rightful owner of a key or
+	// an id.
 	clusters client.Reader
 	scope    daemon.Scope
 }
@@ -50,18 +51,18 @@ func (c *callers) identify(r *http.Request) (*v1alpha1.NestedCluster, error) {
 		return nil, refuse(http.StatusUnauthorized, "the client certificate has expired or is not yet valid")
 	}
 	unknown := refuse(http.StatusUnauthorized, "the client certificate's key is not that of a tenant's API server")
-	cluster, err := c.claimant(r.Context(), byKey, pubkeypin.Of(leaf))
+	cluster, err := c.owner(r.Context(), byKey, pubkeypin.Of(leaf))
 	if err != nil {
 		return nil, err
 	}
 	if cluster == nil || cluster.Spec.TenantID == "" || !c.scope.Has(cluster) {
 		return nil, unknown
 	}
-	holder, err := c.claimant(r.Context(), byID, cluster.Spec.TenantID)
+	idOwner, err := c.owner(r.Context(), byID, cluster.Spec.TenantID)
 	if err != nil {
 		return nil, err
 	}
-	if holder == nil || holder.UID != cluster.UID {
+	if idOwner == nil || idOwner.UID != cluster.UID {
 		return nil, unknown
 	}
 	return cluster, nil
@@ -71,8 +72,8 @@ func tenantOf(cluster *v1alpha1.NestedCluster) mapping.Tenant {
 	return mapping.Tenant{Name: cluster.Name, ID: cluster.Spec.TenantID}
 }
 
-// claimant returns the NestedCluster with the best claim to a key or an id, or nil if none names it.
-func (c *callers) claimant(ctx context.Context, index, value string) (*v1alpha1.NestedCluster, error) {
+// owner returns the NestedCluster that takes precedence for a key or an id, or nil if none has it.
+func (c *callers) owner(ctx context.Context, index, value string) (*v1alpha1.NestedCluster, error) {
 	var list v1alpha1.NestedClusterList
 	err := c.clusters.List(ctx, &list, client.MatchingFields{index: value})
 	return list.Foremost(), err

@@ -23,10 +23,10 @@ import (
 )
 
 const (
-	// targetsLife is how soon a new Target or token is noticed.
-	targetsLife = 3 * time.Second
-	// targetPatience bounds the wait for a target that has gone silent, until the manager takes it off the list.
-	targetPatience = 5 * time.Second
+	// targetsTTL is how long the list of targets and their credentials is cached.
+	targetsTTL = 3 * time.Second
+	// targetTimeout limits the wait for a target that has stopped answering, until the manager marks it unreachable.
+	targetTimeout = 5 * time.Second
 )
 
 // cluster is the home cluster, whose name is empty, or a target.
@@ -37,11 +37,11 @@ type cluster struct {
 	// streams carries logs and upgraded connections.
 	streams  http.RoundTripper
 	kubelets *kubelets
-	// connection is nil at home.
+	// connection is nil for the home cluster.
 	connection *targetcluster.Connection
 }
 
-// newCluster is given the provider's namespace in that cluster.
+// newCluster returns the clients for a cluster. The namespace is the provider's in that cluster.
 func newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	api, err := corev1client.NewForConfig(config)
 	if err != nil {
@@ -58,7 +58,7 @@ func newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	return &cluster{api: api, streams: streams, kubelets: &kubelets{api: api, namespace: namespace, clusterCA: config.CAData}}, err
 }
 
-// targets are those that answer, as the manager's Secret has them.
+// targets caches the clients of the reachable targets, whose kubeconfigs the manager keeps in a Secret.
 type targets struct {
 	live      client.Reader
 	namespace string
@@ -66,43 +66,43 @@ type targets struct {
 	mu    sync.Mutex
 	read  time.Time
 	known []*cluster
-	// silent names the targets that may have pods and cannot be asked.
-	silent []string
-	// listed says that the Targets have been read at least once.
+	// unreachable names the targets that may have pods but have no usable kubeconfig.
+	unreachable []string
+	// listed is true once the Targets have been read.
 	listed bool
 }
 
-// all returns what was last known if the Secret cannot be read. Listed is false if nothing is known yet.
-func (t *targets) all(ctx context.Context) (answering []*cluster, silent []string, listed bool) {
+// all returns the targets, or the last known ones if they cannot be read. Listed is false if nothing is known yet.
+func (t *targets) all(ctx context.Context) (reachable []*cluster, unreachable []string, listed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.namespace != "" && time.Since(t.read) > targetsLife {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), targetPatience)
+	if t.namespace != "" && time.Since(t.read) > targetsTTL {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), targetTimeout)
 		defer cancel()
 		if err := t.refresh(ctx); err != nil {
 			klog.ErrorS(err, "Cannot read which targets there are")
 		}
 		t.read = time.Now()
 	}
-	return t.known, t.silent, t.namespace == "" || t.listed
+	return t.known, t.unreachable, t.namespace == "" || t.listed
 }
 
-// usedBy returns those in which a tenant has anything, so that no other can fail or slow its requests. Complete says that
-// no other target can have a pod of its.
-func (t *targets) usedBy(ctx context.Context, tenant mapping.Tenant) (answering []*cluster, complete bool) {
-	answering, silent, listed := t.all(ctx)
-	if len(answering)+len(silent) == 0 {
+// usedBy returns the reachable targets in which a tenant has objects, so that other targets cannot fail or slow its
+// requests. Complete is true if no other target can have one of its pods.
+func (t *targets) usedBy(ctx context.Context, tenant mapping.Tenant) (reachable []*cluster, complete bool) {
+	reachable, unreachable, listed := t.all(ctx)
+	if len(reachable)+len(unreachable) == 0 {
 		return nil, listed
 	}
-	// The syncer enters a target here before it sends the first pod.
+	// The syncer adds a target to the peer addresses before it creates the first pod there.
 	var stored corev1.ConfigMap
 	if err := t.live.Get(ctx, targetcluster.PeerAddressesKey(tenant), &stored); client.IgnoreNotFound(err) != nil {
 		klog.ErrorS(err, "Cannot read which targets a tenant uses", "tenant", tenant.ID)
-		return answering, len(silent) == 0
+		return reachable, len(unreachable) == 0
 	}
-	roster := targetcluster.PeerAddresses(stored.Data)
-	answering = slices.DeleteFunc(slices.Clone(answering), func(c *cluster) bool { return !roster.Has(c.name) })
-	return answering, !slices.ContainsFunc(silent, roster.Has)
+	peers := targetcluster.PeerAddresses(stored.Data)
+	reachable = slices.DeleteFunc(slices.Clone(reachable), func(c *cluster) bool { return !peers.Has(c.name) })
+	return reachable, !slices.ContainsFunc(unreachable, peers.Has)
 }
 
 // ofNode returns the target that has a node, or nil if that is the home cluster.
@@ -111,11 +111,11 @@ func (t *targets) ofNode(ctx context.Context, node string) (*cluster, error) {
 	if !ok {
 		return nil, nil
 	}
-	far, silent, _ := t.all(ctx)
-	if i := slices.IndexFunc(far, func(c *cluster) bool { return c.name == name }); i >= 0 {
-		return far[i], nil
+	remote, unreachable, _ := t.all(ctx)
+	if i := slices.IndexFunc(remote, func(c *cluster) bool { return c.name == name }); i >= 0 {
+		return remote[i], nil
 	}
-	if slices.Contains(silent, name) {
+	if slices.Contains(unreachable, name) {
 		return nil, refuse(http.StatusBadGateway, "the cluster of node %q does not answer", node)
 	}
 	return nil, nil
@@ -132,23 +132,24 @@ func (t *targets) refresh(ctx context.Context) error {
 		return err
 	}
 	var now []*cluster
-	var silent []string
+	var unreachable []string
 	var failures error
 	for _, target := range list.Items {
 		if kubeconfig, answers := secret.Data[target.Name]; answers {
 			c, err := t.connect(kubeconfig)
-			if failures = errors.Join(failures, err); err == nil {
+			failures = errors.Join(failures, err)
+			if err == nil {
 				c.name, c.labels = target.Name, target.Labels
 				now = append(now, &c)
 				continue
 			}
 		}
-		// One that was never accepted has never had a pod.
+		// A target that was never accepted has never had a pod.
 		if target.Status.Identity != "" {
-			silent = append(silent, target.Name)
+			unreachable = append(unreachable, target.Name)
 		}
 	}
-	t.known, t.silent, t.listed = now, silent, true
+	t.known, t.unreachable, t.listed = now, unreachable, true
 	return failures
 }
 
@@ -168,14 +169,14 @@ func (t *targets) connect(kubeconfig []byte) (cluster, error) {
 	return *c, nil
 }
 
-// gather asks the home cluster and some targets at once. A target that fails is left out, and so is the home cluster if
-// a target has something.
-func gather[T any](ctx context.Context, home *cluster, far []*cluster, ask func(context.Context, *cluster) ([]T, error)) ([]T, error) {
-	answers := make([][]T, len(far))
+// gather queries the home cluster and the targets in parallel. It ignores a target's error, and the home cluster's too
+// if there is any result.
+func gather[T any](ctx context.Context, home *cluster, remote []*cluster, ask func(context.Context, *cluster) ([]T, error)) ([]T, error) {
+	answers := make([][]T, len(remote))
 	var group sync.WaitGroup
-	for i, c := range far {
+	for i, c := range remote {
 		group.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, targetPatience)
+			ctx, cancel := context.WithTimeout(ctx, targetTimeout)
 			defer cancel()
 			var err error
 			if answers[i], err = ask(ctx, c); err != nil {
@@ -183,38 +184,38 @@ func gather[T any](ctx context.Context, home *cluster, far []*cluster, ask func(
 			}
 		})
 	}
-	near, err := ask(ctx, home)
+	local, err := ask(ctx, home)
 	group.Wait()
-	if all := slices.Concat(near, slices.Concat(answers...)); len(all) > 0 {
+	if all := slices.Concat(local, slices.Concat(answers...)); len(all) > 0 {
 		return all, nil
 	}
 	return nil, err
 }
 
-// findPod returns the first pod of that name that a cluster has. It asks the caller's targets only if it must, and waits
-// for none once one has answered. The error is NotFound only if each of them has said so.
+// findPod returns a pod's copy and its cluster. It asks the caller's targets only if the home cluster lacks the pod,
+// and takes the first that has it. The error is NotFound only if every cluster has said so.
 func (a *agent) findPod(ctx context.Context, caller mapping.Tenant, namespace, name string) (*corev1.Pod, *cluster, error) {
 	namespace = caller.Namespace(namespace)
 	pod, err := a.home.api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		return pod, a.home, err
 	}
-	far, complete := a.targets.usedBy(ctx, caller)
-	ctx, cancel := context.WithTimeout(ctx, targetPatience)
+	remote, complete := a.targets.usedBy(ctx, caller)
+	ctx, cancel := context.WithTimeout(ctx, targetTimeout)
 	defer cancel()
 	type answer struct {
 		pod *corev1.Pod
 		in  *cluster
 		err error
 	}
-	answers := make(chan answer, len(far))
-	for _, c := range far {
+	answers := make(chan answer, len(remote))
+	for _, c := range remote {
 		go func() {
 			pod, err := c.api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 			answers <- answer{pod, c, err}
 		}()
 	}
-	for range far {
+	for range remote {
 		switch found := <-answers; {
 		case found.err == nil:
 			return found.pod, found.in, nil

@@ -29,8 +29,8 @@ func refuse(code int, format string, args ...any) error {
 	return &refusal{code: code, message: fmt.Sprintf(format, args...)}
 }
 
-// explain returns what the caller is told of an error. Any but a refusal may name the super cluster's addresses and
-// accounts, so it goes to the log alone.
+// explain returns the error that the caller is shown. Any error but a refusal may name the super cluster's addresses
+// and accounts, so it is only logged.
 func explain(r *http.Request, err error) *refusal {
 	if e, ok := errors.AsType[*refusal](err); ok {
 		klog.V(2).InfoS("Refused a request", "path", r.URL.Path, "from", r.RemoteAddr, "code", e.code, "reason", e.message)

@@ -15,7 +15,8 @@ import (
 
 const webSocketProtocol = "Sec-Websocket-Protocol"
 
-// The headers that cross the agent. Any other of the caller's could change who the super API server takes it for.
+// The headers that the vn-agent passes on. Any other header from the caller could change how the super API server
+// authenticates the request.
 var (
 	upgradeHeaders = []string{
 		httpstream.HeaderConnection, httpstream.HeaderUpgrade, httpstream.HeaderProtocolVersion,
@@ -24,10 +25,11 @@ var (
 	answerHeaders = slices.Concat(upgradeHeaders, []string{"Content-Type"})
 )
 
-// forward relays a request to the same subresource of the super pod. It translates no stream, so every version of the
-// protocols works, with its exit codes.
+// forward proxies a request to the same subresource of the pod's copy. It does not translate streams, so every version
+// of the protocols works, with its exit codes.
 //
-// It is built on ReverseProxy because apimachinery's UpgradeAwareHandler hands a refusal on unread, super names and all.
+// It uses ReverseProxy because apimachinery's UpgradeAwareHandler passes an error on unread, with the super cluster's
+// names in it.
 func (a *agent) forward(to subresource) handler {
 	return func(w http.ResponseWriter, r *http.Request, caller mapping.Tenant) error {
 		pod, err := a.requestedPod(r, caller)
@@ -44,11 +46,11 @@ func (a *agent) forward(to subresource) handler {
 		if container := r.PathValue("container"); container != "" {
 			query.Set("container", container)
 		}
-		target := pod.in.api.RESTClient().Get().Namespace(pod.super.Namespace).Resource("pods").Name(pod.super.Name).SubResource(to.name).URL()
+		target := pod.cluster.api.RESTClient().Get().Namespace(pod.super.Namespace).Resource("pods").Name(pod.super.Name).SubResource(to.name).URL()
 		target.RawQuery = query.Encode()
 
 		proxy := httputil.ReverseProxy{
-			Transport:     pod.in.streams,
+			Transport:     pod.cluster.streams,
 			FlushInterval: -1,
 			ErrorHandler:  writeError,
 			Rewrite: func(p *httputil.ProxyRequest) {
@@ -66,20 +68,20 @@ func (a *agent) forward(to subresource) handler {
 				response.Header = only(response.Header, answerHeaders)
 				switch {
 				case response.StatusCode != http.StatusSwitchingProtocols:
-					response.Body = &markedLog{ReadCloser: response.Body, cut: a.cut}
+					response.Body = &interruptedLog{ReadCloser: response.Body, streamCtx: a.streamCtx}
 				case to.command:
-					upgradeproxy.ReportInterruption(a.cut, response)
+					upgradeproxy.ReportInterruption(a.streamCtx, response)
 				default:
 					upgradeproxy.ReadToEnd(response)
 				}
 				return nil
 			},
 		}
-		// Ending a command's request would not wait for its client to be told.
+		// A command's request is not cancelled, because its client must first be sent the failure status.
 		if !to.command {
 			ctx, cancel := context.WithCancel(r.Context())
 			defer cancel()
-			defer context.AfterFunc(a.cut, cancel)()
+			defer context.AfterFunc(a.streamCtx, cancel)()
 			r = r.WithContext(ctx)
 		}
 		proxy.ServeHTTP(w, r)

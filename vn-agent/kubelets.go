@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// tokenSeconds is the shortest life that an API server grants.
+	// tokenSeconds is the shortest TTL that an API server grants.
 	tokenSeconds = 600
 	// dialTimeout keeps a node to which there is no route from using up a whole scrapeTimeout.
 	dialTimeout = 3 * time.Second
@@ -44,7 +44,7 @@ var addressTypes = []corev1.NodeAddressType{
 // nodes/proxy, which a kubelet also takes as the right to exec in any container.
 type kubelets struct {
 	api corev1client.CoreV1Interface
-	// namespace is the provider's in that cluster, and clusterCA what vouches for its API server.
+	// namespace is the provider's in that cluster, and clusterCA is the CA of its API server.
 	namespace string
 	clusterCA []byte
 
@@ -99,7 +99,8 @@ func kubeletAddress(node *corev1.Node) (string, error) {
 	return "", errors.New("the node has no address")
 }
 
-// statsToken is never the agent's own, which would let whoever holds one node into the tenants' pods on all.
+// statsToken returns a token that can read only statistics. With the vn-agent's own token, whoever controls one node
+// could enter tenants' pods on every node.
 func (k *kubelets) statsToken(ctx context.Context) (string, error) {
 	k.mu.Lock()
 	token := k.token

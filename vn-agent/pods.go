@@ -23,16 +23,17 @@ import (
 // tenant's Nodes lead to the same Service.
 const nodeParameter = "node"
 
-// tenantPod is a super pod that is the copy of one of the caller's.
+// tenantPod is the copy of one of the caller's pods.
 type tenantPod struct {
-	super *corev1.Pod
-	in    *cluster
+	super   *corev1.Pod
+	cluster *cluster
 	// namespace and uid are the original's.
 	namespace string
 	uid       types.UID
 }
 
-// ownedBy decides what a caller may see. The pods that we run beside a tenant's have no original, and so no UID.
+// ownedBy reports whether the caller may see a pod. The provider's own pods in a tenant's namespaces have no original,
+// and so no UID annotation.
 func ownedBy(caller mapping.Tenant, namespace string, pod *corev1.Pod) (tenantPod, bool) {
 	uid := pod.Annotations[keys.UID]
 	owned := pod.Labels[keys.Tenant] == caller.ID && uid != "" && pod.Namespace == caller.Namespace(namespace)
@@ -40,7 +41,7 @@ func ownedBy(caller mapping.Tenant, namespace string, pod *corev1.Pod) (tenantPo
 }
 
 // node returns the name by which the tenant knows the pod's node.
-func (p tenantPod) node() string { return mapping.Node(p.in.name, p.super.Spec.NodeName) }
+func (p tenantPod) node() string { return mapping.Node(p.cluster.name, p.super.Spec.NodeName) }
 
 // hasContainer reports whether the tenant knows of such a container.
 func (p tenantPod) hasContainer(name string) bool {
@@ -59,7 +60,8 @@ func (p tenantPod) inTenantNames(text string) string {
 	return strings.ReplaceAll(text, systemd(p.super.UID), systemd(p.uid))
 }
 
-// requestedPod returns the pod that the path names. One that is not the caller's cannot be told from one that is absent.
+// requestedPod returns the pod that the path names. Another tenant's pod gives the same error as one that does not
+// exist.
 func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod, error) {
 	namespace, name, uid, container := r.PathValue("namespace"), r.PathValue("pod"), r.PathValue("uid"), r.PathValue("container")
 	if len(validation.IsDNS1123Label(namespace)) > 0 {
@@ -77,7 +79,8 @@ func (a *agent) requestedPod(r *http.Request, caller mapping.Tenant) (tenantPod,
 		return tenantPod{}, fmt.Errorf("reading the pod: %w", err)
 	}
 	pod, owned := ownedBy(caller, namespace, super)
-	if pod.in = in; !owned || (uid != "" && types.UID(uid) != pod.uid) {
+	pod.cluster = in
+	if !owned || (uid != "" && types.UID(uid) != pod.uid) {
 		return tenantPod{}, absent
 	}
 	if container != "" && !pod.hasContainer(container) {
@@ -95,8 +98,8 @@ func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod,
 	}
 	placed := fields.OneTermNotEqualSelector("spec.nodeName", "")
 	if node == "" {
-		far, _ := a.targets.usedBy(r.Context(), caller)
-		return gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]tenantPod, error) {
+		remote, _ := a.targets.usedBy(r.Context(), caller)
+		return gather(r.Context(), a.home, remote, func(ctx context.Context, c *cluster) ([]tenantPod, error) {
 			return c.ownPods(ctx, caller, metav1.NamespaceAll, placed)
 		})
 	}
@@ -107,7 +110,7 @@ func (a *agent) placedPods(r *http.Request, caller mapping.Tenant) ([]tenantPod,
 	if target == nil {
 		return a.home.ownPods(r.Context(), caller, metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", node))
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), targetPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), targetTimeout)
 	defer cancel()
 	// A long name was shortened for the tenant, so no selector can ask for it.
 	pods, err := target.ownPods(ctx, caller, metav1.NamespaceAll, placed)
@@ -126,7 +129,7 @@ func (c *cluster) ownPods(ctx context.Context, caller mapping.Tenant, superNames
 	var pods []tenantPod
 	for i := range list.Items {
 		if pod, owned := ownedBy(caller, list.Items[i].Annotations[keys.Namespace], &list.Items[i]); owned {
-			pod.in = c
+			pod.cluster = c
 			pods = append(pods, pod)
 		}
 	}

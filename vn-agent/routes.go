@@ -56,12 +56,12 @@ func (a *agent) kubeletRoutes() http.Handler {
 			writeError(w, r, err)
 			return
 		}
-		leave, err := a.admit(r, cluster)
+		release, err := a.admit(r, cluster)
 		if err != nil {
 			writeError(w, r, err)
 			return
 		}
-		defer leave()
+		defer release()
 		r = r.Clone(context.WithValue(r.Context(), callerKey{}, tenantOf(cluster)))
 		// The mux would answer a path that is not clean with a redirect.
 		if clean := path.Clean("/" + r.URL.Path); r.URL.RawPath == "" && (r.URL.Path == clean || r.URL.Path == clean+"/") {

@@ -20,20 +20,20 @@ import (
 )
 
 const (
-	scrapesInAll      = 16
+	maxScrapes        = 16
 	scrapesPerRequest = 4
-	// scrapeTimeout is under Prometheus's default, so that one silent node does not cost the others' samples.
+	// scrapeTimeout is below Prometheus's default, so that one node that hangs does not lose the other nodes' samples.
 	scrapeTimeout = 8 * time.Second
 	// maxScrape bounds one kubelet's answer, in bytes.
 	maxScrape = 64 << 20
 )
 
-// nodePods are the caller's pods on one node, by their super names.
+// nodePods are the caller's pods on one node, keyed by their names in the super cluster.
 type nodePods struct {
-	// node is its name in the tenant, and below that in its cluster.
-	node, below string
-	in          *cluster
-	pods        map[types.NamespacedName]tenantPod
+	// node is the node's name in the tenant, and superNode its name in its own cluster.
+	node, superNode string
+	cluster         *cluster
+	pods            map[types.NamespacedName]tenantPod
 }
 
 // scrape reads a kubelet's path on each node where the caller has pods, and returns what keep makes of each answer, in
@@ -80,7 +80,7 @@ func byNode(pods []tenantPod) []nodePods {
 	for _, pod := range pods {
 		node := pod.node()
 		if _, ok := groups[node]; !ok {
-			groups[node] = nodePods{node: node, below: pod.super.Spec.NodeName, in: pod.in, pods: map[types.NamespacedName]tenantPod{}}
+			groups[node] = nodePods{node: node, superNode: pod.super.Spec.NodeName, cluster: pod.cluster, pods: map[types.NamespacedName]tenantPod{}}
 		}
 		groups[node].pods[types.NamespacedName{Namespace: pod.super.Namespace, Name: pod.super.Name}] = pod
 	}
@@ -94,7 +94,7 @@ func (a *agent) readKubelet(ctx context.Context, n nodePods, source string, read
 	defer a.scrapes.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
-	body, err := n.in.kubelets.get(ctx, n.below, source)
+	body, err := n.cluster.kubelets.get(ctx, n.superNode, source)
 	if err == nil {
 		err = errors.Join(read(http.MaxBytesReader(nil, body, maxScrape)), body.Close())
 	}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// cutPatience is how long the clients of streams that were cut get to read why.
-const cutPatience = 5 * time.Second
+// interruptTimeout is how long the clients of interrupted streams get to read the reason.
+const interruptTimeout = 5 * time.Second
 
 var errStopping = errors.New("the vn-agent that carried it was stopped")
 
@@ -21,17 +21,17 @@ var errStopping = errors.New("the vn-agent that carried it was stopped")
 type server struct {
 	http     *http.Server
 	listener net.Listener
-	// drain is how long open streams may go on, and cut ends them.
-	drain time.Duration
-	cut   context.CancelCauseFunc
+	// drain is how long open streams may continue, after which interrupt ends them.
+	drain     time.Duration
+	interrupt context.CancelCauseFunc
 }
 
 // NeedLeaderElection has every replica serve.
 func (*server) NeedLeaderElection() bool { return false }
 
-// Start returns when the context has ended and the last stream has.
+// Start serves until the context has ended and the last stream has closed.
 func (s *server) Start(ctx context.Context) error {
-	// Each request holds it for reading.
+	// Each request holds a read lock, so taking the write lock waits for all of them.
 	var serving sync.RWMutex
 	routes := s.http.Handler
 	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -62,10 +62,10 @@ func (s *server) Start(ctx context.Context) error {
 	case <-time.After(s.drain):
 	}
 	klog.InfoS("Cutting the streams that are still open")
-	s.cut(errStopping)
+	s.interrupt(errStopping)
 	select {
 	case <-drained:
-	case <-time.After(cutPatience):
+	case <-time.After(interruptTimeout):
 	}
 	_ = s.http.Close() // It can only say that the listener is closed already.
 	return nil

@@ -30,10 +30,10 @@ func TestAPodInATarget(t *testing.T) {
 	})).To(Succeed())
 	kubelet.pods = append(kubelet.pods, pod)
 
-	roster, at := targetcluster.PeerAddresses{}, targetcluster.PeerAddressesKey(alpha.Tenant)
-	roster.SetPods("east", nil)
+	peers, at := targetcluster.PeerAddresses{}, targetcluster.PeerAddressesKey(alpha.Tenant)
+	peers.SetPods("east", nil)
 	g.Expect(client.IgnoreAlreadyExists(super.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: at.Namespace}}))).To(Succeed())
-	g.Expect(super.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: roster})).To(Succeed())
+	g.Expect(super.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name}, Data: peers})).To(Succeed())
 
 	kubeconfig, err := east.Kubeconfig(ctx)
 	g.Expect(err).NotTo(HaveOccurred())

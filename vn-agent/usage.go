@@ -24,8 +24,8 @@ import (
 
 // podUsage serves PodMetrics.
 func (a *agent) podUsage(r *http.Request, q query) (runtime.Object, error) {
-	far, _ := a.targets.usedBy(r.Context(), tenantOf(q.caller))
-	items, err := gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]metricsv1.PodMetrics, error) { return c.podUsage(ctx, q) })
+	remote, _ := a.targets.usedBy(r.Context(), tenantOf(q.caller))
+	items, err := gather(r.Context(), a.home, remote, func(ctx context.Context, c *cluster) ([]metricsv1.PodMetrics, error) { return c.podUsage(ctx, q) })
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,8 @@ func (a *agent) podUsage(r *http.Request, q query) (runtime.Object, error) {
 	return list, nil
 }
 
-// podUsage goes by the super pods, since a metrics server reports no annotations.
+// podUsage matches the metrics to the pods' copies, because a metrics server reports no annotations to identify them
+// by.
 func (c *cluster) podUsage(ctx context.Context, q query) (items []metricsv1.PodMetrics, err error) {
 	caller, superNamespace, named := tenantOf(q.caller), metav1.NamespaceAll, fields.Everything()
 	if q.namespace != "" {
@@ -57,22 +58,22 @@ func (c *cluster) podUsage(ctx context.Context, q query) (items []metricsv1.PodM
 	if err != nil {
 		return nil, err
 	}
-	var below metricsv1.PodMetricsList
-	if err := c.listUsage(ctx, superNamespace, "pods", labels.Set{keys.Tenant: caller.ID}, &below); err != nil {
+	var super metricsv1.PodMetricsList
+	if err := c.listUsage(ctx, superNamespace, "pods", labels.Set{keys.Tenant: caller.ID}, &super); err != nil {
 		return nil, err
 	}
 	own := map[client.ObjectKey]tenantPod{}
 	for _, pod := range pods {
 		own[client.ObjectKeyFromObject(pod.super)] = pod
 	}
-	for _, m := range below.Items {
+	for _, m := range super.Items {
 		pod, ok := own[client.ObjectKeyFromObject(&m)]
 		if !ok {
 			continue
 		}
 		m.TypeMeta, m.ObjectMeta = metricsType("PodMetrics"), usageMeta(m.ObjectMeta, pod.namespace, pod.super.Labels)
 		m.Containers = slices.DeleteFunc(m.Containers, func(c metricsv1.ContainerMetrics) bool { return c.Name == mapping.HelperContainer })
-		if len(m.Containers) > 0 && q.picks(m.ObjectMeta) {
+		if len(m.Containers) > 0 && q.matches(m.ObjectMeta) {
 			items = append(items, m)
 		}
 	}
@@ -85,8 +86,8 @@ func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	far, _, _ := a.targets.all(r.Context())
-	items, err := gather(r.Context(), a.home, far, func(ctx context.Context, c *cluster) ([]metricsv1.NodeMetrics, error) {
+	remote, _, _ := a.targets.all(r.Context())
+	items, err := gather(r.Context(), a.home, remote, func(ctx context.Context, c *cluster) ([]metricsv1.NodeMetrics, error) {
 		if c.name != "" && profile.Placement.Targets.Rank(c.name, c.labels) < 0 {
 			return nil, nil
 		}
@@ -108,21 +109,22 @@ func (a *agent) nodeUsage(r *http.Request, q query) (runtime.Object, error) {
 }
 
 func (c *cluster) nodeUsage(ctx context.Context, q query, pool labels.Set) (items []metricsv1.NodeMetrics, err error) {
-	var below metricsv1.NodeMetricsList
-	err = c.listUsage(ctx, metav1.NamespaceNone, "nodes", pool, &below)
-	for _, m := range below.Items {
+	var super metricsv1.NodeMetricsList
+	err = c.listUsage(ctx, metav1.NamespaceNone, "nodes", pool, &super)
+	for _, m := range super.Items {
 		m.TypeMeta, m.ObjectMeta = metricsType("NodeMetrics"), usageMeta(m.ObjectMeta, metav1.NamespaceNone, m.Labels)
-		if m.Name = mapping.Node(c.name, m.Name); c.name != "" {
+		m.Name = mapping.Node(c.name, m.Name)
+		if c.name != "" {
 			m.Labels = labels.Merge(m.Labels, labels.Set{keys.Target: c.name, corev1.LabelHostname: mapping.Hostname(c.name, m.Labels[corev1.LabelHostname])})
 		}
-		if q.picks(m.ObjectMeta) {
+		if q.matches(m.ObjectMeta) {
 			items = append(items, m)
 		}
 	}
 	return items, err
 }
 
-// profile returns the tenant's. Naming one is not enough: the profile has to allow the namespace.
+// profile returns the tenant's profile, if that admits the tenant's namespace.
 func (a *agent) profile(ctx context.Context, cluster *v1alpha1.NestedCluster) (*v1alpha1.TenantProfileSpec, error) {
 	var profile v1alpha1.TenantProfile
 	if err := a.callers.clusters.Get(ctx, client.ObjectKey{Name: cluster.Spec.Profile}, &profile); err != nil {
@@ -155,6 +157,6 @@ func metricsType(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: metricsv1.SchemeGroupVersion.String(), Kind: kind}
 }
 
-func usageMeta(below metav1.ObjectMeta, namespace string, labels map[string]string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: below.Name, Labels: withoutOurKeys(labels), CreationTimestamp: below.CreationTimestamp}
+func usageMeta(super metav1.ObjectMeta, namespace string, labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: super.Name, Labels: withoutOurKeys(labels), CreationTimestamp: super.CreationTimestamp}
 }

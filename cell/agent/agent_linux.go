@@ -30,7 +30,7 @@ const (
 	stateDir = "/var/lib/nested-cell"
 	runDir   = "/run/nested-cell"
 
-	// reportInterval is how often AWS advises to look for a spot notice.
+	// reportInterval is the interval that AWS recommends for checking for a spot notice.
 	reportInterval = 5 * time.Second
 )
 
@@ -38,35 +38,35 @@ const (
 type Options struct {
 	userdata.Agent
 	Metadata cloud.Metadata
-	// DropIns holds the image's own settings, and Programs the bundle's programs.
+	// DropIns is the directory of the image's own settings, and Programs that of the bundle's programs.
 	DropIns, Programs string
 }
 
-// cell is an enrolled cell.
+// cell is the state of the running agent.
 type cell struct {
 	Options
-	// welcome is the first, and given the one that came with the pod, if that has come.
-	welcome link.Welcome
-	given   atomic.Pointer[link.Welcome]
-	node    *uplink.Uplink
-	api     *facade.Facade
-	// local is shared with the kubelet and kube-proxy. It is not the one that the node knows.
+	// welcome is the first Welcome. podWelcome is the first that came with a pod, or nil while the cell is warm.
+	welcome    link.Welcome
+	podWelcome atomic.Pointer[link.Welcome]
+	node       *uplink.Uplink
+	api        *facade.Facade
+	// local is the loopback certificate that the kubelet and kube-proxy share. The cell node knows a different one.
 	local  identity.Identity
 	tunnel tunnel
 	filter network.Filter
 }
 
-// Run returns when the context ends. The pod's containers go on, and the next Run takes them over.
+// Run runs the agent until the context ends. The pod's containers keep running, and the next Run takes them over.
 func Run(ctx context.Context, o Options) error {
 	if err := errors.Join(os.MkdirAll(stateDir, 0o700), os.MkdirAll(runDir, 0o700)); err != nil {
 		return err
 	}
-	own, err := identity.Keep(filepath.Join(stateDir, "cell.pem"), o.Cell)
+	own, err := identity.LoadOrCreate(filepath.Join(stateDir, "cell.pem"), o.Cell)
 	if err != nil {
 		return err
 	}
 	c := &cell{Options: o}
-	if c.local, err = identity.Keep(localCredential, "cell-agent"); err != nil {
+	if c.local, err = identity.LoadOrCreate(localCredential, "cell-agent"); err != nil {
 		return err
 	}
 	if c.node, err = uplink.New(o.Agent, own.Certificate, o.Metadata.Identity); err != nil {
@@ -77,30 +77,31 @@ func Run(ctx context.Context, o Options) error {
 	var once sync.Once
 	begin := func(welcome link.Welcome) {
 		if welcome.Warm == nil {
-			c.given.CompareAndSwap(nil, &welcome)
+			c.podWelcome.CompareAndSwap(nil, &welcome)
 		}
 		once.Do(func() {
 			c.welcome, c.api = welcome, facade.New(c.node, welcome.GPUs)
 			if welcome.Warm != nil {
-				c.api.Warm(welcome.Warm.Room)
+				c.api.Warm(welcome.Warm.Allocatable)
 			}
 			group.Go(func() error { return c.run(ctx) })
 		})
 	}
-	// After a restart, containerd must not wait for the node: containers block once nobody reads their output.
-	if welcome, err := recall(); err == nil {
+	// After a restart, start from the saved Welcome without waiting for the cell node. Containers block while
+	// containerd does not read their output.
+	if welcome, err := loadWelcome(); err == nil {
 		begin(welcome)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	group.Go(func() error {
 		return c.connect(ctx, func(welcome link.Welcome) (http.Handler, error) {
-			if err := remember(welcome); err != nil {
+			if err := saveWelcome(welcome); err != nil {
 				return nil, err
 			}
 			begin(welcome)
 			mux := http.NewServeMux()
-			mux.Handle("PUT "+link.ViewPath, c.api.View(c.node.Captures(ctx)))
+			mux.Handle("PUT "+link.ViewPath, c.api.View(c.node.LeadsToCellNode(ctx)))
 			mux.HandleFunc("PUT "+link.PolicyPath, c.servePolicy)
 			mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, c.kubeletProxy()))
 			if c.Tunnel {
@@ -112,7 +113,7 @@ func Run(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
-func (c *cell) report(ctx context.Context) {
+func (c *cell) reportLoop(ctx context.Context) {
 	reporter := uplink.Reporter{Node: c.node}
 	var notice time.Time
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -127,14 +128,14 @@ func (c *cell) report(ctx context.Context) {
 	}, reportInterval)
 }
 
-// warn does not wait for the node.
+// warn logs a problem, and sends it to the cell node in the background.
 func (c *cell) warn(ctx context.Context, reason string, problem error) {
 	klog.ErrorS(problem, reason)
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		var err error
-		if c.given.Load() == nil {
+		if c.podWelcome.Load() == nil {
 			err = uplink.Send(ctx, c.node, link.Report{Problem: problem.Error()})
 		} else {
 			err = c.api.Warn(ctx, reason, problem.Error())
@@ -147,9 +148,10 @@ func (c *cell) warn(ctx context.Context, reason string, problem error) {
 
 const welcomeFile = stateDir + "/welcome.json"
 
-// remember keeps the first Welcome that comes with a pod: a change of the class does not reach a VM that runs.
-func remember(welcome link.Welcome) error {
-	if kept, err := recall(); err == nil && kept.Warm == nil {
+// saveWelcome stores a Welcome, unless one with a pod is already stored. So a change to the class does not affect a
+// running VM.
+func saveWelcome(welcome link.Welcome) error {
+	if kept, err := loadWelcome(); err == nil && kept.Warm == nil {
 		return nil
 	}
 	content, err := json.Marshal(welcome)
@@ -159,7 +161,7 @@ func remember(welcome link.Welcome) error {
 	return renameio.WriteFile(welcomeFile, content, 0o600)
 }
 
-func recall() (welcome link.Welcome, err error) {
+func loadWelcome() (welcome link.Welcome, err error) {
 	content, err := os.ReadFile(welcomeFile)
 	if err == nil {
 		err = json.Unmarshal(content, &welcome)

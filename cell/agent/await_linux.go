@@ -16,12 +16,12 @@ import (
 // startPoll is short, as every wait adds to the pod's start.
 const startPoll = 25 * time.Millisecond
 
-// await returns false if the context ends first.
+// await polls until done returns true. It returns false if the context ends first.
 func await(ctx context.Context, interval time.Duration, done func() bool) bool {
 	return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
-// withRuntime makes a new connection each time, as one that has failed backs off.
+// withRuntime calls containerd on a new connection, because gRPC backs off on one that has failed.
 func withRuntime(call func(*grpc.ClientConn) error) error {
 	conn, err := grpc.NewClient("unix://"+config.RuntimeSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
@@ -40,7 +40,8 @@ func awaitRuntime(ctx context.Context) bool {
 	})
 }
 
-// pullEarly uses the time that the kubelet takes to start. If it fails, the kubelet tries too and tells the pod.
+// pullEarly pulls an image while the kubelet starts. If that fails, the kubelet pulls it again and reports the error on
+// the pod.
 func pullEarly(ctx context.Context, image string) {
 	if err := pull(ctx, image); err != nil {
 		klog.ErrorS(err, "Pulling early", "image", image)

@@ -1,3 +1,4 @@
-// Package agent is the first program of a cell. It enrols with the node, and runs containerd, the kubelet and
-// kube-proxy against the facade. It changes the machine's network and is meant for a VM of its own.
+// Package agent is the program that a cell's VM starts. It enrols with the cell node, and runs containerd, the kubelet
+// and kube-proxy against a local API (package facade). It changes the machine's network, so it must have a VM to
+// itself.
 package agent

@@ -11,7 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-// servePolicy is the handler of link.PolicyPath. The node shows a pod that a policy selects only after it has succeeded.
+// servePolicy handles link.PolicyPath. The cell node sends an isolated pod only after this has succeeded.
 func (c *cell) servePolicy(w http.ResponseWriter, r *http.Request) {
 	var policy link.Policy
 	pod, err := netip.ParseAddr(c.welcome.Instance.PodIP)

@@ -16,7 +16,7 @@ import (
 // setUp routes the pod's packets and writes the programs' configuration.
 func (c *cell) setUp(ctx context.Context, facade net.Listener) (pod network.Pod, settings config.Cell, err error) {
 	instance := c.welcome.Instance
-	pod.Public, pod.Closed = c.welcome.Public, c.welcome.Closed
+	pod.Public, pod.Blocked = c.welcome.Public, c.welcome.Blocked
 	if pod.IP, err = netip.ParseAddr(instance.PodIP); err != nil {
 		return pod, settings, fmt.Errorf("the pod's address: %w", err)
 	}

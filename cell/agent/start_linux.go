@@ -17,14 +17,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/agent/network"
 )
 
-// retryInterval is for what needs the image to change, or its boot to finish.
+// retryInterval spaces the attempts at steps that fail until the VM has finished booting or someone fixes it.
 const retryInterval = 5 * time.Second
 
-// run starts each part the moment that it can work. Started sooner, each would back off for a second or more.
+// run starts each program as soon as its dependencies are ready. A program that starts earlier backs off for a second
+// or more.
 func (c *cell) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	spawn := func(f func(context.Context)) { group.Go(func() error { f(ctx); return nil }) }
-	spawn(c.report)
+	spawn(c.reportLoop)
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -34,15 +35,15 @@ func (c *cell) run(ctx context.Context) error {
 
 	var pod network.Pod
 	var settings config.Cell
-	if !c.insist(ctx, "CellSetUpFailed", func() (err error) {
+	if !c.retryUntilDone(ctx, "CellSetUpFailed", func() (err error) {
 		pod, settings, err = c.setUp(ctx, listener)
 		return err
 	}) {
 		return group.Wait()
 	}
-	// The link may have had the address that was removed.
-	group.Go(func() error { return pod.Reserve(ctx, c.node.Reset) })
-	group.Go(func() error { return pod.Unclaim(ctx) })
+	// The link is reset after each removal, because it may have used that address.
+	group.Go(func() error { return pod.RemoveHostAddresses(ctx, c.node.Reset) })
+	group.Go(func() error { return pod.RemoveLocalRoutes(ctx) })
 
 	spawn(c.daemon(ctx, "containerd", settings.ContainerdArgs()).Run)
 	spawn(func(ctx context.Context) {
@@ -60,7 +61,7 @@ func (c *cell) run(ctx context.Context) error {
 		}
 	})
 	if c.welcome.GPUs > 0 {
-		spawn(c.offerGPUs)
+		spawn(c.serveGPUs)
 	}
 	return group.Wait()
 }
@@ -73,7 +74,7 @@ func (c *cell) pullImages(ctx context.Context) {
 	}
 }
 
-// release shows the pod once Services are routed, as a container's first call may be to one.
+// release lets the kubelet see the pod once Services are routed, because a container may call one at once.
 func (c *cell) release(ctx context.Context) {
 	// kube-proxy waits for the Node too.
 	select {
@@ -86,18 +87,18 @@ func (c *cell) release(ctx context.Context) {
 	}
 }
 
-func (c *cell) offerGPUs(ctx context.Context) {
+func (c *cell) serveGPUs(ctx context.Context) {
 	var names []string
-	if c.insist(ctx, "CellGPUsMissing", func() (err error) {
+	if c.retryUntilDone(ctx, "CellGPUsMissing", func() (err error) {
 		names, err = gpu.Find(ctx, gpu.SpecDirs, int(c.welcome.GPUs))
 		return err
 	}) {
-		gpu.Offer(ctx, pluginapi.DevicePluginPath, names)
+		gpu.ServePlugin(ctx, pluginapi.DevicePluginPath, names)
 	}
 }
 
-// insist tries until it succeeds or the context ends, and says on the pod why it fails.
-func (c *cell) insist(ctx context.Context, reason string, try func() error) bool {
+// retryUntilDone retries until try succeeds or the context ends, and reports each failure as a warning.
+func (c *cell) retryUntilDone(ctx context.Context, reason string, try func() error) bool {
 	return await(ctx, retryInterval, func() bool {
 		err := try()
 		if err != nil {
@@ -112,7 +113,7 @@ func (c *cell) daemon(ctx context.Context, name string, args []string) daemon.Da
 	path := "PATH=" + c.Programs + string(os.PathListSeparator) + os.Getenv("PATH")
 	return daemon.Daemon{
 		Path: filepath.Join(c.Programs, name), Args: args, Log: os.Stderr,
-		Env:   append(config.ProxyEnv(c.Proxy, c.Metadata.Host()), path),
-		Ended: func(err error) { c.warn(ctx, "CellProgramEnded", err) },
+		Env:    append(config.ProxyEnv(c.Proxy, c.Metadata.Host()), path),
+		OnExit: func(err error) { c.warn(ctx, "CellProgramEnded", err) },
 	}
 }

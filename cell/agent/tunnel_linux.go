@@ -15,15 +15,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-// tunnel is what a cell has in place of kube-proxy when the node dials it.
+// tunnel is the state of the Service proxy that replaces kube-proxy in a tunnelled cell.
 type tunnel struct {
-	once     sync.Once
-	entrance *network.Entrance
-	// routed is set once the node's first targets are in force.
+	once  sync.Once
+	proxy *network.TunnelProxy
+	// routed is set once the first routes from the cell node are in force.
 	routed atomic.Bool
 }
 
-// connect keeps the cell linked to the node until the context ends.
+// connect keeps the cell connected to the cell node until the context ends.
 func (c *cell) connect(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) error {
 	if !c.Tunnel {
 		c.node.Run(ctx, welcomed)
@@ -38,19 +38,19 @@ func (c *cell) connect(ctx context.Context, welcomed func(link.Welcome) (http.Ha
 	return nil
 }
 
-// serveTunnel adds the tunnel's paths to a link's.
+// serveTunnel adds the tunnel's handlers to a link's mux.
 func (c *cell) serveTunnel(ctx context.Context, mux *http.ServeMux) error {
 	host, hostErr := netip.ParseAddr(c.welcome.Instance.HostIP)
 	pod, podErr := netip.ParseAddr(c.welcome.Instance.PodIP)
 	if err := errors.Join(hostErr, podErr); err != nil {
 		return err
 	}
-	c.tunnel.once.Do(func() { c.tunnel.entrance = &network.Entrance{Host: host, Pod: pod, Open: c.node.Tunnel} })
+	c.tunnel.once.Do(func() { c.tunnel.proxy = &network.TunnelProxy{Host: host, Pod: pod, Open: c.node.Tunnel} })
 	mux.HandleFunc("PUT "+link.RoutesPath, func(w http.ResponseWriter, r *http.Request) {
-		var targets []link.Target
-		err := json.NewDecoder(r.Body).Decode(&targets)
+		var destinations []link.Destination
+		err := json.NewDecoder(r.Body).Decode(&destinations)
 		if err == nil {
-			err = c.tunnel.entrance.Route(ctx, targets)
+			err = c.tunnel.proxy.Route(ctx, destinations)
 		}
 		if err != nil {
 			c.warn(ctx, "CellSetUpFailed", err)
@@ -59,7 +59,7 @@ func (c *cell) serveTunnel(ctx context.Context, mux *http.ServeMux) error {
 		}
 		c.tunnel.routed.Store(true)
 	})
-	mux.Handle("POST "+link.TunnelPath, link.Outlet(func(ctx context.Context, to link.Target) (net.Conn, error) {
+	mux.Handle("POST "+link.TunnelPath, link.TunnelHandler(func(ctx context.Context, to link.Destination) (net.Conn, error) {
 		if address := to.Address.Addr(); address != host && address != pod {
 			return nil, link.ErrNotAllowed
 		}

@@ -12,10 +12,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-// warmUp pulls the pool's images, and tells the node once a pod would have nothing to wait for.
+// warmUp pulls the pool's images, and reports to the cell node once a pod could start at once.
 func (c *cell) warmUp(ctx context.Context) {
 	for _, image := range append([]string{c.welcome.PauseImage}, c.welcome.Warm.Images...) {
-		c.insist(ctx, "CellPullFailed", func() error {
+		c.retryUntilDone(ctx, "CellPullFailed", func() error {
 			if err := pull(ctx, image); err != nil {
 				return fmt.Errorf("pulling %s: %w", image, err)
 			}
@@ -35,13 +35,13 @@ func (c *cell) warmUp(ctx context.Context) {
 	})
 }
 
-// awaitPod returns once the cell has been given a pod, and has closed to it what the node says.
+// awaitPod waits until a warm cell has been given a pod, and then blocks the endpoints that the pod must not reach.
 func (c *cell) awaitPod(ctx context.Context, pod network.Pod) bool {
 	if c.welcome.Warm == nil {
 		return true
 	}
-	return await(ctx, startPoll, func() bool { return c.given.Load() != nil }) && c.insist(ctx, "CellSetUpFailed", func() error {
-		pod.Closed = c.given.Load().Closed
+	return await(ctx, startPoll, func() bool { return c.podWelcome.Load() != nil }) && c.retryUntilDone(ctx, "CellSetUpFailed", func() error {
+		pod.Blocked = c.podWelcome.Load().Blocked
 		return pod.Route(ctx)
 	})
 }

@@ -2,10 +2,10 @@ package cloud
 
 import "context"
 
-// Assigner is a Cloud whose VMs can be launched before it is known whose they will be.
+// Assigner is a Cloud that can give a running VM to a tenant, as warm pools need.
 type Assigner interface {
-	// Assign makes a VM as it would be had it been launched for that Cell and tenant. Once it has returned nil, the VM
-	// reaches that tenant's VMs and no others.
+	// Assign changes a VM's tags and firewall to those of the Cell and tenant. Once it has returned nil, the VM can
+	// reach that tenant's VMs and no others.
 	Assign(ctx context.Context, to Assignment) error
 }
 

@@ -1,4 +1,4 @@
-// Package cloud is what cells need of a cloud.
+// Package cloud is the interface between the cell node and a cloud. Packages aws and gce implement it.
 package cloud
 
 import (
@@ -10,8 +10,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
-// Cloud is one CellClass's place in a cloud. It is safe for concurrent use, and sees only what was made for the same
-// owner and class.
+// Cloud is a client for one CellClass. It is safe for concurrent use, and sees only the resources of the same owner and
+// class.
 type Cloud interface {
 	// Offerings returns what the class could launch: its allowed types, in its subnets, in both markets. It answers
 	// from memory most of the time, and callers must not change the result.
@@ -21,14 +21,14 @@ type Cloud interface {
 	Launch(ctx context.Context, launch Launch) (Instance, error)
 	// List returns the VMs, those that ended recently included. A new one may be missing for minutes.
 	List(ctx context.Context) ([]Instance, error)
-	// Terminate asks for the VMs to end. An unknown id is no error, and an id that fails holds up no other. Only List
-	// shows that it has worked.
+	// Terminate asks the cloud to terminate the VMs. An unknown id is not an error, and one id's failure does not stop
+	// the others. Only List shows that it has worked.
 	Terminate(ctx context.Context, ids []string) error
 	// Identify checks the cloud's signature on what Metadata.Identity returned, and returns the VM's id.
 	Identify(proof []byte) (string, error)
-	// Tidy removes what was made for tenants other than those given, where "" stands for the super cluster. It reports
-	// whether nothing of those others is left.
-	Tidy(ctx context.Context, tenants []string) (bool, error)
+	// CleanUp deletes the security groups or firewall rules of all tenants but the given ones, where "" stands for the
+	// super cluster. It reports whether all of them are gone.
+	CleanUp(ctx context.Context, tenants []string) (bool, error)
 }
 
 // Settings select a Cloud.
@@ -40,15 +40,15 @@ type Settings struct {
 	Credentials map[string][]byte
 }
 
-// The errors of Launch that say what became of the request.
+// The errors of Launch that say whether a VM was created.
 var (
-	// ErrNoCapacity says that no call with this token has made a VM, and that another offering may do.
+	// ErrNoCapacity means that no call with this token has created a VM, and that another offering may work.
 	ErrNoCapacity = errors.New("no capacity")
-	// ErrRefused says that this call made no VM. An earlier one with the same token may have.
+	// ErrRefused means that this call created no VM. An earlier call with the same token may have.
 	ErrRefused = errors.New("refused by the cloud")
 )
 
-// Offering is a machine type in one place and market.
+// Offering is a machine type in one zone and market.
 type Offering struct {
 	Type         string
 	Architecture infrav1.Architecture
@@ -57,7 +57,7 @@ type Offering struct {
 	CPUs         int64
 	// Memory is the nominal size in bytes. The guest sees less.
 	Memory int64
-	// GPUs counts NVIDIA's.
+	// GPUs counts only NVIDIA GPUs.
 	GPUs  int64
 	Price cellcost.Price
 	// PriceEstimated says that the cloud gave no price.
@@ -81,11 +81,11 @@ type Instance struct {
 	// Cell and Token are those of its launch.
 	Cell, Token string
 	State       State
-	// Reason is the cloud's word on why it is no longer alive.
+	// Reason is the cloud's explanation of why the VM is no longer running.
 	Reason string
 }
 
-// State is how far a VM is from being gone.
+// State is a VM's lifecycle state.
 type State int
 
 // The states, in the order in which a VM goes through them.
@@ -94,15 +94,15 @@ const (
 	Alive State = iota
 	// Stopped runs nothing, and stays until it is terminated.
 	Stopped
-	// Ending is being terminated.
-	Ending
-	// Gone is terminated.
-	Gone
+	// Terminating is being shut down and deleted.
+	Terminating
+	// Terminated no longer exists.
+	Terminated
 )
 
 // Metadata is what a VM can learn about itself.
 type Metadata interface {
-	// Identity returns the cloud's signed word on which VM this is.
+	// Identity returns the VM's identity, signed by the cloud.
 	Identity(ctx context.Context) ([]byte, error)
 	// ReclaimTime returns when the cloud will take the VM back, or zero if it has given no notice.
 	ReclaimTime(ctx context.Context) (time.Time, error)

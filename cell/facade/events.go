@@ -26,7 +26,7 @@ func (f *Facade) routeEvents() {
 		return err
 	})
 	for _, path := range []string{core, newer} {
-		// A recorder that cannot find the event that it repeats posts all of it, which is what the node takes.
+		// On a 404, an event recorder posts the whole event again, which is the form that the cell node accepts.
 		f.handle("PATCH "+path+"/{name}", func(_ http.ResponseWriter, r *http.Request) error {
 			return apierrors.NewNotFound(corev1.Resource("events"), r.PathValue("name"))
 		})
@@ -48,11 +48,11 @@ func (f *Facade) event(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// Warn puts a warning on the pod, in place of the last with that reason. Nobody can log in to a cell, so this is how
-// its owner learns what is wrong with it.
+// Warn emits a warning event on the pod, which replaces the last one with the same reason. Nobody can log in to a cell,
+// so this is how the pod's owner learns of a problem in the VM.
 func (f *Facade) Warn(ctx context.Context, reason, message string) error {
 	select {
-	case <-f.viewed.opened:
+	case <-f.synced.opened:
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -1,7 +1,8 @@
-// Package facade is the Kubernetes API as a cell's kubelet and kube-proxy see it: one pod, and what that pod needs.
+// Package facade serves the Kubernetes API to a cell's kubelet and kube-proxy. It has one pod, and the objects that the
+// pod needs.
 //
-// Reads are answered from the view that the node pushes, so they do not notice a lost link. A request that cannot be
-// answered truly yet is held, never answered with less: a kubelet that is told of no pod stops the one that it runs.
+// Reads are answered from the view that the cell node pushes, so they keep working without a link. A request that
+// cannot be answered in full yet waits, because a kubelet that is shown no pod stops the one that it runs.
 package facade
 
 import (
@@ -23,32 +24,34 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Facade is an http.Handler. It does not ask who calls.
+// Facade is an http.Handler. It does not authenticate its callers.
 type Facade struct {
 	upstream *http.Client
 	gpus     int64
 	mux      *http.ServeMux
 	denied   atomic.Int64
 
-	// viewed opens with the first whole Update, admitting once the Node has room for the pod, and released with Release.
-	viewed, admitting, released gate
-	// begun opens with viewed or with Warm, and is enough for what says nothing of the pod.
-	begun gate
-	// room stands in for the requests of a pod that is yet to come.
-	room corev1.ResourceList
+	// synced opens with the first whole Update, admitting once the Node has room for the pod, and released with
+	// Release.
+	synced, admitting, released gate
+	// started opens with synced or with Warm. It guards the requests that do not depend on the pod.
+	started gate
+	// warmAllocatable stands in for the pod's requests while the cell is warm.
+	warmAllocatable corev1.ResourceList
 
-	// writing makes Updates and the kubelet's own writes take turns.
+	// writing serializes Updates and the kubelet's own writes.
 	writing                                                       sync.Mutex
 	pod                                                           atomic.Pointer[corev1.Pod]
 	pods, accounts, secrets, configMaps, services, endpointSlices *table
 }
 
-// New returns a Facade for a pod that needs so many GPUs. It calls the node at link.URL through upstream.
+// New returns a Facade for a pod that needs the given number of GPUs. It calls the cell node at link.URL through
+// upstream.
 func New(upstream http.RoundTripper, gpus int64) *Facade {
 	core := corev1.SchemeGroupVersion
 	f := &Facade{
 		upstream: &http.Client{Transport: upstream, Timeout: upstreamTimeout}, gpus: gpus, mux: http.NewServeMux(),
-		begun: newGate(), viewed: newGate(), admitting: newGate(), released: newGate(),
+		started: newGate(), synced: newGate(), admitting: newGate(), released: newGate(),
 
 		pods:           newTable(core, "Pod", "pods"),
 		accounts:       newTable(core, "ServiceAccount", "serviceaccounts"),
@@ -86,7 +89,7 @@ func (f *Facade) routeReads() {
 }
 
 func (f *Facade) routeLocal() {
-	nodes := local{newTable(corev1.SchemeGroupVersion, "Node", "nodes"), &f.writing, f.makeRoom}
+	nodes := local{newTable(corev1.SchemeGroupVersion, "Node", "nodes"), &f.writing, f.storeNode}
 	csiNodes := local{newTable(storagev1.SchemeGroupVersion, "CSINode", "csinodes"), &f.writing, nil}
 	leases := local{newTable(coordinationv1.SchemeGroupVersion, "Lease", "leases"), &f.writing, nil}
 	for path, l := range map[string]local{nodes.path(""): nodes, csiNodes.path(""): csiNodes, leases.path(inNamespace): leases} {
@@ -100,14 +103,15 @@ func (f *Facade) routeLocal() {
 	f.handleEarly("GET "+nodes.path(""), f.admitting.before(nodes.serveCollection))
 }
 
-func (f *Facade) handle(pattern string, h handler) { f.mux.Handle(pattern, f.viewed.before(h)) }
+func (f *Facade) handle(pattern string, h handler) { f.mux.Handle(pattern, f.synced.before(h)) }
 
-func (f *Facade) handleEarly(pattern string, h handler) { f.mux.Handle(pattern, f.begun.before(h)) }
+func (f *Facade) handleEarly(pattern string, h handler) { f.mux.Handle(pattern, f.started.before(h)) }
 
-// Warm lets the kubelet start before there is a pod, on a Node with that much room. It must come before any request.
-func (f *Facade) Warm(room corev1.ResourceList) {
-	f.room = room
-	f.begun.open()
+// Warm lets the kubelet start before there is a pod, on a Node with at least these allocatable resources. Call it
+// before serving.
+func (f *Facade) Warm(allocatable corev1.ResourceList) {
+	f.warmAllocatable = allocatable
+	f.started.open()
 }
 
 func (f *Facade) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.mux.ServeHTTP(w, r) }

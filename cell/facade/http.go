@@ -22,7 +22,7 @@ import (
 // maxBody is the API server's limit.
 const maxBody = 3 << 20
 
-// scheme has the kinds that are written.
+// scheme has the kinds that the kubelet and kube-proxy write.
 var scheme = runtime.NewScheme()
 
 var decoder = serializer.NewCodecFactory(scheme).UniversalDeserializer()
@@ -53,7 +53,7 @@ func statusOf(err error) *metav1.Status {
 	return &status
 }
 
-// reply is in JSON, which a client that prefers protobuf reads too.
+// reply writes JSON, which a client that prefers protobuf also accepts.
 func reply(w http.ResponseWriter, code int, body runtime.Object) {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	w.WriteHeader(code)

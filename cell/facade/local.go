@@ -11,7 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
-// local is a kind that the kubelet writes and that never leaves the cell. With one writer, there are no conflicts.
+// local serves a kind that the kubelet writes and that never leaves the cell. It checks for no conflicts, as there is
+// one writer.
 type local struct {
 	*table
 	writing *sync.Mutex

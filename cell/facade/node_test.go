@@ -51,8 +51,8 @@ func TestThePodIsHeldUntilTheKubeletCanRunIt(t *testing.T) {
 	report(`{"nvidia.com/gpu": "1"}`)
 	list, err := f.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	f.Expect(err).NotTo(HaveOccurred())
-	room := list.Items[0].Status.Allocatable
-	f.Expect([]string{room.Cpu().String(), room.Memory().String()}).To(Equal([]string{"2", "2Gi"}))
+	allocatable := list.Items[0].Status.Allocatable
+	f.Expect([]string{allocatable.Cpu().String(), allocatable.Memory().String()}).To(Equal([]string{"2", "2Gi"}))
 	f.Expect(f.held(t, pods)).To(BeTrue())
 
 	f.facade.Release()

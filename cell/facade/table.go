@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// maxHistory is how many changes a watch may be behind. One that is further behind is told to list again.
+// maxHistory is how many changes a watch may lag. One that lags further is told to list again.
 const maxHistory = 256
 
 const inNamespace = "/namespaces/{namespace}"
@@ -34,7 +34,7 @@ type change struct {
 	before, after object
 }
 
-// table holds the objects of one kind, under resource versions of its own. An object in it is never changed.
+// table stores the objects of one kind, and assigns them its own resource versions. Stored objects are never modified.
 type table struct {
 	kind     schema.GroupVersionKind
 	resource schema.GroupResource
@@ -78,7 +78,7 @@ func (t *table) list() (objects []object, version int) {
 	return slices.Collect(maps.Values(t.objects)), t.version
 }
 
-// put takes the object over.
+// put stores an object, which the caller must not change afterwards.
 func (t *table) put(o object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -74,7 +74,8 @@ func (f *Facade) forward(w http.ResponseWriter, r *http.Request, path string, bo
 	return err
 }
 
-// call returns the node's own Status as its error, and otherwise one that the kubelet takes for passing.
+// call sends a request to the cell node. Its error is the cell node's own Status, or else a 503, which the kubelet
+// retries.
 func (f *Facade) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, link.URL+path, bytes.NewReader(body))
 	if err != nil {

@@ -46,13 +46,13 @@ func (f *Facade) apply(u link.Update) error {
 	merge(f.configMaps, u.ConfigMaps, u)
 	merge(f.services, u.Services, u)
 	merge(f.endpointSlices, u.EndpointSlices, u)
-	// The pod comes last, so that what it names is there.
+	// The pod is stored last, so that the objects that it refers to already exist.
 	if u.Pod != nil {
 		f.pods.put(u.Pod)
 		f.pod.Store(u.Pod)
 	}
-	f.begun.open()
-	f.viewed.open()
+	f.started.open()
+	f.synced.open()
 	return nil
 }
 

@@ -20,7 +20,7 @@ type watchEvent struct {
 }
 
 func (t *table) serveWatch(w http.ResponseWriter, r *http.Request, q query) error {
-	events, version, err := t.opening(q)
+	events, version, err := t.initialEvents(q)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (t *table) serveWatch(w http.ResponseWriter, r *http.Request, q query) erro
 		}
 		for _, c := range changes {
 			version = c.version
-			if event, seen := q.see(c); seen {
+			if event, seen := q.eventFor(c); seen {
 				_ = out.Encode(event)
 			}
 		}
@@ -57,8 +57,8 @@ func (t *table) serveWatch(w http.ResponseWriter, r *http.Request, q query) erro
 	}
 }
 
-// opening returns the events that a watch begins with, and the version that it goes on from.
-func (t *table) opening(q query) (events []watchEvent, version int, err error) {
+// initialEvents returns the events that a watch begins with, and the version from which it continues.
+func (t *table) initialEvents(q query) (events []watchEvent, version int, err error) {
 	streamed := ptr.Deref(q.SendInitialEvents, false)
 	if !streamed && q.ResourceVersion != "" && q.ResourceVersion != "0" {
 		if version, err = strconv.Atoi(q.ResourceVersion); err != nil {
@@ -80,8 +80,8 @@ func (t *table) opening(q query) (events []watchEvent, version int, err error) {
 	return events, version, nil
 }
 
-// see returns what a change looks like through the query's selectors.
-func (q query) see(c change) (event watchEvent, seen bool) {
+// eventFor returns the watch event for a change, given the query's selectors.
+func (q query) eventFor(c change) (event watchEvent, seen bool) {
 	switch was, is := q.matches(c.before), q.matches(c.after); {
 	case was && is:
 		return watchEvent{watch.Modified, c.after}, true

@@ -22,7 +22,9 @@ func TestALinkEndsIfTheOtherSideNeverClosesItsStreams(t *testing.T) {
 				_ = response.Body.Close()
 			}
 		},
-		"flows": func(l *Link) { _, _ = l.Tunnel(t.Context(), Target{"tcp", netip.MustParseAddrPort("127.0.0.1:1")}) },
+		"flows": func(l *Link) {
+			_, _ = l.Tunnel(t.Context(), Destination{"tcp", netip.MustParseAddrPort("127.0.0.1:1")})
+		},
 	} {
 		g := NewWithT(t)
 		near, far := net.Pipe()
@@ -49,7 +51,7 @@ func TestALinkEndsIfTheOtherSideNeverClosesItsStreams(t *testing.T) {
 
 func TestAnOutletCountsFlowsForASideThatDoesNot(t *testing.T) {
 	g, dialling, release := NewWithT(t), make(chan struct{}), make(chan struct{})
-	outlet := Outlet(func(_ context.Context, to Target) (net.Conn, error) {
+	outlet := TunnelHandler(func(_ context.Context, to Destination) (net.Conn, error) {
 		if to.Network == "udp" {
 			dialling <- struct{}{}
 			<-release

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// maxSenders bounds a socket's flows. Each DNS query comes from a port of its own, so the oldest gives way.
-	maxSenders = 64
-	idleFlow   = 30 * time.Second
+	// maxSenders limits a socket's flows. Each DNS query has its own source port, so the oldest flow is evicted.
+	maxSenders      = 64
+	flowIdleTimeout = 30 * time.Second
 	// maxQueued bounds, in bytes, what waits for one sender's flow.
 	maxQueued = 128 << 10
 )
@@ -26,17 +26,17 @@ type Open func(ctx context.Context, from netip.Addr) (*Flow, error)
 
 // RelayDatagrams gives each sender to the socket a flow, until the socket is closed.
 func RelayDatagrams(ctx context.Context, socket *net.UDPConn, open Open) {
-	// A caller that will be refused must not push out one that has a flow.
-	admitted := lru.NewWithEvictionFunc(maxSenders, func(_ lru.Key, s any) { s.(*sender).end() })
+	// Senders wait in a separate cache, so that one who will be refused cannot evict one who has a flow.
+	admitted := lru.NewWithEvictionFunc(maxSenders, func(_ lru.Key, s any) { s.(*sender).cancel() })
 	waiting := lru.NewWithEvictionFunc(maxSenders, func(_ lru.Key, s any) {
 		if s := s.(*sender); !s.admitted.Load() {
-			s.end()
+			s.cancel()
 		}
 	})
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	living := func(among *lru.Cache, from netip.AddrPort) *sender {
-		if s, ok := among.Get(from); ok && s.(*sender).life.Err() == nil {
+	active := func(among *lru.Cache, from netip.AddrPort) *sender {
+		if s, ok := among.Get(from); ok && s.(*sender).ctx.Err() == nil {
 			return s.(*sender)
 		}
 		return nil
@@ -47,10 +47,10 @@ func RelayDatagrams(ctx context.Context, socket *net.UDPConn, open Open) {
 		if err != nil {
 			return
 		}
-		s := cmp.Or(living(waiting, from), living(admitted, from))
+		s := cmp.Or(active(waiting, from), active(admitted, from))
 		if s == nil {
 			s = &sender{socket: socket, from: from, queue: make(chan []byte, 32)}
-			s.life, s.end = context.WithCancel(ctx)
+			s.ctx, s.cancel = context.WithCancel(ctx)
 			waiting.Add(from, s)
 			go s.relay(open, func() {
 				s.admitted.Store(true)
@@ -65,26 +65,26 @@ func RelayDatagrams(ctx context.Context, socket *net.UDPConn, open Open) {
 	}
 }
 
-// idling is a UDP socket that fails when it has been unused for long. No datagram says that a flow is over.
-type idling struct{ net.Conn }
+// idleTimeoutConn is a UDP socket that fails after a long idle time, because UDP has no way to end a flow.
+type idleTimeoutConn struct{ net.Conn }
 
-func (c idling) Read(into []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(2 * idleFlow))
+func (c idleTimeoutConn) Read(into []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(2 * flowIdleTimeout))
 	return c.Conn.Read(into)
 }
 
-func (c idling) Write(datagram []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(2 * idleFlow))
+func (c idleTimeoutConn) Write(datagram []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(2 * flowIdleTimeout))
 	return c.Conn.Write(datagram)
 }
 
-// sender is one caller of a socket, as a connection.
+// sender presents one source address of a UDP socket as a connection.
 type sender struct {
 	socket *net.UDPConn
 	from   netip.AddrPort
 	queue  chan []byte
-	life   context.Context
-	end    context.CancelFunc
+	ctx    context.Context
+	cancel context.CancelFunc
 	idle   *time.Timer
 
 	admitted atomic.Bool
@@ -92,13 +92,13 @@ type sender struct {
 }
 
 func (s *sender) relay(open Open, admit func()) {
-	defer s.end()
-	flow, err := open(s.life, s.from.Addr().Unmap())
+	defer s.cancel()
+	flow, err := open(s.ctx, s.from.Addr().Unmap())
 	if err != nil {
 		return
 	}
 	admit()
-	s.idle = time.AfterFunc(idleFlow, s.end)
+	s.idle = time.AfterFunc(flowIdleTimeout, s.cancel)
 	defer s.idle.Stop()
 	flow.Relay(s)
 }
@@ -106,20 +106,20 @@ func (s *sender) relay(open Open, admit func()) {
 func (s *sender) Read(into []byte) (int, error) {
 	select {
 	case datagram := <-s.queue:
-		s.idle.Reset(idleFlow)
+		s.idle.Reset(flowIdleTimeout)
 		s.queued.Add(-int64(len(datagram)))
 		return copy(into, datagram), nil
-	case <-s.life.Done():
+	case <-s.ctx.Done():
 		return 0, io.ErrClosedPipe
 	}
 }
 
 func (s *sender) Write(datagram []byte) (int, error) {
-	s.idle.Reset(idleFlow)
+	s.idle.Reset(flowIdleTimeout)
 	return s.socket.WriteToUDPAddrPort(datagram, s.from)
 }
 
 func (s *sender) Close() error {
-	s.end()
+	s.cancel()
 	return nil
 }

@@ -13,10 +13,10 @@ import (
 
 const maxFrame = math.MaxUint16
 
-var errBrokenOff = errors.New("the flow was broken off")
+var errAborted = errors.New("the flow was broken off")
 
-// Flow is one connection's or one UDP flow's way through a link. It carries frames, so that a datagram stays whole. An
-// empty frame ends one direction in good order, and the end of the stream breaks off both.
+// Flow carries one TCP connection or one UDP sender through a link. It uses frames, so that a datagram stays whole. An
+// empty frame closes one direction cleanly, and the end of the stream aborts both.
 type Flow struct {
 	stream net.Conn
 	reader io.Reader
@@ -25,7 +25,7 @@ type Flow struct {
 	close func()
 }
 
-// Close breaks it off.
+// Close aborts the flow.
 func (f *Flow) Close() { f.close() }
 
 // Relay copies between the flow and a connection until both are done, and closes them.
@@ -35,10 +35,11 @@ func (f *Flow) Relay(conn io.ReadWriteCloser) {
 	go func() { sent <- f.send(conn) }()
 	go func() {
 		err := f.receive(conn)
-		if received <- err; err == nil {
-			// No more frames come, but the other side may still break off.
+		received <- err
+		if err == nil {
+			// No more frames come, but the other side may still abort.
 			_, _ = f.reader.Read(make([]byte, 1))
-			received <- errBrokenOff
+			received <- errAborted
 		}
 	}()
 	var err error
@@ -50,11 +51,11 @@ func (f *Flow) Relay(conn io.ReadWriteCloser) {
 		case err = <-received:
 			receiving = receiving && err != nil
 		case <-f.ended:
-			err = errBrokenOff
+			err = errAborted
 		}
 	}
 	if tcp, ok := conn.(*net.TCPConn); ok && receiving {
-		// The peer must not take what it has for all there was.
+		// Send a reset, so that the peer does not mistake the partial data for all of it.
 		_ = tcp.SetLinger(0)
 	}
 	_ = conn.Close()
@@ -103,7 +104,7 @@ func RelayConnections(ctx context.Context, listener *net.TCPListener, open func(
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			// The process is out of files for now.
+			// The process has probably run out of file descriptors.
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// ServerName is the name in the node's certificate, whatever address leads to it.
+// ServerName is the name in the cell node's certificate, at whatever address it is reached.
 const ServerName = "nested-cell-node"
 
 // protocol changes when an agent and a node of different releases would not understand each other.
@@ -32,25 +32,25 @@ type answer struct {
 	Refusal string   `json:"refusal,omitempty"`
 }
 
-// Dial connects a cell to the node. The certificate may be self-signed, as the node knows a cell by its key. Every
-// error is worth another try: the node may not yet know of the launch, or may be a standby.
+// Dial connects a cell to the cell node. The certificate may be self-signed, because a cell is identified by its key.
+// Every error is worth a retry: the cell node may not know of the launch yet, or may be a standby.
 func Dial(ctx context.Context, address string, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
 	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, Welcome{}, err
 	}
-	return Greet(ctx, conn, roots, own, hello)
+	return ClientHandshake(ctx, conn, roots, own, hello)
 }
 
-// Greet is Dial on a connection that either side has made: the cell is the TLS client, whoever dialled. It closes the
+// ClientHandshake is Dial on an existing connection. The cell is the TLS client, whichever side dialled. It closes the
 // connection if it fails.
-func Greet(ctx context.Context, plain net.Conn, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
+func ClientHandshake(ctx context.Context, plain net.Conn, roots *x509.CertPool, own tls.Certificate, hello Hello) (*Link, Welcome, error) {
 	conn := tls.Client(plain, &tls.Config{
 		ServerName: ServerName, RootCAs: roots, Certificates: []tls.Certificate{own},
 		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
 	})
 	var reply answer
-	err := within(ctx, conn, func(context.Context) (err error) {
+	err := runHandshake(ctx, conn, func(context.Context) (err error) {
 		if err := write(conn, hello); err != nil {
 			return err
 		}
@@ -66,16 +66,17 @@ func Greet(ctx context.Context, plain net.Conn, roots *x509.CertPool, own tls.Ce
 	return link, *reply.Welcome, err
 }
 
-// Admit decides whether the holder of the certificate's key is the cell that it says. The caller is told the error.
-type Admit func(ctx context.Context, hello Hello, certificate *x509.Certificate) (Welcome, error)
+// Authenticate decides whether the certificate's key belongs to the cell that the Hello names. Its error is sent to the
+// caller.
+type Authenticate func(ctx context.Context, hello Hello, certificate *x509.Certificate) (Welcome, error)
 
-// Answer is the node's side of Dial. It closes the connection if it fails.
-func Answer(ctx context.Context, plain net.Conn, own tls.Certificate, admit Admit) (*Link, error) {
+// ServerHandshake is the cell node's side of the handshake. It closes the connection if it fails.
+func ServerHandshake(ctx context.Context, plain net.Conn, own tls.Certificate, admit Authenticate) (*Link, error) {
 	conn := tls.Server(plain, &tls.Config{
 		Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAnyClientCert,
 		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol}, SessionTicketsDisabled: true,
 	})
-	err := within(ctx, conn, func(ctx context.Context) error {
+	err := runHandshake(ctx, conn, func(ctx context.Context) error {
 		hello, err := read[Hello](conn, maxHello)
 		if err != nil {
 			return err
@@ -92,8 +93,8 @@ func Answer(ctx context.Context, plain net.Conn, own tls.Certificate, admit Admi
 	return open(conn, yamux.Server)
 }
 
-// within runs a handshake, and closes the connection if that fails or takes too long.
-func within(ctx context.Context, conn net.Conn, handshake func(context.Context) error) error {
+// runHandshake runs a handshake, and closes the connection if that fails or takes too long.
+func runHandshake(ctx context.Context, conn net.Conn, handshake func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -107,7 +108,7 @@ func within(ctx context.Context, conn net.Conn, handshake func(context.Context) 
 	return err
 }
 
-// A message has its length before it, so that reading it takes nothing of what follows.
+// write sends a message after its length, so that read consumes nothing that follows it.
 func write[T Hello | answer](w io.Writer, message T) error {
 	content, err := json.Marshal(message)
 	if err != nil {

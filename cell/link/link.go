@@ -19,7 +19,7 @@ type Link struct {
 	session *yamux.Session
 	// Transport makes requests of the other side.
 	Transport *http.Transport
-	// tunnel says that it may carry flows, and flows counts those that this side has opened.
+	// tunnel is true if the link may carry flows. flows counts those that this side has opened.
 	tunnel atomic.Bool
 	flows  atomic.Int32
 }
@@ -48,7 +48,8 @@ const (
 	maxStreams  = maxRequests + 2*MaxFlows
 )
 
-// openStream ends a session that has too many, as does a side that never closes its half of those that we have closed.
+// openStream opens a stream. It closes the session if that has too many, which happens when the other side never closes
+// its halves.
 func openStream(session *yamux.Session) (net.Conn, error) {
 	if session.NumStreams() > maxStreams {
 		_ = session.Close()
@@ -58,18 +59,18 @@ func openStream(session *yamux.Session) (net.Conn, error) {
 
 // Serve answers the other side's requests, and returns when the link has ended.
 func (l *Link) Serve(handler http.Handler) {
-	// Closing the server would not end the requests that have taken over their streams.
+	// Closing the server would not end the requests that have hijacked their streams.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Second, MaxHeaderBytes: maxHeader,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	most := maxRequests
+	limit := maxRequests
 	if l.tunnel.Load() {
-		most = maxStreams
+		limit = maxStreams
 	}
-	_ = server.Serve(bounded{l.session, most})
+	_ = server.Serve(streamLimitListener{l.session, limit})
 	_ = server.Close()
 }
 
@@ -79,16 +80,16 @@ func (l *Link) Close() { _ = l.session.Close() }
 // Done is closed when the link has ended.
 func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
 
-// bounded ends a session that has too many streams. Closing a stream would not do: it keeps its buffer until the other
-// side closes it too.
-type bounded struct {
+// streamLimitListener ends a session that has too many streams. Closing only the stream would not help, because it
+// keeps its buffer until the other side closes it too.
+type streamLimitListener struct {
 	*yamux.Session
-	most int
+	limit int
 }
 
-func (b bounded) Accept() (net.Conn, error) {
+func (b streamLimitListener) Accept() (net.Conn, error) {
 	conn, err := b.Session.Accept()
-	if err == nil && b.NumStreams() > b.most {
+	if err == nil && b.NumStreams() > b.limit {
 		return nil, net.ErrClosed
 	}
 	return conn, err

@@ -6,19 +6,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// PolicyPath takes PUT, in the cell, with a Policy, and answers once that is in force. An agent that enforces none answers 404.
+// PolicyPath takes PUT in the cell, with a Policy, and answers once that is in force. An agent too old to enforce
+// policies answers 404.
 const PolicyPath = "/policy"
 
-// Policy is what the NetworkPolicies that select a cell's pod come to, with each selector turned into addresses.
+// Policy is the NetworkPolicies that select a cell's pod, with each selector resolved to addresses.
 type Policy struct {
 	Ingress Direction `json:"ingress"`
 	Egress  Direction `json:"egress"`
 }
 
-// Isolates reports whether it closes anything.
+// Isolates reports whether the policy restricts any traffic.
 func (p Policy) Isolates() bool { return p.Ingress.Isolated || p.Egress.Isolated }
 
-// Direction allows all, or if it is Isolated only what one of its Rules does.
+// Direction is ingress or egress. If it is Isolated, it allows only what one of its Rules allows.
 type Direction struct {
 	Isolated bool   `json:"isolated,omitempty"`
 	Rules    []Rule `json:"rules,omitempty"`

@@ -1,7 +1,8 @@
-// Package link is the one connection between a cell and the node, and what is said over it.
+// Package link is the connection between a cell's agent and the cell node, and the protocol on it.
 //
-// The cell cannot ask to read anything but its pod: the node works out what that pod needs, and pushes it. The agent
-// serves it to the kubelet as the Kubernetes API. Bodies are JSON, and an error is a metav1.Status.
+// A cell can read nothing but its own pod. The cell node works out which objects the pod needs, called the cell's view,
+// and pushes them. The agent serves them to the kubelet as the Kubernetes API. Bodies are JSON, and an error is a
+// metav1.Status.
 package link
 
 import (
@@ -14,7 +15,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 )
 
-// What the node serves to a cell.
+// The paths that the cell node serves to a cell.
 const (
 	// PodPath takes GET, and DELETE once the containers of a deleted pod have stopped. Both return the Pod.
 	PodPath = "/pod"
@@ -28,7 +29,7 @@ const (
 	ReportPath = "/report"
 )
 
-// What a cell serves to the node.
+// The paths that a cell serves to the cell node.
 const (
 	// ViewPath takes PUT with an Update. The node sends one at a time.
 	ViewPath = "/view"
@@ -36,10 +37,11 @@ const (
 	KubeletPath = "/kubelet"
 )
 
-// Hello opens a connection.
+// Hello is the first message from a cell.
 type Hello struct {
 	Cell string `json:"cell"`
-	// Proof is the VM's identity. It enrols the key of the cell's certificate, and is not read once one is enrolled.
+	// Proof is the VM's identity, signed by its cloud. It enrols the key of the cell's certificate, and is ignored once
+	// a key is enrolled.
 	Proof []byte `json:"proof,omitempty"`
 }
 
@@ -49,11 +51,11 @@ type Welcome struct {
 	Instance infrav1.CellInstance `json:"instance"`
 	Type     string               `json:"type"`
 	Zone     string               `json:"zone"`
-	// Public says that the VM has a public address, which the cloud may have yet to name.
+	// Public is true if the VM has a public address, which the cloud may not have reported yet.
 	Public bool `json:"public,omitempty"`
-	// Closed are the addresses and ports of the super cluster that the pod must not reach. One whose address is 0.0.0.0 is closed
-	// at every private one.
-	Closed []netip.AddrPort `json:"closed,omitempty"`
+	// Blocked are the endpoints in the super cluster that the pod must not reach. 0.0.0.0 stands for every private
+	// address.
+	Blocked []netip.AddrPort `json:"closed,omitempty"`
 	// GPUs is how many the pod needs. The kubelet must not see the pod before it knows of them.
 	GPUs int64 `json:"gpus,omitempty"`
 	// ClusterDNS and ClusterDomain serve the super cluster's own pods. A tenant's pod names its resolver itself.
@@ -61,24 +63,26 @@ type Welcome struct {
 	ClusterDomain string                 `json:"clusterDomain,omitempty"`
 	PauseImage    string                 `json:"pauseImage"`
 	Registries    []infrav1.CellRegistry `json:"registries,omitempty"`
-	// Warm says that there is no pod yet. The node ends the link when there is one, and the next Welcome is the pod's.
+	// Warm is set while the cell has no pod. When it gets one, the cell node closes the link, and the next Welcome is
+	// for the pod.
 	Warm *Warm `json:"warm,omitempty"`
 }
 
-// Warm is what a cell prepares for a pod that is yet to come.
+// Warm tells a cell what to prepare for its future pod.
 type Warm struct {
 	Images []string `json:"images,omitempty"`
-	// Room is the most that the pod will ask for.
-	Room corev1.ResourceList `json:"room"`
+	// Allocatable is the most that the pod will request.
+	Allocatable corev1.ResourceList `json:"room"`
 }
 
 // Update changes a cell's view. The objects replace those of the same names.
 type Update struct {
-	// Whole says that whatever is not here is gone. The first Update of a connection is whole, and has the pod.
+	// Whole is true if the Update has the whole view, so that any other object is gone. The first Update of a
+	// connection is whole, and has the pod.
 	Whole bool `json:"whole,omitempty"`
-	// Pod is nil if it has not changed. It is never taken away: the VM is ended instead.
+	// Pod is nil if it has not changed. It is never removed: the VM is terminated instead.
 	Pod *corev1.Pod `json:"pod,omitempty"`
-	// ServiceAccounts has the pod's, with no more than its name and UID.
+	// ServiceAccounts has the pod's ServiceAccount, with only its name and UID.
 	ServiceAccounts []corev1.ServiceAccount     `json:"serviceAccounts,omitempty"`
 	Secrets         []corev1.Secret             `json:"secrets,omitempty"`
 	ConfigMaps      []corev1.ConfigMap          `json:"configMaps,omitempty"`
@@ -95,7 +99,7 @@ type Ref struct {
 	Name      string `json:"name"`
 }
 
-// Report is news from the agent. It is sent again until the node has accepted it.
+// Report is the agent's status. The agent resends it until the cell node accepts it.
 type Report struct {
 	// ReclaimTime is when the cloud will take the VM back.
 	ReclaimTime time.Time `json:"reclaimTime,omitzero"`

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// TunnelPort is where a cell listens if the node is the one that dials.
+	// TunnelPort is the port on which a tunnelled cell listens for the cell node.
 	TunnelPort = 10270
-	// TunnelPath is served by both sides of such a link, with Outlet.
+	// TunnelPath is served by both sides of a tunnelled link, with TunnelHandler.
 	TunnelPath = "/tunnel"
-	// RoutesPath takes PUT, in the cell, with all the Targets that the node will connect it to.
+	// RoutesPath takes PUT in the cell, with every Destination that the cell may open a flow to.
 	RoutesPath = "/routes"
 
 	// MaxFlows is how many connections and UDP flows each side may have open through a link.
@@ -29,21 +29,21 @@ const (
 	dialTimeout = 10 * time.Second
 )
 
-// Target is where a flow is to go.
-type Target struct {
+// Destination is where a flow goes.
+type Destination struct {
 	// Network is tcp or udp.
 	Network string         `json:"network"`
 	Address netip.AddrPort `json:"address"`
 }
 
-// ErrNotAllowed is what an Outlet's dial returns for a target that the other side may not have.
+// ErrNotAllowed is returned for a destination or a caller that a tunnel refuses.
 var ErrNotAllowed = errors.New("the tunnel does not lead there")
 
-// CarryFlows makes room for each side's flows beside its requests.
-func (l *Link) CarryFlows() { l.tunnel.Store(true) }
+// EnableTunnel raises the link's limit of streams, to make room for flows.
+func (l *Link) EnableTunnel() { l.tunnel.Store(true) }
 
-// Tunnel has the other side dial the target. The Flow is to be relayed or closed.
-func (l *Link) Tunnel(ctx context.Context, to Target) (*Flow, error) {
+// Tunnel asks the other side to dial the destination. The caller must relay or close the Flow.
+func (l *Link) Tunnel(ctx context.Context, to Destination) (*Flow, error) {
 	if l.flows.Add(1) > MaxFlows {
 		l.flows.Add(-1)
 		return nil, fmt.Errorf("the tunnel has %d flows already", MaxFlows)
@@ -53,11 +53,12 @@ func (l *Link) Tunnel(ctx context.Context, to Target) (*Flow, error) {
 		l.flows.Add(-1)
 		return nil, err
 	}
-	flow := &Flow{stream: stream, ended: l.Done(), close: sync.OnceFunc(func() { hangUp(stream); l.flows.Add(-1) })}
+	flow := &Flow{stream: stream, ended: l.Done(), close: sync.OnceFunc(func() { abortStream(stream); l.flows.Add(-1) })}
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, flow.close)
-	if err = flow.ask(to); !stop() {
+	err = flow.open(to)
+	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {
@@ -67,13 +68,13 @@ func (l *Link) Tunnel(ctx context.Context, to Target) (*Flow, error) {
 	return flow, nil
 }
 
-// hangUp also ends a read, which closing a stream alone does not.
-func hangUp(stream net.Conn) {
+// abortStream closes a stream and interrupts a pending read, which Close alone does not.
+func abortStream(stream net.Conn) {
 	_ = stream.SetDeadline(time.Now())
 	_ = stream.Close()
 }
 
-func (f *Flow) ask(to Target) error {
+func (f *Flow) open(to Destination) error {
 	query := url.Values{"network": {to.Network}, "address": {to.Address.String()}}
 	request, err := http.NewRequest(http.MethodPost, URL+TunnelPath+"?"+query.Encode(), nil)
 	if err != nil {
@@ -100,8 +101,9 @@ func (f *Flow) ask(to Target) error {
 	return nil
 }
 
-// Outlet is the handler of TunnelPath. dial decides what each target means. Each link needs one of its own.
-func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
+// TunnelHandler returns a handler for TunnelPath, which connects each flow to what dial returns. Each link needs its
+// own.
+func TunnelHandler(dial func(context.Context, Destination) (net.Conn, error)) http.Handler {
 	var flows atomic.Int32
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The other side stops counting a flow a moment before this one does.
@@ -112,7 +114,7 @@ func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
 		}
 		query := r.URL.Query()
 		address, err := netip.ParseAddrPort(query.Get("address"))
-		to := Target{query.Get("network"), address}
+		to := Destination{query.Get("network"), address}
 		if err != nil || to.Network != "tcp" && to.Network != "udp" {
 			http.Error(w, "a target is tcp or udp, and an address with a port", http.StatusBadRequest)
 			return
@@ -133,10 +135,10 @@ func Outlet(dial func(context.Context, Target) (net.Conn, error)) http.Handler {
 			return
 		}
 		if to.Network == "udp" {
-			conn = idling{conn}
+			conn = idleTimeoutConn{conn}
 		}
 		// If this fails, so does the relay.
 		_, _ = io.WriteString(stream, "HTTP/1.1 101 Switching Protocols\r\n\r\n")
-		(&Flow{stream: stream, reader: buffered, ended: r.Context().Done(), close: func() { hangUp(stream) }}).Relay(conn)
+		(&Flow{stream: stream, reader: buffered, ended: r.Context().Done(), close: func() { abortStream(stream) }}).Relay(conn)
 	})
 }

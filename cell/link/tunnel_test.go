@@ -43,15 +43,15 @@ func newTunnelWith(t *testing.T, allowed netip.AddrPort, dial func(ctx context.C
 	inCell, inNode := net.Pipe()
 	answered := make(chan *link.Link)
 	go func() {
-		l, _ := link.Answer(t.Context(), inNode, pair, func(context.Context, link.Hello, *x509.Certificate) (link.Welcome, error) { return link.Welcome{}, nil })
+		l, _ := link.ServerHandshake(t.Context(), inNode, pair, func(context.Context, link.Hello, *x509.Certificate) (link.Welcome, error) { return link.Welcome{}, nil })
 		answered <- l
 	}()
-	u.cell, _, err = link.Greet(t.Context(), inCell, roots, pair, link.Hello{})
+	u.cell, _, err = link.ClientHandshake(t.Context(), inCell, roots, pair, link.Hello{})
 	u.Expect(err).NotTo(HaveOccurred())
 	u.node = <-answered
-	u.node.CarryFlows()
+	u.node.EnableTunnel()
 	t.Cleanup(u.node.Close)
-	go u.node.Serve(link.Outlet(func(ctx context.Context, to link.Target) (net.Conn, error) {
+	go u.node.Serve(link.TunnelHandler(func(ctx context.Context, to link.Destination) (net.Conn, error) {
 		if to.Address != u.allowed {
 			return nil, link.ErrNotAllowed
 		}
@@ -73,7 +73,7 @@ func listen(t *testing.T, serve func(*net.TCPConn)) net.Addr {
 }
 
 func (u *tunnel) open(network string) (*link.Flow, error) {
-	return u.cell.Tunnel(u.t.Context(), link.Target{Network: network, Address: u.allowed})
+	return u.cell.Tunnel(u.t.Context(), link.Destination{Network: network, Address: u.allowed})
 }
 
 // dial returns a connection that goes through the tunnel.
@@ -122,7 +122,7 @@ func TestARefusalOrAFullTunnelLeavesTheLinkUp(t *testing.T) {
 		_ = conn.Close()
 	}))
 	for range 2000 {
-		_, err := u.cell.Tunnel(t.Context(), link.Target{Network: "tcp", Address: netip.MustParseAddrPort("127.0.0.1:1")})
+		_, err := u.cell.Tunnel(t.Context(), link.Destination{Network: "tcp", Address: netip.MustParseAddrPort("127.0.0.1:1")})
 		u.Expect(err).To(MatchError("tcp 127.0.0.1:1: the tunnel does not lead there"))
 	}
 	u.Expect(u.open("unix")).Error().To(MatchError(ContainSubstring("tcp or udp")))

@@ -1,4 +1,5 @@
-// Package userdata writes what a VM is told at its launch. Anything in the VM may read it, so it holds no secret.
+// Package userdata renders the cloud-init user data of a cell's VM. Anything in the VM can read it, so it holds no
+// secret.
 package userdata
 
 import (
@@ -11,7 +12,7 @@ type Agent struct {
 	Cloud       string `json:"cloud"`
 	Cell        string `json:"cell"`
 	NodeAddress string `json:"nodeAddress"`
-	// Tunnel has the agent wait for the node to call, in place of dialling NodeAddress.
+	// Tunnel makes the agent wait for the cell node to connect, instead of dialling NodeAddress.
 	Tunnel bool `json:"tunnel,omitempty"`
 	// NodeCA holds the PEM certificate that the node is verified with.
 	NodeCA string            `json:"nodeCA"`

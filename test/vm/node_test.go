@@ -53,7 +53,7 @@ func (n *node) serve(listener net.Listener, own tls.Certificate) {
 		if err != nil {
 			return
 		}
-		l, err := link.Answer(n.t.Context(), conn, own, n.admit)
+		l, err := link.ServerHandshake(n.t.Context(), conn, own, n.admit)
 		if err != nil {
 			fmt.Println("Refused a call:", err)
 			continue

@@ -25,7 +25,7 @@ var files embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote}).ParseFS(files, "templates/*"))
 
-// quote gives a string that JSON, YAML and TOML all read alike.
+// quote returns a quoted string that JSON, YAML and TOML all read the same way.
 func quote(s string) (string, error) {
 	quoted, err := json.Marshal(s)
 	return string(quoted), err
@@ -34,7 +34,7 @@ func quote(s string) (string, error) {
 // Cell is all that the configuration depends on.
 type Cell struct {
 	link.Welcome
-	// Dir is written to. DropIns holds the image's own settings, and Programs the bundle's programs.
+	// Dir is where the files are written. DropIns holds the image's own settings, and Programs the bundle's programs.
 	Dir, DropIns, Programs string
 	// Credential is the file with the certificate and key that the agent, the kubelet and kube-proxy share.
 	Credential      string
@@ -96,7 +96,8 @@ func (c Cell) writeRegistries() error {
 	return nil
 }
 
-// mergeInto gives kube-proxy the drop-ins that containerd and the kubelet have of their own.
+// mergeInto merges drop-in files into kube-proxy's configuration. Unlike containerd and the kubelet, it cannot do that
+// itself.
 func mergeInto(path, pattern string) error {
 	dropIns, err := filepath.Glob(pattern)
 	if err != nil {

@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-var restarts = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: 100}
+var restartBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: 100}
 
-// steady is how long a program must run for its next restart to be quick again.
-const steady = time.Minute
+// backoffResetAfter is how long a program must run for restartBackoff to start over.
+const backoffResetAfter = time.Minute
 
 // Daemon is a program that should always run.
 type Daemon struct {
@@ -30,24 +30,24 @@ type Daemon struct {
 	Env []string
 	// Log gets each line of output, after the program's name.
 	Log io.Writer
-	// Ended is told each time that the program ends, and of its last line.
-	Ended func(error)
+	// OnExit is called each time that the program exits. The error has its last line of output.
+	OnExit func(error)
 }
 
-// Run returns when the context has ended, and the program with it.
+// Run runs the program, and restarts it whenever it exits, until the context ends.
 func (d Daemon) Run(ctx context.Context) {
 	// The kernel sends Pdeathsig when the thread that started the program ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	for backoff := restarts; ; {
+	for backoff := restartBackoff; ; {
 		began := time.Now()
-		err := d.once(ctx)
+		err := d.runOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		d.Ended(err)
-		if time.Since(began) > steady {
-			backoff = restarts
+		d.OnExit(err)
+		if time.Since(began) > backoffResetAfter {
+			backoff = restartBackoff
 		}
 		select {
 		case <-ctx.Done():
@@ -57,7 +57,7 @@ func (d Daemon) Run(ctx context.Context) {
 	}
 }
 
-func (d Daemon) once(ctx context.Context) error {
+func (d Daemon) runOnce(ctx context.Context) error {
 	name := filepath.Base(d.Path)
 	output, input := io.Pipe()
 	last := make(chan string, 1)
@@ -65,7 +65,8 @@ func (d Daemon) once(ctx context.Context) error {
 
 	cmd := exec.CommandContext(ctx, d.Path, d.Args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), d.Env...), input, input
-	// An agent that starts again must find no second copy running. Containers are not the program's children, and go on.
+	// The program dies with the agent, so that a restarted agent does not run a second copy. Containers are not its
+	// children, and keep running.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.WaitDelay = time.Second
 	err := cmd.Run()

@@ -16,7 +16,7 @@ func TestAProgramIsStartedAgainAndItsLastLineIsTold(t *testing.T) {
 	var ends []error
 	Daemon{
 		Path: "/bin/sh", Args: []string{"-c", "echo first; printf $WHY >&2; exit 3"}, Env: []string{"WHY=broken"}, Log: &log,
-		Ended: func(err error) {
+		OnExit: func(err error) {
 			if ends = append(ends, err); len(ends) == 2 {
 				stop()
 			}

@@ -1,5 +1,5 @@
-// Package gpu tells the kubelet of the VM's NVIDIA GPUs. The image's toolkit describes them in a CDI spec, and
-// containerd applies it.
+// Package gpu advertises the VM's NVIDIA GPUs to the kubelet. The image's toolkit describes them in a CDI spec, which
+// containerd applies.
 package gpu
 
 import (
@@ -22,8 +22,8 @@ const kind = string(facade.GPU)
 // SpecDirs are where containerd looks for CDI specs.
 var SpecDirs = []string{"/etc/cdi", "/var/run/cdi"}
 
-// Find returns the names of at least so many GPUs. If the directories' specs have too few, it has the toolkit write a
-// spec into the last.
+// Find returns the names of at least the wanted number of GPUs. If the specs in the directories have too few, it runs
+// the toolkit to write a spec into the last directory.
 func Find(ctx context.Context, dirs []string, wanted int) ([]string, error) {
 	if names := read(dirs); len(names) >= wanted {
 		return names, nil
@@ -39,7 +39,7 @@ func Find(ctx context.Context, dirs []string, wanted int) ([]string, error) {
 	return names, nil
 }
 
-// read passes over files that are no spec, as containerd does.
+// read returns the GPUs in the directories' specs. Like containerd, it skips files that are not specs.
 func read(dirs []string) []string {
 	var names []string
 	for _, dir := range dirs {

@@ -17,8 +17,9 @@ import (
 
 const socketName = "nested-gpu.sock"
 
-// Offer is a device plugin for the named GPUs until the context ends. dir is the kubelet's for such plugins.
-func Offer(ctx context.Context, dir string, names []string) {
+// ServePlugin serves a device plugin for the named GPUs until the context ends. dir is the kubelet's device plugin
+// directory.
+func ServePlugin(ctx context.Context, dir string, names []string) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// A kubelet clears the directory before it listens.
 		kubelet := filepath.Join(dir, filepath.Base(pluginapi.KubeletSocket))
@@ -41,9 +42,9 @@ func serve(ctx context.Context, kubelet string, names []string) error {
 	if err != nil {
 		return err
 	}
-	left := make(chan struct{})
+	disconnected := make(chan struct{})
 	server := grpc.NewServer()
-	pluginapi.RegisterDevicePluginServer(server, plugin{names: names, leave: sync.OnceFunc(func() { close(left) })})
+	pluginapi.RegisterDevicePluginServer(server, plugin{names: names, disconnect: sync.OnceFunc(func() { close(disconnected) })})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
@@ -57,7 +58,7 @@ func serve(ctx context.Context, kubelet string, names []string) error {
 		return err
 	}
 	select {
-	case <-left:
+	case <-disconnected:
 	case <-ctx.Done():
 	}
 	return nil
@@ -65,8 +66,8 @@ func serve(ctx context.Context, kubelet string, names []string) error {
 
 type plugin struct {
 	pluginapi.UnimplementedDevicePluginServer
-	names []string
-	leave func()
+	names      []string
+	disconnect func()
 }
 
 func (plugin) GetDevicePluginOptions(context.Context, *pluginapi.Empty) (*pluginapi.DevicePluginOptions, error) {
@@ -74,7 +75,7 @@ func (plugin) GetDevicePluginOptions(context.Context, *pluginapi.Empty) (*plugin
 }
 
 func (p plugin) ListAndWatch(_ *pluginapi.Empty, stream pluginapi.DevicePlugin_ListAndWatchServer) error {
-	defer p.leave()
+	defer p.disconnect()
 	list := &pluginapi.ListAndWatchResponse{}
 	for _, name := range p.names {
 		list.Devices = append(list.Devices, &pluginapi.Device{ID: name, Health: pluginapi.Healthy})

@@ -19,13 +19,13 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// Identity is a certificate for a client, or for a server on loopback, that is its own authority.
+// Identity is a self-signed certificate for a client, or for a server on loopback.
 type Identity struct {
 	tls.Certificate
 }
 
-// Keep returns the identity in a file that only root can read, and makes it if there is none.
-func Keep(path, name string) (Identity, error) {
+// LoadOrCreate reads an identity from a file, or creates it in a file that only root can read.
+func LoadOrCreate(path, name string) (Identity, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if content, err = generate(name); err == nil {
@@ -39,7 +39,7 @@ func Keep(path, name string) (Identity, error) {
 	return Identity{Certificate: certificate}, err
 }
 
-// Mutual is for either end of a connection whose other end has the same identity.
+// Mutual returns the TLS configuration for either end of a connection whose other end has the same identity.
 func (i Identity) Mutual() *tls.Config {
 	pool := x509.NewCertPool()
 	pool.AddCert(i.Leaf)
@@ -56,7 +56,7 @@ func generate(name string) ([]byte, error) {
 	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		// It ends with the VM, whose clock may not be set yet.
+		// The certificate is always valid, because the VM's clock may not be set yet. Its key is deleted with the VM.
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},

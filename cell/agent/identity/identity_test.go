@@ -15,7 +15,7 @@ import (
 func TestOnlyAHolderOfTheSameFileIsLetIn(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	keep := func(file string) *tls.Config {
-		identity, err := Keep(filepath.Join(dir, file), "cell")
+		identity, err := LoadOrCreate(filepath.Join(dir, file), "cell")
 		g.Expect(err).NotTo(HaveOccurred())
 		return identity.Mutual()
 	}

@@ -8,9 +8,10 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// Reserve keeps the pod's address off the VM's own interfaces until the context ends. Many images put every address of
-// the VM there, and again at each DHCP renewal, and the pod then gets no packet. It calls removed after each removal.
-func (p Pod) Reserve(ctx context.Context, removed func()) error {
+// RemoveHostAddresses keeps the pod's address off the VM's own interfaces until the context ends, and calls removed
+// after each removal. Many images add every address of the VM there, again at each DHCP renewal, and the pod then
+// receives no packets.
+func (p Pod) RemoveHostAddresses(ctx context.Context, removed func()) error {
 	// The VM's own address must stay if the pod's was added before it.
 	if err := enable("conf/all/promote_secondaries"); err != nil {
 		return err

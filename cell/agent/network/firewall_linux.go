@@ -11,35 +11,36 @@ import (
 	"strings"
 )
 
-// private holds the destinations that can answer the pod's own address.
+// private lists the ranges that can reply to the pod's own address.
 const private = "10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16"
 
-// Pod is the pod's place in the network.
+// Pod holds the pod's network settings.
 type Pod struct {
 	IP netip.Addr
 	// Metadata is the address that the pod must not reach.
 	Metadata netip.Addr
-	// Closed are the TCP ports that it must not reach either. 0.0.0.0 stands for every private address.
-	Closed []netip.AddrPort
+	// Blocked are TCP endpoints that the pod must not reach either. 0.0.0.0 stands for every private address.
+	Blocked []netip.AddrPort
 	// Public says that the VM has a public address. The cloud maps it to the VM's first address only.
 	Public bool
-	// Peers, if valid, has the cells that admit only the VM's first address.
+	// Peers, if valid, is the range of the other cells, which accept traffic only from the VM's primary address.
 	Peers netip.Prefix
 }
 
-// Route has the VM forward the pod's packets, but for those to the metadata service and to what is closed. It may be called again.
+// Route makes the VM forward the pod's packets, except those to the metadata service and to blocked endpoints. It is
+// idempotent.
 func (p Pod) Route(ctx context.Context) error {
 	// In the mangle table, no rule of kube-proxy's can accept a packet first.
 	tables := "*mangle\n:NESTED-CELL - [0:0]\n"
 	// In GCE the metadata service's address is also the VM's resolver.
 	tables += fmt.Sprintf("-A NESTED-CELL -d %s -p udp --dport 53 -j RETURN\n-A NESTED-CELL -d %[1]s -p tcp --dport 53 -j RETURN\n", p.Metadata)
 	tables += fmt.Sprintf("-A NESTED-CELL -d %s -j DROP\n", p.Metadata)
-	for _, closed := range p.Closed {
-		to := closed.Addr().String()
-		if closed.Addr().IsUnspecified() {
+	for _, blocked := range p.Blocked {
+		to := blocked.Addr().String()
+		if blocked.Addr().IsUnspecified() {
 			to = private
 		}
-		tables += fmt.Sprintf("-A NESTED-CELL -s %s -d %s -p tcp --dport %d -j DROP\n", p.IP, to, closed.Port())
+		tables += fmt.Sprintf("-A NESTED-CELL -s %s -d %s -p tcp --dport %d -j DROP\n", p.IP, to, blocked.Port())
 	}
 	// This rule decides nothing. It has the kernel load connection tracking, without which kube-proxy does not start.
 	tables += "-A NESTED-CELL -m conntrack --ctstate NEW -j RETURN\nCOMMIT\n"
@@ -50,7 +51,7 @@ func (p Pod) Route(ctx context.Context) error {
 	if err := run(ctx, tables, "iptables-restore", "--wait", "--noflush"); err != nil {
 		return err
 	}
-	// It comes before the pod's policies, which must not open what it closes.
+	// This chain comes before the pod's policies, so that they cannot allow what it blocks.
 	if err := jump(ctx, "mangle", "--insert", "FORWARD", "NESTED-CELL"); err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func (p Pod) Route(ctx context.Context) error {
 	return enable("ip_forward")
 }
 
-// jump has one chain lead to another, once. The command is --append or --insert.
+// jump adds a jump from one chain to another, unless there is one. The command is --append or --insert.
 func jump(ctx context.Context, table, command, from, to string) error {
 	common, rule := []string{"--wait", "--table", table}, []string{from, "--jump", to}
 	if run(ctx, "", "iptables", slices.Concat(common, []string{"--check"}, rule)...) == nil {

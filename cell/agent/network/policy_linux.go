@@ -12,13 +12,14 @@ import (
 
 const policyChain = "NESTED-POLICY"
 
-// Filter enforces the pod's NetworkPolicies on the packets that the VM forwards, after kube-proxy has replaced a Service's
-// address. The VM's own calls, such as the kubelet's probes, pass as a node's do. So does a tunnel's traffic, which the node checks.
+// Filter enforces the pod's NetworkPolicies on the packets that the VM forwards, after kube-proxy has replaced a
+// Service's address. As on a node, it allows the VM's own traffic, such as the kubelet's probes. It also allows tunnel
+// traffic, which the cell node checks.
 type Filter struct {
 	mu sync.Mutex
 }
 
-// Enforce replaces the rules at one stroke. They outlast the agent.
+// Enforce replaces the rules atomically. They stay in force if the agent exits.
 func (f *Filter) Enforce(ctx context.Context, pod netip.Addr, policy link.Policy) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -28,8 +29,8 @@ func (f *Filter) Enforce(ctx context.Context, pod netip.Addr, policy link.Policy
 	return jump(ctx, "mangle", "--append", "FORWARD", policyChain)
 }
 
-// policyRules need no ipset, which stock images lack. A rule's peers have a chain, so that they are not repeated for each port.
-// A chain that is no longer needed stays, and nothing leads to it.
+// policyRules returns input for iptables-restore. It uses no ipset, which stock images lack. Each rule's peers get a
+// chain, so that they are not repeated for each port. A chain that is no longer needed stays, with no jump to it.
 func policyRules(pod netip.Addr, policy link.Policy) string {
 	var chains, rules strings.Builder
 	declare := func(chain string) { fmt.Fprintf(&chains, ":%s - [0:0]\n", chain) }
@@ -45,7 +46,7 @@ func policyRules(pod netip.Addr, policy link.Policy) string {
 		name, packets, peer string
 	}{
 		{policy.Ingress, "IN", fmt.Sprint("-d ", pod), "-s"},
-		// Not by the source, which the pod may forge.
+		// Egress is not matched by source address, which the pod can forge.
 		{policy.Egress, "OUT", fmt.Sprint("! -d ", pod), "-d"},
 	} {
 		if !d.Isolated {

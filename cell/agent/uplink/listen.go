@@ -12,13 +12,13 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/link"
 )
 
-// maxCallers bounds the handshakes that strangers can keep open.
-const maxCallers = 64
+// maxHandshakes limits the connections that are not authenticated yet.
+const maxHandshakes = 64
 
-// Listen is Run for a cell that the node dials. Anyone may connect, and only a caller with the node's certificate
-// learns anything or takes the place of the last link. It returns when the listener is closed.
+// Listen is Run for a cell that the cell node dials. Anyone may connect, but only a caller with the cell node's
+// certificate learns anything or replaces the current link. It returns when the listener is closed.
 func (u *Uplink) Listen(ctx context.Context, listener net.Listener, welcomed func(link.Welcome) (http.Handler, error)) {
-	callers := link.Lobby{Most: maxCallers}
+	handshakes := link.HandshakeLimiter{Max: maxHandshakes}
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -28,23 +28,24 @@ func (u *Uplink) Listen(ctx context.Context, listener net.Listener, welcomed fun
 			time.Sleep(time.Second)
 			continue
 		}
-		leave := callers.Enter(conn)
+		done := handshakes.Add(conn)
 		go func() {
-			hello, unproven := u.hello(ctx)
-			l, welcome, err := link.Greet(ctx, conn, u.roots, u.own, hello)
-			if leave(); err != nil {
-				klog.V(1).InfoS("A call has failed", "from", conn.RemoteAddr(), "reason", errors.Join(err, unproven))
+			hello, proofErr := u.hello(ctx)
+			l, welcome, err := link.ClientHandshake(ctx, conn, u.roots, u.own, hello)
+			done()
+			if err != nil {
+				klog.V(1).InfoS("A call has failed", "from", conn.RemoteAddr(), "reason", errors.Join(err, proofErr))
 				return
 			}
-			l.CarryFlows()
+			l.EnableTunnel()
 			klog.InfoS("A call has ended", "from", conn.RemoteAddr(), "reason", u.serve(ctx, l, welcome, welcomed))
 		}()
 	}
 }
 
-// Tunnel opens a flow through the present link. With none, it waits a little for the next.
-func (u *Uplink) Tunnel(ctx context.Context, to link.Target) (*link.Flow, error) {
-	waiting, cancel := context.WithTimeout(ctx, steady)
+// Tunnel opens a flow through the current link. If there is none, it waits briefly for the next.
+func (u *Uplink) Tunnel(ctx context.Context, to link.Destination) (*link.Flow, error) {
+	waiting, cancel := context.WithTimeout(ctx, backoffResetAfter)
 	defer cancel()
 	l, err := u.await(waiting)
 	if err != nil {

@@ -13,10 +13,10 @@ import (
 
 const reportTimeout = 10 * time.Second
 
-// Reporter tells the node what is new.
+// Reporter sends the cell node what has changed since the last report that it accepted.
 type Reporter struct {
 	Node http.RoundTripper
-	// accepted is what the node has heard so far.
+	// accepted is the total of the reports that the cell node has accepted.
 	accepted link.Report
 }
 
@@ -33,7 +33,7 @@ func (r *Reporter) Report(ctx context.Context, reclaim time.Time, denied int64) 
 	return err
 }
 
-// Send makes one try at a report.
+// Send sends one report, without retrying.
 func Send(ctx context.Context, node http.RoundTripper, report link.Report) error {
 	body, err := json.Marshal(report)
 	if err != nil {

@@ -8,9 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Captures returns a test for the Services that have the node's address. kube-proxy must not know of those: it would
-// send the next call to an endpoint that may be gone by then, and only a call that succeeds brings newer ones.
-func (u *Uplink) Captures(ctx context.Context) func(*corev1.Service) bool {
+// LeadsToCellNode returns a test for the Services that have the cell node's address. These must be hidden from
+// kube-proxy. It would send the next connection to an endpoint that may be gone by then, and only a working connection
+// brings newer endpoints.
+func (u *Uplink) LeadsToCellNode(ctx context.Context) func(*corev1.Service) bool {
 	// The node has just answered at this address, so neither step should fail.
 	host, _, _ := net.SplitHostPort(u.cell.NodeAddress)
 	ours, _ := net.DefaultResolver.LookupHost(ctx, host)

@@ -1,4 +1,4 @@
-// Package uplink keeps a cell connected to the node.
+// Package uplink keeps a cell connected to the cell node.
 package uplink
 
 import (
@@ -18,25 +18,25 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/userdata"
 )
 
-// A VM often calls before the node has seen its launch, so the first retries are quick.
-var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.3, Jitter: 0.5, Cap: 5 * time.Second, Steps: 100}
+// redialBackoff starts short, because a VM often dials before the cell node has recorded its launch.
+var redialBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.3, Jitter: 0.5, Cap: 5 * time.Second, Steps: 100}
 
-// steady is how long a link must last for the next dial to be quick again.
-const steady = 10 * time.Second
+// backoffResetAfter is how long a link must last for redialBackoff to start over.
+const backoffResetAfter = 10 * time.Second
 
-// proofLife is well within the hour after which GCE's expires.
-const proofLife = 10 * time.Minute
+// proofTTL is how long a proof of identity is reused. GCE's expire after an hour.
+const proofTTL = 10 * time.Minute
 
-// Uplink is an http.RoundTripper for requests to the node. They wait while there is no link.
+// Uplink is an http.RoundTripper for requests to the cell node. A request waits while there is no link.
 type Uplink struct {
 	cell  userdata.Agent
 	roots *x509.CertPool
 	own   tls.Certificate
 	proof func(context.Context) ([]byte, error)
-	// proving guards the last proof.
-	proving  sync.Mutex
-	proven   []byte
-	provenAt time.Time
+	// proofMu guards the cached proof.
+	proofMu     sync.Mutex
+	cachedProof []byte
+	proofTime   time.Time
 
 	mu      sync.Mutex
 	current *link.Link
@@ -56,10 +56,10 @@ func New(cell userdata.Agent, own tls.Certificate, proof func(context.Context) (
 // Run dials until the context ends, and serves each link with the handler that welcomed returns. If that fails, it
 // dials again.
 func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) {
-	for backoff := retries; ; {
+	for backoff := redialBackoff; ; {
 		lasted, err := u.connect(ctx, welcomed)
-		if lasted > steady {
-			backoff = retries
+		if lasted > backoffResetAfter {
+			backoff = redialBackoff
 		}
 		select {
 		case <-ctx.Done():
@@ -71,23 +71,23 @@ func (u *Uplink) Run(ctx context.Context, welcomed func(link.Welcome) (http.Hand
 }
 
 func (u *Uplink) connect(ctx context.Context, welcomed func(link.Welcome) (http.Handler, error)) (time.Duration, error) {
-	hello, unproven := u.hello(ctx)
+	hello, proofErr := u.hello(ctx)
 	l, welcome, err := link.Dial(ctx, u.cell.NodeAddress, u.roots, u.own, hello)
 	if err != nil {
-		return 0, errors.Join(err, unproven)
+		return 0, errors.Join(err, proofErr)
 	}
 	began := time.Now()
 	err = u.serve(ctx, l, welcome, welcomed)
 	if welcome.Warm != nil && errors.Is(err, errEnded) {
-		// The node ends this link when it has a pod, which then waits for the next.
-		began = began.Add(-steady)
+		// The cell node closes a warm cell's link when it has a pod for it, so redial without a backoff.
+		began = began.Add(-backoffResetAfter)
 	}
 	return time.Since(began), err
 }
 
 var errEnded = errors.New("the link ended")
 
-// serve makes a link the present one, until it ends.
+// serve makes a link the current one, and serves it until it ends.
 func (u *Uplink) serve(ctx context.Context, l *link.Link, welcome link.Welcome, welcomed func(link.Welcome) (http.Handler, error)) error {
 	defer l.Close()
 	defer context.AfterFunc(ctx, l.Close)()
@@ -108,19 +108,20 @@ func (u *Uplink) serve(ctx context.Context, l *link.Link, welcome link.Welcome, 
 	return errEnded
 }
 
-// hello comes with an error if it has no proof. An enrolled key needs none, so the cell calls all the same.
+// hello returns a usable Hello even with an error, which says why it has no proof. A key that is already enrolled needs
+// none.
 func (u *Uplink) hello(ctx context.Context) (link.Hello, error) {
-	u.proving.Lock()
-	defer u.proving.Unlock()
+	u.proofMu.Lock()
+	defer u.proofMu.Unlock()
 	var err error
-	if u.proven == nil || time.Since(u.provenAt) > proofLife {
-		u.proven, err = u.proof(ctx)
-		u.provenAt = time.Now()
+	if u.cachedProof == nil || time.Since(u.proofTime) > proofTTL {
+		u.cachedProof, err = u.proof(ctx)
+		u.proofTime = time.Now()
 	}
-	return link.Hello{Cell: u.cell.Cell, Proof: u.proven}, err
+	return link.Hello{Cell: u.cell.Cell, Proof: u.cachedProof}, err
 }
 
-// Reset ends the present link, if there is one.
+// Reset closes the current link, if there is one.
 func (u *Uplink) Reset() {
 	if l, _ := u.link(); l != nil {
 		l.Close()

@@ -49,7 +49,8 @@ func TestReportsOutlastRefusalsAndLostLinks(t *testing.T) {
 	})
 	tries := 0
 	u, err := New(userdata.Agent{NodeAddress: listener.Addr().String(), NodeCA: certificate}, pair, func(context.Context) ([]byte, error) {
-		if tries++; tries < 3 {
+		tries++
+		if tries < 3 {
 			return nil, errors.New("not yet")
 		}
 		return []byte("proof"), nil
@@ -78,7 +79,7 @@ func playNode(ctx context.Context, listener net.Listener, own tls.Certificate, h
 		if err != nil {
 			return
 		}
-		l, err := link.Answer(ctx, conn, own, func(_ context.Context, hello link.Hello, _ *x509.Certificate) (link.Welcome, error) {
+		l, err := link.ServerHandshake(ctx, conn, own, func(_ context.Context, hello link.Hello, _ *x509.Certificate) (link.Welcome, error) {
 			if hello.Proof == nil {
 				return link.Welcome{}, errors.New("no proof")
 			}
@@ -98,16 +99,16 @@ func TestSilentCallersGiveWayAndKeepTheNodeNeitherOutNorOff(t *testing.T) {
 	go u.Listen(ctx, listener, func(link.Welcome) (http.Handler, error) { return http.NotFoundHandler(), nil })
 	// crowd calls once more than there is room for, and returns the second caller once the first has been put out.
 	crowd := func() net.Conn {
-		callers := make([]net.Conn, maxCallers+1)
-		for n := range callers {
-			callers[n], err = net.Dial("tcp", listener.Addr().String())
+		handshakes := make([]net.Conn, maxHandshakes+1)
+		for n := range handshakes {
+			handshakes[n], err = net.Dial("tcp", listener.Addr().String())
 			g.Expect(err).NotTo(HaveOccurred())
-			t.Cleanup(func() { _ = callers[n].Close() })
+			t.Cleanup(func() { _ = handshakes[n].Close() })
 		}
-		_, _ = io.Copy(io.Discard, callers[0])
-		return callers[1]
+		_, _ = io.Copy(io.Discard, handshakes[0])
+		return handshakes[1]
 	}
-	node, err := link.Answer(ctx, crowd(), pair, func(context.Context, link.Hello, *x509.Certificate) (link.Welcome, error) { return link.Welcome{}, nil })
+	node, err := link.ServerHandshake(ctx, crowd(), pair, func(context.Context, link.Hello, *x509.Certificate) (link.Welcome, error) { return link.Welcome{}, nil })
 	g.Expect(err).NotTo(HaveOccurred())
 	defer node.Close()
 	answers := func() error {
@@ -124,7 +125,7 @@ func TestSilentCallersGiveWayAndKeepTheNodeNeitherOutNorOff(t *testing.T) {
 
 func TestTheNodesOwnServiceIsKnownByItsAddress(t *testing.T) {
 	g := NewWithT(t)
-	captures := (&Uplink{cell: userdata.Agent{NodeAddress: "10.0.0.1:8443"}}).Captures(t.Context())
+	captures := (&Uplink{cell: userdata.Agent{NodeAddress: "10.0.0.1:8443"}}).LeadsToCellNode(t.Context())
 	service := &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: "10.0.0.2"}}
 	g.Expect(captures(service)).To(BeFalse())
 	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "10.0.0.1"}}

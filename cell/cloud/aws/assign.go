@@ -10,17 +10,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// Assign implements cloud.Assigner. It tags only the instance: its volume and interface go with that.
-func (p *place) Assign(ctx context.Context, to cloud.Assignment) error {
+// Assign implements cloud.Assigner. It tags only the instance, because the volume and the interface are deleted with
+// it.
+func (p *provider) Assign(ctx context.Context, to cloud.Assignment) error {
 	subnet, err := p.subnet(ctx, to.Subnet)
 	if err != nil {
 		return err
 	}
 	key := groupKey{subnet.vpc, to.Tenant}
-	// As at a launch, the group that is remembered may have been tidied away.
-	if err = p.regroup(ctx, to.ID, key); code(err) == groupNotFound || denied(err) {
+	// As in Launch, CleanUp may have deleted the cached group.
+	if err = p.setGroup(ctx, to.ID, key); code(err) == groupNotFound || denied(err) {
 		p.groups.Forget(key)
-		err = p.regroup(ctx, to.ID, key)
+		err = p.setGroup(ctx, to.ID, key)
 	}
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func (p *place) Assign(ctx context.Context, to cloud.Assignment) error {
 	return p.explain(ctx, err)
 }
 
-func (p *place) regroup(ctx context.Context, id string, key groupKey) error {
+func (p *provider) setGroup(ctx context.Context, id string, key groupKey) error {
 	group, err := p.groups.Get(ctx, key, p.ensureGroup)
 	if err != nil {
 		return err

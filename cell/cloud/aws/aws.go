@@ -30,26 +30,26 @@ import (
 // callTimeout ends a call on a connection that has silently died.
 const callTimeout = 30 * time.Second
 
-// place is one class's part of a region.
-type place struct {
+// provider implements cloud.Cloud for one class.
+type provider struct {
 	owner string
 	class *infrav1.CellClass
 	spec  *infrav1.AWSCells
 	// source says where the credentials come from.
-	source  string
-	signers []*x509.Certificate
-	ec2     *ec2.Client
-	pricing *pricing.Client
-	clock   clock.Clock
-	pacer   *pacer
+	source   string
+	signers  []*x509.Certificate
+	ec2      *ec2.Client
+	pricing  *pricing.Client
+	clock    clock.Clock
+	launches *launchLimiter
 
 	subnets memo.Map[string, subnet]
 	images  memo.Map[string, image]
 	groups  memo.Map[groupKey, string]
-	catalog memo.Latest[survey]
+	catalog memo.Latest[catalog]
 }
 
-// Open returns a class's place in EC2. It calls no API, so wrong credentials and ids show only on first use.
+// Open returns an EC2 client for a class. It calls no API, so wrong credentials and ids show only on first use.
 func Open(ctx context.Context, settings cloud.Settings) (cloud.Cloud, error) {
 	return open(ctx, settings, clock.RealClock{})
 }
@@ -68,11 +68,11 @@ func open(ctx context.Context, settings cloud.Settings, clock clock.Clock) (clou
 	if err != nil {
 		return nil, err
 	}
-	return &place{
+	return &provider{
 		owner: settings.Owner, class: class, spec: spec, source: source(spec), signers: signers,
 		ec2:     ec2.NewFromConfig(cfg),
 		pricing: pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = pricingRegion(spec.Region) }),
-		clock:   clock, pacer: newPacer(clock),
+		clock:   clock, launches: newLaunchLimiter(clock),
 	}, nil
 }
 
@@ -99,7 +99,7 @@ func configure(ctx context.Context, spec *infrav1.AWSCells, secret map[string][]
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("configure the AWS SDK: %s", scrub(err.Error()))
 	}
-	cfg.Credentials, cfg.HTTPClient = marked{cfg.Credentials}, plainBodies{cfg.HTTPClient}
+	cfg.Credentials, cfg.HTTPClient = wrappedCredentials{cfg.Credentials}, plainBodies{cfg.HTTPClient}
 	return cfg, nil
 }
 
@@ -114,7 +114,7 @@ func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
 	return c.HTTPClient.Do(request)
 }
 
-// retryer gives up soon, because callers try again. It has no quota, which a network break would use up.
+// retryer gives up soon, because callers retry. It has no retry quota, which a network outage would use up.
 func retryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.RateLimiter = ratelimit.None

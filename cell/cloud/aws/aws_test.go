@@ -43,7 +43,7 @@ func TestCredentialErrorsNameTheirSource(t *testing.T) {
 	const rejected = "AWS rejects the credentials from the Secret aws-keys (AuthFailure)"
 	a.Expect(a.Offerings(t.Context())).Error().To(MatchError(rejected))
 	a.Expect(a.List(t.Context())).Error().To(MatchError(rejected))
-	a.Expect(a.Tidy(t.Context(), nil)).Error().To(MatchError(rejected))
+	a.Expect(a.CleanUp(t.Context(), nil)).Error().To(MatchError(rejected))
 	a.Expect(a.fail(a.request(""))).To(And(MatchError(cloud.ErrRefused), MatchError(HaveSuffix(rejected))))
 
 	fake.SetFaults(ec2.Faults{Denied: []string{run}})

@@ -53,7 +53,7 @@ var contract = map[string]func(account){
 		first, spared, last := a.launch(a.request("")), a.launch(a.request("")), a.launch(a.request(""))
 		a.Expect(a.Terminate(a.t.Context(), nil)).To(Succeed())
 		a.Expect(a.Terminate(a.t.Context(), []string{"i-0123456789abcdef0", first.ID, "nonsense", last.ID})).To(Succeed())
-		a.Eventually(a.states).Should(Equal(map[string]cloud.State{first.ID: cloud.Gone, spared.ID: cloud.Alive, last.ID: cloud.Gone}))
+		a.Eventually(a.states).Should(Equal(map[string]cloud.State{first.ID: cloud.Terminated, spared.ID: cloud.Alive, last.ID: cloud.Terminated}))
 	},
 
 	"a restarted node launches into the group it made before": func(a account) {
@@ -64,7 +64,7 @@ var contract = map[string]func(account){
 
 	"a tenant that another class tidied away can come back": func(a account) {
 		a.end(a.launch(a.request("red")).ID)
-		a.Expect(a.class("other").Tidy(a.t.Context(), nil)).To(BeTrue())
+		a.Expect(a.class("other").CleanUp(a.t.Context(), nil)).To(BeTrue())
 		a.launch(a.request("red"))
 	},
 

@@ -35,10 +35,11 @@ func secretCredentials(spec *infrav1.AWSCells, secret map[string][]byte) (aws.Cr
 	return credentials.NewStaticCredentialsProvider(values[id], values[key], values[token]), nil
 }
 
-// marked tells a failure to get credentials from a failure of the call that needs them.
-type marked struct{ aws.CredentialsProvider }
+// wrappedCredentials wraps a failure to get credentials, so that it can be told from a failure of the call that needs
+// them.
+type wrappedCredentials struct{ aws.CredentialsProvider }
 
-func (m marked) Retrieve(ctx context.Context) (aws.Credentials, error) {
+func (m wrappedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	found, err := m.CredentialsProvider.Retrieve(ctx)
 	if err != nil && ctx.Err() == nil {
 		return found, &noCredentials{err}

@@ -59,7 +59,7 @@ func clientFault(err error) bool {
 		code(err) != "" && code(err) != "UnknownError"
 }
 
-// unsent reports whether a request never left.
+// unsent reports whether a request was never sent.
 func unsent(err error) bool {
 	_, anonymous := errors.AsType[*noCredentials](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -67,18 +67,19 @@ func unsent(err error) bool {
 	return anonymous || untrusted || ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
 
-// explained is an SDK error with a text that a tenant may read, and that is the same each time it happens.
-type explained struct {
+// publicError is an SDK error with a message that a tenant may read, and that is the same each time it happens.
+type publicError struct {
 	text  string
 	cause error
 }
 
-func (e *explained) Error() string { return e.text }
+func (e *publicError) Error() string { return e.text }
 
-func (e *explained) Unwrap() error { return e.cause }
+func (e *publicError) Unwrap() error { return e.cause }
 
-// explain is for every error that the SDK returns. What the operator needs and a tenant may not see goes to the log.
-func (p *place) explain(ctx context.Context, err error) error {
+// explain must wrap every error that the SDK returns. It logs the details that the operator needs and a tenant may not
+// see.
+func (p *provider) explain(ctx context.Context, err error) error {
 	op, ok := errors.AsType[*smithy.OperationError](err)
 	if !ok {
 		return err
@@ -111,17 +112,17 @@ func (p *place) explain(ctx context.Context, err error) error {
 		log.Error(err, "AWS did not answer")
 		text = "no answer from AWS to " + action
 	}
-	return &explained{text, err}
+	return &publicError{text, err}
 }
 
 // private matches ARNs, request ids, opaque tokens and account ids.
 var private = regexp.MustCompile(`arn:[^\s'")\]]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[\w+/=-]{48,}|\b\d{12}\b`)
 
 func scrub(message string) string {
-	const most = 200
+	const limit = 200
 	message = private.ReplaceAllString(strings.Join(strings.Fields(message), " "), "...")
-	if len(message) > most {
-		return text.Clip(message, most) + "..."
+	if len(message) > limit {
+		return text.Clip(message, limit) + "..."
 	}
 	return message
 }

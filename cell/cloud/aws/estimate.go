@@ -7,7 +7,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
-// Rates for a type with no price. They are on the high side, so that it seldom undercuts one with a price.
+// The rates for a type with no known price. They are high, so that such a type is seldom chosen over one with a price.
 const (
 	perCPU         = cellcost.Dollar * 40 / 1000
 	perGiB         = cellcost.Dollar * 7 / 1000
@@ -16,7 +16,7 @@ const (
 	perGPUGiB      = cellcost.Dollar * 50 / 1000
 )
 
-// estimate reckons an on-demand price from a type's size.
+// estimate derives an on-demand price from a type's size.
 func estimate(info types.InstanceTypeInfo) cellcost.Price {
 	price := perCPU*cellcost.Price(aws.ToInt32(info.VCpuInfo.DefaultVCpus)) + perGiB*cellcost.Price(aws.ToInt64(info.MemoryInfo.SizeInMiB))/1024
 	if disks := info.InstanceStorageInfo; disks != nil {

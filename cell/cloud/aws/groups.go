@@ -22,12 +22,13 @@ var errGroupUnseen = errors.New("EC2 does not show the tenant's new security gro
 // groupKey names a tenant's security group. The classes in a VPC share it, so that all the tenant's cells reach each other.
 type groupKey struct{ vpc, tenant string }
 
-func (p *place) groupName(tenant string) string {
+func (p *provider) groupName(tenant string) string {
 	return strings.TrimSuffix("nested-cells-"+p.owner+"-"+tenant, "-")
 }
 
-// ensureGroup returns the id of a group that admits its own members. It waits a little for a new one to show.
-func (p *place) ensureGroup(ctx context.Context, key groupKey) (string, error) {
+// ensureGroup returns the id of a group that admits its own members. It waits briefly for a new group to become
+// visible.
+func (p *provider) ensureGroup(ctx context.Context, key groupKey) (string, error) {
 	for pause := 250 * time.Millisecond; ; pause *= 2 {
 		id, err := p.findOrCreateGroup(ctx, key)
 		if err == nil {
@@ -40,7 +41,7 @@ func (p *place) ensureGroup(ctx context.Context, key groupKey) (string, error) {
 	}
 }
 
-func (p *place) findOrCreateGroup(ctx context.Context, key groupKey) (string, error) {
+func (p *provider) findOrCreateGroup(ctx context.Context, key groupKey) (string, error) {
 	name := p.groupName(key.tenant)
 	found, err := p.describeGroups(ctx, p.ownerFilter(), filter("vpc-id", key.vpc), filter("group-name", name))
 	if err != nil {
@@ -62,8 +63,8 @@ func (p *place) findOrCreateGroup(ctx context.Context, key groupKey) (string, er
 	return aws.ToString(out.GroupId), nil
 }
 
-// admitMembers is for old groups as well, since whoever made one may have died before this step.
-func (p *place) admitMembers(ctx context.Context, id string) error {
+// admitMembers is called for existing groups too, because the process that created one may have died before this step.
+func (p *provider) admitMembers(ctx context.Context, id string) error {
 	_, err := p.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
 		GroupId:       &id,
 		IpPermissions: []types.IpPermission{{IpProtocol: new("-1"), UserIdGroupPairs: []types.UserIdGroupPair{{GroupId: &id}}}},
@@ -77,7 +78,7 @@ func (p *place) admitMembers(ctx context.Context, id string) error {
 	return p.explain(ctx, err)
 }
 
-func (p *place) describeGroups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
+func (p *provider) describeGroups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
 	var found []types.SecurityGroup
 	pages := ec2.NewDescribeSecurityGroupsPaginator(p.ec2, &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: aws.Int32(1000)})
 	for pages.HasMorePages() {
@@ -90,9 +91,9 @@ func (p *place) describeGroups(ctx context.Context, filters ...types.Filter) ([]
 	return found, nil
 }
 
-// Tidy implements cloud.Cloud. It covers the groups that this class made, and those that it shares by being in their
-// VPC. A group that only other classes still use is theirs to remove.
-func (p *place) Tidy(ctx context.Context, tenants []string) (bool, error) {
+// CleanUp implements cloud.Cloud. It covers the groups that this class created, and those that it shares by being in
+// their VPC. A group that only other classes still use is left for them to delete.
+func (p *provider) CleanUp(ctx context.Context, tenants []string) (bool, error) {
 	groups, err := p.describeGroups(ctx, p.ownerFilter())
 	if err != nil {
 		return false, err
@@ -111,7 +112,7 @@ func (p *place) Tidy(ctx context.Context, tenants []string) (bool, error) {
 }
 
 // removeGroup reports whether this class is done with the group.
-func (p *place) removeGroup(ctx context.Context, group types.SecurityGroup) (bool, error) {
+func (p *provider) removeGroup(ctx context.Context, group types.SecurityGroup) (bool, error) {
 	vpc := aws.ToString(group.VpcId)
 	if tag(group.Tags, keys.CellClass) != p.class.Name {
 		if shared, err := p.inVPC(ctx, vpc); err != nil || !shared {
@@ -131,8 +132,9 @@ func (p *place) removeGroup(ctx context.Context, group types.SecurityGroup) (boo
 	return len(members) > 0 && !slices.ContainsFunc(members, ours), err
 }
 
-// inVPC passes over subnets that do not exist, so that a class with a wrong id can be deleted.
-func (p *place) inVPC(ctx context.Context, vpc string) (bool, error) {
+// inVPC reports whether the class's subnets are in the VPC. It skips those that do not exist, so that a class with a
+// wrong id can be deleted.
+func (p *provider) inVPC(ctx context.Context, vpc string) (bool, error) {
 	for _, id := range p.spec.Subnets {
 		if subnet, err := p.subnet(ctx, id); !strings.HasPrefix(code(err), "InvalidSubnet") {
 			return subnet.vpc == vpc, err

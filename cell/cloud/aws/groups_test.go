@@ -73,19 +73,19 @@ func TestTidyRemovesOnlyWhatIsUnwantedAndUnused(t *testing.T) {
 	a.Expect(err).NotTo(HaveOccurred())
 
 	fake.SetFaults(ec2.Faults{PageSize: 1})
-	a.Expect(a.Tidy(t.Context(), []string{"", "kept"})).To(BeFalse())
+	a.Expect(a.CleanUp(t.Context(), []string{"", "kept"})).To(BeFalse())
 	a.Expect(groupTenants(fake)).To(ConsistOf("strange", "copy", "", "kept", "busy"))
-	a.Expect(a.Tidy(t.Context(), []string{"", "kept", "busy"})).To(BeTrue())
+	a.Expect(a.CleanUp(t.Context(), []string{"", "kept", "busy"})).To(BeTrue())
 
 	// A member that is not listed yet may be ours.
 	fake.SetFaults(ec2.Faults{Lag: duration(time.Hour)})
-	a.Expect(a.Tidy(t.Context(), []string{"", "kept"})).To(BeFalse())
+	a.Expect(a.CleanUp(t.Context(), []string{"", "kept"})).To(BeFalse())
 
 	fake.SetFaults(ec2.Faults{Denied: []string{"DeleteSecurityGroup"}})
 	a.end(busy.ID)
-	a.Expect(a.Tidy(t.Context(), nil)).Error().To(MatchError(ContainSubstring("denies DeleteSecurityGroup")))
+	a.Expect(a.CleanUp(t.Context(), nil)).Error().To(MatchError(ContainSubstring("denies DeleteSecurityGroup")))
 	fake.SetFaults(ec2.Faults{})
-	a.Expect(a.Tidy(t.Context(), nil)).To(BeTrue())
+	a.Expect(a.CleanUp(t.Context(), nil)).To(BeTrue())
 	a.Expect(groupTenants(fake)).To(ConsistOf("strange", "copy"))
 }
 
@@ -93,12 +93,12 @@ func TestTheLastClassToUseAGroupRemovesIt(t *testing.T) {
 	a, fake := onFake(t, ec2.Options{})
 	other := a.class("other")
 	first, second := a.launch(a.request("red")), other.launch(a.request("red"))
-	a.Expect(a.Tidy(t.Context(), nil)).To(BeFalse())
+	a.Expect(a.CleanUp(t.Context(), nil)).To(BeFalse())
 	a.end(first.ID)
-	a.Expect(a.Tidy(t.Context(), nil)).To(BeTrue())
-	a.Expect(other.Tidy(t.Context(), nil)).To(BeFalse())
+	a.Expect(a.CleanUp(t.Context(), nil)).To(BeTrue())
+	a.Expect(other.CleanUp(t.Context(), nil)).To(BeFalse())
 	other.end(second.ID)
-	a.Expect(other.Tidy(t.Context(), nil)).To(BeTrue())
+	a.Expect(other.CleanUp(t.Context(), nil)).To(BeTrue())
 	a.Expect(fake.Groups()).To(BeEmpty())
 }
 
@@ -110,7 +110,7 @@ func TestTidyAcrossVPCs(t *testing.T) {
 		return a.with(func(s *cloud.Settings) { s.Class.Name, s.Class.Spec.AWS.Subnets = name, []string{subnet} })
 	}
 	for _, subnet := range []string{far.ID, "subnet-typo"} {
-		a.Expect(moveTo("other", subnet).Tidy(t.Context(), nil)).To(BeTrue())
+		a.Expect(moveTo("other", subnet).CleanUp(t.Context(), nil)).To(BeTrue())
 		a.Expect(fake.Groups()).To(HaveLen(1))
 	}
 
@@ -118,7 +118,7 @@ func TestTidyAcrossVPCs(t *testing.T) {
 	moved.subnet = far
 	moved.end(moved.launch(moved.request("red")).ID)
 	a.Expect(fake.Groups()).To(HaveLen(2))
-	a.Expect(moved.Tidy(t.Context(), nil)).To(BeTrue())
+	a.Expect(moved.CleanUp(t.Context(), nil)).To(BeTrue())
 	a.Expect(fake.Groups()).To(BeEmpty())
 }
 
@@ -131,7 +131,7 @@ func TestTidyWhileALaunchIsOnItsWay(t *testing.T) {
 	}()
 	a.Eventually(a.clock.HasWaiters).Should(BeTrue())
 	fake.SetFaults(ec2.Faults{})
-	a.Expect(a.Tidy(t.Context(), nil)).To(BeTrue())
+	a.Expect(a.CleanUp(t.Context(), nil)).To(BeTrue())
 	a.Expect(fake.Groups()).To(BeEmpty())
 	a.clock.Step(time.Minute)
 	a.Expect(<-done).To(Succeed())
@@ -141,7 +141,7 @@ func TestTidyWhileALaunchIsOnItsWay(t *testing.T) {
 func TestADenialMayHideARemovedGroup(t *testing.T) {
 	a, fake := onFake(t, ec2.Options{})
 	a.end(a.launch(a.request("red")).ID)
-	a.Expect(a.class("other").Tidy(t.Context(), nil)).To(BeTrue())
+	a.Expect(a.class("other").CleanUp(t.Context(), nil)).To(BeTrue())
 	fake.SetFaults(ec2.Faults{Denied: []string{run}})
 	for range 2 {
 		a.Expect(a.fail(a.request("red"))).To(MatchError(cloud.ErrRefused))

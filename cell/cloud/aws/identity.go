@@ -14,7 +14,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 )
 
-// maxProof is several times the size of a real one. A proof comes from a caller that is not yet known.
+// maxProof is several times the size of a real proof, and limits what an unauthenticated caller can send.
 const maxProof = 16 << 10
 
 //go:embed certificates/*.pem
@@ -37,7 +37,7 @@ func signers(spec *infrav1.AWSCells) ([]*x509.Certificate, error) {
 }
 
 // Identify implements cloud.Cloud. The proof is the metadata service's rsa2048: the document in PKCS #7, in base64.
-func (p *place) Identify(proof []byte) (string, error) {
+func (p *provider) Identify(proof []byte) (string, error) {
 	if len(proof) > maxProof {
 		return "", errors.New("the identity document is too long")
 	}

@@ -24,12 +24,12 @@ var states = map[types.InstanceStateName]cloud.State{
 	types.InstanceStateNameRunning:      cloud.Alive,
 	types.InstanceStateNameStopping:     cloud.Stopped,
 	types.InstanceStateNameStopped:      cloud.Stopped,
-	types.InstanceStateNameShuttingDown: cloud.Ending,
-	types.InstanceStateNameTerminated:   cloud.Gone,
+	types.InstanceStateNameShuttingDown: cloud.Terminating,
+	types.InstanceStateNameTerminated:   cloud.Terminated,
 }
 
 // List implements cloud.Cloud.
-func (p *place) List(ctx context.Context) ([]cloud.Instance, error) {
+func (p *provider) List(ctx context.Context) ([]cloud.Instance, error) {
 	found, err := p.describe(ctx, p.ownerFilter(), p.classFilter())
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (p *place) List(ctx context.Context) ([]cloud.Instance, error) {
 	return instances, nil
 }
 
-func (p *place) describe(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
+func (p *provider) describe(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
 	var found []types.Instance
 	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
 	for pages.HasMorePages() {
@@ -56,7 +56,7 @@ func (p *place) describe(ctx context.Context, filters ...types.Filter) ([]types.
 	return found, nil
 }
 
-func (p *place) instance(in types.Instance) cloud.Instance {
+func (p *provider) instance(in types.Instance) cloud.Instance {
 	out := cloud.Instance{
 		CellInstance: infrav1.CellInstance{
 			ID: aws.ToString(in.InstanceId), Region: p.spec.Region,
@@ -91,7 +91,7 @@ func podIP(in types.Instance) string {
 }
 
 // Terminate implements cloud.Cloud. It returns the first error.
-func (p *place) Terminate(ctx context.Context, ids []string) error {
+func (p *provider) Terminate(ctx context.Context, ids []string) error {
 	var first error
 	for batch := range slices.Chunk(ids, terminateBatch) {
 		first = cmp.Or(first, p.terminate(ctx, batch))
@@ -99,14 +99,14 @@ func (p *place) Terminate(ctx context.Context, ids []string) error {
 	return first
 }
 
-// terminate halves a batch that was turned down, because one bad id fails all and the error need not say which.
-func (p *place) terminate(ctx context.Context, ids []string) error {
+// terminate splits a rejected batch in two, because one bad id fails the whole batch and the error may not name it.
+func (p *provider) terminate(ctx context.Context, ids []string) error {
 	_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	switch {
 	case len(ids) == 1 && strings.HasPrefix(code(err), "InvalidInstanceID."):
 		return nil
 	case len(ids) == 1 && denied(err):
-		// An unknown id has no tags for a policy to go by.
+		// EC2 denies an unknown id, because that has no tags for the IAM policy to match.
 		if found, err := p.describe(ctx, filter("instance-id", ids...)); err == nil && len(found) == 0 {
 			return nil
 		}

@@ -30,7 +30,7 @@ func TestManyVMsAreListedAndTerminatedInFewCalls(t *testing.T) {
 		run: 1100, "DescribeInstances": 2, "TerminateInstances": 6, "DescribeImages": 1, "DescribeSubnets": 1,
 		"DescribeSecurityGroups": 1, "CreateSecurityGroup": 1, "AuthorizeSecurityGroupIngress": 1,
 	}))
-	a.Eventually(a.states).Should(HaveEach(cloud.Gone))
+	a.Eventually(a.states).Should(HaveEach(cloud.Terminated))
 }
 
 func TestAListingIsWholeOrAnError(t *testing.T) {
@@ -121,7 +121,7 @@ func TestStatesAndReasons(t *testing.T) {
 	a.Eventually(a.List).WithArguments(t.Context()).Should(ConsistOf(
 		alive,
 		And(HaveField("ID", stopped.ID), HaveField("State", cloud.Stopped)),
-		And(HaveField("ID", reclaimed.ID), HaveField("State", cloud.Ending), HaveField("Reason", HavePrefix("Server.SpotInstanceTermination"))),
-		And(HaveField("ID", off.ID), HaveField("State", cloud.Gone), HaveField("Reason", HavePrefix("Client.InstanceInitiatedShutdown"))),
+		And(HaveField("ID", reclaimed.ID), HaveField("State", cloud.Terminating), HaveField("Reason", HavePrefix("Server.SpotInstanceTermination"))),
+		And(HaveField("ID", off.ID), HaveField("State", cloud.Terminated), HaveField("Reason", HavePrefix("Client.InstanceInitiatedShutdown"))),
 	))
 }

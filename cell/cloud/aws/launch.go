@@ -19,9 +19,9 @@ import (
 const maxUserData = 16 << 10
 
 // Launch implements cloud.Cloud. EC2 honours a token only within a zone, so a repeat must name the same subnet.
-func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance, error) {
+func (p *provider) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance, error) {
 	if launch.Token == "" {
-		// The SDK would make one up.
+		// The SDK would generate a random token.
 		return cloud.Instance{}, refused(errors.New("the launch has no token"))
 	}
 	if len(launch.UserData) > maxUserData {
@@ -42,8 +42,8 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 			return cloud.Instance{}, refused(err)
 		}
 		instance, err := p.run(ctx, p.request(launch, image, group))
-		// Tidy, of this class or another, may remove a group whenever it has no members. A policy that goes by tags
-		// may report that as a denial.
+		// CleanUp, of this class or another, may delete a group whenever it has no members. An IAM policy that matches
+		// tags may report that as a denial.
 		if !errors.Is(err, cloud.ErrRefused) || code(err) != groupNotFound && !denied(err) {
 			return instance, err
 		}
@@ -56,14 +56,14 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 
 func refused(err error) error { return fmt.Errorf("%w: %w", cloud.ErrRefused, err) }
 
-// run sends the request exactly once: after a retry, an error would not show that nothing was made.
-func (p *place) run(ctx context.Context, request *ec2.RunInstancesInput) (cloud.Instance, error) {
-	held, err := p.pacer.wait(ctx)
+// run sends the request exactly once. After a retry, an error would not prove that no VM was created.
+func (p *provider) run(ctx context.Context, request *ec2.RunInstancesInput) (cloud.Instance, error) {
+	waited, err := p.launches.wait(ctx)
 	if err != nil {
 		return cloud.Instance{}, refused(err)
 	}
 	out, err := p.ec2.RunInstances(ctx, request, func(o *ec2.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
-	p.pacer.learn(held, err)
+	p.launches.adjust(waited, err)
 	switch {
 	case err == nil && len(out.Instances) == 0:
 		return cloud.Instance{}, errors.New("EC2 accepted the launch and named no VM")
@@ -85,7 +85,7 @@ func (p *place) run(ctx context.Context, request *ec2.RunInstancesInput) (cloud.
 
 // launched returns the VM that an earlier call made. There may never be one: a call that found no capacity uses up
 // its token too.
-func (p *place) launched(ctx context.Context, token string) (cloud.Instance, error) {
+func (p *provider) launched(ctx context.Context, token string) (cloud.Instance, error) {
 	found, err := p.describe(ctx, p.ownerFilter(), p.classFilter(), filter("tag:"+keys.LaunchToken, token))
 	if err != nil {
 		return cloud.Instance{}, err
@@ -96,7 +96,7 @@ func (p *place) launched(ctx context.Context, token string) (cloud.Instance, err
 	return p.instance(found[0]), nil
 }
 
-func (p *place) request(launch cloud.Launch, image image, group string) *ec2.RunInstancesInput {
+func (p *provider) request(launch cloud.Launch, image image, group string) *ec2.RunInstancesInput {
 	request := &ec2.RunInstancesInput{
 		ClientToken:  &launch.Token,
 		MinCount:     aws.Int32(1),
@@ -143,7 +143,7 @@ func (p *place) request(launch cloud.Launch, image image, group string) *ec2.Run
 }
 
 // disks leaves out the image's other volumes, which might outlive the VM.
-func (p *place) disks(launch cloud.Launch, image image) []types.BlockDeviceMapping {
+func (p *provider) disks(launch cloud.Launch, image image) []types.BlockDeviceMapping {
 	root := &types.EbsBlockDevice{
 		VolumeSize: new(max(launch.DiskGiB, image.rootGiB)), VolumeType: types.VolumeTypeGp3, DeleteOnTermination: new(true),
 	}

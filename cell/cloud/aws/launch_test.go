@@ -130,8 +130,8 @@ func TestATokenStaysUsedAfterItsVMAndGroupAreGone(t *testing.T) {
 	request := a.request("red")
 	first := a.launch(request)
 	a.end(first.ID)
-	a.Expect(a.Tidy(t.Context(), nil)).To(BeTrue())
-	a.Expect(a.launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Gone)))
+	a.Expect(a.CleanUp(t.Context(), nil)).To(BeTrue())
+	a.Expect(a.launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Terminated)))
 	a.Expect(fake.Instances()).To(HaveLen(1))
 }
 
@@ -140,7 +140,7 @@ func TestARepeatFindsItsTerminatedVM(t *testing.T) {
 	request := a.request("red")
 	first := a.launch(request)
 	a.end(first.ID)
-	a.Expect(a.launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Gone)))
+	a.Expect(a.launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Terminated)))
 }
 
 func TestCapacityErrors(t *testing.T) {

@@ -16,7 +16,7 @@ var architectures = map[string]infrav1.Architecture{"x86_64": "amd64", "arm64": 
 
 type subnet struct{ id, zone, vpc string }
 
-func (p *place) subnet(ctx context.Context, id string) (subnet, error) {
+func (p *provider) subnet(ctx context.Context, id string) (subnet, error) {
 	return p.subnets.Get(ctx, id, func(ctx context.Context, id string) (subnet, error) {
 		out, err := p.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: []string{id}})
 		if err != nil {
@@ -39,11 +39,11 @@ type image struct {
 	otherDevices []string
 }
 
-func (p *place) image(ctx context.Context, id string) (image, error) {
+func (p *provider) image(ctx context.Context, id string) (image, error) {
 	return p.images.Get(ctx, id, p.describeImage)
 }
 
-func (p *place) describeImage(ctx context.Context, id string) (image, error) {
+func (p *provider) describeImage(ctx context.Context, id string) (image, error) {
 	out, err := p.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
 	if err != nil {
 		return image{}, p.explain(ctx, err)

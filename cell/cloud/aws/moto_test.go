@@ -106,7 +106,7 @@ func TestMoto(t *testing.T) {
 		a.Expect(a.List(t.Context())).To(ConsistOf(And(HaveField("HostIP", vm.HostIP), HaveField("PodIP", "10.200.1.200"))))
 
 		a.end(vm.ID)
-		a.Expect(a.Tidy(t.Context(), nil)).To(BeTrue())
+		a.Expect(a.CleanUp(t.Context(), nil)).To(BeTrue())
 		groups, err = client.DescribeSecurityGroups(t.Context(), &ec2sdk.DescribeSecurityGroupsInput{Filters: ours})
 		a.Expect(groups, err).To(HaveField("SecurityGroups", BeEmpty()))
 	})

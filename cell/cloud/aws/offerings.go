@@ -12,19 +12,19 @@ import (
 // refreshInterval suits spot prices, which drift over hours.
 const refreshInterval = time.Hour
 
-// survey is what EC2 had for sale at one time. It never changes.
-type survey struct {
+// catalog is a snapshot of EC2's offerings and prices. It is never modified.
+type catalog struct {
 	offerings []cloud.Offering
 	prices    prices
 }
 
 // Offerings implements cloud.Cloud. Only the first call waits for AWS. Later ones start a refresh when one is due.
-func (p *place) Offerings(ctx context.Context) ([]cloud.Offering, error) {
-	latest, err := p.catalog.Get(ctx, p.clock, p.survey)
+func (p *provider) Offerings(ctx context.Context) ([]cloud.Offering, error) {
+	latest, err := p.catalog.Get(ctx, p.clock, p.fetchCatalog)
 	return latest.offerings, err
 }
 
-func (p *place) survey(ctx context.Context, old survey) (survey, time.Duration, error) {
+func (p *provider) fetchCatalog(ctx context.Context, old catalog) (catalog, time.Duration, error) {
 	subnets, err := p.classSubnets(ctx)
 	if err != nil {
 		return old, 0, err
@@ -39,15 +39,15 @@ func (p *place) survey(ctx context.Context, old survey) (survey, time.Duration, 
 			zones = append(zones, s.zone)
 		}
 	}
-	sold, err := p.sold(ctx, zones)
+	offered, err := p.typesByZone(ctx, zones)
 	if err != nil {
 		return old, 0, err
 	}
 	prices, interval := p.refreshPrices(ctx, old.prices, zones)
-	result := survey{prices: prices}
+	result := catalog{prices: prices}
 	for _, machine := range machines {
 		for _, s := range subnets {
-			if !sold[zonalType{machine.Type, s.zone}] {
+			if !offered[zonalType{machine.Type, s.zone}] {
 				continue
 			}
 			for _, market := range machine.markets {

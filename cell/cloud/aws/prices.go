@@ -30,7 +30,8 @@ type prices struct {
 	spot        map[zonalType]cellcost.Price
 }
 
-// of returns a price and whether it is an estimate. Spot never costs more than on-demand, so that stands in for it.
+// of returns a price, and whether it is an estimate. The on-demand price stands in for a missing spot price, as it is
+// never lower.
 func (p prices) of(machine machineType, zone string, spot bool) (cellcost.Price, bool) {
 	if price, ok := p.spot[zonalType{machine.Type, zone}]; ok && spot {
 		return price, false
@@ -41,35 +42,35 @@ func (p prices) of(machine machineType, zone string, spot bool) (cellcost.Price,
 	return machine.estimate, true
 }
 
-// refreshPrices keeps what it cannot replace, and says when to come back.
-func (p *place) refreshPrices(ctx context.Context, known prices, zones []string) (prices, time.Duration) {
+// refreshPrices returns the new prices and the time until the next refresh. It keeps the prices that it cannot fetch.
+func (p *provider) refreshPrices(ctx context.Context, known prices, zones []string) (prices, time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, priceTimeout)
 	defer cancel()
-	var errs [2]error
+	var onDemandErr, spotErr error
 	var calls sync.WaitGroup
 	if now := p.clock.Now(); !now.Before(known.onDemandDue) {
 		calls.Go(func() {
-			onDemand, err := p.onDemandPrices(ctx)
-			if errs[0] = err; err == nil {
+			var onDemand map[string]cellcost.Price
+			if onDemand, onDemandErr = p.onDemandPrices(ctx); onDemandErr == nil {
 				known.onDemand, known.onDemandDue = onDemand, now.Add(onDemandInterval)
 			}
 		})
 	}
 	calls.Go(func() {
-		spot, err := p.spotPrices(ctx, zones)
-		if errs[1] = err; err == nil {
+		var spot map[zonalType]cellcost.Price
+		if spot, spotErr = p.spotPrices(ctx, zones); spotErr == nil {
 			known.spot = spot
 		}
 	})
 	calls.Wait()
 
 	interval := refreshInterval
-	for _, err := range errs {
+	for _, err := range []error{onDemandErr, spotErr} {
 		if err == nil {
 			continue
 		}
 		logr.FromContextOrDiscard(ctx).Info("Using old or estimated prices", "reason", err.Error())
-		// A denial or a missing API will not pass by itself.
+		// A denial or an unreachable API is not temporary, so it is not retried early.
 		if throttled(err) || !clientFault(err) && !unsent(err) {
 			interval = memo.RetryInterval
 		}
@@ -91,7 +92,7 @@ type product struct {
 	}
 }
 
-func (p *place) onDemandPrices(ctx context.Context) (map[string]cellcost.Price, error) {
+func (p *provider) onDemandPrices(ctx context.Context) (map[string]cellcost.Price, error) {
 	request := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: aws.Int32(100)}
 	for _, term := range [][2]string{
 		{"regionCode", p.spec.Region}, {"operatingSystem", "Linux"}, {"preInstalledSw", "NA"},
@@ -122,7 +123,7 @@ func (p *place) onDemandPrices(ctx context.Context) (map[string]cellcost.Price, 
 	return found, nil
 }
 
-func (p *place) spotPrices(ctx context.Context, zones []string) (map[zonalType]cellcost.Price, error) {
+func (p *provider) spotPrices(ctx context.Context, zones []string) (map[zonalType]cellcost.Price, error) {
 	found, since := map[zonalType]cellcost.Price{}, map[zonalType]time.Time{}
 	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
 		// A history that starts now has the prices in force.

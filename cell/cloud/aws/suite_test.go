@@ -132,7 +132,7 @@ func (a account) states() (map[string]cloud.State, error) {
 func (a account) end(id string) {
 	a.t.Helper()
 	a.Expect(a.Terminate(a.t.Context(), []string{id})).To(Succeed())
-	a.Eventually(a.states).Should(HaveKeyWithValue(id, cloud.Gone))
+	a.Eventually(a.states).Should(HaveKeyWithValue(id, cloud.Terminated))
 }
 
 func (a account) offering(name, zone string, market infrav1.Market) (cloud.Offering, error) {

@@ -11,7 +11,7 @@ import (
 )
 
 // tags returns the class's own tags and ours, sorted so that a repeated request is identical.
-func (p *place) tags(name, tenant string, more map[string]string) []types.Tag {
+func (p *provider) tags(name, tenant string, more map[string]string) []types.Tag {
 	all := map[string]string{"Name": name}
 	maps.Copy(all, p.class.Spec.Tags)
 	maps.Copy(all, more)
@@ -39,6 +39,6 @@ func filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
 
-func (p *place) ownerFilter() types.Filter { return filter("tag:"+keys.Owner, p.owner) }
+func (p *provider) ownerFilter() types.Filter { return filter("tag:"+keys.Owner, p.owner) }
 
-func (p *place) classFilter() types.Filter { return filter("tag:"+keys.CellClass, p.class.Name) }
+func (p *provider) classFilter() types.Filter { return filter("tag:"+keys.CellClass, p.class.Name) }

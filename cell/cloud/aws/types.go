@@ -16,7 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellcost"
 )
 
-// machineType is an offering with no place, market or price.
+// machineType is an offering without a zone, market or price.
 type machineType struct {
 	cloud.Offering
 	markets  []infrav1.Market
@@ -25,7 +25,7 @@ type machineType struct {
 
 type zonalType struct{ name, zone string }
 
-func (p *place) classSubnets(ctx context.Context) ([]subnet, error) {
+func (p *provider) classSubnets(ctx context.Context) ([]subnet, error) {
 	var subnets []subnet
 	for _, id := range p.spec.Subnets {
 		s, err := p.subnet(ctx, id)
@@ -40,7 +40,7 @@ func (p *place) classSubnets(ctx context.Context) ([]subnet, error) {
 }
 
 // machineTypes returns the allowed types that can boot one of the class's images, by name.
-func (p *place) machineTypes(ctx context.Context) ([]machineType, error) {
+func (p *provider) machineTypes(ctx context.Context) ([]machineType, error) {
 	images := map[infrav1.Architecture]image{}
 	for _, wanted := range p.class.Spec.Images {
 		found, err := p.image(ctx, wanted.ID)
@@ -61,7 +61,7 @@ func (p *place) machineTypes(ctx context.Context) ([]machineType, error) {
 			return nil, p.explain(ctx, err)
 		}
 		for _, info := range page.InstanceTypes {
-			if !serves(info) || len(allowed) > 0 && !allowed.Match(string(info.InstanceType)) {
+			if !canRunCell(info) || len(allowed) > 0 && !allowed.Match(string(info.InstanceType)) {
 				continue
 			}
 			for _, name := range info.ProcessorInfo.SupportedArchitectures {
@@ -76,8 +76,8 @@ func (p *place) machineTypes(ctx context.Context) ([]machineType, error) {
 	return machines, nil
 }
 
-// serves reports whether a type can be a cell.
-func serves(info types.InstanceTypeInfo) bool {
+// canRunCell reports whether a type has what a cell needs.
+func canRunCell(info types.InstanceTypeInfo) bool {
 	return info.ProcessorInfo != nil && info.VCpuInfo != nil && info.MemoryInfo != nil &&
 		info.NetworkInfo != nil && aws.ToInt32(info.NetworkInfo.Ipv4AddressesPerInterface) >= 2 &&
 		slices.Contains(info.SupportedRootDeviceTypes, types.RootDeviceTypeEbs) &&
@@ -104,9 +104,9 @@ func describeType(info types.InstanceTypeInfo, architecture infrav1.Architecture
 	return machine
 }
 
-// sold returns which types the zones have.
-func (p *place) sold(ctx context.Context, zones []string) (map[zonalType]bool, error) {
-	sold := map[zonalType]bool{}
+// typesByZone returns the types that each zone offers.
+func (p *provider) typesByZone(ctx context.Context, zones []string) (map[zonalType]bool, error) {
+	offered := map[zonalType]bool{}
 	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(p.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
 		LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{filter("location", zones...)}, MaxResults: aws.Int32(1000),
 	})
@@ -116,8 +116,8 @@ func (p *place) sold(ctx context.Context, zones []string) (map[zonalType]bool, e
 			return nil, p.explain(ctx, err)
 		}
 		for _, offering := range page.InstanceTypeOfferings {
-			sold[zonalType{string(offering.InstanceType), aws.ToString(offering.Location)}] = true
+			offered[zonalType{string(offering.InstanceType), aws.ToString(offering.Location)}] = true
 		}
 	}
-	return sold, nil
+	return offered, nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud"
 )
 
-// Assign implements cloud.Assigner. It labels only the VM: its disk goes with that.
-func (p *place) Assign(ctx context.Context, to cloud.Assignment) error {
+// Assign implements cloud.Assigner. It labels only the VM, because the disk is deleted with it.
+func (p *provider) Assign(ctx context.Context, to cloud.Assignment) error {
 	subnet, err := p.subnet(ctx, to.Subnet)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ func (p *place) Assign(ctx context.Context, to cloud.Assignment) error {
 	}
 	tags := &compute.Tags{Items: append([]string{tag}, p.spec.NetworkTags...), Fingerprint: cmp.Or(vm.Tags, &compute.Tags{}).Fingerprint}
 	labels := &compute.InstancesSetLabelsRequest{Labels: p.labels(to.Cell, to.Tenant, subnet.addresses), LabelFingerprint: vm.LabelFingerprint}
-	// A pod waits for both operations.
+	// The two operations run in parallel, because a pod waits for both.
 	var both errgroup.Group
 	both.Go(func() error {
 		return p.complete(ctx, "instances.setTags", p.compute.Instances.SetTags(p.spec.Project, zone, name, tags).Context(ctx).Do)

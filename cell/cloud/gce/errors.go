@@ -28,8 +28,8 @@ var (
 	}
 )
 
-// answer returns Google's status and reason. A proxy that gives up on a call has no reason, and so no status here.
-func answer(err error) (status int, reason string) {
+// statusOf returns the status and reason of Google's error. A proxy's error has no reason, and so gives no status here.
+func statusOf(err error) (status int, reason string) {
 	if api, ok := errors.AsType[*googleapi.Error](err); ok && len(api.Errors) > 0 {
 		return api.Code, api.Errors[0].Reason
 	}
@@ -37,7 +37,7 @@ func answer(err error) (status int, reason string) {
 }
 
 func hasStatus(err error, want int) bool {
-	status, _ := answer(err)
+	status, _ := statusOf(err)
 	return status == want
 }
 
@@ -46,13 +46,13 @@ func notFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 func exists(err error) bool { return hasStatus(err, http.StatusConflict) }
 
 func noCapacity(err error) bool {
-	_, reason := answer(err)
+	_, reason := statusOf(err)
 	return slices.Contains(capacityReasons, reason)
 }
 
-// turnedDown reports whether a request never left, or Google answered that it was wrong.
-func turnedDown(err error) bool {
-	status, _ := answer(err)
+// rejected reports whether a request was never sent, or Google answered that it was wrong.
+func rejected(err error) bool {
+	status, _ := statusOf(err)
 	_, anonymous := errors.AsType[noToken](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	op, ok := errors.AsType[*net.OpError](err)
@@ -61,22 +61,23 @@ func turnedDown(err error) bool {
 
 func refused(err error) error { return fmt.Errorf("%w: %w", cloud.ErrRefused, err) }
 
-// explained has a text that a tenant may read, and that is the same each time it happens.
-type explained struct {
+// publicError has a message that a tenant may read, and that is the same each time it happens.
+type publicError struct {
 	text string
 	error
 }
 
-func (e explained) Error() string { return e.text }
+func (e publicError) Error() string { return e.text }
 
-func (e explained) Unwrap() error { return e.error }
+func (e publicError) Unwrap() error { return e.error }
 
-// explain is for every error that the client returns. What the operator needs and a tenant may not see goes to the log.
-func (p *place) explain(ctx context.Context, method string, err error) error {
+// explain must wrap every error that the client returns. It logs the details that the operator needs and a tenant may
+// not see.
+func (p *provider) explain(ctx context.Context, method string, err error) error {
 	if err == nil {
 		return nil
 	}
-	status, reason := answer(err)
+	status, reason := statusOf(err)
 	api, _ := errors.AsType[*googleapi.Error](err)
 	grant, ungranted := errors.AsType[*oauth2.RetrieveError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -99,13 +100,13 @@ func (p *place) explain(ctx context.Context, method string, err error) error {
 		logr.FromContextOrDiscard(ctx).Error(err, "Google did not answer", "method", method)
 		text = "no answer from Google to " + method
 	}
-	return explained{text, err}
+	return publicError{text, err}
 }
 
 // private matches email addresses, and long numbers such as a project's.
 var private = regexp.MustCompile(`[\w.+-]+@[\w.-]+|-?\b\d{10,}\b`)
 
-func (p *place) scrub(message string) string {
+func (p *provider) scrub(message string) string {
 	message = strings.ReplaceAll(strings.Join(strings.Fields(message), " "), "projects/"+p.spec.Project+"/", "")
 	return text.Clip(private.ReplaceAllString(message, "..."), 300)
 }

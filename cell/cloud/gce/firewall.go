@@ -13,18 +13,18 @@ import (
 )
 
 // rulePrefix begins the names of this super cluster's firewall rules.
-func (p *place) rulePrefix() string { return "nested-cells-" + digest(p.owner) + "-" }
+func (p *provider) rulePrefix() string { return "nested-cells-" + digest(p.owner) + "-" }
 
 // ruleName is also the network tag of the tenant's VMs. The classes in a network share the rule.
-func (p *place) ruleName(network, tenant string) string {
+func (p *provider) ruleName(network, tenant string) string {
 	return p.rulePrefix() + digest(path.Base(network)+"/"+tenant)
 }
 
 func digest(text string) string { return fmt.Sprintf("%.10x", sha256.Sum256([]byte(text))) }
 
-// ensureRule returns a tag whose VMs admit each other. It asks each time: GCE takes a tag that no rule names, and
-// another class may have tidied this one's away.
-func (p *place) ensureRule(ctx context.Context, network, tenant string) (string, error) {
+// ensureRule creates the tenant's firewall rule if it is missing, and returns its network tag. It caches nothing: GCE
+// accepts a tag that no rule names, and another class may have deleted the rule.
+func (p *provider) ensureRule(ctx context.Context, network, tenant string) (string, error) {
 	name := p.ruleName(network, tenant)
 	_, err := p.compute.Firewalls.Get(p.spec.Project, name).Context(ctx).Do()
 	if !notFound(err) {
@@ -40,8 +40,9 @@ func (p *place) ensureRule(ctx context.Context, network, tenant string) (string,
 	return name, err
 }
 
-// restoreRule is for when a VM has joined a tenant. Until it had, a class that is being deleted saw no use for the rule.
-func (p *place) restoreRule(ctx context.Context, subnetwork, tenant string) error {
+// restoreRule ensures the rule again after a VM has joined a tenant. Until then, a class that is being deleted may have
+// seen the rule as unused.
+func (p *provider) restoreRule(ctx context.Context, subnetwork, tenant string) error {
 	subnet, err := p.subnet(ctx, subnetwork)
 	if err == nil {
 		_, err = p.ensureRule(ctx, subnet.network, tenant)
@@ -52,8 +53,9 @@ func (p *place) restoreRule(ctx context.Context, subnetwork, tenant string) erro
 // ruleDescription is followed by the owner and the tenant, as a rule has no labels.
 const ruleDescription = "Lets the cells of one tenant reach each other: "
 
-// Tidy implements cloud.Cloud. GCE would delete a rule that VMs rely on, so those of every class are looked at first.
-func (p *place) Tidy(ctx context.Context, tenants []string) (bool, error) {
+// CleanUp implements cloud.Cloud. GCE allows deleting a rule that VMs rely on, so it first lists the VMs of every
+// class.
+func (p *provider) CleanUp(ctx context.Context, tenants []string) (bool, error) {
 	unwanted := map[string]string{}
 	err := p.compute.Firewalls.List(p.spec.Project).Filter("name eq "+p.rulePrefix()+".*").Pages(ctx, func(page *compute.FirewallList) error {
 		for _, rule := range page.Items {
@@ -84,7 +86,7 @@ func (p *place) Tidy(ctx context.Context, tenants []string) (bool, error) {
 }
 
 // members returns the classes that have VMs of each tenant. A network spans regions, so all count.
-func (p *place) members(ctx context.Context) (map[string][]string, error) {
+func (p *provider) members(ctx context.Context) (map[string][]string, error) {
 	found, err := p.list(ctx, "", fmt.Sprintf("labels.%s = %q", ownerLabel, p.owner))
 	members := map[string][]string{}
 	for _, vm := range found {

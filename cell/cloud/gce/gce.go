@@ -25,8 +25,8 @@ import (
 // callTimeout ends a call on a connection that has silently died.
 const callTimeout = 30 * time.Second
 
-// place is one class's part of a project.
-type place struct {
+// provider implements cloud.Cloud for one class.
+type provider struct {
 	owner    string
 	class    *infrav1.CellClass
 	spec     *infrav1.GCECells
@@ -37,15 +37,15 @@ type place struct {
 	subnets memo.Map[string, subnet]
 	images  memo.Map[string, int64]
 	catalog memo.Latest[catalog]
-	roll    roll
-	// deleting has the VMs whose deletion was lately accepted, unless a listing has since shown them running.
+	tracker instanceTracker
+	// deleting holds the VMs whose deletion was recently accepted, unless a listing has since shown them running.
 	deleting *cache.Expiring
 }
 
-// Open returns a class's place in GCE. Wrong credentials and names show only on first use.
+// Open returns a GCE client for a class. Wrong credentials and names show only on first use.
 func Open(ctx context.Context, settings cloud.Settings) (cloud.Cloud, error) {
 	class := settings.Class.DeepCopy()
-	p := &place{deleting: cache.NewExpiring(), owner: settings.Owner, class: class, spec: class.Spec.GCE}
+	p := &provider{deleting: cache.NewExpiring(), owner: settings.Owner, class: class, spec: class.Spec.GCE}
 	if p.spec == nil {
 		return nil, errors.New("the class has no spec.gce")
 	}
@@ -73,7 +73,7 @@ func Open(ctx context.Context, settings cloud.Settings) (cloud.Cloud, error) {
 	return p, nil
 }
 
-func (p *place) url(host, path string) string {
+func (p *provider) url(host, path string) string {
 	if p.spec.Endpoint != "" {
 		host = strings.TrimSuffix(p.spec.Endpoint, "/")
 	}

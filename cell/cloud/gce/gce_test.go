@@ -95,7 +95,7 @@ func TestALifeAppliesTheClassAndUsesTheDocumentedMethods(t *testing.T) {
 	p.Expect(api.(cloud.Assigner).Assign(p.ctx, cloud.Assignment{ID: vm.ID, Subnet: local.Subnetwork, Cell: "heir", Tenant: "blue"})).To(Succeed())
 	p.Expect(p.fake.Instances()).To(ConsistOf(And(HaveField("Tags.Items", ContainElement("cells")), HaveField("Labels", HaveLen(len(made.Labels))))))
 	p.Expect(api.Terminate(p.ctx, []string{vm.ID})).To(Succeed())
-	p.Eventually(api.Tidy, time.Minute).WithArguments(p.ctx, []string{}).Should(BeTrue())
+	p.Eventually(api.CleanUp, time.Minute).WithArguments(p.ctx, []string{}).Should(BeTrue())
 
 	page, err := os.ReadFile("../../../docs/cells-gce.md")
 	p.Expect(err).NotTo(HaveOccurred())
@@ -136,7 +136,7 @@ func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
 	other := p.open()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost && (strings.HasSuffix(r.URL.Path, "/instances") || strings.HasSuffix(r.URL.Path, "/setLabels")) {
-			if _, err := other.Tidy(p.ctx, nil); err != nil {
+			if _, err := other.CleanUp(p.ctx, nil); err != nil {
 				t.Error(err)
 			}
 		}
@@ -156,7 +156,7 @@ func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
 func TestPricesAddUpTheRegionsSKUs(t *testing.T) {
 	p := newProject(t)
 	p.fake.SetFaults(iaas.Faults{PageSize: 5, Unpriced: []string{"t2a"}})
-	offerings, err := cloud.Candidates(p.ctx, p.open(), cloud.Need{CPUs: 6, Memory: 6 << 30})
+	offerings, err := cloud.Candidates(p.ctx, p.open(), cloud.Requirements{CPUs: 6, Memory: 6 << 30})
 	p.Expect(err).NotTo(HaveOccurred())
 	prices := map[string]string{}
 	for _, o := range offerings {

@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/gce/metadata"
 )
 
-// maxProof is several times the size of a real one. A proof comes from a caller that is not yet known.
+// maxProof is several times the size of a real proof, and limits what an unauthenticated caller can send.
 const maxProof = 8 << 10
 
 func newVerifier(ctx context.Context, keys string) *oidc.IDTokenVerifier {
@@ -18,7 +18,7 @@ func newVerifier(ctx context.Context, keys string) *oidc.IDTokenVerifier {
 }
 
 // Identify implements cloud.Cloud. The proof is an instance identity token in the full format.
-func (p *place) Identify(proof []byte) (string, error) {
+func (p *provider) Identify(proof []byte) (string, error) {
 	if len(proof) > maxProof {
 		return "", errors.New("the identity token is too long")
 	}

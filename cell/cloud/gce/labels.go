@@ -37,10 +37,10 @@ func checkLabels(tags map[string]string) error {
 	return nil
 }
 
-// classValue is one class's alone, as no name has an underscore.
-func (p *place) classValue() string { return strings.ReplaceAll(p.class.Name, ".", "_") }
+// classValue returns the class's name as a label value. It is unique, because no name has an underscore.
+func (p *provider) classValue() string { return strings.ReplaceAll(p.class.Name, ".", "_") }
 
-func (p *place) labels(cell, tenant string, peers netip.Prefix) map[string]string {
+func (p *provider) labels(cell, tenant string, peers netip.Prefix) map[string]string {
 	all := map[string]string{
 		ownerLabel: p.owner, classLabel: p.classValue(), cellLabel: cell,
 		peersLabel: strings.NewReplacer(".", "-", "/", "_").Replace(peers.String()),

@@ -25,7 +25,7 @@ const (
 var tokenForm = regexp.MustCompile(`^[-a-z0-9]{0,55}[a-z0-9]$`)
 
 // Launch implements cloud.Cloud. It waits for the operation, as only that says whether the zone had room.
-func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance, error) {
+func (p *provider) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance, error) {
 	request, err := p.request(ctx, launch)
 	if err != nil {
 		return cloud.Instance{}, refused(err)
@@ -40,26 +40,27 @@ func (p *place) Launch(ctx context.Context, launch cloud.Launch) (cloud.Instance
 		err = failure(op)
 	}
 	if err != nil && !exists(err) && !noCapacity(err) {
-		if err = p.explain(ctx, method, err); turnedDown(err) {
+		if err = p.explain(ctx, method, err); rejected(err) {
 			err = refused(err)
 		}
 		return cloud.Instance{}, err
 	}
-	// An earlier call's VM may be what uses up the quota.
-	instance, lookErr := p.look(ctx, launch.Zone+"/"+request.Name)
+	// A quota error may be caused by the VM of an earlier call, so look for that VM.
+	instance, getErr := p.get(ctx, launch.Zone+"/"+request.Name)
 	switch {
-	case lookErr != nil:
-		return cloud.Instance{}, lookErr
-	case instance.State == cloud.Gone && noCapacity(err):
+	case getErr != nil:
+		return cloud.Instance{}, getErr
+	case instance.State == cloud.Terminated && noCapacity(err):
 		return cloud.Instance{}, fmt.Errorf("%w: %w", cloud.ErrNoCapacity, p.explain(ctx, method, err))
 	}
-	if p.roll.note(instance); instance.State == cloud.Gone {
+	p.tracker.record(instance)
+	if instance.State == cloud.Terminated {
 		return instance, nil
 	}
 	return instance, p.restoreRule(ctx, launch.Subnet, launch.Tenant)
 }
 
-func (p *place) request(ctx context.Context, launch cloud.Launch) (*compute.Instance, error) {
+func (p *provider) request(ctx context.Context, launch cloud.Launch) (*compute.Instance, error) {
 	if !tokenForm.MatchString(launch.Token) {
 		return nil, errors.New("the launch's token cannot be part of a VM's name")
 	}
@@ -102,7 +103,7 @@ func (p *place) request(ctx context.Context, launch cloud.Launch) (*compute.Inst
 	return request, nil
 }
 
-func (p *place) disk(launch cloud.Launch, imageGiB int64, labels map[string]string) *compute.AttachedDisk {
+func (p *provider) disk(launch cloud.Launch, imageGiB int64, labels map[string]string) *compute.AttachedDisk {
 	disk := &compute.AttachedDisk{Boot: true, AutoDelete: true, InitializeParams: &compute.AttachedDiskInitializeParams{
 		SourceImage: launch.Image, DiskSizeGb: max(int64(launch.DiskGiB), imageGiB, minDiskGiB), Labels: labels,
 	}}
@@ -115,7 +116,7 @@ func (p *place) disk(launch cloud.Launch, imageGiB int64, labels map[string]stri
 	return disk
 }
 
-func (p *place) nic(subnet subnet) *compute.NetworkInterface {
+func (p *provider) nic(subnet subnet) *compute.NetworkInterface {
 	nic := &compute.NetworkInterface{Subnetwork: subnet.link, AliasIpRanges: []*compute.AliasIpRange{{IpCidrRange: "/32"}}}
 	if p.spec.GVNIC {
 		nic.NicType = "GVNIC"
@@ -126,7 +127,7 @@ func (p *place) nic(subnet subnet) *compute.NetworkInterface {
 	return nic
 }
 
-func (p *place) metadata(userData []byte) *compute.Metadata {
+func (p *provider) metadata(userData []byte) *compute.Metadata {
 	values := map[string]string{"block-project-ssh-keys": "true"}
 	maps.Copy(values, p.spec.Metadata)
 	values["user-data"], values["user-data-encoding"] = base64.StdEncoding.EncodeToString(userData), "base64"

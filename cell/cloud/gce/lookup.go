@@ -15,7 +15,7 @@ type subnet struct {
 	addresses     netip.Prefix
 }
 
-func (p *place) subnet(ctx context.Context, name string) (subnet, error) {
+func (p *provider) subnet(ctx context.Context, name string) (subnet, error) {
 	return p.subnets.Get(ctx, name, func(ctx context.Context, name string) (subnet, error) {
 		found, err := p.compute.Subnetworks.Get(p.spec.Project, p.spec.Region, name).Context(ctx).Do()
 		if err != nil {
@@ -32,14 +32,15 @@ func (p *place) subnet(ctx context.Context, name string) (subnet, error) {
 var imageName = regexp.MustCompile(`^(?:projects/([^/]+)/)?global/images/(family/)?([^/]+)$`)
 
 // imageGiB returns the least size of a disk with the image.
-func (p *place) imageGiB(ctx context.Context, id string) (int64, error) {
+func (p *provider) imageGiB(ctx context.Context, id string) (int64, error) {
 	return p.images.Get(ctx, id, func(ctx context.Context, id string) (_ int64, err error) {
 		parts := imageName.FindStringSubmatch(id)
 		if parts == nil {
 			return 0, fmt.Errorf("spec.images: %q is not projects/PROJECT/global/images/NAME or .../family/NAME", id)
 		}
 		var image *compute.Image
-		if project := cmp.Or(parts[1], p.spec.Project); parts[2] == "" {
+		project := cmp.Or(parts[1], p.spec.Project)
+		if parts[2] == "" {
 			image, err = p.compute.Images.Get(project, parts[3]).Context(ctx).Do()
 		} else {
 			image, err = p.compute.Images.GetFromFamily(project, parts[3]).Context(ctx).Do()

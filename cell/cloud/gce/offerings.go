@@ -16,23 +16,23 @@ import (
 // refreshInterval is how often Google may change a spot price.
 const refreshInterval = 24 * time.Hour
 
-// catalog is what GCE had for sale at one time. It never changes.
+// catalog is a snapshot of GCE's offerings and prices. It is never modified.
 type catalog struct {
 	offerings []cloud.Offering
-	// series has those of each zone.
+	// series holds the machine series of each zone.
 	series map[string]sets.Set[string]
 	prices prices
 }
 
 // Offerings implements cloud.Cloud.
-func (p *place) Offerings(ctx context.Context) ([]cloud.Offering, error) {
-	c, err := p.catalog.Get(ctx, clock.RealClock{}, p.survey)
+func (p *provider) Offerings(ctx context.Context) ([]cloud.Offering, error) {
+	c, err := p.catalog.Get(ctx, clock.RealClock{}, p.fetchCatalog)
 	return c.offerings, err
 }
 
-// Tailored implements cloud.Tailor, with the least custom shape of each series.
-func (p *place) Tailored(ctx context.Context, need cloud.Need) (offerings []cloud.Offering, _ error) {
-	c, err := p.catalog.Get(ctx, clock.RealClock{}, p.survey)
+// CustomOfferings implements cloud.CustomSizer, with the smallest custom shape of each series.
+func (p *provider) CustomOfferings(ctx context.Context, need cloud.Requirements) (offerings []cloud.Offering, _ error) {
+	c, err := p.catalog.Get(ctx, clock.RealClock{}, p.fetchCatalog)
 	for _, series := range customSeries {
 		shape, ok := series.fit(need)
 		for _, zone := range p.spec.Zones {
@@ -46,8 +46,8 @@ func (p *place) Tailored(ctx context.Context, need cloud.Need) (offerings []clou
 	return offerings, err
 }
 
-func (p *place) survey(ctx context.Context, old catalog) (catalog, time.Duration, error) {
-	// These show a wrong name before any pod does.
+func (p *provider) fetchCatalog(ctx context.Context, old catalog) (catalog, time.Duration, error) {
+	// These lookups report a wrong name on the class, before a pod fails on it.
 	if _, err := p.subnet(ctx, p.spec.Subnetwork); err != nil {
 		return old, 0, err
 	}
@@ -56,7 +56,7 @@ func (p *place) survey(ctx context.Context, old catalog) (catalog, time.Duration
 			return old, 0, err
 		}
 	}
-	c, life := catalog{series: map[string]sets.Set[string]{}}, refreshInterval
+	c, ttl := catalog{series: map[string]sets.Set[string]{}}, refreshInterval
 	var all []machine
 	for _, zone := range p.spec.Zones {
 		machines, err := p.machines(ctx, zone)
@@ -68,17 +68,17 @@ func (p *place) survey(ctx context.Context, old catalog) (catalog, time.Duration
 	var err error
 	if c.prices, err = p.prices(ctx); err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot read Google's prices")
-		c.prices, life = old.prices, memo.RetryInterval
+		c.prices, ttl = old.prices, memo.RetryInterval
 	}
 	for _, m := range all {
 		c.series[m.zone].Insert(m.series)
 		c.offerings = append(c.offerings, p.offer(c.prices, m)...)
 	}
-	return c, life, nil
+	return c, ttl, nil
 }
 
 // offer returns the machine in both markets, if the class allows it.
-func (p *place) offer(prices prices, m machine) (offerings []cloud.Offering) {
+func (p *provider) offer(prices prices, m machine) (offerings []cloud.Offering) {
 	if types := p.class.Spec.Types; len(types) > 0 && !types.Match(m.name) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // await returns the operation once it is done, which does not mean that it worked.
-func (p *place) await(ctx context.Context, op *compute.Operation) (_ *compute.Operation, err error) {
+func (p *provider) await(ctx context.Context, op *compute.Operation) (_ *compute.Operation, err error) {
 	for pause := time.Duration(0); op.Status != "DONE"; pause = min(2*pause+50*time.Millisecond, 2*time.Second) {
 		// Google may answer a wait at once.
 		select {
@@ -45,8 +45,8 @@ func failure(op *compute.Operation) error {
 	return &googleapi.Error{Code: int(op.HttpErrorStatusCode), Message: first.Message, Errors: []googleapi.ErrorItem{{Reason: first.Code}}}
 }
 
-// complete makes a call, and returns what became of its operation.
-func (p *place) complete(ctx context.Context, method string, call func(...googleapi.CallOption) (*compute.Operation, error)) error {
+// complete makes a call, waits for its operation, and returns the operation's error.
+func (p *provider) complete(ctx context.Context, method string, call func(...googleapi.CallOption) (*compute.Operation, error)) error {
 	op, err := call()
 	if err != nil {
 		return p.explain(ctx, method, err)

@@ -32,7 +32,7 @@ func TestAWaitThatOutlastsItsCallIsMadeAgain(t *testing.T) {
 	defer server.Close()
 	api, err := compute.NewService(t.Context(), option.WithEndpoint(server.URL), option.WithHTTPClient(&http.Client{Timeout: 300 * time.Millisecond}))
 	g.Expect(err).NotTo(HaveOccurred())
-	p := &place{compute: api, spec: &infrav1.GCECells{Project: "p"}}
+	p := &provider{compute: api, spec: &infrav1.GCECells{Project: "p"}}
 
 	g.Expect(p.await(t.Context(), &compute.Operation{Name: "slow"})).To(HaveField("Status", "DONE"))
 	g.Expect(p.await(t.Context(), &compute.Operation{Name: "unknown"})).Error().To(MatchError(ContainSubstring("operations.wait")))

@@ -22,7 +22,7 @@ var (
 	gpuSKU     = regexp.MustCompile(`^Nvidia (.+) GPU (?:attached to Spot Preemptible VMs )?running in `)
 )
 
-// estimates are above most real prices, so that a machine with none is not taken for a bargain.
+// estimates are above most real prices, so that a machine with no price does not look cheap.
 var estimates = map[string]float64{"Core": 0.04, "Ram": 0.0055, "GPU": 3}
 
 // customPremium is what a custom shape costs above its series, where it has no SKU.
@@ -37,7 +37,7 @@ type part struct {
 // prices are dollars an hour, in the class's region.
 type prices map[part]float64
 
-func (p *place) prices(ctx context.Context) (prices, error) {
+func (p *provider) prices(ctx context.Context) (prices, error) {
 	all := prices{}
 	call := p.billing.Services.Skus.List(computeService).CurrencyCode("USD").
 		Fields("nextPageToken,skus(description,category/usageType,serviceRegions,pricingInfo/pricingExpression/tieredRates)")

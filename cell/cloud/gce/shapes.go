@@ -14,13 +14,13 @@ const (
 	memoryStep = 256
 )
 
-// series is one that has custom shapes. Memory is in MiB.
+// series is a machine series that has custom shapes. Memory is in MiB.
 type series struct {
 	name, prefix string
-	// least and most are for each vCPU, and total for the VM.
-	least, most, total int64
-	maxCPUs            int64
-	hasCPUs            func(int64) bool
+	// minPerCPU and maxPerCPU limit the memory for each vCPU, and maxMemory that of the VM.
+	minPerCPU, maxPerCPU, maxMemory int64
+	maxCPUs                         int64
+	hasCPUs                         func(int64) bool
 }
 
 var customSeries = []series{
@@ -39,13 +39,13 @@ func (s shape) String() string { return fmt.Sprintf("%s%d-%d", s.prefix, s.cpus,
 
 func (s shape) valid() bool {
 	return s.cpus > 0 && s.cpus <= s.maxCPUs && s.hasCPUs(s.cpus) &&
-		s.memory%memoryStep == 0 && s.memory >= s.least*s.cpus && s.memory <= min(s.most*s.cpus, s.total)
+		s.memory%memoryStep == 0 && s.memory >= s.minPerCPU*s.cpus && s.memory <= min(s.maxPerCPU*s.cpus, s.maxMemory)
 }
 
 var shapeName = regexp.MustCompile(`^(.*custom-)([1-9]\d{0,2})-([1-9]\d{0,6})$`)
 
-// fit returns the series' least shape that meets the need. Both vCPUs and memory cost, so it is also the cheapest.
-func (s series) fit(need cloud.Need) (shape, bool) {
+// fit returns the series' smallest shape that meets the requirements, which is also its cheapest.
+func (s series) fit(need cloud.Requirements) (shape, bool) {
 	if need.Type != "" {
 		parts := shapeName.FindStringSubmatch(need.Type)
 		if parts == nil || parts[1] != s.prefix {
@@ -57,7 +57,7 @@ func (s series) fit(need cloud.Need) (shape, bool) {
 		return named, named.valid()
 	}
 	for cpus := max(need.CPUs, 1); cpus <= s.maxCPUs; cpus++ {
-		memory := max((need.Memory+mib-1)/mib, s.least*cpus)
+		memory := max((need.Memory+mib-1)/mib, s.minPerCPU*cpus)
 		if found := (shape{s, cpus, (memory + memoryStep - 1) / memoryStep * memoryStep}); found.valid() {
 			return found, true
 		}

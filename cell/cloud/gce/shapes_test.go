@@ -51,9 +51,9 @@ func TestACustomShapeIsValidFitsAndIsTheLeastThatDoes(t *testing.T) {
 			want[least(prefix, pod)] = true
 		}
 		delete(want, "")
-		tailored, err := api.(cloud.Tailor).Tailored(p.ctx, sizing.Requirements(pod))
+		custom, err := api.(cloud.CustomSizer).CustomOfferings(p.ctx, sizing.Requirements(pod))
 		p.Expect(err).NotTo(HaveOccurred())
-		choices, _ := sizing.Choices(pod, &p.settings.Class.Spec, tailored)
+		choices, _ := sizing.Choices(pod, &p.settings.Class.Spec, custom)
 		for _, o := range choices {
 			got[o.Type] = true
 		}

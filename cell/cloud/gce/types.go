@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	// attachedCPUs has the most vCPUs for each number of those.
+	// attachedCPUs maps a number of attached GPUs to the most vCPUs that a VM with them can have.
 	attachedCPUs = map[int64]int64{1: 48, 2: 48, 4: 96}
 	// sharedCores has the vCPUs that the shared-core types are billed for.
 	sharedCores = map[string]float64{"e2-micro": 0.25, "e2-small": 0.5, "e2-medium": 1}
@@ -44,7 +44,7 @@ func splitType(name string) (string, int64) {
 	return name, attached
 }
 
-func (p *place) machines(ctx context.Context, zone string) (all []machine, _ error) {
+func (p *provider) machines(ctx context.Context, zone string) (all []machine, _ error) {
 	var attachable int64
 	err := p.compute.AcceleratorTypes.List(p.spec.Project, zone).Pages(ctx, func(page *compute.AcceleratorTypeList) error {
 		for _, a := range page.Items {
@@ -71,7 +71,8 @@ func (p *place) machines(ctx context.Context, zone string) (all []machine, _ err
 // usable leaves out what is retired, bare metal, the first shared cores, and what has TPUs or local disks to pay for.
 func usable(t *compute.MachineType, zone string) (machine, bool) {
 	m := machine{name: t.Name, zone: zone, architecture: "amd64", cpus: t.GuestCpus, memoryMiB: t.MemoryMb}
-	if m.series, _, _ = strings.Cut(t.Name, "-"); t.Architecture == "ARM64" {
+	m.series, _, _ = strings.Cut(t.Name, "-")
+	if t.Architecture == "ARM64" {
 		m.architecture = "arm64"
 	}
 	for _, a := range t.Accelerators {

@@ -13,7 +13,8 @@ import (
 // RetryInterval follows a refresh that failed.
 const RetryInterval = 5 * time.Minute
 
-// Latest holds a value that ages. Only the first Get waits for it. Later ones start a refresh when one is due.
+// Latest caches a value that expires. Only the first Get waits for it. Later calls return the cached value, and refresh
+// it in the background when that is due.
 type Latest[V any] struct {
 	first Map[struct{}, *dated[V]]
 
@@ -34,8 +35,8 @@ type Refresh[V any] func(ctx context.Context, old V) (V, time.Duration, error)
 func (l *Latest[V]) Get(ctx context.Context, clock clock.PassiveClock, refresh Refresh[V]) (value V, err error) {
 	first, err := l.first.Get(ctx, struct{}{}, func(ctx context.Context, _ struct{}) (*dated[V], error) {
 		var none V
-		value, life, err := refresh(ctx, none)
-		return &dated[V]{value, clock.Now().Add(life)}, err
+		value, ttl, err := refresh(ctx, none)
+		return &dated[V]{value, clock.Now().Add(ttl)}, err
 	})
 	if err != nil {
 		return value, err
@@ -51,12 +52,12 @@ func (l *Latest[V]) Get(ctx context.Context, clock clock.PassiveClock, refresh R
 }
 
 func (l *Latest[V]) renew(ctx context.Context, clock clock.PassiveClock, refresh Refresh[V], old V) {
-	next, life, err := refresh(ctx, old)
+	next, ttl, err := refresh(ctx, old)
 	if err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Keeping what the cloud last said")
-		next, life = old, RetryInterval
+		next, ttl = old, RetryInterval
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.latest, l.refreshing = &dated[V]{next, clock.Now().Add(life)}, false
+	l.latest, l.refreshing = &dated[V]{next, clock.Now().Add(ttl)}, false
 }

@@ -1,4 +1,4 @@
-// Package memo remembers a cloud's answers.
+// Package memo caches the results of cloud API calls.
 package memo
 
 import (
@@ -6,7 +6,8 @@ import (
 	"sync"
 )
 
-// Map remembers what was fetched without error. Callers that want the same key share one fetch, and hold up no others.
+// Map caches the values that were fetched without error. Callers that want the same key share one fetch, which blocks
+// no other key.
 type Map[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*fetched[V]
@@ -46,7 +47,7 @@ func (m *Map[K, V]) Get(ctx context.Context, key K, fetch func(context.Context, 
 	}
 }
 
-// Forget has the next Get fetch anew.
+// Forget drops a key, so that the next Get fetches it again.
 func (m *Map[K, V]) Forget(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

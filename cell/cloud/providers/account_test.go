@@ -128,5 +128,5 @@ func (a account) end(vm cloud.Instance) {
 	a.Eventually(func() ([]cloud.Instance, error) {
 		_ = a.Terminate(a.ctx, []string{vm.ID})
 		return a.List(a.ctx)
-	}).Should(ContainElement(And(HaveField("ID", vm.ID), HaveField("Token", vm.Token), HaveField("State", cloud.Gone))))
+	}).Should(ContainElement(And(HaveField("ID", vm.ID), HaveField("Token", vm.Token), HaveField("State", cloud.Terminated))))
 }

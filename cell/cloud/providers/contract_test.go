@@ -40,7 +40,7 @@ func saying(text string) OmegaMatcher { return MatchError(ContainSubstring(text)
 var inHealth = map[string]func(account){
 	"offerings are the allowed types in each zone and market": func(a account) {
 		a = a.with(func(s *cloud.Settings) { s.Class.Spec.Types = infrav1.Patterns{a.kind.Small, a.kind.GPU} })
-		a.Expect(cloud.Candidates(a.ctx, a.Cloud, cloud.Need{CPUs: 4})).To(And(HaveLen(2*2*2), HaveEach(HaveField("PriceEstimated", false))))
+		a.Expect(cloud.Candidates(a.ctx, a.Cloud, cloud.Requirements{CPUs: 4})).To(And(HaveLen(2*2*2), HaveEach(HaveField("PriceEstimated", false))))
 		a.Expect(a.offerings(a.kind.GPU, infrav1.Spot)).To(HaveEach(And(
 			HaveField("CPUs", int64(4)), HaveField("Memory", int64(16<<30)), HaveField("GPUs", int64(1)),
 			HaveField("Price", And(BeNumerically(">", 0), BeNumerically("<", a.offerings(a.kind.GPU, infrav1.OnDemand)[0].Price))))))
@@ -80,11 +80,11 @@ var inHealth = map[string]func(account){
 
 	"a VM that is given to a tenant joins its circle, even one that was tidied away": func(a account) {
 		a.end(a.launch(a.request("red")))
-		a.Expect(a.class("other").Tidy(a.ctx, nil)).To(BeTrue())
+		a.Expect(a.class("other").CleanUp(a.ctx, nil)).To(BeTrue())
 		vm := a.launch(a.request(""))
 		to := cloud.Assignment{ID: vm.ID, Subnet: a.small.Subnet, Cell: "heir", Tenant: "red"}
 		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.ctx, to)).To(Succeed())
-		a.Expect(a.Tidy(a.ctx, []string{"red"})).To(BeTrue())
+		a.Expect(a.CleanUp(a.ctx, []string{"red"})).To(BeTrue())
 		a.Expect(a.fake.VMs()).To(ContainElement(iaas.VM{ID: vm.ID, Cell: "heir", Circle: a.machine(a.launch(a.request("red"))).Circle}))
 		a.Expect(a.fake.Circles()).To(HaveLen(1))
 		a.end(vm)
@@ -94,12 +94,12 @@ var inHealth = map[string]func(account){
 	"tidying spares what is wanted or in use": func(a account) {
 		other := a.class("other")
 		red, blue := a.launch(a.request("red")), other.launch(a.request("blue"))
-		a.Expect(a.Tidy(a.ctx, nil)).To(BeFalse())
+		a.Expect(a.CleanUp(a.ctx, nil)).To(BeFalse())
 		a.end(red)
-		a.Expect(a.Tidy(a.ctx, []string{"red"})).To(BeTrue())
+		a.Expect(a.CleanUp(a.ctx, []string{"red"})).To(BeTrue())
 		a.Expect(a.fake.Circles()).To(HaveLen(2))
 		other.end(blue)
-		a.Expect(other.Tidy(a.ctx, nil)).To(BeTrue())
+		a.Expect(other.CleanUp(a.ctx, nil)).To(BeTrue())
 		a.Expect(a.fake.Circles()).To(BeEmpty())
 		a.Expect(a.machine(a.launch(a.request("red"))).Circle).NotTo(BeEmpty())
 	},
@@ -110,7 +110,7 @@ var inHealth = map[string]func(account){
 		request.UserData = []byte("other")
 		a.Expect(a.restarted().launch(request)).To(Equal(first))
 		a.end(first)
-		a.Expect(a.restarted().launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Gone)))
+		a.Expect(a.restarted().launch(request)).To(And(HaveField("ID", first.ID), HaveField("State", cloud.Terminated)))
 		a.Expect(a.fake.VMs()).To(HaveLen(1))
 	},
 
@@ -119,7 +119,7 @@ var inHealth = map[string]func(account){
 		request.Market = infrav1.Spot
 		reclaimed, stopped := a.launch(request), a.launch(a.request(""))
 		a.Expect(errors.Join(a.fake.Stop(stopped.ID), a.fake.Reclaim(reclaimed.ID, 0))).To(Succeed())
-		a.Eventually(a.states).Should(Equal(map[string]cloud.State{stopped.ID: cloud.Stopped, reclaimed.ID: cloud.Gone}))
+		a.Eventually(a.states).Should(Equal(map[string]cloud.State{stopped.ID: cloud.Stopped, reclaimed.ID: cloud.Terminated}))
 		a.end(stopped)
 	},
 
@@ -200,7 +200,7 @@ var underFaults = map[string]func(account){
 		a.Expect(a.Terminate(a.ctx, []string{"nonsense"})).To(Succeed())
 		a.fake.SetFaults(iaas.Faults{Protected: []string{kept.ID}})
 		a.Expect(a.Terminate(a.ctx, []string{kept.ID, "nonsense", ended.ID})).To(HaveOccurred())
-		a.Eventually(a.states).Should(Equal(map[string]cloud.State{kept.ID: cloud.Alive, ended.ID: cloud.Gone}))
+		a.Eventually(a.states).Should(Equal(map[string]cloud.State{kept.ID: cloud.Alive, ended.ID: cloud.Terminated}))
 	},
 
 	"a slow launch holds up no other": func(a account) {
@@ -240,7 +240,7 @@ var underFaults = map[string]func(account){
 			a.end(vm)
 		}
 		a.Expect(a.fake.VMs()).To(And(HaveLen(len(vms)), HaveEach(HaveField("Gone", true))))
-		a.Eventually(a.Tidy).WithArguments(a.ctx, []string{}).Should(BeTrue())
+		a.Eventually(a.CleanUp).WithArguments(a.ctx, []string{}).Should(BeTrue())
 		a.Expect(a.fake.Circles()).To(BeEmpty())
 	},
 }

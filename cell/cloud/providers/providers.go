@@ -9,7 +9,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cell/cloud/gce"
 )
 
-// Open returns the class's place in its cloud.
+// Open returns a client for the class's cloud.
 func Open(ctx context.Context, settings cloud.Settings) (cloud.Cloud, error) {
 	if settings.Class.Spec.GCE != nil {
 		return gce.Open(ctx, settings)

@@ -51,9 +51,9 @@ type Observation struct {
 	missingSince time.Time
 }
 
-// Gone reports whether there is certainly no VM.
-func (s Observation) Gone() bool {
-	return s.Absent || s.Instance != nil && s.Instance.State == cloud.Gone
+// Terminated reports whether there is certainly no VM.
+func (s Observation) Terminated() bool {
+	return s.Absent || s.Instance != nil && s.Instance.State == cloud.Terminated
 }
 
 type offeringKey struct {

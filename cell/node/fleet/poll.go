@@ -59,7 +59,7 @@ func (f *Fleet) poll(ctx context.Context, class *infrav1.CellClass) (pollResult,
 		return result, err
 	}
 	if class.DeletionTimestamp != nil {
-		if len(cells) == 0 && !slices.ContainsFunc(listed, func(i cloud.Instance) bool { return i.State != cloud.Gone }) {
+		if len(cells) == 0 && !slices.ContainsFunc(listed, func(i cloud.Instance) bool { return i.State != cloud.Terminated }) {
 			result.empty, err = f.finalCleanUp(ctx, api, class)
 		}
 		return result, err
@@ -71,12 +71,12 @@ func (f *Fleet) poll(ctx context.Context, class *infrav1.CellClass) (pollResult,
 		if err := f.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 			return result, err
 		}
-		if _, err := api.Tidy(ctx, tenants(all.Items)); err != nil {
+		if _, err := api.CleanUp(ctx, tenants(all.Items)); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot remove what tenants have left in the cloud")
 		}
 	}
 	// Reading the offerings reports a wrong subnet or type on the class, before a pod fails on it.
-	offerings, err := cloud.Candidates(ctx, api, cloud.Need{})
+	offerings, err := cloud.Candidates(ctx, api, cloud.Requirements{})
 	if err == nil && len(offerings) == 0 {
 		err = errors.New("spec.types: none of these is offered in the class's subnets")
 	}
@@ -100,7 +100,7 @@ func (f *Fleet) unwantedVMs(ctx context.Context, cells []infrav1.Cell, listed []
 	}
 	var failures []error
 	for _, instance := range listed {
-		if instance.State >= cloud.Ending {
+		if instance.State >= cloud.Terminating {
 			delete(unwanted, instance.ID)
 			continue
 		}
@@ -129,7 +129,7 @@ func (f *Fleet) finalCleanUp(ctx context.Context, api cloud.Cloud, class *infrav
 	if slices.ContainsFunc(cells.Items, func(cell infrav1.Cell) bool { return cell.Spec.Class == class.Name }) {
 		return false, nil
 	}
-	return api.Tidy(ctx, nil)
+	return api.CleanUp(ctx, nil)
 }
 
 func deleting(cell infrav1.Cell) bool { return cell.DeletionTimestamp != nil }

@@ -25,7 +25,7 @@ func (*emptyCloud) Offerings(context.Context) ([]cloud.Offering, error) {
 	return []cloud.Offering{{}}, nil
 }
 
-func (c *emptyCloud) Tidy(_ context.Context, tenants []string) (bool, error) {
+func (c *emptyCloud) CleanUp(_ context.Context, tenants []string) (bool, error) {
 	c.spared = tenants
 	return true, nil
 }

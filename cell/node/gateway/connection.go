@@ -41,7 +41,7 @@ type Connection struct {
 	tunnelled bool
 	services  atomic.Pointer[serviceIndex]
 	// sentRoutes are the destinations last sent to the cell, or nil if that is unknown. Only serve uses it.
-	sentRoutes *[]link.Target
+	sentRoutes *[]link.Destination
 }
 
 func newConnection(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Connection {
@@ -51,7 +51,7 @@ func newConnection(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Connectio
 	}
 	s.tunnelled = cell.Tunnelled()
 	if s.tunnelled {
-		opened.CarryFlows()
+		opened.EnableTunnel()
 	}
 	s.services.Store(&serviceIndex{})
 	s.rules.Store(&netpolicy.Rules{Ingress: netpolicy.Direction{Isolated: true}, Egress: netpolicy.Direction{Isolated: true}})

@@ -72,7 +72,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	welcome.Public = welcome.Instance.PublicIP != "" || class.Spec.PublicIP()
 	welcome.Registries = class.Spec.Registries
 	if warm, launch := cell.Spec.Warm, cell.Status.Launch; warm != nil {
-		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Room: sizing.Allocatable(launch)}
+		welcome.GPUs, welcome.Warm = launch.Size.GPUs, &link.Warm{Images: warm.Images, Allocatable: sizing.Allocatable(launch)}
 		return welcome, nil
 	}
 	pod, err := index.Pod(ctx, g.Client, cell.Name)
@@ -82,7 +82,7 @@ func (g *Gateway) welcome(ctx context.Context, cell *infrav1.Cell) (link.Welcome
 	request, err := cellrequest.Read(nil, &pod.Spec)
 	welcome.GPUs = request.GPUs
 	if err == nil && metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) {
-		welcome.Closed, err = g.blockedEndpoints(ctx)
+		welcome.Blocked, err = g.blockedEndpoints(ctx)
 	}
 	return welcome, err
 }
@@ -92,19 +92,19 @@ var kubeletPorts = []uint16{10250, 10255}
 
 // blockedEndpoints returns the endpoints of the super API server and the kubelets. The VM blocks these itself, as no
 // NetworkPolicy shields them from a cell.
-func (g *Gateway) blockedEndpoints(ctx context.Context) (closed []netip.AddrPort, err error) {
+func (g *Gateway) blockedEndpoints(ctx context.Context) (blocked []netip.AddrPort, err error) {
 	for _, port := range kubeletPorts {
-		closed = append(closed, netip.AddrPortFrom(netip.IPv4Unspecified(), port))
+		blocked = append(blocked, netip.AddrPortFrom(netip.IPv4Unspecified(), port))
 	}
 	api, err := index.Slices(ctx, g.Client, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}})
 	for _, slice := range api {
 		for _, endpoint := range slice.Endpoints {
 			for _, port := range slice.Ports {
 				if address, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil && address.Is4() && port.Port != nil {
-					closed = append(closed, netip.AddrPortFrom(address, uint16(*port.Port)))
+					blocked = append(blocked, netip.AddrPortFrom(address, uint16(*port.Port)))
 				}
 			}
 		}
 	}
-	return closed, err
+	return blocked, err
 }

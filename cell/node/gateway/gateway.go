@@ -38,10 +38,10 @@ type Gateway struct {
 	Changed func(cell string)
 	// IsForeignPort, if set, reports whether an endpoint has the cell node's own address but is not one of the
 	// Service's proxy ports.
-	IsForeignPort func(service client.ObjectKey, endpoint link.Target) bool
+	IsForeignPort func(service client.ObjectKey, endpoint link.Destination) bool
 	// BackendOf, if set, returns the pod port behind an endpoint that is a proxy port. For any other endpoint it
 	// returns the zero value.
-	BackendOf func(endpoint link.Target) ProxyBackend
+	BackendOf func(endpoint link.Destination) ProxyBackend
 	// Policies resolves each pod's NetworkPolicies. Events reports those that cannot be enforced.
 	Policies netpolicy.Resolver
 	Events   events.EventRecorder
@@ -65,7 +65,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	all.Go(func() { g.dialCells(ctx, certificate) })
-	handshakes := link.Lobby{Most: maxHandshakes}
+	handshakes := link.HandshakeLimiter{Max: maxHandshakes}
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -77,7 +77,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 		if err != nil {
 			return errors.Join(err, conn.Close())
 		}
-		done := handshakes.Enter(conn)
+		done := handshakes.Add(conn)
 		all.Go(func() {
 			connection := g.handshake(ctx, conn, own)
 			done()
@@ -90,7 +90,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, certificate 
 
 func (g *Gateway) handshake(ctx context.Context, conn net.Conn, own tls.Certificate) *Connection {
 	var cell *infrav1.Cell
-	opened, err := link.Answer(ctx, conn, own, func(ctx context.Context, hello link.Hello, certificate *x509.Certificate) (welcome link.Welcome, err error) {
+	opened, err := link.ServerHandshake(ctx, conn, own, func(ctx context.Context, hello link.Hello, certificate *x509.Certificate) (welcome link.Welcome, err error) {
 		if cell, err = g.authenticate(ctx, hello, pubkeypin.Of(certificate)); err != nil {
 			return welcome, err
 		}

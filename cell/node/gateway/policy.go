@@ -162,7 +162,7 @@ func (s *Connection) mayDial(network string, endpoint netip.AddrPort) bool {
 	egress := s.rules.Load().Egress
 	var to ProxyBackend
 	if s.gateway.BackendOf != nil {
-		to = s.gateway.BackendOf(link.Target{Network: network, Address: endpoint})
+		to = s.gateway.BackendOf(link.Destination{Network: network, Address: endpoint})
 	}
 	switch to.Cell {
 	case "":

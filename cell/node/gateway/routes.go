@@ -17,10 +17,10 @@ import (
 )
 
 // routes maps each address and port of one Service to the endpoints that the cell node may dial for it.
-type routes map[link.Target][]netip.AddrPort
+type routes map[link.Destination][]netip.AddrPort
 
 // serviceIndex maps each destination that a cell may ask for to its Service.
-type serviceIndex map[link.Target]client.ObjectKey
+type serviceIndex map[link.Destination]client.ObjectKey
 
 func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
 	r := routes{}
@@ -35,12 +35,12 @@ func routesOf(service *corev1.Service, all []discoveryv1.EndpointSlice) routes {
 		}
 		for _, text := range service.Spec.ClusterIPs {
 			if address, err := netip.ParseAddr(text); err == nil && address.Is4() {
-				r[link.Target{Network: network, Address: netip.AddrPortFrom(address, uint16(port.Port))}] = ready
+				r[link.Destination{Network: network, Address: netip.AddrPortFrom(address, uint16(port.Port))}] = ready
 			}
 		}
 		if service.Spec.ClusterIP == corev1.ClusterIPNone {
 			for _, endpoint := range ready {
-				r[link.Target{Network: network, Address: endpoint}] = []netip.AddrPort{endpoint}
+				r[link.Destination{Network: network, Address: endpoint}] = []netip.AddrPort{endpoint}
 			}
 		}
 	}
@@ -71,8 +71,8 @@ func endpoints(service *corev1.Service, all []discoveryv1.EndpointSlice, portNam
 	return ready, draining
 }
 
-func (r serviceIndex) destinations() []link.Target {
-	return slices.SortedFunc(maps.Keys(r), func(a, b link.Target) int {
+func (r serviceIndex) destinations() []link.Destination {
+	return slices.SortedFunc(maps.Keys(r), func(a, b link.Destination) int {
 		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Network, b.Network))
 	})
 }

@@ -35,7 +35,7 @@ func (s *Connection) sendRoutes(ctx context.Context, r serviceIndex) error {
 
 // tunnelHandler serves the flows that the cell opens, up to its tenant's limit.
 func (s *Connection) tunnelHandler() http.Handler {
-	tunnel := link.Outlet(s.dial)
+	tunnel := link.TunnelHandler(s.dial)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer s.gateway.countFlows(s.tenant, -1)
 		if s.gateway.countFlows(s.tenant, 1) > maxTenantFlows {
@@ -59,7 +59,7 @@ func (g *Gateway) countFlows(tenant string, more int) (now int) {
 
 // dial connects to a current endpoint of the Service that the cell asks for. It does not use the endpoints in the
 // cell's view: a cell can stall updates until those addresses belong to another tenant.
-func (s *Connection) dial(ctx context.Context, to link.Target) (net.Conn, error) {
+func (s *Connection) dial(ctx context.Context, to link.Destination) (net.Conn, error) {
 	service := &corev1.Service{}
 	var endpoints []netip.AddrPort
 	key, allowed := (*s.services.Load())[to]
@@ -76,7 +76,7 @@ func (s *Connection) dial(ctx context.Context, to link.Target) (net.Conn, error)
 		return nil, link.ErrNotAllowed
 	}
 	endpoints = slices.DeleteFunc(endpoints, func(at netip.AddrPort) bool {
-		return s.gateway.IsForeignPort != nil && s.gateway.IsForeignPort(key, link.Target{Network: to.Network, Address: at})
+		return s.gateway.IsForeignPort != nil && s.gateway.IsForeignPort(key, link.Destination{Network: to.Network, Address: at})
 	})
 	if len(endpoints) == 0 {
 		return nil, errors.New("the Service has no endpoints")
@@ -94,7 +94,7 @@ func (s *Connection) Tunnel(ctx context.Context, network string, port uint16, ho
 	if err != nil {
 		return nil, err
 	}
-	return s.link.Tunnel(ctx, link.Target{Network: network, Address: netip.AddrPortFrom(address, port)})
+	return s.link.Tunnel(ctx, link.Destination{Network: network, Address: netip.AddrPortFrom(address, port)})
 }
 
 func (s *Connection) podIP(hostNetwork bool) string {

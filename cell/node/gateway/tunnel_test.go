@@ -58,7 +58,9 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 		"headless and moved":  {corev1.ClusterIPNone, first, move, link.ErrNotAllowed.Error()},
 		"deleted":             {clusterIP, clusterIP, func(w world) error { return w.Client.Delete(t.Context(), w.service) }, link.ErrNotAllowed.Error()},
 		"another's door": {clusterIP, clusterIP, func(w world) error {
-			w.IsForeignPort = func(service client.ObjectKey, to link.Target) bool { return service.Name == "dns" && to == udp(first) }
+			w.IsForeignPort = func(service client.ObjectKey, to link.Destination) bool {
+				return service.Name == "dns" && to == udp(first)
+			}
 			return nil
 		}, "the Service has no endpoints"},
 	} {
@@ -89,8 +91,8 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 	}
 }
 
-func udp(address string) link.Target {
-	return link.Target{Network: "udp", Address: netip.AddrPortFrom(netip.MustParseAddr(address), 53)}
+func udp(address string) link.Destination {
+	return link.Destination{Network: "udp", Address: netip.AddrPortFrom(netip.MustParseAddr(address), 53)}
 }
 
 func TestATenantWithAllItsFlowsHoldsUpNoOther(t *testing.T) {
@@ -110,19 +112,19 @@ func TestATenantWithAllItsFlowsHoldsUpNoOther(t *testing.T) {
 }
 
 func TestATunnelKeepsToThePoliciesOfBothEnds(t *testing.T) {
-	closed := netpolicy.Direction{Isolated: true}
+	blocked := netpolicy.Direction{Isolated: true}
 	for name, c := range map[string]struct {
 		caller, callee netpolicy.Rules
 		// want is for an address, the callee's door and the caller's own.
 		want []bool
 	}{
 		"open":                 {want: []bool{true, true, true}},
-		"the caller's egress":  {caller: netpolicy.Rules{Egress: closed}, want: []bool{false, false, true}},
-		"the callee's ingress": {callee: netpolicy.Rules{Ingress: closed}, want: []bool{true, false, true}},
-		"the other ways":       {netpolicy.Rules{Ingress: closed}, netpolicy.Rules{Egress: closed}, []bool{true, true, true}},
+		"the caller's egress":  {caller: netpolicy.Rules{Egress: blocked}, want: []bool{false, false, true}},
+		"the callee's ingress": {callee: netpolicy.Rules{Ingress: blocked}, want: []bool{true, false, true}},
+		"the other ways":       {netpolicy.Rules{Ingress: blocked}, netpolicy.Rules{Egress: blocked}, []bool{true, true, true}},
 	} {
-		backends := map[link.Target]ProxyBackend{udp("127.0.0.2"): {"callee", 53}, udp("127.0.0.3"): {"caller", 53}}
-		g := &Gateway{BackendOf: func(endpoint link.Target) ProxyBackend { return backends[endpoint] }}
+		backends := map[link.Destination]ProxyBackend{udp("127.0.0.2"): {"callee", 53}, udp("127.0.0.3"): {"caller", 53}}
+		g := &Gateway{BackendOf: func(endpoint link.Destination) ProxyBackend { return backends[endpoint] }}
 		caller, callee := unreachableConnection(g, "caller"), unreachableConnection(g, "callee")
 		caller.rules.Store(&c.caller)
 		callee.rules.Store(&c.callee)

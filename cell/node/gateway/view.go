@@ -64,7 +64,7 @@ func (s *Connection) push(ctx context.Context, before versions) (versions, error
 	return d.after, err
 }
 
-func put[T link.Update | link.Policy | []link.Target](ctx context.Context, s *Connection, path string, message T) error {
+func put[T link.Update | link.Policy | []link.Destination](ctx context.Context, s *Connection, path string, message T) error {
 	content, err := json.Marshal(message)
 	if err != nil {
 		return err

@@ -24,7 +24,8 @@ func TestOneClasssBadCredentialsStopNoOther(t *testing.T) {
 		await(bad, waiting, held("CellLaunchFailed", bad.name))
 
 		for _, w := range worlds {
-			if pod := w.pod("beside-" + bad.name); w != bad {
+			pod := w.pod("beside-" + bad.name)
+			if w != bad {
 				w.run(pod)
 				w.remove(pod)
 				w.Eventually(gone(cellOf(pod))).Should(BeTrue())

@@ -70,7 +70,8 @@ func TestASpotNoticeEvictsWithTheTimeThatIsLeft(t *testing.T) {
 		pod := w.pod(name)
 		pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
 		v := w.run(pod)
-		if v.stubborn.Store(true); deleted {
+		v.stubborn.Store(true)
+		if deleted {
 			w.remove(pod)
 		}
 		by := time.Now().Add(2 * time.Minute)

@@ -44,15 +44,15 @@ func TestTheNodeDialsATunnelledCellAndDialsAgain(t *testing.T) {
 func TestATunnelLeadsToItsTenantsServicesAndNoFurther(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, tunnelled)
-	target := func(s *corev1.Service) link.Target {
-		return link.Target{Network: "tcp", Address: netip.AddrPortFrom(netip.MustParseAddr(s.Spec.ClusterIP), 80)}
+	target := func(s *corev1.Service) link.Destination {
+		return link.Destination{Network: "tcp", Address: netip.AddrPortFrom(netip.MustParseAddr(s.Spec.ClusterIP), 80)}
 	}
 	own, foreign, supers := w.service("own", w.name), w.service("foreign", "another"), w.service("supers", "")
 	v := w.run(w.pod("web"))
 	w.Eventually(v.targets.Load).Should(HaveValue(ConsistOf(target(own))))
 	w.Expect(v.link.Load().Tunnel(w.ctx, target(own))).Error().To(MatchError(HaveSuffix("nothing answers there")))
 	refused := MatchError(HaveSuffix(link.ErrNotAllowed.Error()))
-	for _, to := range []link.Target{target(foreign), target(supers), {Network: "tcp", Address: netip.MustParseAddrPort(running.Metrics)}} {
+	for _, to := range []link.Destination{target(foreign), target(supers), {Network: "tcp", Address: netip.MustParseAddrPort(running.Metrics)}} {
 		w.Expect(v.link.Load().Tunnel(w.ctx, to)).Error().To(refused)
 	}
 	w.remove(own)

@@ -42,7 +42,7 @@ type vm struct {
 	changed chan struct{}
 	kubelet *http.ServeMux
 	// targets are those that its tunnel was last said to have.
-	targets atomic.Pointer[[]link.Target]
+	targets atomic.Pointer[[]link.Destination]
 	// policy is what it enforces, and firstPolicy what it did when it was first shown its pod.
 	policy, firstPolicy atomic.Pointer[link.Policy]
 	// pulled has the images that it was told to pull while it was warm.
@@ -80,7 +80,7 @@ func (v *vm) dial(ctx context.Context, key tls.Certificate, hello link.Hello) (*
 	if err != nil {
 		return nil, err
 	}
-	opened, welcome, err := link.Greet(ctx, conn, roots, key, hello)
+	opened, welcome, err := link.ClientHandshake(ctx, conn, roots, key, hello)
 	if welcome.Warm != nil {
 		go v.warmUp(ctx, opened, welcome.Warm.Images)
 	}
@@ -109,7 +109,8 @@ const missingImage = "missing:1"
 
 func (v *vm) warmUp(ctx context.Context, opened *link.Link, images []string) {
 	report := link.Report{Warm: true}
-	if v.pulled.Store(&images); slices.Contains(images, missingImage) {
+	v.pulled.Store(&images)
+	if slices.Contains(images, missingImage) {
 		report = link.Report{Problem: "cannot pull " + missingImage}
 	}
 	for uplink.Send(ctx, opened.Transport, report) != nil {
@@ -126,7 +127,7 @@ func (v *vm) run(ctx context.Context) {
 	mux.HandleFunc("PUT "+link.ViewPath, v.update)
 	mux.Handle(link.KubeletPath+"/", http.StripPrefix(link.KubeletPath, v.kubelet))
 	mux.HandleFunc("PUT "+link.RoutesPath, func(_ http.ResponseWriter, r *http.Request) {
-		var targets []link.Target
+		var targets []link.Destination
 		if json.NewDecoder(r.Body).Decode(&targets) == nil {
 			v.targets.Store(&targets)
 		}

@@ -98,7 +98,8 @@ func (w *world) hang(action string) (resume func()) {
 func (w *world) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	if g := w.gate.Load(); g != nil {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("Action="+g.action)) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if bytes.Contains(body, []byte("Action="+g.action)) {
 			w.hanging.Add(1)
 			<-g.open
 		}

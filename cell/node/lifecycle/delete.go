@@ -61,7 +61,7 @@ func (r *Reconciler) reconcileDelete(ctx context.Context, cell *infrav1.Cell, po
 		return 0, nil
 	}
 	if launch := cell.Status.Launch; launch != nil {
-		if cell.Status.EndTime == nil && !r.Fleet.Class(cell.Spec.Class).Observation(launch.Token).Gone() {
+		if cell.Status.EndTime == nil && !r.Fleet.Class(cell.Spec.Class).Observation(launch.Token).Terminated() {
 			// A pod that never ran, or has finished, need not wait for the VM to terminate.
 			if pod != nil && pod.DeletionTimestamp != nil && (!enrolled(cell) || podspec.Finished(pod)) {
 				if err := r.removePod(ctx, pod); err != nil {

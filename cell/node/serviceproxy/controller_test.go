@@ -25,6 +25,6 @@ func TestTheGatewayIsKeptFromTheNodesOwnPorts(t *testing.T) {
 	g.Expect(r.SetupWithManager(t.Context(), mgr)).To(Succeed())
 	g.Expect(r.Gateway.IsForeignPort).NotTo(BeNil())
 	for address, want := range map[string]bool{"127.0.0.9:8444": true, "127.0.0.9:20001": true, "127.0.0.8:20001": false} {
-		g.Expect(r.Gateway.IsForeignPort(client.ObjectKey{Name: "web"}, link.Target{Network: "tcp", Address: netip.MustParseAddrPort(address)})).To(Equal(want), address)
+		g.Expect(r.Gateway.IsForeignPort(client.ObjectKey{Name: "web"}, link.Destination{Network: "tcp", Address: netip.MustParseAddrPort(address)})).To(Equal(want), address)
 	}
 }

@@ -57,7 +57,7 @@ type portAllocator struct {
 	// counts holds the number of open ports of each tenant.
 	counts map[string]int
 	// owners maps each open port to its Service.
-	owners map[link.Target]client.ObjectKey
+	owners map[link.Destination]client.ObjectKey
 	// last is the offset of the port that was tried last. Ports are used in rotation, because clients may still dial
 	// one that was just closed.
 	last int32
@@ -75,7 +75,7 @@ func (a *portAllocator) sync(service client.ObjectKey, backends []backend) (port
 	defer a.mu.Unlock()
 	if a.byService == nil {
 		a.byService, a.counts = map[client.ObjectKey]map[backend]proxyPort{}, map[string]int{}
-		a.owners = map[link.Target]client.ObjectKey{}
+		a.owners = map[link.Destination]client.ObjectKey{}
 	}
 	open, ports := a.byService[service], map[backend]int32{}
 	if open == nil {
@@ -109,17 +109,17 @@ func (a *portAllocator) sync(service client.ObjectKey, backends []backend) (port
 	return ports, err
 }
 
-func (a *portAllocator) endpoint(b backend, o proxyPort) link.Target {
-	return link.Target{Network: b.network, Address: netip.AddrPortFrom(a.ip, uint16(o.port))}
+func (a *portAllocator) endpoint(b backend, o proxyPort) link.Destination {
+	return link.Destination{Network: b.network, Address: netip.AddrPortFrom(a.ip, uint16(o.port))}
 }
 
-func (a *portAllocator) isForeignPort(service client.ObjectKey, endpoint link.Target) bool {
+func (a *portAllocator) isForeignPort(service client.ObjectKey, endpoint link.Destination) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return endpoint.Address.Addr() == a.ip && a.owners[endpoint] != service
 }
 
-func (a *portAllocator) backendOf(endpoint link.Target) gateway.ProxyBackend {
+func (a *portAllocator) backendOf(endpoint link.Destination) gateway.ProxyBackend {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for b, o := range a.byService[a.owners[endpoint]] {

@@ -38,8 +38,8 @@ func TestDoorsKeepTheirPortsAndNoTenantHasThemAll(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(a.sync(web, []backend{kept})).To(Equal(map[backend]int32{kept: ports[kept]}))
 	g.Expect(net.Dial("tcp", fmt.Sprint(a.ip, ":", ports[closed]))).Error().To(HaveOccurred())
-	at := func(b backend) link.Target {
-		return link.Target{Network: "tcp", Address: netip.AddrPortFrom(a.ip, uint16(ports[b]))}
+	at := func(b backend) link.Destination {
+		return link.Destination{Network: "tcp", Address: netip.AddrPortFrom(a.ip, uint16(ports[b]))}
 	}
 	g.Expect([]bool{a.isForeignPort(web, at(kept)), a.isForeignPort(many, at(kept)), a.isForeignPort(web, at(closed))}).To(Equal([]bool{false, true, true}))
 	// The refusal may reset the connection before the dial returns.

@@ -20,8 +20,8 @@ const systemMemory = 256 << 20
 func podMemory(o cloud.Offering) int64 { return o.Memory/1000*925 - systemMemory }
 
 // Requirements returns the smallest machine that has room for the pod.
-func Requirements(r cellrequest.Request) cloud.Need {
-	return cloud.Need{Type: r.Type, CPUs: (r.MilliCPU + 999) / 1000, Memory: (r.Memory + systemMemory + 924) / 925 * 1000}
+func Requirements(r cellrequest.Request) cloud.Requirements {
+	return cloud.Requirements{Type: r.Type, CPUs: (r.MilliCPU + 999) / 1000, Memory: (r.Memory + systemMemory + 924) / 925 * 1000}
 }
 
 // Choices returns the offerings that fit the request, cheapest first. If none does, the error says what was needed.

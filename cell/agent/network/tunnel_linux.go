@@ -19,52 +19,53 @@ import (
 
 const tunnelChain = "NESTED-TUNNEL"
 
-// Entrance takes the place of kube-proxy in a cell that has no route to the cluster. It turns what the pod sends to the
-// node's targets into flows through the tunnel. It needs no tun device, and leaves all other traffic alone.
-type Entrance struct {
-	// Host and Pod are the VM's addresses, and the only ones that may enter.
+// TunnelProxy replaces kube-proxy in a cell that has no route to the cluster. It redirects what the pod sends to a
+// Service into a flow through the tunnel. It needs no tun device, and leaves all other traffic alone.
+type TunnelProxy struct {
+	// Host and Pod are the VM's addresses. Traffic from any other is refused.
 	Host, Pod netip.Addr
-	Open      func(context.Context, link.Target) (*link.Flow, error)
+	Open      func(context.Context, link.Destination) (*link.Flow, error)
 
 	mu  sync.Mutex
 	tcp *net.TCPListener
-	// udp has a socket for each target, as a datagram does not say where it was going.
-	udp map[link.Target]*net.UDPConn
+	// udp has a socket for each destination, because a redirected datagram does not show its original one.
+	udp map[link.Destination]*net.UDPConn
 }
 
-// Route replaces the targets. Flows last until the context ends.
-func (e *Entrance) Route(ctx context.Context, targets []link.Target) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := e.listen(ctx); err != nil {
+// Route replaces the destinations that are redirected. Flows last until the context ends.
+func (t *TunnelProxy) Route(ctx context.Context, destinations []link.Destination) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.listen(ctx); err != nil {
 		return err
 	}
-	rules, wanted := "*nat\n:"+tunnelChain+" - [0:0]\n", map[link.Target]bool{}
+	rules, wanted := "*nat\n:"+tunnelChain+" - [0:0]\n", map[link.Destination]bool{}
 	var fresh []netlink.CustomConntrackFilter
-	for _, to := range targets {
-		network, at := "tcp", e.tcp.Addr()
-		if wanted[to] = true; to.Network == "udp" {
-			if e.udp[to] == nil {
-				if err := e.listenFor(ctx, to); err != nil {
+	for _, to := range destinations {
+		network, at := "tcp", t.tcp.Addr()
+		wanted[to] = true
+		if to.Network == "udp" {
+			if t.udp[to] == nil {
+				if err := t.listenFor(ctx, to); err != nil {
 					return err
 				}
 				fresh = append(fresh, datagramsTo(to.Address))
 			}
-			network, at = "udp", e.udp[to].LocalAddr()
+			network, at = "udp", t.udp[to].LocalAddr()
 		}
 		rules += fmt.Sprintf("-A %s -d %s -p %s --dport %d -j DNAT --to-destination %s\n", tunnelChain, to.Address.Addr(), network, to.Address.Port(), at)
 	}
 	if err := run(ctx, rules+"COMMIT\n", "iptables-restore", "--wait", "--noflush"); err != nil {
 		return err
 	}
-	for to, socket := range e.udp {
+	for to, socket := range t.udp {
 		if !wanted[to] {
 			_ = socket.Close()
-			delete(e.udp, to)
+			delete(t.udp, to)
 		}
 	}
 	if len(fresh) > 0 {
-		// A sender that never pauses would otherwise keep the way that it had. Most have none.
+		// Without this, conntrack would keep a busy sender on its old path. Usually there is nothing to delete.
 		_, _ = netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, fresh...)
 	}
 	return cmp.Or(jump(ctx, "nat", "--append", "PREROUTING", tunnelChain), jump(ctx, "nat", "--append", "OUTPUT", tunnelChain))
@@ -77,42 +78,42 @@ func (d datagramsTo) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 	return flow.Forward.Protocol == unix.IPPROTO_UDP && flow.Forward.DstPort == to.Port() && flow.Forward.DstIP.Equal(to.Addr().AsSlice())
 }
 
-func (e *Entrance) listen(ctx context.Context) (err error) {
-	if e.tcp != nil {
+func (t *TunnelProxy) listen(ctx context.Context) (err error) {
+	if t.tcp != nil {
 		return nil
 	}
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: e.Host.AsSlice()})
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: t.Host.AsSlice()})
 	if err != nil {
 		return err
 	}
-	e.tcp, e.udp = listener, map[link.Target]*net.UDPConn{}
+	t.tcp, t.udp = listener, map[link.Destination]*net.UDPConn{}
 	go link.RelayConnections(ctx, listener, func(conn *net.TCPConn) link.Open {
 		return func(ctx context.Context, from netip.Addr) (*link.Flow, error) {
 			to, err := originalDestination(conn)
 			if err != nil {
 				return nil, err
 			}
-			return e.open(ctx, from, link.Target{Network: "tcp", Address: to})
+			return t.open(ctx, from, link.Destination{Network: "tcp", Address: to})
 		}
 	})
 	return nil
 }
 
-func (e *Entrance) listenFor(ctx context.Context, to link.Target) error {
-	socket, err := net.ListenUDP("udp4", &net.UDPAddr{IP: e.Host.AsSlice()})
+func (t *TunnelProxy) listenFor(ctx context.Context, to link.Destination) error {
+	socket, err := net.ListenUDP("udp4", &net.UDPAddr{IP: t.Host.AsSlice()})
 	if err != nil {
 		return err
 	}
-	e.udp[to] = socket
-	go link.RelayDatagrams(ctx, socket, func(ctx context.Context, from netip.Addr) (*link.Flow, error) { return e.open(ctx, from, to) })
+	t.udp[to] = socket
+	go link.RelayDatagrams(ctx, socket, func(ctx context.Context, from netip.Addr) (*link.Flow, error) { return t.open(ctx, from, to) })
 	return nil
 }
 
-func (e *Entrance) open(ctx context.Context, from netip.Addr, to link.Target) (*link.Flow, error) {
-	if !slices.Contains([]netip.Addr{e.Host, e.Pod}, from) {
+func (t *TunnelProxy) open(ctx context.Context, from netip.Addr, to link.Destination) (*link.Flow, error) {
+	if !slices.Contains([]netip.Addr{t.Host, t.Pod}, from) {
 		return nil, link.ErrNotAllowed
 	}
-	return e.Open(ctx, to)
+	return t.Open(ctx, to)
 }
 
 // originalDestination returns the address that was dialled, before it was rewritten.

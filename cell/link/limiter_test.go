@@ -10,13 +10,13 @@ import (
 )
 
 func TestAFullLobbyClosesItsOldestCaller(t *testing.T) {
-	l := link.Lobby{Most: 8}
+	l := link.HandshakeLimiter{Max: 8}
 	g, admitted, oldest, next := NewWithT(t), gbytes.NewBuffer(), gbytes.NewBuffer(), gbytes.NewBuffer()
-	l.Enter(admitted)()
-	l.Enter(oldest)
-	l.Enter(next)
-	for range l.Most - 1 {
-		l.Enter(gbytes.NewBuffer())
+	l.Add(admitted)()
+	l.Add(oldest)
+	l.Add(next)
+	for range l.Max - 1 {
+		l.Add(gbytes.NewBuffer())
 	}
 	g.Expect([]bool{admitted.Closed(), oldest.Closed(), next.Closed()}).To(Equal([]bool{false, true, false}))
 }
