@@ -1,4 +1,4 @@
-// Package adopted reads the credentials of a control plane that something else runs.
+// Package adopted reads the credentials of a control plane that another provider runs.
 package adopted
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// Expiry returns when the first of the certificates that a Cluster came with expires. Nothing here renews them. It is
-// zero if there are none, as before a provider has made the Secrets.
+// Expiry returns the earliest expiry of an adopted Cluster's client certificates, which this provider does not renew.
+// It is zero if there are none, as before the Secrets exist.
 func Expiry(ctx context.Context, super client.Reader, cluster client.ObjectKey) (first metav1.Time, err error) {
 	var pems [][]byte
 	for _, purpose := range []secret.Purpose{secret.Kubeconfig, names.KubeletClient} {

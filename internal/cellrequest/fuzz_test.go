@@ -14,7 +14,8 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add("", "", "", "1e99999999")
 	f.Fuzz(func(t *testing.T, class, kind, spot, disk string) {
 		r, err := Read(map[string]string{keys.CellClass: class, keys.CellType: kind, keys.CellSpot: spot, keys.CellDisk: disk}, &corev1.PodSpec{})
-		if g := NewWithT(t); err != nil {
+		g := NewWithT(t)
+		if err != nil {
 			g.Expect(len(err.Error())).To(BeNumerically("<", 1024))
 		} else if disk != "" {
 			g.Expect(r.DiskGiB).To(And(BeNumerically(">=", 1), BeNumerically("<=", maxDiskGiB)))

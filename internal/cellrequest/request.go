@@ -32,7 +32,7 @@ var exponent = regexp.MustCompile(`[eE][-+0-9]`)
 // Annotations are the keys that Read reads.
 var Annotations = []string{keys.CellClass, keys.CellType, keys.CellArchitecture, keys.CellSpot, keys.CellDisk}
 
-// Request is what a pod asks of its VM. What is zero or nil is left to the class.
+// Request is what a pod asks of its VM. A field that is zero or nil takes the class's default.
 type Request struct {
 	Class, Type  string
 	Architecture infrav1.Architecture
@@ -91,18 +91,19 @@ func parseDisk(text string) (int32, bool) {
 	return wholeGiB(size.Value()), true
 }
 
-// readResources sizes the VM for the pod's limits where they are above its requests: it has no neighbour to borrow from.
+// readResources sizes the VM for the larger of the pod's requests and limits, because a VM has no spare capacity to
+// burst into.
 func (r *Request) readResources(spec *corev1.PodSpec) error {
 	pod := &corev1.Pod{Spec: *spec}
 	requests := podresource.PodRequests(pod, podresource.PodResourcesOptions{})
 	limits := podresource.PodLimits(pod, podresource.PodResourcesOptions{})
 	var err error
-	need := func(name corev1.ResourceName, most int64) *resource.Quantity {
+	need := func(name corev1.ResourceName, limit int64) *resource.Quantity {
 		amount := requests[name]
 		if limit := limits[name]; limit.Cmp(amount) > 0 {
 			amount = limit
 		}
-		if amount.CmpInt64(most) > 0 {
+		if amount.CmpInt64(limit) > 0 {
 			err = fmt.Errorf("resources: no VM has %s of %s", &amount, name)
 		}
 		return &amount
@@ -149,8 +150,8 @@ func Check(pod *corev1.Pod) error {
 	return nil
 }
 
-// CheckIntent refuses a super pod that came to the cell node only by tolerating every taint. Admission asks who may use a
-// class only of a pod that names one, or the node or its taint.
+// CheckIntent refuses a pod of the super cluster that reached the cell node only by tolerating every taint. Admission
+// checks the right to use a class only for a pod that names a class, the node or its taint.
 func CheckIntent(pod *corev1.Pod) error {
 	tolerates := func(key string) bool {
 		return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == key })

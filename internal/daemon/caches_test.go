@@ -63,11 +63,11 @@ func TestCaches(t *testing.T) {
 	plane := func(name string) *controlplanev1.NestedControlPlane {
 		return &controlplanev1.NestedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, Spec: controlplanev1.NestedControlPlaneSpec{Version: "v1.34.3"}}
 	}
-	spoil := func(name string) {
+	storeUndecodable := func(name string) {
 		g.Expect(provider.Admin.Create(ctx, plane(name))).To(Succeed())
 		g.Expect(installed.StoreUndecodable(ctx, provider.Admin, client.ObjectKeyFromObject(plane(name)))).To(Succeed())
 	}
-	spoil("before")
+	storeUndecodable("before")
 	g.Expect(provider.Admin.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: "test"},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
@@ -96,9 +96,12 @@ func TestCaches(t *testing.T) {
 	g.Eventually(readiness).Should(Equal(http.StatusOK))
 	g.Expect(mgr.Elected()).NotTo(BeClosed())
 
-	spoil("during")
+	storeUndecodable("during")
 	g.Expect(provider.Admin.Create(ctx, plane("good"))).To(Succeed())
 	get := func(name string) error {
+		// Get waits for the informer, which never syncs if an object fails its list.
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
 		return mgr.GetClient().Get(ctx, client.ObjectKeyFromObject(plane(name)), plane(name))
 	}
 	g.Eventually(get).WithArguments("good").Should(Succeed())

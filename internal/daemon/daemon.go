@@ -36,8 +36,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// mostVerbose is the last level before client-go logs the bodies of requests.
-const mostVerbose = 7
+// maxVerbosity is the last level before client-go logs the bodies of requests.
+const maxVerbosity = 7
 
 // registryPattern is that of a control plane's spec.images.registry.
 var registryPattern = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*$`)
@@ -76,7 +76,8 @@ type Election struct {
 // New adds the shared flags to pflag.CommandLine, where the caller may add its own. The name, such as
 // "nested-manager", is the program's user agent and the default name of its lease.
 func New(name string) *Daemon {
-	// A leader that exits takes its caches along, so it sits out a stall of the super API server.
+	// A leader that exits loses its caches, so these defaults are long enough to outlast a stall of the super API
+	// server.
 	return NewWithElection(name, Election{LeaseDuration: time.Minute, RenewDeadline: 50 * time.Second, RetryPeriod: 2 * time.Second})
 }
 
@@ -131,12 +132,12 @@ func (d *Daemon) prepare() (err error) {
 		return err
 	}
 	d.TLS, d.metrics = serving, *metrics
-	if d.logs.Verbosity > mostVerbose {
-		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, mostVerbose)
-		d.logs.Verbosity = mostVerbose
+	if d.logs.Verbosity > maxVerbosity {
+		fmt.Fprintf(os.Stderr, "%s: logging at -v=%d, as more would show the content of Secrets\n", d.name, maxVerbosity)
+		d.logs.Verbosity = maxVerbosity
 	}
 	for i, module := range d.logs.VModule {
-		d.logs.VModule[i].Verbosity = min(module.Verbosity, mostVerbose)
+		d.logs.VModule[i].Verbosity = min(module.Verbosity, maxVerbosity)
 	}
 	if err := logsv1.ValidateAndApply(d.logs, nil); err != nil {
 		return err

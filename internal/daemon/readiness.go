@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// syncPatience is how long one readiness check waits for the caches.
-	syncPatience = 500 * time.Millisecond
+	// syncTimeout is how long one readiness check waits for the caches.
+	syncTimeout = 500 * time.Millisecond
 	// maxRefusals is how often in a row an informer is refused before it counts as stuck. An API server that has just
 	// started refuses for a moment.
 	maxRefusals = 4
-	// refusalMemory is longer than an informer's longest pause between attempts.
-	refusalMemory = 90 * time.Second
+	// refusalTTL is longer than an informer's longest pause between attempts.
+	refusalTTL = 90 * time.Second
 )
 
 // cacheHealth knows whether a program's caches follow the super cluster.
@@ -30,7 +30,7 @@ type cacheHealth struct {
 	refusals map[*toolscache.Reflector]refusal
 }
 
-// refusal is a run of failures during which an informer has learnt nothing.
+// refusal is a series of failures during which an informer has made no progress.
 type refusal struct {
 	count   int
 	version string
@@ -39,7 +39,7 @@ type refusal struct {
 }
 
 func (r refusal) lasts(reflector *toolscache.Reflector) bool {
-	return r.version == reflector.LastSyncResourceVersion() && time.Since(r.last) < refusalMemory
+	return r.version == reflector.LastSyncResourceVersion() && time.Since(r.last) < refusalTTL
 }
 
 // watchFailed is a cache's DefaultWatchErrorHandler. An API server that is away or overloaded does not count: all
@@ -62,7 +62,7 @@ func (h *cacheHealth) watchFailed(ctx context.Context, reflector *toolscache.Ref
 // program asked for before its manager started.
 func (h *cacheHealth) checker(informers cache.Informers) healthz.Checker {
 	return func(request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), syncPatience)
+		ctx, cancel := context.WithTimeout(request.Context(), syncTimeout)
 		defer cancel()
 		if !informers.WaitForCacheSync(ctx) {
 			return errors.New("the caches have not synced")

@@ -29,8 +29,8 @@ var undecodableObjects = promauto.With(metrics.Registry).NewGaugeVec(prometheus.
 	Help: "Is 1 for each stored object that this program skips because it does not decode.",
 }, []string{"kind", "object"})
 
-// skippingCache fails to get an object that did not decode whole. Its controller then neither acts on a part of it, nor
-// takes it for deleted.
+// skippingCache returns an error from Get for an object that did not fully decode. Its controller then neither acts on
+// a partial object nor treats it as deleted.
 type skippingCache struct {
 	cache.Cache
 }
@@ -48,7 +48,7 @@ func (c skippingCache) Get(ctx context.Context, key client.ObjectKey, obj client
 	return decodable.Check(obj)
 }
 
-// undecodableReporter tells of the cached objects that do not decode.
+// undecodableReporter reports the cached objects that do not decode, in the log, a metric and an event.
 type undecodableReporter struct {
 	// events is nil in a program that may not write any.
 	events events.EventRecorder

@@ -20,10 +20,10 @@ const (
 const (
 	// CellNode is the virtual node's label and its taint.
 	CellNode = Prefix + "cell-node"
-	// CellServices lists, on a tenant's pod below, the Services beyond the tenant's own that its cell may know of:
-	// cluster IPs and NAMESPACE/NAME, comma-separated.
+	// CellServices annotates a pod's copy with the Services, other than its tenant's, that its cell may see. It lists
+	// cluster IPs and NAMESPACE/NAME, separated by commas.
 	CellServices = Prefix + "cell-services"
-	// CellIsolated has, on a tenant's pod below, its VM keep it from the super API server and the kubelets.
+	// CellIsolated annotates a pod's copy whose VM must block it from the super API server and the kubelets.
 	CellIsolated = Prefix + "cell-isolated"
 	// CellPool labels a warm Cell with a digest of what its VM is made from.
 	CellPool = Prefix + "cell-pool"

@@ -10,8 +10,8 @@ const (
 	RestartedAt = Prefix + "restarted-at"
 )
 
-// ServingCertificateHash is, on an API server's pod, a digest of its serving certificate. A change has the kubelet refresh the file
-// at once, and replaces nothing.
+// ServingCertificateHash annotates an API server's pod with a digest of its serving certificate. A change makes the
+// kubelet refresh the mounted file at once, and does not replace the pod.
 const ServingCertificateHash = Prefix + "touched"
 
 // Asleep puts a NestedControlPlane's tenant to sleep, and removing it wakes the tenant. On the Deployment of its DNS it

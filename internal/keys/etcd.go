@@ -1,5 +1,5 @@
 package keys
 
-// Replaceable is, on the claim of an etcd member, what lets it be deleted. The manager sets it while the other members
-// have a quorum without it. With any value but the manager's, a person has given up the data.
+// Replaceable annotates an etcd member's claim to allow its deletion. The manager sets it while the other members have
+// a quorum without that one. Any value but the manager's means that a person has accepted the loss of the data.
 const Replaceable = Prefix + "replaceable"

@@ -24,9 +24,9 @@ const (
 	Name = Prefix + "name"
 	// UID is the UID of the original.
 	UID = Prefix + "uid"
-	// Hash is a digest of what was last written, by which a change is told from a server's defaults.
+	// Hash is a digest of what the syncer last wrote. It tells a real change from the defaults that a server adds.
 	Hash = Prefix + "hash"
-	// Labels and Annotations list the keys that we set, so that a later write removes those and no others.
+	// Labels and Annotations list the keys that the syncer set, so that a later write removes those and no others.
 	Labels      = Prefix + "labels"
 	Annotations = Prefix + "annotations"
 )

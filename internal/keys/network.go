@@ -3,12 +3,12 @@ package keys
 // LoadBalancer (on a tenant's Service or Ingress) says that the load balancer in its status is the super cluster's.
 const LoadBalancer = Prefix + "load-balancer"
 
-// SliceManager is the managed-by label of the EndpointSlices that the syncer writes. Each cluster's own controllers
-// delete a slice that bears their name and is not theirs.
+// SliceManager is the managed-by label of the EndpointSlices that the syncer writes. It must differ from that of
+// Kubernetes' own controllers, which would delete the slices.
 const SliceManager = "syncer.nested.cluster.x-k8s.io"
 
-// Labels on a pod's copy which say that one of its tenant's NetworkPolicies selects it, so that it has only what their
-// copies allow.
+// Labels on a pod's copy that one of its tenant's NetworkPolicies selects. The pod then has only the traffic that the
+// copies of those policies allow.
 const (
 	IngressPolicySelected = Prefix + "policed-ingress"
 	EgressPolicySelected  = Prefix + "policed-egress"

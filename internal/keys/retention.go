@@ -6,7 +6,8 @@ const (
 	RetentionFinalizer = Prefix + "retention"
 	// Recorded annotates a control plane whose data now belongs to a DeletedTenantRecord.
 	Recorded = Prefix + "recorded"
-	// Purge is "true" on a NestedCluster of which nothing is to be kept, or on a deleted tenant's record that is to go now.
+	// Purge is "true" on a NestedCluster whose data is not to be kept, or on a deleted tenant's record that is to be
+	// purged now.
 	Purge = Prefix + "purge"
 	// RetainedIn labels kept volumes and keys with the namespace that they belong to.
 	RetainedIn = Prefix + "retained-in"

@@ -26,7 +26,7 @@ const (
 
 // Keys by which the syncer keeps data that no tenant has a claim on.
 const (
-	// SetAside labels a claim's copy that a restored tenant does not know.
+	// SetAside labels the copy of a claim that a restored tenant does not have.
 	SetAside = Prefix + "set-aside"
 	// RetainedFor labels a volume with the id of the deleted tenant that it is kept for.
 	RetainedFor = Prefix + "retained-for"
@@ -34,12 +34,12 @@ const (
 	ReclaimPolicy = Prefix + "reclaim-policy"
 )
 
-// Identity is, on a NestedCluster, the UID of its tenant's kube-system namespace. Nothing is synced with an API server
-// that has another. An admin removes it to accept that one.
+// Identity annotates a NestedCluster with the UID of its tenant's kube-system namespace. The syncer does not sync with
+// an API server that has a different UID. An admin removes the annotation to accept that API server.
 const Identity = Prefix + "identity"
 
-// Scheduler is "true" on a <cluster>-kubeconfig Secret to say that the control plane has a scheduler. Pods then go
-// down only once it has bound them.
+// Scheduler is "true" on a <cluster>-kubeconfig Secret if the control plane has a scheduler. A pod is then copied to
+// the super cluster only after that scheduler has bound it.
 const Scheduler = Prefix + "scheduler"
 
 // Overdue labels a pod's copy that has held a cordoned node for so long that no disruption budget covers it any more.

@@ -1,6 +1,6 @@
 // Package mapping names a tenant's objects in the super cluster, for the syncer, the vn-agent and the CLI alike.
 //
-// These names are stored in users' clusters. Changing one strands what is there.
+// These names are stored in users' clusters. Changing one orphans the objects that have it.
 package mapping
 
 import (

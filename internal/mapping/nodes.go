@@ -4,7 +4,8 @@ import "strings"
 
 const maxSubdomain = 253
 
-// Node returns the name under which a tenant sees a target's node: <target>.<node>. No target stands for the home cluster.
+// Node returns the name under which a tenant sees a target's node: <target>.<node>. An empty target means the home
+// cluster.
 func Node(target, node string) string { return prefixed(target, node, maxSubdomain) }
 
 // Hostname is Node for the value of a node's hostname label, which must be shorter.

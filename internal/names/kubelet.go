@@ -1,6 +1,7 @@
 package names
 
-// Objects with which the vn-agent reads kubelets. They are in the provider's namespace, at home and in each target.
+// Objects with which the vn-agent reads kubelets. They are in the provider's namespace, in the home cluster and in each
+// target.
 const (
 	// KubeletStats is the ServiceAccount whose token kubelets are shown. It may read their statistics and nothing else.
 	KubeletStats = "nested-kubelet-stats"

@@ -56,13 +56,13 @@ const (
 	CellAuthority = "nested-cell-node-authority"
 )
 
-// What is run of upstream's, unless something else is asked for.
+// The defaults for upstream's images.
 const (
 	// Registry is where its images come from.
 	Registry = "registry.k8s.io"
 	// DefaultVersion is the Kubernetes release of a new tenant.
 	DefaultVersion = "v1.34.3"
-	// PauseImage holds a cell's pod together.
+	// PauseImage is the sandbox container image of a cell's pod.
 	PauseImage = Registry + "/pause:3.10.1"
 )
 

@@ -21,7 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// Grant is leave to talk with some peers. Unlike a NetworkPolicy's rule, one that names no peer allows nothing.
+// Grant allows traffic with some peers. Unlike a NetworkPolicy's rule, a Grant with no peers allows nothing.
 type Grant struct {
 	Pods      []networkingv1.NetworkPolicyPeer
 	Addresses *netipx.IPSet
@@ -69,7 +69,7 @@ func Ports(protocol corev1.Protocol, numbers ...int32) (ports []networkingv1.Net
 	return ports
 }
 
-// TargetPorts returns the ports of its pods to which a Service leads.
+// TargetPorts returns a Service's target ports.
 func TargetPorts(service *corev1.Service) (ports []networkingv1.NetworkPolicyPort) {
 	for _, port := range service.Spec.Ports {
 		ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: &port.Protocol, Port: &port.TargetPort})
@@ -90,13 +90,13 @@ func TenantPods(id string) []networkingv1.NetworkPolicyPeer {
 	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{keys.Tenant: id}}}}
 }
 
-// PlatformPods picks the super cluster's own pods, such as its ingress controller: those that no tenant steers.
+// PlatformPods selects the super cluster's own pods, such as its ingress controller, which no tenant controls.
 func PlatformPods() []networkingv1.NetworkPolicyPeer {
 	// The second label is for the control planes of other providers.
 	return []networkingv1.NetworkPolicyPeer{{NamespaceSelector: WithoutLabels(keys.Tenant), PodSelector: WithoutLabels(keys.ControlPlane, clusterv1.ClusterNameLabel)}}
 }
 
-// WithoutLabels selects what has none of the labels.
+// WithoutLabels selects the objects that have none of the labels.
 func WithoutLabels(labels ...string) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{}
 	for _, key := range labels {
@@ -105,12 +105,14 @@ func WithoutLabels(labels ...string) *metav1.LabelSelector {
 	return selector
 }
 
-// ServiceBackends returns leave to dial what a Service leads to, as a policy sees a packet after its cluster IP is replaced.
+// ServiceBackends allows traffic to a Service's endpoints, because a policy sees a packet after its cluster IP is
+// replaced.
 func (c Cluster) ServiceBackends(ctx context.Context, live client.Reader, service *corev1.Service) (g Grant, err error) {
 	g.Service, _ = netip.ParseAddr(service.Spec.ClusterIP) // A headless one has none.
 	g.Addresses, g.Ports, err = Endpoints(ctx, live, client.ObjectKeyFromObject(service))
 	if len(service.Spec.Selector) > 0 {
-		// No selector matches a pod on its node's network. A named port keeps its number, as a policy may know it by either.
+		// No selector matches a pod on the host's network, so node addresses are kept. A named port is listed by name
+		// and by number, because a CNI may match either.
 		g.Pods, g.Addresses = PodsIn(service.Namespace, service.Spec.Selector), Intersection(g.Addresses, c.Nodes)
 		g.Ports = append(g.Ports, TargetPorts(service)...)
 	}
@@ -118,14 +120,14 @@ func (c Cluster) ServiceBackends(ctx context.Context, live client.Reader, servic
 	return g, err
 }
 
-// SortPorts puts ports that came from a cache into an order that lasts, and has each once.
+// SortPorts sorts ports and removes duplicates, so that a policy does not change with the order of a cache.
 func SortPorts(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
 	name := func(p networkingv1.NetworkPolicyPort) string { return string(*p.Protocol) + p.Port.String() }
 	slices.SortFunc(ports, func(a, b networkingv1.NetworkPolicyPort) int { return cmp.Compare(name(a), name(b)) })
 	return slices.CompactFunc(ports, func(a, b networkingv1.NetworkPolicyPort) bool { return name(a) == name(b) })
 }
 
-// SharedServices returns leave to dial those of a profile's shared Services that exist.
+// SharedServices allows traffic to each of a profile's shared Services that exists.
 func (c Cluster) SharedServices(ctx context.Context, live client.Reader, profile *infrav1.TenantProfileSpec) (grants []Grant, err error) {
 	for _, name := range profile.Services.Shared {
 		service := &corev1.Service{}

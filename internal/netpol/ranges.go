@@ -12,16 +12,17 @@ import (
 )
 
 var (
-	// metadata are where clouds hand out a machine's credentials. Azure's second one is a public address.
+	// metadata holds the addresses of clouds' metadata services. Azure's second one is a public address.
 	metadata = Parse("169.254.0.0/16", "168.63.129.16/32", "100.100.100.200/32", "192.0.0.192/32", "fd00:ec2::/32", "fd20:ce::254/128")
 
-	// public has no range that clusters are known to use inside. 6to4 and Teredo could lead to any IPv4 address.
+	// public leaves out every range that clusters are known to use internally, and 6to4 and Teredo, which can lead to
+	// any IPv4 address.
 	public = Without(Parse("0.0.0.0/0", "2000::/3"), metadata, Parse(
 		"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16",
 		"198.18.0.0/15", "224.0.0.0/3", "2001::/32", "2002::/16"))
 )
 
-// Public reports whether an address is in no range that clusters are known to use inside.
+// Public reports whether an address is outside the ranges that clusters are known to use internally.
 func Public(address netip.Addr) bool { return public.Contains(address) }
 
 // Parse returns the addresses of some CIDRs and single addresses. Any other text adds none.
@@ -37,7 +38,7 @@ func Parse(ranges ...string) *netipx.IPSet {
 	return built(&b)
 }
 
-// CIDRs is the reverse of Parse, with as few as will do.
+// CIDRs is the reverse of Parse. It returns the fewest CIDRs that cover the set.
 func CIDRs(set *netipx.IPSet) (all []string) {
 	for _, prefix := range set.Prefixes() {
 		all = append(all, prefix.String())

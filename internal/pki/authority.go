@@ -21,12 +21,12 @@ import (
 )
 
 const (
-	leafLife      = 365 * 24 * time.Hour
-	authorityLife = 10 * leafLife
+	leafTTL      = 365 * 24 * time.Hour
+	authorityTTL = 10 * leafTTL
 	// backdate lets a machine whose clock is behind accept a new certificate.
 	backdate = time.Hour
-	// mark is the organization of the CAs that are made since people's certificates have had a CA of their own. It is
-	// in the certificate so that it goes wherever the key does, as into a backup.
+	// mark is the organization of a CA that this provider generated and that signs no certificates for people. It is in
+	// the certificate so that it goes wherever the key does, as into a backup.
 	mark = "nested"
 )
 
@@ -95,7 +95,7 @@ func selfSign(subject pkix.Name, key crypto.Signer, now time.Time) ([]byte, erro
 	template := &x509.Certificate{
 		Subject:               subject,
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(authorityLife),
+		NotAfter:              now.Add(authorityTTL),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,

@@ -51,7 +51,7 @@ func (l Leaf) template(now time.Time) *x509.Certificate {
 	cert := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: l.Name, Organization: l.Groups},
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(leafLife),
+		NotAfter:              now.Add(leafTTL),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 	}

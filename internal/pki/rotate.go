@@ -17,8 +17,8 @@ const (
 	nextCertFile     = "next.crt"
 	nextKeyFile      = "next.key"
 	previousCertFile = "previous.crt"
-	// BridgeFile holds the CA as signed by the one before it, and so on back. A server that presents these is still
-	// trusted by a client that read an earlier CA when it started, as client-go does.
+	// BridgeFile holds the CA cross-signed by its predecessor, and so on back. A server that presents this chain is
+	// still trusted by a client that read an earlier CA when it started, as client-go does.
 	BridgeFile = "bridge.crt"
 
 	maxBridges = 5
@@ -42,7 +42,7 @@ func (r Root) Trust(generate func() (Pair, error)) (Root, error) {
 	return next, nil
 }
 
-// Switch has the successor sign. Its predecessor stays trusted.
+// Switch makes the successor the signer. Its predecessor stays trusted.
 func (r Root) Switch() (Root, error) {
 	if r[nextKeyFile] == nil {
 		return r, nil
@@ -66,7 +66,7 @@ func (r Root) Switch() (Root, error) {
 	return next, nil
 }
 
-// DropOthers ends the trust in all but the one that signs.
+// DropOthers stops trusting every certificate or key but the one that signs.
 func (r Root) DropOthers() Root {
 	next := maps.Clone(r)
 	for _, file := range []string{nextCertFile, previousCertFile} {

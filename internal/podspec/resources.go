@@ -27,5 +27,5 @@ func Amounts(spec *corev1.PodSpec) iter.Seq2[corev1.ResourceName, resource.Quant
 	}
 }
 
-// OutOfRange reports whether an amount is beyond any machine. To add or compare one such can take minutes.
+// OutOfRange reports whether an amount is larger than any machine. Adding or comparing such an amount can take minutes.
 func OutOfRange(amount resource.Quantity) bool { return !(amount.AsApproximateFloat64() < 1e19) }

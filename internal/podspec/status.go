@@ -26,8 +26,8 @@ func Ready(pod *corev1.Pod) bool {
 	return c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
 }
 
-// OnlyFinalizersLeft reports whether deleting the pod again would change nothing. No grace is not enough to tell: an
-// API server stores that first, and leaves the pod if its caller is gone before the second step.
+// OnlyFinalizersLeft reports whether deleting the pod again would change nothing. A grace period of zero does not prove
+// that: an API server stores it first, and leaves the pod if its caller disconnects before the second step.
 func OnlyFinalizersLeft(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 && len(pod.Finalizers) > 0
 }

@@ -9,7 +9,8 @@ import (
 // NodeDownTaints are the keys of the taints that evict the pods of a node that is not heard from.
 var NodeDownTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
 
-// TolerateNodeDown returns the tolerations with no time limit on NodeDownTaints. A pod may be changed in this way.
+// TolerateNodeDown returns the tolerations with no time limit on NodeDownTaints. The API server allows this change to
+// an existing pod.
 func TolerateNodeDown(tolerations []corev1.Toleration) []corev1.Toleration {
 	tolerations = slices.Clone(tolerations)
 	for _, key := range NodeDownTaints {

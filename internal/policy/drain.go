@@ -10,8 +10,8 @@ const defaultDrainSeconds = 3600
 
 // Grace returns as much of a grace period, in seconds, as the profile allows.
 func (p Policy) Grace(asked int64) int64 {
-	if most, bounded := p.drainBound(p.Drain.GraceSeconds); bounded {
-		return min(asked, int64(most))
+	if limit, bounded := p.drainBound(p.Drain.GraceSeconds); bounded {
+		return min(asked, int64(limit))
 	}
 	return asked
 }

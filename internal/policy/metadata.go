@@ -11,9 +11,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// never are the keys that no profile lets down: ours, those by which a tool in the super cluster would take the copy
-// for its own and prune it, and those that make a server or a kubelet treat the object as something else.
-var never = infrav1.Patterns{
+// neverCopied are the keys that no profile copies to the super cluster: the provider's own, those that would make a
+// tool there adopt and prune the copy, and those that make a server or a kubelet treat the object as something else.
+var neverCopied = infrav1.Patterns{
 	keys.Prefix + "*",
 	"argocd.argoproj.io/*", "kustomize.toolkit.fluxcd.io/*", "helm.toolkit.fluxcd.io/*", "applyset.kubernetes.io/*",
 	"config.k8s.io/owning-inventory", "meta.helm.sh/*", "kubectl.kubernetes.io/last-applied-configuration",
@@ -21,19 +21,20 @@ var never = infrav1.Patterns{
 	"kubernetes.io/config.*", "kubernetes.io/service-account.*",
 }
 
-// Labels returns the labels that go down.
+// Labels returns the labels that are copied to the super cluster.
 func (p Policy) Labels(labels map[string]string) map[string]string {
 	return filter(labels, p.allowsLabel)
 }
 
-// Annotations returns the annotations that go down.
+// Annotations returns the annotations that are copied to the super cluster.
 func (p Policy) Annotations(annotations map[string]string) map[string]string {
 	return filter(annotations, func(key string) bool {
-		return p.Metadata.AllowedAnnotations.Match(key) && !never.Match(key)
+		return p.Metadata.AllowedAnnotations.Match(key) && !neverCopied.Match(key)
 	})
 }
 
-// CheckSelector refuses a selector on a label that does not go down, as it would pick other pods below than above.
+// CheckSelector refuses a selector on a label that is not copied, because it would select other pods in the super
+// cluster than in the tenant.
 func (p Policy) CheckSelector(field string, selector *metav1.LabelSelector) error {
 	if selector == nil {
 		return nil
@@ -51,7 +52,7 @@ func (p Policy) CheckSelector(field string, selector *metav1.LabelSelector) erro
 }
 
 func (p Policy) allowsLabel(key string) bool {
-	return !never.Match(key) && !p.Metadata.DeniedLabels.Match(key)
+	return !neverCopied.Match(key) && !p.Metadata.DeniedLabels.Match(key)
 }
 
 func filter(all map[string]string, keep func(string) bool) map[string]string {

@@ -32,8 +32,8 @@ var internal = map[string][]string{
 	"appgw.ingress.kubernetes.io/use-private-ip":                         {"true"},
 }
 
-// httpsOnly are the annotations, with their values, that keep an Ingress from serving plain HTTP. An Ingress's allow-list
-// is not among those that only restrict: it replaces the controller's own, which may be narrower.
+// httpsOnly are the annotations, with their values, that keep an Ingress from serving plain HTTP. An Ingress's
+// allow-list is not treated as a pure restriction, because it replaces the controller's own, which may be narrower.
 var httpsOnly = map[string][]string{
 	"kubernetes.io/ingress.allow-http":               {"false"},
 	"nginx.ingress.kubernetes.io/ssl-redirect":       {"true"},
@@ -83,8 +83,8 @@ var (
 		`commit|revision|checksum|hash|cost-?cent(er|re)|change-cause|(created|managed|deployed)-(by|at)|last-applied(-\w+)?)$`)
 )
 
-// What is served already loses its address if it is withdrawn. So that takes more than a refusal does: an annotation whose
-// name or value says that it keeps callers out.
+// Withdrawing a load balancer or an Ingress that is already served loses its address. So that needs stronger evidence
+// than refusing a new one: an annotation whose name or value says that it keeps callers out.
 var (
 	// accessNames find the annotations that say who may connect.
 	accessNames = regexp.MustCompile(`(?i)(allow|white|deny|black|block)[-_]?list|source-range|cidr|prefix-list|allow-rules|` +
@@ -108,7 +108,8 @@ var (
 // backendGuards finds the annotations of a Service by which an ingress controller decides who may reach it.
 var backendGuards = regexp.MustCompile(`^konghq\.com/plugins$|/(backend-config$|auth-|(allow|white|deny|black)-?list)`)
 
-// Restrictions returns the annotations that only narrow who can connect. They go down under every profile.
+// Restrictions returns the annotations that only narrow who can connect. Every profile copies them to the super
+// cluster.
 func Restrictions(annotations map[string]string) map[string]string {
 	return filter(annotations, func(key string) bool { return restricts(key, annotations[key]) })
 }
@@ -124,11 +125,12 @@ func allowsAll(key, value string) bool {
 	return allowLists.MatchString(key) && slices.Contains(strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' }), "0.0.0.0/0")
 }
 
-// Restricted returns a copy's annotations with its original's [Restrictions], for a copy that follows no other change.
-func Restricted(below, original map[string]string) map[string]string {
-	restricted := maps.Clone(below)
+// Restricted returns a copy's annotations with its original's [Restrictions]. It is for a copy that gets no other
+// update.
+func Restricted(copied, original map[string]string) map[string]string {
+	restricted := maps.Clone(copied)
 	for key, value := range Restrictions(original) {
-		if below[key] == value {
+		if copied[key] == value {
 			continue
 		}
 		sent := strings.FieldsFunc(restricted[keys.Annotations]+","+key, func(r rune) bool { return r == ',' })
@@ -168,23 +170,23 @@ func (p Policy) CheckBackend(service *corev1.Service) error {
 }
 
 // LacksGuard reports whether a copy lacks an annotation of its original's that keeps callers out.
-func (p Policy) LacksGuard(below, original map[string]string) bool {
-	return p.LacksAccessRule(below, original) || p.lacks(below, original, func(key, name, value string) bool {
+func (p Policy) LacksGuard(copied, original map[string]string) bool {
+	return p.LacksAccessRule(copied, original) || p.lacks(copied, original, func(key, name, value string) bool {
 		return internal[key] != nil || networkNames.MatchString(name) && !backendNetwork.Match(key) || networkValues.MatchString(value)
 	})
 }
 
 // LacksAccessRule is LacksGuard for a copy whose address is private already.
-func (p Policy) LacksAccessRule(below, original map[string]string) bool {
-	return p.lacks(below, original, func(_, name, value string) bool {
+func (p Policy) LacksAccessRule(copied, original map[string]string) bool {
+	return p.lacks(copied, original, func(_, name, value string) bool {
 		return accessNames.MatchString(name) || name == "router.entrypoints" && !traefikDefaults.MatchString(value) ||
 			freeformNames.MatchString(name) && accessValues.MatchString(value)
 	})
 }
 
-func (p Policy) lacks(below, original map[string]string, guards func(key, name, value string) bool) bool {
+func (p Policy) lacks(copied, original map[string]string, guards func(key, name, value string) bool) bool {
 	for key, value := range original {
-		if _, sent := below[key]; sent || !restricts(key, value) && !p.forController(key) || allowsAll(key, value) {
+		if _, sent := copied[key]; sent || !restricts(key, value) && !p.forController(key) || allowsAll(key, value) {
 			continue
 		}
 		if p.Metadata.ControllerAnnotations.Match(key) || !openValues.MatchString(value) && guards(key, key[strings.Index(key, "/")+1:], value) {
@@ -196,7 +198,7 @@ func (p Policy) lacks(below, original map[string]string, guards func(key, name, 
 
 func (p Policy) forController(key string) bool {
 	switch {
-	case never.Match(key), p.Metadata.IgnoredAnnotations.Match(key):
+	case neverCopied.Match(key), p.Metadata.IgnoredAnnotations.Match(key):
 		return false
 	case p.Metadata.ControllerAnnotations.Match(key):
 		return true

@@ -49,7 +49,8 @@ func (p Policy) CheckIngressHost(tenant types.NamespacedName, host string) error
 // maxRules bounds a NetworkPolicy, each of whose rules becomes several.
 const maxRules = 250
 
-// CheckNetworkPolicy refuses a NetworkPolicy that would pick other pods below than above.
+// CheckNetworkPolicy refuses a NetworkPolicy that is too large, or that would select other pods in the super cluster
+// than in the tenant.
 func (p Policy) CheckNetworkPolicy(spec *networkingv1.NetworkPolicySpec) error {
 	if p.Isolated() && len(spec.Ingress)+len(spec.Egress) > maxRules {
 		return p.Forbid("spec", fmt.Sprintf("more than %d rules in one NetworkPolicy", maxRules))

@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	// CellTaint is the cell node's.
+	// CellTaint is the cell node's taint.
 	CellTaint = corev1.Taint{Key: keys.CellNode, Value: "true", Effect: corev1.TaintEffectNoSchedule}
 	// NotCellNode keeps a pod off the cell node, whatever it tolerates.
 	NotCellNode = corev1.NodeSelectorRequirement{Key: keys.CellNode, Operator: corev1.NodeSelectorOpDoesNotExist}
@@ -88,7 +88,7 @@ func (p Policy) DefaultCellClass() string {
 // CheckCell refuses a VM that the profile does not let a pod ask for.
 func (p Policy) CheckCell(asked cellrequest.Request) error {
 	cells := p.Placement.Cells
-	most := cmp.Or(cells.MaxDiskGiB, defaultMaxDiskGiB)
+	limit := cmp.Or(cells.MaxDiskGiB, defaultMaxDiskGiB)
 	switch {
 	case asked.Class != p.DefaultCellClass() && !cells.Classes.Match(asked.Class):
 		return p.Forbid("annotation "+keys.CellClass, "the class "+strconv.Quote(asked.Class))
@@ -96,10 +96,10 @@ func (p Policy) CheckCell(asked cellrequest.Request) error {
 		return p.Forbid("annotation "+keys.CellType, "the type "+strconv.Quote(asked.Type))
 	case asked.Spot != nil && !cells.ChooseSpot:
 		return p.Forbid("annotation "+keys.CellSpot, "a pod to choose its market")
-	case asked.DiskGiB > most:
-		return p.Forbid("annotation "+keys.CellDisk, fmt.Sprintf("more than %dGi", most))
-	case asked.StorageGiB > most:
-		return p.Forbid("resources", fmt.Sprintf("more than %dGi of ephemeral storage in a cell", most))
+	case asked.DiskGiB > limit:
+		return p.Forbid("annotation "+keys.CellDisk, fmt.Sprintf("more than %dGi", limit))
+	case asked.StorageGiB > limit:
+		return p.Forbid("resources", fmt.Sprintf("more than %dGi of ephemeral storage in a cell", limit))
 	}
 	return nil
 }

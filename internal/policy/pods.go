@@ -41,7 +41,7 @@ func (p Policy) CheckPod(pod *corev1.Pod) error {
 		return p.Forbid("spec.runtimeClassName", "the class "+strconv.Quote(*class))
 	}
 	for i, volume := range pod.Spec.Volumes {
-		if level.Level != psa.LevelPrivileged && !contained(volume.VolumeSource) {
+		if level.Level != psa.LevelPrivileged && !tenantOnlyVolume(volume.VolumeSource) {
 			return p.Forbid(fmt.Sprintf("spec.volumes[%d]", i), "inline network or CSI volumes; use a PersistentVolumeClaim")
 		}
 	}
@@ -63,10 +63,10 @@ func namesDomainAccount(spec *corev1.PodSpec) bool {
 	return spec.SecurityContext != nil && named(spec.SecurityContext.WindowsOptions)
 }
 
-// CheckRunning returns why a pod's copy would no longer be made. Its node is nil if it has none. What the original does
-// not ask for, the super cluster has added.
-func (p Policy) CheckRunning(original, below *corev1.Pod, node *corev1.Node) error {
-	spec, class := &below.Spec, below.Annotations[keys.CellClass]
+// CheckRunning returns why the profile would no longer allow a pod's existing copy. The node is nil if the copy has
+// none. A setting that the original does not have was added by the super cluster, and is not refused.
+func (p Policy) CheckRunning(original, copied *corev1.Pod, node *corev1.Node) error {
+	spec, class := &copied.Spec, copied.Annotations[keys.CellClass]
 	allowed := p.Tolerations(original.Spec.Tolerations)
 	for _, toleration := range spec.Tolerations {
 		same := func(other corev1.Toleration) bool { return other.Key == toleration.Key }
@@ -81,7 +81,7 @@ func (p Policy) CheckRunning(original, below *corev1.Pod, node *corev1.Node) err
 		return p.Forbid("spec.priorityClassName", strconv.Quote(spec.PriorityClassName))
 	case spec.NodeName == names.CellNode && class != p.DefaultCellClass() && !p.Placement.Cells.Classes.Match(class):
 		return p.Forbid("annotation "+keys.CellClass, strconv.Quote(class))
-	case spec.NodeName == names.CellNode && p.Isolated() && below.Annotations[keys.CellIsolated] == "":
+	case spec.NodeName == names.CellNode && p.Isolated() && copied.Annotations[keys.CellIsolated] == "":
 		return p.Forbid("annotation "+keys.Placement, "a cell whose network is open")
 	case spec.NodeName == names.CellNode && !p.Allows(infrav1.PlaceCell) && !p.Allows(infrav1.PlaceBurst):
 		return p.Forbid("annotation "+keys.Placement, "cells")
@@ -90,7 +90,7 @@ func (p Policy) CheckRunning(original, below *corev1.Pod, node *corev1.Node) err
 	case p.Grace(ptr.Deref(spec.TerminationGracePeriodSeconds, 0)) < ptr.Deref(spec.TerminationGracePeriodSeconds, 0):
 		return p.Forbid("spec.terminationGracePeriodSeconds", "so long a time")
 	}
-	return p.CheckPod(below)
+	return p.CheckPod(copied)
 }
 
 // CheckResources refuses what a pod may not ask for, also by a resize.
@@ -118,9 +118,9 @@ func (p Policy) SuperScheduler(spec *corev1.PodSpec) string {
 	return ""
 }
 
-// contained reports whether the volume holds only what is the tenant's. The node mounts other kinds from wherever the
-// pod says, with the node's own network and credentials.
-func contained(v corev1.VolumeSource) bool {
+// tenantOnlyVolume reports whether the volume holds only the tenant's own data. The node mounts other kinds from
+// wherever the pod says, with the node's own network and credentials.
+func tenantOnlyVolume(v corev1.VolumeSource) bool {
 	return v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.EmptyDir != nil ||
 		v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.Image != nil
 }

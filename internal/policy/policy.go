@@ -19,7 +19,7 @@ func For(profile *infrav1.TenantProfile) Policy {
 	return Policy{Profile: profile.Name, TenantProfileSpec: profile.Spec}
 }
 
-// Refusal is a reason, fit for the tenant to read, why an object does not go down.
+// Refusal is the reason, for the tenant to read, why an object is not copied to the super cluster.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -29,7 +29,7 @@ func Refuse(format string, args ...any) error {
 	return Refusal(fmt.Sprintf(format, args...))
 }
 
-// Forbid refuses a field's value in the profile's name.
+// Forbid returns a Refusal that names the field and the profile.
 func (p Policy) Forbid(field, what string) error {
 	return Refuse("%s: profile %q does not allow %s", field, p.Profile, what)
 }

@@ -33,7 +33,8 @@ func (p Policy) HidesTaint(taint corev1.Taint) bool {
 	return Tolerates(p.NodePool.Tolerations, taint)
 }
 
-// HidesTaintOn is Hides for a taint of that node. Cells outlast their node, so its being down must evict no tenant's pod.
+// HidesTaintOn is HidesTaint for a taint of the given node. Cells keep running while the cell node is down, so its
+// taints must evict no tenant's pod.
 func (p Policy) HidesTaintOn(node *corev1.Node, taint corev1.Taint) bool {
 	return p.HidesTaint(taint) || node.Name == names.CellNode && (taint.Key == keys.CellNode && p.CellsOnly() ||
 		taint.Key == corev1.TaintNodeNetworkUnavailable || taint.Effect == corev1.TaintEffectNoExecute && slices.Contains(podspec.NodeDownTaints, taint.Key))
@@ -54,9 +55,10 @@ func (p Policy) Tolerations(tenants []corev1.Toleration) []corev1.Toleration {
 		case p.NodePool.TolerableTaints.Match(toleration.Key), slices.Contains(conditionTaints, toleration.Key):
 			allowed = append(allowed, toleration)
 		case toleration.Key == "":
-			// "Every taint" narrows to every one that may be named.
+			// A toleration of every taint becomes one toleration for each taint that the profile allows.
 			for _, key := range slices.Concat(conditionTaints, []string(p.NodePool.TolerableTaints)) {
-				if toleration.Key = key; !strings.Contains(key, "*") {
+				toleration.Key = key
+				if !strings.Contains(key, "*") {
 					allowed = append(allowed, toleration)
 				}
 			}

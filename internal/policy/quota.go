@@ -21,7 +21,7 @@ const (
 	PolicyEntries corev1.ResourceName = "networkpolicies.entries"
 )
 
-// confinedQuota keeps a tenant from using up what all share: addresses, ports, nodes, the super cluster's etcd.
+// confinedQuota keeps a tenant from using up shared resources: addresses, ports, nodes and the super cluster's etcd.
 var confinedQuota = corev1.ResourceList{
 	"count/namespaces":             resource.MustParse("500"),
 	"count/pods":                   resource.MustParse("5000"),
@@ -51,7 +51,7 @@ var confinedQuota = corev1.ResourceList{
 	"count/certificates.cert-manager.io":                      resource.MustParse("100"),
 }
 
-// The quotas of names that no list can foresee.
+// The default quotas of the resources that confinedQuota cannot list by name.
 var (
 	otherCounts       = resource.MustParse("5000")
 	hugePages         = resource.MustParse("1Gi")
@@ -65,11 +65,11 @@ func IsExtended(name corev1.ResourceName) bool {
 
 // QuotaFor returns the quota of a resource, if it has one.
 func (p Policy) QuotaFor(name corev1.ResourceName) (resource.Quantity, bool) {
-	if most, set := p.Quota[name]; set || !p.Confined() {
-		return most, set
+	if limit, set := p.Quota[name]; set || !p.Confined() {
+		return limit, set
 	}
-	if most, set := confinedQuota[name]; set {
-		return most, true
+	if limit, set := confinedQuota[name]; set {
+		return limit, true
 	}
 	switch {
 	case strings.HasPrefix(string(name), corev1.ResourceRequestsHugePagesPrefix):

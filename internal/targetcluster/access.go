@@ -22,16 +22,16 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Who the provider is in a target, as Access has it.
+// The provider's identity in a target, as AccessManifest defines it.
 const (
 	Namespace      = "nested-target"
 	ServiceAccount = "nested"
 )
 
-// roleName is that of the Account's ClusterRole.
+// roleName is the name of the ServiceAccount's ClusterRole.
 const roleName = "nested-target"
 
-// tokenTTLSeconds is how long the manager may be away. It renews a token after a third of its life.
+// tokenTTLSeconds limits how long the manager may be down. It renews a token after a third of this.
 const tokenTTLSeconds = 30 * 24 * 60 * 60
 
 // AccessManifest is the manifest of what a target must have: an account, its rights, and the policies that confine them.
@@ -39,7 +39,7 @@ const tokenTTLSeconds = 30 * 24 * 60 * 60
 //go:embed access.yaml
 var AccessManifest string
 
-// AccessObjects returns those of Access, in the order in which they can be made.
+// AccessObjects returns the objects of AccessManifest, in the order in which they can be created.
 func AccessObjects() (objects []*unstructured.Unstructured) {
 	for document := range strings.SplitSeq(AccessManifest, "\n---\n") {
 		obj := &unstructured.Unstructured{}
@@ -81,7 +81,7 @@ func rights() (all []authorizationv1.ResourceAttributes) {
 	return all
 }
 
-// NewKubeconfig returns one for the server with a new token of the Account.
+// NewKubeconfig returns a kubeconfig for the server, with a new token of the ServiceAccount.
 func NewKubeconfig(ctx context.Context, target client.Client, server *rest.Config) ([]byte, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenTTLSeconds))}}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: ServiceAccount}}

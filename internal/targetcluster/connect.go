@@ -1,5 +1,5 @@
-// Package targetcluster is what the manager, the syncer, the vn-agent and the CLI must agree on about targets: how one is
-// reached, with what rights, and where it is written down that a tenant has pods there.
+// Package targetcluster holds what the manager, the syncer, the vn-agent and the CLI must agree on about targets: how
+// to connect to one, with which permissions, and where it is recorded that a tenant has pods there.
 package targetcluster
 
 import (
@@ -22,17 +22,17 @@ import (
 )
 
 const (
-	// Shard is the shard label of everything in a target. It is no real shard's, so that a tenant can move between shards
-	// while a target is away, and a target can have a provider of its own.
+	// Shard is the shard label of every object in a target. No real shard has this name, so a tenant can move between
+	// shards while a target is unreachable, and a target can run a provider of its own.
 	Shard = "remote"
 	// SecretKey is where a Target's Secret has the kubeconfig.
 	SecretKey = "value"
-	// RequestTimeout bounds one request that is no watch.
+	// RequestTimeout limits each request except watches.
 	RequestTimeout = 20 * time.Second
 )
 
-// Config reads a kubeconfig. It takes only what is written in it: a file name or a command there would be one of the
-// reader's, and would hand over the reader's own credentials.
+// Config parses a kubeconfig. It uses only embedded credentials: a file name or a command would refer to the reader's
+// own machine, and could leak the reader's credentials.
 func Config(kubeconfig []byte) (*rest.Config, error) {
 	file, err := clientcmd.Load(kubeconfig)
 	if err != nil {
@@ -67,7 +67,7 @@ func Kubeconfig(server *rest.Config, token string) ([]byte, error) {
 	})
 }
 
-// Connection is one way into a target. It has no cache.
+// Connection holds the clients for one target. It has no cache.
 type Connection struct {
 	client.Client
 	API *kubernetes.Clientset
@@ -77,7 +77,7 @@ type Connection struct {
 	kubeconfig []byte
 }
 
-// Connect dials nothing yet. Wrap may be nil.
+// Connect returns the clients for a kubeconfig, without dialling. The wrap function may be nil.
 func Connect(kubeconfig []byte, wrap transport.WrapperFunc) (*Connection, error) {
 	config, err := Config(kubeconfig)
 	if err != nil {
@@ -86,7 +86,7 @@ func Connect(kubeconfig []byte, wrap transport.WrapperFunc) (*Connection, error)
 	if !strings.HasPrefix(config.Host, "https://") {
 		return nil, errors.New("the kubeconfig's server must begin with https://")
 	}
-	// With a dialer of its own it shares no connection with an earlier one, which may hang.
+	// With its own dialer, it shares no TCP connection with an earlier Connection, which may hang.
 	config.Dial = (&net.Dialer{Timeout: RequestTimeout, KeepAlive: RequestTimeout}).DialContext
 	config.QPS, config.UserAgent, config.WrapTransport, config.WarningHandler = -1, "nested", wrap, rest.NoWarnings{}
 	c, bounded := &Connection{Config: config, kubeconfig: kubeconfig}, rest.CopyConfig(config)
@@ -107,7 +107,8 @@ func (c *Connection) Uses(kubeconfig []byte) bool {
 	return c != nil && bytes.Equal(c.kubeconfig, kubeconfig)
 }
 
-// Identity returns the UID of a namespace that cannot be deleted. It needs good credentials, and etcd to answer.
+// Identity returns the UID of the target's kube-system namespace. It succeeds only if the credentials work and etcd
+// answers.
 func (c *Connection) Identity(ctx context.Context) (types.UID, error) {
 	var system corev1.Namespace
 	err := c.API.CoreV1().RESTClient().Get().Resource("namespaces").Name(metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&system)

@@ -18,10 +18,10 @@ import (
 // ErrBroken is the reason that a client is given when the server's connection ends too soon.
 var ErrBroken = errors.New("the connection to the pod's node broke")
 
-// ReportInterruption has an exec or attach end in a failure unless the server has sent its status. Clients take a stream that
-// merely ends for a success. It is for a ReverseProxy's ModifyResponse, and includes [ReadToEnd].
+// ReportInterruption makes an exec or attach end in a failure unless the server has sent its status, because clients
+// treat a stream that just ends as a success. Call it from a ReverseProxy's ModifyResponse. It includes [ReadToEnd].
 //
-// When the context ends, the stream is cut with its cause as the reason.
+// When the context ends, the stream is interrupted with the context's cause as the reason.
 func ReportInterruption(ctx context.Context, response *http.Response) {
 	ReadToEnd(response)
 	conn, ok := response.Body.(server)
@@ -29,7 +29,7 @@ func ReportInterruption(ctx context.Context, response *http.Response) {
 		return
 	}
 	c := &command{halfCloser: conn}
-	// Versions before the fourth send no status for a success, so there is no telling a cut from an end.
+	// Versions before the fourth send no status for a success, so an interruption looks the same as a normal end.
 	switch version, channels := response.Header.Get(httpstream.HeaderProtocolVersion), response.Header.Get("Sec-Websocket-Protocol"); {
 	case version == remotecommand.StreamProtocolV4Name || version == remotecommand.StreamProtocolV5Name:
 		s := newSPDY(conn)
@@ -84,7 +84,8 @@ func (c *command) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// WriteTo spares io.Copy a buffer that would split each full frame in two. Frames that came together leave in one write.
+// WriteTo avoids io.Copy's buffer, which would split each full frame in two. Frames that arrived together are written
+// together.
 func (c *command) WriteTo(w io.Writer) (written int64, err error) {
 	var batch []byte
 	for err == nil && c.fill() {

@@ -34,11 +34,11 @@ type spdy struct {
 	close   func()
 
 	errorStream atomic.Uint32
-	// awaited is when the Read that now waits for the server began, or nil.
-	awaited  atomic.Pointer[time.Time]
-	pingHeld atomic.Bool
-	// open says that the client has been granted its error stream, and told that it has a status.
-	open, told bool
+	// readSince is when the pending Read began, or nil if there is none.
+	readSince atomic.Pointer[time.Time]
+	pingHeld  atomic.Bool
+	// open is true once the client has its error stream, and statusSent once it has been sent a status.
+	open, statusSent bool
 }
 
 func newSPDY(server halfCloser) *spdy {
@@ -81,7 +81,7 @@ func (s *spdy) observe(frame []byte) (after []byte, closes bool) {
 		s.open = true
 		return s.onErrorStream([]byte(" ")), false
 	case kind == 0:
-		s.told = s.told || len(bytes.TrimSpace(frame[spdyHeader:])) > 0
+		s.statusSent = s.statusSent || len(bytes.TrimSpace(frame[spdyHeader:])) > 0
 		return nil, frame[4]&byte(framing.DataFlagFin) != 0
 	case kind == framing.TypeRstStream:
 		return nil, true
@@ -90,10 +90,10 @@ func (s *spdy) observe(frame []byte) (after []byte, closes bool) {
 }
 
 func (s *spdy) fail(status []byte) []byte {
-	if s.told || !s.open {
+	if s.statusSent || !s.open {
 		return nil
 	}
-	s.told = true
+	s.statusSent = true
 	return s.onErrorStream(status)
 }
 
@@ -103,8 +103,8 @@ func (s *spdy) onErrorStream(data []byte) []byte {
 }
 
 func (s *spdy) Read(p []byte) (int, error) {
-	s.awaited.Store(new(time.Now()))
-	defer s.awaited.Store(nil)
+	s.readSince.Store(new(time.Now()))
+	defer s.readSince.Store(nil)
 	return s.server.Read(p)
 }
 
@@ -145,15 +145,15 @@ func (s *spdy) relayInput(from *frames) {
 	}
 }
 
-// send leaves it to Read to find a connection that has failed, after all that it had received.
+// send ignores errors. Read reports a failed connection, after it has returned all the data that arrived.
 func (s *spdy) send(piece []byte) { _, _ = s.server.Write(piece) }
 
-// pingWhenQuiet holds a ping back while output is on its way. The runtime, the kubelet and the API server each close
-// their socket once they have written the last of it, and a ping that comes after that has TCP discard what is unsent.
+// pingWhenQuiet delays a ping while output is flowing. The runtime, the kubelet and the API server each close their
+// socket after their last write, and a ping that arrives after that makes TCP discard the unsent data.
 func (s *spdy) pingWhenQuiet(ping []byte) {
 	poll := time.NewTicker(quietFor / 4)
 	defer poll.Stop()
-	for since := s.awaited.Load(); since == nil || time.Since(*since) < quietFor; since = s.awaited.Load() {
+	for since := s.readSince.Load(); since == nil || time.Since(*since) < quietFor; since = s.readSince.Load() {
 		select {
 		case <-poll.C:
 		case <-s.closed.Done():

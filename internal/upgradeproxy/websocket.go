@@ -23,8 +23,8 @@ const (
 // is killed needs no help here: its client sees that no close frame came.
 type webSocket struct {
 	base64 bool
-	// told says that the client has a status, and fragmented that a message is under way.
-	told, fragmented bool
+	// statusSent is true once the client has a status, and fragmented while a message is incomplete.
+	statusSent, fragmented bool
 }
 
 // webSocketHeader returns the size of a server's header, which has no mask.
@@ -72,17 +72,17 @@ func (w *webSocket) observe(frame []byte) (after []byte, closes bool) {
 		w.fragmented = frame[0]&finalBit == 0
 	}
 	if (opcode == opText || opcode == opBinary) && len(payload) > 0 && payload[0] == w.errorChannel() {
-		// An empty message only says that the connection stands.
-		w.told = w.told || len(payload) > 1 || w.fragmented
+		// An empty message only confirms that the connection is open.
+		w.statusSent = w.statusSent || len(payload) > 1 || w.fragmented
 	}
 	return nil, opcode == opClose
 }
 
 func (w *webSocket) fail(status []byte) []byte {
-	if w.told || w.fragmented {
+	if w.statusSent || w.fragmented {
 		return nil
 	}
-	w.told = true
+	w.statusSent = true
 	opcode := byte(opBinary)
 	if w.base64 {
 		opcode, status = opText, base64.StdEncoding.AppendEncode(nil, status)

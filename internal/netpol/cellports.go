@@ -12,8 +12,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// CellProxyPorts is leave to dial the ports at which the cell node stands in for tunnelled pods. The node checks who calls.
-// There is none for a profile that allows no cells.
+// CellProxyPorts allows traffic to the cell node's proxy ports, which lead to tunnelled pods. The cell node checks each
+// caller. It returns nothing for a profile that allows no cells.
 func CellProxyPorts(profile *infrav1.TenantProfileSpec) []Grant {
 	placements := append([]infrav1.Placement{profile.Placement.Default}, profile.Placement.Allowed...)
 	if !slices.Contains(placements, infrav1.PlaceCell) && !slices.Contains(placements, infrav1.PlaceBurst) {

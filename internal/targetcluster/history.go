@@ -21,18 +21,19 @@ const (
 
 const historySeparator = ", "
 
-// PlacementHistory is where a tenant's pod has been sent. It is kept in a condition, which an apply does not touch and a copy of
-// the pod's manifest does not inherit. A pod that has only ever been in the home cluster needs none.
+// PlacementHistory lists the clusters that a tenant's pod has been assigned to. It is kept in a condition, which an
+// apply does not touch and a copy of the pod's manifest does not inherit. A pod that has only ever been in the home
+// cluster needs none.
 type PlacementHistory struct {
-	// Targets are in order, and "" is the home cluster. The last one holds the pod.
+	// Targets are in order, and "" is the home cluster. The last is the pod's assigned cluster.
 	Targets []string
 	// Exhausted says that each cluster has been tried.
 	Exhausted bool
-	// Since is when the pod came to the last.
+	// Since is when the pod was assigned to the last cluster.
 	Since time.Time
 }
 
-// PlacementHistoryOf returns a pod's trail, which is empty if none is recorded.
+// PlacementHistoryOf returns a pod's history, which is empty if none is recorded.
 func PlacementHistoryOf(pod *corev1.Pod) PlacementHistory {
 	c, ok := podspec.Condition(pod, keys.Placed)
 	if !ok {
@@ -46,7 +47,7 @@ func PlacementHistoryOf(pod *corev1.Pod) PlacementHistory {
 	return history
 }
 
-// AssignedCluster returns the target that holds the pod, or "".
+// AssignedCluster returns the target that the pod is assigned to, or "" for the home cluster.
 func (t PlacementHistory) AssignedCluster() string {
 	if len(t.Targets) == 0 {
 		return ""
@@ -54,13 +55,13 @@ func (t PlacementHistory) AssignedCluster() string {
 	return t.Targets[len(t.Targets)-1]
 }
 
-// Append returns the trail with one more step. It names no cluster twice.
+// Append returns the history with the target as its last entry. It lists no cluster twice.
 func (t PlacementHistory) Append(target string) PlacementHistory {
 	t.Targets = append(slices.DeleteFunc(slices.Clone(t.Targets), func(tried string) bool { return tried == target }), target)
 	return t
 }
 
-// Condition returns the record of the trail.
+// Condition returns the pod condition that stores the history.
 func (t PlacementHistory) Condition() corev1.PodCondition {
 	c := corev1.PodCondition{Type: keys.Placed, Status: corev1.ConditionTrue, Reason: chosenReason, LastTransitionTime: metav1.NewTime(t.Since)}
 	if t.Exhausted {

@@ -11,25 +11,25 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
-// The keys of a Roster, beside one for each cluster.
+// The keys of PeerAddresses, beside the one for each cluster.
 const (
 	// APIServersKey has the addresses and ports of the API server's ready pods.
 	APIServersKey = "api"
-	// EndpointKey has those of the Cluster's endpoint, for targets that are not routed.
+	// EndpointKey has the addresses and ports of the Cluster's endpoint, for targets that are not routed.
 	EndpointKey = "endpoint"
 )
 
 const podsKeyPrefix = "pods-of."
 
-// PeerAddressesName is that of the ConfigMap, in the home cluster's copy of the tenant's kube-system.
+// PeerAddressesName is the name of the ConfigMap, in the home cluster's copy of the tenant's kube-system.
 var PeerAddressesName = mapping.Own("roster")
 
-// PeerAddresses says in which targets a tenant has anything, and which addresses its pods hold in the clusters that are routed.
-// It is made from the clusters' own word and never from the tenant's, so policies may go by it. It is stored so that it
-// outlasts a restart while a target is away. A tenant that is only in its home cluster has none.
+// PeerAddresses records in which targets a tenant has objects, and its pods' addresses in the clusters that are routed.
+// It is built from the super clusters and never from the tenant, so policies can trust it. It is stored so that it
+// outlasts a restart while a target is unreachable. A tenant that is only in its home cluster has none.
 type PeerAddresses map[string]string
 
-// PeerAddressesKey returns where a tenant's is.
+// PeerAddressesKey returns the name of a tenant's ConfigMap.
 func PeerAddressesKey(tenant mapping.Tenant) client.ObjectKey {
 	return client.ObjectKey{Namespace: tenant.Namespace(metav1.NamespaceSystem), Name: PeerAddressesName}
 }
@@ -45,15 +45,15 @@ func (r PeerAddresses) Has(target string) bool {
 // Pods returns the addresses in a target, or with "" in the home cluster.
 func (r PeerAddresses) Pods(target string) []string { return strings.Fields(r[podsKey(target)]) }
 
-// SetPods enters a cluster, with addresses or none.
+// SetPods records a cluster and its pods' addresses, of which there may be none.
 func (r PeerAddresses) SetPods(target string, addresses []string) { r.Set(podsKey(target), addresses) }
 
-// Set stores values in an order that lasts. Each has a space on both sides, so that it can be searched for.
+// Set stores the values sorted. Each has a space on both sides, so that a substring search finds it.
 func (r PeerAddresses) Set(key string, values []string) {
 	r[key] = " " + strings.Join(slices.Sorted(slices.Values(values)), " ") + " "
 }
 
-// Servers returns what is under RosterAPI or RosterEndpoint.
+// Servers returns the addresses under APIServersKey or EndpointKey.
 func (r PeerAddresses) Servers(key string) (servers []netip.AddrPort) {
 	for field := range strings.FieldsSeq(r[key]) {
 		if server, err := netip.ParseAddrPort(field); err == nil {
@@ -63,7 +63,7 @@ func (r PeerAddresses) Servers(key string) (servers []netip.AddrPort) {
 	return servers
 }
 
-// PodsOutside returns the part that lists the pods of the other clusters.
+// PodsOutside returns the addresses of the pods in every cluster but the given one.
 func (r PeerAddresses) PodsOutside(target string) (pods Addresses) {
 	for key, list := range r {
 		if key != podsKey(target) && strings.HasPrefix(key, podsKey("")) && strings.TrimSpace(list) != "" {
@@ -73,7 +73,7 @@ func (r PeerAddresses) PodsOutside(target string) (pods Addresses) {
 	return pods
 }
 
-// Addresses is a part of a Roster.
+// Addresses holds some of the lists of a PeerAddresses.
 type Addresses []string
 
 // Has reports whether an address, in its canonical form, is listed.

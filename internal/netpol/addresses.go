@@ -22,38 +22,39 @@ import (
 )
 
 const (
-	// surveyPeriod is how soon a new Service range or API server address is noticed. Nodes and Targets are watched.
-	surveyPeriod = time.Minute
-	// surveyPause gathers the nodes that come together, as a change may rewrite a policy in every tenant's namespaces.
-	surveyPause = 2 * time.Second
+	// resyncPeriod is how soon a new Service range or API server address is noticed. Nodes and Targets are watched.
+	resyncPeriod = time.Minute
+	// debounce batches the nodes that change together, because each change may rewrite a policy in every tenant's
+	// namespaces.
+	debounce = 2 * time.Second
 )
 
 // SuperAPI is the Service of the super cluster's API server.
 var SuperAPI = client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}
 
-// Cluster is what is known of the super cluster's addresses.
+// Cluster holds the super cluster's addresses.
 type Cluster struct {
-	// Inside are those of its nodes, pod ranges, Services and API server, and those of every target.
+	// Inside has the addresses of its nodes, pod ranges, Services and API server, and those of every target.
 	Inside *netipx.IPSet
-	// Nodes are those at which node ports answer.
+	// Nodes has the addresses at which node ports answer.
 	Nodes *netipx.IPSet
 	// PodRanges are the CIDRs that nodes state for their pods, by target. The home cluster's are under "".
 	PodRanges map[string][]string
 }
 
-// AddressWatcher keeps a Cluster up to date while its manager leads.
+// AddressWatcher keeps a Cluster up to date while its manager is the leader.
 type AddressWatcher struct {
-	// Changed must be set before the survey starts.
+	// Changed is called when the addresses change. Set it before the watcher starts.
 	Changed func(before, now Cluster)
 
 	mgr   ctrl.Manager
 	known atomic.Pointer[Cluster]
-	begun chan struct{}
+	ready chan struct{}
 }
 
-// NewAddressWatcher returns a survey to be added to the manager, whose cache should TrimNode.
+// NewAddressWatcher returns a watcher to add to the manager, whose cache should use TrimNode.
 func NewAddressWatcher(mgr ctrl.Manager) *AddressWatcher {
-	return &AddressWatcher{mgr: mgr, begun: make(chan struct{})}
+	return &AddressWatcher{mgr: mgr, ready: make(chan struct{})}
 }
 
 // TrimNode is a cache's transform that keeps a node's name, spec and addresses.
@@ -68,31 +69,31 @@ func TrimNode(obj any) (any, error) {
 	}, nil
 }
 
-// Cluster waits for the first survey, and returns the latest.
-func (s *AddressWatcher) Cluster(ctx context.Context) (Cluster, error) {
+// Cluster returns the latest addresses. It waits until they have first been read.
+func (w *AddressWatcher) Cluster(ctx context.Context) (Cluster, error) {
 	select {
-	case <-s.begun:
-		return *s.known.Load(), nil
+	case <-w.ready:
+		return *w.known.Load(), nil
 	case <-ctx.Done():
 		return Cluster{}, fmt.Errorf("waiting for the super cluster's addresses: %w", ctx.Err())
 	}
 }
 
 // Start implements manager.Runnable.
-func (s *AddressWatcher) Start(ctx context.Context) error {
-	due, err := s.watch(ctx)
+func (w *AddressWatcher) Start(ctx context.Context) error {
+	due, err := w.watch(ctx)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
 	for ctx.Err() == nil {
-		next := surveyPeriod
-		if now, err := s.take(ctx); err != nil {
+		next := resyncPeriod
+		if now, err := w.read(ctx); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot read the super cluster's addresses")
-			next = surveyPause
-		} else if before := s.known.Swap(&now); before == nil {
-			close(s.begun)
+			next = debounce
+		} else if before := w.known.Swap(&now); before == nil {
+			close(w.ready)
 		} else if !before.Inside.Equal(now.Inside) || !before.Nodes.Equal(now.Nodes) {
-			s.Changed(*before, now)
+			w.Changed(*before, now)
 		}
 		select {
 		case <-ctx.Done():
@@ -103,20 +104,20 @@ func (s *AddressWatcher) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *AddressWatcher) watch(ctx context.Context) (<-chan struct{}, error) {
-	informer, err := s.mgr.GetCache().GetInformer(ctx, &corev1.Node{})
+func (w *AddressWatcher) watch(ctx context.Context) (<-chan struct{}, error) {
+	informer, err := w.mgr.GetCache().GetInformer(ctx, &corev1.Node{})
 	if err != nil {
 		return nil, err
 	}
-	targets, err := s.mgr.GetCache().GetInformer(ctx, &infrav1.Target{})
+	targets, err := w.mgr.GetCache().GetInformer(ctx, &infrav1.Target{})
 	if err != nil {
 		return nil, err
 	}
-	due, coming := make(chan struct{}, 1), atomic.Bool{}
-	soon := func(any) {
-		if coming.CompareAndSwap(false, true) {
-			time.AfterFunc(surveyPause, func() {
-				coming.Store(false)
+	due, scheduled := make(chan struct{}, 1), atomic.Bool{}
+	schedule := func(any) {
+		if scheduled.CompareAndSwap(false, true) {
+			time.AfterFunc(debounce, func() {
+				scheduled.Store(false)
 				select {
 				case due <- struct{}{}:
 				default:
@@ -124,32 +125,32 @@ func (s *AddressWatcher) watch(ctx context.Context) (<-chan struct{}, error) {
 			})
 		}
 	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: soon, DeleteFunc: soon, UpdateFunc: func(old, now any) {
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: schedule, DeleteFunc: schedule, UpdateFunc: func(old, now any) {
 		a, b := old.(*corev1.Node), now.(*corev1.Node)
 		if !slices.Equal(a.Status.Addresses, b.Status.Addresses) || !slices.Equal(a.Spec.PodCIDRs, b.Spec.PodCIDRs) {
-			soon(now)
+			schedule(now)
 		}
 	}})
-	_, failure := targets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: soon, UpdateFunc: func(old, now any) {
+	_, otherErr := targets.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: schedule, UpdateFunc: func(old, now any) {
 		if !equality.Semantic.DeepEqual(old.(*infrav1.Target).Status.Ranges, now.(*infrav1.Target).Status.Ranges) {
-			soon(now)
+			schedule(now)
 		}
 	}})
-	return due, errors.Join(err, failure)
+	return due, errors.Join(err, otherErr)
 }
 
-func (s *AddressWatcher) take(ctx context.Context) (Cluster, error) {
+func (w *AddressWatcher) read(ctx context.Context) (Cluster, error) {
 	var nodes corev1.NodeList
 	var targets infrav1.TargetList
-	err := errors.Join(s.mgr.GetClient().List(ctx, &nodes, client.UnsafeDisableDeepCopy), s.mgr.GetClient().List(ctx, &targets))
-	own, failure := RangesOf(ctx, s.mgr.GetAPIReader(), nodes.Items)
+	err := errors.Join(w.mgr.GetClient().List(ctx, &nodes, client.UnsafeDisableDeepCopy), w.mgr.GetClient().List(ctx, &targets))
+	own, otherErr := RangesOf(ctx, w.mgr.GetAPIReader(), nodes.Items)
 	all := slices.Concat(own.Services, own.Pods, own.Hosts)
 	pods := map[string][]string{"": own.Pods}
 	for _, target := range targets.Items {
 		pods[target.Name] = target.Status.Ranges.Pods
 		all = slices.Concat(all, target.Status.Ranges.Services, target.Status.Ranges.Pods, target.Status.Ranges.Hosts)
 	}
-	return Cluster{Nodes: nodeAddresses(nodes.Items), Inside: Parse(all...), PodRanges: pods}, errors.Join(err, failure)
+	return Cluster{Nodes: nodeAddresses(nodes.Items), Inside: Parse(all...), PodRanges: pods}, errors.Join(err, otherErr)
 }
 
 // RangesOf returns the addresses of the cluster that has those nodes.
@@ -171,7 +172,7 @@ func nodeAddresses(nodes []corev1.Node) *netipx.IPSet {
 	var hosts []string
 	for _, node := range nodes {
 		for _, address := range node.Status.Addresses {
-			// The cell node's address is that of a pod of ours.
+			// The cell node's address is that of one of the provider's pods.
 			if node.Name != names.CellNode {
 				hosts = append(hosts, address.Address)
 			}

@@ -1,4 +1,5 @@
-// Package upgradeproxy has a reverse proxy pass on the whole of an exec, attach or port-forward, or say that it could not.
+// Package upgradeproxy makes a reverse proxy deliver all of an exec, attach or port-forward stream, or report that it
+// could not.
 package upgradeproxy
 
 import (
@@ -8,8 +9,9 @@ import (
 	"syscall"
 )
 
-// ReadToEnd has the proxy pass on all that it has received from a server that has hung up. Otherwise it stops at the
-// first write that fails, and clients send pings while they read. It is for a ReverseProxy's ModifyResponse.
+// ReadToEnd makes the proxy deliver all that it has received from a server that has closed the connection. Otherwise
+// the proxy stops at the first failed write, and clients write pings while they read. Call it from a ReverseProxy's
+// ModifyResponse.
 func ReadToEnd(response *http.Response) {
 	if conn, ok := response.Body.(halfCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		response.Body = server{conn}
