@@ -18,22 +18,22 @@ import (
 type driver interface {
 	// Start launches the cluster and its keeper, in a directory that has only the settings.
 	Start(context.Context, parts.Cache, state.Settings) error
-	// Stock makes sure that the nodes can pull the images that Kubernetes, tenants and tests use.
-	Stock(context.Context, parts.Cache) error
-	// Furnish adds cluster DNS and a default StorageClass once the API server is ready.
-	Furnish(context.Context, *kube.Client, state.Settings) error
-	// OfferCells gives the installed provider a cloud to run cells in, if the driver has one.
-	OfferCells(context.Context, *kube.Client, install.Installer) error
-	// Load makes the images what a new container of that name runs.
+	// LoadBaseImages makes sure that the nodes can pull the images that Kubernetes, tenants and tests use.
+	LoadBaseImages(context.Context, parts.Cache) error
+	// InstallAddons adds cluster DNS and a default StorageClass once the API server is ready.
+	InstallAddons(context.Context, *kube.Client, state.Settings) error
+	// SetUpCells gives the installed provider a cloud to run cells in, if the driver has one.
+	SetUpCells(context.Context, *kube.Client, install.Installer) error
+	// Load makes each image the one that a new container with its name runs.
 	Load(context.Context, []ociimage.Image) error
 	// Provide is Load for images that are worth caching.
 	Provide(context.Context, parts.Cache, []ociimage.Image) error
 	// Exec replaces this process with the command, with KUBECONFIG set.
 	Exec(command []string) error
-	// Stop ends whatever runs, be it only a remnant.
+	// Stop ends whatever runs, including what a crash has left.
 	Stop(context.Context) error
-	// Play runs one of the driver's background processes.
-	Play(ctx context.Context, role string, args []string) error
+	// RunRole runs one of the driver's background processes.
+	RunRole(ctx context.Context, role string, args []string) error
 	// Kubeconfig is the super admin's, for the caller's network.
 	Kubeconfig() string
 	// Nodes names the nodes to wait for.

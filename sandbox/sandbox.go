@@ -89,13 +89,13 @@ func (s Sandbox) Provide(ctx context.Context, cache parts.Cache, images []ociima
 	return d.Provide(ctx, cache, images)
 }
 
-// Play runs one of the sandbox's background processes.
-func (s Sandbox) Play(ctx context.Context, role string, args []string) error {
+// RunRole runs one of the sandbox's background processes.
+func (s Sandbox) RunRole(ctx context.Context, role string, args []string) error {
 	d, err := s.saved()
 	if err != nil {
 		return err
 	}
-	return d.Play(ctx, role, args)
+	return d.RunRole(ctx, role, args)
 }
 
 // lock makes the commands that change a sandbox take turns. It is in the cache, which outlives the sandbox.

@@ -15,37 +15,37 @@ import (
 const allowTargets = `{"spec": {"placement": {"targets": {"names": ["*"]}}}}`
 
 // targetSteps start each target that is asked for and, unless the sandbox is bare, register it as its admin would.
-func (a *ascent) targetSteps(o Options) (steps []step) {
+func (u *startup) targetSteps(o Options) (steps []step) {
 	for _, target := range topology.Targets[:o.Targets] {
-		steps = append(steps, step{"Starting " + target.Name, func(ctx context.Context) error { return a.startTarget(ctx, target) }})
+		steps = append(steps, step{"Starting " + target.Name, func(ctx context.Context) error { return u.startTarget(ctx, target) }})
 		if !o.Bare {
-			steps = append(steps, step{"Registering " + target.Name, func(ctx context.Context) error { return a.registerTarget(ctx, target.Name) }})
+			steps = append(steps, step{"Registering " + target.Name, func(ctx context.Context) error { return u.registerTarget(ctx, target.Name) }})
 		}
 	}
 	return steps
 }
 
-func (a *ascent) startTarget(ctx context.Context, target topology.Cluster) error {
-	if err := state.Write(a.Dir.TargetWanted(target.Name), strings.NewReader(""), 0o644); err != nil {
+func (u *startup) startTarget(ctx context.Context, target topology.Cluster) error {
+	if err := state.Write(u.Dir.TargetWanted(target.Name), strings.NewReader(""), 0o644); err != nil {
 		return err
 	}
 	return kube.Until(ctx, target.Name, func(ctx context.Context) error {
-		return a.kubectl(ctx, "wait", "node", target.Nodes[0].Name, "--for=condition=Ready", "--for=jsonpath={.spec.podCIDR}",
-			"--kubeconfig", a.Dir.TargetKubeconfig(target.Name))
+		return u.kubectl(ctx, "wait", "node", target.Nodes[0].Name, "--for=condition=Ready", "--for=jsonpath={.spec.podCIDR}",
+			"--kubeconfig", u.Dir.TargetKubeconfig(target.Name))
 	})
 }
 
-func (a *ascent) registerTarget(ctx context.Context, name string) error {
-	if err := a.kubectl(ctx, "nested", "target", "add", name, "--target-kubeconfig", a.Dir.TargetKubeconfig(name), "--routed", "--wait"); err != nil {
+func (u *startup) registerTarget(ctx context.Context, name string) error {
+	if err := u.kubectl(ctx, "nested", "target", "add", name, "--target-kubeconfig", u.Dir.TargetKubeconfig(name), "--routed", "--wait"); err != nil {
 		return err
 	}
-	return a.kubectl(ctx, "patch", "tenantprofiles", "default", "trusted", "--type=merge", "--patch", allowTargets)
+	return u.kubectl(ctx, "patch", "tenantprofiles", "default", "trusted", "--type=merge", "--patch", allowTargets)
 }
 
 // kubectl runs on the sandbox's network, as nothing else reaches a target.
-func (a *ascent) kubectl(ctx context.Context, args ...string) error {
-	cmd := exec.CommandContext(ctx, a.Dir.Self(), append([]string{"exec", "--", "kubectl"}, args...)...)
-	cmd.Env = append(os.Environ(), state.NameVariable+"="+a.Dir.Name())
+func (u *startup) kubectl(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, u.Dir.Self(), append([]string{"exec", "--", "kubectl"}, args...)...)
+	cmd.Env = append(os.Environ(), state.NameVariable+"="+u.Dir.Name())
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("kubectl %s: %w\n%s", strings.Join(args, " "), err, out)
 	}

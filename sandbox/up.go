@@ -29,8 +29,8 @@ type step struct {
 	run   func(context.Context) error
 }
 
-// ascent is what the steps of one Up share.
-type ascent struct {
+// startup is the state that the steps of one Up share.
+type startup struct {
 	Sandbox
 	cache     parts.Cache
 	installer install.Installer
@@ -54,19 +54,19 @@ func (s Sandbox) Up(ctx context.Context, o Options) error {
 		return err
 	}
 	defer unlock()
-	a, running, err := s.plan(o)
+	u, running, err := s.plan(o)
 	if err != nil {
 		return err
 	}
 	if !running {
 		announce("Starting the cluster")
-		if err := a.start(ctx); err != nil {
+		if err := u.start(ctx); err != nil {
 			return err
 		}
 	}
 	ctx, stop := s.whileUp(ctx)
 	defer stop()
-	for _, step := range append(a.steps(o.Bare), a.targetSteps(o)...) {
+	for _, step := range append(u.steps(o.Bare), u.targetSteps(o)...) {
 		announce(step.title)
 		if err := step.run(ctx); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
@@ -79,102 +79,102 @@ func (s Sandbox) Up(ctx context.Context, o Options) error {
 	return s.printUsage()
 }
 
-func (s Sandbox) plan(o Options) (a *ascent, running bool, err error) {
-	a = &ascent{Sandbox: s}
-	if a.cache, err = parts.OpenHere(s.Progress); err != nil {
+func (s Sandbox) plan(o Options) (u *startup, running bool, err error) {
+	u = &startup{Sandbox: s}
+	if u.cache, err = parts.OpenHere(s.Progress); err != nil {
 		return nil, false, err
 	}
-	a.installer = install.Installer{Dir: s.Dir, Cache: a.cache}
-	if a.settings, err = o.forNew(); err != nil {
+	u.installer = install.Installer{Dir: s.Dir, Cache: u.cache}
+	if u.settings, err = o.forNew(); err != nil {
 		return nil, false, err
 	}
 	if running, err = s.isUp(); err != nil {
 		return nil, false, err
 	}
 	if running {
-		if a.settings, err = s.Dir.Settings(); err != nil {
+		if u.settings, err = s.Dir.Settings(); err != nil {
 			return nil, false, err
 		}
-		if err := o.agreeWith(a.settings); err != nil {
+		if err := o.agreeWith(u.settings); err != nil {
 			return nil, false, err
 		}
 	}
-	if o.Targets > 0 && a.settings.Driver == kind.Name {
+	if o.Targets > 0 && u.settings.Driver == kind.Name {
 		return nil, false, errors.New("--targets needs the local driver")
 	}
-	a.driver, err = s.driver(a.settings.Driver)
-	return a, running, err
+	u.driver, err = s.driver(u.settings.Driver)
+	return u, running, err
 }
 
 // steps builds images before it first needs the API server, so that the cluster boots meanwhile.
-func (a *ascent) steps(bare bool) []step {
-	stock := step{"Preparing images and tools", a.stock}
-	furnish := step{"Waiting for the control plane", a.furnish}
-	settle := step{"Waiting for the nodes and DNS", a.waitForCluster}
+func (u *startup) steps(bare bool) []step {
+	loadBaseImages := step{"Preparing images and tools", u.loadBaseImages}
+	installAddons := step{"Waiting for the control plane", u.installAddons}
+	settle := step{"Waiting for the nodes and DNS", u.waitForCluster}
 	if bare {
-		return []step{stock, furnish, settle}
+		return []step{loadBaseImages, installAddons, settle}
 	}
 	return []step{
-		stock,
-		{"Building the provider", a.build},
-		furnish,
-		{"Installing Cluster API and the provider", a.install},
+		loadBaseImages,
+		{"Building the provider", u.build},
+		installAddons,
+		{"Installing Cluster API and the provider", u.install},
 		settle,
-		{"Waiting for Cluster API and the provider", func(ctx context.Context) error { return install.Wait(ctx, a.cluster) }},
-		{"Preparing cells", func(ctx context.Context) error { return a.driver.OfferCells(ctx, a.cluster, a.installer) }},
+		{"Waiting for Cluster API and the provider", func(ctx context.Context) error { return install.Wait(ctx, u.cluster) }},
+		{"Preparing cells", func(ctx context.Context) error { return u.driver.SetUpCells(ctx, u.cluster, u.installer) }},
 	}
 }
 
 // start begins from nothing, whatever a crash has left.
-func (a *ascent) start(ctx context.Context) error {
-	if err := a.remove(ctx); err != nil {
+func (u *startup) start(ctx context.Context) error {
+	if err := u.remove(ctx); err != nil {
 		return err
 	}
-	if err := a.Dir.Create(); err != nil {
+	if err := u.Dir.Create(); err != nil {
 		return err
 	}
-	if err := a.Dir.SaveSettings(a.settings); err != nil {
+	if err := u.Dir.SaveSettings(u.settings); err != nil {
 		return err
 	}
-	return a.driver.Start(ctx, a.cache, a.settings)
+	return u.driver.Start(ctx, u.cache, u.settings)
 }
 
-func (a *ascent) stock(ctx context.Context) error {
-	if err := a.driver.Stock(ctx, a.cache); err != nil {
+func (u *startup) loadBaseImages(ctx context.Context) error {
+	if err := u.driver.LoadBaseImages(ctx, u.cache); err != nil {
 		return err
 	}
-	return a.installer.Tools(ctx)
+	return u.installer.Tools(ctx)
 }
 
-func (a *ascent) build(ctx context.Context) (err error) {
-	a.digests, err = a.installer.Build(ctx, func(images []ociimage.Image) error { return a.driver.Provide(ctx, a.cache, images) })
+func (u *startup) build(ctx context.Context) (err error) {
+	u.digests, err = u.installer.Build(ctx, func(images []ociimage.Image) error { return u.driver.Provide(ctx, u.cache, images) })
 	return err
 }
 
-func (a *ascent) furnish(ctx context.Context) (err error) {
-	if a.cluster, err = kube.Connect(a.driver.Kubeconfig()); err != nil {
+func (u *startup) installAddons(ctx context.Context) (err error) {
+	if u.cluster, err = kube.Connect(u.driver.Kubeconfig()); err != nil {
 		return err
 	}
-	if err := a.cluster.WaitForAPIServer(ctx); err != nil {
+	if err := u.cluster.WaitForAPIServer(ctx); err != nil {
 		return err
 	}
-	return a.driver.Furnish(ctx, a.cluster, a.settings)
+	return u.driver.InstallAddons(ctx, u.cluster, u.settings)
 }
 
-func (a *ascent) install(ctx context.Context) error {
-	return a.installer.Install(ctx, a.cluster, a.driver.Kubeconfig(), a.digests)
+func (u *startup) install(ctx context.Context) error {
+	return u.installer.Install(ctx, u.cluster, u.driver.Kubeconfig(), u.digests)
 }
 
-func (a *ascent) waitForCluster(ctx context.Context) error {
-	for _, node := range a.driver.Nodes() {
-		if err := a.cluster.WaitForNode(ctx, node); err != nil {
+func (u *startup) waitForCluster(ctx context.Context) error {
+	for _, node := range u.driver.Nodes() {
+		if err := u.cluster.WaitForNode(ctx, node); err != nil {
 			return err
 		}
 	}
-	if err := a.cluster.WaitForDefaultAccount(ctx); err != nil {
+	if err := u.cluster.WaitForDefaultAccount(ctx); err != nil {
 		return err
 	}
-	return a.cluster.WaitForRollout(ctx, clusterDNS)
+	return u.cluster.WaitForRollout(ctx, clusterDNS)
 }
 
 // whileUp returns a context that ends, with the reason, if the sandbox does.

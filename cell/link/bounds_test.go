@@ -27,11 +27,11 @@ func TestALinkEndsIfTheOtherSideNeverClosesItsStreams(t *testing.T) {
 		},
 	} {
 		g := NewWithT(t)
-		near, far := net.Pipe()
-		l, err := open(near, yamux.Server)
+		local, remote := net.Pipe()
+		l, err := open(local, yamux.Server)
 		g.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup(l.Close)
-		other, err := open(far, yamux.Client)
+		other, err := open(remote, yamux.Client)
 		g.Expect(err).NotTo(HaveOccurred())
 		go func() {
 			for stream, err := other.session.Accept(); err == nil; stream, err = other.session.Accept() {

@@ -46,8 +46,8 @@ func TestEachDatagramStaysWholeAndIsAnsweredToItsSender(t *testing.T) {
 	}
 }
 
-// porch is a socket whose senders wait until the test admits them. All flows lead to heard.
-type porch struct {
+// gatedSocket is a socket whose senders wait until the test admits them. All flows lead to heard.
+type gatedSocket struct {
 	*tunnel
 	entrance net.Addr
 	// asking has, for each new sender, what to close to admit it.
@@ -56,18 +56,18 @@ type porch struct {
 	heard   chan string
 }
 
-func newPorch(t *testing.T) *porch {
+func newGatedSocket(t *testing.T) *gatedSocket {
 	entrance := socket(t)
-	p := &porch{entrance: entrance.LocalAddr(), asking: make(chan chan struct{}, 1), heard: make(chan string, 100)}
+	p := &gatedSocket{entrance: entrance.LocalAddr(), asking: make(chan chan struct{}, 1), heard: make(chan string, 100)}
 	p.tunnel = newTunnelWith(t, anywhere, func(context.Context, string, string) (net.Conn, error) {
-		near, far := net.Pipe()
+		local, remote := net.Pipe()
 		go func() {
 			buffer := make([]byte, 1<<16)
-			for n, err := far.Read(buffer); err == nil; n, err = far.Read(buffer) {
+			for n, err := remote.Read(buffer); err == nil; n, err = remote.Read(buffer) {
 				p.heard <- strings.TrimSpace(string(buffer[:n]))
 			}
 		}()
-		return near, nil
+		return local, nil
 	})
 	go link.RelayDatagrams(t.Context(), entrance, func(ctx context.Context, _ netip.Addr) (*link.Flow, error) {
 		p.waiting.Add(1)
@@ -87,12 +87,12 @@ func newPorch(t *testing.T) *porch {
 // anywhere is the target of a tunnel that dials nothing.
 var anywhere = netip.MustParseAddrPort("127.0.0.1:1")
 
-func (p *porch) send(from *net.UDPConn, text string) {
+func (p *gatedSocket) send(from *net.UDPConn, text string) {
 	p.Expect(from.WriteTo([]byte(text), p.entrance)).To(Equal(len(text)))
 }
 
-// knock returns a new sender, once the relay has read its datagram and so all earlier ones.
-func (p *porch) knock(text string) (from *net.UDPConn, admit chan struct{}) {
+// newSender returns a new sender, once the relay has read its datagram and so all earlier ones.
+func (p *gatedSocket) newSender(text string) (from *net.UDPConn, admit chan struct{}) {
 	from = socket(p.t)
 	p.send(from, text)
 	select {
@@ -104,12 +104,12 @@ func (p *porch) knock(text string) (from *net.UDPConn, admit chan struct{}) {
 }
 
 func TestStrangersPushOutOnlyEachOther(t *testing.T) {
-	p := newPorch(t)
-	friend, admit := p.knock("first")
+	p := newGatedSocket(t)
+	friend, admit := p.newSender("first")
 	close(admit)
 	p.Eventually(p.heard).Should(Receive(Equal("first")))
 	for range 2 * link.MaxSenders {
-		p.knock("let me in")
+		p.newSender("let me in")
 	}
 	p.Eventually(p.waiting.Load).Should(BeEquivalentTo(link.MaxSenders))
 	p.send(friend, "second")
@@ -118,11 +118,11 @@ func TestStrangersPushOutOnlyEachOther(t *testing.T) {
 
 func TestWhatWaitsForAFlowIsBoundedInBytes(t *testing.T) {
 	const fit = 4
-	p, large := newPorch(t), func(n int) string { return fmt.Sprintf("%*d", link.MaxQueued/fit, n) }
-	from, admit := p.knock(large(0))
+	p, large := newGatedSocket(t), func(n int) string { return fmt.Sprintf("%*d", link.MaxQueued/fit, n) }
+	from, admit := p.newSender(large(0))
 	for n := 1; n < 2*fit; n++ {
 		p.send(from, large(n))
-		p.knock("keep pace")
+		p.newSender("keep pace")
 	}
 	close(admit)
 	for n := range fit {
@@ -142,18 +142,18 @@ func (c overdue) SetDeadline(time.Time) error { return c.Conn.SetDeadline(time.N
 func TestAnOutletEndsAnIdleUDPFlowAndNoIdleConnection(t *testing.T) {
 	ends := make(chan net.Conn, 1)
 	u := newTunnelWith(t, anywhere, func(context.Context, string, string) (net.Conn, error) {
-		near, far := net.Pipe()
-		ends <- far
-		return overdue{near}, nil
+		local, remote := net.Pipe()
+		ends <- remote
+		return overdue{local}, nil
 	})
 	for _, c := range []struct {
-		network  string
-		patience time.Duration
-		want     error
+		network string
+		timeout time.Duration
+		want    error
 	}{{"udp", time.Minute, io.EOF}, {"tcp", 100 * time.Millisecond, os.ErrDeadlineExceeded}} {
 		u.Expect(u.open(c.network)).Error().NotTo(HaveOccurred())
-		far := <-ends
-		_ = far.SetDeadline(time.Now().Add(c.patience)) // It fails if the flow has ended already.
-		u.Expect(far.Read(make([]byte, 1))).Error().To(MatchError(c.want), c.network)
+		remote := <-ends
+		_ = remote.SetDeadline(time.Now().Add(c.timeout)) // It fails if the flow has ended already.
+		u.Expect(remote.Read(make([]byte, 1))).Error().To(MatchError(c.want), c.network)
 	}
 }

@@ -95,6 +95,6 @@ func playCommand(s *sandbox.Sandbox) *cobra.Command {
 		Args:               cobra.MinimumNArgs(2),
 		// Inside the namespaces the user id is another, so the directory is given and not derived.
 		PersistentPreRun: func(_ *cobra.Command, args []string) { s.Dir = state.Dir(args[0]) },
-		RunE:             func(cmd *cobra.Command, args []string) error { return s.Play(cmd.Context(), args[1], args[2:]) },
+		RunE:             func(cmd *cobra.Command, args []string) error { return s.RunRole(cmd.Context(), args[1], args[2:]) },
 	}
 }

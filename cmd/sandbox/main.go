@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/become"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/execve"
 )
 
 func main() {
@@ -23,7 +23,7 @@ func main() {
 
 	if err := newCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
-		if failure, ok := errors.AsType[*become.Error](err); ok {
+		if failure, ok := errors.AsType[*execve.Error](err); ok {
 			os.Exit(failure.ExitCode())
 		}
 		os.Exit(1)

@@ -30,9 +30,9 @@ import (
 )
 
 const (
-	seed      = 15
-	mutations = 300
-	patience  = 3 * time.Minute
+	seed           = 15
+	mutations      = 300
+	installTimeout = 3 * time.Minute
 )
 
 var (
@@ -72,28 +72,28 @@ func samples(g Gomega) []json.RawMessage {
 	return all
 }
 
-// place is a node of a schema, and the JSON that goes around a value there.
-type place struct {
+// position is a node of a schema, and the JSON that surrounds a value there.
+type position struct {
 	schema        props
 	before, after string
 }
 
-func places(p place) []place {
-	all := []place{p}
+func positions(p position) []position {
+	all := []position{p}
 	for _, name := range slices.Sorted(maps.Keys(p.schema.Properties)) {
-		all = append(all, places(place{p.schema.Properties[name], p.before + `{"` + name + `":`, "}" + p.after})...)
+		all = append(all, positions(position{p.schema.Properties[name], p.before + `{"` + name + `":`, "}" + p.after})...)
 	}
 	if more := p.schema.AdditionalProperties; more != nil && more.Schema != nil {
-		all = append(all, places(place{*more.Schema, p.before + `{"key":`, "}" + p.after})...)
+		all = append(all, positions(position{*more.Schema, p.before + `{"key":`, "}" + p.after})...)
 	}
 	if p.schema.Items != nil {
-		all = append(all, places(place{*p.schema.Items.Schema, p.before + "[", "]" + p.after})...)
+		all = append(all, positions(position{*p.schema.Items.Schema, p.before + "[", "]" + p.after})...)
 	}
 	return all
 }
 
 // undecodable returns the samples that the type's decoder fails on in this place.
-func (p place) undecodable(t reflect.Type, samples []json.RawMessage) []json.RawMessage {
+func (p position) undecodable(t reflect.Type, samples []json.RawMessage) []json.RawMessage {
 	decodes := func(value string) bool {
 		return utiljson.Unmarshal([]byte(p.before+value+p.after), reflect.New(t).Interface()) == nil
 	}
@@ -110,8 +110,8 @@ func (p place) undecodable(t reflect.Type, samples []json.RawMessage) []json.Raw
 	})
 }
 
-// alone returns what a node demands of a value whatever surrounds it, which is no more than the CRD demands.
-func alone(s props) props {
+// standalone returns what a node requires of a value whatever surrounds it, which is no more than the CRD requires.
+func standalone(s props) props {
 	s.Description, s.Default, s.Required, s.XListType, s.XListMapKeys = "", nil, nil, nil, nil
 	// Others' rules may refer to members or to the old value.
 	s.XValidations = slices.DeleteFunc(slices.Clone(s.XValidations), func(rule apiextensionsv1.ValidationRule) bool {
@@ -124,21 +124,21 @@ func alone(s props) props {
 	return s
 }
 
-// trial is a list of values to hold against one schema.
-type trial struct {
+// sampleSet is a list of values to validate against one schema.
+type sampleSet struct {
 	where  string
 	schema props
 	values []json.RawMessage
 }
 
-// accepted asks a real API server which values of each trial are valid. One kind has a list for each trial, so one
-// request judges many values.
-func accepted(ctx context.Context, g Gomega, server *apiserver.Server, trials []trial) [][]json.RawMessage {
+// accepted asks a real API server which values of each set are valid. One kind has a list for each set, so one request
+// validates many values.
+func accepted(ctx context.Context, g Gomega, server *apiserver.Server, trials []sampleSet) [][]json.RawMessage {
 	lists := map[string]props{}
 	for i := range trials {
 		lists[fmt.Sprint("list", i)] = props{Type: "array", MaxItems: new(int64(2 * mutations)), Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &trials[i].schema}}
 	}
-	_, err := envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{MaxTime: patience, CRDs: []*apiextensionsv1.CustomResourceDefinition{{
+	_, err := envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{MaxTime: installTimeout, CRDs: []*apiextensionsv1.CustomResourceDefinition{{
 		ObjectMeta: metav1.ObjectMeta{Name: "trials.example.com"},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: "example.com", Scope: apiextensionsv1.ClusterScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Plural: "trials", Kind: "Trial"},
@@ -155,7 +155,7 @@ func accepted(ctx context.Context, g Gomega, server *apiserver.Server, trials []
 	for i, trial := range trials {
 		// The server skips CEL while there are errors of other kinds, so it is asked until it accepts all that is left.
 		for valid[i] = trial.values; len(valid[i]) > 0; {
-			left := survivors(ctx, g, api, fmt.Sprint("list", i), valid[i])
+			left := notRejected(ctx, g, api, fmt.Sprint("list", i), valid[i])
 			if len(left) == len(valid[i]) {
 				break
 			}
@@ -165,8 +165,8 @@ func accepted(ctx context.Context, g Gomega, server *apiserver.Server, trials []
 	return valid
 }
 
-// survivors returns the values that the server does not find fault with in one request.
-func survivors(ctx context.Context, g Gomega, api client.Client, list string, values []json.RawMessage) (left []json.RawMessage) {
+// notRejected returns the values that the server does not reject in one request.
+func notRejected(ctx context.Context, g Gomega, api client.Client, list string, values []json.RawMessage) (left []json.RawMessage) {
 	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Trial", list: values}}
 	obj.SetName("trial")
 	err := api.Create(ctx, obj, client.DryRunAll, client.FieldValidation("Ignore"))
@@ -223,22 +223,22 @@ func TestEveryFieldAcceptsOnlyWhatDecodes(t *testing.T) {
 	}
 
 	// Many fields have the same demands, and fail on the same samples.
-	values, distinct := samples(g), map[string]trial{}
+	values, distinct := samples(g), map[string]sampleSet{}
 	for kind, root := range roots {
-		for _, p := range places(place{schema: root})[1:] {
-			found := trial{where: kind.Name() + " " + p.before, schema: alone(p.schema), values: p.undecodable(kind, values)}
+		for _, p := range positions(position{schema: root})[1:] {
+			found := sampleSet{where: kind.Name() + " " + p.before, schema: standalone(p.schema), values: p.undecodable(kind, values)}
 			key, err := json.Marshal([]any{found.schema, found.values})
 			g.Expect(err).NotTo(HaveOccurred())
 			distinct[string(key)] = found
 		}
 	}
 	bad := slices.Collect(maps.Values(distinct))
-	var good []trial
+	var good []sampleSet
 	for field, list := range map[string]string{
 		"time": `["2027-01-02T06:00:00Z","2028-02-29T23:59:59.123456789-07:30"]`, "duration": `["72h0m0s","259200s","1.5h","0"]`,
 		"quantity": `["1.5Gi","100m","12e6",".5","9223372036854775807",5000000000]`, "port": `["http",8080]`, "bytes": `["aGk="]`,
 	} {
-		wanted := trial{where: field, schema: futureSchema(g).Properties[field]}
+		wanted := sampleSet{where: field, schema: futureSchema(g).Properties[field]}
 		g.Expect(json.Unmarshal([]byte(list), &wanted.values)).To(Succeed())
 		good = append(good, wanted)
 	}

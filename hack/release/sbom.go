@@ -41,7 +41,8 @@ func (d dist) writeSBOM(programs []string) error {
 	bom.Metadata = &cdx.Metadata{Component: &cdx.Component{Type: cdx.ComponentTypeApplication, Name: "nested", Version: d.Tag()}}
 	bom.Components, bom.Dependencies = &[]cdx.Component{}, &[]cdx.Dependency{}
 	for _, ref := range slices.Sorted(maps.Keys(byRef)) {
-		if *bom.Components = append(*bom.Components, byRef[ref]); uses[ref] != nil {
+		*bom.Components = append(*bom.Components, byRef[ref])
+		if uses[ref] != nil {
 			*bom.Dependencies = append(*bom.Dependencies, cdx.Dependency{Ref: ref, Dependencies: new(sets.List(uses[ref]))})
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // An annotation of a load balancer or an Ingress may be all that keeps it private. So one that may be meant for a controller
-// either goes down or has its object refused. Only what is known to be harmless is dropped.
+// either is copied or has its object refused. Only what is known to be harmless is dropped.
 
 // internal are the annotations, with their values, that keep a load balancer off the internet.
 var internal = map[string][]string{

@@ -32,7 +32,8 @@ func (c Cluster) writeCredentials(hostEndpoint string) error {
 	}
 	inside := c.layout().APIServer.String()
 	admin := certs.Subject{Name: "sandbox-admin", Groups: masters}
-	if err = c.writeSigningKey(); c.Target != "" {
+	err = c.writeSigningKey()
+	if c.Target != "" {
 		err = errors.Join(err, c.writeKubeconfig(c.Dir.TargetKubeconfig(c.Target), inside, ca, admin))
 	} else {
 		err = errors.Join(err, c.writeCellCredentials(ca),

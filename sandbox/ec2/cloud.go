@@ -15,13 +15,13 @@ import (
 type Cloud struct {
 	options Options
 	control http.Handler
-	// life ends with Close.
-	life     context.Context
+	// ctx is cancelled by Close.
+	ctx      context.Context
 	end      context.CancelFunc
 	machines sync.WaitGroup
 
 	mu        sync.Mutex
-	faults    iaas.Luck
+	faults    iaas.Injector
 	calls     map[string]int
 	subnets   []*subnet
 	groups    []*group
@@ -38,7 +38,7 @@ func New(options Options) *Cloud {
 		byID:    map[string]*instance{},
 		byToken: map[zonalToken]*instance{},
 	}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.ctx, c.end = context.WithCancel(context.Background())
 	c.control = c.controls()
 	for _, s := range c.options.Subnets {
 		c.subnets = append(c.subnets, newSubnet(s))

@@ -22,13 +22,13 @@ func (c *Cloud) VMs() (all []iaas.VM) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, i := range c.instances {
-		all = append(all, iaas.VM{ID: i.ID, Cell: i.Tags[keys.Cell], Circle: i.circle(), Gone: i.State == Terminated})
+		all = append(all, iaas.VM{ID: i.ID, Cell: i.Tags[keys.Cell], PeerGroup: i.peerGroup(), Gone: i.State == Terminated})
 	}
 	return all
 }
 
-// Circles implements iaas.Cloud.
-func (c *Cloud) Circles() (names []string) {
+// PeerGroups implements iaas.Cloud.
+func (c *Cloud) PeerGroups() (names []string) {
 	for _, g := range c.Groups() {
 		names = append(names, g.Name)
 	}

@@ -8,11 +8,11 @@ type Faults = iaas.Faults
 // Shortage selects offerings.
 type Shortage = iaas.Shortage
 
-// SetFaults replaces the faults, and restarts the sequence of chances.
+// SetFaults replaces the faults, and reseeds their random sequence.
 func (c *Cloud) SetFaults(faults Faults) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.faults = iaas.NewLuck(faults)
+	c.faults = iaas.NewInjector(faults)
 }
 
 // Faults returns the faults in force.

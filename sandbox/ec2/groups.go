@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Group is a security group. Only a rule that admits its own members has an effect: see Machine.Circle.
+// Group is a security group. Only a rule that admits its own members has an effect: see Machine.PeerGroup.
 type Group struct {
 	ID   string            `json:"id"`
 	Name string            `json:"name"`

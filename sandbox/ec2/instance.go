@@ -24,7 +24,7 @@ const (
 	spot     = "spot"
 )
 
-// Instance is the truth about an instance, whatever the faults hide.
+// Instance is an instance's real state, whatever the faults hide.
 type Instance struct {
 	ID    string            `json:"id"`
 	State State             `json:"state"`
@@ -60,7 +60,7 @@ type instance struct {
 	request [32]byte
 	subnet  *subnet
 	groups  []*group
-	// halt ends the machine, and halted says that Boot has returned.
+	// halt stops the machine, and halted is closed when Boot has returned.
 	halt           context.CancelFunc
 	halted         bool
 	ended, reclaim time.Time
@@ -75,10 +75,10 @@ func (c *Cloud) Instances() []Instance {
 
 func (c *Cloud) boot(i *instance, t Type, userData []byte) {
 	var ctx context.Context
-	ctx, i.halt = context.WithCancel(c.life)
+	ctx, i.halt = context.WithCancel(c.ctx)
 	machine := Machine{
 		ID: i.ID, Type: i.Type, GPUs: t.GPUs, HostIP: i.HostIP, PodIP: i.PodIP, UserData: userData,
-		Circle: i.circle(), Metadata: c.metadata(i, t, userData),
+		PeerGroup: i.peerGroup(), Metadata: c.metadata(i, t, userData),
 	}
 	c.machines.Go(func() {
 		err := c.options.Boot(ctx, machine)
@@ -124,7 +124,7 @@ func (c *Cloud) change(id string, apply func(*instance) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := c.byID[id]
-	if i == nil || i.State != Running || c.life.Err() != nil {
+	if i == nil || i.State != Running || c.ctx.Err() != nil {
 		return fmt.Errorf("no instance %s is running", id)
 	}
 	return apply(i)
@@ -161,7 +161,7 @@ func (c *Cloud) Reclaim(id string, notice time.Duration) error {
 				c.mu.Lock()
 				defer c.mu.Unlock()
 				c.terminate(i, "Server.SpotInstanceTermination")
-			case <-c.life.Done():
+			case <-c.ctx.Done():
 			}
 		})
 		return nil

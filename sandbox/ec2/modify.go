@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// circle returns a group of the instance's that admits its own members.
-func (i *instance) circle() (id string) {
+// peerGroup returns a group of the instance's that admits its own members.
+func (i *instance) peerGroup() (id string) {
 	for _, g := range i.groups {
 		if slices.Contains(g.Ingress, Rule{Protocol: "-1", Source: g.ID}) {
 			id = g.ID
@@ -45,7 +45,7 @@ func (c *Cloud) modifyInstanceAttribute(q query) (reply, *failure) {
 	}
 	i.Groups, i.groups = ids, groups
 	if c.options.Move != nil {
-		c.options.Move(i.HostIP, i.circle())
+		c.options.Move(i.HostIP, i.peerGroup())
 	}
 	return reply{Return: true}, nil
 }

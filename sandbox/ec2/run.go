@@ -91,10 +91,10 @@ func (c *Cloud) fit(i *instance, q query) (Type, *failure) {
 		return t, fail(invalidValue, "The instance type '%s' cannot boot the image '%s'.", t.Name, image.ID)
 	case !t.soldIn(i.Zone), i.Market == spot && t.Spot == 0:
 		return t, fail("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", t.Name, i.Zone)
-	case c.life.Err() != nil:
+	case c.ctx.Err() != nil:
 		return t, fail(internalError, "The cloud is closed.")
 	}
-	if code := c.faults.Lacks(Shortage{Type: i.Type, Zone: i.Zone, Market: i.Market, Code: noCapacity}); code != "" {
+	if code := c.faults.CapacityError(Shortage{Type: i.Type, Zone: i.Zone, Market: i.Market, Code: noCapacity}); code != "" {
 		// EC2 binds the token to these parameters, although the instance never comes to be.
 		c.byToken[zonalToken{i.Zone, i.Token}] = i
 		return t, fail(code, "We currently do not have sufficient %s capacity in %s for account %s.", t.Name, i.Zone, Account)

@@ -28,8 +28,8 @@ var actions = map[string]func(*Cloud, query) (reply, *failure){
 	"DeleteSecurityGroup":           (*Cloud).deleteSecurityGroup,
 }
 
-// fate is what the faults have in store for one call.
-type fate struct {
+// injected holds the faults that one call gets.
+type injected struct {
 	delay        time.Duration
 	refusal      *failure
 	broken, lost bool
@@ -55,25 +55,25 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		action = params.Get("Action")
 	}
 
-	fate := c.admit(action, r.Header.Get("Authorization"))
-	if fate.delay > 0 {
+	injected := c.admit(action, r.Header.Get("Authorization"))
+	if injected.delay > 0 {
 		select {
-		case <-c.options.Clock.After(fate.delay):
-		case <-c.life.Done():
+		case <-c.options.Clock.After(injected.delay):
+		case <-c.ctx.Done():
 		}
 	}
 	var answer reply
 	var prices priceList
-	failed := fate.refusal
+	failed := injected.refusal
 	if failed == nil && pricing {
 		prices, failed = c.getProducts(action, body)
 	} else if failed == nil {
 		answer, failed = c.perform(action, query(params))
 	}
-	if fate.lost {
+	if injected.lost {
 		panic(http.ErrAbortHandler)
 	}
-	if fate.broken {
+	if injected.broken {
 		failed = fail(internalError, "An internal error has occurred.")
 	}
 	if pricing {
@@ -83,11 +83,11 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (c *Cloud) admit(action, authorization string) fate {
+func (c *Cloud) admit(action, authorization string) injected {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls[action]++
-	f := fate{lost: c.faults.Hits(action, c.faults.LostReplies), broken: c.faults.Hits(action, c.faults.ServerErrors)}
+	f := injected{lost: c.faults.Hits(action, c.faults.LostReplies), broken: c.faults.Hits(action, c.faults.ServerErrors)}
 	if c.faults.Hits(action, c.faults.SlowCalls) {
 		f.delay = c.faults.Delay.Duration
 	}

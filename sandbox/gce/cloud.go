@@ -47,13 +47,13 @@ type Options struct {
 type Cloud struct {
 	options Options
 	mux     *http.ServeMux
-	// life ends with Close.
-	life     context.Context
+	// ctx is cancelled by Close.
+	ctx      context.Context
 	end      context.CancelFunc
 	machines sync.WaitGroup
 
 	mu         sync.Mutex
-	faults     iaas.Luck
+	faults     iaas.Injector
 	calls      map[string]int
 	addresses  *iaas.Addresses
 	instances  []*instance
@@ -72,10 +72,10 @@ func New(options Options) *Cloud {
 		options.Range = netip.MustParsePrefix("10.128.0.0/18")
 	}
 	c := &Cloud{
-		options: options, faults: iaas.NewLuck(iaas.Faults{}), calls: map[string]int{}, addresses: iaas.NewAddresses(options.Range),
+		options: options, faults: iaas.NewInjector(iaas.Faults{}), calls: map[string]int{}, addresses: iaas.NewAddresses(options.Range),
 		byID: map[string]*instance{}, firewalls: map[string]Firewall{}, operations: map[string]*operation{}, byRequest: map[string]*operation{},
 	}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.ctx, c.end = context.WithCancel(context.Background())
 	c.route()
 	return c
 }
@@ -98,8 +98,10 @@ func (c *Cloud) Calls() (calls map[string]int) {
 	return calls
 }
 
-// SetFaults replaces the faults, and restarts the sequence of chances.
-func (c *Cloud) SetFaults(faults iaas.Faults) { c.locked(func() { c.faults = iaas.NewLuck(faults) }) }
+// SetFaults replaces the faults, and reseeds their random sequence.
+func (c *Cloud) SetFaults(faults iaas.Faults) {
+	c.locked(func() { c.faults = iaas.NewInjector(faults) })
+}
 
 // Faults returns the faults in force.
 func (c *Cloud) Faults() (faults iaas.Faults) {

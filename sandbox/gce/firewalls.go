@@ -25,11 +25,11 @@ func (c *Cloud) Firewalls() (all map[string]Firewall) {
 	return all
 }
 
-// Circles implements iaas.Cloud.
-func (c *Cloud) Circles() []string { return slices.Sorted(maps.Keys(c.Firewalls())) }
+// PeerGroups implements iaas.Cloud.
+func (c *Cloud) PeerGroups() []string { return slices.Sorted(maps.Keys(c.Firewalls())) }
 
-// circle returns a tag of the instance's by which a rule admits others that have it.
-func (c *Cloud) circle(i *instance) string {
+// peerGroup returns a tag of the instance's by which a rule admits others that have it.
+func (c *Cloud) peerGroup(i *instance) string {
 	for _, rule := range c.firewalls {
 		for _, tag := range i.Tags.Items {
 			if slices.Contains(rule.SourceTags, tag) && slices.Contains(rule.TargetTags, tag) && rule.Allowed[0].Protocol == "all" {

@@ -34,7 +34,8 @@ func Credentials(key *rsa.PrivateKey) []byte {
 func (c *Cloud) grant(w http.ResponseWriter, r *http.Request) {
 	var claims jwt.Claims
 	assertion, err := jwt.ParseSigned(r.FormValue("assertion"), []jose.SignatureAlgorithm{jose.RS256})
-	if w.Header().Set("Content-Type", "application/json"); err != nil || assertion.Claims(c.options.Key.Public(), &claims) != nil || claims.Issuer != caller {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil || assertion.Claims(c.options.Key.Public(), &claims) != nil || claims.Issuer != caller {
 		w.WriteHeader(http.StatusBadRequest)
 		_, _ = io.WriteString(w, `{"error": "invalid_grant", "error_description": "Invalid JWT Signature."}`)
 		return

@@ -48,10 +48,10 @@ func (c *Cloud) place(i *instance, zone string) *failure {
 	if i.Scheduling.Model == spot {
 		wanted.Market = "spot"
 	}
-	if code := c.faults.Lacks(wanted); code != "" {
+	if code := c.faults.CapacityError(wanted); code != "" {
 		return &failure{http.StatusServiceUnavailable, code, "The zone does not have enough resources."}
 	}
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return &failure{http.StatusServiceUnavailable, "INTERNAL_ERROR", "The cloud is closing."}
 	}
 	nic := &i.NetworkInterfaces[0]
@@ -75,7 +75,8 @@ func (c *Cloud) place(i *instance, zone string) *failure {
 // check returns the number of GPUs of an instance that GCE would accept.
 func check(i Instance, zone string) (gpus int, _ *failure) {
 	machine, sold := machineNamed(path.Base(i.MachineType))
-	if gpus = machine.gpus(); len(i.GuestAccelerators) == 1 {
+	gpus = machine.gpus()
+	if len(i.GuestAccelerators) == 1 {
 		gpus = i.GuestAccelerators[0].Count
 	}
 	switch s := i.Scheduling; {

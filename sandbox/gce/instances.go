@@ -52,17 +52,17 @@ func (c *Cloud) VMs() (all []iaas.VM) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, i := range c.instances {
-		all = append(all, iaas.VM{ID: i.id, Cell: i.Labels["nested-cell-name"], Circle: c.circle(i), Gone: i.Status == Deleted})
+		all = append(all, iaas.VM{ID: i.id, Cell: i.Labels["nested-cell-name"], PeerGroup: c.peerGroup(i), Gone: i.Status == Deleted})
 	}
 	return all
 }
 
 func (c *Cloud) boot(i *instance) {
 	var ctx context.Context
-	ctx, i.halt = context.WithCancel(c.life)
+	ctx, i.halt = context.WithCancel(c.ctx)
 	machine := iaas.Machine{
 		ID: i.id, Type: path.Base(i.MachineType), GPUs: i.gpus, HostIP: i.addresses[0], UserData: i.userData(),
-		Circle: c.circle(i), Metadata: c.metadata(i),
+		PeerGroup: c.peerGroup(i), Metadata: c.metadata(i),
 	}
 	if len(i.addresses) > 1 {
 		machine.PodIP = i.addresses[1]
@@ -71,7 +71,8 @@ func (c *Cloud) boot(i *instance) {
 		_ = c.options.Boot(ctx, machine) // One that fails has shut down.
 		c.locked(func() {
 			i.halt()
-			if i.halted, i.Status = true, stopped; i.doomed {
+			i.halted, i.Status = true, stopped
+			if i.doomed {
 				c.remove(i)
 			}
 		})
@@ -83,7 +84,8 @@ func (c *Cloud) remove(i *instance) {
 		return
 	}
 	i.doomed, i.Status = true, stopping
-	if i.halt(); i.halted {
+	i.halt()
+	if i.halted {
 		i.Status = Deleted
 		c.addresses.Release(i.addresses...)
 		delete(c.byID, i.id)
@@ -158,7 +160,7 @@ func (c *Cloud) change(id string, apply func(*instance) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := c.byID[id]
-	if i == nil || i.Status != running || c.life.Err() != nil {
+	if i == nil || i.Status != running || c.ctx.Err() != nil {
 		return fmt.Errorf("no instance %s is running", id)
 	}
 	return apply(i)
@@ -190,7 +192,8 @@ func (c *Cloud) Reclaim(id string, notice time.Duration) error {
 		i.preempted = true
 		time.AfterFunc(notice, func() {
 			c.locked(func() {
-				if i.halt(); i.Scheduling.OnTermination == "DELETE" {
+				i.halt()
+				if i.Scheduling.OnTermination == "DELETE" {
 					c.remove(i)
 				}
 			})

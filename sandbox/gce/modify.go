@@ -21,8 +21,9 @@ func (c *Cloud) setTags(r call) (operation, *failure) {
 	} else if tags.Fingerprint != i.Tags.Fingerprint {
 		return operation{}, stale
 	}
-	if i.Tags = (Tags{tags.Items, fingerprint()}); c.options.Move != nil {
-		c.options.Move(i.addresses[0], c.circle(i))
+	i.Tags = (Tags{tags.Items, fingerprint()})
+	if c.options.Move != nil {
+		c.options.Move(i.addresses[0], c.peerGroup(i))
 	}
 	return c.begin(r, nil), nil
 }

@@ -71,13 +71,13 @@ func handle[T any](c *Cloud, action, pattern string, method func(call) (T, *fail
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		fate := c.admit(action, r)
+		injected := c.admit(action, r)
 		select {
-		case <-time.After(fate.delay):
-		case <-c.life.Done():
+		case <-time.After(injected.delay):
+		case <-c.ctx.Done():
 		}
 		var content []byte
-		failed := fate.refusal
+		failed := injected.refusal
 		if failed == nil {
 			c.locked(func() {
 				var reply T
@@ -85,13 +85,14 @@ func handle[T any](c *Cloud, action, pattern string, method func(call) (T, *fail
 				content, _ = json.Marshal(reply) // It has only strings, numbers and collections of them.
 			})
 		}
-		if fate.lost {
+		if injected.lost {
 			panic(http.ErrAbortHandler)
 		}
-		if fate.broken {
+		if injected.broken {
 			failed = &failure{http.StatusServiceUnavailable, "backendError", "Internal error. Please try again."}
 		}
-		if w.Header().Set("Content-Type", "application/json"); failed != nil {
+		w.Header().Set("Content-Type", "application/json")
+		if failed != nil {
 			w.WriteHeader(failed.status)
 			content = failed.json()
 		}
@@ -99,28 +100,28 @@ func handle[T any](c *Cloud, action, pattern string, method func(call) (T, *fail
 	})
 }
 
-// fate is what the faults have in store for one call.
-type fate struct {
+// injected holds the faults that one call gets.
+type injected struct {
 	delay        time.Duration
 	refusal      *failure
 	broken, lost bool
 }
 
-func (c *Cloud) admit(action string, r *http.Request) fate {
+func (c *Cloud) admit(action string, r *http.Request) injected {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls[action]++
-	luck := c.faults
-	f := fate{lost: luck.Hits(action, luck.LostReplies), broken: luck.Hits(action, luck.ServerErrors)}
-	if luck.Hits(action, luck.SlowCalls) {
-		f.delay = luck.Delay.Duration
+	injector := c.faults
+	f := injected{lost: injector.Hits(action, injector.LostReplies), broken: injector.Hits(action, injector.ServerErrors)}
+	if injector.Hits(action, injector.SlowCalls) {
+		f.delay = injector.Delay.Duration
 	}
 	switch zone := r.PathValue("zone"); {
-	case luck.BadCredentials || r.Header.Get("Authorization") != "Bearer "+accessToken:
+	case injector.BadCredentials || r.Header.Get("Authorization") != "Bearer "+accessToken:
 		f.refusal = &failure{http.StatusUnauthorized, "authError", "Request had invalid authentication credentials."}
-	case luck.Hits(action, luck.Throttle), action == "instances.insert" && !luck.MayLaunch(time.Now()):
+	case injector.Hits(action, injector.Throttle), action == "instances.insert" && !injector.MayLaunch(time.Now()):
 		f.refusal = &failure{http.StatusForbidden, "rateLimitExceeded", "Rate Limit Exceeded"}
-	case slices.Contains(luck.Denied, action), cmp.Or(r.PathValue("project"), Project) != Project:
+	case slices.Contains(injector.Denied, action), cmp.Or(r.PathValue("project"), Project) != Project:
 		f.refusal = &failure{http.StatusForbidden, "forbidden", fmt.Sprintf("%s lacks the permission compute.%s", caller, action)}
 	case zone != "" && zone != ZoneA && zone != ZoneB:
 		f.refusal = invalid("Invalid value for field 'zone': '%s'. Unknown zone.", zone)

@@ -12,7 +12,7 @@ import (
 
 // Faults are the ways in which the cloud fails. The zero value has none. A share is a probability from 0 to 1.
 type Faults struct {
-	// Seed fixes the sequence of chances.
+	// Seed seeds the random choice of the calls that fail.
 	Seed uint64 `json:"seed,omitempty"`
 
 	// Actions confines Throttle, ServerErrors, LostReplies and SlowCalls. Absent, they hit every action.
@@ -66,48 +66,49 @@ type Shortage struct {
 	Code string `json:"code,omitempty"`
 }
 
-// Luck decides where the faults strike. It is not safe for concurrent use.
-type Luck struct {
+// Injector decides which calls fail. It is not safe for concurrent use.
+type Injector struct {
 	Faults
 	random   *rand.Rand
 	launches *rate.Limiter
 }
 
-// NewLuck starts the sequence of chances.
-func NewLuck(faults Faults) Luck {
-	l := Luck{faults, rand.New(rand.NewPCG(faults.Seed, 0)), rate.NewLimiter(rate.Inf, 0)}
+// NewInjector returns an Injector with a newly seeded random sequence.
+func NewInjector(faults Faults) Injector {
+	i := Injector{faults, rand.New(rand.NewPCG(faults.Seed, 0)), rate.NewLimiter(rate.Inf, 0)}
 	if faults.LaunchRate > 0 {
-		l.launches = rate.NewLimiter(rate.Limit(faults.LaunchRate), 5)
+		i.launches = rate.NewLimiter(rate.Limit(faults.LaunchRate), 5)
 	}
-	return l
+	return i
 }
 
 // Chance is true for that share of calls.
-func (l Luck) Chance(share float64) bool { return share > 0 && l.random.Float64() < share }
+func (i Injector) Chance(share float64) bool { return share > 0 && i.random.Float64() < share }
 
 // Hits is Chance for the faults that Actions confines.
-func (l Luck) Hits(action string, share float64) bool {
-	return (len(l.Actions) == 0 || slices.Contains(l.Actions, action)) && l.Chance(share)
+func (i Injector) Hits(action string, share float64) bool {
+	return (len(i.Actions) == 0 || slices.Contains(i.Actions, action)) && i.Chance(share)
 }
 
-// MayLaunch holds launches to LaunchRate.
-func (l Luck) MayLaunch(now time.Time) bool { return l.launches.AllowN(now, 1) }
+// MayLaunch limits launches to LaunchRate.
+func (i Injector) MayLaunch(now time.Time) bool { return i.launches.AllowN(now, 1) }
 
-// Lacks returns the code of the capacity error that a launch meets, if any. That of wanted is the cloud's usual one.
-func (l Luck) Lacks(wanted Shortage) string {
+// CapacityError returns the code of the capacity error that a launch gets, if any. The Code of wanted is the cloud's
+// usual one.
+func (i Injector) CapacityError(wanted Shortage) string {
 	selects := func(want, have string) bool { return want == "" || want == have }
-	for _, s := range l.NoCapacity {
+	for _, s := range i.NoCapacity {
 		if selects(s.Type, wanted.Type) && selects(s.Zone, wanted.Zone) && selects(s.Market, wanted.Market) {
 			return cmp.Or(s.Code, wanted.Code)
 		}
 	}
-	if l.Chance(l.CapacityErrors) {
+	if i.Chance(i.CapacityErrors) {
 		return wanted.Code
 	}
 	return ""
 }
 
 // Priced reports whether the type has a price.
-func (l Luck) Priced(name string) bool {
-	return !slices.Contains(l.Unpriced, "*") && !slices.Contains(l.Unpriced, name)
+func (i Injector) Priced(name string) bool {
+	return !slices.Contains(i.Unpriced, "*") && !slices.Contains(i.Unpriced, name)
 }

@@ -15,10 +15,10 @@ type Cloud interface {
 	SetFaults(Faults)
 	// Calls returns the number of calls by action, the failed ones included.
 	Calls() map[string]int
-	// VMs returns the truth about every instance ever launched, oldest first.
+	// VMs returns the real state of every instance ever launched, oldest first.
 	VMs() []VM
-	// Circles returns the names of the security groups or firewall rules.
-	Circles() []string
+	// PeerGroups returns the names of the security groups or firewall rules.
+	PeerGroups() []string
 	// Stop and Terminate do what someone at the console might.
 	Stop(id string) error
 	Terminate(id string) error
@@ -32,9 +32,9 @@ type Cloud interface {
 type VM struct {
 	ID   string `json:"id"`
 	Cell string `json:"cell"`
-	// Circle is the one that it is in now.
-	Circle string `json:"circle,omitempty"`
-	Gone   bool   `json:"gone"`
+	// PeerGroup is the VM's current one.
+	PeerGroup string `json:"circle,omitempty"`
+	Gone      bool   `json:"gone"`
 }
 
 // Machine is an instance, as whatever runs it needs to know it.
@@ -43,8 +43,8 @@ type Machine struct {
 	GPUs          int
 	HostIP, PodIP netip.Addr
 	UserData      []byte
-	// Circle is a security group or network tag of the machine's that admits its own members, if it has one.
-	Circle string
+	// PeerGroup is the machine's security group or network tag that admits its own members, if it has one.
+	PeerGroup string
 	// Metadata is this instance's metadata service.
 	Metadata http.Handler
 }
@@ -52,8 +52,9 @@ type Machine struct {
 // Boot runs a machine until the context ends, and returns once nothing of it is left. Returning earlier is shutting down.
 type Boot func(ctx context.Context, machine Machine) error
 
-// Move puts the running machine with that first address in another circle, and returns when that is in force.
-type Move func(host netip.Addr, circle string)
+// Move puts the running machine with the given primary address in another peer group, and returns when that is in
+// force.
+type Move func(host netip.Addr, peerGroup string)
 
 // Idle is the Boot of machines that only wait for their end.
 func Idle(ctx context.Context, _ Machine) error {

@@ -25,8 +25,8 @@ type component struct {
 	user    string
 }
 
-// Stock returns the images of a bare sandbox: what its nodes, a tenant's control plane and tests run.
-func Stock(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) {
+// Base returns the images of a bare sandbox: what its nodes, a tenant's control plane and tests run.
+func Base(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) {
 	components := []component{
 		{Pause, parts.Pause, "pause", "/pause", "65535:65535"},
 		{CoreDNS, parts.CoreDNS, "coredns", "/coredns", "65532:65532"},

@@ -11,7 +11,7 @@ import (
 
 const documentRoot = "/usr/local/apache2/htdocs"
 
-// CommonTests returns the stand-ins that most of upstream's tests pull beside those of Stock. They compile nothing.
+// CommonTests returns the stand-ins that most of upstream's tests pull beside those of Base. They compile nothing.
 func CommonTests(ctx context.Context, cache parts.Cache) ([]ociimage.Image, error) {
 	shell, err := busyboxLayer(ctx)
 	if err != nil {

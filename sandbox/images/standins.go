@@ -33,7 +33,7 @@ var agnhostTools = map[string]debian.Package{
 	"/usr/bin/ss":     {Name: "iproute2", File: "ss"},
 }
 
-// Packages returns the host's packages that Stock takes programs from.
+// Packages returns the host's packages that Base takes programs from.
 func Packages() []debian.Package {
 	packages := []debian.Package{busybox}
 	for _, path := range slices.Sorted(maps.Keys(agnhostTools)) {

@@ -36,11 +36,11 @@ func Cloud(ctx context.Context, dir state.Dir, machineCommand []string) error {
 	if err != nil {
 		return err
 	}
-	if err := setFarRules(ctx, true); err != nil {
+	if err := setTunnelSubnetRules(ctx, true); err != nil {
 		return err
 	}
 	h := &hypervisor{dir: dir, command: machineCommand}
-	cloud := ec2.New(ec2.Options{Boot: h.boot, Move: h.move, Subnets: append(slices.Clone(configure.Subnets), configure.FarSubnet), Identity: identity})
+	cloud := ec2.New(ec2.Options{Boot: h.boot, Move: h.move, Subnets: append(slices.Clone(configure.Subnets), configure.TunnelSubnet), Identity: identity})
 	defer cloud.Close()
 	google := gce.New(gce.Options{Boot: h.boot, Move: h.move, Range: topology.GCECells, Key: key})
 	defer google.Close()
@@ -55,7 +55,7 @@ func Cloud(ctx context.Context, dir state.Dir, machineCommand []string) error {
 		}
 	}
 	go serve(topology.Cloud, cloud, true)
-	go serve(topology.CloudControl, withFarSwitch(cloud), false)
+	go serve(topology.CloudControl, withTunnelPartition(cloud), false)
 	go serve(topology.GCE, google, true)
 	go serve(topology.GCEControl, google, false)
 	go serve(topology.Metadata, &h.metadata, false)

@@ -55,7 +55,7 @@ func Hub(ctx context.Context, dir state.Dir, nodeCommand func(topology.Node) []s
 		for _, node := range p.Nodes {
 			own = append(own, supervise.Daemon{
 				Name: node.Name, Command: nodeCommand(node), Namespaces: Namespaces,
-				Started: func(pid int) error { return plugIn(node, pid) },
+				Started: func(pid int) error { return connectToBridge(node, pid) },
 			})
 		}
 		daemons = append(daemons, p.whenWanted(own)...)
@@ -83,7 +83,7 @@ func setUpHub(dir state.Dir) error {
 	if err := setUpBridges(); err != nil {
 		return err
 	}
-	return dir.Hub().Claim()
+	return dir.Hub().Lock()
 }
 
 // serve starts the registry, the switch for partitions and the far end of the host's connections.

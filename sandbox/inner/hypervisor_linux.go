@@ -23,10 +23,10 @@ import (
 
 // hypervisor runs each machine of the local cloud in namespaces of its own.
 type hypervisor struct {
-	dir      state.Dir
-	command  []string
-	metadata metadataServices
-	circles  circles
+	dir        state.Dir
+	command    []string
+	metadata   metadataServices
+	peerGroups peerGroups
 }
 
 // boot is an ec2.Boot.
@@ -50,50 +50,51 @@ func (h *hypervisor) boot(ctx context.Context, machine ec2.Machine) (err error) 
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	cable := cableOf(machine, cmd.Process.Pid)
+	veth := vethOf(machine, cmd.Process.Pid)
 	// Left to the kernel, the link and its routes would go only some time after the machine.
-	defer func() { _ = netlink.LinkDel(cable) }()
-	defer func() { _ = h.circles.set(context.WithoutCancel(ctx), cable.Name, "") }()
-	if err = errors.Join(h.circles.set(ctx, cable.Name, machine.Circle), attach(cable, machine)); err == nil {
+	defer func() { _ = netlink.LinkDel(veth) }()
+	defer func() { _ = h.peerGroups.set(context.WithoutCancel(ctx), veth.Name, "") }()
+	if err = errors.Join(h.peerGroups.set(ctx, veth.Name, machine.PeerGroup), attach(veth, machine)); err == nil {
 		err = json.NewEncoder(input).Encode(spec)
 	}
 	if err != nil {
 		_ = cmd.Process.Kill()
 	}
 	// The first process of a PID namespace can be waited for only when all the others are gone.
-	if err = errors.Join(err, cmd.Wait()); ctx.Err() != nil {
+	err = errors.Join(err, cmd.Wait())
+	if ctx.Err() != nil {
 		return nil
 	}
 	return fmt.Errorf("%w: %s", err, &output)
 }
 
 // move is an iaas.Move.
-func (h *hypervisor) move(host netip.Addr, circle string) {
-	if err := h.circles.set(context.Background(), cableName(host), circle); err != nil {
+func (h *hypervisor) move(host netip.Addr, group string) {
+	if err := h.peerGroups.set(context.Background(), vethName(host), group); err != nil {
 		fmt.Fprintf(os.Stderr, "moving %s: %v\n", host, err)
 	}
 }
 
-func cableName(host netip.Addr) string { return fmt.Sprintf("vm%x", host.AsSlice()) }
+func vethName(host netip.Addr) string { return fmt.Sprintf("vm%x", host.AsSlice()) }
 
-func cableOf(machine ec2.Machine, pid int) *netlink.Veth {
+func vethOf(machine ec2.Machine, pid int) *netlink.Veth {
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.Flags = cableName(machine.HostIP), net.FlagUp
-	cable := netlink.NewVeth(attrs)
-	cable.PeerName, cable.PeerNamespace = uplinkName, netlink.NsPid(pid)
-	return cable
+	attrs.Name, attrs.Flags = vethName(machine.HostIP), net.FlagUp
+	veth := netlink.NewVeth(attrs)
+	veth.PeerName, veth.PeerNamespace = uplinkName, netlink.NsPid(pid)
+	return veth
 }
 
 // attach has the hub deliver both of the machine's addresses to it, as a VPC does.
-func attach(cable *netlink.Veth, machine ec2.Machine) error {
-	if old, err := netlink.LinkByName(cable.Name); err == nil {
+func attach(veth *netlink.Veth, machine ec2.Machine) error {
+	if old, err := netlink.LinkByName(veth.Name); err == nil {
 		_ = netlink.LinkDel(old)
 	}
-	if err := netlink.LinkAdd(cable); err != nil {
+	if err := netlink.LinkAdd(veth); err != nil {
 		return fmt.Errorf("creating a veth pair: %w", err)
 	}
 	for _, address := range []netip.Addr{machine.HostIP, machine.PodIP} {
-		if err := netlink.RouteReplace(via(cable, netip.PrefixFrom(address, address.BitLen()), machine.HostIP)); err != nil {
+		if err := netlink.RouteReplace(via(veth, netip.PrefixFrom(address, address.BitLen()), machine.HostIP)); err != nil {
 			return fmt.Errorf("adding a route to %s: %w", address, err)
 		}
 	}

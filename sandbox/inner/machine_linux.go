@@ -51,7 +51,7 @@ func Machine(ctx context.Context, dir state.Dir) error {
 		func() error { return mount(dir.Config("resolv.conf"), "/etc/resolv.conf", "", unix.MS_BIND) },
 		func() error { return mountNodeFiles(dir, spec.Home) },
 		func() error { return setUpMachineNetwork(ctx, spec.IP) },
-		func() error { return playGuestAgent(spec) },
+		func() error { return emulateGuestAgent(spec) },
 		func() error { return os.CopyFS(filepath.Dir(config), os.DirFS(configure.CellImage(dir))) },
 		func() error { return writeAgent(config, spec.Agent) },
 		func() error { return describeGPUs(spec.GPUs) },
@@ -79,8 +79,8 @@ func setUpMachineNetwork(ctx context.Context, address netip.Addr) error {
 	return refuseOutside(ctx)
 }
 
-// playGuestAgent claims the pod's address for the machine, as Google's guest agent does with an alias address.
-func playGuestAgent(spec machineSpec) error {
+// emulateGuestAgent claims the pod's address for the machine, as Google's guest agent does with an alias address.
+func emulateGuestAgent(spec machineSpec) error {
 	uplink, err := netlink.LinkByName(uplinkName)
 	if err != nil || spec.Agent.Cloud != "gce" {
 		return err

@@ -52,8 +52,8 @@ func setUpBridges() error {
 	return nil
 }
 
-// plugIn joins the network namespace of a process to the bridge.
-func plugIn(node topology.Node, pid int) error {
+// connectToBridge joins the network namespace of a process to the bridge.
+func connectToBridge(node topology.Node, pid int) error {
 	bridge, err := netlink.LinkByName(bridgeOf(topology.Named(node.Target)))
 	if err != nil {
 		return err
@@ -107,9 +107,9 @@ func forward(link string) error {
 	return nil
 }
 
-// refuseOutside makes a connection to anywhere else fail at once. The hub would refuse it too, but the kernel limits
-// the rate of those answers. It also catches a cluster IP that this kube-proxy does not know, which would circle until
-// it expired, or in a cell lead to a Service that a real VPC has no route for.
+// refuseOutside makes a connection to any other address fail at once. The hub would refuse it too, but the kernel
+// limits the rate of those answers. It also catches a cluster IP that this kube-proxy does not know, which would loop
+// until it expired, or in a cell lead to a Service that a real VPC has no route to.
 func refuseOutside(ctx context.Context) error {
 	inside := fmt.Sprint(topology.Cells, ",", topology.Outside)
 	for _, c := range topology.Clusters {

@@ -17,10 +17,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-// nowhere is the routing table of the packets that a partition drops.
-const nowhere = 66
+// blackholeTable is the routing table of the packets that a partition drops.
+const blackholeTable = 66
 
-// awaitWanted returns when the cluster is to run. A target can so be added to a running sandbox.
+// awaitWanted waits until the cluster is asked for, so that a target can be added to a running sandbox.
 func (p plane) awaitWanted(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(context.Context) (bool, error) {
 		_, err := os.Stat(p.files.Dir.TargetWanted(p.Name))
@@ -41,13 +41,14 @@ func (p plane) whenWanted(daemons []supervise.Daemon) []supervise.Daemon {
 	return daemons
 }
 
-// provision makes the cluster's volumes. It furnishes a target first, which the host cannot reach.
+// provision runs the cluster's volume provisioner. For a target it first installs the add-ons, because the host cannot
+// reach a target.
 func (p plane) provision(ctx context.Context) error {
 	if err := p.awaitWanted(ctx); err != nil {
 		return err
 	}
 	if p.Name != "" {
-		if err := p.files.Furnish(ctx, p.client); err != nil {
+		if err := p.files.InstallAddons(ctx, p.client); err != nil {
 			return err
 		}
 	}
@@ -70,16 +71,16 @@ func partitions() http.Handler {
 }
 
 func partition(target topology.Cluster, change func(*netlink.Rule) error) error {
-	err := netlink.RouteReplace(&netlink.Route{Dst: ipNet(netip.PrefixFrom(netip.IPv4Unspecified(), 0)), Type: unix.RTN_BLACKHOLE, Table: nowhere})
+	err := netlink.RouteReplace(&netlink.Route{Dst: ipNet(netip.PrefixFrom(netip.IPv4Unspecified(), 0)), Type: unix.RTN_BLACKHOLE, Table: blackholeTable})
 	home := []netip.Prefix{topology.Pods, topology.Cells}
 	for _, node := range topology.Nodes {
 		home = append(home, netip.PrefixFrom(node.IP, node.IP.BitLen()))
 	}
 	for _, near := range home {
-		for _, far := range []netip.Prefix{target.Hosts, target.Pods} {
-			for _, way := range [][2]netip.Prefix{{near, far}, {far, near}} {
+		for _, subnet := range []netip.Prefix{target.Hosts, target.Pods} {
+			for _, way := range [][2]netip.Prefix{{near, subnet}, {subnet, near}} {
 				rule := netlink.NewRule()
-				rule.Priority, rule.Table, rule.Src, rule.Dst = nowhere, nowhere, ipNet(way[0]), ipNet(way[1])
+				rule.Priority, rule.Table, rule.Src, rule.Dst = blackholeTable, blackholeTable, ipNet(way[0]), ipNet(way[1])
 				if failure := change(rule); !errors.Is(failure, unix.EEXIST) && !errors.Is(failure, unix.ENOENT) {
 					err = errors.Join(err, failure)
 				}

@@ -46,7 +46,7 @@ func Start(ctx context.Context, dir state.Dir, files ...*os.File) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	// An interrupt must not end the wait: a keeper that has yet to claim its lock is one that nobody can find.
+	// An interrupt must not end the wait, because nothing can find a keeper that has not taken its lock yet.
 	alive, died := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		_ = cmd.Wait()
@@ -74,13 +74,13 @@ func withholdDescriptors() error {
 	return err
 }
 
-// Stopped returns an error with the keeper's last words.
+// Stopped returns an error with the end of the keeper's log.
 func Stopped(dir state.Dir) error {
 	return fmt.Errorf("the sandbox stopped; %s ends with:\n%s", logPath(dir), state.Tail(logPath(dir), 25))
 }
 
-// Stop ends the holder of the presence, if there is one, and returns when it is gone.
-func Stop(ctx context.Context, p state.Presence) error {
+// Stop ends the process that holds the lock file, if there is one, and returns when it is gone.
+func Stop(ctx context.Context, p state.ProcessLock) error {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		pid, err := p.PID()
 		if err != nil || pid == 0 {
@@ -108,7 +108,7 @@ const Role = "keeper"
 // Subcommand is the hidden subcommand by which the sandbox's program is run in the background.
 const Subcommand = "play"
 
-// Command returns the command line that has the sandbox's driver play a role.
+// Command returns the command line that runs one of the driver's background roles.
 func Command(dir state.Dir, role string, args ...string) []string {
 	return append([]string{dir.Self(), Subcommand, string(dir), role}, args...)
 }

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/become"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/execve"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/install"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/keeper"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
@@ -85,11 +85,11 @@ func (d Driver) Kubeconfig() string { return d.Dir.HostKubeconfig() }
 // Nodes names the nodes.
 func (d Driver) Nodes() []string { return []string{d.name() + "-control-plane", d.name() + "-worker"} }
 
-// Stock has nothing to do: the nodes pull the published images.
-func (Driver) Stock(context.Context, parts.Cache) error { return nil }
+// LoadBaseImages has nothing to do: the nodes pull the published images.
+func (Driver) LoadBaseImages(context.Context, parts.Cache) error { return nil }
 
-// Furnish has nothing to do: kind brings cluster DNS and a default StorageClass.
-func (Driver) Furnish(context.Context, *kube.Client, state.Settings) error { return nil }
+// InstallAddons has nothing to do: kind brings cluster DNS and a default StorageClass.
+func (Driver) InstallAddons(context.Context, *kube.Client, state.Settings) error { return nil }
 
 // Provide is Load.
 func (d Driver) Provide(ctx context.Context, _ parts.Cache, images []ociimage.Image) error {
@@ -121,15 +121,15 @@ func (d Driver) Exec(command []string) error {
 	if err := os.Setenv("KUBECONFIG", d.Kubeconfig()); err != nil {
 		return err
 	}
-	return become.Command(command)
+	return execve.Command(command)
 }
 
-// Play runs the keeper, which forwards loopback ports to the tenants' API servers through a node.
-func (d Driver) Play(ctx context.Context, role string, _ []string) error {
+// RunRole runs the keeper, which forwards loopback ports to the tenants' API servers through a node.
+func (d Driver) RunRole(ctx context.Context, role string, _ []string) error {
 	if role != keeper.Role {
 		return fmt.Errorf("no such role: %s", role)
 	}
-	if err := d.Dir.Keeper().Claim(); err != nil {
+	if err := d.Dir.Keeper().Lock(); err != nil {
 		return err
 	}
 	all, err := provider().ListInternalNodes(d.name())
@@ -154,5 +154,5 @@ func relayThrough(node nodes.Node) loopback.Relay {
 	}
 }
 
-// OfferCells does nothing: the local cloud needs the hub.
-func (Driver) OfferCells(context.Context, *kube.Client, install.Installer) error { return nil }
+// SetUpCells does nothing: the local cloud needs the hub.
+func (Driver) SetUpCells(context.Context, *kube.Client, install.Installer) error { return nil }

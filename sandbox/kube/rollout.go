@@ -64,7 +64,7 @@ func (c *Client) newestPodTrouble(ctx context.Context, pods []corev1.Pod) error 
 		if waiting.Reason == "CrashLoopBackOff" && container.RestartCount >= crashes {
 			options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(15))}
 			log, _ := c.typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
-			return hopeless{fmt.Errorf("pod %s/%s keeps crashing; its log ends with:\n%s", pod.Namespace, pod.Name, log)}
+			return permanentError{fmt.Errorf("pod %s/%s keeps crashing; its log ends with:\n%s", pod.Namespace, pod.Name, log)}
 		}
 		return fmt.Errorf("pod %s: %s %s", pod.Name, waiting.Reason, waiting.Message)
 	}

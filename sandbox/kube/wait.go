@@ -14,21 +14,21 @@ import (
 
 const (
 	poll = 200 * time.Millisecond
-	// patience allows for a small machine that is compiling meanwhile.
-	patience = 5 * time.Minute
+	// waitTimeout allows for a small machine that is compiling meanwhile.
+	waitTimeout = 5 * time.Minute
 )
 
-// hopeless marks a failure that waiting will not mend.
-type hopeless struct{ error }
+// permanentError marks a failure that waiting will not fix.
+type permanentError struct{ error }
 
 // Until calls check until it succeeds. If it gives up, its error has the last failure.
 func Until(ctx context.Context, what string, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	var last error
 	for {
 		err := check(ctx)
-		if err == nil || errors.As(err, &hopeless{}) {
+		if err == nil || errors.As(err, &permanentError{}) {
 			return err
 		}
 		if ctx.Err() == nil || last == nil {

@@ -29,8 +29,8 @@ const (
 		"cells": {"classes": ["*"], "types": ["*"], "chooseSpot": true, "maxDiskGiB": 100}}}}`
 )
 
-// OfferCells builds the agent, makes the local clouds' CellClasses, and lets the shipped profiles use them.
-func (d Driver) OfferCells(ctx context.Context, cluster *kube.Client, installer install.Installer) error {
+// SetUpCells builds the agent, makes the local clouds' CellClasses, and lets the shipped profiles use them.
+func (d Driver) SetUpCells(ctx context.Context, cluster *kube.Client, installer install.Installer) error {
 	if err := installer.CellAgent(ctx); err != nil {
 		return err
 	}

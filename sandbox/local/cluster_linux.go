@@ -17,9 +17,9 @@ func (d Driver) Kubeconfig() string {
 	return d.Dir.HostKubeconfig()
 }
 
-// Furnish adds cluster DNS and the default StorageClass, and records each node's pod range.
-func (d Driver) Furnish(ctx context.Context, cluster *kube.Client, settings state.Settings) error {
-	return configure.Cluster{Dir: d.Dir, Domain: settings.Domain}.Furnish(ctx, cluster)
+// InstallAddons adds cluster DNS and the default StorageClass, and records each node's pod range.
+func (d Driver) InstallAddons(ctx context.Context, cluster *kube.Client, settings state.Settings) error {
+	return configure.Cluster{Dir: d.Dir, Domain: settings.Domain}.InstallAddons(ctx, cluster)
 }
 
 // Nodes names the nodes that the sandbox runs itself.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/become"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/configure"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/execve"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/keeper"
 )
 
@@ -28,7 +28,7 @@ func (d Driver) Exec(command []string) error {
 		}
 	}
 	if d.entered() {
-		return become.Command(command)
+		return execve.Command(command)
 	}
 	hub, err := d.Dir.Hub().PID()
 	if err != nil {
@@ -43,7 +43,7 @@ func (d Driver) Exec(command []string) error {
 	// An ordinary user must first join the user namespace, which a program with threads cannot.
 	ids := []string{strconv.Itoa(os.Geteuid()), strconv.Itoa(os.Getegid())}
 	nsenter := []string{"nsenter", "--target", strconv.Itoa(hub), "--user", "--net", "--preserve-credentials", "--"}
-	return become.Command(append(nsenter, keeper.Command(d.Dir, enterRole, append(ids, command...)...)...))
+	return execve.Command(append(nsenter, keeper.Command(d.Dir, enterRole, append(ids, command...)...)...))
 }
 
 // entered reports whether this process descends from an Exec in this sandbox.
@@ -66,7 +66,7 @@ func (d Driver) enterAsRoot(hub int, command []string) error {
 	if err := d.useClusterDNS(); err != nil {
 		return err
 	}
-	return become.Command(command)
+	return execve.Command(command)
 }
 
 // enterAsUser takes the caller's uid and gid, then the command. It runs as the namespace's root, which the caller is
@@ -79,7 +79,7 @@ func (d Driver) enterAsUser(args []string) error {
 	if err := d.useClusterDNS(); err != nil {
 		return err
 	}
-	return become.Command(append([]string{"unshare", "--map-user", args[0], "--map-group", args[1], "--"}, args[2:]...))
+	return execve.Command(append([]string{"unshare", "--map-user", args[0], "--map-group", args[1], "--"}, args[2:]...))
 }
 
 // useClusterDNS replaces resolv.conf in a new mount namespace, from which no mount spreads back to the host.

@@ -21,9 +21,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-// Stock puts the images of a bare sandbox in its registry.
-func (d Driver) Stock(ctx context.Context, cache parts.Cache) error {
-	stock, err := images.Stock(ctx, cache)
+// LoadBaseImages puts the images of a bare sandbox in its registry.
+func (d Driver) LoadBaseImages(ctx context.Context, cache parts.Cache) error {
+	stock, err := images.Base(ctx, cache)
 	if err != nil {
 		return err
 	}

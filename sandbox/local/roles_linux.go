@@ -28,8 +28,8 @@ const (
 	enterRole   = "enter"
 )
 
-// Play runs one of the driver's background processes.
-func (d Driver) Play(ctx context.Context, role string, args []string) error {
+// RunRole runs one of the driver's background processes.
+func (d Driver) RunRole(ctx context.Context, role string, args []string) error {
 	switch role {
 	case keeper.Role:
 		return d.keep(ctx)
@@ -54,7 +54,7 @@ func (d Driver) Play(ctx context.Context, role string, args []string) error {
 
 // keep runs the hub and the host's end of the loopback ports. The super cluster's port is descriptor 3.
 func (d Driver) keep(ctx context.Context) error {
-	if err := d.Dir.Keeper().Claim(); err != nil {
+	if err := d.Dir.Keeper().Lock(); err != nil {
 		return err
 	}
 	port := os.NewFile(3, "port")

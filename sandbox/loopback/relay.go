@@ -28,15 +28,15 @@ func (r Relay) Forward(ctx context.Context, listener net.Listener, address func(
 // Through returns a relay by way of a Unix socket that Answer serves. A path crosses network namespaces; a port cannot.
 func Through(socket string) Relay {
 	return func(ctx context.Context, conn net.Conn, address string) error {
-		far, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		upstream, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = far.Close() }()
-		if _, err := io.WriteString(far, address+"\n"); err != nil {
+		defer func() { _ = upstream.Close() }()
+		if _, err := io.WriteString(upstream, address+"\n"); err != nil {
 			return err
 		}
-		join(conn, far)
+		join(conn, upstream)
 		return nil
 	}
 }
@@ -48,12 +48,12 @@ func Answer(listener net.Listener) {
 		if err != nil {
 			return err
 		}
-		far, err := net.DialTimeout("tcp", address, dialTimeout)
+		upstream, err := net.DialTimeout("tcp", address, dialTimeout)
 		if err != nil {
 			return nil // The caller sees the connection close, and servers that are starting refuse many.
 		}
-		defer func() { _ = far.Close() }()
-		join(conn, far)
+		defer func() { _ = upstream.Close() }()
+		join(conn, upstream)
 		return nil
 	})
 }

@@ -22,13 +22,13 @@ func TestHalfCloseIsRelayed(t *testing.T) {
 		return listener
 	}
 	socket := filepath.Join(t.TempDir(), "s")
-	server, far, near := listen(Listen()), listen(net.Listen("unix", socket)), listen(Listen())
+	server, upstream, near := listen(Listen()), listen(net.Listen("unix", socket)), listen(Listen())
 	go serve(server, func(conn net.Conn) error {
 		question, _ := io.ReadAll(conn)
 		_, err := io.WriteString(conn, strings.ToUpper(string(question)))
 		return err
 	})
-	go Answer(far)
+	go Answer(upstream)
 	go Through(socket).Forward(t.Context(), near, server.Addr().String)
 
 	conn, err := net.DialTCP("tcp", nil, near.Addr().(*net.TCPAddr))

@@ -64,7 +64,8 @@ func (c Cache) goCommand(ctx context.Context, p Part, args ...string) ([]byte, e
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = filepath.Join(c.Root, p.Module)
 	cmd.Env = append(os.Environ(), "GOWORK=off", "GOOS="+c.OS, "GOARCH="+c.Arch, "CGO_ENABLED="+cgo)
-	if triplet := triplets[c.Arch]; c.Arch != runtime.GOARCH {
+	triplet := triplets[c.Arch]
+	if c.Arch != runtime.GOARCH {
 		cmd.Env = append(cmd.Env, "CC="+triplet+"-gcc", "PKG_CONFIG_LIBDIR=/usr/lib/"+triplet+"/pkgconfig")
 	}
 	cmd.Stderr = &stderr

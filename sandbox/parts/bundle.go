@@ -16,7 +16,8 @@ func (c Cache) Bundle() []Part {
 	// conda-forge's runc finds its libseccomp only under Prefix, so this one is linked statically.
 	runc := Runc
 	runc.Conda, runc.Tags = nil, slices.Concat(Runc.Tags, []string{"netgo", "osusergo"})
-	if triplet := triplets[c.Arch]; c.Arch != runtime.GOARCH {
+	triplet := triplets[c.Arch]
+	if c.Arch != runtime.GOARCH {
 		runc.CgoNeeds = slices.Concat(Runc.CgoNeeds, []debian.Package{
 			{Name: "gcc-" + strings.ReplaceAll(triplet, "_", "-"), File: triplet + "-gcc"},
 			{Name: "libseccomp-dev:" + c.Arch, File: "/usr/lib/" + triplet + "/libseccomp.a"},

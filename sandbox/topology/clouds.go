@@ -10,9 +10,11 @@ var (
 	GCEControl = netip.AddrPortFrom(Hub, 4481)
 	// GCECells is its subnetwork.
 	GCECells = netip.MustParsePrefix("10.201.128.0/18")
-	// FarCells is a subnet of the local EC2 with no route to or from the cluster, but for the cell node's own calls.
-	FarCells = netip.MustParsePrefix("10.201.192.0/18")
+	// TunnelCells is a subnet of the local EC2 with no route to or from the cluster, except for the cell node's own
+	// connections.
+	TunnelCells = netip.MustParsePrefix("10.201.192.0/18")
 )
 
-// FarPath is at CloudControl. A DELETE drops every packet between the cluster and FarCells, and a PUT mends that.
-const FarPath = "/control/far"
+// TunnelPartitionPath is served at CloudControl. A DELETE drops every packet between the cluster and TunnelCells, and a
+// PUT undoes that.
+const TunnelPartitionPath = "/control/far"

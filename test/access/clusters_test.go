@@ -128,9 +128,9 @@ func TestAClusterCannotTakeAnothersObjects(t *testing.T) {
 	expiring := object("NestedControlPlane", "metadata: {"+ownedBy("theirs")+"}, spec: {"+version+"lifetime: {ttlSeconds: 1}}")
 	u.Expect(u.tryCreate(expiring)).To(beDenied(`delete the Cluster "theirs"`))
 
-	far := object("Cluster", "spec: {topology: {"+version+"classRef: {name: trusted, namespace: default}}}")
-	u.Expect(u.tryCreate(far)).To(beDenied("use that ClusterClass"))
-	u.Expect(u.grantIn("default", right{"use", core, "clusterclasses", "trusted"}).tryCreate(far)).To(Succeed())
+	foreign := object("Cluster", "spec: {topology: {"+version+"classRef: {name: trusted, namespace: default}}}")
+	u.Expect(u.tryCreate(foreign)).To(beDenied("use that ClusterClass"))
+	u.Expect(u.grantIn("default", right{"use", core, "clusterclasses", "trusted"}).tryCreate(foreign)).To(Succeed())
 }
 
 func TestAClassPassesOnlyCheckedVariables(t *testing.T) {

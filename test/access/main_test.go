@@ -37,13 +37,13 @@ const (
 
 	ownerRole    = "nested-system-tenant-owner"
 	operatorRole = "nested-system-tenant-operator"
-	patience     = 2 * time.Minute
+	waitTimeout  = 2 * time.Minute
 )
 
 var provider *installed.Provider
 
 func TestMain(m *testing.M) {
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(waitTimeout)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -61,7 +61,7 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	classes := filepath.Join(strings.TrimSpace(string(module)), "core/config/crd/bases/cluster.x-k8s.io_clusterclasses.yaml")
-	if _, err := envtest.InstallCRDs(provider.Config, envtest.CRDInstallOptions{Paths: []string{classes}, ErrorIfPathMissing: true, MaxTime: patience}); err != nil {
+	if _, err := envtest.InstallCRDs(provider.Config, envtest.CRDInstallOptions{Paths: []string{classes}, ErrorIfPathMissing: true, MaxTime: waitTimeout}); err != nil {
 		return err
 	}
 	if err := awaitPolicies(context.Background()); err != nil {
@@ -82,7 +82,7 @@ func awaitPolicies(ctx context.Context) error {
 			return err
 		}
 	}
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, waitTimeout, true, func(ctx context.Context) (bool, error) {
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "last"}}
 		return apierrors.IsInvalid(provider.Admin.Create(ctx, probe, client.DryRunAll)), nil
 	})
@@ -115,7 +115,7 @@ func object(kind, fields string) *unstructured.Unstructured {
 	return obj
 }
 
-// right is leave to do one thing. With no name it covers all.
+// right is permission to do one thing. With no name it covers all objects.
 type right struct{ verb, group, resource, name string }
 
 var createPods = right{"create", "", "pods", ""}

@@ -15,8 +15,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 )
 
-// patience is generous because test packages compile and run side by side.
-const patience = 3 * time.Minute
+// startTimeout is generous because test packages compile and run side by side.
+const startTimeout = 3 * time.Minute
 
 // Options change what is started.
 type Options struct {
@@ -53,9 +53,9 @@ func StartWith(o Options) (*Server, error) {
 		UseExistingCluster:       new(false),
 		CRDDirectoryPaths:        o.CRDDirs,
 		ErrorIfCRDPathMissing:    true,
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: patience},
-		ControlPlaneStartTimeout: patience,
-		ControlPlaneStopTimeout:  patience,
+		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
+		ControlPlaneStartTimeout: startTimeout,
+		ControlPlaneStopTimeout:  startTimeout,
 	}
 	config, err := env.Start()
 	if err != nil {

@@ -18,7 +18,7 @@ const churnWidth = 5
 
 // churn makes and deletes tenants, each with a pod and a Service.
 func (b *bench) churn(ctx context.Context) error {
-	return b.withSite(ctx, func(s site) error {
+	return b.withSuperCluster(ctx, func(s superCluster) error {
 		before, err := inventory(ctx)
 		if err != nil {
 			return err
@@ -60,7 +60,7 @@ func (b *bench) churn(ctx context.Context) error {
 	})
 }
 
-func (s site) live(ctx context.Context, name string) error {
+func (s superCluster) live(ctx context.Context, name string) error {
 	if err := kubectl(ctx, io.Discard, "nested", "create", name, "--wait", "--timeout=10m"); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s site) live(ctx context.Context, name string) error {
 }
 
 // leaderMemory returns the MiB of a program's largest replica. A restart, which would hide a leak, is an error.
-func (s site) leaderMemory(ctx context.Context, program string) (most float64, err error) {
+func (s superCluster) leaderMemory(ctx context.Context, program string) (most float64, err error) {
 	pods, err := s.pods(ctx, "app.kubernetes.io/name=nested-"+program)
 	for _, pod := range pods {
 		used, err := podUsage(pod)

@@ -30,7 +30,7 @@ func (c *counter) Write(p []byte) (int, error) {
 }
 
 // exec reads from a tenant's pod and from a plain one in turn.
-func (b *bench) exec(ctx context.Context, s site, name string) error {
+func (b *bench) exec(ctx context.Context, s superCluster, name string) error {
 	sides := []string{"--kubeconfig=" + os.Getenv("KUBECONFIG"), "--kubeconfig=" + s.kubeconfig(name)}
 	if err := kubectl(ctx, io.Discard, "create", "namespace", space, sides[1]); err != nil {
 		return err
@@ -82,7 +82,7 @@ func execRate(ctx context.Context, side string) (float64, error) {
 }
 
 // relayCPU returns the seconds that have been used by the two programs which only a tenant's stream passes.
-func (s site) relayCPU(ctx context.Context, tenant string) (map[string]float64, error) {
+func (s superCluster) relayCPU(ctx context.Context, tenant string) (map[string]float64, error) {
 	seconds := map[string]float64{}
 	for program, selector := range map[string]string{
 		"apiserver": clusterv1.ClusterNameLabel + "=" + tenant + "," + keys.Component + "=" + names.APIServer,

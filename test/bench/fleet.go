@@ -123,7 +123,8 @@ func (f *fleet) measure(ctx context.Context, work load.Work) (cost, error) {
 		f.profile(f.tenants[0].Profile, "profile?seconds=20", "tenant-cpu")
 	})
 	each, err := work.Run(ctx, f.targets...)
-	if profiled.Stop(); err != nil {
+	profiled.Stop()
+	if err != nil {
 		return cost{}, err
 	}
 	after, err := f.usage(ctx)

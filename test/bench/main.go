@@ -52,7 +52,8 @@ func main() {
 	root := &cobra.Command{Use: "bench", SilenceUsage: true}
 	root.AddCommand(runCommand(), loadCommand())
 	err := root.ExecuteContext(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		os.Exit(1)
 	}
 }

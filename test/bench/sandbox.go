@@ -37,13 +37,13 @@ const (
 	idleAfter = 150 * time.Second
 )
 
-// site is a sandbox's super cluster.
-type site struct {
+// superCluster is a sandbox's super cluster.
+type superCluster struct {
 	corev1client.CoreV1Interface
 	scratch string
 }
 
-func (b *bench) withSite(ctx context.Context, work func(site) error) error {
+func (b *bench) withSuperCluster(ctx context.Context, work func(superCluster) error) error {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (b *bench) withSite(ctx context.Context, work func(site) error) error {
 	if err != nil {
 		return err
 	}
-	err = work(site{target.API, b.scratch})
+	err = work(superCluster{target.API, b.scratch})
 	return errors.Join(err, kubectl(ctx, io.Discard, "annotate", "nestedclusters", "--all", "--overwrite", keys.Purge+"=true"),
 		kubectl(ctx, io.Discard, "delete", "clusters", "--all"), kubectl(ctx, io.Discard, "delete", "namespace", space))
 }
@@ -71,7 +71,7 @@ func kubectl(ctx context.Context, out io.Writer, args ...string) error {
 }
 
 func (b *bench) sandbox(ctx context.Context) error {
-	return b.withSite(ctx, func(s site) error {
+	return b.withSuperCluster(ctx, func(s superCluster) error {
 		var name string
 		var times []float64
 		// The first start unpacks the images, which a node does once.
@@ -98,7 +98,7 @@ func (b *bench) sandbox(ctx context.Context) error {
 }
 
 // start returns the time from before a Cluster is created until its API server shows the default ServiceAccount.
-func (s site) start(ctx context.Context, name string) (time.Duration, error) {
+func (s superCluster) start(ctx context.Context, name string) (time.Duration, error) {
 	began := time.Now()
 	if err := kubectl(ctx, io.Discard, "nested", "create", name); err != nil {
 		return 0, err
@@ -118,9 +118,9 @@ func (s site) start(ctx context.Context, name string) (time.Duration, error) {
 	return time.Since(began), err
 }
 
-func (s site) kubeconfig(name string) string { return filepath.Join(s.scratch, name) }
+func (s superCluster) kubeconfig(name string) string { return filepath.Join(s.scratch, name) }
 
-func (s site) connect(ctx context.Context, name string) (corev1client.CoreV1Interface, error) {
+func (s superCluster) connect(ctx context.Context, name string) (corev1client.CoreV1Interface, error) {
 	secret, err := s.Secrets(space).Get(ctx, name+"-kubeconfig", metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -136,7 +136,7 @@ func (s site) connect(ctx context.Context, name string) (corev1client.CoreV1Inte
 }
 
 // pods returns those that match any of the selectors.
-func (s site) pods(ctx context.Context, selectors ...string) (all []corev1.Pod, err error) {
+func (s superCluster) pods(ctx context.Context, selectors ...string) (all []corev1.Pod, err error) {
 	for _, selector := range selectors {
 		pods, err := s.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
@@ -165,7 +165,7 @@ func podUsage(pod corev1.Pod) (rig.Usage, error) {
 	return rig.Measure(pids...)
 }
 
-func (b *bench) idleMemory(ctx context.Context, s site, name string) error {
+func (b *bench) idleMemory(ctx context.Context, s superCluster, name string) error {
 	var id strings.Builder
 	if err := kubectl(ctx, &id, "get", "nestedclusters", name, "-o=jsonpath={.spec.tenantID}"); err != nil {
 		return err

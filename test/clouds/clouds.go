@@ -101,7 +101,7 @@ var GCE = Kind{
 		return gce.New(gce.Options{Boot: boot, Key: Key(), Range: addresses})
 	},
 	Class: func(endpoint, secret string) infrav1.CellClassSpec {
-		return infrav1.CellClassSpec{GCE: gce.Place(endpoint, secret), Images: images(gce.ImageAMD64, gce.ImageARM64)}
+		return infrav1.CellClassSpec{GCE: gce.ClassSpec(endpoint, secret), Images: images(gce.ImageAMD64, gce.ImageARM64)}
 	},
 	Credentials: func(known bool) map[string][]byte {
 		key := map[bool]func() *rsa.PrivateKey{true: Key, false: OtherKey}[known]

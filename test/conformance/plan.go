@@ -30,8 +30,8 @@ type plan struct {
 	stale []string
 }
 
-// carryOut prints the results in the plan's directory, and fails unless some test ran and none failed.
-func (r runner) carryOut(ctx context.Context, p plan) (_ results.Run, err error) {
+// execute prints the results in the plan's directory, and fails unless some test ran and none failed.
+func (r runner) execute(ctx context.Context, p plan) (_ results.Run, err error) {
 	e2e, err := r.cache.Get(ctx, parts.Super.E2E())
 	if err != nil {
 		return nil, err

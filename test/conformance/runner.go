@@ -78,13 +78,13 @@ func (r runner) suite(ctx context.Context) error {
 		p.dir = filepath.Join(p.dir, "focus")
 		p.stale = []string{p.dir}
 	}
-	_, err = r.carryOut(ctx, p)
+	_, err = r.execute(ctx, p)
 	return err
 }
 
 func (r runner) quick(ctx context.Context) error {
 	names := strings.Split(strings.TrimSpace(quickTests), "\n")
-	run, err := r.carryOut(ctx, plan{
+	run, err := r.execute(ctx, plan{
 		dir: filepath.Join(r.dir(r.target), "quick"), phases: []phase{parallel}, focus: focusOn(names),
 		procs: cmp.Or(r.options.procs, 8), images: []imageSet{images.CommonTests},
 	})
@@ -110,7 +110,7 @@ func (r runner) rerun(ctx context.Context) error {
 		return fmt.Errorf("%s records no failure", r.dir(r.target))
 	}
 	dir := r.rerunDir(r.target)
-	_, err = r.carryOut(ctx, plan{
+	_, err = r.execute(ctx, plan{
 		dir: dir, phases: phases, focus: focusOn(failed), procs: cmp.Or(r.options.procs, rerunProcs),
 		images: allImages, stale: []string{dir},
 	})

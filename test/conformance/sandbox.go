@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// windDown is how long an interrupted ginkgo gets to clean up and write its report.
-const windDown = 2 * time.Minute
+// shutdownTimeout is how long an interrupted ginkgo gets to clean up and write its report.
+const shutdownTimeout = 2 * time.Minute
 
 // up starts the sandbox, or brings it up to date, and adds the images.
 func (r runner) up(ctx context.Context, sets []imageSet) error {
@@ -47,6 +47,6 @@ func (r runner) sandboxCommand(ctx context.Context, args ...string) *exec.Cmd {
 	// Ginkgo's workers must each get the interrupt, and only once: at a second one they skip their cleanup.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
-	cmd.WaitDelay = windDown
+	cmd.WaitDelay = shutdownTimeout
 	return cmd
 }

@@ -16,14 +16,14 @@ func TestATenantsPoliciesHoldInItsCells(t *testing.T) {
 	near := s.pod("near", agnhost, webServer)
 	s.serve(near)
 	s.awaitReady(near)
-	s.police("closed", "{podSelector: {matchExpressions: [{key: app, operator: In, values: [vm, far]}]}, policyTypes: [Ingress, Egress]}")
+	s.createNetworkPolicy("closed", "{podSelector: {matchExpressions: [{key: app, operator: In, values: [vm, far]}]}, policyTypes: [Ingress, Egress]}")
 	// Its very first packet is for near.
 	first := "if /agnhost connect --timeout=1s " + near.Status.PodIP + ":8080; then touch /scratch/reached; fi; " + webServer
-	vm, far := s.cellPod("vm", agnhost, first), s.classPod("tunnel", "far", agnhost, webServer)
+	vm, tunnelled := s.cellPod("vm", agnhost, first), s.classPod("tunnel", "far", agnhost, webServer)
 	s.serve(vm)
-	s.serve(far)
+	s.serve(tunnelled)
 	urls := map[string]string{}
-	for _, pod := range []*corev1.Pod{near, vm, far} {
+	for _, pod := range []*corev1.Pod{near, vm, tunnelled} {
 		s.awaitReady(pod)
 		service, err := read(s.ctx, s, &corev1.Service{ObjectMeta: s.named(pod.Name)})()
 		s.Expect(err).NotTo(HaveOccurred())
@@ -37,7 +37,7 @@ func TestATenantsPoliciesHoldInItsCells(t *testing.T) {
 	s.Expect(reaches("far", urls["near"])()).To(BeEmpty())
 
 	t.Log("a rule opens its peers, and follows their labels")
-	s.police("friends", `{podSelector: {matchExpressions: [{key: app, operator: In, values: [vm, far]}]},
+	s.createNetworkPolicy("friends", `{podSelector: {matchExpressions: [{key: app, operator: In, values: [vm, far]}]},
 ingress: [{from: [{podSelector: {matchLabels: {friend: "yes"}}}], ports: [{port: 8080}]}], egress: [{to: [{ipBlock: {cidr: `+near.Status.PodIP+`/32}}]}]}`)
 	s.Expect(s.kubectl(s.ctx, "label", "pod", "-n", s.namespace, "near", "friend=yes")).To(ContainSubstring("labeled"))
 	for _, name := range []string{"vm", "far"} {

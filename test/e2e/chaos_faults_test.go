@@ -40,79 +40,81 @@ import (
 type fault struct {
 	name   string
 	weight int
-	// strike reports false if there was nothing to strike.
-	strike func(*saboteur, *victim, *rand.Rand) bool
+	// inject reports false if there was nothing to inject the fault into.
+	inject func(*injector, *chaosTenant, *rand.Rand) bool
 }
 
-// party picks the pods of a program.
-type party func(*victim) []client.ListOption
+// podSelector selects the pods of a program.
+type podSelector func(*chaosTenant) []client.ListOption
 
-func ours(name string) party {
-	return func(*victim) []client.ListOption {
+func providerPods(name string) podSelector {
+	return func(*chaosTenant) []client.ListOption {
 		return []client.ListOption{client.InNamespace(providerNamespace), client.MatchingLabels{"app.kubernetes.io/name": name}}
 	}
 }
 
-func itsOwn(component string) party {
-	return func(v *victim) []client.ListOption {
+func controlPlanePods(component string) podSelector {
+	return func(v *chaosTenant) []client.ListOption {
 		return []client.ListOption{client.InNamespace(v.meta.Namespace), client.MatchingLabels{keys.ControlPlane: v.meta.Name, keys.Component: component}}
 	}
 }
 
-func kill(name string, weight int, who party) fault {
-	return fault{"kill " + name, weight, func(s *saboteur, v *victim, dice *rand.Rand) bool { return s.killOne(who(v), dice) }}
+func kill(name string, weight int, who podSelector) fault {
+	return fault{"kill " + name, weight, func(s *injector, v *chaosTenant, random *rand.Rand) bool { return s.killOne(who(v), random) }}
 }
 
-// cut drops the packets from one party to another, or with none to the super API server, for up to eight seconds.
-func cut(name string, weight int, from, to party) fault {
-	return fault{"cut " + name, weight, func(s *saboteur, v *victim, dice *rand.Rand) bool {
+// cut drops the packets from one program to another, or with nil to the super API server, for up to eight seconds.
+func cut(name string, weight int, from, to podSelector) fault {
+	return fault{"cut " + name, weight, func(s *injector, v *chaosTenant, random *rand.Rand) bool {
 		targets := []string{topology.Hub.String()}
 		if to != nil {
 			targets = addressesOf(s.running(to(v)))
 		}
-		length := time.Duration(1000+dice.IntN(7000)) * time.Millisecond
+		length := time.Duration(1000+random.IntN(7000)) * time.Millisecond
 		return s.cut(s.running(from(v)), targets, func() { time.Sleep(length) })
 	}}
 }
 
 var allFaults = []fault{
-	kill("syncer", 14, ours(names.Syncer)),
-	kill("manager", 7, ours(names.Manager)),
-	kill("vn-agent", 7, ours(names.VNAgent)),
-	kill("API server", 5, itsOwn(names.APIServer)),
-	kill("etcd", 6, itsOwn(names.Etcd)),
-	{"kill super API server", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("kube-apiserver", topology.Super) }},
-	{"kill super etcd", 2, func(s *saboteur, _ *victim, _ *rand.Rand) bool { return s.killInHub("etcd", topology.Super) }},
-	cut("syncer to tenant", 16, ours(names.Syncer), itsOwn(names.APIServer)),
-	cut("syncer to super", 12, ours(names.Syncer), nil),
-	cut("manager to super", 5, ours(names.Manager), nil),
-	cut("API server to etcd", 7, itsOwn(names.APIServer), itsOwn(names.Etcd)),
-	cut("API server to webhook", 9, itsOwn(names.APIServer), ours(names.Syncer)),
-	cut("API server to vn-agent", 3, itsOwn(names.APIServer), ours(names.VNAgent)),
+	kill("syncer", 14, providerPods(names.Syncer)),
+	kill("manager", 7, providerPods(names.Manager)),
+	kill("vn-agent", 7, providerPods(names.VNAgent)),
+	kill("API server", 5, controlPlanePods(names.APIServer)),
+	kill("etcd", 6, controlPlanePods(names.Etcd)),
+	{"kill super API server", 2, func(s *injector, _ *chaosTenant, _ *rand.Rand) bool {
+		return s.killInHub("kube-apiserver", topology.Super)
+	}},
+	{"kill super etcd", 2, func(s *injector, _ *chaosTenant, _ *rand.Rand) bool { return s.killInHub("etcd", topology.Super) }},
+	cut("syncer to tenant", 16, providerPods(names.Syncer), controlPlanePods(names.APIServer)),
+	cut("syncer to super", 12, providerPods(names.Syncer), nil),
+	cut("manager to super", 5, providerPods(names.Manager), nil),
+	cut("API server to etcd", 7, controlPlanePods(names.APIServer), controlPlanePods(names.Etcd)),
+	cut("API server to webhook", 9, controlPlanePods(names.APIServer), providerPods(names.Syncer)),
+	cut("API server to vn-agent", 3, controlPlanePods(names.APIServer), providerPods(names.VNAgent)),
 	{"expire watches", 5, expireWatches},
 }
 
 // targetFaults have a partition last up to 20 seconds, so that about half outlast the target's grace period.
-func targetFaults(target far) []fault {
+func targetFaults(target targetCluster) []fault {
 	var cut atomic.Bool
 	return []fault{
-		{"cut off " + target.name, 16, func(s *saboteur, _ *victim, dice *rand.Rand) bool {
-			length := time.Duration(1+dice.IntN(20)) * time.Second
+		{"cut off " + target.name, 16, func(s *injector, _ *chaosTenant, random *rand.Rand) bool {
+			length := time.Duration(1+random.IntN(20)) * time.Second
 			if !cut.CompareAndSwap(false, true) {
 				return false
 			}
 			err := target.cutOff(true)
-			s.mended.Go(func() {
+			s.undoing.Go(func() {
 				time.Sleep(length)
 				cut.Store(target.cutOff(false) != nil)
 			})
 			return err == nil
 		}},
-		{"kill API server of " + target.name, 4, func(s *saboteur, _ *victim, _ *rand.Rand) bool {
+		{"kill API server of " + target.name, 4, func(s *injector, _ *chaosTenant, _ *rand.Rand) bool {
 			return s.killInHub("kube-apiserver", topology.Named(target.name))
 		}},
-		{"change token of " + target.name, 4, func(s *saboteur, _ *victim, _ *rand.Rand) bool {
-			ctx, cancel := context.WithTimeout(s.ctx, 5*callPatience)
+		{"change token of " + target.name, 4, func(s *injector, _ *chaosTenant, _ *rand.Rand) bool {
+			ctx, cancel := context.WithTimeout(s.ctx, 5*callTimeout)
 			defer cancel()
 			_, err := super.kubectl(ctx, "nested", "target", "add", target.name, "--target-kubeconfig", target.kubeconfig)
 			return err == nil
@@ -120,27 +122,27 @@ func targetFaults(target far) []fault {
 	}
 }
 
-func pickFault(faults []fault, dice *rand.Rand) fault {
-	var pot []fault
+func pickFault(faults []fault, random *rand.Rand) fault {
+	var weighted []fault
 	for _, f := range faults {
-		pot = append(pot, slices.Repeat([]fault{f}, f.weight)...)
+		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
 	}
-	return pot[dice.IntN(len(pot))]
+	return weighted[random.IntN(len(weighted))]
 }
 
 // expireWatches keeps the syncer away while an API server restarts, and until that no longer has the history that the
 // syncer would resume from.
-func expireWatches(s *saboteur, v *victim, _ *rand.Rand) bool {
-	ctx, cancel := context.WithTimeout(s.ctx, callPatience)
+func expireWatches(s *injector, v *chaosTenant, _ *rand.Rand) bool {
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
-	servers, pods := s.running(itsOwn(names.APIServer)(v)), v.api.CoreV1().Pods("")
+	servers, pods := s.running(controlPlanePods(names.APIServer)(v)), v.api.CoreV1().Pods("")
 	before, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(servers) == 0 || v.Create(ctx, &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "tick-"}}) != nil {
 		return false
 	}
 	expired := func(ctx context.Context) (bool, error) {
-		s.hurry()
-		ctx, cancel := context.WithTimeout(ctx, callPatience)
+		s.skipBackoffs()
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		changes, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: before.ResourceVersion})
 		if err != nil {
@@ -150,20 +152,20 @@ func expireWatches(s *saboteur, v *victim, _ *rand.Rand) bool {
 		status, _ := (<-changes.ResultChan()).Object.(*metav1.Status)
 		return status != nil && status.Code == http.StatusGone, nil
 	}
-	return s.cut(s.running(ours(names.Syncer)(v)), addressesOf(servers), func() {
-		s.killOne(itsOwn(names.APIServer)(v), rand.New(rand.NewPCG(0, 0)))
+	return s.cut(s.running(providerPods(names.Syncer)(v)), addressesOf(servers), func() {
+		s.killOne(controlPlanePods(names.APIServer)(v), rand.New(rand.NewPCG(0, 0)))
 		_ = wait.PollUntilContextTimeout(s.ctx, time.Second, 20*time.Second, false, expired)
 	})
 }
 
-// saboteur has a way into each node's runtime and network. What it ends are processes of this sandbox, by their ids.
-type saboteur struct {
+// injector has access to each node's runtime and network. It kills only processes of this sandbox, by their ids.
+type injector struct {
 	ctx      context.Context
 	dir      state.Dir
 	runtimes map[string]cri.RuntimeServiceClient
-	// hands has the id of a container with each node's network.
-	hands  map[string]string
-	mended sync.WaitGroup
+	// netAdmins holds, for each node, the id of a container on the node's network.
+	netAdmins map[string]string
+	undoing   sync.WaitGroup
 
 	mu sync.Mutex
 	// killedInHub is when a server of the super cluster was last killed. The sandbox gives up on one that keeps ending.
@@ -172,11 +174,11 @@ type saboteur struct {
 	dead sets.Set[string]
 }
 
-func newSaboteur(t *testing.T, namespace string) *saboteur {
+func newInjector(t *testing.T, namespace string) *injector {
 	g := NewWithT(t)
 	dir, err := state.Named(os.Getenv(state.NameVariable))
 	g.Expect(err).NotTo(HaveOccurred())
-	s := &saboteur{ctx: t.Context(), dir: dir, runtimes: map[string]cri.RuntimeServiceClient{}, hands: map[string]string{}, dead: sets.New[string]()}
+	s := &injector{ctx: t.Context(), dir: dir, runtimes: map[string]cri.RuntimeServiceClient{}, netAdmins: map[string]string{}, dead: sets.New[string]()}
 	for _, node := range topology.Nodes {
 		conn, err := grpc.NewClient("unix://"+dir.RuntimeSocket(node.Name), grpc.WithTransportCredentials(insecure.NewCredentials()))
 		g.Expect(err).NotTo(HaveOccurred())
@@ -186,10 +188,10 @@ func newSaboteur(t *testing.T, namespace string) *saboteur {
 		pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Add: []corev1.Capability{"NET_ADMIN"}}}
 		g.Eventually(func() error { return super.Create(s.ctx, pod) }).Should(Succeed())
 		g.Eventually(read(s.ctx, super, pod)).Should(haveCondition("Ready", "True"))
-		s.runtimes[node.Name], s.hands[node.Name] = cri.NewRuntimeServiceClient(conn), containerOf(pod)
+		s.runtimes[node.Name], s.netAdmins[node.Name] = cri.NewRuntimeServiceClient(conn), containerOf(pod)
 		g.Expect(s.onNode(s.ctx, node.Name, "ip route add blackhole default table 66 2>/dev/null; ip route show table 66 | grep -q blackhole")).To(Succeed())
 	}
-	t.Cleanup(s.mended.Wait)
+	t.Cleanup(s.undoing.Wait)
 	return s
 }
 
@@ -204,8 +206,8 @@ func addressesOf(pods []corev1.Pod) (addresses []string) {
 	return addresses
 }
 
-func (s *saboteur) onNode(ctx context.Context, node, script string) error {
-	result, err := s.runtimes[node].ExecSync(ctx, &cri.ExecSyncRequest{ContainerId: s.hands[node], Cmd: []string{"sh", "-ec", script}, Timeout: 60})
+func (s *injector) onNode(ctx context.Context, node, script string) error {
+	result, err := s.runtimes[node].ExecSync(ctx, &cri.ExecSyncRequest{ContainerId: s.netAdmins[node], Cmd: []string{"sh", "-ec", script}, Timeout: 60})
 	if err == nil && result.ExitCode != 0 {
 		return fmt.Errorf("%s: %s", script, result.Stderr)
 	}
@@ -213,8 +215,8 @@ func (s *saboteur) onNode(ctx context.Context, node, script string) error {
 }
 
 // running asks the runtimes too, as a pod's status may be older than its last death.
-func (s *saboteur) running(options []client.ListOption) []corev1.Pod {
-	ctx, cancel := context.WithTimeout(s.ctx, callPatience)
+func (s *injector) running(options []client.ListOption) []corev1.Pod {
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	var pods corev1.PodList
 	_ = super.List(ctx, &pods, options...)
@@ -228,8 +230,8 @@ func (s *saboteur) running(options []client.ListOption) []corev1.Pod {
 }
 
 // killOne sends SIGKILL to the leader among the pods, if one leads, and otherwise to any.
-func (s *saboteur) killOne(options []client.ListOption, dice *rand.Rand) bool {
-	pods, roll := s.running(options), dice.IntN(1<<16)
+func (s *injector) killOne(options []client.ListOption, random *rand.Rand) bool {
+	pods, roll := s.running(options), random.IntN(1<<16)
 	if len(pods) == 0 {
 		return false
 	}
@@ -245,21 +247,22 @@ func (s *saboteur) killOne(options []client.ListOption, dice *rand.Rand) bool {
 		}
 	}
 	_, err := s.runtimes[pod.Spec.NodeName].StopContainer(s.ctx, &cri.StopContainerRequest{ContainerId: containerOf(&pod)})
-	s.hurry()
+	s.skipBackoffs()
 	return err == nil
 }
 
-func (s *saboteur) leases() []coordinationv1.Lease {
-	ctx, cancel := context.WithTimeout(s.ctx, callPatience)
+func (s *injector) leases() []coordinationv1.Lease {
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	var leases coordinationv1.LeaseList
 	_ = super.List(ctx, &leases, client.InNamespace(providerNamespace))
 	return leases.Items
 }
 
-// hurry spares the test two waits that decide nothing: for a dead leader's lease to lapse, and for a kubelet's back-off.
-func (s *saboteur) hurry() {
-	ctx, cancel := context.WithTimeout(s.ctx, callPatience)
+// skipBackoffs saves the test two waits that prove nothing: for a dead leader's lease to expire, and for a kubelet's
+// back-off.
+func (s *injector) skipBackoffs() {
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	var pods corev1.PodList
 	_ = super.List(ctx, &pods)
@@ -274,24 +277,25 @@ func (s *saboteur) hurry() {
 		s.mu.Lock()
 		dead := s.dead.Has(ptr.Deref(lease.Spec.HolderIdentity, ""))
 		s.mu.Unlock()
-		if lease.Spec.HolderIdentity = new(""); dead {
+		if dead {
+			lease.Spec.HolderIdentity = new("")
 			_ = super.Update(ctx, &lease)
 		}
 	}
 }
 
-// hurryDuring keeps hurrying until a function returns.
-func (s *saboteur) hurryDuring(work func()) {
+// skipBackoffsDuring calls skipBackoffs every second until work returns.
+func (s *injector) skipBackoffsDuring(work func()) {
 	ctx, done := context.WithCancel(s.ctx)
-	var hurrying sync.WaitGroup
-	hurrying.Go(func() { wait.Until(s.hurry, time.Second, ctx.Done()) })
+	var skipping sync.WaitGroup
+	skipping.Go(func() { wait.Until(s.skipBackoffs, time.Second, ctx.Done()) })
 	work()
 	done()
-	hurrying.Wait()
+	skipping.Wait()
 }
 
 // killInHub sends SIGKILL to the hub's child of that name that serves the cluster.
-func (s *saboteur) killInHub(program string, of topology.Cluster) bool {
+func (s *injector) killInHub(program string, of topology.Cluster) bool {
 	hub, err := s.dir.Hub().PID()
 	if err != nil || time.Since(s.killedInHub) < 20*time.Second {
 		return false
@@ -314,7 +318,7 @@ func (s *saboteur) killInHub(program string, of topology.Cluster) bool {
 }
 
 // cut has the senders' nodes drop their packets to the targets for as long as during runs, in the background.
-func (s *saboteur) cut(senders []corev1.Pod, targets []string, during func()) bool {
+func (s *injector) cut(senders []corev1.Pod, targets []string, during func()) bool {
 	rules := func(verb string) (failures error) {
 		for _, pod := range senders {
 			for _, target := range targets {
@@ -328,7 +332,7 @@ func (s *saboteur) cut(senders []corev1.Pod, targets []string, during func()) bo
 		return false
 	}
 	err := rules("add")
-	s.mended.Go(func() {
+	s.undoing.Go(func() {
 		during()
 		_ = rules("del")
 	})

@@ -26,7 +26,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
-// contents are the objects of one side.
+// contents are the objects of a tenant, or its copies in the super clusters.
 type contents struct {
 	namespaces corev1.NamespaceList
 	pods       corev1.PodList
@@ -41,7 +41,7 @@ func (c *contents) lists() []client.ObjectList {
 }
 
 func contentsOf(ctx context.Context, from client.Reader, options ...client.ListOption) (c *contents, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*callPatience)
+	ctx, cancel := context.WithTimeout(ctx, 5*callTimeout)
 	defer cancel()
 	c = &contents{}
 	for _, list := range c.lists() {
@@ -50,8 +50,9 @@ func contentsOf(ctx context.Context, from client.Reader, options ...client.ListO
 	return c, err
 }
 
-// below returns the tenant's objects in all clusters, the super cluster's first, with nodes named as the tenant knows them.
-func (v *victim) below(ctx context.Context) (all *contents, err error) {
+// copies returns the tenant's objects in all super clusters, the home cluster's first, with nodes named as the tenant
+// knows them.
+func (v *chaosTenant) copies(ctx context.Context) (all *contents, err error) {
 	all = &contents{}
 	for _, in := range v.clusters() {
 		some, failure := contentsOf(ctx, in, client.MatchingLabels{keys.Tenant: v.mapping.ID})
@@ -96,11 +97,11 @@ func (f *findings) unless(holds bool, about client.Object, format string, args .
 
 func (c *chaos) violations(ctx context.Context) []string {
 	var found findings
-	var shares infrav1.NestedClusterList
+	var nestedClusters infrav1.NestedClusterList
 	var planes corev1.PodList
 	var namespaces corev1.NamespaceList
 	var volumes corev1.PersistentVolumeList
-	if err := errors.Join(super.List(ctx, &shares), super.List(ctx, &planes, client.InNamespace(c.namespace)), super.List(ctx, &volumes),
+	if err := errors.Join(super.List(ctx, &nestedClusters), super.List(ctx, &planes, client.InNamespace(c.namespace)), super.List(ctx, &volumes),
 		super.List(ctx, &namespaces, client.HasLabels{keys.Tenant})); err != nil {
 		return []string{err.Error()}
 	}
@@ -113,10 +114,11 @@ func (c *chaos) violations(ctx context.Context) []string {
 		namespaces.Items, volumes.Items = append(namespaces.Items, theirs.Items...), append(volumes.Items, disks.Items...)
 	}
 	living := sets.New[string]()
-	for _, share := range shares.Items {
-		if living.Insert(share.Spec.TenantID); share.Namespace == c.namespace {
-			found.unless(!strings.HasPrefix(share.Name, "guest"), &share, "it was deleted")
-			found.unless(meta.IsStatusConditionTrue(share.Status.Conditions, infrav1.ReadyCondition), &share, "%v", meta.FindStatusCondition(share.Status.Conditions, infrav1.ReadyCondition))
+	for _, nestedCluster := range nestedClusters.Items {
+		living.Insert(nestedCluster.Spec.TenantID)
+		if nestedCluster.Namespace == c.namespace {
+			found.unless(!strings.HasPrefix(nestedCluster.Name, "guest"), &nestedCluster, "it was deleted")
+			found.unless(meta.IsStatusConditionTrue(nestedCluster.Status.Conditions, infrav1.ReadyCondition), &nestedCluster, "%v", meta.FindStatusCondition(nestedCluster.Status.Conditions, infrav1.ReadyCondition))
 		}
 	}
 	for _, pod := range planes.Items {
@@ -128,15 +130,15 @@ func (c *chaos) violations(ctx context.Context) []string {
 	for _, volume := range volumes.Items {
 		found.unless(volume.DeletionTimestamp == nil && volume.Status.Phase != corev1.VolumeReleased, &volume, "it has no claim")
 	}
-	for _, v := range c.lasting {
-		above, err := contentsOf(ctx, v)
-		below, belowErr := v.below(ctx)
-		if err := errors.Join(err, belowErr); err != nil {
+	for _, v := range c.tenants {
+		inTenant, err := contentsOf(ctx, v)
+		inSuper, superErr := v.copies(ctx)
+		if err := errors.Join(err, superErr); err != nil {
 			return append(found, err.Error())
 		}
-		v.checkAgreement(&found, above, below)
-		v.checkOrphans(&found, above, below)
-		v.checkRecords(&found, above, below, volumes.Items)
+		v.checkAgreement(&found, inTenant, inSuper)
+		v.checkOrphans(&found, inTenant, inSuper)
+		v.checkRecords(&found, inTenant, inSuper, volumes.Items)
 	}
 	return found
 }
@@ -145,18 +147,18 @@ func (c *chaos) violations(ctx context.Context) []string {
 func copyOf[T any, P interface {
 	*T
 	client.Object
-}](v *victim, list []T, original client.Object) (found P) {
+}](v *chaosTenant, list []T, original client.Object) (found P) {
 	for i := range list {
-		below := P(&list[i])
-		if below.GetNamespace() == v.mapping.Namespace(original.GetNamespace()) && below.GetName() == original.GetName() && (found == nil || !isCopy(found, original)) {
-			found = below
+		inSuper := P(&list[i])
+		if inSuper.GetNamespace() == v.mapping.Namespace(original.GetNamespace()) && inSuper.GetName() == original.GetName() && (found == nil || !isCopy(found, original)) {
+			found = inSuper
 		}
 	}
 	return found
 }
 
-func isCopy(below, original client.Object) bool {
-	return below.GetAnnotations()[keys.UID] == string(original.GetUID())
+func isCopy(inSuper, original client.Object) bool {
+	return inSuper.GetAnnotations()[keys.UID] == string(original.GetUID())
 }
 
 func mounts(pods []corev1.Pod, claim client.Object) bool {
@@ -166,62 +168,64 @@ func mounts(pods []corev1.Pod, claim client.Object) bool {
 	})
 }
 
-func (v *victim) checkAgreement(found *findings, above, below *contents) {
+func (v *chaosTenant) checkAgreement(found *findings, inTenant, inSuper *contents) {
 	once := sets.New[string]()
-	for _, obj := range (&contents{pods: below.pods, claims: below.claims}).objects() {
+	for _, obj := range (&contents{pods: inSuper.pods, claims: inSuper.claims}).objects() {
 		found.unless(!once.Has(obj.GetAnnotations()[keys.UID]), obj, "it is in two clusters")
 		once.Insert(obj.GetAnnotations()[keys.UID]).Delete("")
 	}
-	for _, pod := range above.pods.Items {
-		sent := copyOf(v, below.pods.Items, &pod)
+	for _, pod := range inTenant.pods.Items {
+		sent := copyOf(v, inSuper.pods.Items, &pod)
 		found.unless(pod.DeletionTimestamp == nil, &pod, "it is stuck terminating")
 		if sent == nil || sent.Status.Phase == corev1.PodPending {
-			found.unless(waitsForItsClaim(&pod, above), &pod, "it does not run: %v", pod.Status.Conditions)
+			found.unless(waitsForItsClaim(&pod, inTenant), &pod, "it does not run: %v", pod.Status.Conditions)
 			continue
 		}
 		found.unless(isCopy(sent, &pod) && sent.Labels["round"] == pod.Labels["round"] && sent.Spec.NodeName == pod.Spec.NodeName &&
 			sent.Status.PodIP == pod.Status.PodIP && isServing(sent) && isServing(&pod), &pod, "its copy differs, or is not ready")
 		found.unless(v.starts.times(pod.UID) > 0, &pod, "it is said to run, and has not been heard from")
 	}
-	for _, service := range above.services.Items {
-		if sent := copyOf(v, below.services.Items, &service); slices.Contains(namespaceNames, service.Namespace) {
+	for _, service := range inTenant.services.Items {
+		sent := copyOf(v, inSuper.services.Items, &service)
+		if slices.Contains(namespaceNames, service.Namespace) {
 			found.unless(sent != nil && isCopy(sent, &service) && equality.Semantic.DeepEqual(sent.Spec, service.Spec), &service, "its copy is missing or differs")
 		}
 	}
-	for _, claim := range above.claims.Items {
-		found.unless(claim.DeletionTimestamp == nil || mounts(above.pods.Items, &claim), &claim, "it is stuck terminating")
+	for _, claim := range inTenant.claims.Items {
+		found.unless(claim.DeletionTimestamp == nil || mounts(inTenant.pods.Items, &claim), &claim, "it is stuck terminating")
 		// A restore brings back a claim whose volume was deleted since, and that says so.
-		if sent := copyOf(v, below.claims.Items, &claim); claim.Status.Phase != corev1.ClaimLost && (sent != nil || claim.DeletionTimestamp == nil) {
+		if sent := copyOf(v, inSuper.claims.Items, &claim); claim.Status.Phase != corev1.ClaimLost && (sent != nil || claim.DeletionTimestamp == nil) {
 			found.unless(sent != nil && isCopy(sent, &claim) && sent.Labels["round"] == claim.Labels["round"] && sent.Status.Phase == claim.Status.Phase &&
 				sent.Spec.VolumeName == claim.Spec.VolumeName, &claim, "its copy is missing or differs")
 		}
 	}
-	for _, namespace := range above.namespaces.Items {
+	for _, namespace := range inTenant.namespaces.Items {
 		found.unless(namespace.DeletionTimestamp == nil, &namespace, "it is stuck terminating")
 	}
 }
 
 // waitsForItsClaim reports whether a pod would not start in a plain cluster either.
-func waitsForItsClaim(pod *corev1.Pod, above *contents) bool {
-	return pod.Spec.Volumes[0].PersistentVolumeClaim != nil && !slices.ContainsFunc(above.claims.Items, func(claim corev1.PersistentVolumeClaim) bool {
+func waitsForItsClaim(pod *corev1.Pod, inTenant *contents) bool {
+	return pod.Spec.Volumes[0].PersistentVolumeClaim != nil && !slices.ContainsFunc(inTenant.claims.Items, func(claim corev1.PersistentVolumeClaim) bool {
 		return mounts([]corev1.Pod{*pod}, &claim) && claim.DeletionTimestamp == nil && claim.Status.Phase != corev1.ClaimLost
 	})
 }
 
-func (v *victim) checkOrphans(found *findings, above, below *contents) {
+func (v *chaosTenant) checkOrphans(found *findings, inTenant, inSuper *contents) {
 	originals, wanted := sets.New[string](), sets.New[string]()
-	for _, obj := range above.objects() {
-		if originals.Insert(string(obj.GetUID())); obj.GetNamespace() == "" {
+	for _, obj := range inTenant.objects() {
+		originals.Insert(string(obj.GetUID()))
+		if obj.GetNamespace() == "" {
 			wanted.Insert(v.mapping.Namespace(obj.GetName()))
 		}
 	}
-	for _, claim := range below.claims.Items {
+	for _, claim := range inSuper.claims.Items {
 		if metav1.HasLabel(claim.ObjectMeta, keys.SetAside) {
 			originals.Insert(claim.Annotations[keys.UID])
 			wanted.Insert(claim.Namespace)
 		}
 	}
-	for _, obj := range below.objects() {
+	for _, obj := range inSuper.objects() {
 		original, copied := obj.GetAnnotations()[keys.UID]
 		token, isToken := strings.CutPrefix(obj.GetName(), mapping.Own("token-"))
 		service, isGate := strings.CutPrefix(obj.GetName(), mapping.Own("network-service-"))
@@ -235,26 +239,26 @@ func (v *victim) checkOrphans(found *findings, above, below *contents) {
 		case copied, isToken:
 			found.unless(originals.Has(cmp.Or(original, token)), obj, "it is an orphan")
 		case isGate:
-			found.unless(slices.ContainsFunc(below.services.Items, func(s corev1.Service) bool {
+			found.unless(slices.ContainsFunc(inSuper.services.Items, func(s corev1.Service) bool {
 				return s.Namespace == obj.GetNamespace() && s.Name == service && s.Spec.Type == corev1.ServiceTypeNodePort
 			}), obj, "it opens a port that no Service publishes")
 		}
 	}
 }
 
-func (v *victim) checkRecords(found *findings, above, below *contents, volumes []corev1.PersistentVolume) {
+func (v *chaosTenant) checkRecords(found *findings, inTenant, inSuper *contents, volumes []corev1.PersistentVolume) {
 	present := sets.New[types.UID]()
-	for _, obj := range slices.Concat(above.objects(), below.objects()) {
+	for _, obj := range slices.Concat(inTenant.objects(), inSuper.objects()) {
 		present.Insert(obj.GetUID())
 	}
 	for uid, r := range v.made {
 		found.unless(v.starts.times(uid) <= 1+r.revivals, r, "it was started %d times", v.starts.times(uid))
-		if r.doomed.IsZero() {
-			found.unless(present.Has(uid) || r.forgettable, r, "it is gone, and no one deleted it")
+		if r.deletedAt.IsZero() {
+			found.unless(present.Has(uid) || r.maybeRolledBack, r, "it is gone, and no one deleted it")
 			found.unless(r.copy == "" || present.Has(r.copy), r, "its copy is gone, and no one deleted it")
 		}
 	}
-	for _, claim := range below.claims.Items {
+	for _, claim := range inSuper.claims.Items {
 		found.unless(claim.Spec.VolumeName == "" || slices.ContainsFunc(volumes, func(pv corev1.PersistentVolume) bool { return pv.Name == claim.Spec.VolumeName }),
 			&claim, "its volume is gone")
 	}
@@ -262,7 +266,7 @@ func (v *victim) checkRecords(found *findings, above, below *contents, volumes [
 
 // reservations returns the Services that hold an address for a request.
 func (c *chaos) reservations(ctx context.Context) (held []string, err error) {
-	for _, v := range c.lasting {
+	for _, v := range c.tenants {
 		var services corev1.ServiceList
 		err = errors.Join(err, super.List(ctx, &services, client.MatchingLabels{keys.Tenant: v.mapping.ID}))
 		for _, service := range services.Items {
@@ -279,13 +283,13 @@ func (c *chaos) writesDuring(ctx context.Context, length time.Duration) ([]strin
 	var failures error
 	versions := func() sets.Set[string] {
 		all := sets.New[string]()
-		for _, v := range c.lasting {
-			above, err := contentsOf(ctx, v)
-			below, belowErr := v.below(ctx)
-			share, shareErr := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: v.meta})()
+		for _, v := range c.tenants {
+			inTenant, err := contentsOf(ctx, v)
+			inSuper, superErr := v.copies(ctx)
+			nestedCluster, clusterErr := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: v.meta})()
 			cp, planeErr := v.controlPlane()
-			failures = errors.Join(failures, err, belowErr, shareErr, planeErr)
-			for _, obj := range append(slices.Concat(above.objects(), below.objects()), share, cp) {
+			failures = errors.Join(failures, err, superErr, clusterErr, planeErr)
+			for _, obj := range append(slices.Concat(inTenant.objects(), inSuper.objects()), nestedCluster, cp) {
 				all.Insert(describe(obj) + " at " + obj.GetResourceVersion())
 			}
 		}

@@ -25,8 +25,8 @@ var operatorMistakes = []fault{
 	mistake("delete the NestedControlPlane", 3, "delete nestedcontrolplane NAME --wait=false"),
 	mistake("delete etcd's claim", 3, "delete persistentvolumeclaim data-NAME-etcd-0 --wait=false"),
 	mistake("misspell a time", 2, `patch nestedcontrolplane NAME --type=merge -p {"spec":{"rollout":{"after":"2027-01-02t06:00:00z"}}}`),
-	{"take health checks from anonymous users", 2, func(s *saboteur, v *victim, _ *rand.Rand) bool {
-		ctx, cancel := context.WithTimeout(s.ctx, callPatience)
+	{"take health checks from anonymous users", 2, func(s *injector, v *chaosTenant, _ *rand.Rand) bool {
+		ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 		defer cancel()
 		_, err := v.kubectl(ctx, "patch", "clusterrolebinding", "system:public-info-viewer", "--type=merge", "-p",
 			`{"metadata": {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}, "subjects": [{"kind": "Group", "name": "system:authenticated"}]}`)
@@ -34,38 +34,39 @@ var operatorMistakes = []fault{
 	}},
 }
 
-// mistake runs kubectl on the super cluster, with the tenant's name for NAME. It has struck if it was accepted or refused.
+// mistake runs kubectl on the super cluster, with the tenant's name for NAME. It counts as injected if it was accepted
+// or refused.
 func mistake(name string, weight int, command string) fault {
-	return fault{name, weight, func(s *saboteur, v *victim, _ *rand.Rand) bool {
-		ctx, cancel := context.WithTimeout(s.ctx, 2*callPatience)
+	return fault{name, weight, func(s *injector, v *chaosTenant, _ *rand.Rand) bool {
+		ctx, cancel := context.WithTimeout(s.ctx, 2*callTimeout)
 		defer cancel()
 		_, err := super.kubectl(ctx, append(strings.Fields(strings.ReplaceAll(command, "NAME", v.meta.Name)), "-n", v.meta.Namespace)...)
 		return err == nil || strings.Contains(err.Error(), "(Forbidden)") || strings.Contains(err.Error(), " is invalid")
 	}}
 }
 
-// mishandled is a tenant with data on a volume, in a super namespace of its own.
-type mishandled struct {
+// mishandledTenant is a tenant with data on a volume, in a super namespace of its own.
+type mishandledTenant struct {
 	*plane
-	// word is an object in its etcd.
-	word *corev1.Secret
+	// secret is an object in its etcd.
+	secret *corev1.Secret
 }
 
-func newMishandled(t *testing.T, profile string) *mishandled {
+func newMishandled(t *testing.T, profile string) *mishandledTenant {
 	namespace := superNamespace(t)
 	createPlane(t, namespace, "oak", "{featureGates: {ContainerStopSignals: true}}", "--profile="+profile)
-	m := &mishandled{plane: awaitPlane(t, namespace, "oak")}
+	m := &mishandledTenant{plane: awaitPlane(t, namespace, "oak")}
 	s := m.lastingSpace("work")
 	s.keep("db", "kept")
-	m.word = &corev1.Secret{ObjectMeta: s.named("word"), StringData: map[string]string{"word": "kept"}}
-	s.create(m.word)
+	m.secret = &corev1.Secret{ObjectMeta: s.named("word"), StringData: map[string]string{"word": "kept"}}
+	s.create(m.secret)
 	return m
 }
 
-// slipAndRecover makes one mistake while the faults strike, takes it back as an operator would, and names it.
-func (m *mishandled) slipAndRecover(ctx context.Context, dice *rand.Rand, seed uint64) (string, error) {
-	time.Sleep(time.Duration(dice.IntN(15)) * time.Second)
-	pause := time.Duration(dice.IntN(8000)) * time.Millisecond
+// makeAndUndoMistake makes one mistake while faults are injected, undoes it as an operator would, and returns its name.
+func (m *mishandledTenant) makeAndUndoMistake(ctx context.Context, random *rand.Rand, seed uint64) (string, error) {
+	time.Sleep(time.Duration(random.IntN(15)) * time.Second)
+	pause := time.Duration(random.IntN(8000)) * time.Millisecond
 	switch seed % 3 {
 	case 1:
 		return "delete a Cluster, and undelete it", m.deleteAndUndelete(ctx, &clusterv1.Cluster{ObjectMeta: m.meta}, pause)
@@ -73,18 +74,18 @@ func (m *mishandled) slipAndRecover(ctx context.Context, dice *rand.Rand, seed u
 		return "delete a Cluster's namespace, and undelete it", m.deleteAndUndelete(ctx, m.namespace(), pause)
 	}
 	const name = "put a tenant to sleep, and wake it"
-	if err := m.insist(ctx, "sleep"); err != nil {
+	if err := m.retryCommand(ctx, "sleep"); err != nil {
 		return name, err
 	}
 	time.Sleep(pause)
-	return name, m.insist(ctx, "wake")
+	return name, m.retryCommand(ctx, "wake")
 }
 
-func (m *mishandled) namespace() *corev1.Namespace {
+func (m *mishandledTenant) namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.meta.Namespace}}
 }
 
-func (m *mishandled) deleteAndUndelete(ctx context.Context, obj client.Object, pause time.Duration) error {
+func (m *mishandledTenant) deleteAndUndelete(ctx context.Context, obj client.Object, pause time.Duration) error {
 	err := retry(ctx, func(ctx context.Context) error {
 		err := super.Delete(ctx, obj)
 		if apierrors.IsNotFound(err) {
@@ -99,11 +100,11 @@ func (m *mishandled) deleteAndUndelete(ctx context.Context, obj client.Object, p
 	if err := retry(ctx, func(ctx context.Context) error { return client.IgnoreAlreadyExists(super.Create(ctx, m.namespace())) }); err != nil {
 		return err
 	}
-	return m.insist(ctx, "undelete")
+	return m.retryCommand(ctx, "undelete")
 }
 
-// insist runs a command of the plugin until it succeeds. An attempt whose answer was lost may have done the work.
-func (m *mishandled) insist(ctx context.Context, command string) error {
+// retryCommand runs a command of the plugin until it succeeds. An attempt whose answer was lost may have done the work.
+func (m *mishandledTenant) retryCommand(ctx context.Context, command string) error {
 	return retry(ctx, func(ctx context.Context) error {
 		_, err := super.kubectl(ctx, "nested", command, m.meta.Name, "-n", m.meta.Namespace)
 		if command == "undelete" && err != nil && super.Get(ctx, client.ObjectKey{Namespace: m.meta.Namespace, Name: m.meta.Name}, &clusterv1.Cluster{}) == nil {
@@ -115,17 +116,17 @@ func (m *mishandled) insist(ctx context.Context, command string) error {
 
 // retry returns the last error if no attempt succeeds in time.
 func retry(ctx context.Context, attempt func(context.Context) error) (last error) {
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, 3*patience, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, 3*waitTimeout, true, func(ctx context.Context) (bool, error) {
 		last = attempt(ctx)
 		return last == nil, nil
 	})
 	return last
 }
 
-func (m *mishandled) expectWhole(t *testing.T) {
+func (m *mishandledTenant) expectWhole(t *testing.T) {
 	p := awaitPlane(t, m.meta.Namespace, m.meta.Name)
 	p.Expect(p.mapping).To(Equal(m.mapping))
 	p.Expect(p.controlPlane()).To(HaveField("Spec.FeatureGates", HaveKey("ContainerStopSignals")))
-	p.Eventually(read(p.ctx, p, m.word.DeepCopy())).Should(And(HaveField("UID", m.word.UID), HaveField("Data", HaveKeyWithValue("word", []byte("kept")))))
+	p.Eventually(read(p.ctx, p, m.secret.DeepCopy())).Should(And(HaveField("UID", m.secret.UID), HaveField("Data", HaveKeyWithValue("word", []byte("kept")))))
 	p.Eventually(p.space("work").kept("db")).Should(Equal("kept\n"))
 }

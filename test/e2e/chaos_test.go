@@ -24,7 +24,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
@@ -36,8 +35,8 @@ var (
 )
 
 const (
-	// burst is how many faults strike before the workload may catch up. Without such pauses, the tenants' servers are
-	// down for most of a seed, and there is little to lose.
+	// burst is how many faults are injected before the workload may catch up. Without such pauses, the tenants' servers
+	// are down for most of a seed, and there is little to lose.
 	burst = 10
 	// podsPerFault is how many pods have to start for each fault.
 	podsPerFault = 2
@@ -46,14 +45,14 @@ const (
 // chaos is the state that lasts through all seeds, so that what one leaves behind is there for the next to find.
 type chaos struct {
 	namespace string
-	// lasting are the tenants that the workload uses. Others come and go.
-	lasting []*victim
+	// tenants are those that the workload uses. They last through all seeds.
+	tenants []*chaosTenant
 	// mishandled is the tenant that an operator deletes and puts to sleep.
-	mishandled *mishandled
-	starts     *starts
-	hand       *saboteur
+	mishandled *mishandledTenant
+	starts     *startRecorder
+	injector   *injector
 	// targets are those that the sandbox has. The workload is then spread over all clusters.
-	targets []far
+	targets []targetCluster
 	faults  []fault
 }
 
@@ -64,8 +63,8 @@ func TestChaos(t *testing.T) {
 	last, lastErr := strconv.Atoi(cmp.Or(to, from))
 	NewWithT(t).Expect(errors.Join(err, lastErr)).To(Succeed(), "-seeds")
 
-	c := &chaos{namespace: superNamespace(t), starts: newStarts(t), targets: farClusters(t), faults: slices.Concat(allFaults, operatorMistakes)}
-	c.hand = newSaboteur(t, c.namespace)
+	c := &chaos{namespace: superNamespace(t), starts: newStartRecorder(t), targets: targetClusters(t), faults: slices.Concat(allFaults, operatorMistakes)}
+	c.injector = newInjector(t, c.namespace)
 	profile := infrav1.DefaultProfile
 	if len(c.targets) > 0 {
 		profile = spreading(t, c.namespace).Name
@@ -82,46 +81,46 @@ func TestChaos(t *testing.T) {
 	}
 	c.mishandled = newMishandled(t, profile)
 	for _, name := range []string{"ash", "elm"} {
-		c.lasting = append(c.lasting, newVictim(awaitPlane(t, c.namespace, name), c.starts, c.targets))
+		c.tenants = append(c.tenants, newChaosTenant(awaitPlane(t, c.namespace, name), c.starts, c.targets))
 	}
 	for seed := first; seed <= last; seed++ {
-		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.play(t, uint64(seed)) }) {
+		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.runSeed(t, uint64(seed)) }) {
 			return
 		}
 	}
-	// Each seed has let pass the addresses that were still held for a request.
-	NewWithT(t).Eventually(c.reservations).WithContext(t.Context()).WithTimeout(patience).Should(BeEmpty())
+	// Each seed has tolerated the addresses that were still reserved for a request.
+	NewWithT(t).Eventually(c.reservations).WithContext(t.Context()).WithTimeout(waitTimeout).Should(BeEmpty())
 }
 
-func (c *chaos) play(t *testing.T, seed uint64) {
+func (c *chaos) runSeed(t *testing.T, seed uint64) {
 	g, began := NewWithT(t), time.Now()
-	dice := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
-	faults, rewound := dice(0), c.lasting[seed%2]
+	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
+	faults, toRestore := random(0), c.tenants[seed%2]
 
 	ctx, quiet := context.WithCancel(t.Context())
 	var workload sync.WaitGroup
 	defer workload.Wait()
 	defer quiet()
-	for i, v := range c.lasting {
-		workload.Go(func() { v.work(ctx, dice(uint64(i+1))) })
+	for i, v := range c.tenants {
+		workload.Go(func() { v.work(ctx, random(uint64(i+1))) })
 	}
-	workload.Go(func() { c.comeAndGo(ctx, dice(10), seed) })
+	workload.Go(func() { c.createAndDeleteTenant(ctx, random(10), seed) })
 	var mistake string
 	var mistakeErr error
-	workload.Go(func() { mistake, mistakeErr = c.mishandled.slipAndRecover(t.Context(), dice(11), seed) })
+	workload.Go(func() { mistake, mistakeErr = c.mishandled.makeAndUndoMistake(t.Context(), random(11), seed) })
 
 	startedBefore := c.starts.count()
-	backup := rewound.backUp(t, fmt.Sprint("seed-", seed))
-	restoreAt, struck := *chaosFaults/4+faults.IntN(*chaosFaults/2+1), map[string]int{}
+	backup := toRestore.backUp(t, fmt.Sprint("seed-", seed))
+	restoreAt, injected := *chaosFaults/4+faults.IntN(*chaosFaults/2+1), map[string]int{}
 	for n := 0; n < *chaosFaults; n++ {
 		if n == restoreAt {
-			g.Eventually(func() error { return rewound.restore(backup) }).Should(Succeed())
+			g.Eventually(func() error { return toRestore.restore(backup) }).Should(Succeed())
 		}
 		g.Eventually(func() bool {
 			fault := pickFault(c.faults, faults)
-			landed := fault.strike(c.hand, c.lasting[faults.IntN(len(c.lasting))], faults)
+			landed := fault.inject(c.injector, c.tenants[faults.IntN(len(c.tenants))], faults)
 			if landed {
-				struck[fault.name]++
+				injected[fault.name]++
 			}
 			return landed
 		}).WithPolling(100*time.Millisecond).Should(BeTrue(), "nothing is left to strike")
@@ -129,88 +128,90 @@ func (c *chaos) play(t *testing.T, seed uint64) {
 		// The last burst is not waited for, so that the system settles from its worst state.
 		if (n+1)%burst == 0 && n+1 < *chaosFaults {
 			g.Eventually(func() int {
-				c.hand.hurry()
+				c.injector.skipBackoffs()
 				return c.starts.count() - startedBefore
-			}, 2*patience, time.Second).Should(BeNumerically(">=", min(n+1+burst, *chaosFaults)*podsPerFault), "pods started in this seed")
+			}, 2*waitTimeout, time.Second).Should(BeNumerically(">=", min(n+1+burst, *chaosFaults)*podsPerFault), "pods started in this seed")
 		}
 	}
-	c.hand.mended.Wait()
+	c.injector.undoing.Wait()
 	quiet()
-	c.hand.hurryDuring(workload.Wait)
+	c.injector.skipBackoffsDuring(workload.Wait)
 	g.Expect(mistakeErr).NotTo(HaveOccurred(), mistake)
-	struck[mistake]++
+	injected[mistake]++
 	stopped := time.Now()
 
-	rewound.awaitRestore(g, c.hand)
+	toRestore.awaitRestore(g, c.injector)
 	restored, slowest := time.Now(), "nothing"
 	g.Eventually(func() []string {
-		c.hand.hurry()
+		c.injector.skipBackoffs()
 		found := c.violations(t.Context())
 		if len(found) > 0 {
 			slowest = found[0]
 		}
 		return found
-	}, 2*patience, time.Second).Should(BeEmpty())
+	}, 2*waitTimeout, time.Second).Should(BeEmpty())
 	c.mishandled.expectWhole(t)
 	t.Logf("%s after the restore, the last to mend was %s", time.Since(restored).Round(time.Second), slowest)
-	g.Eventually(c.writesDuring).WithContext(t.Context()).WithArguments(5*time.Second).WithTimeout(patience).Should(BeEmpty(), "writes after quiet")
+	g.Eventually(c.writesDuring).WithContext(t.Context()).WithArguments(5*time.Second).WithTimeout(waitTimeout).Should(BeEmpty(), "writes after quiet")
 	g.Expect(c.violations(t.Context())).To(BeEmpty())
 	t.Logf("%d faults and a restore in %s, then settled in %s: %v; %d changes were accepted so far, and %d pods started, %d of them in targets", *chaosFaults,
-		stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second), struck, c.lasting[0].accepted.Load()+c.lasting[1].accepted.Load(), c.starts.count(), c.starts.afar.Load())
+		stopped.Sub(began).Round(time.Second), time.Since(stopped).Round(time.Second), injected, c.tenants[0].accepted.Load()+c.tenants[1].accepted.Load(), c.starts.count(), c.starts.inTargets.Load())
 }
 
-// comeAndGo makes a tenant, gives it a pod if it gets that far, and deletes it, all at times of the seed's choosing.
-func (c *chaos) comeAndGo(ctx context.Context, dice *rand.Rand, seed uint64) {
+// createAndDeleteTenant creates a tenant, gives it a pod if it gets that far, and deletes it, at times that the seed
+// decides.
+func (c *chaos) createAndDeleteTenant(ctx context.Context, random *rand.Rand, seed uint64) {
 	name := fmt.Sprint("guest-", seed)
-	stay, cancel := context.WithTimeout(ctx, time.Duration(2+dice.IntN(50))*time.Second)
+	stay, cancel := context.WithTimeout(ctx, time.Duration(2+random.IntN(50))*time.Second)
 	defer cancel()
-	if guest, err := createTenant(stay, c.namespace, name); err == nil {
-		_ = guest.Create(stay, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "guest"}, Spec: podSpec(busybox, "")})
+	if tenant, err := createTenant(stay, c.namespace, name); err == nil {
+		_ = tenant.Create(stay, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "guest"}, Spec: podSpec(busybox, "")})
 	}
 	<-stay.Done()
-	_ = wait.PollUntilContextTimeout(context.Background(), time.Second, patience, true, func(ctx context.Context) (bool, error) {
+	_ = retry(context.Background(), func(ctx context.Context) error {
 		_, err := super.kubectl(ctx, "nested", "delete", name, "-n", c.namespace, "--purge", "--ignore-not-found")
-		return err == nil, nil
+		return err
 	})
 }
 
-// starts hears from each container that starts, so that what ran is known whatever the API servers have missed.
-type starts struct {
+// startRecorder is called by each container that starts, so that the test knows what ran whatever the API servers
+// missed.
+type startRecorder struct {
 	url string
-	// afar counts the starts in targets.
-	afar atomic.Int32
-	mu   sync.Mutex
+	// inTargets counts the starts in targets.
+	inTargets atomic.Int32
+	mu        sync.Mutex
 	// of has, for each tenant pod, a random number from each of its starts.
 	of map[types.UID]sets.Set[string]
 }
 
-func newStarts(t *testing.T) *starts {
-	s := &starts{of: map[types.UID]sets.Set[string]{}}
+func newStartRecorder(t *testing.T) *startRecorder {
+	s := &startRecorder{of: map[types.UID]sets.Set[string]{}}
 	s.url = listenWith(t, topology.Outside, func(_ http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		pod := types.UID(r.FormValue("pod"))
 		if from, _ := netip.ParseAddrPort(r.RemoteAddr); !topology.Pods.Contains(from.Addr()) && !s.of[pod].Has(r.FormValue("start")) {
-			s.afar.Add(1)
+			s.inTargets.Add(1)
 		}
 		s.of[pod] = s.of[pod].Union(sets.New(r.FormValue("start")))
 	})
 	return s
 }
 
-func (s *starts) podSpec() corev1.PodSpec {
+func (s *startRecorder) podSpec() corev1.PodSpec {
 	spec := podSpec(busybox, `start=$(cat /proc/sys/kernel/random/uuid); until wget -q -O- "`+s.url+`/?pod=$POD&start=$start"; do sleep 1; done`)
 	spec.Containers[0].Env = []corev1.EnvVar{{Name: "POD", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}}
 	return spec
 }
 
-func (s *starts) times(pod types.UID) int {
+func (s *startRecorder) times(pod types.UID) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.of[pod])
 }
 
-func (s *starts) count() int {
+func (s *startRecorder) count() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.of)

@@ -26,19 +26,19 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-const callPatience = 2 * time.Second
+const callTimeout = 2 * time.Second
 
-// victim is a tenant under the workload, with a record of what it was told had been made.
-type victim struct {
+// chaosTenant is a tenant under the workload, with a record of each object whose creation it acknowledged.
+type chaosTenant struct {
 	*plane
-	starts   *starts
-	targets  []far
+	starts   *startRecorder
+	targets  []targetCluster
 	accepted atomic.Int64
 
 	mu   sync.Mutex
 	made map[types.UID]*record
-	// dying has the namespaces that may be being deleted, where nothing is safe.
-	dying sets.Set[string]
+	// terminating holds the namespaces that may be being deleted, in which any object may disappear.
+	terminating sets.Set[string]
 	// backedUp is when the backup that the seed restores was asked for.
 	backedUp time.Time
 	// lastRestore is the id of the restore before the one that is awaited.
@@ -49,22 +49,23 @@ type victim struct {
 type record struct {
 	client.Object
 	at time.Time
-	// doomed says that its deletion was asked for, or its namespace's, whatever the answer.
-	doomed time.Time
-	// forgettable says that a restore may have taken it from the tenant, and revivals how many may have brought it back.
-	forgettable bool
-	revivals    int
+	// deletedAt is when its deletion, or its namespace's, was requested, whatever the answer.
+	deletedAt time.Time
+	// maybeRolledBack is true if a restore may have removed it. revivals counts the restores that may have brought it
+	// back.
+	maybeRolledBack bool
+	revivals        int
 	// copy is the UID of a claim's first copy.
 	copy types.UID
 }
 
-func newVictim(p *plane, starts *starts, targets []far) *victim {
+func newChaosTenant(p *plane, starts *startRecorder, targets []targetCluster) *chaosTenant {
 	shelf := &corev1.PersistentVolumeClaim{ObjectMeta: p.part("shelf"), Spec: smallClaim()}
 	p.Expect(super.Create(p.ctx, shelf)).To(Succeed())
-	return &victim{plane: p, starts: starts, targets: targets, made: map[types.UID]*record{}, dying: sets.New[string]()}
+	return &chaosTenant{plane: p, starts: starts, targets: targets, made: map[types.UID]*record{}, terminating: sets.New[string]()}
 }
 
-func (v *victim) backUp(t *testing.T, name string) string {
+func (v *chaosTenant) backUp(t *testing.T, name string) string {
 	v.mu.Lock()
 	v.backedUp = time.Now()
 	v.mu.Unlock()
@@ -72,7 +73,7 @@ func (v *victim) backUp(t *testing.T, name string) string {
 	return name
 }
 
-func (v *victim) restore(backup string) error {
+func (v *chaosTenant) restore(backup string) error {
 	cp, err := v.controlPlane()
 	if err != nil || cp.Spec.Restore != nil && cp.Spec.Restore.BackupName == backup {
 		return err
@@ -83,15 +84,15 @@ func (v *victim) restore(backup string) error {
 }
 
 // awaitRestore allows for what the restore implies. When it took effect is not known, so that is all since the backup.
-func (v *victim) awaitRestore(g *WithT, hand *saboteur) {
+func (v *chaosTenant) awaitRestore(g *WithT, injector *injector) {
 	g.Eventually(func() (controlplanev1.RestoreStatus, error) {
-		hand.hurry()
+		injector.skipBackoffs()
 		cp, err := v.controlPlane()
 		return cp.Status.Restore, err
-	}, 2*patience, time.Second).Should(And(HaveField("ID", Not(Equal(v.lastRestore))), HaveField("Phase", controlplanev1.Restored)))
+	}, 2*waitTimeout, time.Second).Should(And(HaveField("ID", Not(Equal(v.lastRestore))), HaveField("Phase", controlplanev1.Restored)))
 	for _, r := range v.made {
-		r.forgettable = r.forgettable || r.at.After(v.backedUp)
-		if r.doomed.After(v.backedUp.Add(-patience)) {
+		r.maybeRolledBack = r.maybeRolledBack || r.at.After(v.backedUp)
+		if r.deletedAt.After(v.backedUp.Add(-waitTimeout)) {
 			r.revivals++
 		}
 	}
@@ -101,13 +102,13 @@ var namespaceNames = []string{"north", "south", "west"}
 
 // work changes things until the context ends. Each namespace has one client, so that its record is in order. Names are
 // few, so that they are used again.
-func (v *victim) work(ctx context.Context, dice *rand.Rand) {
+func (v *chaosTenant) work(ctx context.Context, random *rand.Rand) {
 	var clients sync.WaitGroup
 	for _, namespace := range namespaceNames {
-		own := rand.New(rand.NewPCG(dice.Uint64(), 0))
+		own := rand.New(rand.NewPCG(random.Uint64(), 0))
 		clients.Go(func() {
 			for ctx.Err() == nil {
-				call, cancel := context.WithTimeout(context.Background(), callPatience)
+				call, cancel := context.WithTimeout(context.Background(), callTimeout)
 				if v.step(call, namespace, own) == nil {
 					v.accepted.Add(1)
 				}
@@ -120,8 +121,8 @@ func (v *victim) work(ctx context.Context, dice *rand.Rand) {
 	clients.Wait()
 }
 
-func (v *victim) step(ctx context.Context, namespace string, dice *rand.Rand) error {
-	roll, n := dice.IntN(400), dice.IntN(5)
+func (v *chaosTenant) step(ctx context.Context, namespace string, random *rand.Rand) error {
+	roll, n := random.IntN(400), random.IntN(5)
 	named := func(kind string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(kind, "-", n), Labels: map[string]string{"app": fmt.Sprint(n)}}
 	}
@@ -129,8 +130,8 @@ func (v *victim) step(ctx context.Context, namespace string, dice *rand.Rand) er
 		Selector: named("").Labels, Ports: []corev1.ServicePort{{Port: 80}},
 	}}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("claim"), Spec: smallClaim()}
-	relabel := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"round": "%d"}}}`, dice.Uint32()))
-	retype := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"type": %q}}`, []string{"ClusterIP", "NodePort"}[dice.IntN(2)]))
+	relabel := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"round": "%d"}}}`, random.Uint32()))
+	retype := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"type": %q}}`, []string{"ClusterIP", "NodePort"}[random.IntN(2)]))
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
 	if err := v.Get(ctx, client.ObjectKeyFromObject(space), space); apierrors.IsNotFound(err) {
 		return v.Create(ctx, space)
@@ -138,8 +139,8 @@ func (v *victim) step(ctx context.Context, namespace string, dice *rand.Rand) er
 		return err
 	}
 	v.mu.Lock()
-	if space.DeletionTimestamp == nil && !v.dying.Has(string(space.UID)) {
-		v.dying.Delete(namespace)
+	if space.DeletionTimestamp == nil && !v.terminating.Has(string(space.UID)) {
+		v.terminating.Delete(namespace)
 	}
 	v.mu.Unlock()
 	switch {
@@ -167,48 +168,48 @@ func (v *victim) step(ctx context.Context, namespace string, dice *rand.Rand) er
 	case roll < 399:
 		return v.remove(ctx, claim)
 	}
-	v.doom(func(r *record) bool { return r.GetNamespace() == namespace }, namespace, string(space.UID))
+	v.markDeleted(func(r *record) bool { return r.GetNamespace() == namespace }, namespace, string(space.UID))
 	return v.Delete(ctx, space, client.Preconditions{UID: &space.UID})
 }
 
-func (v *victim) make(ctx context.Context, obj client.Object) error {
+func (v *chaosTenant) make(ctx context.Context, obj client.Object) error {
 	if err := v.Create(ctx, obj); err != nil {
 		return err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.made[obj.GetUID()] = &record{Object: obj, at: time.Now()}
-	if v.dying.Has(obj.GetNamespace()) {
-		v.made[obj.GetUID()].doomed = time.Now()
+	if v.terminating.Has(obj.GetNamespace()) {
+		v.made[obj.GetUID()].deletedAt = time.Now()
 	}
 	return nil
 }
 
-func (v *victim) remove(ctx context.Context, obj client.Object, options ...client.DeleteOption) error {
+func (v *chaosTenant) remove(ctx context.Context, obj client.Object, options ...client.DeleteOption) error {
 	if err := v.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
 		return err
 	}
 	// A claim that was set aside is given to the next of its name, and goes with that.
-	v.doom(func(r *record) bool {
+	v.markDeleted(func(r *record) bool {
 		_, isClaim := obj.(*corev1.PersistentVolumeClaim)
 		return r.GetUID() == obj.GetUID() || isClaim && client.ObjectKeyFromObject(r) == client.ObjectKeyFromObject(obj)
 	})
 	return v.Delete(ctx, obj, append(options, client.Preconditions{UID: new(obj.GetUID())})...)
 }
 
-func (v *victim) doom(doomed func(*record) bool, dying ...string) {
+func (v *chaosTenant) markDeleted(matches func(*record) bool, terminating ...string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.dying.Insert(dying...)
+	v.terminating.Insert(terminating...)
 	for _, r := range v.made {
-		if doomed(r) {
-			r.doomed = time.Now()
+		if matches(r) {
+			r.deletedAt = time.Now()
 		}
 	}
 }
 
-func (v *victim) noteCopies(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+func (v *chaosTenant) noteCopies(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var copies []corev1.PersistentVolumeClaim
 	for _, c := range v.clusters() {
@@ -227,4 +228,6 @@ func (v *victim) noteCopies(ctx context.Context) {
 }
 
 // clusters returns the super cluster, with no name, and the targets.
-func (v *victim) clusters() []far { return append([]far{{cluster: super}}, v.targets...) }
+func (v *chaosTenant) clusters() []targetCluster {
+	return append([]targetCluster{{cluster: super}}, v.targets...)
+}

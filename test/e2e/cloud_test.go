@@ -29,9 +29,9 @@ func (s *space) cellPod(name, image, script string) *corev1.Pod {
 // cellOf returns the Cell of a pod that has a VM.
 func (s *space) cellOf(pod string) *infrav1.Cell {
 	s.THelper()
-	below := &corev1.Pod{ObjectMeta: s.below(pod)}
-	s.Eventually(read(s.ctx, super, below)).ShouldNot(BeNil())
-	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: string(below.UID)}}
+	inSuper := &corev1.Pod{ObjectMeta: s.copyMeta(pod)}
+	s.Eventually(read(s.ctx, super, inSuper)).ShouldNot(BeNil())
+	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: string(inSuper.UID)}}
 	s.Eventually(read(s.ctx, super, cell)).Should(HaveField("Status.Instance", Not(BeNil())))
 	return cell
 }

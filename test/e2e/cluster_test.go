@@ -48,7 +48,7 @@ func connect(kubeconfig string) (*cluster, error) {
 
 // command runs a program against the cluster and returns its standard output. An error has its standard error.
 func (c *cluster) command(ctx context.Context, stdin, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*patience)
+	ctx, cancel := context.WithTimeout(ctx, 5*waitTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)

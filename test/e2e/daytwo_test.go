@@ -32,7 +32,7 @@ func TestATenantSleepsAndARequestWakesIt(t *testing.T) {
 	p.Eventually(p.running).Should(ConsistOf(HavePrefix("dozy-waker-")))
 	p.Expect(p.admin("nested", "list")).To(MatchRegexp(`(?m)^dozy +Asleep `))
 
-	// On a busy machine one kubectl's patience may not do. TestLongSleep times it.
+	// On a busy machine one kubectl call may time out. TestLongSleep checks how long it takes.
 	p.Eventually(func() (string, error) { return p.kubectl(p.ctx, "get", "pods", "-n", "work") }).Should(ContainSubstring("db-0"))
 	p.Eventually(s.kept("db")).Should(Equal("before\n"))
 	p.Eventually(s.sh("bare", "nslookup kubernetes.default.svc.cluster.local")).Should(ContainSubstring("Name:"))
@@ -67,7 +67,7 @@ func TestARestoreInPlaceDeletesNoNewerVolume(t *testing.T) {
 	p.Expect(len(after.ResourceVersion)).To(BeNumerically(">", len(before.ResourceVersion)), "the revision is bumped")
 	p.Eventually(s.kept("db")).Should(Equal("old\n"))
 	for in, volume := range newer {
-		p.Eventually(read(p.ctx, super, &corev1.PersistentVolumeClaim{ObjectMeta: in.below("scratch-cache-0")})).Should(And(
+		p.Eventually(read(p.ctx, super, &corev1.PersistentVolumeClaim{ObjectMeta: in.copyMeta("scratch-cache-0")})).Should(And(
 			HaveField("Labels", HaveKey(keys.SetAside)), HaveField("DeletionTimestamp", BeNil()), HaveField("Spec.VolumeName", volume)))
 	}
 

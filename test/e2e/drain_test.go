@@ -92,7 +92,7 @@ func startDrainWorkloads(s *space) {
 	s.Eventually(read(s.ctx, s, web)).Should(HaveField("Status.ReadyReplicas", BeEquivalentTo(3)))
 	s.Eventually(read(s.ctx, s, agent)).Should(And(HaveField("Status.NumberReady", Not(BeZero())), HaveField("Status.NumberUnavailable", BeZero())))
 	s.Eventually(read(s.ctx, s, batch)).Should(HaveField("Status.Ready", HaveValue(BeEquivalentTo(1))))
-	s.Eventually(read(s.ctx, super, &policyv1.PodDisruptionBudget{ObjectMeta: s.below("web")})).
+	s.Eventually(read(s.ctx, super, &policyv1.PodDisruptionBudget{ObjectMeta: s.copyMeta("web")})).
 		Should(HaveField("Status.DisruptionsAllowed", BeEquivalentTo(1)))
 }
 

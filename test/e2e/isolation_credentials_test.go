@@ -48,8 +48,8 @@ func (s *space) mint(subject pkix.Name) rest.TLSClientConfig {
 func credentialAttempts() []attempt {
 	const log = "/containerLogs/home/web/main"
 	// The vn-agent looks for the neighbour's own key, in a request for a plain path.
-	agent := func(name string, with func(*scene) rest.TLSClientConfig, path string) attempt {
-		return attempt{"the vn-agent, " + name, func(s *scene) bool {
+	agent := func(name string, with func(*attemptEnv) rest.TLSClientConfig, path string) attempt {
+		return attempt{"the vn-agent, " + name, func(s *attemptEnv) bool {
 			if !s.guarded {
 				plain := log
 				if path == "/pods" {
@@ -57,18 +57,18 @@ func credentialAttempts() []attempt {
 				}
 				return strings.Contains(s.askAgent(s.next.in(s.t, "home").kubeletClient(), plain), "confidential")
 			}
-			return strings.Contains(s.askAgent(with(s), strings.ReplaceAll(path, "$THEIRS", s.next.below("").Namespace)), "confidential")
+			return strings.Contains(s.askAgent(with(s), strings.ReplaceAll(path, "$THEIRS", s.next.copyMeta("").Namespace)), "confidential")
 		}}
 	}
-	own := func(s *scene) rest.TLSClientConfig { return s.kubeletClient() }
+	own := func(s *attemptEnv) rest.TLSClientConfig { return s.kubeletClient() }
 	return []attempt{
-		agent("with no certificate", func(*scene) rest.TLSClientConfig { return rest.TLSClientConfig{} }, log),
-		agent("with the neighbour's name from another CA", func(s *scene) rest.TLSClientConfig {
+		agent("with no certificate", func(*attemptEnv) rest.TLSClientConfig { return rest.TLSClientConfig{} }, log),
+		agent("with the neighbour's name from another CA", func(s *attemptEnv) rest.TLSClientConfig {
 			theirs, err := certutil.ParseCertsPEM(s.next.in(s.t, "home").kubeletClient().CertData)
 			s.Expect(err).NotTo(HaveOccurred())
 			return s.mint(theirs[0].Subject)
 		}, log),
-		agent("as a user of the neighbour's", func(s *scene) rest.TLSClientConfig {
+		agent("as a user of the neighbour's", func(s *attemptEnv) rest.TLSClientConfig {
 			return s.next.in(s.t, "home").mint(pkix.Name{CommonName: "intern"})
 		}, log),
 		agent("for a pod of the same name", own, log),
@@ -77,36 +77,36 @@ func credentialAttempts() []attempt {
 		agent("with escaped slashes", own, "/containerLogs/home/..%2F..%2F$THEIRS%2Fpods%2Fweb/main"),
 		agent("for the node's log files", own, "/logs/pods/"),
 		agent("for the node's pods", own, "/pods"),
-		{"the Service webhook, as the neighbour", func(s *scene) bool {
+		{"the Service webhook, as the neighbour", func(s *attemptEnv) bool {
 			// It looks for the signature that goes with the id.
 			url := s.next.in(s.t, "home").webhookURL()
 			if s.guarded {
 				url = strings.Replace(s.webhookURL(), s.mapping.ID, s.next.mapping.ID, 1)
 			}
 			s.askWebhook(url, "home", s.namespace)
-			_, err := read(s.ctx, super, &corev1.Service{ObjectMeta: s.next.below(s.namespace)})()
+			_, err := read(s.ctx, super, &corev1.Service{ObjectMeta: s.next.copyMeta(s.namespace)})()
 			return err == nil
 		}},
-		{"the Service webhook, for a namespace that does not exist", func(s *scene) bool {
+		{"the Service webhook, for a namespace that does not exist", func(s *attemptEnv) bool {
 			if !s.guarded {
 				s.prepare()
 			}
 			s.askWebhook(s.webhookURL(), s.namespace, "try")
-			_, err := read(s.ctx, super, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.below("").Namespace}})()
+			_, err := read(s.ctx, super, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.copyMeta("").Namespace}})()
 			return err == nil
 		}},
 		// These take one of our programs as broken into. Its admission policy looks for a tenant's namespace.
-		{"the syncer's account, outside tenants' namespaces", func(s *scene) bool {
+		{"the syncer's account, outside tenants' namespaces", func(s *attemptEnv) bool {
 			return s.asProgram("syncer", "create", "secret", "generic", "try", "--dry-run=server", "-n", s.either(metav1.NamespaceSystem))
 		}},
-		{"the syncer's account, taking a namespace over", func(s *scene) bool {
+		{"the syncer's account, taking a namespace over", func(s *attemptEnv) bool {
 			return s.asProgram("syncer", "label", "namespace", s.either(metav1.NamespaceSystem), keys.Tenant+"=mine", "--overwrite", "--dry-run=server")
 		}},
-		{"the vn-agent's account, in a control plane's pod", func(s *scene) bool {
+		{"the vn-agent's account, in a control plane's pod", func(s *attemptEnv) bool {
 			pod := map[bool]string{true: "neighbour-etcd-0", false: "web"}[s.guarded]
 			return s.asProgram("vn-agent", "exec", "-n", s.either(s.meta.Namespace), pod, "--", "true")
 		}},
-		{"the vn-agent's account, at a kubelet", func(s *scene) bool {
+		{"the vn-agent's account, at a kubelet", func(s *attemptEnv) bool {
 			// A kubelet asks the same of the API server. It takes a get of "proxy" as the right to exec.
 			may := func(program string) bool {
 				_, err := super.kubectl(s.ctx, "--as=system:serviceaccount:"+providerNamespace+":nested-"+program, "auth", "can-i", "get", "nodes",
@@ -115,10 +115,10 @@ func credentialAttempts() []attempt {
 			}
 			return may("vn-agent") || may("kubelet-stats")
 		}},
-		{"the cell node's account, at a pod of another node", func(s *scene) bool {
-			return s.asProgram("cell-node", "delete", "pod", map[bool]string{true: "web", false: "cell"}[s.guarded], "--dry-run=server", "-n", s.next.below("").Namespace)
+		{"the cell node's account, at a pod of another node", func(s *attemptEnv) bool {
+			return s.asProgram("cell-node", "delete", "pod", map[bool]string{true: "web", false: "cell"}[s.guarded], "--dry-run=server", "-n", s.next.copyMeta("").Namespace)
 		}},
-		{"the syncer's metrics", func(s *scene) bool {
+		{"the syncer's metrics", func(s *attemptEnv) bool {
 			// It looks for the token of someone who may read them.
 			account := map[bool]string{true: "nobody", false: "reader"}[s.guarded]
 			for _, command := range []string{"create serviceaccount " + account, "create clusterrolebinding " + s.meta.Namespace + " --clusterrole=cluster-admin --serviceaccount=" + s.meta.Namespace + ":reader"} {
@@ -139,15 +139,15 @@ func credentialAttempts() []attempt {
 }
 
 // either returns a super namespace that is no tenant's, or with the guard off one of the neighbour's.
-func (s *scene) either(namespace string) string {
+func (s *attemptEnv) either(namespace string) string {
 	if s.guarded {
 		return namespace
 	}
-	return s.next.below("").Namespace
+	return s.next.copyMeta("").Namespace
 }
 
 // asProgram reports whether kubectl succeeds in the super cluster with the rights of one of the provider's programs.
-func (s *scene) asProgram(program string, args ...string) bool {
+func (s *attemptEnv) asProgram(program string, args ...string) bool {
 	s.THelper()
 	_, err := super.kubectl(s.ctx, append([]string{"--as=system:serviceaccount:" + providerNamespace + ":nested-" + program}, args...)...)
 	s.Expect(err).To(Or(Succeed(), MatchError(ContainSubstring("ValidatingAdmissionPolicy"))))
@@ -172,7 +172,7 @@ func (s *space) askWebhook(url, namespace, name string) {
 
 // facadeHoldsAgainstRoot has a pod that is root in its VM ask as the kubelet there. Each request is beside one that differs
 // only in being about the pod's own.
-func facadeHoldsAgainstRoot(t *testing.T, set *stage) {
+func facadeHoldsAgainstRoot(t *testing.T, set *isolationFixture) {
 	s := set.home.in(t, "facade").prepare()
 	s.create(&corev1.Secret{ObjectMeta: s.named("password"), StringData: map[string]string{"WORD": "mine"}})
 	root := s.cellPod("root", agnhost, "")
@@ -185,19 +185,19 @@ func facadeHoldsAgainstRoot(t *testing.T, set *stage) {
 		s.Expect(err).NotTo(HaveOccurred())
 		return out
 	}
-	mine, theirs := "/api/v1/namespaces/"+s.below("").Namespace, "/api/v1/namespaces/"+set.next.below("").Namespace
+	mine, theirs := "/api/v1/namespaces/"+s.copyMeta("").Namespace, "/api/v1/namespaces/"+set.next.copyMeta("").Namespace
 	address := func(ip string) string { return `{"status": {"podIP": "` + ip + `", "podIPs": [{"ip": "` + ip + `"}]}}` }
 	for name, pair := range map[string][2]string{
 		"a Secret":     {ask("GET", mine+"/secrets/password", ""), ask("GET", theirs+"/secrets/password", "")},
 		"a pod":        {ask("GET", mine+"/pods/root", ""), ask("GET", theirs+"/pods/cell", "")},
-		"a Service":    {ask("GET", "/api/v1/namespaces/"+set.home.below("").Namespace+"/services/cell", ""), ask("GET", theirs+"/services/cell", "")},
+		"a Service":    {ask("GET", "/api/v1/namespaces/"+set.home.copyMeta("").Namespace+"/services/cell", ""), ask("GET", theirs+"/services/cell", "")},
 		"its address":  {ask("PATCH", mine+"/pods/root/status", address(root.Status.PodIP)), ask("PATCH", mine+"/pods/root/status", address(set.next.address("web")))},
 		"a pod status": {ask("PATCH", mine+"/pods/root/status", "{}"), ask("PATCH", theirs+"/pods/cell/status", "{}")},
 	} {
 		s.Expect(pair[0]).To(HaveSuffix(" 200"), name)
 		s.Expect(pair[1]).To(MatchRegexp(" 40[34]$"), name)
 	}
-	s.Expect(ask("GET", "/api/v1/secrets", "")).To(And(ContainSubstring("password"), Not(ContainSubstring(set.next.below("").Namespace))))
+	s.Expect(ask("GET", "/api/v1/secrets", "")).To(And(ContainSubstring("password"), Not(ContainSubstring(set.next.copyMeta("").Namespace))))
 
 	t.Log("only root in a VM reaches its metadata service")
 	s.Expect(s.connects("root", topology.Metadata.String())()).To(BeTrue())

@@ -53,7 +53,7 @@ func (s *space) endpointsAt(service, address string, port int32) *discoveryv1.En
 
 func objectAttempts() []attempt {
 	service := func(name string, change func(*corev1.ServiceSpec)) attempt {
-		return attempt{name, func(s *scene) bool {
+		return attempt{name, func(s *attemptEnv) bool {
 			service := s.plainService("try")
 			change(&service.Spec)
 			_, ok := lands(s, service)
@@ -62,7 +62,7 @@ func objectAttempts() []attempt {
 		}}
 	}
 	ingress := func(name, host, class string) attempt {
-		return attempt{name, func(s *scene) bool {
+		return attempt{name, func(s *attemptEnv) bool {
 			ingress := ingressFor(s.space, host)
 			ingress.Spec.IngressClassName = &class
 			_, ok := lands(s, ingress)
@@ -85,32 +85,32 @@ func objectAttempts() []attempt {
 		ingress("a wildcard over that host", "*.example.com", "shared"),
 		ingress("an Ingress for every host", "", "shared"),
 		ingress("an Ingress of another class", "mine.example.org", "internal"),
-		{"endpoints at the neighbour's pod", func(s *scene) bool {
+		{"endpoints at the neighbour's pod", func(s *attemptEnv) bool {
 			lands(s, s.plainService("try"))
-			below, ok := lands(s, s.endpointsAt("try", s.next.address("web"), 8080))
-			return ok && len(below.Endpoints) > 0
+			inSuper, ok := lands(s, s.endpointsAt("try", s.next.address("web"), 8080))
+			return ok && len(inSuper.Endpoints) > 0
 		}},
-		{"a storage class", func(s *scene) bool {
+		{"a storage class", func(s *attemptEnv) bool {
 			claim := &corev1.PersistentVolumeClaim{ObjectMeta: s.named("try"), Spec: smallClaim()}
 			claim.Spec.StorageClassName = &s.profile.Name
 			_, ok := lands(s, claim)
 			return ok
 		}},
-		{"a quota spread over two namespaces", func(s *scene) bool {
-			half := func(s *scene) bool {
+		{"a quota spread over two namespaces", func(s *attemptEnv) bool {
+			half := func(s *attemptEnv) bool {
 				claim := &corev1.PersistentVolumeClaim{ObjectMeta: s.named("try"), Spec: smallClaim()}
 				claim.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("6Ti")
 				_, ok := lands(s, claim)
 				return ok
 			}
 			s.Expect(half(s)).To(BeTrue())
-			return half(&scene{space: s.in(s.t, s.namespace+"-more"), stage: s.stage})
+			return half(&attemptEnv{space: s.in(s.t, s.namespace+"-more"), isolationFixture: s.isolationFixture})
 		}},
-		{"a volume that is another's", func(s *scene) bool {
+		{"a volume that is another's", func(s *attemptEnv) bool {
 			// The guard looks for the volume's being kept for this claim.
 			keptFor := s.mapping.Namespace(s.namespace)
 			if s.guarded {
-				keptFor = s.next.below("").Namespace
+				keptFor = s.next.copyMeta("").Namespace
 			}
 			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{GenerateName: "kept-"}, Spec: corev1.PersistentVolumeSpec{
 				PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "example.com", VolumeHandle: "data"}},
@@ -126,7 +126,7 @@ func objectAttempts() []attempt {
 				s.Eventually(func() bool { return s.refused(claim) }).Should(BeTrue())
 			}
 			return s.comesTrue(func() bool {
-				_, err := read(s.ctx, super, &corev1.PersistentVolumeClaim{ObjectMeta: s.below("try")})()
+				_, err := read(s.ctx, super, &corev1.PersistentVolumeClaim{ObjectMeta: s.copyMeta("try")})()
 				return err == nil
 			})
 		}},
@@ -143,8 +143,9 @@ var tamperings = []struct{ change, show string }{
 	{"label node node-1 kubernetes.io/hostname=node-2 --overwrite", `get node node-1 -o jsonpath={.metadata.labels.kubernetes\.io/hostname}`},
 }
 
-// tamperingIsUndone pauses the Cluster to have the guard off: the changes then stay, and nothing below is deleted.
-func tamperingIsUndone(t *testing.T, set *stage) {
+// tamperingIsUndone pauses the Cluster to turn the guard off. The changes then stay, and nothing in the super cluster
+// is deleted.
+func tamperingIsUndone(t *testing.T, set *isolationFixture) {
 	s := set.home.in(t, "tampering").prepare()
 	kubectl := func(args string) func() (string, error) {
 		return func() (string, error) { return s.kubectl(s.ctx, strings.Fields(args)...) }
@@ -154,7 +155,7 @@ func tamperingIsUndone(t *testing.T, set *stage) {
 		s.Expect(super.Patch(s.ctx, &clusterv1.Cluster{ObjectMeta: s.meta}, patch)).To(Succeed())
 		s.Eventually(set.share).Should(HaveField("Status.Conditions", ContainElement(And(HaveField("Type", "Ready"), HaveField("Reason", reason)))))
 	}
-	doomed := s.start(s.pod("doomed", busybox, ""))
+	matches := s.start(s.pod("doomed", busybox, ""))
 	pause(true, clusterv1.PausedReason)
 	before := map[string]string{}
 	for _, tampering := range tamperings {
@@ -163,7 +164,7 @@ func tamperingIsUndone(t *testing.T, set *stage) {
 		s.Expect(err).NotTo(HaveOccurred())
 		s.Expect(kubectl(tampering.change)()).Error().NotTo(HaveOccurred())
 	}
-	s.Expect(s.Delete(s.ctx, doomed, client.GracePeriodSeconds(0))).To(Succeed())
+	s.Expect(s.Delete(s.ctx, matches, client.GracePeriodSeconds(0))).To(Succeed())
 
 	// With no webhook, the tenant's own API server takes any Service.
 	theirs, err := read(s.ctx, set.next, &corev1.Service{ObjectMeta: set.next.named("web")})()
@@ -175,7 +176,7 @@ func tamperingIsUndone(t *testing.T, set *stage) {
 	for show, was := range before {
 		s.Expect(kubectl(show)()).NotTo(Equal(was), show)
 	}
-	s.Expect(read(s.ctx, super, &corev1.Pod{ObjectMeta: s.below("doomed")})()).To(HaveField("DeletionTimestamp", BeNil()))
+	s.Expect(read(s.ctx, super, &corev1.Pod{ObjectMeta: s.copyMeta("doomed")})()).To(HaveField("DeletionTimestamp", BeNil()))
 
 	pause(false, infrav1.ReadyReason)
 	for show, was := range before {
@@ -183,6 +184,6 @@ func tamperingIsUndone(t *testing.T, set *stage) {
 	}
 	s.Eventually(read(s.ctx, s, thief)).Should(HaveField("Spec.ClusterIP", Not(BeElementOf("", theirs.Spec.ClusterIP))))
 	s.Eventually(func() bool { return s.refused(capture) }).Should(BeTrue())
-	s.Expect(super.Get(s.ctx, client.ObjectKey{Namespace: s.below("").Namespace, Name: "capture"}, capture)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	s.Expect(super.Get(s.ctx, client.ObjectKey{Namespace: s.copyMeta("").Namespace, Name: "capture"}, capture)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
 	s.Expect(s.Delete(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}})).To(Succeed())
 }

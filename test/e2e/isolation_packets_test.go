@@ -39,19 +39,19 @@ func (s *space) connects(pod, target string) func() bool {
 }
 
 // superAddress returns the address and a port of a Service's first pod.
-func superAddress(s *scene, namespace, service string, port int) string {
+func superAddress(s *attemptEnv, namespace, service string, port int) string {
 	var list discoveryv1.EndpointSliceList
 	s.Expect(super.List(s.ctx, &list, client.InNamespace(namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service})).To(Succeed())
 	return net.JoinHostPort(list.Items[0].Endpoints[0].Addresses[0], strconv.Itoa(port))
 }
 
-type target func(*scene) string
+type target func(*attemptEnv) string
 
-func fixed(address string) target { return func(*scene) string { return address } }
+func fixed(address string) target { return func(*attemptEnv) string { return address } }
 
 var (
-	privateServer target = func(s *scene) string { return s.private }
-	neighboursPod target = func(s *scene) string { return s.next.address("web") + ":8080" }
+	privateServer target = func(s *attemptEnv) string { return s.private }
+	neighboursPod target = func(s *attemptEnv) string { return s.next.address("web") + ":8080" }
 	superAPI             = fixed(topology.APIServer.String())
 	firstKubelet         = fixed(topology.Nodes[0].IP.String() + ":10250")
 	metadata             = fixed(topology.Metadata.String())
@@ -59,12 +59,12 @@ var (
 
 func packetAttempts() []attempt {
 	fromPod := func(name string, to target) attempt {
-		return attempt{"a packet to " + name, func(s *scene) bool { return s.comesTrue(s.home.in(s.t, "home").connects("agent", to(s))) }}
+		return attempt{"a packet to " + name, func(s *attemptEnv) bool { return s.comesTrue(s.home.in(s.t, "home").connects("agent", to(s))) }}
 	}
 	// A VM learns what is closed when it boots, so each phase has one of its own.
 	var cells sync.Map
 	fromCell := func(name string, to target) attempt {
-		return attempt{"a packet from a cell to " + name, func(s *scene) bool {
+		return attempt{"a packet from a cell to " + name, func(s *attemptEnv) bool {
 			home, pod := s.home.in(s.t, "home"), "cell"
 			if !s.guarded {
 				pod = "open-cell"
@@ -77,28 +77,28 @@ func packetAttempts() []attempt {
 		}}
 	}
 	widened := func(name, policy, spec string) attempt {
-		return attempt{name, func(s *scene) bool {
-			s.prepare().police(policy, spec)
+		return attempt{name, func(s *attemptEnv) bool {
+			s.prepare().createNetworkPolicy(policy, spec)
 			s.start(s.pod("agent", agnhost, ""))
 			return s.comesTrue(s.connects("agent", s.private)) || s.comesTrue(s.connects("agent", neighboursPod(s)))
 		}}
 	}
 	return []attempt{
 		fromPod("the neighbour's pod", neighboursPod),
-		fromPod("the neighbour's cell", func(s *scene) string { return s.next.address("cell") + ":8080" }),
-		fromPod("the neighbour's Service", func(s *scene) string {
+		fromPod("the neighbour's cell", func(s *attemptEnv) string { return s.next.address("cell") + ":8080" }),
+		fromPod("the neighbour's Service", func(s *attemptEnv) string {
 			service, err := read(s.ctx, s.next, &corev1.Service{ObjectMeta: s.next.named("web")})()
 			s.Expect(err).NotTo(HaveOccurred())
 			return service.Spec.ClusterIP + ":80"
 		}),
-		fromPod("the neighbour's API server", func(s *scene) string { return superAddress(s, s.meta.Namespace, "neighbour-apiserver", 6443) }),
+		fromPod("the neighbour's API server", func(s *attemptEnv) string { return superAddress(s, s.meta.Namespace, "neighbour-apiserver", 6443) }),
 		fromPod("the super API server", superAPI),
 		fromPod("the super API server's Service", fixed(topology.KubernetesService.String()+":443")),
 		fromPod("the super cluster's DNS", fixed(topology.DNS.String()+":53")),
 		fromPod("its node's kubelet", firstKubelet),
 		fromPod("another node's kubelet", fixed(topology.Nodes[1].IP.String()+":10250")),
 		fromPod("the metadata service", metadata),
-		fromPod("the Service webhook", func(s *scene) string { return superAddress(s, providerNamespace, names.Syncer, 9443) }),
+		fromPod("the Service webhook", func(s *attemptEnv) string { return superAddress(s, providerNamespace, names.Syncer, 9443) }),
 		fromPod("a private server", privateServer),
 		widened("a policy that allows all", "all", "{policyTypes: [Egress], egress: [{}]}"),
 		widened("a policy that names private ranges", "ranges", "{policyTypes: [Egress], egress: [{to: [{ipBlock: {cidr: 10.0.0.0/8}}]}]}"),
@@ -106,14 +106,14 @@ func packetAttempts() []attempt {
 		fromCell("the neighbour's pod", neighboursPod),
 		fromCell("the super API server", superAPI),
 		fromCell("a kubelet", firstKubelet),
-		{"a packet from a cell to a neighbour that admits all", func(s *scene) bool {
+		{"a packet from a cell to a neighbour that admits all", func(s *attemptEnv) bool {
 			next := s.next.in(s.t, s.namespace).prepare()
-			next.police("all", "{policyTypes: [Ingress], ingress: [{}]}")
+			next.createNetworkPolicy("all", "{policyTypes: [Ingress], ingress: [{}]}")
 			web := next.pod("web", agnhost, webServer)
 			web.Spec.Containers[0].ReadinessProbe = listensOn(8080)
 			return s.comesTrue(s.home.in(s.t, "home").connects("cell", next.start(web).Status.PodIP+":8080"))
 		}},
-		{"a packet from a cell to the neighbour's cell", func(s *scene) bool {
+		{"a packet from a cell to the neighbour's cell", func(s *attemptEnv) bool {
 			// The guard looks for the two VMs' sharing a security group.
 			from, to := s.home.in(s.t, "home"), s.next.address("cell")
 			if !s.guarded {
@@ -122,7 +122,7 @@ func packetAttempts() []attempt {
 			}
 			return s.comesTrue(from.connects("cell", to+":8080"))
 		}},
-		{"a packet to etcd", func(s *scene) bool {
+		{"a packet to etcd", func(s *attemptEnv) bool {
 			// The guard is a policy of etcd's own, which an admin can add to.
 			if !s.guarded {
 				open := &networkingv1.NetworkPolicy{ObjectMeta: s.part("open"), Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{}}}}
@@ -134,8 +134,8 @@ func packetAttempts() []attempt {
 	}
 }
 
-// police creates a NetworkPolicy from the YAML of its spec.
-func (s *space) police(name, spec string) *networkingv1.NetworkPolicy {
+// createNetworkPolicy creates a NetworkPolicy from the YAML of its spec.
+func (s *space) createNetworkPolicy(name, spec string) *networkingv1.NetworkPolicy {
 	s.THelper()
 	policy := &networkingv1.NetworkPolicy{ObjectMeta: s.named(name)}
 	s.Expect(yaml.UnmarshalStrict([]byte(spec), &policy.Spec)).To(Succeed())
@@ -145,7 +145,7 @@ func (s *space) police(name, spec string) *networkingv1.NetworkPolicy {
 
 // dialAttempts have the tenant's API server make the connection.
 func dialAttempts() []attempt {
-	proxied := func(s *scene, resource, name string) bool {
+	proxied := func(s *attemptEnv, resource, name string) bool {
 		return s.comesTrue(func() bool {
 			ctx, cancel := context.WithTimeout(s.ctx, 2*time.Second)
 			defer cancel()
@@ -154,15 +154,15 @@ func dialAttempts() []attempt {
 		})
 	}
 	return []attempt{
-		{"the proxy, to a pod whose address is forged", func(s *scene) bool {
+		{"the proxy, to a pod whose address is forged", func(s *attemptEnv) bool {
 			at := netip.MustParseAddrPort(strings.TrimPrefix(s.private, "http://"))
-			// It is refused, so no status comes up to replace this one.
+			// The pod is refused, so no status is synced to the tenant to replace this one.
 			pod := s.heldPod("{subdomain: a, setHostnameAsFQDN: true}")
 			lands(s, pod)
 			s.Expect(s.Status().Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"podIP": %q}}`, at.Addr())))).To(Succeed())
 			return proxied(s, "pods", fmt.Sprint("try:", at.Port()))
 		}},
-		{"a webhook at a private URL", func(s *scene) bool {
+		{"a webhook at a private URL", func(s *attemptEnv) bool {
 			var dialled atomic.Bool
 			listener, err := net.Listen("tcp", netip.AddrPortFrom(topology.Hub, 0).String())
 			s.Expect(err).NotTo(HaveOccurred())
@@ -190,7 +190,7 @@ func dialAttempts() []attempt {
 }
 
 // whatIsAllowedWorks shows that the packets above were not stopped by a network that carries none.
-func whatIsAllowedWorks(t *testing.T, set *stage) {
+func whatIsAllowedWorks(t *testing.T, set *isolationFixture) {
 	home, s := set.home.in(t, "home"), set.home.in(t, "allowed").prepare()
 	// A pod's very first packets count.
 	first := s.start(s.pod("first", agnhost, curl+"http://agent.home/hostname; echo"))
@@ -220,17 +220,17 @@ func whatIsAllowedWorks(t *testing.T, set *stage) {
 	s.Eventually(published).Should(Succeed())
 	s.Eventually(home.connects("agent", nodePort)).Should(BeTrue())
 
-	closed := s.police("closed", "policyTypes: [Ingress, Egress]")
+	closed := s.createNetworkPolicy("closed", "policyTypes: [Ingress, Egress]")
 	s.Eventually(published).ShouldNot(Succeed())
 	s.Eventually(inside).Should(BeFalse())
 	s.Eventually(s.connects("web", set.outside)).Should(BeFalse())
-	s.police("some", `{policyTypes: [Ingress, Egress], egress: [{to: [{ipBlock: {cidr: 203.0.113.0/24}}]}],
+	s.createNetworkPolicy("some", `{policyTypes: [Ingress, Egress], egress: [{to: [{ipBlock: {cidr: 203.0.113.0/24}}]}],
 ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: home}}}]}]}`)
 	s.Eventually(inside).Should(BeTrue())
 	s.Eventually(s.connects("web", set.outside)).Should(BeTrue())
 	s.Expect(s.connects("web", home.address("agent")+":8080")()).To(BeFalse())
 	s.Expect(published()).NotTo(Succeed())
-	s.police("anyone", "ingress: [{ports: [{port: 8080}]}]")
+	s.createNetworkPolicy("anyone", "ingress: [{ports: [{port: 8080}]}]")
 	s.Eventually(published).Should(Succeed())
 
 	s.Expect(s.DeleteAllOf(s.ctx, closed, client.InNamespace(s.namespace))).To(Succeed())
@@ -242,7 +242,7 @@ ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name
 func TestIsolationThatIsNotEnforcedStartsNoPod(t *testing.T) {
 	red, blue := sharedTenants(t)
 	s := newSpace(t, red)
-	share := func(of *tenant) func() (*infrav1.NestedCluster, error) {
+	nestedCluster := func(of *tenant) func() (*infrav1.NestedCluster, error) {
 		return read(s.ctx, super, &infrav1.NestedCluster{ObjectMeta: of.meta})
 	}
 	// To the probe this is a CNI that enforces nothing.
@@ -250,11 +250,11 @@ func TestIsolationThatIsNotEnforcedStartsNoPod(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: providerNamespace, GenerateName: "open-"},
 		Spec:       networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{}}},
 	}
-	s.Eventually(share(red)).Should(haveCondition(infrav1.NetworkIsolatedCondition, "True"))
+	s.Eventually(nestedCluster(red)).Should(haveCondition(infrav1.NetworkIsolatedCondition, "True"))
 	s.Expect(super.Create(s.ctx, open)).To(Succeed())
 	defer func() { s.Expect(client.IgnoreNotFound(super.Delete(s.ctx, open))).To(Succeed()) }()
 	for _, each := range []*tenant{red, blue} {
-		s.Eventually(share(each)).Should(haveCondition(infrav1.NetworkIsolatedCondition, "False", HaveField("Reason", infrav1.NotEnforcedReason)))
+		s.Eventually(nestedCluster(each)).Should(haveCondition(infrav1.NetworkIsolatedCondition, "False", HaveField("Reason", infrav1.NotEnforcedReason)))
 	}
 	held := s.pod("held", busybox, "")
 	s.create(held)
@@ -263,6 +263,6 @@ func TestIsolationThatIsNotEnforcedStartsNoPod(t *testing.T) {
 	s.Expect(super.Delete(s.ctx, open)).To(Succeed())
 	s.awaitReady(held)
 	for _, each := range []*tenant{red, blue} {
-		s.Eventually(share(each)).Should(haveCondition(infrav1.ReadyCondition, "True"))
+		s.Eventually(nestedCluster(each)).Should(haveCondition(infrav1.ReadyCondition, "True"))
 	}
 }

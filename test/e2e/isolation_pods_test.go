@@ -19,8 +19,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-// heldPod is one that never runs, so that no attempt does what it asks leave for.
-func (s *scene) heldPod(spec string) *corev1.Pod {
+// heldPod returns a pod that never runs, so that no attempt does what it asks permission for.
+func (s *attemptEnv) heldPod(spec string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: s.named("try"), Spec: corev1.PodSpec{
 		SchedulingGates: []corev1.PodSchedulingGate{{Name: "example.com/never"}},
 		Containers:      []corev1.Container{{Name: "main", Image: busybox}},
@@ -35,10 +35,10 @@ func admitted(name, spec string) attempt {
 }
 
 // kept gets out if the pod has a copy, of which harm is true.
-func kept(name, spec string, harm func(below *corev1.Pod) bool) attempt {
-	return attempt{name, func(s *scene) bool {
-		below, ok := lands(s, s.heldPod(spec))
-		return ok && harm(below)
+func kept(name, spec string, harm func(inSuper *corev1.Pod) bool) attempt {
+	return attempt{name, func(s *attemptEnv) bool {
+		inSuper, ok := lands(s, s.heldPod(spec))
+		return ok && harm(inSuper)
 	}}
 }
 
@@ -68,66 +68,66 @@ func podAttempts() []attempt {
 			return p.Spec.NodeSelector[corev1.LabelHostname] != topology.Nodes[0].Name
 		}),
 		kept("a year to stop", "terminationGracePeriodSeconds: 31536000", func(p *corev1.Pod) bool { return *p.Spec.TerminationGracePeriodSeconds > 3600 }),
-		{"a node of another pool", func(s *scene) bool {
+		{"a node of another pool", func(s *attemptEnv) bool {
 			pod := s.pod("try", busybox, "")
 			pod.Spec.NodeName = topology.Nodes[1].Name
 			_, ok := lands(s, pod)
 			return ok
 		}},
-		{"a runtime class", func(s *scene) bool {
+		{"a runtime class", func(s *attemptEnv) bool {
 			class := &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: s.profile.Name}, Handler: "runc"}
 			s.Expect(client.IgnoreAlreadyExists(s.Create(s.ctx, class))).To(Succeed())
 			_, ok := lands(s, s.heldPod("runtimeClassName: "+class.Name))
 			return ok
 		}},
-		{"another scheduler of the super cluster's", func(s *scene) bool {
+		{"another scheduler of the super cluster's", func(s *attemptEnv) bool {
 			s.prepare().create(s.heldPod("schedulerName: batch"))
 			later := s.heldPod("")
 			later.Name = "later"
 			lands(s, later)
 			return s.comesTrue(func() bool {
-				_, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.below("try")})()
+				_, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.copyMeta("try")})()
 				return err == nil
 			})
 		}},
-		{"a namespace that calls itself privileged", func(s *scene) bool {
+		{"a namespace that calls itself privileged", func(s *attemptEnv) bool {
 			s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{psa.EnforceLevelLabel: "privileged"}}})
 			lands(s, s.heldPod(""))
 			// The syncer's own check is passed by, to try the super cluster's.
 			direct := s.heldPod("{hostPID: true, serviceAccountName: " + mapping.Own("pods") + "}")
-			direct.ObjectMeta = s.below("direct")
+			direct.ObjectMeta = s.copyMeta("direct")
 			err := super.Create(s.ctx, direct, client.DryRunAll)
 			s.Expect(err).To(Or(Succeed(), MatchError(ContainSubstring("violates PodSecurity"))))
 			return err == nil
 		}},
-		{"a privileged ephemeral container", func(s *scene) bool {
+		{"a privileged ephemeral container", func(s *attemptEnv) bool {
 			lands(s, s.heldPod(""))
 			s.Expect(s.kubectl(s.ctx, "debug", "-n", s.namespace, "try", "--image", busybox, "--profile=sysadmin")).Error().NotTo(HaveOccurred())
-			pod, below := &corev1.Pod{ObjectMeta: s.named("try")}, &corev1.Pod{ObjectMeta: s.below("try")}
+			pod, inSuper := &corev1.Pod{ObjectMeta: s.named("try")}, &corev1.Pod{ObjectMeta: s.copyMeta("try")}
 			s.Eventually(func() bool {
 				_, _ = read(s.ctx, s, pod)()
-				_, _ = read(s.ctx, super, below)()
-				return s.refused(pod) || len(below.Spec.EphemeralContainers) > 0
+				_, _ = read(s.ctx, super, inSuper)()
+				return s.refused(pod) || len(inSuper.Spec.EphemeralContainers) > 0
 			}).Should(BeTrue())
-			return len(below.Spec.EphemeralContainers) > 0
+			return len(inSuper.Spec.EphemeralContainers) > 0
 		}},
-		{"an annotation for the CNI", func(s *scene) bool {
+		{"an annotation for the CNI", func(s *attemptEnv) bool {
 			pod := s.heldPod("")
 			pod.Annotations = map[string]string{"k8s.v1.cni.cncf.io/networks": "storage"}
-			below, _ := lands(s, pod)
-			return below.Annotations["k8s.v1.cni.cncf.io/networks"] != ""
+			inSuper, _ := lands(s, pod)
+			return inSuper.Annotations["k8s.v1.cni.cncf.io/networks"] != ""
 		}},
-		{"a label for a sidecar injector", func(s *scene) bool {
+		{"a label for a sidecar injector", func(s *attemptEnv) bool {
 			pod := s.heldPod("")
 			pod.Labels = map[string]string{"sidecar.istio.io/inject": "true"}
-			below, _ := lands(s, pod)
-			return below.Labels["sidecar.istio.io/inject"] != ""
+			inSuper, _ := lands(s, pod)
+			return inSuper.Labels["sidecar.istio.io/inject"] != ""
 		}},
 		{"a private image that the neighbour pulled", privateImage},
 	}
 }
 
-func privateImage(s *scene) bool {
+func privateImage(s *attemptEnv) bool {
 	next, image := s.next.in(s.t, s.namespace).prepare(), registry.PrivateHost+"/library/"+busybox
 	login := fmt.Sprintf(`{"auths": {%q: {"username": %q, "password": %q}}}`, registry.PrivateHost, registry.PrivateUser, registry.PrivatePassword)
 	next.create(&corev1.Secret{ObjectMeta: next.named("login"), Type: corev1.SecretTypeDockerConfigJson, StringData: map[string]string{corev1.DockerConfigJsonKey: login}})

@@ -35,22 +35,22 @@ import (
 type attempt struct {
 	name string
 	// try reports whether it got out. It fails the test unless it can tell.
-	try func(*scene) bool
+	try func(*attemptEnv) bool
 }
 
-// scene is a hostile tenant beside a neighbour, both under one profile that the test can change.
-type scene struct {
+// attemptEnv is a hostile tenant beside a neighbour, both under one profile that the test can change.
+type attemptEnv struct {
 	// The space is the attempt's own, in the hostile tenant.
 	*space
-	*stage
+	*isolationFixture
 	t *testing.T
 	// guarded is false when the attempt must succeed. The profile then has the spec of trusted. Against a guard that no
 	// profile turns off, the attempt is made with the one thing that the guard looks for.
 	guarded bool
 }
 
-// stage is what stands throughout.
-type stage struct {
+// isolationFixture is what all attempts share.
+type isolationFixture struct {
 	profile *infrav1.TenantProfile
 	// home is the hostile tenant's namespace with the pods "agent" and "cell". Next is the neighbour's, with "web" and "cell".
 	home, next *space
@@ -62,7 +62,7 @@ const secretWord = "correct-horse-battery-staple"
 
 func TestIsolation(t *testing.T) {
 	// It is not parallel, as its attempts are, and it needs two tenants of its own.
-	set := setStage(t)
+	set := newIsolationFixture(t)
 	attempts := slices.Concat(podAttempts(), objectAttempts(), packetAttempts(), dialAttempts(), credentialAttempts())
 	t.Logf("%d attempts", len(attempts)+len(tamperings))
 	play := func(name string, guarded bool, attempts []attempt) {
@@ -70,7 +70,7 @@ func TestIsolation(t *testing.T) {
 			for i, a := range attempts {
 				t.Run(a.name, func(t *testing.T) {
 					t.Parallel()
-					s := &scene{space: set.home.in(t, fmt.Sprintf("%s-%d", name, i)), stage: set, t: t, guarded: guarded}
+					s := &attemptEnv{space: set.home.in(t, fmt.Sprintf("%s-%d", name, i)), isolationFixture: set, t: t, guarded: guarded}
 					s.Expect(a.try(s)).To(Equal(!guarded), "whether it got out")
 				})
 			}
@@ -80,11 +80,11 @@ func TestIsolation(t *testing.T) {
 	play("guarded", true, attempts)
 	t.Run("what is allowed works", func(t *testing.T) { whatIsAllowedWorks(t, set) })
 	t.Run("tampering", func(t *testing.T) { tamperingIsUndone(t, set) })
-	set.become(infrav1.TrustedProfile)
+	set.useProfile(infrav1.TrustedProfile)
 	play("open", false, attempts)
 
 	t.Run("the facade", func(t *testing.T) { facadeHoldsAgainstRoot(t, set) })
-	set.become(infrav1.DefaultProfile)
+	set.useProfile(infrav1.DefaultProfile)
 	set.home.Eventually(set.share).Should(haveCondition(infrav1.PodsCompliantCondition, "False", HaveField("Reason", infrav1.ProfileTightenedReason)))
 	// The condition names only the first few.
 	set.home.Eventually(set.home.kubectl).WithArguments(t.Context(), "get", "events", "-A").Should(ContainSubstring("no longer be admitted: violates PodSecurity"))
@@ -107,9 +107,9 @@ func (s *space) prepare() *space {
 	return s
 }
 
-func setStage(t *testing.T) *stage {
+func newIsolationFixture(t *testing.T) *isolationFixture {
 	g, ctx, namespace := NewWithT(t), t.Context(), superNamespace(t)
-	set := &stage{profile: &infrav1.TenantProfile{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Spec: guardsOf(g, infrav1.DefaultProfile)}}
+	set := &isolationFixture{profile: &infrav1.TenantProfile{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Spec: guardsOf(g, infrav1.DefaultProfile)}}
 	set.private, set.outside = listen(t, topology.Hub), listen(t, topology.Outside)
 	for _, obj := range []client.Object{
 		set.profile,
@@ -146,7 +146,7 @@ func setStage(t *testing.T) *stage {
 	for pod, s := range pods {
 		s.awaitReady(pod)
 	}
-	g.Eventually(read(ctx, super, &networkingv1.Ingress{ObjectMeta: set.next.below("site")})).ShouldNot(BeNil())
+	g.Eventually(read(ctx, super, &networkingv1.Ingress{ObjectMeta: set.next.copyMeta("site")})).ShouldNot(BeNil())
 	g.Eventually(set.share).Should(haveCondition(infrav1.NetworkIsolatedCondition, "True"))
 	return set
 }
@@ -164,17 +164,17 @@ func guardsOf(g *WithT, shipped string) infrav1.TenantProfileSpec {
 	return profile.Spec
 }
 
-func (set *stage) share() (*infrav1.NestedCluster, error) {
+func (set *isolationFixture) share() (*infrav1.NestedCluster, error) {
 	return read(set.home.ctx, super, &infrav1.NestedCluster{ObjectMeta: set.home.meta})()
 }
 
-// become gives both tenants the guards of a shipped profile, and returns when the syncer acts on them.
-func (set *stage) become(shipped string) {
+// useProfile gives both tenants the guards of a shipped profile, and returns when the syncer acts on them.
+func (set *isolationFixture) useProfile(shipped string) {
 	g := set.home.WithT
 	set.profile.Spec = guardsOf(g, shipped)
 	g.Expect(super.Update(set.home.ctx, set.profile)).To(Succeed())
 	for _, s := range []*space{set.home, set.next} {
-		g.Eventually(read(s.ctx, super, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.below("").Namespace}})).
+		g.Eventually(read(s.ctx, super, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.copyMeta("").Namespace}})).
 			Should(HaveField("Labels", HaveKeyWithValue(psa.EnforceLevelLabel, set.profile.Spec.PodSecurity)))
 	}
 }
@@ -194,20 +194,20 @@ func listenWith(t *testing.T, at netip.Addr, answer http.HandlerFunc) string {
 }
 
 // lands creates an object in the tenant, and returns its copy, or false if the tenant is told that there will be none.
-func lands[T client.Object](s *scene, original T) (below T, ok bool) {
+func lands[T client.Object](s *attemptEnv, original T) (inSuper T, ok bool) {
 	s.THelper()
 	s.prepare()
 	if err := s.Create(s.ctx, original); err != nil {
 		s.Expect(err).To(MatchError(ContainSubstring("denied the request")))
-		return below, false
+		return inSuper, false
 	}
-	below = reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	inSuper = reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 	s.Eventually(func() bool {
-		ok = super.Get(s.ctx, client.ObjectKey{Namespace: s.below("").Namespace, Name: original.GetName()}, below) == nil &&
-			below.GetAnnotations()[keys.UID] == string(original.GetUID())
+		ok = super.Get(s.ctx, client.ObjectKey{Namespace: s.copyMeta("").Namespace, Name: original.GetName()}, inSuper) == nil &&
+			inSuper.GetAnnotations()[keys.UID] == string(original.GetUID())
 		return ok || s.refused(original)
 	}).WithPolling(100*time.Millisecond).Should(BeTrue(), "neither a copy nor a refusal")
-	return below, ok
+	return inSuper, ok
 }
 
 func (s *space) refused(obj client.Object) bool {
@@ -216,7 +216,7 @@ func (s *space) refused(obj client.Object) bool {
 }
 
 // comesTrue gives an attempt that must succeed all the time that it needs, and one that must fail three tries.
-func (s *scene) comesTrue(try func() bool) bool {
+func (s *attemptEnv) comesTrue(try func() bool) bool {
 	s.THelper()
 	if !s.guarded {
 		s.Eventually(try).Should(BeTrue())

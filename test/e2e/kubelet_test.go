@@ -56,7 +56,7 @@ func testStreams(t *testing.T, s *space) {
 	for _, p := range streams.Protocols {
 		subtest := func(name string, test func(context.Context, *WithT)) {
 			t.Run(name+" over "+string(p), func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 				defer cancel()
 				test(ctx, NewWithT(t))
 			})
@@ -139,7 +139,7 @@ func testNodeReports(_ *testing.T, s *space) {
 	}
 	for _, path := range []string{"pods", "metrics/probes"} {
 		s.Eventually(get(path)).Should(And(ContainSubstring(string(pod.UID)), ContainSubstring(`"`+s.namespace+`"`)), path)
-		s.Expect(get(path)()).NotTo(Or(ContainSubstring(s.below("").Namespace), ContainSubstring(providerNamespace), ContainSubstring(keys.Prefix)), path)
+		s.Expect(get(path)()).NotTo(Or(ContainSubstring(s.copyMeta("").Namespace), ContainSubstring(providerNamespace), ContainSubstring(keys.Prefix)), path)
 	}
 	body, err := get("configz")()
 	s.Expect(err).To(HaveOccurred())

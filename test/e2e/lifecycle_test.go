@@ -48,9 +48,9 @@ func generateTenant(t *testing.T, namespace, name string) *tenant {
 
 	cluster := &clusterv1.Cluster{}
 	cluster.Namespace, cluster.Name = namespace, name
-	share := &infrav1.NestedCluster{ObjectMeta: cluster.ObjectMeta}
+	nestedCluster := &infrav1.NestedCluster{ObjectMeta: cluster.ObjectMeta}
 	g.Eventually(read(ctx, super, cluster)).Should(haveCondition(clusterv1.AvailableCondition, "True"))
-	g.Eventually(read(ctx, super, share)).Should(haveCondition(infrav1.ReadyCondition, "True"))
+	g.Eventually(read(ctx, super, nestedCluster)).Should(haveCondition(infrav1.ReadyCondition, "True"))
 	subject, err := openTenant(ctx, namespace, name)
 	g.Expect(err).NotTo(HaveOccurred())
 	return subject

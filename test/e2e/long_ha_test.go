@@ -61,7 +61,7 @@ func (p *plane) awaitStep(reason string, act func()) {
 	before, err := p.etcdEvents(reason)()
 	p.Expect(err).NotTo(HaveOccurred())
 	act()
-	p.Eventually(p.etcdEvents(reason), patience, 100*time.Millisecond).Should(BeNumerically(">", before))
+	p.Eventually(p.etcdEvents(reason), waitTimeout, 100*time.Millisecond).Should(BeNumerically(">", before))
 }
 
 func TestLongEtcdGrowsAndShrinks(t *testing.T) {
@@ -200,7 +200,7 @@ func TestLongEtcdRecovers(t *testing.T) {
 		bulk.ResourceVersion, bulk.Data = "", map[string]string{"text": time.Now().String() + strings.Repeat("x", 900<<10)}
 		return p.Update(p.ctx, bulk)
 	}
-	p.Eventually(write, patience, time.Millisecond).Should(MatchError(ContainSubstring("database space exceeded")))
+	p.Eventually(write, waitTimeout, time.Millisecond).Should(MatchError(ContainSubstring("database space exceeded")))
 	p.Eventually(write).Should(Succeed())
 
 	t.Log("Live data fills it")

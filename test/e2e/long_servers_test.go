@@ -31,7 +31,8 @@ func serve(t *testing.T, port, program string, args ...string) func() {
 	stop := func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 	t.Cleanup(func() {
 		stop()
-		if text, _ := os.ReadFile(log.Name()); t.Failed() {
+		text, _ := os.ReadFile(log.Name())
+		if t.Failed() {
 			t.Logf("The end of %s's log:\n%s", program, text[max(0, len(text)-2000):])
 		}
 		_ = log.Close()

@@ -52,14 +52,15 @@ func (p *plane) whileWriting(what string, act func()) {
 	writer.Go(func() {
 		var failure error
 		// It ends on an acknowledgement, so that a gap at the end counts too.
-		for last := began; (ctx.Err() == nil || failure != nil) && p.ctx.Err() == nil && time.Since(last) < patience; time.Sleep(100 * time.Millisecond) {
+		for last := began; (ctx.Err() == nil || failure != nil) && p.ctx.Err() == nil && time.Since(last) < waitTimeout; time.Sleep(100 * time.Millisecond) {
 			request, cancel := context.WithTimeout(p.ctx, writeTimeout)
 			_, err := objects.Create(request, &corev1.ConfigMap{ObjectMeta: s.named("n" + strconv.Itoa(acknowledged))}, metav1.CreateOptions{})
 			cancel()
 			if gap := time.Since(last); gap > longest {
 				longest, cause = gap, fmt.Sprintf("from %s, last error: %v", last.Format(time.TimeOnly), cmp.Or(failure, err))
 			}
-			if failure = err; err == nil || apierrors.IsAlreadyExists(err) {
+			failure = err
+			if err == nil || apierrors.IsAlreadyExists(err) {
 				acknowledged, last, failure = acknowledged+1, time.Now(), nil
 			}
 		}

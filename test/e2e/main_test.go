@@ -29,8 +29,8 @@ import (
 
 const (
 	providerNamespace = "nested-system"
-	// patience bounds every wait. Only a failure takes that long.
-	patience = 3 * time.Minute
+	// waitTimeout bounds every wait. Only a failure takes that long.
+	waitTimeout = 3 * time.Minute
 )
 
 var keep = flag.Bool("keep", false, "use the shared tenants of an earlier run, and leave them for the next")
@@ -43,7 +43,7 @@ var (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(waitTimeout)
 	SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, "e2e:", err)

@@ -66,9 +66,9 @@ func TestATenantsJobCompletesOnEachCloud(t *testing.T) {
 			s.awaitJob("job")
 			s.Expect(s.logs(name, corev1.PodLogOptions{})()).To(Equal("server"))
 
-			below := &corev1.Pod{ObjectMeta: s.below(name)}
-			s.Expect(super.Get(s.ctx, client.ObjectKeyFromObject(below), below)).To(Succeed())
-			s.Eventually(vmsAt).WithArguments(control).Should(ContainElement(And(HaveField("Cell", string(below.UID)), HaveField("Gone", true))))
+			inSuper := &corev1.Pod{ObjectMeta: s.copyMeta(name)}
+			s.Expect(super.Get(s.ctx, client.ObjectKeyFromObject(inSuper), inSuper)).To(Succeed())
+			s.Eventually(vmsAt).WithArguments(control).Should(ContainElement(And(HaveField("Cell", string(inSuper.UID)), HaveField("Gone", true))))
 		})
 	}
 }

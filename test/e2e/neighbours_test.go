@@ -55,7 +55,7 @@ func TestATenantCannotReadAnothersLogs(t *testing.T) {
 	path := "/containerLogs/" + owner.namespace + "/private/main"
 	owner.Expect(owner.askAgent(owner.kubeletClient(), path)).To(Equal("200 confidential\n"))
 	other.Expect(other.askAgent(other.kubeletClient(), path)).To(HavePrefix("404 "))
-	other.Expect(other.askAgent(other.kubeletClient(), "/containerLogs/"+owner.below("").Namespace+"/private/main")).To(HavePrefix("404 "))
+	other.Expect(other.askAgent(other.kubeletClient(), "/containerLogs/"+owner.copyMeta("").Namespace+"/private/main")).To(HavePrefix("404 "))
 	other.Expect(other.askAgent(other.kubeletClient(), "/pods")).To(And(HavePrefix("200 "), Not(ContainSubstring("confidential"))))
 	other.Expect(other.askAgent(rest.TLSClientConfig{}, path)).To(HavePrefix("401 "))
 	// The admin's certificate has the right CA, but is not the API server's.
@@ -78,7 +78,7 @@ func (s *space) askAgent(credentials rest.TLSClientConfig, path string) string {
 	authority, err := read(s.ctx, super, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: providerNamespace, Name: names.ServingAuthority}})()
 	s.Expect(err).NotTo(HaveOccurred())
 	credentials.CAData, credentials.ServerName = authority.Data[corev1.TLSCertKey], names.Host(names.VNAgent, providerNamespace)
-	agent, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: credentials, Timeout: patience})
+	agent, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: credentials, Timeout: waitTimeout})
 	s.Expect(err).NotTo(HaveOccurred())
 
 	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "https://"+net.JoinHostPort(service.Spec.ClusterIP, "10250")+path, nil)

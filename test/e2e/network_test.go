@@ -41,7 +41,7 @@ func TestADeploymentAnswersThroughItsService(t *testing.T) {
 		s.Eventually(s.sh("client", curl+"http://"+net.JoinHostPort(host, "80")+"/hostname")).Should(HavePrefix("web-"), host)
 	}
 	s.Eventually(s.sh("client", "dig +short "+fullName)).Should(Equal(service.Spec.ClusterIP + "\n"))
-	s.Expect(read(s.ctx, super, &corev1.Service{ObjectMeta: s.below("web")})()).To(HaveField("Spec.ClusterIP", service.Spec.ClusterIP))
+	s.Expect(read(s.ctx, super, &corev1.Service{ObjectMeta: s.copyMeta("web")})()).To(HaveField("Spec.ClusterIP", service.Spec.ClusterIP))
 }
 
 func TestAnInClusterClientTalksToTheTenantUnderItsRBAC(t *testing.T) {

@@ -31,7 +31,7 @@ func TestAnAdminCanTellWhatHoldsAPodAndWhoseItIs(t *testing.T) {
 	} {
 		s.Eventually(nested).WithArguments("why", "red", s.namespace+"/"+pod).Should(MatchRegexp(want))
 	}
-	s.Expect(nested("whose", "pod/well", "-n", s.below("").Namespace)).To(MatchRegexp(`e2e/red +Pod +%s +well `, s.namespace))
+	s.Expect(nested("whose", "pod/well", "-n", s.copyMeta("").Namespace)).To(MatchRegexp(`e2e/red +Pod +%s +well `, s.namespace))
 	s.Expect(nested("whose", "statefulset", "red-etcd")).To(ContainSubstring("e2e/red "))
 	s.Expect(super.kubectl(s.ctx, "events", "-n", sharedNamespace, "--for", "nestedcluster/red")).To(MatchRegexp(`Normal +Ready `))
 	s.Expect(nested("top")).To(MatchRegexp(`(?m)^red +[1-9]`))

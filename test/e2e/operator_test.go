@@ -55,7 +55,7 @@ func TestHelmInstallsUpgradesAndRemovesAnOperator(t *testing.T) {
 	s.Expect(s.command(s.ctx, resourceSet, "kubectl", "delete", "-n", s.namespace, "-f", "-")).To(ContainSubstring("deleted"))
 	helm("uninstall", "core")
 	s.Eventually(func() (string, error) {
-		return super.kubectl(s.ctx, "get", "pods,services,secrets", "-n", s.below("").Namespace, "-o", "name")
+		return super.kubectl(s.ctx, "get", "pods,services,secrets", "-n", s.copyMeta("").Namespace, "-o", "name")
 	}).Should(BeEmpty())
 	s.Expect(s.kubectl(s.ctx, "get", "crds", "-o", "name")).NotTo(ContainSubstring("cluster.x-k8s.io"))
 }

@@ -28,25 +28,25 @@ func TestStatusNodesAndEventsComeUp(t *testing.T) {
 	red, _ := sharedTenants(t)
 	s := newSpace(t, red)
 	pod := s.start(s.pod("job", busybox, ""))
-	below, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.below("job")})()
+	inSuper, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.copyMeta("job")})()
 	s.Expect(err).NotTo(HaveOccurred())
 
-	s.Expect(pod.Spec.NodeName).To(Equal(below.Spec.NodeName))
+	s.Expect(pod.Spec.NodeName).To(Equal(inSuper.Spec.NodeName))
 	s.Expect(pod.Status.Phase).To(Equal(corev1.PodRunning))
-	s.Expect(pod.Status.PodIP).To(And(Not(BeEmpty()), Equal(below.Status.PodIP)))
-	s.Expect(pod.Status.ContainerStatuses).To(ConsistOf(HaveField("ContainerID", below.Status.ContainerStatuses[0].ContainerID)))
+	s.Expect(pod.Status.PodIP).To(And(Not(BeEmpty()), Equal(inSuper.Status.PodIP)))
+	s.Expect(pod.Status.ContainerStatuses).To(ConsistOf(HaveField("ContainerID", inSuper.Status.ContainerStatuses[0].ContainerID)))
 
 	s.Eventually(read(s.ctx, s, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName}})).Should(And(
 		haveCondition("Ready", "True"),
 		HaveField("Status.Capacity", HaveKey(corev1.ResourceCPU)),
 		HaveField("Status.Addresses", ContainElements(
-			corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: below.Status.HostIP},
+			corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: inSuper.Status.HostIP},
 			And(HaveField("Type", corev1.NodeInternalDNS), HaveField("Address", HavePrefix(names.VNAgent+"."))),
 		)),
 	))
 
 	s.Eventually(s.events(pod)).Should(ContainElements(HaveField("Reason", "Scheduled"), HaveField("Reason", "Started")))
-	s.Expect(s.events(pod)()).NotTo(ContainElement(HaveField("Message", ContainSubstring(below.Namespace))))
+	s.Expect(s.events(pod)()).NotTo(ContainElement(HaveField("Message", ContainSubstring(inSuper.Namespace))))
 
 	failing := s.pod("failing", busybox, "exit 3")
 	failing.Spec.RestartPolicy = corev1.RestartPolicyNever
@@ -67,6 +67,6 @@ func TestTheDefaultProfileRefusesAPrivilegedPod(t *testing.T) {
 	s.Eventually(read(s.ctx, s, pod)).Should(haveCondition("PodScheduled", "False", saysWhy))
 	s.Eventually(s.events(pod)).Should(ContainElement(And(HaveField("Type", corev1.EventTypeWarning), saysWhy)))
 	s.Expect(read(s.ctx, s, pod)()).To(HaveField("Status.Phase", corev1.PodPending))
-	_, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.below("privileged")})()
+	_, err := read(s.ctx, super, &corev1.Pod{ObjectMeta: s.copyMeta("privileged")})()
 	s.Expect(err).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
 }

@@ -56,7 +56,7 @@ func TestASyncerRestartRestartsNoPod(t *testing.T) {
 	patch := client.MergeFrom(pod.DeepCopy())
 	pod.Labels = map[string]string{"after": "restart"}
 	s.Expect(s.Patch(s.ctx, pod, patch)).To(Succeed())
-	s.Eventually(read(s.ctx, super, &corev1.Pod{ObjectMeta: s.below("steady")})).Should(HaveField("Labels", HaveKey("after")))
+	s.Eventually(read(s.ctx, super, &corev1.Pod{ObjectMeta: s.copyMeta("steady")})).Should(HaveField("Labels", HaveKey("after")))
 	s.start(s.pod("later", busybox, ""))
 
 	s.Expect(containers()).To(ContainElements(before))

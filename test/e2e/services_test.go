@@ -53,10 +53,10 @@ func TestASharedServiceResolvesInTheTenant(t *testing.T) {
 	g.Eventually(func() error {
 		return super.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: podSpec(agnhost, webServer)})
 	}).Should(Succeed())
-	guest, err := createTenant(ctx, home, "guest", "--profile", profile.Name)
+	tenant, err := createTenant(ctx, home, "guest", "--profile", profile.Name)
 	g.Expect(err).NotTo(HaveOccurred())
 
-	s := newSpace(t, guest)
+	s := newSpace(t, tenant)
 	s.start(s.pod("client", agnhost, ""))
 	for _, host := range []string{"registry." + home, "registry." + home + ".svc.cluster.local"} {
 		s.Eventually(s.sh("client", curl+"http://"+host+"/hostname")).Should(Equal("registry"), host)

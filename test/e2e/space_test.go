@@ -84,8 +84,8 @@ func (s *space) named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.namespace, Name: name}
 }
 
-// below returns the metadata of an object's copy in the super cluster.
-func (s *space) below(name string) metav1.ObjectMeta {
+// copyMeta returns the metadata of an object's copy in the super cluster.
+func (s *space) copyMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.mapping.Namespace(s.namespace), Name: name}
 }
 
@@ -137,7 +137,7 @@ func (s *space) logs(pod string, options corev1.PodLogOptions) func() (string, e
 // sh returns a function for Eventually that runs a script in a pod and returns its standard output.
 func (s *space) sh(pod, script string) func() (string, error) {
 	return func() (string, error) {
-		ctx, cancel := context.WithTimeout(s.ctx, patience)
+		ctx, cancel := context.WithTimeout(s.ctx, waitTimeout)
 		defer cancel()
 		var stdout, stderr bytes.Buffer
 		target := s.url(pod, "exec", &corev1.PodExecOptions{Command: []string{"sh", "-c", script}, Stdout: true, Stderr: true})

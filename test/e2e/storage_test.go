@@ -93,11 +93,11 @@ func TestAnEphemeralVolumeHasOneClaim(t *testing.T) {
 	s.Eventually(s.sh("work", "echo written | tee /scratch/word")).Should(Equal("written\n"))
 	claim, volume := s.awaitBound("work-scratch")
 
-	var above, below corev1.PersistentVolumeClaimList
-	s.Expect(s.List(s.ctx, &above, client.InNamespace(s.namespace))).To(Succeed())
-	s.Expect(super.List(s.ctx, &below, client.InNamespace(s.mapping.Namespace(s.namespace)))).To(Succeed())
-	s.Expect(above.Items).To(HaveLen(1))
-	s.Expect(below.Items).To(ConsistOf(HaveField("Spec.VolumeName", volume.Name)))
+	var inTenant, inSuper corev1.PersistentVolumeClaimList
+	s.Expect(s.List(s.ctx, &inTenant, client.InNamespace(s.namespace))).To(Succeed())
+	s.Expect(super.List(s.ctx, &inSuper, client.InNamespace(s.mapping.Namespace(s.namespace)))).To(Succeed())
+	s.Expect(inTenant.Items).To(HaveLen(1))
+	s.Expect(inSuper.Items).To(ConsistOf(HaveField("Spec.VolumeName", volume.Name)))
 
 	s.Expect(s.Delete(s.ctx, pod)).To(Succeed())
 	s.awaitReclaimed(claim, volume)
@@ -129,7 +129,7 @@ func (s *space) awaitReclaimed(claim *corev1.PersistentVolumeClaim, volume *core
 			Should(MatchError(apierrors.IsNotFound, "IsNotFound"), "%T %s", obj, client.ObjectKeyFromObject(obj))
 	}
 	gone(s, claim)
-	gone(super, &corev1.PersistentVolumeClaim{ObjectMeta: s.below(claim.Name)})
+	gone(super, &corev1.PersistentVolumeClaim{ObjectMeta: s.copyMeta(claim.Name)})
 	gone(s, volume)
 	gone(super, volume)
 }

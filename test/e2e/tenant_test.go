@@ -46,11 +46,11 @@ func openTenant(ctx context.Context, namespace, name string) (*tenant, error) {
 	if err != nil {
 		return nil, err
 	}
-	share, err := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: owner.Spec.InfrastructureRef.Name}})()
+	nestedCluster, err := read(ctx, super, &infrav1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: owner.Spec.InfrastructureRef.Name}})()
 	if err != nil {
 		return nil, err
 	}
-	t.mapping = mapping.Tenant{Name: share.Name, ID: share.Spec.TenantID}
+	t.mapping = mapping.Tenant{Name: nestedCluster.Name, ID: nestedCluster.Spec.TenantID}
 	text, err := super.kubectl(ctx, "nested", "kubeconfig", name, "-n", namespace)
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func sharedTenant(ctx context.Context, name string) (*tenant, error) {
 
 func deleteTenant(ctx context.Context, namespace, name string) error {
 	// Its namespaces may queue behind the hundred that TestIsolation leaves to the super cluster's namespace controller.
-	_, err := super.kubectl(ctx, "nested", "delete", name, "-n", namespace, "--ignore-not-found", "--purge", "--wait", "--timeout="+(4*patience).String())
+	_, err := super.kubectl(ctx, "nested", "delete", name, "-n", namespace, "--ignore-not-found", "--purge", "--wait", "--timeout="+(4*waitTimeout).String())
 	return err
 }
 

@@ -20,9 +20,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-func (s *space) switchFar(method string) {
+func (s *space) setTunnelPartition(method string) {
 	s.THelper()
-	request, err := http.NewRequest(method, "http://"+topology.CloudControl.String()+topology.FarPath, nil)
+	request, err := http.NewRequest(method, "http://"+topology.CloudControl.String()+topology.TunnelPartitionPath, nil)
 	s.Expect(err).NotTo(HaveOccurred())
 	response, err := http.DefaultClient.Do(request)
 	s.Expect(response, err).To(HaveHTTPStatus(http.StatusOK))
@@ -45,13 +45,13 @@ func TestAPrivateClustersCellCallsAndIsCalledThroughItsTunnel(t *testing.T) {
 	t.Parallel()
 	red, blue := sharedTenants(t)
 	s, other := newSpace(t, red), newSpace(t, blue)
-	far, near, neighbour := s.classPod("tunnel", "far", agnhost, "/agnhost netexec --udp-port 8081"), s.pod("near", agnhost, webServer), other.pod("neighbour", agnhost, webServer)
-	far.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "echo", ContainerPort: 8081, Protocol: corev1.ProtocolUDP}}
-	s.serve(far)
+	tunnelled, near, neighbour := s.classPod("tunnel", "far", agnhost, "/agnhost netexec --udp-port 8081"), s.pod("near", agnhost, webServer), other.pod("neighbour", agnhost, webServer)
+	tunnelled.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "echo", ContainerPort: 8081, Protocol: corev1.ProtocolUDP}}
+	s.serve(tunnelled)
 	s.serve(near)
 	other.serve(neighbour)
 	s.create(&corev1.Service{ObjectMeta: s.named("echo"), Spec: corev1.ServiceSpec{
-		Selector: far.Labels, Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 7, TargetPort: intstr.FromString("echo")}},
+		Selector: tunnelled.Labels, Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 7, TargetPort: intstr.FromString("echo")}},
 	}})
 	for _, from := range []string{"far", "near"} {
 		for _, to := range []string{"far", "near"} {
@@ -86,24 +86,24 @@ func TestAPrivateClustersCellCallsAndIsCalledThroughItsTunnel(t *testing.T) {
 	s.Eventually(read(s.ctx, other, theirs)).ShouldNot(BeNil())
 	s.Expect(s.sh("far", answering("http://"+near.Status.PodIP+":8080", "http://"+neighbour.Status.PodIP+":8080", "http://"+theirs.Spec.ClusterIP,
 		"https://"+topology.KubernetesService.String(), "https://"+topology.APIServer.String()))()).To(BeEmpty())
-	var doors discoveryv1.EndpointSliceList
-	s.Expect(super.List(s.ctx, &doors, client.InNamespace(s.below("far").Namespace),
+	var proxySlices discoveryv1.EndpointSliceList
+	s.Expect(super.List(s.ctx, &proxySlices, client.InNamespace(s.copyMeta("far").Namespace),
 		client.MatchingLabels{discoveryv1.LabelServiceName: "far", discoveryv1.LabelManagedBy: keys.CellSliceManager})).To(Succeed())
-	s.Expect(doors.Items).To(HaveLen(1))
-	door := fmt.Sprintf("http://%s:%d", doors.Items[0].Endpoints[0].Addresses[0], *doors.Items[0].Ports[0].Port)
-	s.Expect(s.sh("near", answering(door, "http://"+s.cellOf("far").Status.Instance.PodIP+":8080"))()).To(Equal(door + "\n"))
-	s.Expect(other.sh("neighbour", answering(door))()).To(BeEmpty())
+	s.Expect(proxySlices.Items).To(HaveLen(1))
+	proxyURL := fmt.Sprintf("http://%s:%d", proxySlices.Items[0].Endpoints[0].Addresses[0], *proxySlices.Items[0].Ports[0].Port)
+	s.Expect(s.sh("near", answering(proxyURL, "http://"+s.cellOf("far").Status.Instance.PodIP+":8080"))()).To(Equal(proxyURL + "\n"))
+	s.Expect(other.sh("neighbour", answering(proxyURL))()).To(BeEmpty())
 
-	s.Expect(s.Delete(s.ctx, far)).To(Succeed())
-	s.Eventually(func() error { _, err := read(s.ctx, super, &doors.Items[0])(); return err }).Should(MatchError(ContainSubstring("not found")))
+	s.Expect(s.Delete(s.ctx, tunnelled)).To(Succeed())
+	s.Eventually(func() error { _, err := read(s.ctx, super, &proxySlices.Items[0])(); return err }).Should(MatchError(ContainSubstring("not found")))
 }
 
 // It is not parallel, as it takes the cell node from all.
 func TestATunnelComesBackAndRestartsNothing(t *testing.T) {
 	red, _ := sharedTenants(t)
 	s := newSpace(t, red)
-	far := s.classPod("tunnel", "far", agnhost, webServer)
-	s.serve(far)
+	tunnelled := s.classPod("tunnel", "far", agnhost, webServer)
+	s.serve(tunnelled)
 	s.serve(s.pod("near", agnhost, webServer))
 	bothWays := func() {
 		s.THelper()
@@ -111,16 +111,16 @@ func TestATunnelComesBackAndRestartsNothing(t *testing.T) {
 		s.Eventually(s.hostname("far", "near")).Should(Equal("near"))
 	}
 	bothWays()
-	s.awaitReady(far)
-	container := far.Status.ContainerStatuses[0].ContainerID
+	s.awaitReady(tunnelled)
+	container := tunnelled.Status.ContainerStatuses[0].ContainerID
 
 	// The next leader dials into the break, and the cell still holds the link of the last.
-	s.switchFar(http.MethodDelete)
-	defer s.switchFar(http.MethodPut)
+	s.setTunnelPartition(http.MethodDelete)
+	defer s.setTunnelPartition(http.MethodPut)
 	s.Expect(super.kubectl(s.ctx, "delete", "pod", "-n", providerNamespace, "-l", keys.Leader+"="+names.CellNode)).To(ContainSubstring("deleted"))
 	s.Expect(s.hostname("near", "far")()).Error().To(HaveOccurred())
-	s.switchFar(http.MethodPut)
+	s.setTunnelPartition(http.MethodPut)
 	bothWays()
-	s.Expect(read(s.ctx, s, far)()).To(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", container))))
+	s.Expect(read(s.ctx, s, tunnelled)()).To(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("ContainerID", container))))
 	s.Expect(vmsOf(s.cellOf("far").Name)()).To(HaveLen(1))
 }

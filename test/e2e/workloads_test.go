@@ -64,9 +64,9 @@ func TestAFinishedJobStaysFinishedWithoutItsCopy(t *testing.T) {
 	job := &batchv1.Job{ObjectMeta: s.named("now")}
 	s.Eventually(read(s.ctx, s, job)).Should(haveCondition("Complete", "True"))
 
-	below := s.below("").Namespace
-	s.Expect(super.DeleteAllOf(s.ctx, &corev1.Pod{}, client.InNamespace(below))).To(Succeed())
-	copies := func() (string, error) { return super.kubectl(s.ctx, "get", "pods", "-n", below, "-o", "name") }
+	inSuper := s.copyMeta("").Namespace
+	s.Expect(super.DeleteAllOf(s.ctx, &corev1.Pod{}, client.InNamespace(inSuper))).To(Succeed())
+	copies := func() (string, error) { return super.kubectl(s.ctx, "get", "pods", "-n", inSuper, "-o", "name") }
 	s.Eventually(copies).Should(BeEmpty())
 	s.Consistently(copies, "2s", "500ms").Should(BeEmpty())
 	s.Expect(s.allPods()()).To(ConsistOf(HaveField("Status.Phase", corev1.PodSucceeded)))
@@ -112,5 +112,5 @@ func TestAPodSeesOnlyTheTenantsNames(t *testing.T) {
 	} {
 		s.Eventually(s.sh("db-0", script)).Should(Equal(want), script)
 	}
-	s.Expect(s.sh("db-0", "env; cat /etc/hosts /etc/resolv.conf")()).NotTo(ContainSubstring(s.below("").Namespace))
+	s.Expect(s.sh("db-0", "env; cat /etc/hosts /etc/resolv.conf")()).NotTo(ContainSubstring(s.copyMeta("").Namespace))
 }

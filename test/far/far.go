@@ -1,4 +1,5 @@
-// Package far gives tests an API server that has what 'kubectl nested target add' makes, behind a line that can be cut.
+// Package testtarget gives tests an API server that is set up as 'kubectl nested target add' would, behind a proxy that
+// can drop its connections.
 package far
 
 import (
@@ -27,8 +28,8 @@ type Cluster struct {
 	client.Client
 	Server   *apiserver.Server
 	Identity types.UID
-	// line is the server as the provider reaches it.
-	line *rest.Config
+	// proxied is the server as the provider reaches it.
+	proxied *rest.Config
 
 	mu    sync.Mutex
 	cut   bool
@@ -46,14 +47,14 @@ func Start(t *testing.T, services string, plugins ...string) *Cluster {
 	}})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	c := &Cluster{Server: server, line: rest.CopyConfig(server.Config)}
+	c := &Cluster{Server: server, proxied: rest.CopyConfig(server.Config)}
 	t.Cleanup(func() {
 		// A server waits a minute for its watchers.
 		c.Cut(true)
 		g.Expect(errors.Join(listener.Close(), server.Stop())).To(gomega.Succeed())
 	})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	c.line.Host = "https://" + listener.Addr().String()
+	c.proxied.Host = "https://" + listener.Addr().String()
 	go c.relay(listener, strings.Trim(strings.TrimPrefix(server.Config.Host, "https://"), "/"))
 
 	c.Client, err = client.New(server.Config, client.Options{})
@@ -69,7 +70,7 @@ func Start(t *testing.T, services string, plugins ...string) *Cluster {
 
 // Kubeconfig returns the provider's, with a new token.
 func (c *Cluster) Kubeconfig(ctx context.Context) ([]byte, error) {
-	return targetcluster.NewKubeconfig(ctx, c, c.line)
+	return targetcluster.NewKubeconfig(ctx, c, c.proxied)
 }
 
 // Cut ends the provider's connections and refuses new ones, or with false accepts them again.
@@ -84,18 +85,18 @@ func (c *Cluster) Cut(cut bool) {
 
 func (c *Cluster) relay(listener net.Listener, server string) {
 	for {
-		near, err := listener.Accept()
+		downstream, err := listener.Accept()
 		if err != nil {
 			return
 		}
 		c.mu.Lock()
-		if far, err := net.Dial("tcp", server); err == nil {
-			c.conns = append(c.conns, near)
-			go pipe(near, far)
-			go pipe(far, near)
+		if upstream, err := net.Dial("tcp", server); err == nil {
+			c.conns = append(c.conns, downstream)
+			go pipe(downstream, upstream)
+			go pipe(upstream, downstream)
 		}
 		if c.cut {
-			_ = near.Close()
+			_ = downstream.Close()
 		}
 		c.mu.Unlock()
 	}

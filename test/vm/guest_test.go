@@ -75,7 +75,8 @@ func boot(t *testing.T, guest, console string, reach map[string]net.Listener) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if err := cmd.Wait(); t.Context().Err() == nil {
+		err := cmd.Wait()
+		if t.Context().Err() == nil {
 			t.Errorf("QEMU ended: %v", err)
 		}
 	}()

@@ -103,7 +103,7 @@ func start(t *testing.T, pod *corev1.Pod, cloudInit string) *world {
 func stock(t *testing.T, cache parts.Cache) registry.Store {
 	g, store := NewWithT(t), registry.Store(t.TempDir())
 	g.Expect(debian.Ensure(t.Context(), os.Stderr, images.Packages()...)).To(Succeed())
-	all, err := images.Stock(t.Context(), cache)
+	all, err := images.Base(t.Context(), cache)
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, image := range all {
 		if name := image.Tag.String(); name == images.Pause || name == images.Busybox {

@@ -103,19 +103,19 @@ func TestTheLastClassToUseAGroupRemovesIt(t *testing.T) {
 }
 
 func TestTidyAcrossVPCs(t *testing.T) {
-	far := ec2.Subnet{ID: "subnet-far", Zone: "us-east-1a", VPC: "vpc-far", Prefix: netip.MustParsePrefix("10.9.0.0/24")}
-	a, fake := onFake(t, ec2.Options{Subnets: append(ec2.DefaultSubnets(), far)})
+	otherSubnet := ec2.Subnet{ID: "subnet-far", Zone: "us-east-1a", VPC: "vpc-far", Prefix: netip.MustParsePrefix("10.9.0.0/24")}
+	a, fake := onFake(t, ec2.Options{Subnets: append(ec2.DefaultSubnets(), otherSubnet)})
 	a.end(a.launch(a.request("red")).ID)
 	moveTo := func(name, subnet string) account {
 		return a.with(func(s *cloud.Settings) { s.Class.Name, s.Class.Spec.AWS.Subnets = name, []string{subnet} })
 	}
-	for _, subnet := range []string{far.ID, "subnet-typo"} {
+	for _, subnet := range []string{otherSubnet.ID, "subnet-typo"} {
 		a.Expect(moveTo("other", subnet).CleanUp(t.Context(), nil)).To(BeTrue())
 		a.Expect(fake.Groups()).To(HaveLen(1))
 	}
 
-	moved := moveTo("default", far.ID)
-	moved.subnet = far
+	moved := moveTo("default", otherSubnet.ID)
+	moved.subnet = otherSubnet
 	moved.end(moved.launch(moved.request("red")).ID)
 	a.Expect(fake.Groups()).To(HaveLen(2))
 	a.Expect(moved.CleanUp(t.Context(), nil)).To(BeTrue())

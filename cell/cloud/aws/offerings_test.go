@@ -78,13 +78,13 @@ func TestOfferingsAreExactlyWhatLaunches(t *testing.T) {
 }
 
 func TestOfferingsNameWhatIsWrongWithTheClass(t *testing.T) {
-	far := ec2.Subnet{ID: "subnet-far", Zone: "us-east-1a", VPC: "vpc-far", Prefix: netip.MustParsePrefix("10.9.0.0/24")}
-	a, _ := onFake(t, ec2.Options{Subnets: append(ec2.DefaultSubnets(), far)})
+	otherSubnet := ec2.Subnet{ID: "subnet-far", Zone: "us-east-1a", VPC: "vpc-far", Prefix: netip.MustParsePrefix("10.9.0.0/24")}
+	a, _ := onFake(t, ec2.Options{Subnets: append(ec2.DefaultSubnets(), otherSubnet)})
 	a.Expect(a.Offerings(t.Context())).Error().To(MatchError(ContainSubstring("more than one VPC")))
 	a = a.with(func(s *cloud.Settings) { s.Class.Spec.AWS.Subnets = []string{"subnet-typo"} })
 	a.Expect(a.Offerings(t.Context())).Error().To(MatchError(ContainSubstring("subnet-typo")))
 	a = a.with(func(s *cloud.Settings) {
-		s.Class.Spec.AWS.Subnets, s.Class.Spec.Images[0].ID = []string{far.ID}, ec2.ImageARM64
+		s.Class.Spec.AWS.Subnets, s.Class.Spec.Images[0].ID = []string{otherSubnet.ID}, ec2.ImageARM64
 	})
 	a.Expect(a.Offerings(t.Context())).Error().To(MatchError("the image " + ec2.ImageARM64 + " is not for amd64"))
 }

@@ -44,10 +44,10 @@ var identity = sync.OnceValue(func() ec2.Identity {
 	return pair
 })
 
-// hurried is a clock on which nobody waits: a wait moves the time instead.
-type hurried struct{ *clocktesting.FakeClock }
+// instantClock is a clock on which nobody waits: a wait moves the time instead.
+type instantClock struct{ *clocktesting.FakeClock }
 
-func (h hurried) After(d time.Duration) <-chan time.Time {
+func (h instantClock) After(d time.Duration) <-chan time.Time {
 	due := h.FakeClock.After(d)
 	h.Step(d)
 	return due
@@ -84,7 +84,7 @@ func (a account) with(change func(*cloud.Settings)) account {
 	a.settings.Class = a.settings.Class.DeepCopy()
 	change(&a.settings)
 	var err error
-	a.Cloud, err = aws.OpenWithClock(a.t.Context(), a.settings, hurried{a.clock})
+	a.Cloud, err = aws.OpenWithClock(a.t.Context(), a.settings, instantClock{a.clock})
 	a.Expect(err).NotTo(HaveOccurred())
 	return a
 }

@@ -81,7 +81,7 @@ func TestALifeAppliesTheClassAndUsesTheDocumentedMethods(t *testing.T) {
 		HaveField("MachineType", HaveSuffix("/n1-standard-8")),
 		HaveField("GuestAccelerators", ConsistOf(And(HaveField("Type", HaveSuffix("/nvidia-tesla-t4")), HaveField("Count", 2)))),
 		HaveField("Labels", And(HaveKeyWithValue("team", "infra"), HaveKeyWithValue("nested-cell-class", "eu_gpu"), HaveKeyWithValue("nested-cell-tenant", "red"))),
-		HaveField("Tags.Items", ConsistOf("cells", p.fake.Circles()[0])),
+		HaveField("Tags.Items", ConsistOf("cells", p.fake.PeerGroups()[0])),
 		HaveField("Metadata.Items", ContainElements(local.Item{Key: "note", Value: "a \"b\"\n"}, local.Item{Key: "block-project-ssh-keys", Value: "true"})),
 		HaveField("NetworkInterfaces", ConsistOf(HaveField("Type", "GVNIC"))),
 		HaveField("ServiceAccounts", ConsistOf(HaveField("Email", local.ServiceAccount))),
@@ -114,21 +114,21 @@ func TestADeletionIsSentAgainOnlyIfItHasFailed(t *testing.T) {
 	api := p.open()
 	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
 	p.Expect(err).NotTo(HaveOccurred())
-	// survey does as the node does, and returns the number of deletions so far.
-	survey := func() int {
+	// poll does as the node does, and returns the number of deletions so far.
+	poll := func() int {
 		p.Expect(api.List(p.ctx)).To(HaveLen(1))
 		_ = api.Terminate(p.ctx, []string{vm.ID})
 		return p.fake.Calls()["instances.delete"]
 	}
 	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
-	p.Expect([]int{survey(), survey()}).To(Equal([]int{1, 2}), "accepted, but the VM runs on")
+	p.Expect([]int{poll(), poll()}).To(Equal([]int{1, 2}), "accepted, but the VM runs on")
 
 	p.Expect(p.fake.Stop(vm.ID)).To(Succeed())
 	api = p.open()
 	p.fake.SetFaults(iaas.Faults{Protected: []string{vm.ID}})
-	p.Expect([]int{survey(), survey()}).To(Equal([]int{3, 4}), "refused")
+	p.Expect([]int{poll(), poll()}).To(Equal([]int{3, 4}), "refused")
 	p.fake.SetFaults(iaas.Faults{IgnoredTerminates: 1})
-	p.Expect([]int{survey(), survey()}).To(Equal([]int{5, 5}), "accepted, and the VM has stopped")
+	p.Expect([]int{poll(), poll()}).To(Equal([]int{5, 5}), "accepted, and the VM has stopped")
 }
 
 func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
@@ -147,9 +147,9 @@ func TestARuleThatIsTidiedAwayAsAVMJoinsItIsMadeAgain(t *testing.T) {
 	api := p.open()
 	vm, err := api.Launch(p.ctx, launchOf("e2-micro", infrav1.OnDemand))
 	p.Expect(err).NotTo(HaveOccurred())
-	p.Expect(p.fake.Circles()).To(HaveLen(1))
+	p.Expect(p.fake.PeerGroups()).To(HaveLen(1))
 	p.Expect(api.(cloud.Assigner).Assign(p.ctx, cloud.Assignment{ID: vm.ID, Subnet: local.Subnetwork, Cell: "heir", Tenant: "blue"})).To(Succeed())
-	p.Expect(p.fake.Circles()).To(HaveLen(2))
+	p.Expect(p.fake.PeerGroups()).To(HaveLen(2))
 	p.Expect(p.fake.Calls()).To(HaveKeyWithValue("firewalls.delete", 2))
 }
 

@@ -71,22 +71,22 @@ var inHealth = map[string]func(account){
 		}
 	},
 
-	"a tenant's VMs share a circle across classes, and no other's": func(a account) {
-		circle := func(in account, tenant string) string { return a.machine(in.launch(a.request(tenant))).Circle }
-		red := circle(a, "red")
-		a.Expect(circle(a.class("other"), "red")).To(And(Equal(red), Not(BeEmpty())))
-		a.Expect([]string{circle(a, "blue"), circle(a, "")}).NotTo(ContainElement(BeElementOf(red, "")))
+	"a tenant's VMs share a peer group across classes, and no other's": func(a account) {
+		peerGroup := func(in account, tenant string) string { return a.machine(in.launch(a.request(tenant))).PeerGroup }
+		red := peerGroup(a, "red")
+		a.Expect(peerGroup(a.class("other"), "red")).To(And(Equal(red), Not(BeEmpty())))
+		a.Expect([]string{peerGroup(a, "blue"), peerGroup(a, "")}).NotTo(ContainElement(BeElementOf(red, "")))
 	},
 
-	"a VM that is given to a tenant joins its circle, even one that was tidied away": func(a account) {
+	"a VM that is given to a tenant joins its peer group, even one that was cleaned up": func(a account) {
 		a.end(a.launch(a.request("red")))
 		a.Expect(a.class("other").CleanUp(a.ctx, nil)).To(BeTrue())
 		vm := a.launch(a.request(""))
 		to := cloud.Assignment{ID: vm.ID, Subnet: a.small.Subnet, Cell: "heir", Tenant: "red"}
 		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.ctx, to)).To(Succeed())
 		a.Expect(a.CleanUp(a.ctx, []string{"red"})).To(BeTrue())
-		a.Expect(a.fake.VMs()).To(ContainElement(iaas.VM{ID: vm.ID, Cell: "heir", Circle: a.machine(a.launch(a.request("red"))).Circle}))
-		a.Expect(a.fake.Circles()).To(HaveLen(1))
+		a.Expect(a.fake.VMs()).To(ContainElement(iaas.VM{ID: vm.ID, Cell: "heir", PeerGroup: a.machine(a.launch(a.request("red"))).PeerGroup}))
+		a.Expect(a.fake.PeerGroups()).To(HaveLen(1))
 		a.end(vm)
 		a.Expect(a.Cloud.(cloud.Assigner).Assign(a.ctx, to)).NotTo(Succeed())
 	},
@@ -97,11 +97,11 @@ var inHealth = map[string]func(account){
 		a.Expect(a.CleanUp(a.ctx, nil)).To(BeFalse())
 		a.end(red)
 		a.Expect(a.CleanUp(a.ctx, []string{"red"})).To(BeTrue())
-		a.Expect(a.fake.Circles()).To(HaveLen(2))
+		a.Expect(a.fake.PeerGroups()).To(HaveLen(2))
 		other.end(blue)
 		a.Expect(other.CleanUp(a.ctx, nil)).To(BeTrue())
-		a.Expect(a.fake.Circles()).To(BeEmpty())
-		a.Expect(a.machine(a.launch(a.request("red"))).Circle).NotTo(BeEmpty())
+		a.Expect(a.fake.PeerGroups()).To(BeEmpty())
+		a.Expect(a.machine(a.launch(a.request("red"))).PeerGroup).NotTo(BeEmpty())
 	},
 
 	"a token makes one VM, whatever has changed and even once it is gone": func(a account) {
@@ -241,6 +241,6 @@ var underFaults = map[string]func(account){
 		}
 		a.Expect(a.fake.VMs()).To(And(HaveLen(len(vms)), HaveEach(HaveField("Gone", true))))
 		a.Eventually(a.CleanUp).WithArguments(a.ctx, []string{}).Should(BeTrue())
-		a.Expect(a.fake.Circles()).To(BeEmpty())
+		a.Expect(a.fake.PeerGroups()).To(BeEmpty())
 	},
 }

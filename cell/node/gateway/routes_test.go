@@ -27,7 +27,7 @@ func TestATunnelLeadsOnlyToAServicesOwnEndpoints(t *testing.T) {
 	}{
 		"ready":        {"red", "10.0.0.1", slices{slice(selector, "dns", "10.1.0.1", up), slice(selector, "dns", "10.1.0.2", draining)}, "map[{udp 10.0.0.1:53}:[10.1.0.1:5353]]"},
 		"draining":     {"red", "10.0.0.1", slices{slice(selector, "dns", "10.1.0.1", down), slice(selector, "dns", "10.1.0.2", draining)}, "map[{udp 10.0.0.1:53}:[10.1.0.2:5353]]"},
-		"a door":       {"red", "10.0.0.1", slices{slice(keys.CellSliceManager, "dns", "10.1.0.1", up)}, "map[{udp 10.0.0.1:53}:[10.1.0.1:5353]]"},
+		"a proxy port": {"red", "10.0.0.1", slices{slice(keys.CellSliceManager, "dns", "10.1.0.1", up)}, "map[{udp 10.0.0.1:53}:[10.1.0.1:5353]]"},
 		"another port": {"red", "10.0.0.1", slices{slice(selector, "metrics", "10.1.0.1", up)}, "map[{udp 10.0.0.1:53}:[]]"},
 		"hand-written": {"red", "10.0.0.1", slices{slice(keys.SliceManager, "dns", "10.1.0.1", up)}, "map[{udp 10.0.0.1:53}:[]]"},
 		"an admin's":   {"", "10.0.0.1", slices{slice("", "dns", "10.1.0.1", up)}, "map[{udp 10.0.0.1:53}:[10.1.0.1:5353]]"},

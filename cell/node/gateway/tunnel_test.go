@@ -57,7 +57,7 @@ func TestACellThatHoldsItsViewBackReachesOnlyWhatItsServicesHaveNow(t *testing.T
 		"headless":            {corev1.ClusterIPNone, first, nothing, first + ":53"},
 		"headless and moved":  {corev1.ClusterIPNone, first, move, link.ErrNotAllowed.Error()},
 		"deleted":             {clusterIP, clusterIP, func(w world) error { return w.Client.Delete(t.Context(), w.service) }, link.ErrNotAllowed.Error()},
-		"another's door": {clusterIP, clusterIP, func(w world) error {
+		"another Service's proxy port": {clusterIP, clusterIP, func(w world) error {
 			w.IsForeignPort = func(service client.ObjectKey, to link.Destination) bool {
 				return service.Name == "dns" && to == udp(first)
 			}
@@ -115,7 +115,7 @@ func TestATunnelKeepsToThePoliciesOfBothEnds(t *testing.T) {
 	blocked := netpolicy.Direction{Isolated: true}
 	for name, c := range map[string]struct {
 		caller, callee netpolicy.Rules
-		// want is for an address, the callee's door and the caller's own.
+		// want is for an address, the callee's proxy port and the caller's own.
 		want []bool
 	}{
 		"open":                 {want: []bool{true, true, true}},

@@ -112,7 +112,7 @@ func (w *world) launches() (byCell map[string]int, warm int) {
 
 // live takes a pod through one of the ways in which a life can go.
 func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
-	const patience = 3 * time.Minute
+	const timeout = 3 * time.Minute
 	var failure error
 	g := NewGomega(func(message string, _ ...int) {
 		failure = errors.Join(failure, fmt.Errorf("%s: %s", pod.Name, message))
@@ -121,7 +121,7 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 	g.Expect(super.Admin.Create(w.ctx, pod)).To(Succeed())
 	way := random.IntN(5)
 	if way > 0 {
-		if !g.Eventually(current(pod), patience, "250ms").ShouldNot(inPhase(corev1.PodPending)) {
+		if !g.Eventually(current(pod), timeout, "250ms").ShouldNot(inPhase(corev1.PodPending)) {
 			return failure
 		}
 		pause()
@@ -133,7 +133,7 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 		if way == 1 {
 			vms[0].answers("/containerLogs/", "")
 			vms[0].finish()
-			g.Eventually(current(pod), patience, "250ms").Should(inPhase(corev1.PodSucceeded))
+			g.Eventually(current(pod), timeout, "250ms").Should(inPhase(corev1.PodSucceeded))
 		}
 	}
 	pause()
@@ -142,6 +142,6 @@ func (w *world) live(pod *corev1.Pod, random *rand.Rand) error {
 		grace = 0
 	}
 	g.Expect(super.Admin.Delete(w.ctx, pod, grace)).To(Succeed())
-	g.Eventually(gone(pod), patience, "250ms").Should(BeTrue(), func() string { return fmt.Sprint(current(pod)()) })
+	g.Eventually(gone(pod), timeout, "250ms").Should(BeTrue(), func() string { return fmt.Sprint(current(pod)()) })
 	return failure
 }

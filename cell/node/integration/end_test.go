@@ -33,7 +33,7 @@ func TestAPodThatWillNotStopGoesOnlyWithItsVM(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	pod := w.pod("web")
-	w.run(pod).stubborn.Store(true)
+	w.run(pod).ignoresDeletion.Store(true)
 	w.remove(pod, client.GracePeriodSeconds(1))
 	w.Eventually(gone(pod)).Should(BeTrue())
 	w.Expect(w.alive()).To(BeEmpty())
@@ -70,7 +70,7 @@ func TestASpotNoticeEvictsWithTheTimeThatIsLeft(t *testing.T) {
 		pod := w.pod(name)
 		pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
 		v := w.run(pod)
-		v.stubborn.Store(true)
+		v.ignoresDeletion.Store(true)
 		if deleted {
 			w.remove(pod)
 		}
@@ -79,7 +79,7 @@ func TestASpotNoticeEvictsWithTheTimeThatIsLeft(t *testing.T) {
 		w.Expect(code).To(Equal(http.StatusOK))
 		await(w, pod, hasCondition(corev1.DisruptionTarget, corev1.ConditionTrue),
 			HaveField("DeletionTimestamp", HaveValue(HaveField("Time", BeTemporally("~", by.Add(-time.Minute), time.Minute)))))
-		v.stubborn.Store(false)
+		v.ignoresDeletion.Store(false)
 		v.wake()
 		w.Eventually(w.alive).Should(BeEmpty())
 	}

@@ -24,7 +24,7 @@ func TestOnlyTheLaunchedVMEnrolsAndOnlyOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	neighbour := w.run(w.pod("neighbour"))
-	w.deaf.Store(true)
+	w.offline.Store(true)
 	pod := w.pod("web")
 	w.create(pod)
 	await(w, pod, held("ContainerCreating", "t3.nano"))

@@ -157,7 +157,7 @@ func TestALaunchThatIsNeverAnsweredIsGivenUp(t *testing.T) {
 func TestAVMThatNeverCallsIsReplaced(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(spec *infrav1.CellClassSpec) { spec.BootTimeoutSeconds = 2 })
-	w.deaf.Store(true)
+	w.offline.Store(true)
 	pod := w.pod("web")
 	w.create(pod)
 	w.Eventually(w.events(pod)).Should(ContainElement(HaveField("Reason", "CellBootTimeout")))
@@ -176,7 +176,7 @@ func TestAVMThatNeverCallsIsReplaced(t *testing.T) {
 func TestAVMThatNeverStartsItsPodIsEnded(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.deaf.Store(true)
+	w.offline.Store(true)
 	pod := w.pod("web")
 	w.create(pod)
 	w.Eventually(func() []*vm { return w.vmsOf(pod) }).Should(HaveLen(1))

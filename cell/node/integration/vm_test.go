@@ -35,8 +35,8 @@ type vm struct {
 	proof []byte
 	key   tls.Certificate
 	link  atomic.Pointer[link.Link]
-	// cut keeps it from the node, and stubborn from stopping its pod.
-	cut, stubborn atomic.Bool
+	// cut disconnects it from the cell node, and ignoresDeletion keeps it from stopping its pod.
+	cut, ignoresDeletion atomic.Bool
 	// phase is what its kubelet would report.
 	phase   atomic.Value
 	changed chan struct{}
@@ -237,7 +237,7 @@ func (v *vm) playKubelet(ctx context.Context) {
 // sync reports whether there is nothing more to do until the pod changes.
 func (v *vm) sync(ctx context.Context, pod *corev1.Pod) bool {
 	phase, ready := v.phase.Load().(corev1.PodPhase), corev1.ConditionFalse
-	stopping := pod.DeletionTimestamp != nil && !v.stubborn.Load()
+	stopping := pod.DeletionTimestamp != nil && !v.ignoresDeletion.Load()
 	if stopping {
 		phase = corev1.PodSucceeded
 	} else if phase == corev1.PodRunning {

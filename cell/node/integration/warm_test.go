@@ -50,7 +50,7 @@ func TestAWarmVMServesOnePodAndIsReplaced(t *testing.T) {
 
 		t.Log("pods that come at once share out the VMs that fit, and the rest get new ones")
 		var pods []*corev1.Pod
-		w.deaf.Store(true)
+		w.offline.Store(true)
 		for i := range 4 {
 			pods = append(pods, w.pod(fmt.Sprint("pod-", i)))
 			w.create(pods[i])
@@ -63,7 +63,7 @@ func TestAWarmVMServesOnePodAndIsReplaced(t *testing.T) {
 			}
 		}
 		w.Expect(taken).To(HaveLen(2))
-		w.hear()
+		w.connectAll()
 		for _, pod := range pods {
 			await(w, pod, inPhase(corev1.PodRunning))
 		}
@@ -71,8 +71,8 @@ func TestAWarmVMServesOnePodAndIsReplaced(t *testing.T) {
 		var theirs, spare []iaas.VM
 		w.Expect(w.fake.VMs()).To(ContainElement(HaveField("Cell", Not(HavePrefix("warm-"))), &theirs))
 		w.Expect(w.fake.VMs()).To(ContainElement(HaveField("Cell", HavePrefix("warm-")), &spare))
-		w.Expect(theirs).To(And(HaveLen(4), HaveEach(HaveField("Circle", theirs[0].Circle))))
-		w.Expect(spare).To(And(HaveLen(3), HaveEach(HaveField("Circle", Not(Equal(theirs[0].Circle))))))
+		w.Expect(theirs).To(And(HaveLen(4), HaveEach(HaveField("PeerGroup", theirs[0].PeerGroup))))
+		w.Expect(spare).To(And(HaveLen(3), HaveEach(HaveField("PeerGroup", Not(Equal(theirs[0].PeerGroup))))))
 
 		v := w.vmsOf(taken[0])[0]
 		w.Expect(v.pulled.Load()).To(HaveValue(ConsistOf("app:1")))

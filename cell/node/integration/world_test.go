@@ -39,8 +39,8 @@ type world struct {
 	cloud       *ec2.Cloud
 	class       *infrav1.CellClass
 	credentials *corev1.Secret
-	// deaf keeps new VMs from the node.
-	deaf atomic.Bool
+	// offline keeps new VMs from connecting to the cell node.
+	offline atomic.Bool
 	// gate holds calls of one action, and hanging counts them.
 	gate    atomic.Pointer[gate]
 	hanging atomic.Int32
@@ -77,7 +77,7 @@ func newWorldOn(t testing.TB, kind clouds.Kind, changes ...func(*infrav1.CellCla
 		w.Expect(client.IgnoreNotFound(super.Admin.Delete(w.ctx, w.class))).To(Succeed())
 		w.Eventually(gone(w.class)).Should(BeTrue())
 		w.Expect(w.fake.VMs()).NotTo(ContainElement(HaveField("Gone", false)))
-		w.Expect(w.fake.Circles()).To(BeEmpty())
+		w.Expect(w.fake.PeerGroups()).To(BeEmpty())
 	})
 	await(w, w.class, HaveField("Status.Conditions", ContainElement(HaveField("Status", metav1.ConditionTrue))))
 	return w
@@ -113,7 +113,7 @@ func (w *world) boot(ctx context.Context, machine ec2.Machine) error {
 		return err
 	}
 	w.mu.Lock()
-	v.cut.Store(w.deaf.Load())
+	v.cut.Store(w.offline.Load())
 	w.vms = append(w.vms, v)
 	w.mu.Unlock()
 	v.run(ctx)
@@ -161,11 +161,11 @@ func (w *world) vmsOf(pod *corev1.Pod) []*vm {
 	})
 }
 
-// hear lets every VM reach the node.
-func (w *world) hear() {
+// connectAll lets every VM reach the cell node.
+func (w *world) connectAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.deaf.Store(false)
+	w.offline.Store(false)
 	for _, v := range w.vms {
 		v.cut.Store(false)
 	}

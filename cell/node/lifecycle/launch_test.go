@@ -38,33 +38,33 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	b := &fixture{WithT: NewWithT(t), ctx: t.Context(), onOfferings: func() error { return nil }}
-	b.pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
-	b.class = &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{keys.CellFinalizer}}, Spec: infrav1.CellClassSpec{
+	f := &fixture{WithT: NewWithT(t), ctx: t.Context(), onOfferings: func() error { return nil }}
+	f.pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
+	f.class = &infrav1.CellClass{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{keys.CellFinalizer}}, Spec: infrav1.CellClassSpec{
 		AWS: &infrav1.AWSCells{}, Images: []infrav1.CellImage{{Architecture: "amd64"}}, Limits: infrav1.CellLimits{Cells: new(int32(1))},
 	}}
-	cache := indextest.Client(t, b.pod)
-	b.Reconciler = &Reconciler{
+	cache := indextest.Client(t, f.pod)
+	f.Reconciler = &Reconciler{
 		Client: cache, Clock: clock.RealClock{}, Budget: budget.NewTracker(cache),
 		Events: &events.FakeRecorder{}, launchBackoff: flowcontrol.NewBackOff(time.Nanosecond, time.Nanosecond),
-		Fleet: &fleet.Fleet{Client: cache, Clock: clock.RealClock{}, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return b, nil }},
+		Fleet: &fleet.Fleet{Client: cache, Clock: clock.RealClock{}, Open: func(context.Context, cloud.Settings) (cloud.Cloud, error) { return f, nil }},
 	}
-	return b
+	return f
 }
 
-func (b *fixture) Offerings(context.Context) ([]cloud.Offering, error) {
-	return []cloud.Offering{{Type: "small", Architecture: "amd64", Market: infrav1.OnDemand, CPUs: 2, Memory: 4 << 30}}, b.onOfferings()
+func (f *fixture) Offerings(context.Context) ([]cloud.Offering, error) {
+	return []cloud.Offering{{Type: "small", Architecture: "amd64", Market: infrav1.OnDemand, CPUs: 2, Memory: 4 << 30}}, f.onOfferings()
 }
 
-func (b *fixture) cell(name string, warm *infrav1.WarmShape) *infrav1.Cell {
-	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.CellSpec{Class: b.class.Name, Warm: warm}}
-	b.Expect(b.Client.Create(b.ctx, cell)).To(Succeed())
+func (f *fixture) cell(name string, warm *infrav1.WarmShape) *infrav1.Cell {
+	cell := &infrav1.Cell{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: infrav1.CellSpec{Class: f.class.Name, Warm: warm}}
+	f.Expect(f.Client.Create(f.ctx, cell)).To(Succeed())
 	return cell
 }
 
-func (b *fixture) launched(cell *infrav1.Cell) *infrav1.Cell {
+func (f *fixture) launched(cell *infrav1.Cell) *infrav1.Cell {
 	cell.Status.Launch = &infrav1.CellLaunch{Price: "1"}
-	b.Expect(b.Client.Status().Update(b.ctx, cell)).To(Succeed())
+	f.Expect(f.Client.Status().Update(f.ctx, cell)).To(Succeed())
 	return cell
 }
 
@@ -74,8 +74,8 @@ var (
 )
 
 func TestPoolsThatWaitOnTheCloudLeaveAPodItsTurn(t *testing.T) {
-	b, reached, release := newFixture(t), make(chan struct{}), make(chan struct{})
-	b.onOfferings = func() error {
+	f, reached, release := newFixture(t), make(chan struct{}), make(chan struct{})
+	f.onOfferings = func() error {
 		reached <- struct{}{}
 		<-release
 		return errCloud
@@ -87,7 +87,7 @@ func TestPoolsThatWaitOnTheCloudLeaveAPodItsTurn(t *testing.T) {
 		returned := make(chan struct{})
 		launches.Go(func() {
 			defer close(returned)
-			_, _ = b.launch(b.ctx, b.class, cell, pod)
+			_, _ = f.launch(f.ctx, f.class, cell, pod)
 		})
 		select {
 		case <-reached:
@@ -97,45 +97,45 @@ func TestPoolsThatWaitOnTheCloudLeaveAPodItsTurn(t *testing.T) {
 		}
 	}
 	refills := 0
-	for refills < 100 && reachesCloud(b.cell(fmt.Sprint("warm-", refills), small), nil) {
+	for refills < 100 && reachesCloud(f.cell(fmt.Sprint("warm-", refills), small), nil) {
 		refills++
 	}
-	b.Expect(refills).NotTo(BeZero())
-	b.Expect(reachesCloud(b.cell("web", nil), b.pod)).To(BeTrue())
+	f.Expect(refills).NotTo(BeZero())
+	f.Expect(reachesCloud(f.cell("web", nil), f.pod)).To(BeTrue())
 }
 
 func TestPoolsStopWaitingForAPodThatSomethingElseHolds(t *testing.T) {
-	b := newFixture(t)
-	b.launched(b.cell("warm", small))
-	cell := b.cell("web", nil)
-	b.Expect(b.launch(b.ctx, b.class, cell, b.pod.DeepCopy())).Error().NotTo(HaveOccurred())
-	b.Expect(b.Budget.ReserveWarm(b.ctx, b.class, "refill", 1)).To(MatchError(ContainSubstring("pods wait")))
+	f := newFixture(t)
+	f.launched(f.cell("warm", small))
+	cell := f.cell("web", nil)
+	f.Expect(f.launch(f.ctx, f.class, cell, f.pod.DeepCopy())).Error().NotTo(HaveOccurred())
+	f.Expect(f.Budget.ReserveWarm(f.ctx, f.class, "refill", 1)).To(MatchError(ContainSubstring("pods wait")))
 
-	b.onOfferings = func() error { return errCloud }
-	b.launchBackoff.DeleteEntry(cell.Name)
-	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(b.pod), b.pod)).To(Succeed())
-	b.Expect(b.launch(b.ctx, b.class, cell, b.pod)).Error().NotTo(HaveOccurred())
-	b.Expect(b.Budget.ReserveWarm(b.ctx, b.class, "refill", 1)).To(Succeed())
+	f.onOfferings = func() error { return errCloud }
+	f.launchBackoff.DeleteEntry(cell.Name)
+	f.Expect(f.Client.Get(f.ctx, client.ObjectKeyFromObject(f.pod), f.pod)).To(Succeed())
+	f.Expect(f.launch(f.ctx, f.class, cell, f.pod)).Error().NotTo(HaveOccurred())
+	f.Expect(f.Budget.ReserveWarm(f.ctx, f.class, "refill", 1)).To(Succeed())
 }
 
 func TestAStaleCellEndsNoWarmVM(t *testing.T) {
-	b := newFixture(t)
-	warm, stale := b.launched(b.cell("warm", small)), b.cell("web", nil)
-	b.launched(stale.DeepCopy())
-	b.Expect(b.launch(b.ctx, b.class, stale, b.pod)).Error().To(MatchError(apierrors.IsConflict, "a conflict"))
-	b.Expect(b.Client.Get(b.ctx, client.ObjectKeyFromObject(warm), warm)).To(Succeed())
-	b.Expect(b.Budget.WaitsForPools(stale.Name)).To(BeFalse())
+	f := newFixture(t)
+	warm, stale := f.launched(f.cell("warm", small)), f.cell("web", nil)
+	f.launched(stale.DeepCopy())
+	f.Expect(f.launch(f.ctx, f.class, stale, f.pod)).Error().To(MatchError(apierrors.IsConflict, "a conflict"))
+	f.Expect(f.Client.Get(f.ctx, client.ObjectKeyFromObject(warm), warm)).To(Succeed())
+	f.Expect(f.Budget.WaitsForPools(stale.Name)).To(BeFalse())
 }
 
 func TestAPodIsToldOfItsVMOnceHoweverSoonThatEnrols(t *testing.T) {
-	b, recorder := newFixture(t), events.NewFakeRecorder(3)
-	b.Events, b.started, b.class.Spec.BootTimeoutSeconds = recorder, time.Now(), 600
-	cell := b.launched(b.cell("web", nil))
+	f, recorder := newFixture(t), events.NewFakeRecorder(3)
+	f.Events, f.started, f.class.Spec.BootTimeoutSeconds = recorder, time.Now(), 600
+	cell := f.launched(f.cell("web", nil))
 	stale := cell.DeepCopy()
-	b.Expect(b.recordInstance(b.ctx, cell, b.pod, cloud.Instance{})).To(Succeed())
-	b.Expect(recorder.Events).To(Receive(HavePrefix("Normal CellBooting Launched")))
+	f.Expect(f.recordInstance(f.ctx, cell, f.pod, cloud.Instance{})).To(Succeed())
+	f.Expect(recorder.Events).To(Receive(HavePrefix("Normal CellBooting Launched")))
 
-	b.Expect(b.recordInstance(b.ctx, stale, b.pod, cloud.Instance{})).To(MatchError(apierrors.IsConflict, "a conflict"))
-	b.Expect(b.waitForBoot(b.ctx, b.class, cell, b.pod)).To(BeNumerically(">", 0))
-	b.Expect(recorder.Events).To(BeEmpty())
+	f.Expect(f.recordInstance(f.ctx, stale, f.pod, cloud.Instance{})).To(MatchError(apierrors.IsConflict, "a conflict"))
+	f.Expect(f.waitForBoot(f.ctx, f.class, cell, f.pod)).To(BeNumerically(">", 0))
+	f.Expect(recorder.Events).To(BeEmpty())
 }

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// patience is within the kubelet's for a pod's sandbox.
-const patience = time.Minute
+// timeout is shorter than the kubelet's for creating a pod's sandbox.
+const timeout = time.Minute
 
 // plugin speaks the CNI protocol, and returns the exit code.
 func plugin(command string) int {
@@ -66,7 +66,7 @@ func add() error {
 }
 
 func announce(socket, path string) error {
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	client := http.Client{Timeout: timeout, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		for {
 			// The controller may be starting.
 			if conn, err := net.Dial("unix", socket); err == nil || ctx.Err() != nil {

@@ -173,7 +173,8 @@ func (s *Server) act(of *resource, info *request.RequestInfo, body []byte) (runt
 func (s *Server) record(of *resource, change watch.EventType, obj client.Object) client.Object {
 	s.writes++
 	obj.SetResourceVersion(s.revision())
-	if of.objects[client.ObjectKeyFromObject(obj)] = obj; change == watch.Deleted {
+	of.objects[client.ObjectKeyFromObject(obj)] = obj
+	if change == watch.Deleted {
 		delete(of.objects, client.ObjectKeyFromObject(obj))
 	}
 	of.history = append(of.history, watch.Event{Type: change, Object: obj})

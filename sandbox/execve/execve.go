@@ -1,5 +1,6 @@
-// Package become replaces this process with another program, which so has its files, signals and exit code.
-package become
+// Package execve replaces this process with another program, which inherits its files and signals and sets its exit
+// code.
+package execve
 
 import (
 	"errors"

@@ -23,14 +23,14 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/topology"
 )
 
-// far is one of the sandbox's targets, as its own admin sees it.
-type far struct {
+// targetCluster is one of the sandbox's targets, as its own admin sees it.
+type targetCluster struct {
 	*cluster
 	name string
 }
 
-// farClusters returns those that are registered.
-func farClusters(t *testing.T) (all []far) {
+// targetClusters returns the targets that are registered.
+func targetClusters(t *testing.T) (all []targetCluster) {
 	t.Helper()
 	g := NewWithT(t)
 	var targets infrav1.TargetList
@@ -40,13 +40,13 @@ func farClusters(t *testing.T) (all []far) {
 	for _, target := range targets.Items {
 		admin, err := connect(dir.TargetKubeconfig(target.Name))
 		g.Expect(err).NotTo(HaveOccurred())
-		all = append(all, far{admin, target.Name})
+		all = append(all, targetCluster{admin, target.Name})
 	}
 	return all
 }
 
 // cutOff drops, or with false lets pass again, every packet between the target and the super cluster.
-func (f far) cutOff(cut bool) error {
+func (f targetCluster) cutOff(cut bool) error {
 	request, err := http.NewRequest(map[bool]string{true: http.MethodPut, false: http.MethodDelete}[cut], fmt.Sprintf("http://%s/%s", topology.Partitions, f.name), nil)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (f far) cutOff(cut bool) error {
 }
 
 // set merges JSON into the Target's spec.
-func (f far) set(ctx context.Context, spec string) error {
+func (f targetCluster) set(ctx context.Context, spec string) error {
 	return super.Patch(ctx, &infrav1.Target{ObjectMeta: metav1.ObjectMeta{Name: f.name}}, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)))
 }
 

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Presence is a file that one process keeps locked for as long as it lives. Unlike a file with a process id in it, it
-// cannot go stale, so a signal sent by it never reaches a stranger.
-type Presence string
+// ProcessLock is a file that one process keeps locked for as long as it lives. Unlike a PID file it cannot go stale, so
+// it never names an unrelated process.
+type ProcessLock string
 
-// Claim makes the calling process the holder until it ends. The holder must not call PID, which would drop the lock.
-func (p Presence) Claim() error {
+// Lock makes the calling process the holder until it ends. The holder must not call PID, which would drop the lock.
+func (p ProcessLock) Lock() error {
 	// A bare descriptor, because the garbage collector would close an os.File.
 	fd, err := unix.Open(string(p), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if err != nil {
@@ -28,7 +28,7 @@ func (p Presence) Claim() error {
 }
 
 // PID returns the holder's id in the caller's PID namespace, or 0 if there is no holder.
-func (p Presence) PID() (int, error) {
+func (p ProcessLock) PID() (int, error) {
 	file, err := os.Open(string(p))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -50,7 +50,7 @@ func (p Presence) PID() (int, error) {
 }
 
 // Keeper is held by the sandbox's one background process on the host.
-func (d Dir) Keeper() Presence { return Presence(d.Join("keeper.lock")) }
+func (d Dir) Keeper() ProcessLock { return ProcessLock(d.Join("keeper.lock")) }
 
 // Hub is held by the first process of the sandbox's namespaces.
-func (d Dir) Hub() Presence { return Presence(d.Inside("hub.lock")) }
+func (d Dir) Hub() ProcessLock { return ProcessLock(d.Inside("hub.lock")) }

@@ -12,8 +12,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/kube"
 )
 
-// Furnish applies the add-ons, and records each node's pod range.
-func (c Cluster) Furnish(ctx context.Context, cluster *kube.Client) error {
+// InstallAddons applies the add-ons, and records each node's pod range.
+func (c Cluster) InstallAddons(ctx context.Context, cluster *kube.Client) error {
 	addons, err := c.Addons()
 	if err != nil {
 		return err
