@@ -16,11 +16,11 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/testtarget"
 )
 
 func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
-	u, there := newUser(t), far.Start(t, "10.1.0.0/24")
+	u, there := newUser(t), testtarget.Start(t, "10.1.0.0/24")
 	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: targetcluster.Namespace}}
 	u.Expect(there.Delete(u.ctx, binding)).To(Succeed())
 	kubeconfig, server := filepath.Join(t.TempDir(), "far"), there.Server.Config

@@ -28,8 +28,8 @@ import (
 	targetcontroller "github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/target"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/testtarget"
 )
 
 // targetFixture is a Target whose reconciles the test calls, at times of its choosing.
@@ -42,7 +42,7 @@ type targetFixture struct {
 	secret     *corev1.Secret
 }
 
-func newTargetFixture(t *testing.T, cluster *far.Cluster) *targetFixture {
+func newTargetFixture(t *testing.T, cluster *testtarget.Cluster) *targetFixture {
 	w := &targetFixture{WithT: NewWithT(t), ctx: t.Context(), clock: testclock.NewFakeClock(time.Now())}
 	w.reconciler = &targetcontroller.Reconciler{Client: asManager, Live: asManager, Namespace: installed.Namespace, Clock: w.clock}
 	name := "far-" + rand.String(5)
@@ -80,7 +80,7 @@ func (w *targetFixture) gone() bool {
 }
 
 // withhold takes a resource out of the account's role until restore is called.
-func (w *targetFixture) withhold(cluster *far.Cluster, resource string) (restore func()) {
+func (w *targetFixture) withhold(cluster *testtarget.Cluster, resource string) (restore func()) {
 	account, err := targetcluster.Connect(w.secret.Data[targetcluster.SecretKey], nil)
 	w.Expect(err).NotTo(HaveOccurred())
 	role := &rbacv1.ClusterRole{}
@@ -112,7 +112,7 @@ func says(condition, reason, message string) OmegaMatcher {
 }
 
 func TestTarget(t *testing.T) {
-	cluster, strict := far.Start(t, "10.1.0.0/24"), far.Start(t, "10.2.0.0/24", "DenyServiceExternalIPs")
+	cluster, strict := testtarget.Start(t, "10.1.0.0/24"), testtarget.Start(t, "10.2.0.0/24", "DenyServiceExternalIPs")
 	ready := says("Ready", "Ready", "")
 
 	t.Run("it reports version and free capacity, and then writes nothing", func(t *testing.T) {

@@ -14,12 +14,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/testtarget"
 )
 
 func TestAPodInATarget(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
-	east := far.Start(t, "10.1.0.0/24")
+	east := testtarget.Start(t, "10.1.0.0/24")
 	node := addNode(ctx, g, east.Server.Config, "node-9")
 	pod := kubelet.pods[0].DeepCopy()
 	pod.Name, pod.ResourceVersion, pod.Spec.NodeName, pod.Annotations[keys.UID] = "distant", "", "node-9", "distant-uid"

@@ -18,8 +18,8 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/far"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/testtarget"
 )
 
 // A target has the long grace period until a test wants it lost, so that a slow machine loses none.
@@ -30,7 +30,7 @@ const (
 
 // target is another API server, registered as the manager would have it.
 type target struct {
-	*far.Cluster
+	*testtarget.Cluster
 	*WithT
 	name string
 	home side
@@ -41,7 +41,7 @@ type target struct {
 func newTarget(t *testing.T, name, services string, routed bool, nodes ...string) *target {
 	t.Helper()
 	g, ctx := NewWithT(t), t.Context()
-	x := &target{Cluster: far.Start(t, services), WithT: g, name: name, home: side{super.Admin, g, ctx, installed.Namespace}}
+	x := &target{Cluster: testtarget.Start(t, services), WithT: g, name: name, home: side{super.Admin, g, ctx, installed.Namespace}}
 	for _, node := range nodes {
 		g.Expect(addNodeTo(ctx, x, node, map[string]string{corev1.LabelHostname: node})).To(Succeed())
 	}

@@ -1,6 +1,6 @@
 // Package testtarget gives tests an API server that is set up as 'kubectl nested target add' would, behind a proxy that
 // can drop its connections.
-package far
+package testtarget
 
 import (
 	"context"
