@@ -1,39 +1,57 @@
-// Package cli holds the commands of `kubectl nested`.
+// Package cli assembles `kubectl nested` from the packages under commands.
 //
-// Results go to standard output. Progress, warnings and errors go to standard error.
+// The commands parse flags, change objects and print. Results go to standard output, and progress, warnings and errors to
+// standard error. The packages under inspect, and access and issuer, find things out: they return typed values and print nothing.
 package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/access"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/cmdutil"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/commands/connect"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/commands/lifecycle"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/commands/operate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/commands/show"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/commands/target"
 )
 
-// Options are the commands' ties to the outside.
+// Options connect the commands to the outside world.
 type Options struct {
 	genericiooptions.IOStreams
-	// Dial opens the connections by which a tenant's endpoints are probed. Nil means the system's dialer.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Version is the plugin's own.
+	// Dial opens the connections to tenants. Nil means the system's dialer.
+	Dial access.DialFunc
+	// Version is the plugin's version.
 	Version string
-}
-
-// app is what all commands share.
-type app struct {
-	Options
-	flags  *genericclioptions.ConfigFlags
-	dryRun dryRun
 }
 
 // Run runs a command line, given without the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, o Options) int {
-	a := &app{Options: o, flags: genericclioptions.NewConfigFlags(true), dryRun: dryRunNone}
+	f := cmdutil.NewFactory(o.IOStreams, o.Dial)
+	root := newRootCommand(f, o.Version)
+	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
+	root.SetIn(o.In)
+	root.SetOut(o.Out)
+	root.SetErr(o.ErrOut)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[cmdutil.ExitError](err); ok {
+		return int(code)
+	}
+	f.Notef("%s", errorLine(err))
+	return 1
+}
+
+func newRootCommand(f *cmdutil.Factory, pluginVersion string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-nested",
 		Short:         "Manage tenants: Kubernetes clusters whose control planes and pods run in this one",
@@ -41,28 +59,15 @@ func Run(ctx context.Context, args []string, o Options) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	a.flags.AddFlags(root.PersistentFlags())
-	addGroup(root, "Change tenants:",
-		a.createCommand(), a.adoptCommand(), a.deleteCommand(), a.undeleteCommand(),
-		a.backupCommand(), a.restoreCommand(), a.rotateCommand(), a.revokeCommand(), a.sleepCommand(), a.wakeCommand())
-	addGroup(root, "Reach a tenant:", a.kubeconfigCommand(), a.connectCommand(), a.issuerCommand())
-	addGroup(root, "Look and troubleshoot:", a.listCommand(), a.describeCommand(), a.topCommand(), a.whyCommand(), a.whoseCommand(), a.doctorCommand())
-	addGroup(root, "Use other super clusters:", a.targetCommand())
-	root.AddCommand(a.versionCommand())
-	a.addCompletions(root)
-	root.SetFlagErrorFunc(usageError)
-	root.SetArgs(append([]string{}, args...)) // Cobra reads nil as os.Args.
-	root.SetIn(o.In)
-	root.SetOut(o.Out)
-	root.SetErr(o.ErrOut)
-	if err := root.ExecuteContext(ctx); err != nil {
-		if code, ok := errors.AsType[exitCode](err); ok {
-			return int(code)
-		}
-		a.notef("%s", errorLine(err))
-		return 1
-	}
-	return 0
+	f.ConfigFlags.AddFlags(root.PersistentFlags())
+	addGroup(root, "Change tenants:", slices.Concat(lifecycle.Commands(f), operate.Commands(f))...)
+	addGroup(root, "Reach a tenant:", connect.Commands(f)...)
+	addGroup(root, "Look and troubleshoot:", show.Commands(f)...)
+	addGroup(root, "Use other super clusters:", target.Command(f))
+	root.AddCommand(show.VersionCommand(f, pluginVersion))
+	cmdutil.AddCompletions(f, root)
+	root.SetFlagErrorFunc(cmdutil.UsageError)
+	return root
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
@@ -79,23 +84,4 @@ func errorLine(err error) string {
 		return fmt.Sprintf("Error from server (%s): %v", reason, err)
 	}
 	return "error: " + err.Error()
-}
-
-// notef writes a line to standard error, whose failure cannot be reported anywhere.
-func (a *app) notef(format string, args ...any) {
-	_, _ = fmt.Fprintf(a.ErrOut, format+"\n", args...)
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
-}
-
-func oneName(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return usageError(cmd, fmt.Errorf("exactly one NAME is required, got %d", len(args)))
-	}
-	if errs := validateName(args[0]); len(errs) > 0 {
-		return errors.Join(errs.ToAggregate().Errors()...)
-	}
-	return nil
 }

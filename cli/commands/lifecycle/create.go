@@ -1,0 +1,155 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/cmdutil"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+)
+
+// firstStatusTimeout is how long create waits, without --wait, for the syncer's first report on the new tenant.
+const firstStatusTimeout = 2 * time.Second
+
+// settings are the choices from which a new tenant's objects are built.
+type settings struct {
+	profile, version, issuer, tenantID string
+	scheduler                          bool
+}
+
+// newTenant builds the objects of a tenant.
+func (s settings) newTenant(key client.ObjectKey) *tenant.Tenant {
+	t := &tenant.Tenant{}
+	for _, part := range t.Parts() {
+		part.SetNamespace(key.Namespace)
+		part.SetName(key.Name)
+	}
+	t.Cluster.Spec.InfrastructureRef = tenant.Ref(tenant.NestedClusterKind, key.Name)
+	t.Cluster.Spec.ControlPlaneRef = tenant.Ref(tenant.ControlPlaneKind, key.Name)
+	t.NestedCluster.Spec.Profile, t.NestedCluster.Spec.TenantID = s.profile, s.tenantID
+	t.ControlPlane.Spec.Version, t.ControlPlane.Spec.ServiceAccountIssuer = s.version, s.issuer
+	if s.scheduler {
+		t.ControlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{}
+	}
+	return t
+}
+
+type createOptions struct {
+	settings
+	wait       cmdutil.WaitFlags
+	printFlags *genericclioptions.PrintFlags
+}
+
+func newCreateOptions() createOptions {
+	return createOptions{printFlags: genericclioptions.NewPrintFlags("created").WithTypeSetter(cmdutil.Scheme)}
+}
+
+func createCommand(f *cmdutil.Factory) *cobra.Command {
+	o := newCreateOptions()
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create a tenant: a Cluster, a NestedCluster and a NestedControlPlane, all called NAME",
+		Example: `  # Create a tenant, and return when its pods can run
+  kubectl nested create team-a --wait
+
+  # Print the manifests instead
+  kubectl nested create team-a --profile trusted --dry-run -o yaml`,
+		Args: cmdutil.OneTenantName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := f.Key(args[0])
+			if err != nil {
+				return err
+			}
+			return o.create(cmd.Context(), f, o.newTenant(key))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.profile, "profile", infrav1.DefaultProfile, "The TenantProfile that says what the tenant may do.")
+	flags.StringVar(&o.version, "version", names.DefaultVersion, "The tenant's Kubernetes release.")
+	flags.StringVar(&o.issuer, "issuer", "", "The https URL that issues the tenant's ServiceAccount tokens, for a cloud or Vault to trust.")
+	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
+	flags.StringVar(&o.tenantID, "tenant-id", "", "The id of a deleted tenant of this name and namespace, whose kept data this one is to get.")
+	o.wait.AddFlags(flags, "Return when the tenant's pods can run and its DNS answers.")
+	o.printFlags.AddFlags(cmd)
+	f.DryRun.AddFlag(flags)
+	return cmd
+}
+
+// create validates the options, creates those of the tenant's objects that are missing, and prints them all.
+func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *tenant.Tenant) error {
+	if err := o.printFlags.Complete("%s" + f.DryRun.Suffix()); err != nil {
+		return err
+	}
+	printer, err := o.printFlags.ToPrinter()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(o.validate(), o.wait.Validate()); err != nil {
+		return err
+	}
+	if f.DryRun == cmdutil.DryRunClient {
+		return printParts(f.Out, printer, want)
+	}
+	super, err := f.SuperClient()
+	if err != nil {
+		return err
+	}
+	missing, err := preflight(ctx, f, super, want)
+	if err != nil {
+		return err
+	}
+	if f.DryRun == cmdutil.DryRunServer {
+		return printParts(f.Out, printer, want)
+	}
+	for _, part := range missing {
+		if err := super.Create(ctx, part.DeepCopyObject().(client.Object)); err != nil {
+			return fmt.Errorf("creating %s: %w; the same command will go on from here", part, err)
+		}
+	}
+	if err := printParts(f.Out, printer, want); err != nil {
+		return err
+	}
+	switch {
+	case !o.wait.Enabled:
+		warnIfNotIsolated(ctx, f, super, want.Key())
+		return nil
+	case o.tenantID != "":
+		return f.Waiter(o.wait).TenantReadyWithID(ctx, super, want.Key())
+	}
+	return f.Waiter(o.wait).TenantReady(ctx, super, want.Key())
+}
+
+func printParts(out io.Writer, printer printers.ResourcePrinter, t *tenant.Tenant) error {
+	for _, part := range t.Parts() {
+		if err := printer.PrintObj(part.Object, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnIfNotIsolated warns if the new tenant will start no pod because its network cannot be isolated.
+func warnIfNotIsolated(ctx context.Context, f *cmdutil.Factory, super client.Reader, key client.ObjectKey) {
+	var nestedCluster infrav1.NestedCluster
+	// The tenant has been created, so an error here must not fail the command.
+	_ = wait.PollUntilContextTimeout(ctx, firstStatusTimeout/20, firstStatusTimeout, true, func(ctx context.Context) (bool, error) {
+		err := super.Get(ctx, key, &nestedCluster)
+		return meta.FindStatusCondition(nestedCluster.Status.Conditions, infrav1.ReadyCondition) != nil, err
+	})
+	if why := tenant.IsolationFailure(&nestedCluster); why != "" {
+		f.Notef("Warning: %s", why)
+	}
+}
