@@ -2,6 +2,8 @@
 export CGO_ENABLED := 0
 
 CONTROLLER_GEN := bin/tools/controller-gen
+CRD_REF_DOCS := bin/tools/crd-ref-docs
+API_REFERENCE := $(CRD_REF_DOCS) --config=hack/api-reference/config.yaml --templates-dir=hack/api-reference --renderer=markdown --max-depth=30 --log-level=WARN
 # Each checkout has its own, as a cached finding names the file of the checkout that made it.
 LINT_CACHE = $(shell go env GOCACHE)-lint-$(shell pwd | cksum | cut -d ' ' -f 1)
 GENERATED := find api controlplane config/crd/bases docs -name 'zz_generated*' -o -name '*.yaml' -o -name api.md | sort | xargs cksum
@@ -93,13 +95,19 @@ verify-generated: ## Fail if generated files or go.mod are out of date.
 	go mod tidy -diff
 
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Write the deep-copy code, the CRDs and the API reference.
+generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Write the deep-copy code, the CRDs and the API reference.
 	$(CONTROLLER_GEN) object crd paths='{./api/...,./controlplane/nested/api/...}' output:crd:dir=config/crd/bases
 	go run ./hack/crdschema config/crd/bases
-	go run ./hack/apidoc config/crd/bases docs/api.md
+	@# crd-ref-docs takes one source path, and from the root it would load every module under hack/ too.
+	$(API_REFERENCE) --source-path=controlplane/nested/api --output-path=bin/api-controlplane.md
+	$(API_REFERENCE) --source-path=api --output-path=bin/api-infrastructure.md
+	cat hack/api-reference/header.md bin/api-controlplane.md bin/api-infrastructure.md > docs/api.md
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go build -C hack/tools -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+$(CRD_REF_DOCS): hack/tools/go.mod
+	go build -C hack/tools -o ../../$@ github.com/elastic/crd-ref-docs
 
 bin/tools/golangci-lint bin/tools/helm bin/tools/weed bin/tools/traefik: hack/install-tool.sh
 	hack/install-tool.sh $(@F)
