@@ -27,14 +27,14 @@ var deniedRequests = promauto.With(metrics.Registry).NewCounter(prometheus.Count
 
 type endpoint func(ctx context.Context, body []byte) (runtime.Object, error)
 
-func (s *Connection) handler() http.Handler {
-	tunnel := s.tunnelHandler()
+func (c *Connection) handler() http.Handler {
+	tunnel := c.tunnelHandler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.tunnelled && r.URL.Path == link.TunnelPath {
+		if c.tunnelled && r.URL.Path == link.TunnelPath {
 			tunnel.ServeHTTP(w, r)
 			return
 		}
-		reply, err := s.answer(w, r)
+		reply, err := c.answer(w, r)
 		code := http.StatusOK
 		if err != nil {
 			status := responsewriters.ErrorToAPIStatus(asStatus(err))
@@ -47,19 +47,19 @@ func (s *Connection) handler() http.Handler {
 	})
 }
 
-func (s *Connection) answer(w http.ResponseWriter, r *http.Request) (runtime.Object, error) {
+func (c *Connection) answer(w http.ResponseWriter, r *http.Request) (runtime.Object, error) {
 	serve, known := map[string]endpoint{
-		"GET " + link.PodPath:      s.getPod,
-		"DELETE " + link.PodPath:   s.deletePod,
-		"PATCH " + link.StatusPath: s.patchStatus,
-		"POST " + link.TokenPath:   s.token,
-		"POST " + link.EventPath:   s.event,
-		"POST " + link.ReportPath:  s.report,
+		"GET " + link.PodPath:      c.getPod,
+		"DELETE " + link.PodPath:   c.deletePod,
+		"PATCH " + link.StatusPath: c.patchStatus,
+		"POST " + link.TokenPath:   c.token,
+		"POST " + link.EventPath:   c.event,
+		"POST " + link.ReportPath:  c.report,
 	}[r.Method+" "+r.URL.Path]
-	if !known || s.warm() && r.URL.Path != link.ReportPath {
+	if !known || c.warm() && r.URL.Path != link.ReportPath {
 		return nil, forbidden("a cell may not ask for this")
 	}
-	if err := s.calls.Wait(r.Context()); err != nil {
+	if err := c.calls.Wait(r.Context()); err != nil {
 		return nil, err
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))

@@ -45,36 +45,36 @@ type Connection struct {
 }
 
 func newConnection(g *Gateway, cell *infrav1.Cell, opened *link.Link) *Connection {
-	s := &Connection{
+	c := &Connection{
 		Pod: cell.Spec.Pod, gateway: g, link: opened, cell: cell.Name, tenant: cell.Spec.TenantID, instance: *cell.Status.Instance,
 		cellState: g.stateOf(cell.Name), view: newSubscription(cell.Name), policy: newSubscription(cell.Name, policiesTopic(cell.Spec.Pod.Namespace)),
 	}
-	s.tunnelled = cell.Tunnelled()
-	if s.tunnelled {
+	c.tunnelled = cell.Tunnelled()
+	if c.tunnelled {
 		opened.EnableTunnel()
 	}
-	s.services.Store(&serviceIndex{})
-	s.rules.Store(&netpolicy.Rules{Ingress: netpolicy.Direction{Isolated: true}, Egress: netpolicy.Direction{Isolated: true}})
-	return s
+	c.services.Store(&serviceIndex{})
+	c.rules.Store(&netpolicy.Rules{Ingress: netpolicy.Direction{Isolated: true}, Egress: netpolicy.Direction{Isolated: true}})
+	return c
 }
 
-func (s *Connection) warm() bool { return s.Pod.UID == "" }
+func (c *Connection) warm() bool { return c.Pod.UID == "" }
 
 // serve answers the cell's requests and keeps its view up to date, until the link or the context ends.
-func (s *Connection) serve(ctx context.Context) {
+func (c *Connection) serve(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var answering sync.WaitGroup
 	answering.Go(func() {
 		defer cancel()
-		s.link.Serve(s.handler())
+		c.link.Serve(c.handler())
 	})
 	defer answering.Wait()
-	defer s.link.Close()
-	context.AfterFunc(ctx, s.link.Close)
+	defer c.link.Close()
+	context.AfterFunc(ctx, c.link.Close)
 
 	// The pod is sent to the cell only once the VM enforces its NetworkPolicies.
 	enforced := make(chan struct{})
-	answering.Go(func() { s.enforce(ctx, sync.OnceFunc(func() { close(enforced) })) })
+	answering.Go(func() { c.enforce(ctx, sync.OnceFunc(func() { close(enforced) })) })
 	select {
 	case <-enforced:
 	case <-ctx.Done():
@@ -83,14 +83,14 @@ func (s *Connection) serve(ctx context.Context) {
 	var sent versions
 	for ctx.Err() == nil {
 		var again <-chan time.Time
-		now, err := s.push(ctx, sent)
+		now, err := c.push(ctx, sent)
 		sent = now
 		if err != nil && ctx.Err() == nil {
-			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's view", "cell", s.cell, "reason", err)
+			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's view", "cell", c.cell, "reason", err)
 			again = time.After(time.Second)
 		}
 		select {
-		case <-s.view.changed:
+		case <-c.view.changed:
 		case <-again:
 		case <-ctx.Done():
 		}
@@ -98,12 +98,12 @@ func (s *Connection) serve(ctx context.Context) {
 }
 
 // Get sends a GET to the cell's kubelet, and returns the body. The path may have a query.
-func (s *Connection) Get(ctx context.Context, path string) (io.ReadCloser, error) {
+func (c *Connection) Get(ctx context.Context, path string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link.URL+link.KubeletPath+path, nil)
 	if err != nil {
 		return nil, err
 	}
-	return s.do(request)
+	return c.do(request)
 }
 
 // StatusError is the HTTP status of a request that the cell failed.
@@ -111,8 +111,8 @@ type StatusError int
 
 func (e StatusError) Error() string { return fmt.Sprintf("the cell answered with status %d", int(e)) }
 
-func (s *Connection) do(request *http.Request) (io.ReadCloser, error) {
-	response, err := s.link.Transport.RoundTrip(request)
+func (c *Connection) do(request *http.Request) (io.ReadCloser, error) {
+	response, err := c.link.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -124,12 +124,12 @@ func (s *Connection) do(request *http.Request) (io.ReadCloser, error) {
 }
 
 // ServeHTTP proxies a request for the kubelet API to the cell, including upgrades.
-func (s *Connection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s.streams.Add(1)
-	defer s.streams.Add(-1)
+func (c *Connection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c.streams.Add(1)
+	defer c.streams.Add(-1)
 	destination, _ := url.Parse(link.URL + link.KubeletPath) // It is a constant.
 	proxy := httputil.ReverseProxy{
-		Transport: s.link.Transport, FlushInterval: -1,
+		Transport: c.link.Transport, FlushInterval: -1,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(destination)
 			// The cell must not learn the caller's token.
@@ -154,4 +154,4 @@ func (s *Connection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // Busy reports whether a proxied request is still open.
-func (s *Connection) Busy() bool { return s.streams.Load() > 0 }
+func (c *Connection) Busy() bool { return c.streams.Load() > 0 }

@@ -49,13 +49,13 @@ type enforcer struct {
 }
 
 // enforce sends the cell its rules whenever they change, until the context ends.
-func (s *Connection) enforce(ctx context.Context, release func()) {
-	e := &enforcer{Connection: s, release: release}
+func (c *Connection) enforce(ctx context.Context, release func()) {
+	e := &enforcer{Connection: c, release: release}
 	for ctx.Err() == nil {
 		var again <-chan time.Time
 		took, err := e.update(ctx)
 		if err != nil && !e.oldAgent && !errors.Is(err, netpolicy.ErrTooLarge) && ctx.Err() == nil {
-			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's rules", "cell", s.cell, "reason", err)
+			ctrl.LoggerFrom(ctx).V(1).Info("Cannot update a cell's rules", "cell", c.cell, "reason", err)
 			again = time.After(time.Second)
 		}
 		select {
@@ -63,7 +63,7 @@ func (s *Connection) enforce(ctx context.Context, release func()) {
 		case <-ctx.Done():
 		}
 		select {
-		case <-s.policy.changed:
+		case <-c.policy.changed:
 		case <-again:
 		case <-ctx.Done():
 		}
@@ -152,26 +152,26 @@ func (e *enforcer) warn(pod *corev1.Pod, message string) {
 }
 
 // Admits reports whether the pod's NetworkPolicies let a caller through its tunnel.
-func (s *Connection) Admits(caller netpolicy.Peer, network string, port uint16) bool {
-	return s.rules.Load().Ingress.Allows(caller, network, port)
+func (c *Connection) Admits(caller netpolicy.Peer, network string, port uint16) bool {
+	return c.rules.Load().Ingress.Allows(caller, network, port)
 }
 
 // mayDial reports whether the pod's NetworkPolicies allow a tunnel flow to the endpoint. For a proxy port it also
 // checks the ingress rules of the pod behind it, because the proxy sees only the cell node's address.
-func (s *Connection) mayDial(network string, endpoint netip.AddrPort) bool {
-	egress := s.rules.Load().Egress
+func (c *Connection) mayDial(network string, endpoint netip.AddrPort) bool {
+	egress := c.rules.Load().Egress
 	var to ProxyBackend
-	if s.gateway.BackendOf != nil {
-		to = s.gateway.BackendOf(link.Destination{Network: network, Address: endpoint})
+	if c.gateway.BackendOf != nil {
+		to = c.gateway.BackendOf(link.Destination{Network: network, Address: endpoint})
 	}
 	switch to.Cell {
 	case "":
 		return egress.Allows(netpolicy.Peer{Address: endpoint.Addr()}, network, endpoint.Port())
-	case s.cell:
+	case c.cell:
 		return true
 	}
-	other := s.gateway.Connection(to.Cell)
-	return other != nil && egress.Allows(netpolicy.Peer{Pod: other.Pod.UID}, network, to.Port) && other.Admits(netpolicy.Peer{Pod: s.Pod.UID}, network, to.Port)
+	other := c.gateway.Connection(to.Cell)
+	return other != nil && egress.Allows(netpolicy.Peer{Pod: other.Pod.UID}, network, to.Port) && other.Admits(netpolicy.Peer{Pod: c.Pod.UID}, network, to.Port)
 }
 
 // ProxyBackend is the cell and pod port behind one of the cell node's proxy ports.

@@ -15,13 +15,13 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
 )
 
-func (s *Connection) report(ctx context.Context, body []byte) (runtime.Object, error) {
+func (c *Connection) report(ctx context.Context, body []byte) (runtime.Object, error) {
 	report, err := decode[link.Report](body)
 	if err != nil {
 		return nil, err
 	}
-	if !report.ReclaimTime.IsZero() || s.warm() {
-		err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return s.storeReport(ctx, report) })
+	if !report.ReclaimTime.IsZero() || c.warm() {
+		err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return c.storeReport(ctx, report) })
 	}
 	if err == nil && report.Denied > 0 {
 		deniedRequests.Add(float64(min(report.Denied, 1000)))
@@ -30,9 +30,9 @@ func (s *Connection) report(ctx context.Context, body []byte) (runtime.Object, e
 }
 
 // storeReport writes a report to the Cell's status.
-func (s *Connection) storeReport(ctx context.Context, report link.Report) error {
+func (c *Connection) storeReport(ctx context.Context, report link.Report) error {
 	var cell infrav1.Cell
-	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Name: s.cell}, &cell); err != nil {
+	if err := c.gateway.Live.Get(ctx, client.ObjectKey{Name: c.cell}, &cell); err != nil {
 		return err
 	}
 	if cell.Status.ClaimedBy != "" {
@@ -43,7 +43,7 @@ func (s *Connection) storeReport(ctx context.Context, report link.Report) error 
 	if status.ReclaimTime == nil && !report.ReclaimTime.IsZero() {
 		status.ReclaimTime = &metav1.Time{Time: report.ReclaimTime}
 	}
-	if warming := s.warm() && status.State == infrav1.CellBooting; warming && report.Warm {
+	if warming := c.warm() && status.State == infrav1.CellBooting; warming && report.Warm {
 		status.State, status.Message = infrav1.CellWarm, ""
 	} else if warming && report.Problem != "" {
 		status.Message = text.Clip(report.Problem, 1000)
@@ -51,5 +51,5 @@ func (s *Connection) storeReport(ctx context.Context, report link.Report) error 
 	if equality.Semantic.DeepEqual(before, cell.Status) {
 		return nil
 	}
-	return s.gateway.Client.Status().Update(ctx, &cell)
+	return c.gateway.Client.Status().Update(ctx, &cell)
 }

@@ -39,30 +39,30 @@ func applyStatusPatch(status corev1.PodStatus, patch []byte) (corev1.PodStatus, 
 
 // checkStatus rejects a status that revives a finished pod or has an address that the cloud did not assign. With a
 // false address, a cell could direct its Services' traffic and the API server's proxy anywhere.
-func (s *Connection) checkStatus(before, pod *corev1.Pod) error {
+func (c *Connection) checkStatus(before, pod *corev1.Pod) error {
 	if podspec.Finished(before) && pod.Status.Phase != before.Status.Phase {
 		return forbidden("status.phase: the pod has finished")
 	}
-	own := s.podIP(pod.Spec.HostNetwork)
+	own := c.podIP(pod.Spec.HostNetwork)
 	other := func(want string) func(string) bool { return func(ip string) bool { return ip != "" && ip != want } }
 	status := &pod.Status
 	if other(own)(status.PodIP) || slices.ContainsFunc(status.PodIPs, func(ip corev1.PodIP) bool { return other(own)(ip.IP) }) {
 		return forbidden("status.podIPs: the cloud gave this pod %s", own)
 	}
-	host := other(s.instance.HostIP)
+	host := other(c.instance.HostIP)
 	if host(status.HostIP) || slices.ContainsFunc(status.HostIPs, func(ip corev1.HostIP) bool { return host(ip.IP) }) {
-		return forbidden("status.hostIPs: the cloud gave this VM %s", s.instance.HostIP)
+		return forbidden("status.hostIPs: the cloud gave this VM %s", c.instance.HostIP)
 	}
 	return nil
 }
 
 // setPodIP sets an isolated pod's address before its containers start, because other pods' policies admit it by
 // address. It clears a tunnelled pod's address, which the cluster cannot reach.
-func (s *Connection) setPodIP(pod *corev1.Pod) {
-	if s.tunnelled {
+func (c *Connection) setPodIP(pod *corev1.Pod) {
+	if c.tunnelled {
 		pod.Status.PodIP, pod.Status.PodIPs = "", nil
 	} else if metav1.HasAnnotation(pod.ObjectMeta, keys.CellIsolated) && pod.Status.PodIP == "" && !pod.Spec.HostNetwork && !podspec.Finished(pod) {
-		pod.Status.PodIP, pod.Status.PodIPs = s.instance.PodIP, []corev1.PodIP{{IP: s.instance.PodIP}}
+		pod.Status.PodIP, pod.Status.PodIPs = c.instance.PodIP, []corev1.PodIP{{IP: c.instance.PodIP}}
 	}
 }
 

@@ -14,12 +14,12 @@ import (
 )
 
 // token issues a ServiceAccount token that is bound to the pod, if the pod's spec asks for such a token.
-func (s *Connection) token(ctx context.Context, body []byte) (runtime.Object, error) {
+func (c *Connection) token(ctx context.Context, body []byte) (runtime.Object, error) {
 	request, err := decode[authenticationv1.TokenRequest](body)
 	if err != nil {
 		return nil, err
 	}
-	pod, err := s.livePod(ctx)
+	pod, err := c.livePod(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *Connection) token(ctx context.Context, body []byte) (runtime.Object, er
 		if slices.Equal(spec.Audiences, request.Spec.Audiences) && ptr.Equal(spec.ExpirationSeconds, request.Spec.ExpirationSeconds) {
 			issued := &authenticationv1.TokenRequest{Spec: spec}
 			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}}
-			err := s.gateway.Client.SubResource("token").Create(ctx, account, issued)
+			err := c.gateway.Client.SubResource("token").Create(ctx, account, issued)
 			issued.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("TokenRequest"))
 			return issued, err
 		}

@@ -20,25 +20,25 @@ import (
 const maxTenantFlows = 4096
 
 // sendRoutes sends the cell its destinations, if they have changed.
-func (s *Connection) sendRoutes(ctx context.Context, r serviceIndex) error {
+func (c *Connection) sendRoutes(ctx context.Context, r serviceIndex) error {
 	destinations := r.destinations()
-	if s.sentRoutes != nil && slices.Equal(*s.sentRoutes, destinations) {
+	if c.sentRoutes != nil && slices.Equal(*c.sentRoutes, destinations) {
 		return nil
 	}
-	s.sentRoutes = nil
-	err := put(ctx, s, link.RoutesPath, destinations)
+	c.sentRoutes = nil
+	err := put(ctx, c, link.RoutesPath, destinations)
 	if err == nil {
-		s.sentRoutes = &destinations
+		c.sentRoutes = &destinations
 	}
 	return err
 }
 
 // tunnelHandler serves the flows that the cell opens, up to its tenant's limit.
-func (s *Connection) tunnelHandler() http.Handler {
-	tunnel := link.TunnelHandler(s.dial)
+func (c *Connection) tunnelHandler() http.Handler {
+	tunnel := link.TunnelHandler(c.dial)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		defer s.gateway.countFlows(s.tenant, -1)
-		if s.gateway.countFlows(s.tenant, 1) > maxTenantFlows {
+		defer c.gateway.countFlows(c.tenant, -1)
+		if c.gateway.countFlows(c.tenant, 1) > maxTenantFlows {
 			http.Error(w, "the tenant's cells have too many connections", http.StatusTooManyRequests)
 			return
 		}
@@ -59,13 +59,13 @@ func (g *Gateway) countFlows(tenant string, more int) (now int) {
 
 // dial connects to a current endpoint of the Service that the cell asks for. It does not use the endpoints in the
 // cell's view: a cell can stall updates until those addresses belong to another tenant.
-func (s *Connection) dial(ctx context.Context, to link.Destination) (net.Conn, error) {
+func (c *Connection) dial(ctx context.Context, to link.Destination) (net.Conn, error) {
 	service := &corev1.Service{}
 	var endpoints []netip.AddrPort
-	key, allowed := (*s.services.Load())[to]
-	allowed = allowed && s.gateway.Client.Get(ctx, key, service) == nil
+	key, allowed := (*c.services.Load())[to]
+	allowed = allowed && c.gateway.Client.Get(ctx, key, service) == nil
 	if allowed {
-		all, err := index.Slices(ctx, s.gateway.Client, service)
+		all, err := index.Slices(ctx, c.gateway.Client, service)
 		if err != nil {
 			return nil, err
 		}
@@ -76,12 +76,12 @@ func (s *Connection) dial(ctx context.Context, to link.Destination) (net.Conn, e
 		return nil, link.ErrNotAllowed
 	}
 	endpoints = slices.DeleteFunc(endpoints, func(at netip.AddrPort) bool {
-		return s.gateway.IsForeignPort != nil && s.gateway.IsForeignPort(key, link.Destination{Network: to.Network, Address: at})
+		return c.gateway.IsForeignPort != nil && c.gateway.IsForeignPort(key, link.Destination{Network: to.Network, Address: at})
 	})
 	if len(endpoints) == 0 {
 		return nil, errors.New("the Service has no endpoints")
 	}
-	endpoints = slices.DeleteFunc(endpoints, func(at netip.AddrPort) bool { return !s.mayDial(to.Network, at) })
+	endpoints = slices.DeleteFunc(endpoints, func(at netip.AddrPort) bool { return !c.mayDial(to.Network, at) })
 	if len(endpoints) == 0 {
 		return nil, link.ErrNotAllowed
 	}
@@ -89,27 +89,28 @@ func (s *Connection) dial(ctx context.Context, to link.Destination) (net.Conn, e
 }
 
 // Tunnel opens a flow to a port of the cell's pod.
-func (s *Connection) Tunnel(ctx context.Context, network string, port uint16, hostNetwork bool) (*link.Flow, error) {
-	address, err := netip.ParseAddr(s.podIP(hostNetwork))
+func (c *Connection) Tunnel(ctx context.Context, network string, port uint16, hostNetwork bool) (*link.Flow, error) {
+	address, err := netip.ParseAddr(c.podIP(hostNetwork))
 	if err != nil {
 		return nil, err
 	}
-	return s.link.Tunnel(ctx, link.Destination{Network: network, Address: netip.AddrPortFrom(address, port)})
+	return c.link.Tunnel(ctx, link.Destination{Network: network, Address: netip.AddrPortFrom(address, port)})
 }
 
-func (s *Connection) podIP(hostNetwork bool) string {
+func (c *Connection) podIP(hostNetwork bool) string {
 	if hostNetwork {
-		return s.instance.HostIP
+		return c.instance.HostIP
 	}
-	return s.instance.PodIP
+	return c.instance.PodIP
 }
 
 // podForKubelet returns the pod as the cell's kubelet should see it. It adds a tunnelled pod's address, which setPodIP
 // keeps out of the cluster and which the kubelet would otherwise keep writing.
-func (s *Connection) podForKubelet(pod *corev1.Pod) *corev1.Pod {
+func (c *Connection) podForKubelet(pod *corev1.Pod) *corev1.Pod {
 	view := withoutScheduling(pod)
-	if c, _ := podspec.Condition(pod, corev1.PodReadyToStartContainers); s.tunnelled && c.Status == corev1.ConditionTrue {
-		ip := s.podIP(pod.Spec.HostNetwork)
+	sandbox, _ := podspec.Condition(pod, corev1.PodReadyToStartContainers)
+	if c.tunnelled && sandbox.Status == corev1.ConditionTrue {
+		ip := c.podIP(pod.Spec.HostNetwork)
 		view.Status.PodIP, view.Status.PodIPs = ip, []corev1.PodIP{{IP: ip}}
 	}
 	return view

@@ -36,35 +36,35 @@ type updateBuilder struct {
 }
 
 // push sends the cell what has changed since the given versions, and returns the versions that it then has.
-func (s *Connection) push(ctx context.Context, before versions) (versions, error) {
+func (c *Connection) push(ctx context.Context, before versions) (versions, error) {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	pod, err := index.Pod(ctx, s.gateway.Client, s.cell)
+	pod, err := index.Pod(ctx, c.gateway.Client, c.cell)
 	if pod == nil {
 		return before, err
 	}
 	d := &updateBuilder{Update: link.Update{Whole: before == nil}, before: before, after: versions{}, services: serviceIndex{}}
-	if err := s.buildUpdate(ctx, d, pod); err != nil {
+	if err := c.buildUpdate(ctx, d, pod); err != nil {
 		return before, err
 	}
-	s.services.Store(&d.services)
+	c.services.Store(&d.services)
 	for ref := range before {
 		if _, kept := d.after[ref]; !kept {
 			d.Gone, d.changed = append(d.Gone, ref), true
 		}
 	}
 	if d.changed {
-		if err := put(ctx, s, link.ViewPath, d.Update); err != nil {
+		if err := put(ctx, c, link.ViewPath, d.Update); err != nil {
 			return nil, err
 		}
 	}
-	if s.tunnelled {
-		err = s.sendRoutes(ctx, d.services)
+	if c.tunnelled {
+		err = c.sendRoutes(ctx, d.services)
 	}
 	return d.after, err
 }
 
-func put[T link.Update | link.Policy | []link.Destination](ctx context.Context, s *Connection, path string, message T) error {
+func put[T link.Update | link.Policy | []link.Destination](ctx context.Context, c *Connection, path string, message T) error {
 	content, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func put[T link.Update | link.Policy | []link.Destination](ctx context.Context, 
 	if err != nil {
 		return err
 	}
-	body, err := s.do(request)
+	body, err := c.do(request)
 	if err != nil {
 		return err
 	}
@@ -90,14 +90,14 @@ func (d *updateBuilder) add(resource string, obj metav1.Object) bool {
 	return send
 }
 
-func (s *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *corev1.Pod) error {
-	serviceTopics := []string{index.TenantTopic(s.tenant)}
+func (c *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *corev1.Pod) error {
+	serviceTopics := []string{index.TenantTopic(c.tenant)}
 	if extra := pod.Annotations[keys.CellServices]; extra != "" {
 		// A tenant's topic is dropped, so that the annotation can add only Services that belong to no tenant.
 		serviceTopics = append(serviceTopics, slices.DeleteFunc(strings.Split(extra, ","), index.IsTenantTopic)...)
 	}
 	data := map[string]sets.Set[string]{podspec.Secret: {}, podspec.ConfigMap: {}}
-	topics := sets.New(s.cell).Insert(serviceTopics...)
+	topics := sets.New(c.cell).Insert(serviceTopics...)
 	podspec.VisitData(&pod.Spec, func(kind string, name *string) {
 		if *name != "" {
 			data[kind].Insert(*name)
@@ -105,20 +105,20 @@ func (s *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *cor
 		}
 	})
 	// Subscribe before reading, so that no change is missed.
-	s.view.topics.Store(&topics)
+	c.view.topics.Store(&topics)
 
 	if d.add("pods", pod) {
-		d.Pod = s.podForKubelet(pod)
+		d.Pod = c.podForKubelet(pod)
 	}
 	var err error
-	if d.Secrets, err = readData[corev1.Secret](ctx, s, d, podspec.Secret, data[podspec.Secret]); err != nil {
+	if d.Secrets, err = readData[corev1.Secret](ctx, c, d, podspec.Secret, data[podspec.Secret]); err != nil {
 		return err
 	}
-	if d.ConfigMaps, err = readData[corev1.ConfigMap](ctx, s, d, podspec.ConfigMap, data[podspec.ConfigMap]); err != nil {
+	if d.ConfigMaps, err = readData[corev1.ConfigMap](ctx, c, d, podspec.ConfigMap, data[podspec.ConfigMap]); err != nil {
 		return err
 	}
 	for _, topic := range serviceTopics {
-		if err := s.addServices(ctx, d, topic); err != nil {
+		if err := c.addServices(ctx, d, topic); err != nil {
 			return err
 		}
 	}
@@ -126,7 +126,7 @@ func (s *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *cor
 		return nil
 	}
 	var account corev1.ServiceAccount
-	if err := s.gateway.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}, &account); err != nil {
+	if err := c.gateway.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}, &account); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	d.ServiceAccounts = []corev1.ServiceAccount{{ObjectMeta: identityOf(&account)}}
@@ -138,11 +138,11 @@ func (s *Connection) buildUpdate(ctx context.Context, d *updateBuilder, pod *cor
 func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 	*T
 	client.Object
-}](ctx context.Context, s *Connection, d *updateBuilder, kind string, names sets.Set[string]) (changed []T, err error) {
+}](ctx context.Context, c *Connection, d *updateBuilder, kind string, names sets.Set[string]) (changed []T, err error) {
 	resource := strings.ToLower(kind) + "s"
 	for name := range names {
-		key, ref := client.ObjectKey{Namespace: s.Pod.Namespace, Name: name}, link.Ref{Resource: resource, Namespace: s.Pod.Namespace, Name: name}
-		version, err := index.Version(ctx, s.gateway.Client, kind, key)
+		key, ref := client.ObjectKey{Namespace: c.Pod.Namespace, Name: name}, link.Ref{Resource: resource, Namespace: c.Pod.Namespace, Name: name}
+		version, err := index.Version(ctx, c.gateway.Client, kind, key)
 		if err != nil {
 			return nil, err
 		}
@@ -155,7 +155,7 @@ func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 			continue
 		}
 		var obj T
-		if err := s.gateway.Live.Get(ctx, key, P(&obj)); apierrors.IsNotFound(err) {
+		if err := c.gateway.Live.Get(ctx, key, P(&obj)); apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -169,8 +169,8 @@ func readData[T corev1.Secret | corev1.ConfigMap, P interface {
 	return changed, nil
 }
 
-func (s *Connection) addServices(ctx context.Context, d *updateBuilder, topic string) error {
-	services, err := index.Services(ctx, s.gateway.Client, topic)
+func (c *Connection) addServices(ctx context.Context, d *updateBuilder, topic string) error {
+	services, err := index.Services(ctx, c.gateway.Client, topic)
 	if err != nil {
 		return err
 	}
@@ -179,11 +179,11 @@ func (s *Connection) addServices(ctx context.Context, d *updateBuilder, topic st
 			service.Annotations = nil
 			d.Services = append(d.Services, service)
 		}
-		endpoints, err := index.Slices(ctx, s.gateway.Client, &service)
+		endpoints, err := index.Slices(ctx, c.gateway.Client, &service)
 		if err != nil {
 			return err
 		}
-		if s.tunnelled {
+		if c.tunnelled {
 			for destination := range routesOf(&service, endpoints) {
 				d.services[destination] = client.ObjectKeyFromObject(&service)
 			}
