@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/hack/ociimage"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/images"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/conformance/results"
@@ -100,7 +101,8 @@ func (r runner) ginkgo(ctx context.Context, p plan, phase phase, bin, kubeconfig
 	if r.target.tenant {
 		args = append(args, "--kubeconfig="+kubeconfig)
 	} else {
-		args = append(args, "--dns-domain="+settings.Domain)
+		// The suite otherwise waits for the cell node to lose its taint.
+		args = append(args, "--dns-domain="+settings.Domain, "--non-blocking-taints="+keys.CellNode)
 	}
 
 	log, err := os.Create(phase.log(p.dir))
