@@ -55,7 +55,7 @@ test-isolation: build ## Play a hostile tenant. It is part of test.
 	hack/e2e.sh -v -run '^TestIsolation'
 
 .PHONY: test-targets
-test-targets: build ## Test a tenant over two super clusters. It is no part of test, whose chaos seed has a target.
+test-targets: build ## Test a tenant over two super clusters. One case of it is part of test.
 	hack/e2e.sh --targets -v -run '^TestTargets$$'
 
 .PHONY: test-chaos

@@ -27,7 +27,7 @@ if [ $# = 0 ]; then
 	bin/sandbox exec -- go test -tags e2e -count=1 -timeout 40m ./test/e2e -skip '^TestChaos$'
 	make --no-print-directory conformance-quick
 	# This comes last, as the other tests count on all nodes being the super cluster's.
-	set -- --targets -run '^TestChaos$'
+	set -- --targets -run '^TestChaos$|^TestTargets$/^a_pod_works_as_at_home$'
 fi
 tags=e2e
 if [ "$1" = --targets ]; then

@@ -22,10 +22,6 @@ import (
 // etcdShell is etcd's patch for a shell that can kill the member and empty its volume.
 var etcdShell = "patch: {spec: " + fmt.Sprintf(sidecar, ", volumeMounts: [{name: data, mountPath: /volume}]") + "}"
 
-func haveVoters(n int) OmegaMatcher {
-	return HaveField("Status.Etcd.Members", And(HaveLen(n), HaveEach(HaveField("Learner", false))))
-}
-
 func (p *plane) inMember(ordinal int, script string) (string, error) {
 	return p.admin("exec", p.part(fmt.Sprint("etcd-", ordinal)).Name, "-c", "shell", "--", "sh", "-c", script)
 }
