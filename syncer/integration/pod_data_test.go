@@ -12,7 +12,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // podReading returns a pod that reads the ConfigMap and the Secret of that name, if they exist.
@@ -90,7 +90,7 @@ func TestTokenIsTheTenantsAndIsRenewedUntilThePodEnds(t *testing.T) {
 	s.Expect(get[*corev1.ConfigMap](s.below, mapping.Data(mapping.RootCA))()).
 		To(HaveField("Data", HaveKeyWithValue("ca.crt", string(hardened.server.Config.CAData))))
 
-	name := translate.TokenSecret(pod.UID)
+	name := podtranslate.TokenSecret(pod.UID)
 	first := await[*corev1.Secret](s.below, name)
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{
 		Token: string(slices.Collect(maps.Values(first.Data))[0]), Audiences: []string{"vault"},
@@ -130,5 +130,5 @@ func TestTokenThatCannotBeIssuedIsExplained(t *testing.T) {
 	s.schedule("web", "node-1")
 	s.Eventually(s.warnings("web")).Should(ContainElement(ContainSubstring(`"late" not found`)))
 	s.above.create(&corev1.ServiceAccount{ObjectMeta: s.above.named("late")})
-	await[*corev1.Secret](s.below, translate.TokenSecret(pod.UID))
+	await[*corev1.Secret](s.below, podtranslate.TokenSecret(pod.UID))
 }

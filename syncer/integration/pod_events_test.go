@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {
@@ -24,7 +24,7 @@ func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {
 		})
 	}
 	tell("foreign", foreign, "not the tenant's")
-	tell("early", below, `secret "`+translate.TokenSecret(pod.UID)+`" not found`)
+	tell("early", below, `secret "`+podtranslate.TokenSecret(pod.UID)+`" not found`)
 	tell("preempted", below, "Preempted by neighbour/payroll on node node-1")
 	tell("backoff", below, "Back-off in pod web_"+below.Namespace+"("+string(below.UID)+")")
 

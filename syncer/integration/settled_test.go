@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // settledWebhook has the super cluster answer, for the space's pods and ConfigMaps, as respond says.
@@ -86,14 +86,14 @@ func TestSettledSystemMakesNoWritesAndRepairsAfterARestart(t *testing.T) {
 	s.above.create(data)
 	s.run(pod, "192.0.2.10")
 	await[*corev1.ConfigMap](s.below, "settings")
-	await[*corev1.Secret](s.below, translate.TokenSecret(pod.UID))
+	await[*corev1.Secret](s.below, podtranslate.TokenSecret(pod.UID))
 
 	other := newSpace(t, hardened)
 	deleted, lost, robbed := other.pod("deleted"), other.podKept("lost"), other.podWithToken("robbed")
 	other.run(deleted, "192.0.2.11")
 	lostCopy := other.run(lost, "192.0.2.12")
 	other.run(robbed, "192.0.2.13")
-	token := await[*corev1.Secret](other.below, translate.TokenSecret(robbed.UID))
+	token := await[*corev1.Secret](other.below, podtranslate.TokenSecret(robbed.UID))
 	above, writes := await[*corev1.Pod](s.above, "web"), s.settledWrites()
 	s.Expect(writes).NotTo(ContainElement(HavePrefix(http.MethodPatch + " /api/v1/namespaces/" + s.below.namespace + "/pods")))
 

@@ -14,7 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
@@ -40,7 +40,7 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	s.run(doomed, "10.7.0.2")
 	digests := func() (all []string) {
 		for _, copied := range []client.Object{
-			await[*corev1.Pod](s.below, "reader"), await[*corev1.Secret](s.below, "data"), await[*corev1.Secret](s.below, translate.TokenSecret(reader.UID)),
+			await[*corev1.Pod](s.below, "reader"), await[*corev1.Secret](s.below, "data"), await[*corev1.Secret](s.below, podtranslate.TokenSecret(reader.UID)),
 		} {
 			all = append(all, copied.GetAnnotations()[keys.Hash])
 		}

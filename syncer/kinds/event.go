@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // eventPatience is how long an event waits for the cache to show the object that it is about.
@@ -74,7 +74,7 @@ func aboutOurs(event *corev1.Event) bool {
 	if event.Type == corev1.EventTypeNormal {
 		return strings.Contains(event.InvolvedObject.FieldPath, mapping.HelperContainer)
 	}
-	return strings.Contains(event.Message, translate.TokenSecret("")) && strings.HasSuffix(event.Message, "not found")
+	return strings.Contains(event.Message, podtranslate.TokenSecret("")) && strings.HasSuffix(event.Message, "not found")
 }
 
 func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.ObjectReference) *corev1.Event {
@@ -83,7 +83,7 @@ func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.Objec
 	event.InvolvedObject = subject
 	// The related object, such as a pod that preempts this one, may be a neighbour's.
 	event.Related = nil
-	event.Message = translate.Message(s, subject.Namespace, below.InvolvedObject.UID, subject.UID, below.Message)
+	event.Message = podtranslate.Message(s, subject.Namespace, below.InvolvedObject.UID, subject.UID, below.Message)
 	event.Source.Host = s.NodeName(below.Source.Host)
 	if before, node, ok := strings.Cut(event.Message, " to "); ok && below.Reason == "Scheduled" {
 		event.Message = before + " to " + s.NodeName(node)

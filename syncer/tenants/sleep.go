@@ -19,7 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 const sleepPoll = 2 * time.Second
@@ -75,8 +75,8 @@ func (p place) stopPods(ctx context.Context, tenant engine.Settings) (left int32
 // stopPod first leaves the marks by which a later session tells this deletion from an eviction. A pod's Secret outlasts its copy.
 func (p place) stopPod(ctx context.Context, pod *corev1.Pod) error {
 	mark := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, keys.StoppedBySleep))
-	if translate.RunsOnce(pod) {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: translate.TokenSecret(types.UID(pod.Annotations[keys.UID]))}}
+	if podtranslate.RunsOnce(pod) {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: podtranslate.TokenSecret(types.UID(pod.Annotations[keys.UID]))}}
 		if err := p.Patch(ctx, secret, mark); client.IgnoreNotFound(err) != nil {
 			return err
 		}

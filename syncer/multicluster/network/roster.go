@@ -46,7 +46,7 @@ func Of(t *engine.Tenant) targetcluster.PeerAddresses {
 }
 
 func stored(t *engine.Tenant) (*corev1.ConfigMap, bool) {
-	key := targetcluster.PeerAddressesKey(t.Tenant)
+	key := targetcluster.PeerAddressesKey(t.Settings.Tenant)
 	return resources.ConfigMaps.In(t.Home().Below).Get(key.Namespace, key.Name)
 }
 

@@ -18,11 +18,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // clusters returns, in the order of preference, those in which a pod may be now, or why there is none.
-func clusters(t *engine.Tenant, pod *corev1.Pod, requested translate.Placement) ([]string, error) {
+func clusters(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placement) ([]string, error) {
 	only, fixed, err := required(t, pod, requested)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func clusters(t *engine.Tenant, pod *corev1.Pod, requested translate.Placement) 
 }
 
 // required returns the one cluster that a pod's annotation, node or claims leave it, if they leave only one.
-func required(t *engine.Tenant, pod *corev1.Pod, requested translate.Placement) (cluster string, fixed bool, err error) {
+func required(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placement) (cluster string, fixed bool, err error) {
 	var because string
 	demand := func(wanted, reason string) {
 		if fixed && wanted != cluster && err == nil {
@@ -92,7 +92,7 @@ func asked(t *engine.Tenant, pod *corev1.Pod) string {
 }
 
 func claimsOf(t *engine.Tenant, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
-	for _, ref := range translate.References(pod) {
+	for _, ref := range podtranslate.References(pod) {
 		if claim, ok := resources.Claims.In(t.Above).Get(ref.Namespace, ref.Name); ok && ref.Kind == resources.Claims.Kind {
 			claims = append(claims, claim)
 		}
@@ -126,7 +126,7 @@ func fits(t *engine.Tenant, cluster string, pod *corev1.Pod) bool {
 				return false
 			}
 		}
-		return !translate.Repels(view, pod)
+		return !podtranslate.Repels(view, pod)
 	})
 }
 

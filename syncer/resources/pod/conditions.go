@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // Conditions that tell the tenant how a pod runs differently from its spec.
@@ -47,7 +47,7 @@ func noteUpdate(ctx context.Context, t *engine.Tenant, original, below *corev1.P
 	if _, known := podspec.Condition(original, FieldsDropped); known || started(original) {
 		return
 	}
-	if fields := translate.Dropped(t.Settings, original, below); len(fields) > 0 {
+	if fields := podtranslate.Dropped(t.Settings, original, below); len(fields) > 0 {
 		reason := policy.Refuse("the pod runs without %s, which the super cluster does not support", strings.Join(fields, ", "))
 		explain(status, FieldsDropped, corev1.ConditionTrue, t.Explain(original.Namespace, resources.Pods.Report(ctx, t, original, reason)))
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
@@ -35,7 +35,7 @@ func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *cor
 }
 
 func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
-	if err := translate.Check(t.Settings, original); err != nil {
+	if err := podtranslate.Check(t.Settings, original); err != nil {
 		return err
 	}
 	placement, err := place(t, original)
@@ -63,14 +63,14 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *
 }
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
-func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement podtranslate.Placement) error {
 	if t.Target != nil {
 		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, targetcluster.RequestTimeout)
 		defer cancel()
 	}
-	around := translate.Surroundings{HelperImage: r.helperImage, Placement: placement}
+	around := podtranslate.Surroundings{HelperImage: r.helperImage, Placement: placement}
 	if class := original.Spec.PriorityClassName; t.Policy.AllowsPriority(class) {
 		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
 			around.PriorityClass = class
@@ -98,11 +98,11 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if err = networkpolicy.Prepare(ctx, t, original); err != nil {
 		return err
 	}
-	below := translate.Pod(t.Settings, original, around)
+	below := podtranslate.Pod(t.Settings, original, around)
 	networkpolicy.Label(t, original, below)
 	if needsHold(original, below) {
-		translate.Hold(below)
-	} else if !translate.Held(below) {
+		podtranslate.Hold(below)
+	} else if !podtranslate.Held(below) {
 		below.Annotations[keys.StopIfUnbound] = "true"
 	}
 	if err = checkUnsent(ctx, t, original, below); err != nil {
@@ -123,7 +123,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 
 // syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
 func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
-	refs := translate.References(pod)
+	refs := podtranslate.References(pod)
 	for _, ref := range refs {
 		if !t.Wanted(ref) {
 			// The cache shows a pod a moment before its references are recorded.
@@ -166,7 +166,7 @@ func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engin
 func checkClaim(t *engine.Tenant, pod *corev1.Pod, name string) error {
 	claim, ok := resources.Claims.In(t.Above).Get(pod.Namespace, name)
 	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.Ephemeral != nil && translate.EphemeralClaim(pod.Name, v) == name
+		return v.Ephemeral != nil && podtranslate.EphemeralClaim(pod.Name, v) == name
 	})
 	switch {
 	case !ok && ephemeral:

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
@@ -34,7 +34,7 @@ func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *core
 		if disrupted(below) {
 			reason, _ = podspec.Condition(below, corev1.DisruptionTarget)
 			reason.ObservedGeneration = 0
-			reason.Message = translate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
+			reason.Message = podtranslate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
 		}
 		changed := original.DeepCopy()
 		setCondition(&changed.Status, reason)
@@ -82,7 +82,7 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus {
 	final := original.DeepCopy()
 	if last != nil {
-		final.Status = translate.Status(s, original, last, false)
+		final.Status = podtranslate.Status(s, original, last, false)
 	}
 	if podspec.Finished(final) {
 		return final.Status

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 const fixturesKind = "PodFixtures"
@@ -21,9 +21,9 @@ const fixturesKind = "PodFixtures"
 var Fixtures = engine.Kind{
 	Name: fixturesKind,
 	Watches: []engine.Watch{
-		resources.ServiceAccounts.Below(fixtureChanged[*corev1.ServiceAccount](translate.Account)),
-		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](translate.APIVariables)),
-		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](translate.ServiceVariables)),
+		resources.ServiceAccounts.Below(fixtureChanged[*corev1.ServiceAccount](podtranslate.Account)),
+		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](podtranslate.APIVariables)),
+		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](podtranslate.ServiceVariables)),
 		resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
 			if t.Target != nil && len(resources.SentTo(t, t.Target.Name, c.Last.Namespace)) > 0 {
 				t.Enqueue(fixturesKey(c.Last.Namespace))
@@ -36,7 +36,7 @@ var Fixtures = engine.Kind{
 			return nil
 		}
 		_, err := resources.ServiceAccounts.In(t.Below).Put(ctx, &corev1.ServiceAccount{
-			ObjectMeta: t.OwnMeta(key.Namespace, translate.Account), AutomountServiceAccountToken: new(false),
+			ObjectMeta: t.OwnMeta(key.Namespace, podtranslate.Account), AutomountServiceAccountToken: new(false),
 		}, nil)
 		if err != nil {
 			return err
@@ -46,10 +46,10 @@ var Fixtures = engine.Kind{
 				func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 			return err
 		}
-		if err := put(translate.APIVariables, translate.VariablesAt(t.APIServer())); err != nil || t.Target == nil {
+		if err := put(podtranslate.APIVariables, podtranslate.VariablesAt(t.APIServer())); err != nil || t.Target == nil {
 			return err
 		}
-		return put(translate.ServiceVariables, translate.Links(resources.Services.In(t.Above).List(key.Namespace)))
+		return put(podtranslate.ServiceVariables, podtranslate.Links(resources.Services.In(t.Above).List(key.Namespace)))
 	},
 }
 

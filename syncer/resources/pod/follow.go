@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 // follow keeps a pod and its copy in step.
@@ -67,13 +67,13 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		return err == nil
 	}
 	resized := true
-	if larger := translate.Resized(original, below); larger != nil {
+	if larger := podtranslate.Resized(original, below); larger != nil {
 		err := t.Policy.CheckResources(&larger.Spec)
 		failures = append(failures, err)
 		resized = err == nil && send(larger, "resize")
 	}
-	updated := translate.Updated(t.Settings, original, below, resized)
-	failures = append(failures, translate.KeepImages(t.Settings, updated, below))
+	updated := podtranslate.Updated(t.Settings, original, below, resized)
+	failures = append(failures, podtranslate.KeepImages(t.Settings, updated, below))
 	networkpolicy.Label(t, original, updated)
 	if value, ok := below.Annotations[keys.StopIfUnbound]; ok {
 		updated.Annotations[keys.StopIfUnbound] = value
@@ -87,16 +87,16 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 		networkpolicy.Label(t, original, policed)
 		send(policed)
 	}
-	send(translate.Gated(original, below), "status")
+	send(podtranslate.Gated(original, below), "status")
 	// One at a time, as one that is refused can never be taken off the pod.
-	for _, debugger := range translate.NewDebuggers(original, below) {
+	for _, debugger := range podtranslate.NewDebuggers(original, below) {
 		alone := original.DeepCopy()
 		alone.Spec.EphemeralContainers = []corev1.EphemeralContainer{debugger}
-		err := translate.Check(t.Settings, alone)
+		err := podtranslate.Check(t.Settings, alone)
 		if err == nil {
 			err = syncReferences(ctx, t, &corev1.Pod{ObjectMeta: alone.ObjectMeta, Spec: corev1.PodSpec{EphemeralContainers: alone.Spec.EphemeralContainers}})
 		}
-		debugged := translate.Debugged(below, translate.Pulled(t.Settings, below, debugger))
+		debugged := podtranslate.Debugged(below, podtranslate.Pulled(t.Settings, below, debugger))
 		if err == nil {
 			err = checkDebugger(ctx, t, original, below, debugged)
 		}
@@ -108,7 +108,7 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 }
 
 func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, outcome error) error {
-	status := translate.Status(t.Settings, original, below, outcome == nil)
+	status := podtranslate.Status(t.Settings, original, below, outcome == nil)
 	noteUpdate(ctx, t, original, below, &status, outcome)
 	if engine.Same(&status, &original.Status) {
 		return nil

@@ -1,4 +1,4 @@
-// Package pod runs a tenant's pods in the super cluster. What a copy looks like is decided in package translate; this
+// Package pod runs a tenant's pods in the super cluster. What a copy looks like is decided in package podtranslate; this
 // package decides when one is made, changed and deleted.
 package pod
 
@@ -20,7 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
@@ -96,10 +96,10 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 		return
 	}
 	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
-	if c.Gone || !held || !placement.Admitted(t, c.Now) || !started(c.Now) && (!t.Allowed() || translate.Check(t.Settings, c.Now) != nil) {
+	if c.Gone || !held || !placement.Admitted(t, c.Now) || !started(c.Now) && (!t.Allowed() || podtranslate.Check(t.Settings, c.Now) != nil) {
 		t.Refer(key, nil)
 	} else {
-		t.Refer(key, translate.References(c.Now))
+		t.Refer(key, podtranslate.References(c.Now))
 	}
 	if !c.Added && !c.Gone && rewordsRefusal(c.Old, c.Now) {
 		t.EnqueueAfter(key, refusalPause)

@@ -18,7 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 const (
@@ -35,7 +35,7 @@ func wanders(t *engine.Tenant, pod *corev1.Pod) bool {
 
 // route passes a pod that has no copy here on to another cluster, if it belongs there. Stuck says that it has waited
 // here long enough.
-func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, placement translate.Placement, stuck bool) (passed bool, err error) {
+func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, placement podtranslate.Placement, stuck bool) (passed bool, err error) {
 	// The trail of a pod that has fallen to the home cluster must say so, in case its Target is added again.
 	if trail := targetcluster.PlacementHistoryOf(pod); trail.AssignedCluster() != t.TargetName() && t.Target == nil {
 		return true, record(ctx, t, pod, trail.Append(""))
@@ -114,7 +114,7 @@ func record(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail target
 
 // leaves reports whether a copy that has no node is to be deleted so that its pod can move, and whether this is the last
 // cluster that the pod has to try. If it is to move later, it comes back then.
-func leaves(t *engine.Tenant, pod, below *corev1.Pod, placement translate.Placement) (leave, last bool) {
+func leaves(t *engine.Tenant, pod, below *corev1.Pod, placement podtranslate.Placement) (leave, last bool) {
 	if !wanders(t, pod) {
 		return false, true
 	}

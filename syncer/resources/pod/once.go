@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 )
 
@@ -21,7 +21,7 @@ import (
 // needsHold reports whether a new copy is held even if it has no token, at the cost of one more write. One whose
 // containers restart anyway is held only if it may have to be withdrawn.
 func needsHold(original, below *corev1.Pod) bool {
-	return translate.RunsOnce(original) || refused(original) || translate.HasSecurityFields(&below.Spec)
+	return podtranslate.RunsOnce(original) || refused(original) || podtranslate.HasSecurityFields(&below.Spec)
 }
 
 // release lets a held copy start, once both pods have their node.
@@ -44,13 +44,13 @@ func withdraw(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod
 // it may have come and gone faster than its status could be copied.
 func mayHaveRun(t *engine.Tenant, original, last *corev1.Pod) bool {
 	switch {
-	case started(original), translate.RunsOnce(original) && token.MayHaveRun(t, original):
+	case started(original), podtranslate.RunsOnce(original) && token.MayHaveRun(t, original):
 		return true
 	case last == nil || !ran(last):
 		return false
-	case translate.Held(last) && original.Spec.NodeName == "":
+	case podtranslate.Held(last) && original.Spec.NodeName == "":
 		return false // A kubelet reports a start time while it waits for the Secret.
-	case !translate.Held(last) && translate.RunsOnce(original):
+	case !podtranslate.Held(last) && podtranslate.RunsOnce(original):
 		return true
 	}
 	return !misplaced(t, original, last) && !refused(original)

@@ -17,25 +17,25 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
-func place(t *engine.Tenant, original *corev1.Pod) (translate.Placement, error) {
+func place(t *engine.Tenant, original *corev1.Pod) (podtranslate.Placement, error) {
 	namespace, ok := engine.Namespaces.In(t.Above).Get("", original.Namespace)
 	if !ok {
-		return translate.Placement{}, fmt.Errorf("%w for the namespace %q", engine.ErrWait, original.Namespace)
+		return podtranslate.Placement{}, fmt.Errorf("%w for the namespace %q", engine.ErrWait, original.Namespace)
 	}
-	var custom []translate.CustomNode
+	var custom []podtranslate.CustomNode
 	for _, view := range node.Customised(t) {
 		if below, ok := node.Below(t, view.Name); ok && view.Name != names.CellNode {
 			if t.Target != nil {
 				view = node.Unprefixed(view, below)
 			}
-			custom = append(custom, translate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
+			custom = append(custom, podtranslate.CustomNode{View: view, Below: below, Taints: node.OwnTaints(view)})
 		}
 	}
 	if t.Target != nil {
-		original = translate.Local{
+		original = podtranslate.Local{
 			Target:   t.Target.Name,
 			Hostname: func(value string) (string, bool) { return node.Hostname(t, value) },
 			Node: func(name string) (string, bool) {
@@ -44,12 +44,12 @@ func place(t *engine.Tenant, original *corev1.Pod) (translate.Placement, error) 
 			},
 		}.Pod(original)
 	}
-	slices.SortFunc(custom, func(a, b translate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
-	return translate.Choose(t.Settings, original, namespace.Annotations, custom, time.Now())
+	slices.SortFunc(custom, func(a, b podtranslate.CustomNode) int { return cmp.Compare(a.View.Name, b.View.Name) })
+	return podtranslate.Choose(t.Settings, original, namespace.Annotations, custom, time.Now())
 }
 
 // checkNode refuses a pod whose node is not there for the tenant.
-func checkNode(t *engine.Tenant, original *corev1.Pod, placement translate.Placement) error {
+func checkNode(t *engine.Tenant, original *corev1.Pod, placement podtranslate.Placement) error {
 	name := original.Spec.NodeName
 	if placement.InCell() {
 		if _, ok := node.Nodes.In(t.Below).Get("", names.CellNode); !ok {
@@ -63,14 +63,14 @@ func checkNode(t *engine.Tenant, original *corev1.Pod, placement translate.Place
 
 // awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod. The
 // tenant's own cannot be waited for where it does not see the cell node.
-func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod, placement translate.Placement) bool {
+func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod, placement podtranslate.Placement) bool {
 	return pod.Spec.NodeName == "" && t.Policy.SuperScheduler(&pod.Spec) == "" &&
 		(t.OwnScheduler && !placement.InCell() || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
 }
 
 // burstDue reports whether a pod has waited for room long enough, and otherwise comes back when it will have.
 func burstDue(t *engine.Tenant, original, waiter *corev1.Pod) bool {
-	left, waiting := translate.BurstsIn(t.Policy, waiter, time.Now())
+	left, waiting := podtranslate.BurstsIn(t.Policy, waiter, time.Now())
 	if waiting && left > 0 {
 		t.EnqueueAfter(resources.Pods.Key(original.Namespace, original.Name), left)
 	}
@@ -87,12 +87,12 @@ func (r *reconciler) followPlacement(ctx context.Context, t *engine.Tenant, orig
 	if err == nil {
 		leave, last = leaves(t, original, below, placement)
 	}
-	if err != nil || leave || translate.Sent(below).Placement != engine.Hash(placement) {
+	if err != nil || leave || podtranslate.Sent(below).Placement != engine.Hash(placement) {
 		// The version is a precondition, as the scheduler may be binding it now.
 		return nil, resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 	}
 	if placement.Bursts && placement.Cell != nil && last && burstDue(t, original, below) {
-		if changed := translate.Burst(below); !equality.Semantic.DeepEqual(changed, below) {
+		if changed := podtranslate.Burst(below); !equality.Semantic.DeepEqual(changed, below) {
 			return resources.Pods.In(t.Below).PatchItems(ctx, below, changed)
 		}
 	}

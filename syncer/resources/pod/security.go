@@ -8,7 +8,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 )
 
@@ -17,10 +17,10 @@ func checkStored(t *engine.Tenant, original, below *corev1.Pod) error {
 	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(t, original) {
 		return nil
 	}
-	if below.Spec.NodeName != "" && !translate.Held(below) {
+	if below.Spec.NodeName != "" && !podtranslate.Held(below) {
 		return nil // It has no security field, or is from an earlier release and may be running.
 	}
-	return translate.CheckSecurity(t.Settings, original, below)
+	return podtranslate.CheckSecurity(t.Settings, original, below)
 }
 
 // checkUnsent refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
@@ -30,14 +30,14 @@ func checkUnsent(ctx context.Context, t *engine.Tenant, original, below *corev1.
 		return err
 	}
 	first := !refused(original) && !started(original) && !token.Exists(t, original)
-	if first || !translate.HasSecurityFields(&below.Spec) {
+	if first || !podtranslate.HasSecurityFields(&below.Spec) {
 		return nil
 	}
 	stored, err := resources.Pods.In(t.Below).DryRunCreate(ctx, below)
 	if err != nil {
 		return client.IgnoreAlreadyExists(err) // The real request finds out whose that is.
 	}
-	return translate.CheckSecurity(t.Settings, original, stored)
+	return podtranslate.CheckSecurity(t.Settings, original, stored)
 }
 
 // checkDebugger is checkUnsent for an ephemeral container, which nothing can hold back once it is stored.
@@ -49,5 +49,5 @@ func checkDebugger(ctx context.Context, t *engine.Tenant, original, below, debug
 	if err != nil {
 		return err
 	}
-	return translate.CheckKept(&debugged.Spec, &stored.Spec)
+	return podtranslate.CheckKept(&debugged.Spec, &stored.Spec)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/translate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
 const kind = "PodToken"
@@ -29,7 +29,7 @@ var Pods = engine.Kind{
 			}
 		}),
 		resources.Secrets.Below(func(t *engine.Tenant, c engine.Change[*corev1.Secret]) {
-			if uid, ok := strings.CutPrefix(c.Last.Name, translate.TokenSecret("")); ok {
+			if uid, ok := strings.CutPrefix(c.Last.Name, podtranslate.TokenSecret("")); ok {
 				t.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
 			}
 		}),
@@ -51,7 +51,7 @@ func key(namespace, pod string, uid types.UID) engine.Key {
 
 func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	name, uid, _ := strings.Cut(key.Name, "/")
-	meta := t.OwnMeta(key.Namespace, translate.TokenSecret(types.UID(uid)))
+	meta := t.OwnMeta(key.Namespace, podtranslate.TokenSecret(types.UID(uid)))
 	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
 	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
 		t.Forget(key)
@@ -63,8 +63,8 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	}
 	below, sent := resources.Pods.In(t.Below).Get(meta.Namespace, name)
 	sent = sent && engine.IsCopy(below, pod)
-	tokens := translate.Tokens(pod)
-	if len(tokens) == 0 && (!sent || !translate.Held(below)) {
+	tokens := podtranslate.Tokens(pod)
+	if len(tokens) == 0 && (!sent || !podtranslate.Held(below)) {
 		return nil
 	}
 	meta.Annotations[keys.Name] = name
@@ -97,5 +97,5 @@ func StoppedBySleep(t *engine.Tenant, pod *corev1.Pod) bool {
 }
 
 func secretOf(t *engine.Tenant, pod *corev1.Pod) (*corev1.Secret, bool) {
-	return resources.Secrets.In(t.Below).Get(t.Namespace(pod.Namespace), translate.TokenSecret(pod.UID))
+	return resources.Secrets.In(t.Below).Get(t.Namespace(pod.Namespace), podtranslate.TokenSecret(pod.UID))
 }

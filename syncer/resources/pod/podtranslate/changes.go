@@ -1,0 +1,148 @@
+package podtranslate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+// Resized returns the copy with the original's resources, or nil if those are as they were sent.
+func Resized(original, below *corev1.Pod) *corev1.Pod {
+	sent, now := Sent(below).resources, resourceDigests(original)
+	if slices.Equal(sent, now) {
+		return nil
+	}
+	changed := below.DeepCopy()
+	if original.Spec.Resources != nil {
+		changed.Spec.Resources = cmp.Or(changed.Spec.Resources, &corev1.ResourceRequirements{})
+		resize(changed.Spec.Resources, *original.Spec.Resources, below.Status.QOSClass)
+	}
+	pairChanged(original, changed, sent, now, func(from, to *corev1.Container) {
+		resize(&to.Resources, from.Resources, below.Status.QOSClass)
+		to.ResizePolicy = from.ResizePolicy
+	})
+	return changed
+}
+
+// resize keeps what the profile or the super cluster has defaulted, as a resize may remove nothing. A defaulted limit
+// follows a changed request as far as it must for the copy to be valid and to keep its QoS class.
+func resize(have *corev1.ResourceRequirements, want corev1.ResourceRequirements, class corev1.PodQOSClass) {
+	for name, request := range want.Requests {
+		_, stated := want.Limits[name]
+		switch limit, limited := have.Limits[name]; {
+		case stated || !limited || request.Equal(have.Requests[name]):
+		case class == corev1.PodQOSGuaranteed:
+			have.Limits[name] = request
+		case limit.Cmp(request) <= 0:
+			above := request.DeepCopy()
+			above.Add(leastSteps[name])
+			have.Limits[name] = above
+		}
+	}
+	have.Requests, have.Limits = overlay(have.Requests, want.Requests), overlay(have.Limits, want.Limits)
+}
+
+// leastSteps keep a limit above its request, and so a pod Burstable.
+var leastSteps = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+
+func overlay(have, want corev1.ResourceList) corev1.ResourceList {
+	if have == nil {
+		return maps.Clone(want)
+	}
+	maps.Copy(have, want)
+	return have
+}
+
+// Updated returns the copy with all that a plain update may change. It records a resize as done if resized says so.
+func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *corev1.Pod {
+	changed, meta := below.DeepCopy(), Metadata(s, original)
+	sent := Sent(below)
+	now := digests(s, original, meta, sent.Placement)
+	if !resized {
+		now.resources = sent.resources
+	}
+	if now.metadata != sent.metadata {
+		keepOurs(&meta, below)
+		engine.MergeMetadata(changed, &meta)
+	}
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())
+	pairChanged(original, changed, sent.images, now.images, func(from, to *corev1.Container) { to.Image = from.Image })
+	// A deadline may only be set or shortened.
+	if want, have := original.Spec.ActiveDeadlineSeconds, below.Spec.ActiveDeadlineSeconds; want != nil && (have == nil || *want < *have) {
+		changed.Spec.ActiveDeadlineSeconds = want
+	}
+	if now.tolerations != sent.tolerations {
+		changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, s.Policy.Tolerations(original.Spec.Tolerations))
+	}
+	return changed
+}
+
+// tolerating adds tolerations or changes their times, which is all that a pod allows.
+func tolerating(all, wanted []corev1.Toleration) []corev1.Toleration {
+	among := func(list []corev1.Toleration, one corev1.Toleration) bool {
+		return slices.ContainsFunc(list, func(other corev1.Toleration) bool { return equality.Semantic.DeepEqual(one, other) })
+	}
+	for _, want := range wanted {
+		if among(all, want) {
+			continue
+		}
+		if i := slices.IndexFunc(all, func(have corev1.Toleration) bool { return have.MatchToleration(&want) && !among(wanted, have) }); i >= 0 {
+			all[i] = want
+		} else {
+			all = append(all, want)
+		}
+	}
+	return all
+}
+
+// NewDebuggers returns the original's ephemeral containers that the copy lacks.
+func NewDebuggers(original, below *corev1.Pod) []corev1.EphemeralContainer {
+	return slices.DeleteFunc(slices.Clone(original.Spec.EphemeralContainers), func(c corev1.EphemeralContainer) bool {
+		return slices.ContainsFunc(below.Spec.EphemeralContainers, func(have corev1.EphemeralContainer) bool { return have.Name == c.Name })
+	})
+}
+
+// Debugged returns the copy with one more of the original's ephemeral containers.
+func Debugged(below *corev1.Pod, debugger corev1.EphemeralContainer) *corev1.Pod {
+	added := &corev1.PodSpec{EphemeralContainers: []corev1.EphemeralContainer{*debugger.DeepCopy()}}
+	rewriteReferences(added)
+	changed := below.DeepCopy()
+	changed.Spec.EphemeralContainers = append(changed.Spec.EphemeralContainers, added.EphemeralContainers...)
+	return changed
+}
+
+// pairChanged visits each container whose digest is not the one sent, with its copy.
+func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(from, to *corev1.Container)) {
+	for i, from := range lastingContainers(original) {
+		if i < len(sent) && sent[i] == now[i] {
+			continue
+		}
+		for to := range podspec.Containers(&below.Spec) {
+			if to.Name == from.Name {
+				visit(&from, to)
+			}
+		}
+	}
+}
+
+// keepOurs copies the keys that say what has become of a copy. They never follow the original's.
+func keepOurs(meta *metav1.ObjectMeta, below *corev1.Pod) {
+	for _, key := range append([]string{keys.CellServices, keys.CellIsolated}, cellrequest.Annotations...) {
+		if value, ok := below.Annotations[key]; ok {
+			meta.Annotations[key] = value
+		}
+	}
+	if value, ok := below.Labels[keys.Overdue]; ok {
+		meta.Labels[keys.Overdue] = value
+	}
+}

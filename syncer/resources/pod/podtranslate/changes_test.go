@@ -1,0 +1,37 @@
+package podtranslate
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestAChangeUndoesNoWebhooksWorkOnAnotherContainer(t *testing.T) {
+	g, pod := NewWithT(t), newPod()
+	pod.Spec.InitContainers = []corev1.Container{{Name: "init", Image: "init:1"}}
+	pod.Spec.Containers[0].Resources.Requests = amounts("1", "1Gi")
+	below := copyOf(hardened, pod)
+	below.Spec.InitContainers[0].Image, below.Spec.InitContainers[0].Resources.Limits = "mirror/init:1", amounts("4", "4Gi")
+	below.Spec.Containers[0].Resources.Limits = amounts("4", "4Gi")
+
+	pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Resources.Requests = "app:2", amounts("2", "1Gi")
+	g.Expect(Resized(pod, Updated(hardened, pod, below, false))).NotTo(BeNil(), "a resize that failed is still due")
+	changed := Updated(hardened, pod, Resized(pod, below), true)
+	g.Expect(changed.Spec.InitContainers).To(Equal(below.Spec.InitContainers))
+	g.Expect(changed.Spec.Containers[0].Image).To(Equal("app:2"))
+	g.Expect(changed.Spec.Containers[0].Resources).To(Equal(corev1.ResourceRequirements{Requests: amounts("2", "1Gi"), Limits: amounts("4", "4Gi")}))
+	g.Expect(Resized(pod, changed)).To(BeNil())
+}
+
+func TestTolerationsThatDifferOnlyInTime(t *testing.T) {
+	g := NewWithT(t)
+	lasting := func(seconds ...int64) (all []corev1.Toleration) {
+		for _, s := range seconds {
+			all = append(all, corev1.Toleration{Key: "k", Effect: corev1.TaintEffectNoExecute, TolerationSeconds: &s})
+		}
+		return all
+	}
+	g.Expect(tolerating(lasting(300), lasting(60))).To(Equal(lasting(60)))
+	g.Expect(tolerating(lasting(300), lasting(300, 60))).To(Equal(lasting(300, 60)))
+}

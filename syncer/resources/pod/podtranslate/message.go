@@ -1,0 +1,34 @@
+package podtranslate
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+)
+
+var (
+	// A scheduler names the preemptor by UID, or by namespace and name.
+	preemptor = regexp.MustCompile(`Preempted by (pod )?\S+ on node`)
+	taint     = regexp.MustCompile(`untolerated taint \{[^}]*\}`)
+)
+
+// Message words for the tenant what the super cluster says of a copy, and leaves out what it says of the neighbours.
+func Message(s engine.Settings, namespace string, below, original types.UID, message string) string {
+	if message == "" {
+		return ""
+	}
+	message = preemptor.ReplaceAllLiteralString(message, "Preempted by a pod of higher priority on node")
+	if len(s.Policy.NodePool.Selector) > 0 {
+		// The scheduler also reports on the nodes of other pools, whose taints say whose they are.
+		message = taint.ReplaceAllLiteralString(message, "untolerated taint(s)")
+	}
+	if below != "" {
+		// A volume is named after the UID of the super cluster's claim, on both sides.
+		volume := "pvc-" + string(below)
+		message = strings.NewReplacer(volume, volume, string(below), string(original)).Replace(message)
+	}
+	return s.Reword(namespace, message)
+}
