@@ -104,18 +104,18 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 	probe := &networkpolicy.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
 	o.Webhook.Revoke = directory.Revoke
 	builtin, inTarget := o.kinds()
-	sync.TargetKinds = func(s engine.Settings) []engine.Kind {
+	sync.TargetKinds = func(s engine.Settings) []engine.Controller {
 		fences := networkpolicy.Kinds(networkpolicy.Super{Live: s.Target.Link, Survey: survey})
-		return slices.Concat(inTarget, fences, []engine.Kind{pod.Compliance(), connection.Presence(), netprobe.Kind(o.HelperImage)})
+		return slices.Concat(inTarget, fences, []engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(o.HelperImage)})
 	}
-	sync.Uses = func(t *engine.Tenant, target string) bool { return network.Of(t).Has(target) }
+	sync.Uses = func(t *engine.Session, target string) bool { return network.Of(t).Has(target) }
 	links := &connection.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
 	registry := &tenants.Registry{
 		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
 		LoadTargets: links.Load, Survey: survey, Probe: probe,
-		Kinds: func(s engine.Settings) []engine.Kind {
+		Kinds: func(s engine.Settings) []engine.Controller {
 			fences := networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: survey, Probe: probe})
-			return slices.Concat(builtin, fences, []engine.Kind{pod.Compliance(), network.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
+			return slices.Concat(builtin, fences, []engine.Controller{pod.Compliance(), network.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
 		},
 	}
 	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
@@ -123,9 +123,9 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 }
 
 // kinds is everything that is synced for every tenant, at home and in each target.
-func (o Options) kinds() (home, inTarget []engine.Kind) {
-	everywhere := []engine.Kind{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)}
-	home = slices.Concat(everywhere, kinds.Storage, kinds.Network, []engine.Kind{
+func (o Options) kinds() (home, inTarget []engine.Controller) {
+	everywhere := []engine.Controller{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)}
+	home = slices.Concat(everywhere, kinds.Storage, kinds.Network, []engine.Controller{
 		// Down.
 		kinds.Namespaces,
 		kinds.ConfigMaps,
@@ -139,5 +139,5 @@ func (o Options) kinds() (home, inTarget []engine.Kind) {
 		o.Webhook.Registration(),
 		metricsapi.Kind(o.Agent, o.Webhook.CAFile),
 	})
-	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Kind{service.Echoes, network.Source, connection.Evictions})
+	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Controller{service.Echoes, network.Source, connection.Evictions})
 }

@@ -44,10 +44,10 @@ func (e *Engine) admit(r resource, old, now client.Object) (cancel func(), err e
 }
 
 // Used returns what the tenant has of the resources that its quota bounds.
-func (t *Tenant) Used() corev1.ResourceList { return t.engine.ledger.Used(t.ID).Shown(t.Policy) }
+func (t *Session) Used() corev1.ResourceList { return t.engine.ledger.Used(t.ID).Shown(t.Policy) }
 
 // OverQuota returns the reason of one of the keys that wait for quota, or nil.
-func (t *Tenant) OverQuota() (reason error) {
+func (t *Session) OverQuota() (reason error) {
 	for _, session := range t.Everywhere() {
 		session.mu.Lock()
 		for _, refusal := range session.overQuota {
@@ -60,7 +60,7 @@ func (t *Tenant) OverQuota() (reason error) {
 	return reason
 }
 
-func (t *Tenant) noteQuota(key Key, err error) {
+func (t *Session) noteQuota(key Key, err error) {
 	refusal, exceeded := errors.AsType[quota.Exceeded](err)
 	t.mu.Lock()
 	before := len(t.overQuota) > 0
@@ -76,7 +76,7 @@ func (t *Tenant) noteQuota(key Key, err error) {
 	}
 }
 
-func (t *Tenant) retryOverQuota() {
+func (t *Session) retryOverQuota() {
 	var some []Key
 	t.mu.Lock()
 	for key := range t.overQuota {

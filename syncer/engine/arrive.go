@@ -24,8 +24,8 @@ const (
 
 // bringOver gives the tenant's super objects this shard's label, and returns when the caches have them all. Until then
 // a copy that runs would look lost.
-func (t *Tenant) bringOver(ctx context.Context, stores []*store) error {
-	api, err := metadata.NewForConfigAndClient(t.Below.config, t.Below.http)
+func (t *Session) bringOver(ctx context.Context, stores []*store) error {
+	api, err := metadata.NewForConfigAndClient(t.Super.config, t.Super.http)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (t *Tenant) bringOver(ctx context.Context, stores []*store) error {
 }
 
 // relabel reports whether the cache had all that we made for the tenant already.
-func (t *Tenant) relabel(ctx context.Context, api metadata.Interface, s *store) (done bool, err error) {
+func (t *Session) relabel(ctx context.Context, api metadata.Interface, s *store) (done bool, err error) {
 	found, err := api.Resource(s.GroupVersionResource).List(ctx, metav1.ListOptions{LabelSelector: keys.Tenant + "=" + t.ID + "," + keys.Shard})
 	if err != nil {
 		return false, err

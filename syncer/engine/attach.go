@@ -14,7 +14,7 @@ const attachPatience = 2 * time.Second
 // Attach adds a kind to a running session, for a resource that may not be served when the session starts. The kind hears
 // and reconciles nothing until its caches are full, and Attach returns ErrWait until then. A second call does nothing.
 // Call it from a reconcile, always of the same key.
-func (t *Tenant) Attach(ctx context.Context, kind Kind) error {
+func (t *Session) Attach(ctx context.Context, kind Controller) error {
 	if _, ok := t.kind(kind.Name); ok {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (t *Tenant) Attach(ctx context.Context, kind Kind) error {
 	return err
 }
 
-func (t *Tenant) attach(ctx context.Context, kind Kind) error {
+func (t *Session) attach(ctx context.Context, kind Controller) error {
 	stores, err := t.awaitCaches(ctx, kind.Watches)
 	if err != nil {
 		return err
@@ -40,13 +40,13 @@ func (t *Tenant) attach(ctx context.Context, kind Kind) error {
 }
 
 // Release ends the Holds of the kind with that name.
-func (t *Tenant) Release(name string) {
+func (t *Session) Release(name string) {
 	t.kindsMu.Lock()
 	defer t.kindsMu.Unlock()
 	delete(t.holds, name)
 }
 
-func (t *Tenant) held(name string) bool {
+func (t *Session) held(name string) bool {
 	t.kindsMu.RLock()
 	defer t.kindsMu.RUnlock()
 	for _, names := range t.holds {
@@ -57,7 +57,7 @@ func (t *Tenant) held(name string) bool {
 	return false
 }
 
-func (t *Tenant) kind(name string) (Kind, bool) {
+func (t *Session) kind(name string) (Controller, bool) {
 	t.kindsMu.RLock()
 	defer t.kindsMu.RUnlock()
 	kind, ok := t.kinds[name]

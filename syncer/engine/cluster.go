@@ -29,14 +29,14 @@ type Cluster struct {
 	config *rest.Config
 	http   *http.Client
 	// tenant is nil for the super cluster, and admit is set only for that.
-	tenant *Tenant
+	tenant *Session
 	admit  func(r resource, old, now client.Object) (cancel func(), err error)
 
 	mu     sync.RWMutex
 	stores map[schema.GroupVersionResource]*store
 }
 
-func newCluster(config *rest.Config, tenant *Tenant) (*Cluster, error) {
+func newCluster(config *rest.Config, tenant *Session) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	// The fair queue bounds the load. A limiter behind it would be a second queue, and an unfair one.
 	config.QPS, config.RateLimiter = -1, nil
@@ -59,7 +59,7 @@ func newCluster(config *rest.Config, tenant *Tenant) (*Cluster, error) {
 // CoreClient returns a client of a tenant's core API, for a caller with no session. It trusts the answers no further
 // than a session does.
 func CoreClient(config *rest.Config, limits infrav1.Limits) (rest.Interface, error) {
-	c, err := newCluster(config, &Tenant{meter: newMeter(limits, func(error) {}, func() {})})
+	c, err := newCluster(config, &Session{meter: newMeter(limits, func(error) {}, func() {})})
 	if err != nil {
 		return nil, err
 	}

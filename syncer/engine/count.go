@@ -6,7 +6,7 @@ import "sigs.k8s.io/controller-runtime/pkg/client"
 // new token would be a way past a quota. The next keeps a draft until it takes over, or all would count twice.
 
 // Counted reports whether the tenant's totals have what is in a target, or what was last seen there.
-func (t *Tenant) Counted(target string) bool { return t.home.engine.countedBy(target) != nil }
+func (t *Session) Counted(target string) bool { return t.home.engine.countedBy(target) != nil }
 
 func (e *Engine) countedBy(target string) *Link {
 	e.mu.RLock()

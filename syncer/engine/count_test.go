@@ -29,14 +29,14 @@ func homeEngine(t *testing.T) (*WithT, *Engine) {
 	g.SetDefaultEventuallyTimeout(time.Minute)
 	e, err := New(t.Context(), &rest.Config{Host: "127.0.0.1:0"}, "0")
 	g.Expect(err).NotTo(HaveOccurred())
-	e.Uses = func(*Tenant, string) bool { return false }
-	e.TargetKinds = func(Settings) []Kind {
-		return []Kind{{Watches: []Watch{farPods.Below(nil), farClaims.Below(nil)}}, {Late: true, Watches: []Watch{Events.Below(nil)}}}
+	e.Uses = func(*Session, string) bool { return false }
+	e.TargetKinds = func(Settings) []Controller {
+		return []Controller{{Watches: []Watch{farPods.WatchSuper(nil), farClaims.WatchSuper(nil)}}, {Deferred: true, Watches: []Watch{Events.WatchSuper(nil)}}}
 	}
 	return g, e
 }
 
-func warmSession(e *Engine, settings Settings, kinds ...Kind) *Tenant {
+func warmSession(e *Engine, settings Settings, kinds ...Controller) *Session {
 	t := e.newTenant(e.ctx, settings, func() {})
 	t.home, t.dispatch = t, &dispatcher{}
 	t.begin(kinds)

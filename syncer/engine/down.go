@@ -12,42 +12,42 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 )
 
-// Down declares a namespaced kind whose objects are copied from the tenant to the super cluster.
-type Down[T client.Object] struct {
+// ToSuper declares a namespaced kind whose objects are copied from the tenant to the super cluster.
+type ToSuper[T client.Object] struct {
 	Resource[T]
 	// Fill writes an original's content onto its copy, which is new or exists. It must not change or share with the
 	// copy anything that it then edits. An error leaves the copy as it was; a refusal is shown to the tenant.
-	Fill func(t *Tenant, below, original T) error
+	Fill func(t *Session, below, original T) error
 
 	// The rest is optional.
 
 	// Select says whether an object goes down. The default is that all do.
-	Select func(t *Tenant, original T) bool
+	Select func(t *Session, original T) bool
 	// Rename gives the copy's name.
 	Rename func(name string) string
 	// Refs returns the objects that must go down with this one, and before it.
-	Refs func(t *Tenant, original T) []Key
+	Refs func(t *Session, original T) []Key
 	// Status writes the copy's status onto the original.
-	Status func(t *Tenant, original, below T)
+	Status func(t *Session, original, below T)
 	// Covers reports whether a copy that someone has written to still holds all that was sent. It is then left alone
 	// until the original changes.
 	Covers func(below, sent T) bool
 	// Then runs when the copy is up to date.
-	Then func(ctx context.Context, t *Tenant, original, below T) error
+	Then func(ctx context.Context, t *Session, original, below T) error
 	// Watches are further events that matter.
 	Watches []Watch
 }
 
-// Kind returns the kind that the declaration describes.
-func (d Down[T]) Kind() Kind {
-	return Kind{
-		Name:      d.KindName(),
-		Watches:   append([]Watch{d.Above(d.originalChanged), d.Below(d.EnqueueOriginal)}, d.Watches...),
+// Controller returns the kind that the declaration describes.
+func (d ToSuper[T]) Controller() Controller {
+	return Controller{
+		Name:      d.ControllerName(),
+		Watches:   append([]Watch{d.WatchTenant(d.originalChanged), d.WatchSuper(d.EnqueueOriginal)}, d.Watches...),
 		Reconcile: d.reconcile,
 	}
 }
 
-func (d Down[T]) originalChanged(t *Tenant, c Change[T]) {
+func (d ToSuper[T]) originalChanged(t *Session, c Change[T]) {
 	key := d.Key(c.Last.GetNamespace(), c.Last.GetName())
 	if d.Refs != nil {
 		var refs []Key
@@ -59,16 +59,18 @@ func (d Down[T]) originalChanged(t *Tenant, c Change[T]) {
 	t.Enqueue(key)
 }
 
-func (d Down[T]) selects(t *Tenant, original T) bool { return d.Select == nil || d.Select(t, original) }
+func (d ToSuper[T]) selects(t *Session, original T) bool {
+	return d.Select == nil || d.Select(t, original)
+}
 
-func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
+func (d ToSuper[T]) reconcile(ctx context.Context, t *Session, key Key) error {
 	name := key.Name
 	if d.Rename != nil {
 		name = d.Rename(name)
 	}
-	original, present := d.In(t.Above).Get(key.Namespace, key.Name)
+	original, present := d.In(t.Tenant).Get(key.Namespace, key.Name)
 	wanted := present && d.selects(t, original)
-	below, exists := d.In(t.Below).Get(t.Namespace(key.Namespace), name)
+	below, exists := d.In(t.Super).Get(t.Namespace(key.Namespace), name)
 	if exists {
 		if _, _, ours := t.Original(below); !ours {
 			if !wanted {
@@ -77,7 +79,7 @@ func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 			return d.Report(ctx, t, original, policy.Refuse("the name %q is taken in the super cluster", key.Name))
 		}
 		// The hold is read before Select is asked again, as it is released after the referrers are recorded.
-		if !wanted && present && IsCopy(below, original) && (t.held(key.Kind) || d.selects(t, original)) {
+		if !wanted && present && IsCopy(below, original) && (t.held(key.Controller) || d.selects(t, original)) {
 			return fmt.Errorf("%w to learn whether anything refers to it", ErrWait)
 		}
 		if !wanted || !IsCopy(below, original) {
@@ -98,7 +100,7 @@ func (d Down[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 	return errors.Join(err, d.raiseStatus(ctx, t, original, below))
 }
 
-func (d Down[T]) raiseStatus(ctx context.Context, t *Tenant, original, below T) error {
+func (d ToSuper[T]) raiseStatus(ctx context.Context, t *Session, original, below T) error {
 	if d.Status == nil {
 		return nil
 	}
@@ -106,13 +108,13 @@ func (d Down[T]) raiseStatus(ctx context.Context, t *Tenant, original, below T) 
 	if d.Status(t, changed, below); equality.Semantic.DeepEqual(changed, original) {
 		return nil
 	}
-	_, err := d.In(t.Above).Patch(ctx, original, changed, "status")
+	_, err := d.In(t.Tenant).Patch(ctx, original, changed, "status")
 	return err
 }
 
-func (d Down[T]) remove(ctx context.Context, t *Tenant, below T, replace bool) error {
+func (d ToSuper[T]) remove(ctx context.Context, t *Session, below T, replace bool) error {
 	if below.GetDeletionTimestamp() == nil {
-		if err := d.In(t.Below).Delete(ctx, below); err != nil {
+		if err := d.In(t.Super).Delete(ctx, below); err != nil {
 			return err
 		}
 	}
@@ -122,8 +124,8 @@ func (d Down[T]) remove(ctx context.Context, t *Tenant, below T, replace bool) e
 	return nil
 }
 
-func (d Down[T]) put(ctx context.Context, t *Tenant, original T, name string) (T, error) {
-	below := d.In(t.Below)
+func (d ToSuper[T]) put(ctx context.Context, t *Session, original T, name string) (T, error) {
+	below := d.In(t.Super)
 	want, meta := below.s.empty().(T), t.CopyMeta(original)
 	if name != meta.Name {
 		meta.Annotations[keys.Name] = meta.Name

@@ -42,8 +42,8 @@ type Engine struct {
 
 	// TargetKinds returns what is synced for a tenant in a target, and Uses reports whether a warm tenant has anything
 	// there. Both must be set before SetTarget is called.
-	TargetKinds func(Settings) []Kind
-	Uses        func(t *Tenant, target string) bool
+	TargetKinds func(Settings) []Controller
+	Uses        func(t *Session, target string) bool
 	targets     atomic.Pointer[[]*Target]
 	// branching lets one caller at a time start and end branches.
 	branching sync.Mutex
@@ -54,7 +54,7 @@ type Engine struct {
 	drafting sync.Mutex
 
 	mu      sync.RWMutex
-	tenants map[string]*Tenant
+	tenants map[string]*Session
 	counted map[string]*Link
 }
 
@@ -64,20 +64,20 @@ func New(ctx context.Context, super *rest.Config, shard string) (*Engine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), paced: fairqueue.New[Key](window), tenants: map[string]*Tenant{}}
+	e := &Engine{ctx: ctx, shard: shard, below: below, queue: fairqueue.New[Key](workers), paced: fairqueue.New[Key](window), tenants: map[string]*Session{}}
 	e.ledger, e.counted, below.admit = &quota.Ledger{}, map[string]*Link{}, e.admit
 	return e, nil
 }
 
 // Tenant returns the connected tenant with that id, or nil.
-func (e *Engine) Tenant(id string) *Tenant {
+func (e *Engine) Tenant(id string) *Session {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.tenants[id]
 }
 
 // Tenants returns those that are connected.
-func (e *Engine) Tenants() []*Tenant {
+func (e *Engine) Tenants() []*Session {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return slices.Collect(maps.Values(e.tenants))
@@ -139,7 +139,7 @@ func (e *Engine) hasNamespace(name string) bool {
 }
 
 // concerned returns the tenants that an object of the super cluster may matter to.
-func (e *Engine) concerned(scope Scope, obj client.Object) []*Tenant {
+func (e *Engine) concerned(scope Scope, obj client.Object) []*Session {
 	if scope == Shared {
 		return e.Tenants()
 	}
@@ -151,7 +151,7 @@ func (e *Engine) concerned(scope Scope, obj client.Object) []*Tenant {
 		obj = namespace
 	}
 	if t := e.Tenant(obj.GetLabels()[keys.Tenant]); t != nil {
-		return []*Tenant{t}
+		return []*Session{t}
 	}
 	return nil
 }

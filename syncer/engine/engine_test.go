@@ -76,5 +76,5 @@ func TestNamespaceSelectorStaysInTheTenant(t *testing.T) {
 func TestCustomKindCannotTakeABuiltInsKeys(t *testing.T) {
 	r := Resource[*unstructured.Unstructured]{Kind: "Service"}
 	r.Group, r.Resource = "serving.knative.dev", "services"
-	NewWithT(t).Expect(r.Key("", "web").Kind).To(Equal("services.serving.knative.dev"))
+	NewWithT(t).Expect(r.Key("", "web").Controller).To(Equal("services.serving.knative.dev"))
 }

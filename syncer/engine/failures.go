@@ -43,7 +43,7 @@ func (s *store) attribute(err error) error {
 }
 
 // noteFailure returns how long the key's reconciles have been failing.
-func (t *Tenant) noteFailure(key Key, err error) time.Duration {
+func (t *Session) noteFailure(key Key, err error) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil {
@@ -57,7 +57,7 @@ func (t *Tenant) noteFailure(key Key, err error) time.Duration {
 }
 
 // showFailure gives the object of a key a warning event once an error has lasted, whichever kind returned it.
-func (t *Tenant) showFailure(key Key, err error, lasted time.Duration) {
+func (t *Session) showFailure(key Key, err error, lasted time.Duration) {
 	patience := failurePatience
 	if raced(err) || errors.Is(err, ErrWait) {
 		patience = waitPatience
@@ -69,7 +69,7 @@ func (t *Tenant) showFailure(key Key, err error, lasted time.Duration) {
 	subject, ok := t.reference(t.subject(key))
 	if !ok {
 		// The key stands for no one object, or for one that is gone.
-		message = fmt.Sprintf("%s %s: %s", key.Kind, path.Join(key.Namespace, key.Name), message)
+		message = fmt.Sprintf("%s %s: %s", key.Controller, path.Join(key.Namespace, key.Name), message)
 		subject, ok = t.reference(Namespaces.Key("", key.Namespace))
 	}
 	if !ok {
@@ -83,7 +83,7 @@ func (t *Tenant) showFailure(key Key, err error, lasted time.Duration) {
 }
 
 // inConditions reports whether the key's errors are shown on the NestedCluster.
-func (t *Tenant) inConditions(key Key) bool {
+func (t *Session) inConditions(key Key) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_, required := t.required[key]
@@ -107,16 +107,16 @@ func (s Settings) describe(namespace string, err error) (reason, message string)
 		targetcluster.Placement(s.TargetName()), cmp.Or(apierrors.ReasonForError(err), "Error"))
 }
 
-func (t *Tenant) subject(key Key) Key {
-	if kind, _ := t.kind(key.Kind); kind.Subject != nil {
+func (t *Session) subject(key Key) Key {
+	if kind, _ := t.kind(key.Controller); kind.Subject != nil {
 		return kind.Subject(key)
 	}
 	return key
 }
 
 // reference returns one to the tenant's object with that key, if there is one.
-func (t *Tenant) reference(key Key) (corev1.ObjectReference, bool) {
-	s := t.Above.storeNamed(key.Kind)
+func (t *Session) reference(key Key) (corev1.ObjectReference, bool) {
+	s := t.Tenant.storeNamed(key.Controller)
 	if s == nil {
 		return corev1.ObjectReference{}, false
 	}

@@ -27,7 +27,7 @@ var ErrUnreachable = errors.New("the API server does not answer")
 var ErrStarting = errors.New("reading the tenant's objects")
 
 // Health returns why the tenant's pods cannot run, or nil.
-func (t *Tenant) Health() error {
+func (t *Session) Health() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := cmp.Or(t.ended, t.unreachable); err != nil {
@@ -44,14 +44,14 @@ func (t *Tenant) Health() error {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(t.required), byName) {
 		if err := t.required[key]; err != nil {
-			return fmt.Errorf("%s: %w", strings.TrimSpace(key.Kind+" "+key.Name), err)
+			return fmt.Errorf("%s: %w", strings.TrimSpace(key.Controller+" "+key.Name), err)
 		}
 	}
 	return nil
 }
 
-// Troubles returns the last error of each Reported key that has one. It is ErrStarting before the first reconcile.
-func (t *Tenant) Troubles() []error {
+// SyncErrors returns the last error of each Reported key that has one. It is ErrStarting before the first reconcile.
+func (t *Session) SyncErrors() []error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var troubles []error
@@ -64,7 +64,7 @@ func (t *Tenant) Troubles() []error {
 }
 
 // SetBreach records why the profile would now refuse something that runs, or with nil that it would not.
-func (t *Tenant) SetBreach(key Key, why error) {
+func (t *Session) SetBreach(key Key, why error) {
 	t.mu.Lock()
 	before := len(t.breaches)
 	if t.breaches[key] = why; why == nil {
@@ -77,8 +77,8 @@ func (t *Tenant) SetBreach(key Key, why error) {
 	}
 }
 
-// Breaches returns what SetBreach has recorded, in the order of the keys.
-func (t *Tenant) Breaches() (all []error) {
+// Violations returns what SetBreach has recorded, in the order of the keys.
+func (t *Session) Violations() (all []error) {
 	for _, session := range t.Everywhere() {
 		session.mu.Lock()
 		for _, key := range slices.SortedFunc(maps.Keys(session.breaches), byName) {
@@ -90,15 +90,15 @@ func (t *Tenant) Breaches() (all []error) {
 }
 
 func byName(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// Warm reports whether the caches may be read.
-func (t *Tenant) Warm() bool { return t.warm.Load() }
+// HasSynced reports whether the caches may be read.
+func (t *Session) HasSynced() bool { return t.warm.Load() }
 
 // run lets the tenant's work flow while its API server answers. Meanwhile the caches stand still, and nothing is
 // concluded from them.
-func (t *Tenant) run(watches []Watch, late []Kind) {
+func (t *Session) run(watches []Watch, late []Controller) {
 	// Watches that start against a silent server would back off for up to half a minute.
 	if wait.PollUntilContextCancel(t.ctx, unhealthyProbePeriod, true, func(context.Context) (bool, error) {
 		return t.probe(), nil
@@ -131,7 +131,7 @@ func (t *Tenant) run(watches []Watch, late []Kind) {
 	}
 }
 
-func (t *Tenant) attachLate(kinds []Kind) {
+func (t *Session) attachLate(kinds []Controller) {
 	for _, kind := range kinds {
 		go func() {
 			if err := t.attach(t.ctx, kind); err != nil && t.ctx.Err() == nil {
@@ -141,14 +141,14 @@ func (t *Tenant) attachLate(kinds []Kind) {
 	}
 }
 
-func (t *Tenant) probe() bool {
+func (t *Session) probe() bool {
 	// Unlike /readyz, this needs our credentials to be good, and etcd to answer.
 	err := t.Verify(t.ctx)
 	t.setUnreachable(err)
 	return err == nil
 }
 
-func (t *Tenant) setUnreachable(err error) {
+func (t *Session) setUnreachable(err error) {
 	t.mu.Lock()
 	// The words of a network error change with every try.
 	flipped := !errors.Is(err, t.unreachable) && (!errors.Is(err, ErrUnreachable) || !errors.Is(t.unreachable, ErrUnreachable))
@@ -159,7 +159,7 @@ func (t *Tenant) setUnreachable(err error) {
 	}
 }
 
-func (t *Tenant) setUnreadable(r resource, err error) {
+func (t *Session) setUnreadable(r resource, err error) {
 	t.mu.Lock()
 	name := r.GroupResource().String()
 	_, before := t.unreadable[name]
@@ -174,7 +174,7 @@ func (t *Tenant) setUnreadable(r resource, err error) {
 	}
 }
 
-func (t *Tenant) record(outcomes map[Key]error, key Key, err error) {
+func (t *Session) record(outcomes map[Key]error, key Key, err error) {
 	t.mu.Lock()
 	before, tracked := outcomes[key]
 	// A lost race says nothing of the tenant's health.

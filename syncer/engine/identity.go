@@ -25,12 +25,12 @@ var ErrReplaced = errors.New("the API server holds another cluster's data, or no
 var ErrWentBack = errors.New("the API server holds older data than it did")
 
 // Revision returns the latest that the tenant is known to have reached.
-func (t *Tenant) Revision() int64 { return t.revision.Load() }
+func (t *Session) Revision() int64 { return t.revision.Load() }
 
-// Stocked returns a revision from which on the tenant has had all its present claims and namespaces.
-func (t *Tenant) Stocked() int64 { return t.stocked.Load() }
+// DataRevision returns a revision from which on the tenant has had all its present claims and namespaces.
+func (t *Session) DataRevision() int64 { return t.stocked.Load() }
 
-func (t *Tenant) noteRevision(of resource, old, now client.Object) {
+func (t *Session) noteRevision(of resource, old, now client.Object) {
 	revision := int64(version(either(old, now)))
 	// Events may be kept in an etcd of their own.
 	if of.kind != Events.Kind {
@@ -49,14 +49,14 @@ func raise(mark *atomic.Int64, to int64) {
 
 // SeenIdentity returns the identity of the cluster that last answered. A session whose Settings have none does no more
 // than find it out.
-func (t *Tenant) SeenIdentity() types.UID {
+func (t *Session) SeenIdentity() types.UID {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.seen
 }
 
 // Verify asks the tenant whether it is still the cluster that was synced, with all that it had.
-func (t *Tenant) Verify(ctx context.Context) error {
+func (t *Session) Verify(ctx context.Context) error {
 	known := t.revision.Load()
 	identity, revision, err := t.ask(ctx)
 	if err != nil {
@@ -80,10 +80,10 @@ func (t *Tenant) Verify(ctx context.Context) error {
 }
 
 // ask reads a namespace that cannot be deleted, and whose UID a restored snapshot keeps.
-func (t *Tenant) ask(ctx context.Context) (identity types.UID, revision int64, err error) {
+func (t *Session) ask(ctx context.Context) (identity types.UID, revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	api, err := t.Above.restClient(corev1.SchemeGroupVersion, false)
+	api, err := t.Tenant.restClient(corev1.SchemeGroupVersion, false)
 	if err != nil {
 		return "", 0, err
 	}
@@ -98,12 +98,12 @@ func (t *Tenant) ask(ctx context.Context) (identity types.UID, revision int64, e
 
 // VerifyRemoval is Verify, and also makes sure that the tenant has not been restored since the session began. Call it
 // before destroying data, after the read that found the original gone.
-func (t *Tenant) VerifyRemoval(ctx context.Context) error {
+func (t *Session) VerifyRemoval(ctx context.Context) error {
 	t = t.home
 	if err := t.Verify(ctx); err != nil || t.Source.Name == "" {
 		return err
 	}
-	api, err := t.Below.restClient(corev1.SchemeGroupVersion, false)
+	api, err := t.Super.restClient(corev1.SchemeGroupVersion, false)
 	var source corev1.Secret
 	if err == nil {
 		err = api.Get().Namespace(t.Source.Namespace).Resource("secrets").Name(t.Source.Name).Do(ctx).Into(&source)

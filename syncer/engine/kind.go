@@ -10,36 +10,36 @@ import (
 // Key names one unit of a tenant's work, in the tenant's own names. Each tenant has a queue of its own.
 type Key struct {
 	// Target has Enqueue hand the key to the branch in that target. Empty is the session that is called.
-	Target string
-	Kind   string
+	Target     string
+	Controller string
 	// Namespace is empty for what has none.
 	Namespace string
 	Name      string
 }
 
-// Kind keeps one sort of object in step.
-type Kind struct {
+// Controller keeps one sort of object in step.
+type Controller struct {
 	// Name is the Kind of its keys.
 	Name    string
 	Watches []Watch
 	// Reconcile brings one key up to date, reading from the caches. An error has it tried again, ever more slowly.
 	// One that lasts becomes an event on the tenant's object with that key, or else on its namespace.
-	Reconcile func(ctx context.Context, t *Tenant, key Key) error
+	Reconcile func(ctx context.Context, t *Session, key Key) error
 	// Subject, if set, gives the key of the object for such events, for a kind whose keys are not those of a resource.
 	Subject func(Key) Key
 	// Required are keys that are reconciled when the tenant connects. It is not ready until each has succeeded.
 	Required []Key
 	// Reported are like Required, but their failures are [Tenant.Troubles] and leave the tenant ready.
 	Reported []Key
-	// Holds names the kinds to which a kind that this one will [Tenant.Attach] may refer. Until [Tenant.Release], a copy
+	// Retains names the kinds to which a kind that this one will [Tenant.Attach] may refer. Until [Tenant.Release], a copy
 	// of theirs is not deleted merely because nothing is known to refer to it.
-	Holds []string
+	Retains []string
 	// Background keeps the kind's keys in a lane of their own, so that they do not delay the tenant's other work.
 	Background bool
-	// Late kinds fill their caches once the session is warm, so that a restart does not wait for them.
-	Late bool
+	// Deferred kinds fill their caches once the session is warm, so that a restart does not wait for them.
+	Deferred bool
 	// Pace, if set, bounds how many of the kind's copies are on their way at once, over all tenants. It reads the caches.
-	Pace func(t *Tenant, key Key) Stage
+	Stage func(t *Session, key Key) Stage
 }
 
 // ErrWait is returned by a reconcile that cannot go on until something that it does not control has happened.
@@ -53,7 +53,7 @@ type Watch struct {
 	handle   handler
 }
 
-type handler func(t *Tenant, old, now client.Object)
+type handler func(t *Session, old, now client.Object)
 
 // Change is an object before and after. Old is nil if it is new to the tenant's session, and Now if it is gone.
 type Change[T client.Object] struct {
@@ -63,26 +63,26 @@ type Change[T client.Object] struct {
 	Added, Gone bool
 }
 
-// Above watches the resource in the tenant. The handler may be nil, and must not block or call a server.
-func (r Resource[T]) Above(handle func(*Tenant, Change[T])) Watch {
+// WatchTenant watches the resource in the tenant. The handler may be nil, and must not block or call a server.
+func (r Resource[T]) WatchTenant(handle func(*Session, Change[T])) Watch {
 	return Watch{resource: r.untyped(), handle: typed(handle)}
 }
 
-// Below watches the resource in the super cluster, as far as its Scope concerns the tenant.
-func (r Resource[T]) Below(handle func(*Tenant, Change[T])) Watch {
+// WatchSuper watches the resource in the super cluster, as far as its Scope concerns the tenant.
+func (r Resource[T]) WatchSuper(handle func(*Session, Change[T])) Watch {
 	return Watch{resource: r.untyped(), below: true, handle: typed(handle)}
 }
 
 // EnqueueSelf is a handler that enqueues the key with the object's own name.
-func (r Resource[T]) EnqueueSelf(t *Tenant, c Change[T]) {
+func (r Resource[T]) EnqueueSelf(t *Session, c Change[T]) {
 	t.Enqueue(r.Key(c.Last.GetNamespace(), c.Last.GetName()))
 }
 
 // EnqueueAll enqueues the key of each of the tenant's objects in a namespace, or with "" in all.
-func (r Resource[T]) EnqueueAll(t *Tenant, namespace string) {
-	rows := r.In(t.Above).s.table.matching(NamespaceIndex, namespace)
+func (r Resource[T]) EnqueueAll(t *Session, namespace string) {
+	rows := r.In(t.Tenant).s.table.matching(NamespaceIndex, namespace)
 	if namespace == "" {
-		rows = r.In(t.Above).s.table.all()
+		rows = r.In(t.Tenant).s.table.all()
 	}
 	for _, row := range rows {
 		t.Enqueue(r.Key(row.name.Namespace, row.name.Name))
@@ -90,26 +90,26 @@ func (r Resource[T]) EnqueueAll(t *Tenant, namespace string) {
 }
 
 // EnqueueOriginal is a handler that enqueues the key of the tenant's object of which this one is a copy.
-func (r Resource[T]) EnqueueOriginal(t *Tenant, c Change[T]) {
+func (r Resource[T]) EnqueueOriginal(t *Session, c Change[T]) {
 	if namespace, name, ok := t.Original(c.Last); ok {
 		t.Enqueue(r.Key(namespace, name))
 	}
 }
 
 // EnqueueIfNamed returns a handler that enqueues key when an object with that name changes.
-func EnqueueIfNamed[T client.Object](name string, key Key) func(*Tenant, Change[T]) {
-	return func(t *Tenant, c Change[T]) {
+func EnqueueIfNamed[T client.Object](name string, key Key) func(*Session, Change[T]) {
+	return func(t *Session, c Change[T]) {
 		if c.Last.GetName() == name {
 			t.Enqueue(key)
 		}
 	}
 }
 
-func typed[T client.Object](handle func(*Tenant, Change[T])) handler {
+func typed[T client.Object](handle func(*Session, Change[T])) handler {
 	if handle == nil {
 		return nil
 	}
-	return func(t *Tenant, old, now client.Object) {
+	return func(t *Session, old, now client.Object) {
 		c := Change[T]{Last: either(old, now).(T), Added: old == nil, Gone: now == nil}
 		c.Old, _ = old.(T)
 		c.Now, _ = now.(T)

@@ -9,8 +9,8 @@ import (
 )
 
 // OriginalOf returns a reference to the tenant's object of which the referenced super object is a copy, if it is one.
-func (t *Tenant) OriginalOf(below corev1.ObjectReference) (corev1.ObjectReference, bool) {
-	s := t.Below.storeOf(below.GroupVersionKind().GroupKind())
+func (t *Session) OriginalOf(below corev1.ObjectReference) (corev1.ObjectReference, bool) {
+	s := t.Super.storeOf(below.GroupVersionKind().GroupKind())
 	if s == nil {
 		return below, false
 	}

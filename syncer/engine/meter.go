@@ -109,7 +109,7 @@ func (m *meter) slow(limit string) {
 }
 
 // Slowed names the limits that have lately held the tenant back.
-func (t *Tenant) Slowed() (limits []string) {
+func (t *Session) Slowed() (limits []string) {
 	t.meter.mu.Lock()
 	defer t.meter.mu.Unlock()
 	for _, limit := range slices.Sorted(maps.Keys(t.meter.slowed)) {
@@ -121,7 +121,7 @@ func (t *Tenant) Slowed() (limits []string) {
 }
 
 // AllowEvent reports whether one more event may be written in the tenant now.
-func (t *Tenant) AllowEvent() bool {
+func (t *Session) AllowEvent() bool {
 	allowed := t.meter.events.Allow()
 	if !allowed {
 		t.meter.slow("eventsPerSecond")

@@ -52,10 +52,10 @@ func newTenantMetrics() tenantMetrics {
 }
 
 // label is the NAMESPACE/NAME of the NestedCluster.
-func (t *Tenant) label() string { return t.Source.Namespace + "/" + t.Name }
+func (t *Session) label() string { return t.Source.Namespace + "/" + t.Name }
 
 // measure starts the series at zero, so that a rate sees the first error. Events are not timed, as they are meant to wait.
-func (t *Tenant) measure() {
+func (t *Session) measure() {
 	t.metrics = newTenantMetrics()
 	t.metrics.errors.WithLabelValues(t.label())
 	latency := t.metrics.latency.WithLabelValues(t.label())

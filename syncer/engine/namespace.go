@@ -10,7 +10,7 @@ import (
 )
 
 // SuperNamespace returns the super namespace of a tenant's namespace, once objects can be made in it.
-func (t *Tenant) SuperNamespace(ctx context.Context, namespace string) (*corev1.Namespace, error) {
+func (t *Session) SuperNamespace(ctx context.Context, namespace string) (*corev1.Namespace, error) {
 	if err := t.Sync(ctx, Namespaces.Key("", namespace)); err != nil {
 		return nil, err
 	}
@@ -19,7 +19,7 @@ func (t *Tenant) SuperNamespace(ctx context.Context, namespace string) (*corev1.
 			return nil, err
 		}
 	}
-	below, ok := Namespaces.In(t.Below).Get("", t.Namespace(namespace))
+	below, ok := Namespaces.In(t.Super).Get("", t.Namespace(namespace))
 	if !ok || below.DeletionTimestamp != nil {
 		return nil, fmt.Errorf("%w for the namespace %q", ErrWait, namespace)
 	}
@@ -28,10 +28,10 @@ func (t *Tenant) SuperNamespace(ctx context.Context, namespace string) (*corev1.
 
 // extend makes a namespace in a target, where there are only those that something needs. The one at home comes first,
 // as it counts against quota.
-func (t *Tenant) extend(ctx context.Context, namespace string) error {
+func (t *Session) extend(ctx context.Context, namespace string) error {
 	defer t.locks.lock(Namespaces.Key("", namespace))()
-	original, ok := Namespaces.In(t.Above).Get("", namespace)
-	if _, made := Namespaces.In(t.Below).Get("", t.Namespace(namespace)); made || !ok {
+	original, ok := Namespaces.In(t.Tenant).Get("", namespace)
+	if _, made := Namespaces.In(t.Super).Get("", t.Namespace(namespace)); made || !ok {
 		return nil
 	}
 	if !t.Allowed() {
@@ -40,6 +40,6 @@ func (t *Tenant) extend(ctx context.Context, namespace string) error {
 	if _, err := t.home.SuperNamespace(ctx, namespace); err != nil {
 		return err
 	}
-	_, err := Namespaces.In(t.Below).Put(ctx, t.NamespaceFor(namespace, original.Labels), nil)
+	_, err := Namespaces.In(t.Super).Put(ctx, t.NamespaceFor(namespace, original.Labels), nil)
 	return err
 }

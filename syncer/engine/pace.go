@@ -11,12 +11,12 @@ import (
 type Stage int
 
 const (
-	// Landed is the stage of a copy that no queue of the super cluster holds, and of a key that is to have none.
-	Landed Stage = iota
-	// Unsent is that of a key whose reconcile would make a copy. It waits for a place in the window.
-	Unsent
-	// Underway is that of a copy that the super cluster has yet to take up. It keeps its place in the window.
-	Underway
+	// Settled is the stage of a copy that no queue of the super cluster holds, and of a key that is to have none.
+	Settled Stage = iota
+	// NotCreated is that of a key whose reconcile would make a copy. It waits for a place in the window.
+	NotCreated
+	// InFlight is that of a copy that the super cluster has yet to take up. It keeps its place in the window.
+	InFlight
 )
 
 const (
@@ -82,10 +82,10 @@ func (l *landings) tell(key Key) {
 }
 
 // workPaced reconciles a key, and returns when its copy has landed.
-func (t *Tenant) workPaced(key Key) {
+func (t *Session) workPaced(key Key) {
 	news, stop := t.landings.listen(key)
 	defer stop()
 	t.work(key)
-	kind, _ := t.kind(key.Kind)
-	t.engine.runway.await(t.ctx, func() bool { return kind.Pace(t, key) == Underway }, news)
+	kind, _ := t.kind(key.Controller)
+	t.engine.runway.await(t.ctx, func() bool { return kind.Stage(t, key) == InFlight }, news)
 }

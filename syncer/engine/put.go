@@ -30,7 +30,7 @@ func (s Store[T]) Put(ctx context.Context, want T, fill func(existing, want T)) 
 func (s Store[T]) put(ctx context.Context, want T, fill func(existing, want T), covers func(existing, want T) bool) (T, error) {
 	RecordKeys(want)
 	labels := want.GetLabels()
-	want.SetLabels(Unmoved(labels))
+	want.SetLabels(WithFirstShard(labels))
 	hash, annotations := Hash(want), want.GetAnnotations()
 	want.SetLabels(labels)
 	annotations[keys.Hash] = hash
@@ -113,9 +113,9 @@ func Hash[V any](value V) string {
 	return mapping.Digest(string(data))
 }
 
-// Unmoved returns labels as they would be on the first shard. A digest of those outlasts a move, which would otherwise
+// WithFirstShard returns labels as they would be on the first shard. A digest of those outlasts a move, which would otherwise
 // cost a second write to each object.
-func Unmoved(labels map[string]string) map[string]string {
+func WithFirstShard(labels map[string]string) map[string]string {
 	if shard, ok := labels[keys.Shard]; ok && shard != names.FirstShard {
 		labels = maps.Clone(labels)
 		labels[keys.Shard] = names.FirstShard

@@ -17,21 +17,21 @@ type refs struct {
 
 // Refer records all that an object refers to, and enqueues whatever thereby gained its first or lost its last referrer.
 // Call it from a handler, with nothing when the object is gone.
-func (t *Tenant) Refer(from Key, to []Key) {
+func (t *Session) Refer(from Key, to []Key) {
 	for _, key := range t.refs.set(from, to) {
 		t.Enqueue(key)
 	}
 }
 
 // Wanted reports whether anything refers to the key.
-func (t *Tenant) Wanted(key Key) bool {
+func (t *Session) Wanted(key Key) bool {
 	t.refs.mu.RLock()
 	defer t.refs.mu.RUnlock()
 	return len(t.refs.by[key]) > 0
 }
 
 // Referrers returns what refers to the key.
-func (t *Tenant) Referrers(key Key) []Key {
+func (t *Session) Referrers(key Key) []Key {
 	t.refs.mu.RLock()
 	defer t.refs.mu.RUnlock()
 	return t.refs.by[key].UnsortedList()
@@ -66,7 +66,7 @@ func (r *refs) set(from Key, to []Key) (flipped []Key) {
 	return flipped
 }
 
-// Wanted is a Select for kinds that go down only while something refers to them.
-func (r Resource[T]) Wanted(t *Tenant, obj T) bool {
+// IsReferenced is a Select for kinds that go down only while something refers to them.
+func (r Resource[T]) IsReferenced(t *Session, obj T) bool {
 	return t.Wanted(r.Key(obj.GetNamespace(), obj.GetName()))
 }

@@ -36,7 +36,7 @@ func (s Settings) Explain(namespace string, err error) string {
 }
 
 // Report passes err on. If it is a refusal, the tenant's object first gets a warning event, once for each message.
-func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) error {
+func (r Resource[T]) Report(ctx context.Context, t *Session, obj T, err error) error {
 	if Refused(err) {
 		r.Warn(ctx, t, obj, RefusedReason, t.Explain(obj.GetNamespace(), err))
 	}
@@ -44,7 +44,7 @@ func (r Resource[T]) Report(ctx context.Context, t *Tenant, obj T, err error) er
 }
 
 // Warn gives the tenant's object a warning event, once for each message.
-func (r Resource[T]) Warn(ctx context.Context, t *Tenant, obj T, reason, message string) {
+func (r Resource[T]) Warn(ctx context.Context, t *Session, obj T, reason, message string) {
 	t.warn(ctx, referenceTo(r.GroupVersion().WithKind(r.Kind), obj), reason, message)
 }
 
@@ -54,15 +54,15 @@ func referenceTo(kind schema.GroupVersionKind, obj client.Object) corev1.ObjectR
 	}
 }
 
-func (t *Tenant) warn(ctx context.Context, subject corev1.ObjectReference, reason, message string) {
+func (t *Session) warn(ctx context.Context, subject corev1.ObjectReference, reason, message string) {
 	namespace := cmp.Or(subject.Namespace, metav1.NamespaceDefault)
 	name := "nested." + mapping.Digest(string(subject.UID)+message)
 	patience, cancel := context.WithTimeout(ctx, attachPatience)
 	defer cancel()
-	if _, failure := t.awaitCaches(patience, []Watch{Events.Above(nil)}); failure != nil {
+	if _, failure := t.awaitCaches(patience, []Watch{Events.WatchTenant(nil)}); failure != nil {
 		return // The next try tells.
 	}
-	events := Events.In(t.Above)
+	events := Events.In(t.Tenant)
 	if _, told := events.Get(namespace, name); told || !t.AllowEvent() {
 		return
 	}

@@ -42,7 +42,7 @@ type Resource[T client.Object] struct {
 	// either. No tenant hears of a change that leaves the rest as it was.
 	Trim func(T)
 	// Serves, if set, says which Shared objects of a target are cached, given a test for our namespaces there.
-	Serves func(obj T, ours func(namespace string) bool) bool
+	KeepInTarget func(obj T, ours func(namespace string) bool) bool
 }
 
 // Every cache has these indexes: by namespace, and by the tenant's id in an object's label.
@@ -69,12 +69,12 @@ func (r Resource[T]) In(c *Cluster) Store[T] {
 
 // Key returns the key of the tenant's object with that name.
 func (r Resource[T]) Key(namespace, name string) Key {
-	return Key{Kind: r.KindName(), Namespace: namespace, Name: name}
+	return Key{Controller: r.ControllerName(), Namespace: namespace, Name: name}
 }
 
-// KindName returns the name of the [Kind] that syncs the resource. A custom resource goes by its CRD's name, as any group
+// ControllerName returns the name of the [Kind] that syncs the resource. A custom resource goes by its CRD's name, as any group
 // may have a kind called Service.
-func (r Resource[T]) KindName() string {
+func (r Resource[T]) ControllerName() string {
 	if r.custom() {
 		return r.GroupResource().String()
 	}
@@ -119,7 +119,7 @@ type resource struct {
 
 func (r Resource[T]) untyped() resource {
 	u := resource{
-		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, kindName: r.KindName(), scope: r.Scope, onlyManaged: r.OnlyManaged,
+		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, kindName: r.ControllerName(), scope: r.Scope, onlyManaged: r.OnlyManaged,
 		custom: r.custom(), empty: r.empty, goType: reflect.TypeFor[T](),
 		indexes: map[string]func(client.Object) []string{
 			NamespaceIndex: func(obj client.Object) []string { return unlessEmpty(obj.GetNamespace()) },
@@ -129,8 +129,8 @@ func (r Resource[T]) untyped() resource {
 	for name, index := range r.Indexes {
 		u.indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }
 	}
-	if r.Serves != nil {
-		u.serves = func(obj client.Object, ours func(string) bool) bool { return r.Serves(obj.(T), ours) }
+	if r.KeepInTarget != nil {
+		u.serves = func(obj client.Object, ours func(string) bool) bool { return r.KeepInTarget(obj.(T), ours) }
 	}
 	if r.Trim != nil {
 		u.trim = func(obj client.Object) { r.Trim(obj.(T)) }

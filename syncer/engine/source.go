@@ -29,7 +29,7 @@ var ErrUnreadable = errors.New("cannot list")
 // tenantSource feeds one cache from a tenant. Nothing gets through from a cluster other than the one that was synced,
 // whose list would make every copy look like an orphan.
 type tenantSource struct {
-	t    *Tenant
+	t    *Session
 	of   resource
 	next *cache.ListWatch
 
@@ -40,7 +40,7 @@ type tenantSource struct {
 	event atomic.Int64
 }
 
-func (t *Tenant) guard(of resource, next *cache.ListWatch, o *observer) cache.ListerWatcher {
+func (t *Session) guard(of resource, next *cache.ListWatch, o *observer) cache.ListerWatcher {
 	s, count := &tenantSource{t: t, of: of, next: next}, o.count
 	o.count = func(old, now client.Object) {
 		s.event.Store(0)

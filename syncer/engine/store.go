@@ -35,7 +35,7 @@ func (s Store[T]) List(namespace string) []T {
 }
 
 // Of returns the cached objects that carry the tenant's label.
-func (s Store[T]) Of(t *Tenant) []T { return s.ByIndex(TenantIndex, t.ID) }
+func (s Store[T]) Of(t *Session) []T { return s.ByIndex(TenantIndex, t.ID) }
 
 // ByIndex returns the cached objects for which an index gave the value.
 func (s Store[T]) ByIndex(index, value string) []T { return s.unpack(s.s.table.matching(index, value)) }

@@ -15,7 +15,7 @@ import (
 
 // fill starts the caches and waits until they are full. Only then are the handlers shown what exists, as they may read
 // any cache.
-func (t *Tenant) fill(watches []Watch) error {
+func (t *Session) fill(watches []Watch) error {
 	stores, err := t.awaitCaches(t.ctx, watches)
 	if err != nil {
 		return err
@@ -25,13 +25,13 @@ func (t *Tenant) fill(watches []Watch) error {
 }
 
 // warmUp makes the session warm, given its full caches.
-func (t *Tenant) warmUp(watches []Watch, stores []*store) {
+func (t *Session) warmUp(watches []Watch, stores []*store) {
 	t.subscribe(watches, stores)
 	t.warm.Store(true)
 }
 
 // awaitCaches returns the cache of each watch, once all are full.
-func (t *Tenant) awaitCaches(ctx context.Context, watches []Watch) ([]*store, error) {
+func (t *Session) awaitCaches(ctx context.Context, watches []Watch) ([]*store, error) {
 	stores := make([]*store, len(watches))
 	for i, w := range watches {
 		var err error
@@ -54,7 +54,7 @@ func (t *Tenant) awaitCaches(ctx context.Context, watches []Watch) ([]*store, er
 }
 
 // subscribe shows each watch what exists, and from then on what changes.
-func (t *Tenant) subscribe(watches []Watch, stores []*store) {
+func (t *Session) subscribe(watches []Watch, stores []*store) {
 	done := make(chan struct{})
 	// Events queue up behind the replay, which would otherwise show an old state after a newer one.
 	t.dispatch.do(func() {
@@ -65,7 +65,7 @@ func (t *Tenant) subscribe(watches []Watch, stores []*store) {
 }
 
 // replay goes through each cache once, for all its watches, so that an object is decoded once.
-func (t *Tenant) replay(watches []Watch, stores []*store) {
+func (t *Session) replay(watches []Watch, stores []*store) {
 	var order []*store
 	added := map[*store][]handler{}
 	for i, w := range watches {
@@ -88,14 +88,14 @@ func (t *Tenant) replay(watches []Watch, stores []*store) {
 	}
 }
 
-func (t *Tenant) handle(all []handler, old, now client.Object) {
+func (t *Session) handle(all []handler, old, now client.Object) {
 	for _, handle := range all {
 		t.guardedHandle(handle, old, now)
 	}
 }
 
 // guardedHandle keeps one tenant's odd object from ending the process that serves them all.
-func (t *Tenant) guardedHandle(handle handler, old, now client.Object) {
+func (t *Session) guardedHandle(handle handler, old, now client.Object) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			klog.FromContext(t.ctx).Error(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()), "Handler failed", "object", klog.KObj(either(old, now)))
@@ -104,7 +104,7 @@ func (t *Tenant) guardedHandle(handle handler, old, now client.Object) {
 	handle(t, old, now)
 }
 
-func (t *Tenant) watch(w Watch) (*store, error) {
+func (t *Session) watch(w Watch) (*store, error) {
 	if w.below {
 		return t.engine.watchBelow(w.resource)
 	}
@@ -113,7 +113,7 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 		selector = keys.Managed
 	}
 	t = t.home
-	return t.Above.watch(t.ctx, w.resource, selector, observer{
+	return t.Tenant.watch(t.ctx, w.resource, selector, observer{
 		count: func(old, now client.Object) {
 			t.noteRevision(w.resource, old, now)
 			t.meter.observe(old, now)
@@ -131,20 +131,20 @@ func (t *Tenant) watch(w Watch) (*store, error) {
 }
 
 // existing returns the cached objects that concern the tenant.
-func (t *Tenant) existing(s *store) (rows []*row) {
+func (t *Session) existing(s *store) (rows []*row) {
 	switch {
 	case !s.super || s.scope == Shared:
 		return s.table.all()
 	case s.scope.counts():
 		return s.table.matching(TenantIndex, t.ID)
 	}
-	for _, namespace := range Namespaces.In(t.Below).Names(TenantIndex, t.ID) {
+	for _, namespace := range Namespaces.In(t.Super).Names(TenantIndex, t.ID) {
 		rows = append(rows, s.table.matching(NamespaceIndex, namespace.Name)...)
 	}
 	return rows
 }
 
-func (t *Tenant) notify(side handlers, resource schema.GroupVersionResource, old, now client.Object) {
+func (t *Session) notify(side handlers, resource schema.GroupVersionResource, old, now client.Object) {
 	if t.ctx.Err() == nil {
 		t.dispatch.do(func() { t.handle(side[resource], old, now) })
 	}

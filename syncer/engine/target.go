@@ -14,7 +14,7 @@ type Target struct {
 	Labels map[string]string
 	Routed bool
 	// Trouble, fit for a tenant to read, is why it takes no pods though it may answer.
-	Trouble string
+	NotReady string
 	// Draining has its pods leave. DrainingSince is zero if that time is not known.
 	Draining      bool
 	DrainingSince time.Time
@@ -45,11 +45,11 @@ func (e *Engine) SetTarget(name string, now *Target) {
 	e.branching.Lock()
 	defer e.branching.Unlock()
 	before, tenants := e.Target(name), e.Tenants()
-	var concerned []*Tenant
+	var concerned []*Session
 	for _, t := range tenants {
 		allows := func(target *Target) bool { return target != nil && t.Policy.AllowsTarget(name, target.Labels) }
 		// Any tenant may still see its nodes and classes, if its profile gave it up while it was away.
-		if t.prune(name); t.Warm() && (now == nil || allows(before) || allows(now) || e.Uses(t, name)) {
+		if t.prune(name); t.HasSynced() && (now == nil || allows(before) || allows(now) || e.Uses(t, name)) {
 			concerned = append(concerned, t)
 		}
 	}
@@ -69,7 +69,7 @@ func (e *Engine) SetTarget(name string, now *Target) {
 		last.forget("Pod")
 	}
 	for _, t := range tenants {
-		if t.Warm() {
+		if t.HasSynced() {
 			t.branchOut()
 		}
 	}

@@ -30,17 +30,17 @@ func TestATargetIsLostOnlyWhileItsCachesAreEmpty(t *testing.T) {
 }
 
 // withNamespaces gives a session a cache of so many, whose handler enqueues each.
-func withNamespaces(g *WithT, t *Tenant, count int) {
+func withNamespaces(g *WithT, t *Session, count int) {
 	s, watch := fed(Namespaces, observer{})
 	s.s.super = false
 	for i := range count {
 		g.Expect(watch.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}})).To(Succeed())
 	}
-	t.Above = &Cluster{stores: map[schema.GroupVersionResource]*store{Namespaces.GroupVersionResource: s.s}}
+	t.Tenant = &Cluster{stores: map[schema.GroupVersionResource]*store{Namespaces.GroupVersionResource: s.s}}
 	t.onAbove[Namespaces.GroupVersionResource] = []handler{typed(Namespaces.EnqueueSelf)}
 }
 
-func dispatched(t *Tenant) {
+func dispatched(t *Session) {
 	done := make(chan struct{})
 	t.dispatch.do(func() { close(done) })
 	<-done
@@ -61,12 +61,12 @@ func TestATargetsNewsReachesOnlyThoseItConcerns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, e := homeEngine(t)
-			e.Uses = func(*Tenant, string) bool { return c.uses }
+			e.Uses = func(*Session, string) bool { return c.uses }
 			e.SetTarget("east", c.before)
 			settings := acme
 			settings.Policy.Placement.Targets.Names = []string{"*"}
 			settings.Policy.Placement.Targets.Selector = labelled("eu").Labels
-			session := warmSession(e, settings, Kind{Name: Namespaces.Kind})
+			session := warmSession(e, settings, Controller{Name: Namespaces.Kind})
 			withNamespaces(g, session, 1)
 			e.SetTarget("east", c.now)
 			dispatched(session)
@@ -78,9 +78,9 @@ func TestATargetsNewsReachesOnlyThoseItConcerns(t *testing.T) {
 func TestATargetsNewsDoesNotHoldUpAChange(t *testing.T) {
 	const existing = 10
 	g, e := homeEngine(t)
-	e.queue, e.Uses = fairqueue.New[Key](1), func(*Tenant, string) bool { return true }
+	e.queue, e.Uses = fairqueue.New[Key](1), func(*Session, string) bool { return true }
 	order := make(chan string, existing+1)
-	session := warmSession(e, acme, Kind{Name: Namespaces.Kind, Reconcile: func(_ context.Context, _ *Tenant, key Key) error {
+	session := warmSession(e, acme, Controller{Name: Namespaces.Kind, Reconcile: func(_ context.Context, _ *Session, key Key) error {
 		order <- key.Name
 		return nil
 	}})

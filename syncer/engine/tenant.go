@@ -18,15 +18,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
-// Tenant is a session with one tenant, or a branch of that in a target.
-type Tenant struct {
+// Session is a session with one tenant, or a branch of that in a target.
+type Session struct {
 	Settings
-	// Above is the tenant's own cluster, and Below the super cluster or the target.
-	Above, Below *Cluster
+	// Tenant is the tenant's own cluster, and Below the super cluster or the target.
+	Tenant, Super *Cluster
 
 	// home is the session itself, unless it is a branch.
-	home     *Tenant
-	branches atomic.Pointer[[]*Tenant]
+	home     *Session
+	branches atomic.Pointer[[]*Session]
 
 	engine  *Engine
 	ctx     context.Context
@@ -34,7 +34,7 @@ type Tenant struct {
 	changed func()
 
 	kindsMu sync.RWMutex
-	kinds   map[string]Kind
+	kinds   map[string]Controller
 	// holds has the Holds of each kind that is yet to be released.
 	holds map[string][]string
 
@@ -76,13 +76,13 @@ type Tenant struct {
 
 // Connect starts syncing a tenant's kinds, in place of any earlier session with it, and returns at once.
 // Changed is called whenever the tenant's Health may be different.
-func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, changed func()) (*Tenant, error) {
+func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Controller, changed func()) (*Session, error) {
 	e.Disconnect(settings.ID)
 	t := e.newTenant(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", settings.Name, "id", settings.ID)), settings, changed)
 	t.home, t.dispatch, t.meter = t, &dispatcher{}, newMeter(t.Policy.Limits, t.end, changed)
 	t.revision.Store(settings.Revision)
 	var err error
-	if t.Above, err = newCluster(config, t); err != nil {
+	if t.Tenant, err = newCluster(config, t); err != nil {
 		t.cancel()
 		return nil, err
 	}
@@ -91,10 +91,10 @@ func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Kind, c
 	return t, nil
 }
 
-func (e *Engine) newTenant(ctx context.Context, settings Settings, changed func()) *Tenant {
-	t := &Tenant{
-		Settings: settings, Below: e.below, engine: e, changed: changed,
-		kinds: map[string]Kind{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
+func (e *Engine) newTenant(ctx context.Context, settings Settings, changed func()) *Session {
+	t := &Session{
+		Settings: settings, Super: e.below, engine: e, changed: changed,
+		kinds: map[string]Controller{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
 		reported: map[Key]error{}, holds: map[string][]string{}, waiting: sets.New[Key](), failing: map[Key]time.Time{},
 		unreadable: map[string]error{}, overQuota: map[Key]quota.Exceeded{}, breaches: map[Key]error{},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
@@ -106,14 +106,14 @@ func (e *Engine) newTenant(ctx context.Context, settings Settings, changed func(
 }
 
 // begin makes the session known to its engine, and returns what it must fill at once and what later.
-func (t *Tenant) begin(kinds []Kind) (watches []Watch, late []Kind) {
-	watches = []Watch{Namespaces.Below(nil)}
+func (t *Session) begin(kinds []Controller) (watches []Watch, late []Controller) {
+	watches = []Watch{Namespaces.WatchSuper(nil)}
 	for _, kind := range kinds {
-		if kind.Late {
+		if kind.Deferred {
 			late = append(late, kind)
 			continue
 		}
-		t.kinds[kind.Name], t.holds[kind.Name] = kind, kind.Holds
+		t.kinds[kind.Name], t.holds[kind.Name] = kind, kind.Retains
 		watches = append(watches, kind.Watches...)
 		for _, key := range kind.Required {
 			t.required[key] = ErrStarting
@@ -131,7 +131,7 @@ func (t *Tenant) begin(kinds []Kind) (watches []Watch, late []Kind) {
 }
 
 // end stops the session from within. Its Health says why until it is disconnected.
-func (t *Tenant) end(why error) {
+func (t *Session) end(why error) {
 	t.mu.Lock()
 	t.ended = cmp.Or(t.ended, why)
 	t.mu.Unlock()
@@ -139,7 +139,7 @@ func (t *Tenant) end(why error) {
 	t.changed()
 }
 
-func (t *Tenant) stop() {
+func (t *Session) stop() {
 	t.cancel()
 	for _, lane := range t.lanes() {
 		lane.Close()
@@ -152,5 +152,5 @@ func (t *Tenant) stop() {
 	for _, branch := range t.branchList() {
 		t.prune(branch.Target.Name)
 	}
-	utilnet.CloseIdleConnectionsFor(t.Above.http.Transport)
+	utilnet.CloseIdleConnectionsFor(t.Tenant.http.Transport)
 }

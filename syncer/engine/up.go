@@ -10,38 +10,38 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// Up declares a cluster-scoped kind whose objects are shown to the tenant under their own names. An object that the
+// ToTenant declares a cluster-scoped kind whose objects are shown to the tenant under their own names. An object that the
 // tenant made itself is left alone, and hides the super cluster's.
-type Up[T client.Object] struct {
+type ToTenant[T client.Object] struct {
 	Resource[T]
 	// Select says whether the tenant sees an object. The default is that it sees all.
-	Select func(t *Tenant, below T) bool
+	Select func(t *Session, below T) bool
 	// Fill writes an object's content onto the tenant's view of it, which is new or exists.
-	Fill func(t *Tenant, view, below T)
+	Fill func(t *Session, view, below T)
 	// Prefix, if set, goes before each name in the tenant.
 	Prefix string
 }
 
-// Kind returns the kind that the declaration describes.
-func (u Up[T]) Kind() Kind {
-	viewChanged := func(t *Tenant, c Change[T]) {
+// Controller returns the kind that the declaration describes.
+func (u ToTenant[T]) Controller() Controller {
+	viewChanged := func(t *Session, c Change[T]) {
 		if name, ok := strings.CutPrefix(c.Last.GetName(), u.Prefix); ok {
 			t.Enqueue(u.Key("", name))
 		}
 	}
-	return Kind{
-		Name: u.KindName(), Watches: []Watch{u.Above(viewChanged), u.Below(u.EnqueueSelf)}, Reconcile: u.reconcile,
+	return Controller{
+		Name: u.ControllerName(), Watches: []Watch{u.WatchTenant(viewChanged), u.WatchSuper(u.EnqueueSelf)}, Reconcile: u.reconcile,
 		Subject: func(key Key) Key { return u.Key("", u.Prefix+key.Name) },
 	}
 }
 
-func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
-	above := u.In(t.Above)
+func (u ToTenant[T]) reconcile(ctx context.Context, t *Session, key Key) error {
+	above := u.In(t.Tenant)
 	view, exists := above.Get("", u.Prefix+key.Name)
 	if exists && !IsManaged(view) {
 		return nil
 	}
-	below, wanted := u.In(t.Below).Get("", key.Name)
+	below, wanted := u.In(t.Super).Get("", key.Name)
 	wanted = wanted && t.Allowed() && (u.Select == nil || u.Select(t, below))
 	// Of several clusters' objects with one name, the tenant sees the home cluster's, or else the one that came first.
 	if exists && t.SourceOf(view) != t.TargetName() && (t.Target != nil || !wanted) {
@@ -67,7 +67,7 @@ func (u Up[T]) reconcile(ctx context.Context, t *Tenant, key Key) error {
 
 // SourceOf returns the target whose object a view shows. It is "" for the home cluster, which also clears up after a
 // target that is gone.
-func (t *Tenant) SourceOf(view client.Object) string {
+func (t *Session) SourceOf(view client.Object) string {
 	if name := view.GetLabels()[keys.Target]; t.TargetNamed(name) != nil {
 		return name
 	}

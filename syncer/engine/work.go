@@ -21,13 +21,13 @@ const (
 )
 
 // Enqueue has the key reconciled. A key of a kind that the tenant does not sync is dropped.
-func (t *Tenant) Enqueue(key Key) {
+func (t *Session) Enqueue(key Key) {
 	if target := key.Target; target != "" {
 		if key.Target, t = "", t.At(target); t == nil {
 			return
 		}
 	}
-	switch _, ok := t.kind(key.Kind); {
+	switch _, ok := t.kind(key.Controller); {
 	case !ok:
 	case t.warm.Load() && !t.refreshing.Load():
 		t.landings.tell(key)
@@ -40,40 +40,40 @@ func (t *Tenant) Enqueue(key Key) {
 }
 
 // EnqueueAfter has the key reconciled again no later than after the delay.
-func (t *Tenant) EnqueueAfter(key Key, delay time.Duration) { t.lane(key).AddAfter(key, delay) }
+func (t *Session) EnqueueAfter(key Key, delay time.Duration) { t.lane(key).AddAfter(key, delay) }
 
 // Forget takes back EnqueueAfter, for a key that will never matter again.
-func (t *Tenant) Forget(key Key) {
+func (t *Session) Forget(key Key) {
 	for _, lane := range t.lanes() {
 		lane.Forget(key)
 	}
 }
 
 // Sync reconciles a key now, for a reconcile that needs it to be up to date. Kinds must not Sync each other in a circle.
-func (t *Tenant) Sync(ctx context.Context, key Key) error {
-	kind, ok := t.kind(key.Kind)
+func (t *Session) Sync(ctx context.Context, key Key) error {
+	kind, ok := t.kind(key.Controller)
 	if !ok {
-		return policy.Refuse("%s objects are not synced for this tenant", key.Kind)
+		return policy.Refuse("%s objects are not synced for this tenant", key.Controller)
 	}
 	defer t.locks.lock(key)()
 	return kind.Reconcile(ctx, t, key)
 }
 
-func (t *Tenant) lane(key Key) *fairqueue.Flow[Key] {
-	switch kind, _ := t.kind(key.Kind); {
+func (t *Session) lane(key Key) *fairqueue.Flow[Key] {
+	switch kind, _ := t.kind(key.Controller); {
 	case kind.Background:
 		return t.background
-	case kind.Pace != nil && kind.Pace(t, key) == Unsent:
+	case kind.Stage != nil && kind.Stage(t, key) == NotCreated:
 		return t.paced
 	}
 	return t.foreground
 }
 
-func (t *Tenant) lanes() []*fairqueue.Flow[Key] {
+func (t *Session) lanes() []*fairqueue.Flow[Key] {
 	return []*fairqueue.Flow[Key]{t.foreground, t.background, t.paced}
 }
 
-func (t *Tenant) work(key Key) {
+func (t *Session) work(key Key) {
 	if t.ctx.Err() != nil {
 		return
 	}
@@ -87,7 +87,7 @@ func (t *Tenant) work(key Key) {
 		t.backoff.Forget(key)
 		return
 	}
-	log := klog.FromContext(t.ctx).WithValues("kind", key.Kind, "object", klog.KRef(key.Namespace, key.Name))
+	log := klog.FromContext(t.ctx).WithValues("kind", key.Controller, "object", klog.KRef(key.Namespace, key.Name))
 	if routine(err) {
 		log.V(2).Info("Will try again", "reason", err.Error())
 	} else {
@@ -99,7 +99,7 @@ func (t *Tenant) work(key Key) {
 }
 
 // EnqueueWaiting cuts short the back-off of the keys that wait in a namespace.
-func (t *Tenant) EnqueueWaiting(namespace string) {
+func (t *Session) EnqueueWaiting(namespace string) {
 	t.mu.Lock()
 	waiting := t.waiting.UnsortedList()
 	t.mu.Unlock()
@@ -110,7 +110,7 @@ func (t *Tenant) EnqueueWaiting(namespace string) {
 	}
 }
 
-func (t *Tenant) noteWaiting(key Key, waiting bool) {
+func (t *Session) noteWaiting(key Key, waiting bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if waiting {
@@ -121,7 +121,7 @@ func (t *Tenant) noteWaiting(key Key, waiting bool) {
 }
 
 // guardedSync keeps one tenant's odd object from ending the process that serves them all.
-func (t *Tenant) guardedSync(key Key) (err error) {
+func (t *Session) guardedSync(key Key) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

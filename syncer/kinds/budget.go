@@ -25,17 +25,17 @@ var budgetResource = engine.Resource[*policyv1.PodDisruptionBudget]{
 }
 
 // budgets go down, so that they hold when a super node is drained. Each side's controller keeps its own status.
-var budgets = engine.Down[*policyv1.PodDisruptionBudget]{
+var budgets = engine.ToSuper[*policyv1.PodDisruptionBudget]{
 	Resource: budgetResource,
-	Select: func(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) bool {
+	Select: func(t *engine.Session, budget *policyv1.PodDisruptionBudget) bool {
 		return placement.Selects(t, budget.Namespace, budget.Spec.Selector)
 	},
-	Watches: []engine.Watch{placement.OnGuests(budgetResource), resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+	Watches: []engine.Watch{placement.OnGuests(budgetResource), resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 		if len(t.Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.Holds(t, c.Last) {
 			budgetResource.EnqueueAll(t, c.Last.Namespace)
 		}
 	})},
-	Fill: func(t *engine.Tenant, below, original *policyv1.PodDisruptionBudget) error {
+	Fill: func(t *engine.Session, below, original *policyv1.PodDisruptionBudget) error {
 		below.Spec = policyv1.PodDisruptionBudgetSpec{
 			Selector:                   budgetSelector(t.ID, original.Spec.Selector),
 			MinAvailable:               new(intstr.FromInt32(max(minAvailable(original)-healthyElsewhere(t, original), 0))),
@@ -43,7 +43,7 @@ var budgets = engine.Down[*policyv1.PodDisruptionBudget]{
 		}
 		return t.Policy.CheckSelector("spec.selector", original.Spec.Selector)
 	},
-}.Kind()
+}.Controller()
 
 // minAvailable returns the budget as a number of pods, since no copy has a controller with a scale. The number does not
 // depend on how many pods are healthy, so the super cluster counts each eviction against it with no help from us.
@@ -62,12 +62,12 @@ func minAvailable(budget *policyv1.PodDisruptionBudget) int32 {
 }
 
 // healthyElsewhere counts the budget's pods that the cluster below cannot see.
-func healthyElsewhere(t *engine.Tenant, budget *policyv1.PodDisruptionBudget) (count int32) {
+func healthyElsewhere(t *engine.Session, budget *policyv1.PodDisruptionBudget) (count int32) {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	if err != nil || len(t.Targets()) == 0 {
 		return 0
 	}
-	for _, pod := range resources.Pods.In(t.Above).List(budget.Namespace) {
+	for _, pod := range resources.Pods.In(t.Tenant).List(budget.Namespace) {
 		if healthy(pod) && !placement.Holds(t, pod) && selector.Matches(labels.Set(pod.Labels)) {
 			count++
 		}

@@ -23,14 +23,14 @@ const claimRetry = time.Minute
 
 // claims go down, and the super cluster binds them. A pod goes down only after each of its claims has been reconciled
 // without error, so there is an error whenever the name could lead it to other data than the claim's.
-var claims = engine.Kind{
+var claims = engine.Controller{
 	Name: resources.Claims.Kind,
 	Watches: []engine.Watch{
-		resources.Claims.Above(resources.Claims.EnqueueSelf),
-		resources.Claims.Below(resources.Claims.EnqueueOriginal),
-		node.Nodes.Below(nil),
-		storageClasses.Below(func(t *engine.Tenant, _ engine.Change[*storagev1.StorageClass]) {
-			for _, claim := range resources.Claims.In(t.Above).List("") {
+		resources.Claims.WatchTenant(resources.Claims.EnqueueSelf),
+		resources.Claims.WatchSuper(resources.Claims.EnqueueOriginal),
+		node.Nodes.WatchSuper(nil),
+		storageClasses.WatchSuper(func(t *engine.Session, _ engine.Change[*storagev1.StorageClass]) {
+			for _, claim := range resources.Claims.In(t.Tenant).List("") {
 				if claim.Status.Phase == corev1.ClaimPending {
 					t.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 				}
@@ -40,9 +40,9 @@ var claims = engine.Kind{
 	Reconcile: reconcileClaim,
 }
 
-func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	original, wanted := resources.Claims.In(t.Above).Get(key.Namespace, key.Name)
-	below, exists := resources.Claims.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+func reconcileClaim(ctx context.Context, t *engine.Session, key engine.Key) error {
+	original, wanted := resources.Claims.In(t.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.Claims.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 	if exists {
 		if _, _, ours := t.Original(below); !ours {
 			taken := policy.Refuse("the name %q is taken in the super cluster", key.Name)
@@ -75,7 +75,7 @@ func reconcileClaim(ctx context.Context, t *engine.Tenant, key engine.Key) error
 	case wanted && original.DeletionTimestamp == nil:
 		return resources.Claims.Report(ctx, t, original, createClaim(ctx, t, original))
 	case t.Wanted(key):
-		return resources.Claims.In(t.Below).CheckNotForeign(ctx, t.Namespace(key.Namespace), key.Name, t.ID)
+		return resources.Claims.In(t.Super).CheckNotForeign(ctx, t.Namespace(key.Namespace), key.Name, t.ID)
 	}
 	return nil
 }
@@ -87,10 +87,10 @@ func holdsDataOf(below, original *corev1.PersistentVolumeClaim) bool {
 }
 
 // removeClaim deletes a copy once its original is quite gone. One that is only terminating may still be in use.
-func removeClaim(ctx context.Context, t *engine.Tenant, key engine.Key, below *corev1.PersistentVolumeClaim) error {
+func removeClaim(ctx context.Context, t *engine.Session, key engine.Key, below *corev1.PersistentVolumeClaim) error {
 	if below.DeletionTimestamp == nil {
 		// This destroys data, so the cache's word is not enough.
-		original, exists, err := resources.Claims.In(t.Above).Fetch(ctx, key.Namespace, key.Name)
+		original, exists, err := resources.Claims.In(t.Tenant).Fetch(ctx, key.Namespace, key.Name)
 		if err != nil {
 			return err
 		}
@@ -103,14 +103,14 @@ func removeClaim(ctx context.Context, t *engine.Tenant, key engine.Key, below *c
 		if err := protectVolume(ctx, t, below); err != nil {
 			return err
 		}
-		if err := resources.Claims.In(t.Below).Delete(ctx, below); err != nil {
+		if err := resources.Claims.In(t.Super).Delete(ctx, below); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("%w for the old claim %q to go", engine.ErrWait, key.Name)
 }
 
-func createClaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+func createClaim(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	if err := reserveRetained(ctx, t, original); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func createClaim(ctx context.Context, t *engine.Tenant, original *corev1.Persist
 	if _, err := t.SuperNamespace(ctx, original.Namespace); err != nil {
 		return err
 	}
-	if _, err := resources.Claims.In(t.Below).Put(ctx, want, nil); err != nil {
+	if _, err := resources.Claims.In(t.Super).Put(ctx, want, nil); err != nil {
 		return err
 	}
 	for _, waiting := range t.Referrers(resources.Claims.Key(original.Namespace, original.Name)) {
@@ -135,7 +135,7 @@ func createClaim(ctx context.Context, t *engine.Tenant, original *corev1.Persist
 
 // followClaim keeps a claim and its copy in step. The class is not checked again: a profile that is tightened takes no
 // data away.
-func followClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) error {
+func followClaim(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	if name := original.Spec.VolumeName; name != "" && name != below.Spec.VolumeName {
 		return policy.Refuse("spec.volumeName: the super cluster chooses this claim's volume, and it is not %q", name)
 	}
@@ -152,7 +152,7 @@ func followClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 	return nil
 }
 
-func updateClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) error {
+func updateClaim(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	selected, refused := selectedNode(t, original)
 	if below.Spec.VolumeName != "" {
 		// The volume is made, and the node may since have gone.
@@ -161,21 +161,21 @@ func updateClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 	want := translateClaim(t.Settings, original, volume.GetPersistentVolumeClaimClass(below), selected)
 	want.Spec.Resources.Requests = claimRequests(original, below)
 	countWithVolume(t, want, below.Spec.VolumeName)
-	_, err := resources.Claims.In(t.Below).Put(ctx, want, func(existing, want *corev1.PersistentVolumeClaim) {
+	_, err := resources.Claims.In(t.Super).Put(ctx, want, func(existing, want *corev1.PersistentVolumeClaim) {
 		existing.Spec.Resources.Requests = want.Spec.Resources.Requests
 	})
 	return errors.Join(refused, t.Policy.CheckClaimAttributes(original), err)
 }
 
 // showBinding writes in a binder's order: the volume, the claim, its status. It returns the claim as it then is.
-func showBinding(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+func showBinding(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
 	if below.Spec.VolumeName != "" && original.Spec.VolumeName == "" {
 		if err := t.Sync(ctx, persistentVolumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
 			return original, err
 		}
 	}
 	if changed := boundLike(original, below); !equality.Semantic.DeepEqual(changed, original) {
-		reply, err := resources.Claims.In(t.Above).Patch(ctx, original, changed)
+		reply, err := resources.Claims.In(t.Tenant).Patch(ctx, original, changed)
 		if err != nil {
 			return original, err
 		}
@@ -184,11 +184,11 @@ func showBinding(ctx context.Context, t *engine.Tenant, original, below *corev1.
 	return original, showClaimStatus(ctx, t, original, below)
 }
 
-func showClaimStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) error {
+func showClaimStatus(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	changed := original.DeepCopy()
 	if changed.Status = claimStatus(t.Settings, original, below); equality.Semantic.DeepEqual(changed.Status, original.Status) {
 		return nil
 	}
-	_, err := resources.Claims.In(t.Above).MirrorStatus(ctx, changed, engine.Hash(changed.Status))
+	_, err := resources.Claims.In(t.Tenant).MirrorStatus(ctx, changed, engine.Hash(changed.Status))
 	return err
 }

@@ -11,12 +11,12 @@ import (
 )
 
 // admitClaim returns the copy to make for a claim that has none, or why there is to be none.
-func admitClaim(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
-	classes, class := storageClasses.In(t.Below), volume.GetPersistentVolumeClaimClass(original)
+func admitClaim(t *engine.Session, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	classes, class := storageClasses.In(t.Super), volume.GetPersistentVolumeClaimClass(original)
 	if !namesClass(original) && original.Spec.VolumeName == "" {
 		class = defaultStorage(classes.List(""))
 	}
-	if below, ok := persistentVolumes.In(t.Below).Get("", original.Spec.VolumeName); ok && held(t, below) {
+	if below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName); ok && held(t, below) {
 		class = below.Spec.StorageClassName
 	}
 	if err := t.Policy.CheckClaim(original, class); err != nil {
@@ -40,9 +40,9 @@ func admitClaim(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (*core
 
 // checkReserved lets a claim name only a volume that the super cluster keeps for it. So one whose copy was deleted
 // gets its own data back or nothing, and never an empty volume in its place.
-func checkReserved(t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+func checkReserved(t *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	name := original.Spec.VolumeName
-	if below, ok := persistentVolumes.In(t.Below).Get("", name); ok && below.Spec.ClaimRef != nil {
+	if below, ok := persistentVolumes.In(t.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
 		ref := below.Spec.ClaimRef
 		doomed := ref.UID != "" && below.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
 		if ref.Namespace == t.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
@@ -56,13 +56,13 @@ func checkReserved(t *engine.Tenant, original *corev1.PersistentVolumeClaim) err
 }
 
 // checkCloneSource makes sure that the name of a claim to clone leads to that very claim's copy.
-func checkCloneSource(t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
+func checkCloneSource(t *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	ref := policy.DataSource(original)
 	if ref == nil || ref.Kind != resources.Claims.Kind {
 		return nil
 	}
-	source, exists := resources.Claims.In(t.Above).Get(original.Namespace, ref.Name)
-	below, copied := resources.Claims.In(t.Below).Get(t.Namespace(original.Namespace), ref.Name)
+	source, exists := resources.Claims.In(t.Tenant).Get(original.Namespace, ref.Name)
+	below, copied := resources.Claims.In(t.Super).Get(t.Namespace(original.Namespace), ref.Name)
 	if !exists || !copied || !engine.IsCopy(below, source) {
 		return policy.Refuse("spec.dataSource: persistentvolumeclaim %q has no volume to clone yet", ref.Name)
 	}
@@ -70,7 +70,7 @@ func checkCloneSource(t *engine.Tenant, original *corev1.PersistentVolumeClaim) 
 }
 
 // selectedNode returns the node that the tenant's scheduler has chosen for the claim's volume, if it has.
-func selectedNode(t *engine.Tenant, original *corev1.PersistentVolumeClaim) (string, error) {
+func selectedNode(t *engine.Session, original *corev1.PersistentVolumeClaim) (string, error) {
 	name := original.Annotations[volume.AnnSelectedNode]
 	if name == "" {
 		return "", nil

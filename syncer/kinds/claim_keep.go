@@ -18,19 +18,19 @@ import (
 
 // forgotten reports whether the tenant has not been seen to have a claim since its data last went back. If the claim is
 // missing, that is then the restore's doing, and nobody has asked for the volume to go.
-func forgotten(t *engine.Tenant, below *corev1.PersistentVolumeClaim) bool {
+func forgotten(t *engine.Session, below *corev1.PersistentVolumeClaim) bool {
 	return below.DeletionTimestamp == nil && (metav1.HasLabel(below.ObjectMeta, keys.SetAside) || below.Annotations[keys.Restore] != t.Restore)
 }
 
 // setAside keeps a forgotten copy, for an admin or for the tenant's next new claim of its name. Original may be nil.
-func setAside(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) error {
+func setAside(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	if original != nil && original.Spec.VolumeName == "" && !mayBeGoing(t, original, below) {
 		return resources.Claims.Report(ctx, t, original, followClaim(ctx, t, original, below))
 	}
 	if !metav1.HasLabel(below.ObjectMeta, keys.SetAside) {
 		changed := below.DeepCopy()
 		changed.Labels[keys.SetAside] = "true"
-		if _, err := resources.Claims.In(t.Below).Patch(ctx, below, changed); err != nil {
+		if _, err := resources.Claims.In(t.Super).Patch(ctx, below, changed); err != nil {
 			return err
 		}
 	}
@@ -47,24 +47,24 @@ func setAside(ctx context.Context, t *engine.Tenant, original, below *corev1.Per
 
 // mayBeGoing reports whether a claim's deletion may be under way. A backup can hold one that is half done, which the
 // tenant's controllers finish after a restore, and that must not take a later claim's data along.
-func mayBeGoing(t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) bool {
-	namespace, known := engine.Namespaces.In(t.Above).Get("", original.Namespace)
+func mayBeGoing(t *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
+	namespace, known := engine.Namespaces.In(t.Tenant).Get("", original.Namespace)
 	// The garbage collector deletes it if the backup has lost its owner.
 	restoredDependent := len(original.OwnerReferences) > 0 && original.CreationTimestamp.Before(&below.CreationTimestamp)
 	return original.DeletionTimestamp != nil || (known && namespace.DeletionTimestamp != nil) || restoredDependent
 }
 
 // holdsForgotten reports whether deleting a super namespace would delete data that nobody has asked to go.
-func holdsForgotten(t *engine.Tenant, namespace string) bool {
-	return slices.ContainsFunc(resources.Claims.In(t.Below).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
+func holdsForgotten(t *engine.Session, namespace string) bool {
+	return slices.ContainsFunc(resources.Claims.In(t.Super).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
 		_, _, ours := t.Original(claim)
 		return ours && forgotten(t, claim)
 	})
 }
 
 // reserveRetained has a volume that was retained for this tenant wait for the claim's new copy.
-func reserveRetained(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(t.Below).Get("", original.Spec.VolumeName)
+func reserveRetained(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName)
 	if !ok || below.Labels[keys.RetainedFor] != t.ID || below.Annotations[keys.Namespace] != original.Namespace || below.Annotations[keys.Name] != original.Name {
 		return nil
 	}
@@ -84,12 +84,12 @@ func reserveRetained(ctx context.Context, t *engine.Tenant, original *corev1.Per
 	}
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = &want
-	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, changed)
+	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, changed)
 	return err
 }
 
 // endRetention gives a volume that is in use again the reclaim policy that it had.
-func endRetention(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, retained.Returned(below))
+func endRetention(ctx context.Context, t *engine.Session, below *corev1.PersistentVolume) error {
+	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, retained.Returned(below))
 	return err
 }

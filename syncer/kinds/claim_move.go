@@ -20,7 +20,7 @@ import (
 
 // settleClaim reports whether the claim belongs in the session's cluster, and otherwise takes it a step on its way.
 // Below is its copy here, or nil. A copy that may have a volume is never given up.
-func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) (settled bool, err error) {
+func settleClaim(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) (settled bool, err error) {
 	if len(t.Targets()) == 0 && original.Annotations[keys.Placement] == "" {
 		return true, nil
 	}
@@ -54,7 +54,7 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 		return false, withdraw(ctx, t, below)
 	}
 	// A request that timed out may have made a copy all the same.
-	if _, exists, err := resources.Claims.In(t.Below).Fetch(ctx, t.Namespace(key.Namespace), key.Name); exists || err != nil {
+	if _, exists, err := resources.Claims.In(t.Super).Fetch(ctx, t.Namespace(key.Namespace), key.Name); exists || err != nil {
 		return false, cmp.Or(err, errMoving)
 	}
 	return false, cmp.Or(recordHolder(ctx, t, original, next), errMoving)
@@ -64,12 +64,12 @@ func settleClaim(ctx context.Context, t *engine.Tenant, original, below *corev1.
 var errMoving = fmt.Errorf("%w for a claim that is on its way to another cluster", engine.ErrWait)
 
 // claimDestination has a claim that is not pinned stay while a pod here names it, and else go to one that does.
-func claimDestination(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (string, error) {
+func claimDestination(t *engine.Session, claim *corev1.PersistentVolumeClaim) (string, error) {
 	if cluster, pinned := placement.Pin(t, claim); pinned {
 		return cluster, placement.Closed(t, cluster)
 	}
 	key := resources.Claims.Key(claim.Namespace, claim.Name)
-	for _, session := range append([]*engine.Tenant{t}, t.Everywhere()...) {
+	for _, session := range append([]*engine.Session{t}, t.Everywhere()...) {
 		if session.Wanted(key) && placement.Closed(t, session.TargetName()) == nil {
 			return session.TargetName(), nil
 		}
@@ -81,35 +81,35 @@ func claimDestination(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (st
 }
 
 // withdraw has the version as a precondition, as a scheduler may be choosing the volume's node now.
-func withdraw(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVolumeClaim) (err error) {
+func withdraw(ctx context.Context, t *engine.Session, below *corev1.PersistentVolumeClaim) (err error) {
 	if below.DeletionTimestamp == nil {
-		err = resources.Claims.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+		err = resources.Claims.In(t.Super).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 	}
 	return cmp.Or(err, errMoving)
 }
 
 // reclaim mends the record of a claim whose data is here, as after a `kubectl replace` or a restore.
-func reclaim(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, holder string) error {
+func reclaim(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim, holder string) error {
 	if at := t.At(holder); at != nil && rootedAt(at, original) {
 		return policy.Refuse("the claim has a second volume in %s, which is kept until the claim is deleted", targetcluster.Placement(t.TargetName()))
 	}
 	return cmp.Or(recordHolder(ctx, t, original, t.TargetName()), errMoving)
 }
 
-func recordHolder(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim, target string) error {
+func recordHolder(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim, target string) error {
 	changed := original.DeepCopy()
 	if metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Target, target); target == "" {
 		delete(changed.Annotations, keys.Target)
 	}
-	_, err := resources.Claims.In(t.Above).Patch(ctx, original, changed)
+	_, err := resources.Claims.In(t.Tenant).Patch(ctx, original, changed)
 	return err
 }
 
-func rootedAt(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {
-	below, ok := resources.Claims.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
+func rootedAt(t *engine.Session, original *corev1.PersistentVolumeClaim) bool {
+	below, ok := resources.Claims.In(t.Super).Get(t.Namespace(original.Namespace), original.Name)
 	return ok && holdsDataOf(below, original) && placement.Rooted(t, below)
 }
 
-func rootedElsewhere(t *engine.Tenant, original *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(t.Everywhere(), func(session *engine.Tenant) bool { return session != t && rootedAt(session, original) })
+func rootedElsewhere(t *engine.Session, original *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(t.Everywhere(), func(session *engine.Session) bool { return session != t && rootedAt(session, original) })
 }

@@ -34,29 +34,29 @@ func indexClaimRef(v *corev1.PersistentVolume) []string {
 }
 
 // enqueuePendingClaims reaches every session, as a claim may be held elsewhere than the volume that it will get.
-func enqueuePendingClaims(t *engine.Tenant) {
-	for _, claim := range resources.Claims.In(t.Above).List("") {
+func enqueuePendingClaims(t *engine.Session) {
+	for _, claim := range resources.Claims.In(t.Tenant).List("") {
 		if claim.Status.Phase == corev1.ClaimPending {
 			enqueueAtHolder(t, claim)
 		}
 	}
 }
 
-func enqueueAtHolder(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) {
+func enqueueAtHolder(t *engine.Session, claim *corev1.PersistentVolumeClaim) {
 	if at := t.At(placement.OfClaim(t, claim)); at != nil {
 		at.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 	}
 }
 
 // mayTakeVolume reports whether a claim is this session's, and is getting no volume yet. Below is its copy, or nil.
-func mayTakeVolume(t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) bool {
+func mayTakeVolume(t *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
 	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && placement.OfClaim(t, original) == t.TargetName() &&
 		(below == nil || engine.IsCopy(below, original) && !placement.Rooted(t, below)) && !rootedElsewhere(t, original)
 }
 
 // takeAvailableVolume binds a claim, in the tenant, to a held volume that suits it, if there is one. It returns the claim
 // as it then is.
-func takeAvailableVolume(ctx context.Context, t *engine.Tenant, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+func takeAvailableVolume(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
 	view, err := availableVolume(ctx, t, original)
 	if view == nil {
 		return original, err
@@ -67,7 +67,7 @@ func takeAvailableVolume(ctx context.Context, t *engine.Tenant, original, below 
 	if !refersTo(view, original) {
 		taken := view.DeepCopy()
 		taken.Spec.ClaimRef = claimRef(original.Namespace, original.Name, original.UID)
-		if _, err := persistentVolumes.In(t.Above).Patch(ctx, view, taken); err != nil {
+		if _, err := persistentVolumes.In(t.Tenant).Patch(ctx, view, taken); err != nil {
 			return original, err
 		}
 	}
@@ -84,7 +84,7 @@ func takeAvailableVolume(ctx context.Context, t *engine.Tenant, original, below 
 	if equality.Semantic.DeepEqual(changed, original) {
 		return original, nil
 	}
-	reply, err := resources.Claims.In(t.Above).Patch(ctx, original, changed)
+	reply, err := resources.Claims.In(t.Tenant).Patch(ctx, original, changed)
 	if err != nil {
 		return original, err
 	}
@@ -93,8 +93,8 @@ func takeAvailableVolume(ctx context.Context, t *engine.Tenant, original, below 
 
 // availableVolume returns the view that a binder would choose for a claim, or nil: one that is reserved for it, or else
 // the smallest that fits.
-func availableVolume(ctx context.Context, t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
-	views := persistentVolumes.In(t.Above)
+func availableVolume(ctx context.Context, t *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+	views := persistentVolumes.In(t.Tenant)
 	free := views.ByIndex(claimRefIndex, noClaimRef)
 	slices.SortFunc(free, func(a, b *corev1.PersistentVolume) int {
 		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
@@ -151,7 +151,7 @@ func misfit(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) 
 }
 
 // suitsUnasked reports whether a claim gets a volume although neither names the other.
-func suitsUnasked(t *engine.Tenant, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+func suitsUnasked(t *engine.Session, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
 	if claim.Spec.Selector != nil {
 		if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); err != nil || !selector.Matches(labels.Set(view.Labels)) {
 			return false
@@ -168,8 +168,8 @@ func suitsUnasked(t *engine.Tenant, view *corev1.PersistentVolume, claim *corev1
 
 // reserveHeld has a held volume wait for the copy of the claim that its view is bound to. Whether the volume is the
 // tenant's, only the super cluster says.
-func reserveHeld(ctx context.Context, t *engine.Tenant, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(t.Below).Get("", original.Spec.VolumeName)
+func reserveHeld(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName)
 	if !ok || !held(t, below) || takenBack(t, below) || below.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
 		return nil
 	}
@@ -186,7 +186,7 @@ func reserveHeld(ctx context.Context, t *engine.Tenant, original *corev1.Persist
 		return policy.Refuse("spec.volumeName: the volume %q is bound to the claim %s, which a restore has set aside; make that claim "+
 			"again, with no volumeName, to get the data", below.Name, below.Annotations[keys.LastClaim])
 	}
-	if view, ok := persistentVolumes.In(t.Above).Get("", below.Name); !ok || !refersTo(view, original) {
+	if view, ok := persistentVolumes.In(t.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
 		return policy.Refuse("spec.volumeName: the volume %q is another claim's; once it is Released, remove its spec.claimRef", below.Name)
 	}
 	if holder != nil || below.Status.Phase == corev1.VolumeBound {
@@ -195,6 +195,6 @@ func reserveHeld(ctx context.Context, t *engine.Tenant, original *corev1.Persist
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = want
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(original.Namespace, original.Name))
-	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, changed)
+	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, changed)
 	return err
 }

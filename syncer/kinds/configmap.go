@@ -9,12 +9,12 @@ import (
 )
 
 // ConfigMaps go down while something that is synced refers to them.
-var ConfigMaps = engine.Down[*corev1.ConfigMap]{
+var ConfigMaps = engine.ToSuper[*corev1.ConfigMap]{
 	Resource: resources.ConfigMaps,
-	Select:   resources.ConfigMaps.Wanted,
+	Select:   resources.ConfigMaps.IsReferenced,
 	Rename:   mapping.Data,
-	Fill: func(_ *engine.Tenant, below, original *corev1.ConfigMap) error {
+	Fill: func(_ *engine.Session, below, original *corev1.ConfigMap) error {
 		below.Data, below.BinaryData, below.Immutable = original.Data, original.BinaryData, original.Immutable
 		return nil
 	},
-}.Kind()
+}.Controller()

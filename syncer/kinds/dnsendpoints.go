@@ -13,15 +13,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
-var dnsEndpointsKey = engine.Key{Kind: "DNSEndpoints"}
+var dnsEndpointsKey = engine.Key{Controller: "DNSEndpoints"}
 
 // The endpoints of the tenant's DNS come up as one slice, for whoever looks at kube-dns to see whether it is well.
-var dnsEndpoints = engine.Kind{
-	Name:       dnsEndpointsKey.Kind,
+var dnsEndpoints = engine.Controller{
+	Name:       dnsEndpointsKey.Controller,
 	Background: true,
 	Watches: []engine.Watch{
-		resources.EndpointSlices.Above(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](service.DNS.Name, dnsEndpointsKey)),
-		resources.EndpointSlices.Below(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
+		resources.EndpointSlices.WatchTenant(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](service.DNS.Name, dnsEndpointsKey)),
+		resources.EndpointSlices.WatchSuper(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
 			if c.Last.Labels[discoveryv1.LabelServiceName] == service.DNS.Name {
 				t.Enqueue(dnsEndpointsKey)
 			}
@@ -30,10 +30,10 @@ var dnsEndpoints = engine.Kind{
 	Reconcile: reconcileDNSEndpoints,
 }
 
-func reconcileDNSEndpoints(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
-	above := resources.EndpointSlices.In(t.Above)
+func reconcileDNSEndpoints(ctx context.Context, t *engine.Session, _ engine.Key) error {
+	above := resources.EndpointSlices.In(t.Tenant)
 	view, shown := above.Get(service.DNS.Namespace, service.DNS.Name)
-	want := mergeDNSSlices(resources.SlicesOf(t.Below, t.Namespace(service.DNS.Namespace), service.DNS.Name))
+	want := mergeDNSSlices(resources.SlicesOf(t.Super, t.Namespace(service.DNS.Namespace), service.DNS.Name))
 	switch {
 	case shown && view.AddressType != want.AddressType:
 		return above.Delete(ctx, view)

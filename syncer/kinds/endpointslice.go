@@ -22,10 +22,10 @@ import (
 // has gone may be a neighbour's next.
 //
 // Of a slice that the tenant makes from a selector, only the pods in other clusters go down: each cluster finds its own.
-var endpointSlices = followedBy(onRefusal(engine.Down[*discoveryv1.EndpointSlice]{
+var endpointSlices = followedBy(onRefusal(engine.ToSuper[*discoveryv1.EndpointSlice]{
 	Resource: resources.EndpointSlices,
 	Select:   sliceGoesDown,
-	Fill: func(t *engine.Tenant, below, original *discoveryv1.EndpointSlice) error {
+	Fill: func(t *engine.Session, below, original *discoveryv1.EndpointSlice) error {
 		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelServiceName, original.Labels[discoveryv1.LabelServiceName])
 		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelManagedBy, keys.SliceManager)
 		below.AddressType, below.Ports = original.AddressType, original.Ports
@@ -33,21 +33,21 @@ var endpointSlices = followedBy(onRefusal(engine.Down[*discoveryv1.EndpointSlice
 		return nil
 	},
 	Watches: []engine.Watch{
-		network.OnChange(func(t *engine.Tenant) { resources.EndpointSlices.EnqueueAll(t, "") }),
-		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
-			enqueueSlices(t, resources.SlicesOf(t.Above, c.Last.Annotations[keys.Namespace], c.Last.Name))
+		network.OnChange(func(t *engine.Session) { resources.EndpointSlices.EnqueueAll(t, "") }),
+		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
+			enqueueSlices(t, resources.SlicesOf(t.Tenant, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
-		resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 			if before, now := resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now); !slices.Equal(before, now) {
 				for _, address := range slices.Concat(before, now) {
-					enqueueSlices(t, resources.SlicesNaming(t.Above, address))
+					enqueueSlices(t, resources.SlicesNaming(t.Tenant, address))
 				}
 			}
 		}),
 	},
-}.Kind(), pruneEndpoints), reportStrayEndpoints)
+}.Controller(), pruneEndpoints), reportStrayEndpoints)
 
-func enqueueSlices(t *engine.Tenant, list []*discoveryv1.EndpointSlice) {
+func enqueueSlices(t *engine.Session, list []*discoveryv1.EndpointSlice) {
 	for _, slice := range list {
 		t.Enqueue(resources.EndpointSlices.Key(slice.Namespace, slice.Name))
 	}
@@ -55,8 +55,8 @@ func enqueueSlices(t *engine.Tenant, list []*discoveryv1.EndpointSlice) {
 
 // sliceGoesDown asks for the Service's copy, so that a slice never draws traffic from a Service that is ours, as
 // kube-dns is, or the super cluster's.
-func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
-	service, ok := resources.Services.In(t.Below).Get(t.Namespace(slice.Namespace), slice.Labels[discoveryv1.LabelServiceName])
+func sliceGoesDown(t *engine.Session, slice *discoveryv1.EndpointSlice) bool {
+	service, ok := resources.Services.In(t.Super).Get(t.Namespace(slice.Namespace), slice.Labels[discoveryv1.LabelServiceName])
 	if ok {
 		_, _, ok = t.Original(service)
 	}
@@ -69,7 +69,7 @@ func sliceGoesDown(t *engine.Tenant, slice *discoveryv1.EndpointSlice) bool {
 
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
-func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
+func translateEndpoints(t *engine.Session, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
 	beyond, selected := network.Beyond(t), resources.FromSelector(slice)
 	if selected && len(beyond) == 0 {
 		return nil, nil
@@ -98,14 +98,14 @@ func translateEndpoints(t *engine.Tenant, slice *discoveryv1.EndpointSlice) (end
 }
 
 // endpointTarget returns a reference to the copy of the pod that ref names. No other reference means anything below.
-func endpointTarget(t *engine.Tenant, namespace string, ref *corev1.ObjectReference) *corev1.ObjectReference {
+func endpointTarget(t *engine.Session, namespace string, ref *corev1.ObjectReference) *corev1.ObjectReference {
 	if ref == nil || ref.Kind != resources.Pods.Kind {
 		return nil
 	}
 	if ref.Namespace != "" {
 		namespace = ref.Namespace
 	}
-	pod, ok := resources.Pods.In(t.Below).Get(t.Namespace(namespace), ref.Name)
+	pod, ok := resources.Pods.In(t.Super).Get(t.Namespace(namespace), ref.Name)
 	if !ok {
 		return nil
 	}
@@ -113,9 +113,9 @@ func endpointTarget(t *engine.Tenant, namespace string, ref *corev1.ObjectRefere
 }
 
 // pruneEndpoints takes the addresses that have gone out of a copy whose update was refused, as by the quota.
-func pruneEndpoints(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	original, present := resources.EndpointSlices.In(t.Above).Get(key.Namespace, key.Name)
-	below, exists := resources.EndpointSlices.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+func pruneEndpoints(ctx context.Context, t *engine.Session, key engine.Key) error {
+	original, present := resources.EndpointSlices.In(t.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.EndpointSlices.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 	if !present || !exists || !engine.IsCopy(below, original) {
 		return nil
 	}
@@ -130,12 +130,12 @@ func pruneEndpoints(ctx context.Context, t *engine.Tenant, key engine.Key) error
 		return nil
 	}
 	delete(pruned.Annotations, keys.Hash)
-	_, err := resources.EndpointSlices.In(t.Below).Patch(ctx, below, pruned)
+	_, err := resources.EndpointSlices.In(t.Super).Patch(ctx, below, pruned)
 	return err
 }
 
-func reportStrayEndpoints(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	slice, ok := resources.EndpointSlices.In(t.Above).Get(key.Namespace, key.Name)
+func reportStrayEndpoints(ctx context.Context, t *engine.Session, key engine.Key) error {
+	slice, ok := resources.EndpointSlices.In(t.Tenant).Get(key.Namespace, key.Name)
 	if !ok || t.Target != nil || !sliceGoesDown(t, slice) {
 		return nil
 	}

@@ -20,24 +20,24 @@ import (
 const eventPatience = 5 * time.Second
 
 // Events about copies come up, in the tenant's names. Each server expires its own.
-var Events = engine.Kind{
+var Events = engine.Controller{
 	Name:       engine.Events.Kind,
 	Background: true,
-	Late:       true,
-	Watches: []engine.Watch{engine.Events.Above(nil), engine.Events.Below(func(t *engine.Tenant, c engine.Change[*corev1.Event]) {
-		if namespace, ok := engine.Namespaces.In(t.Below).Get("", c.Last.Namespace); ok && !c.Gone {
+	Deferred:   true,
+	Watches: []engine.Watch{engine.Events.WatchTenant(nil), engine.Events.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Event]) {
+		if namespace, ok := engine.Namespaces.In(t.Super).Get("", c.Last.Namespace); ok && !c.Gone {
 			t.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))
 		}
 	})},
 	Reconcile: reconcileEvent,
 }
 
-func reconcileEvent(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	below, ok := engine.Events.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+func reconcileEvent(ctx context.Context, t *engine.Session, key engine.Key) error {
+	below, ok := engine.Events.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 	if !ok || aboutOurs(below) {
 		return nil
 	}
-	above := engine.Events.In(t.Above)
+	above := engine.Events.In(t.Tenant)
 	actual, exists := above.Get(key.Namespace, key.Name)
 	// After a restart this is so for nearly all.
 	if exists && actual.Count == below.Count && actual.Message == below.Message && actual.LastTimestamp.Equal(&below.LastTimestamp) && below.Series == nil {

@@ -19,8 +19,8 @@ const hostRace = 5 * time.Second
 
 // rivals returns the Ingresses of others from which one with that host would take requests, or to which it would lose
 // them. Controllers differ on how many labels a wildcard covers. The super cluster's own wildcard is its catch-all.
-func rivals(t *engine.Tenant, host string) []*networkingv1.Ingress {
-	below := resources.Ingresses.In(t.Below)
+func rivals(t *engine.Session, host string) []*networkingv1.Ingress {
+	below := resources.Ingresses.In(t.Super)
 	found := below.ByIndex(resources.ByDomain, strings.TrimPrefix(host, "*"))
 	for _, domain := range resources.DomainsAbove(host) {
 		for _, wild := range below.ByIndex(resources.ByDomain, "*"+domain) {
@@ -37,9 +37,9 @@ func taken(host string) error {
 }
 
 // checkNewHosts refuses a host that the Ingress's copy does not have yet, and may not have.
-func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
+func checkNewHosts(t *engine.Session, original *networkingv1.Ingress) error {
 	var held []string
-	if below, ok := resources.Ingresses.In(t.Below).Get(t.Namespace(original.Namespace), original.Name); ok {
+	if below, ok := resources.Ingresses.In(t.Super).Get(t.Namespace(original.Namespace), original.Name); ok {
 		held = resources.IngressHosts(below)
 	}
 	for _, host := range resources.IngressHosts(original) {
@@ -57,8 +57,8 @@ func checkNewHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
 }
 
 // checkHeldHosts has the younger of two copies give up a host that both came by at the same moment.
-func checkHeldHosts(t *engine.Tenant, original *networkingv1.Ingress) error {
-	below, ok := resources.Ingresses.In(t.Below).Get(t.Namespace(original.Namespace), original.Name)
+func checkHeldHosts(t *engine.Session, original *networkingv1.Ingress) error {
+	below, ok := resources.Ingresses.In(t.Super).Get(t.Namespace(original.Namespace), original.Name)
 	// An older one may share a host from before its profile was confined, and keeps what it serves.
 	if !ok || !t.Policy.Confined() || time.Since(below.CreationTimestamp.Time) > time.Minute {
 		return nil

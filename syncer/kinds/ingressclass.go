@@ -12,27 +12,27 @@ var ingressClassResource = engine.Resource[*networkingv1.IngressClass]{
 }
 
 // The allowed IngressClasses come up, without their parameters, which name objects of the super cluster.
-var ingressClasses = engine.Up[*networkingv1.IngressClass]{
+var ingressClasses = engine.ToTenant[*networkingv1.IngressClass]{
 	Resource: ingressClassResource,
-	Select: func(t *engine.Tenant, below *networkingv1.IngressClass) bool {
+	Select: func(t *engine.Session, below *networkingv1.IngressClass) bool {
 		return t.Policy.Classes.Ingress.Match(below.Name)
 	},
-	Fill: func(t *engine.Tenant, view, below *networkingv1.IngressClass) {
+	Fill: func(t *engine.Session, view, below *networkingv1.IngressClass) {
 		view.Spec = networkingv1.IngressClassSpec{Controller: below.Spec.Controller}
 		if isDefaultIngressClass(below) && t.Target == nil {
 			metav1.SetMetaDataAnnotation(&view.ObjectMeta, networkingv1.AnnotationIsDefaultIngressClass, "true")
 		}
 	},
-}.Kind()
+}.Controller()
 
 func isDefaultIngressClass(class *networkingv1.IngressClass) bool {
 	return class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 }
 
 // defaultIngressClass returns the name of the tenant's default class, if any. Of several it is the newest, as in admission.
-func defaultIngressClass(t *engine.Tenant) string {
+func defaultIngressClass(t *engine.Session) string {
 	newest := &networkingv1.IngressClass{}
-	for _, class := range ingressClassResource.In(t.Above).List("") {
+	for _, class := range ingressClassResource.In(t.Tenant).List("") {
 		order := class.CreationTimestamp.Compare(newest.CreationTimestamp.Time)
 		if isDefaultIngressClass(class) && (order > 0 || order == 0 && class.Name < newest.Name) {
 			newest = class

@@ -11,11 +11,11 @@ import (
 )
 
 // Namespaces each have one super namespace. It is matched by name alone: its contents are each checked by UID.
-var Namespaces = engine.Kind{
+var Namespaces = engine.Controller{
 	Name: engine.Namespaces.Kind,
 	Watches: []engine.Watch{
-		engine.Namespaces.Above(engine.Namespaces.EnqueueSelf),
-		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+		engine.Namespaces.WatchTenant(engine.Namespaces.EnqueueSelf),
+		engine.Namespaces.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
 			if name := c.Last.Annotations[keys.Namespace]; name != "" {
 				t.Enqueue(engine.Namespaces.Key("", name))
 				if c.Added {
@@ -23,7 +23,7 @@ var Namespaces = engine.Kind{
 				}
 			}
 		}),
-		resources.Claims.Below(func(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+		resources.Claims.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 			if name := c.Last.Annotations[keys.Namespace]; c.Gone && name != "" {
 				t.Enqueue(engine.Namespaces.Key("", name))
 			}
@@ -32,8 +32,8 @@ var Namespaces = engine.Kind{
 	Reconcile: reconcileNamespace,
 }
 
-func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	above, below := engine.Namespaces.In(t.Above), engine.Namespaces.In(t.Below)
+func reconcileNamespace(ctx context.Context, t *engine.Session, key engine.Key) error {
+	above, below := engine.Namespaces.In(t.Tenant), engine.Namespaces.In(t.Super)
 	if original, ok := above.Get("", key.Name); ok {
 		// A target gets one only when something needs it.
 		if _, made := below.Get("", t.Namespace(key.Name)); !made && t.Target != nil {
@@ -53,7 +53,7 @@ func reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) e
 	if err := t.VerifyRemoval(ctx); err != nil {
 		return err
 	}
-	for _, claim := range resources.Claims.In(t.Below).List(orphan.Name) {
+	for _, claim := range resources.Claims.In(t.Super).List(orphan.Name) {
 		if err := protectVolume(ctx, t, claim); err != nil {
 			return err
 		}

@@ -8,12 +8,12 @@ import (
 )
 
 // Network holds the kinds that lead traffic to pods, beyond Services.
-var Network = []engine.Kind{endpointSlices, dnsEndpoints, ingresses, ingressClasses}
+var Network = []engine.Controller{endpointSlices, dnsEndpoints, ingresses, ingressClasses}
 
 // followedBy adds a last step to a kind's reconcile.
-func followedBy(kind engine.Kind, step func(context.Context, *engine.Tenant, engine.Key) error) engine.Kind {
+func followedBy(kind engine.Controller, step func(context.Context, *engine.Session, engine.Key) error) engine.Controller {
 	first := kind.Reconcile
-	kind.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	kind.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		if err := first(ctx, t, key); err != nil {
 			return err
 		}
@@ -23,9 +23,9 @@ func followedBy(kind engine.Kind, step func(context.Context, *engine.Tenant, eng
 }
 
 // onRefusal adds a step for when a kind's reconcile is refused, which leaves the object's copy as it was.
-func onRefusal(kind engine.Kind, step func(context.Context, *engine.Tenant, engine.Key) error) engine.Kind {
+func onRefusal(kind engine.Controller, step func(context.Context, *engine.Session, engine.Key) error) engine.Controller {
 	first := kind.Reconcile
-	kind.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	kind.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		err := first(ctx, t, key)
 		if engine.Refused(err) {
 			return errors.Join(err, step(ctx, t, key))

@@ -8,12 +8,12 @@ import (
 )
 
 // runtimeClasses come up whole, so that the tenant's quotas and scheduler reckon with their overhead and their nodes.
-var runtimeClasses = engine.Up[*nodev1.RuntimeClass]{
+var runtimeClasses = engine.ToTenant[*nodev1.RuntimeClass]{
 	Resource: resources.RuntimeClasses,
-	Select: func(t *engine.Tenant, below *nodev1.RuntimeClass) bool {
+	Select: func(t *engine.Session, below *nodev1.RuntimeClass) bool {
 		return t.Policy.Classes.Runtime.Match(below.Name)
 	},
-	Fill: func(_ *engine.Tenant, view, below *nodev1.RuntimeClass) {
+	Fill: func(_ *engine.Session, view, below *nodev1.RuntimeClass) {
 		view.Handler, view.Overhead, view.Scheduling = below.Handler, below.Overhead, below.Scheduling
 	},
-}.Kind()
+}.Controller()

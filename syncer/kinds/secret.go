@@ -9,15 +9,15 @@ import (
 )
 
 // Secrets go down while something that is synced refers to them.
-var Secrets = engine.Down[*corev1.Secret]{
+var Secrets = engine.ToSuper[*corev1.Secret]{
 	Resource: resources.Secrets,
-	Select:   resources.Secrets.Wanted,
+	Select:   resources.Secrets.IsReferenced,
 	Rename:   mapping.Data,
-	Fill: func(_ *engine.Tenant, below, original *corev1.Secret) error {
+	Fill: func(_ *engine.Session, below, original *corev1.Secret) error {
 		below.Data, below.Immutable, below.Type = original.Data, original.Immutable, secretType(original.Type)
 		return nil
 	},
-}.Kind()
+}.Controller()
 
 // secretType keeps the types that a kubelet or an ingress controller must recognise. Any other might be acted on: the
 // super cluster would fill a service-account-token Secret with a token of its own.

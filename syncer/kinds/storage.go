@@ -3,4 +3,4 @@ package kinds
 import "github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 
 // Storage holds the kinds that give pods volumes, classes and budgets.
-var Storage = []engine.Kind{claims, volumes, storageClasses.Kind(), priorityClasses, runtimeClasses, budgets}
+var Storage = []engine.Controller{claims, volumes, storageClasses.Controller(), priorityClasses, runtimeClasses, budgets}

@@ -17,12 +17,12 @@ const (
 )
 
 // storageClasses come up without their parameters and mount options, which may hold credentials.
-var storageClasses = engine.Up[*storagev1.StorageClass]{
+var storageClasses = engine.ToTenant[*storagev1.StorageClass]{
 	Resource: resources.StorageClasses,
-	Select: func(t *engine.Tenant, below *storagev1.StorageClass) bool {
+	Select: func(t *engine.Session, below *storagev1.StorageClass) bool {
 		return t.Policy.Classes.Storage.Match(below.Name)
 	},
-	Fill: func(t *engine.Tenant, view, below *storagev1.StorageClass) {
+	Fill: func(t *engine.Session, view, below *storagev1.StorageClass) {
 		view.Provisioner, view.ReclaimPolicy, view.VolumeBindingMode = below.Provisioner, below.ReclaimPolicy, below.VolumeBindingMode
 		view.AllowVolumeExpansion, view.AllowedTopologies = below.AllowVolumeExpansion, below.AllowedTopologies
 		if isDefaultStorage(below) && t.Target == nil {

@@ -7,4 +7,4 @@ import (
 )
 
 // InTarget holds those of this package's kinds that a branch runs.
-var InTarget = slices.Concat(Storage, []engine.Kind{Namespaces, ConfigMaps, Secrets, Events, endpointSlices, ingresses, ingressClasses})
+var InTarget = slices.Concat(Storage, []engine.Controller{Namespaces, ConfigMaps, Secrets, Events, endpointSlices, ingresses, ingressClasses})

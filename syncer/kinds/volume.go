@@ -22,7 +22,7 @@ import (
 var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumes"), Kind: "PersistentVolume",
 	Scope: engine.Shared,
-	Serves: func(below *corev1.PersistentVolume, ours func(string) bool) bool {
+	KeepInTarget: func(below *corev1.PersistentVolume, ours func(string) bool) bool {
 		return below.Labels[keys.RetainedFor] != "" || below.Labels[keys.Tenant] != "" || below.Spec.ClaimRef != nil && ours(below.Spec.ClaimRef.Namespace)
 	},
 	Indexes: map[string]func(*corev1.PersistentVolume) []string{claimRefIndex: indexClaimRef},
@@ -30,20 +30,20 @@ var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
 
 // volumes come up, under their own names, for as long as one of the tenant's claims is bound to them, and after that
 // if they are retained. None goes down: of a view, the tenant sets only the reclaim policy and, once it is released, claimRef.
-var volumes = engine.Kind{
+var volumes = engine.Controller{
 	Name: persistentVolumes.Kind,
 	Watches: []engine.Watch{
-		persistentVolumes.Above(persistentVolumes.EnqueueSelf),
-		persistentVolumes.Below(superVolumeChanged),
-		resources.Claims.Above(enqueueVolume),
-		resources.Claims.Above(enqueueReservedVolumes),
-		resources.Claims.Below(enqueueVolume),
+		persistentVolumes.WatchTenant(persistentVolumes.EnqueueSelf),
+		persistentVolumes.WatchSuper(superVolumeChanged),
+		resources.Claims.WatchTenant(enqueueVolume),
+		resources.Claims.WatchTenant(enqueueReservedVolumes),
+		resources.Claims.WatchSuper(enqueueVolume),
 	},
 	Reconcile: reconcileVolume,
 }
 
 // superVolumeChanged passes over the volumes of everyone else.
-func superVolumeChanged(t *engine.Tenant, c engine.Change[*corev1.PersistentVolume]) {
+func superVolumeChanged(t *engine.Session, c engine.Change[*corev1.PersistentVolume]) {
 	for _, below := range []*corev1.PersistentVolume{c.Old, c.Now} {
 		if below != nil && below.Labels[keys.Tenant] == t.ID {
 			t.Enqueue(persistentVolumes.Key("", below.Name))
@@ -53,30 +53,30 @@ func superVolumeChanged(t *engine.Tenant, c engine.Change[*corev1.PersistentVolu
 			continue
 		}
 		ref := below.Spec.ClaimRef
-		if namespace, ok := engine.Namespaces.In(t.Below).Get("", ref.Namespace); ok && namespace.Labels[keys.Tenant] == t.ID {
+		if namespace, ok := engine.Namespaces.In(t.Super).Get("", ref.Namespace); ok && namespace.Labels[keys.Tenant] == t.ID {
 			t.Enqueue(persistentVolumes.Key("", below.Name))
 			t.Enqueue(resources.Claims.Key(namespace.Annotations[keys.Namespace], ref.Name))
 		}
 	}
 }
 
-func enqueueVolume(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+func enqueueVolume(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 	if name := c.Last.Spec.VolumeName; name != "" {
 		t.Enqueue(persistentVolumes.Key("", name))
 	}
 }
 
-func enqueueReservedVolumes(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+func enqueueReservedVolumes(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 	if !c.Added && !c.Gone {
 		return
 	}
-	for _, view := range persistentVolumes.In(t.Above).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
+	for _, view := range persistentVolumes.In(t.Tenant).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
 		t.Enqueue(persistentVolumes.Key("", view.Name))
 	}
 }
 
-func reconcileVolume(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	above := persistentVolumes.In(t.Above)
+func reconcileVolume(ctx context.Context, t *engine.Session, key engine.Key) error {
+	above := persistentVolumes.In(t.Tenant)
 	view, exists := above.Get("", key.Name)
 	if exists && t.SourceOf(view) != t.TargetName() {
 		return nil
@@ -85,7 +85,7 @@ func reconcileVolume(ctx context.Context, t *engine.Tenant, key engine.Key) erro
 		return persistentVolumes.Report(ctx, t, view, policy.Refuse(
 			"a PersistentVolume that is made in this cluster is never bound; make a claim of one of `kubectl get storageclasses`"))
 	}
-	below, ok := persistentVolumes.In(t.Below).Get("", key.Name)
+	below, ok := persistentVolumes.In(t.Super).Get("", key.Name)
 	if !ok {
 		return removeVolume(ctx, t, view)
 	}
@@ -124,12 +124,12 @@ type volumeState struct {
 }
 
 // holderOf returns the copy of a tenant's claim that is bound to a super volume, or nil.
-func holderOf(t *engine.Tenant, below *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+func holderOf(t *engine.Session, below *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	ref := below.Spec.ClaimRef
 	if ref == nil {
 		return nil
 	}
-	holder, ok := resources.Claims.In(t.Below).Get(ref.Namespace, ref.Name)
+	holder, ok := resources.Claims.In(t.Super).Get(ref.Namespace, ref.Name)
 	if !ok || holder.UID != ref.UID || holder.Spec.VolumeName != below.Name {
 		return nil
 	}
@@ -139,15 +139,15 @@ func holderOf(t *engine.Tenant, below *corev1.PersistentVolume) *corev1.Persiste
 	return holder
 }
 
-func (v *volumeState) findClaim(ctx context.Context, t *engine.Tenant) (err error) {
+func (v *volumeState) findClaim(ctx context.Context, t *engine.Session) (err error) {
 	if v.holder == nil {
 		return nil
 	}
 	namespace, _, _ := t.Original(v.holder)
-	claim, ok := resources.Claims.In(t.Above).Get(namespace, v.holder.Name)
+	claim, ok := resources.Claims.In(t.Tenant).Get(namespace, v.holder.Name)
 	if ok && v.view != nil && !refersTo(v.view, claim) {
 		// The tenant may have deleted the claim and then cleared claimRef, which must not be undone.
-		claim, ok, err = resources.Claims.In(t.Above).Fetch(ctx, namespace, v.holder.Name)
+		claim, ok, err = resources.Claims.In(t.Tenant).Fetch(ctx, namespace, v.holder.Name)
 	}
 	if ok && holdsDataOf(v.holder, claim) {
 		v.claim = claim
@@ -156,12 +156,12 @@ func (v *volumeState) findClaim(ctx context.Context, t *engine.Tenant) (err erro
 }
 
 // show writes the tenant's view.
-func (v *volumeState) show(ctx context.Context, t *engine.Tenant, ref *corev1.ObjectReference, phase corev1.PersistentVolumePhase) error {
+func (v *volumeState) show(ctx context.Context, t *engine.Session, ref *corev1.ObjectReference, phase corev1.PersistentVolumePhase) error {
 	want := inTarget(t.Settings, translateVolume(v.below, ref))
 	if v.deleteWaits() {
 		want.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 	}
-	put, err := persistentVolumes.In(t.Above).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
+	put, err := persistentVolumes.In(t.Tenant).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
 		// What the tenant has set since the view was read is for the next round to weigh.
 		spec := want.Spec
 		if v.view != nil && existing.Spec.PersistentVolumeReclaimPolicy != v.view.Spec.PersistentVolumeReclaimPolicy {
@@ -193,23 +193,23 @@ func refersTo(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeCla
 }
 
 // removeVolume first releases the view: the tenant's protection controller keeps its finalizer on one that is Bound.
-func removeVolume(ctx context.Context, t *engine.Tenant, view *corev1.PersistentVolume) error {
+func removeVolume(ctx context.Context, t *engine.Session, view *corev1.PersistentVolume) error {
 	if view == nil {
 		return nil
 	}
 	if err := setVolumePhase(ctx, t, view, corev1.VolumeReleased); err != nil || view.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return persistentVolumes.In(t.Above).Delete(ctx, view)
+	return persistentVolumes.In(t.Tenant).Delete(ctx, view)
 }
 
-func setVolumePhase(ctx context.Context, t *engine.Tenant, view *corev1.PersistentVolume, phase corev1.PersistentVolumePhase) error {
+func setVolumePhase(ctx context.Context, t *engine.Session, view *corev1.PersistentVolume, phase corev1.PersistentVolumePhase) error {
 	if view.Status.Phase == phase {
 		return nil
 	}
 	changed := view.DeepCopy()
 	changed.Status.Phase = phase
-	_, err := persistentVolumes.In(t.Above).Patch(ctx, view, changed, "status")
+	_, err := persistentVolumes.In(t.Tenant).Patch(ctx, view, changed, "status")
 	return err
 }
 

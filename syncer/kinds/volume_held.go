@@ -17,7 +17,7 @@ import (
 // volume always names a claim in one of the tenant's namespaces, so no one else's can bind it.
 
 // held reports whether a super volume is the tenant's with or without a claim.
-func held(t *engine.Tenant, below *corev1.PersistentVolume) bool {
+func held(t *engine.Session, below *corev1.PersistentVolume) bool {
 	return below.Labels[keys.Tenant] == t.ID
 }
 
@@ -28,17 +28,17 @@ func lastClaim(below *corev1.PersistentVolume) (namespace, name string) {
 }
 
 // takenBack reports whether the super cluster's admin has cleared a held volume's claimRef, or given it to another.
-func takenBack(t *engine.Tenant, below *corev1.PersistentVolume) bool {
+func takenBack(t *engine.Session, below *corev1.PersistentVolume) bool {
 	return below.Annotations[keys.LastClaim] == "" || retained.TakenBack(below, t.ID)
 }
 
-func letGo(ctx context.Context, t *engine.Tenant, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(t.Below).Patch(ctx, below, retained.Disowned(below))
+func letGo(ctx context.Context, t *engine.Session, below *corev1.PersistentVolume) error {
+	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, retained.Disowned(below))
 	return err
 }
 
 // comeBack handles a volume that was kept while its tenant was deleted. The event of each write brings us back.
-func (v *volumeState) comeBack(ctx context.Context, t *engine.Tenant) error {
+func (v *volumeState) comeBack(ctx context.Context, t *engine.Session) error {
 	switch {
 	case v.claim != nil:
 		return endRetention(ctx, t, v.below)
@@ -56,9 +56,9 @@ func (v *volumeState) comeBack(ctx context.Context, t *engine.Tenant) error {
 }
 
 // claimOfView returns the claim that a view's claimRef is to, or nil.
-func claimOfView(t *engine.Tenant, view *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+func claimOfView(t *engine.Session, view *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	if ref := view.Spec.ClaimRef; ref != nil {
-		if claim, ok := resources.Claims.In(t.Above).Get(ref.Namespace, ref.Name); ok && claim.UID == ref.UID {
+		if claim, ok := resources.Claims.In(t.Tenant).Get(ref.Namespace, ref.Name); ok && claim.UID == ref.UID {
 			return claim
 		}
 	}
@@ -66,9 +66,9 @@ func claimOfView(t *engine.Tenant, view *corev1.PersistentVolume) *corev1.Persis
 }
 
 // showUnbound does for a held volume what the tenant's binder would, which is switched off.
-func (v *volumeState) showUnbound(ctx context.Context, t *engine.Tenant) error {
+func (v *volumeState) showUnbound(ctx context.Context, t *engine.Session) error {
 	namespace, name := lastClaim(v.below)
-	last, awaited := resources.Claims.In(t.Above).Get(namespace, name)
+	last, awaited := resources.Claims.In(t.Tenant).Get(namespace, name)
 	awaited = awaited && last.Spec.VolumeName == v.below.Name
 	if v.below.Spec.ClaimRef.UID == "" && !awaited {
 		// The claim for which it was reserved has gone. With any UID it is Released again, so that it can be deleted.
@@ -114,8 +114,8 @@ func (v *volumeState) showUnbound(ctx context.Context, t *engine.Tenant) error {
 }
 
 // countWithVolume keeps a claim's copy from counting against quota a second time what its held volume counts for.
-func countWithVolume(t *engine.Tenant, claim *corev1.PersistentVolumeClaim, volumeName string) {
-	if below, ok := persistentVolumes.In(t.Below).Get("", volumeName); ok && held(t, below) {
+func countWithVolume(t *engine.Session, claim *corev1.PersistentVolumeClaim, volumeName string) {
+	if below, ok := persistentVolumes.In(t.Super).Get("", volumeName); ok && held(t, below) {
 		claim.Annotations[keys.CountedWithVolume] = below.Spec.Capacity.Storage().String()
 	}
 }

@@ -40,7 +40,7 @@ func (v *volumeState) deleteWaits() bool {
 }
 
 // settleReclaimPolicy sends the tenant's choice down, and warns of a difference that showing the view will undo.
-func (v *volumeState) settleReclaimPolicy(ctx context.Context, t *engine.Tenant) error {
+func (v *volumeState) settleReclaimPolicy(ctx context.Context, t *engine.Session) error {
 	if v.holder == nil && v.below.Status.Phase == corev1.VolumeBound {
 		// The binder has yet to see that the copy is gone, or has bound a claim that the cache has yet to show.
 		return nil
@@ -65,7 +65,7 @@ func (v *volumeState) settleReclaimPolicy(ctx context.Context, t *engine.Tenant)
 
 // retain gives the super volume a Retain that the tenant has asked for. One that has Retain, whoever set it, is marked as
 // the tenant's, as its claim will not say so for ever.
-func (v *volumeState) retain(ctx context.Context, t *engine.Tenant) error {
+func (v *volumeState) retain(ctx context.Context, t *engine.Session) error {
 	changed := v.below.DeepCopy()
 	asked := v.view != nil && v.view.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && shownPolicy(v.view) != reclaimRetain
 	switch actual := v.below.Spec.PersistentVolumeReclaimPolicy; {
@@ -90,12 +90,12 @@ func (v *volumeState) retain(ctx context.Context, t *engine.Tenant) error {
 
 // stopRetaining gives the super volume back the policy that it had. That destroys a released one, so it waits while the
 // view is Available, which a plain cluster does not delete either.
-func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Tenant) error {
+func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Session) error {
 	if ref := v.view.Spec.ClaimRef; v.claim == nil {
 		if ref == nil || ref.UID == "" {
 			return nil
 		}
-		claim, exists, err := resources.Claims.In(t.Above).Fetch(ctx, ref.Namespace, ref.Name)
+		claim, exists, err := resources.Claims.In(t.Tenant).Fetch(ctx, ref.Namespace, ref.Name)
 		if err != nil || exists && claim.UID == ref.UID {
 			return err
 		}
@@ -106,7 +106,7 @@ func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Tenant) error
 	// This write also proves that the view is current.
 	marked := v.view.DeepCopy()
 	marked.Annotations[keys.ShownReclaimPolicy] = shownChanging
-	marked, err := persistentVolumes.In(t.Above).Patch(ctx, v.view, marked)
+	marked, err := persistentVolumes.In(t.Tenant).Patch(ctx, v.view, marked)
 	if err != nil {
 		return err
 	}
@@ -117,11 +117,11 @@ func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Tenant) error
 	return v.patchBelow(ctx, t, changed)
 }
 
-func (v *volumeState) patchBelow(ctx context.Context, t *engine.Tenant, changed *corev1.PersistentVolume) error {
+func (v *volumeState) patchBelow(ctx context.Context, t *engine.Session, changed *corev1.PersistentVolume) error {
 	if equality.Semantic.DeepEqual(changed, v.below) {
 		return nil
 	}
-	reply, err := persistentVolumes.In(t.Below).Patch(ctx, v.below, changed)
+	reply, err := persistentVolumes.In(t.Super).Patch(ctx, v.below, changed)
 	if err == nil {
 		v.below = reply
 	}
@@ -130,16 +130,16 @@ func (v *volumeState) patchBelow(ctx context.Context, t *engine.Tenant, changed 
 
 // protectVolume comes before anything that deletes a claim's copy. It asks both servers, as the tenant may have set Retain
 // a moment before it deleted the claim.
-func protectVolume(ctx context.Context, t *engine.Tenant, holder *corev1.PersistentVolumeClaim) error {
+func protectVolume(ctx context.Context, t *engine.Session, holder *corev1.PersistentVolumeClaim) error {
 	if _, _, ours := t.Original(holder); !ours || holder.Spec.VolumeName == "" {
 		return nil
 	}
-	below, exists, err := persistentVolumes.In(t.Below).Fetch(ctx, "", holder.Spec.VolumeName)
+	below, exists, err := persistentVolumes.In(t.Super).Fetch(ctx, "", holder.Spec.VolumeName)
 	if !exists || !refersTo(below, holder) {
 		return err
 	}
 	v := volumeState{below: below, holder: holder}
-	view, exists, err := persistentVolumes.In(t.Above).Fetch(ctx, "", below.Name)
+	view, exists, err := persistentVolumes.In(t.Tenant).Fetch(ctx, "", below.Name)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ const (
 )
 
 var (
-	key = engine.Key{Kind: "MetricsAPI"}
+	key = engine.Key{Controller: "MetricsAPI"}
 
 	apiServices = engine.Resource[*registrationv1.APIService]{
 		GroupVersionResource: registrationv1.SchemeGroupVersion.WithResource("apiservices"), Kind: "APIService", Scope: engine.Shared,
@@ -45,17 +45,17 @@ var (
 func init() { utilruntime.Must(registrationv1.AddToScheme(scheme.Scheme)) }
 
 // Kind returns the kind that keeps the registration. The file holds the certificates that vouch for the agent.
-func Kind(agent node.Agent, caFile string) engine.Kind {
+func Kind(agent node.Agent, caFile string) engine.Controller {
 	apiChanged := engine.EnqueueIfNamed[*registrationv1.APIService](apiName, key)
-	return engine.Kind{
-		Name: key.Kind,
+	return engine.Controller{
+		Name: key.Controller,
 		Watches: []engine.Watch{
-			apiServices.Below(apiChanged),
-			apiServices.Above(apiChanged),
-			resources.Services.Above(engine.EnqueueIfNamed[*corev1.Service](names.TenantMetrics, key)),
-			roles.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRole](roleName, key)),
+			apiServices.WatchSuper(apiChanged),
+			apiServices.WatchTenant(apiChanged),
+			resources.Services.WatchTenant(engine.EnqueueIfNamed[*corev1.Service](names.TenantMetrics, key)),
+			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](roleName, key)),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error {
 			if !wanted(t) {
 				return unregister(ctx, t)
 			}
@@ -70,15 +70,15 @@ func Kind(agent node.Agent, caFile string) engine.Kind {
 }
 
 // wanted stays true through an outage of the super cluster's metrics server, during which the agent answers 503.
-func wanted(t *engine.Tenant) bool {
-	below, exists := apiServices.In(t.Below).Get("", apiName)
+func wanted(t *engine.Session) bool {
+	below, exists := apiServices.In(t.Super).Get("", apiName)
 	if !exists {
 		return false
 	}
-	if service, taken := resources.Services.In(t.Above).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !engine.IsManaged(service) {
+	if service, taken := resources.Services.In(t.Tenant).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !engine.IsManaged(service) {
 		return false
 	}
-	if above, registered := apiServices.In(t.Above).Get("", apiName); registered {
+	if above, registered := apiServices.In(t.Tenant).Get("", apiName); registered {
 		return ours(above)
 	}
 	return helper.IsAPIServiceConditionTrue(below, registrationv1.Available)
@@ -91,28 +91,28 @@ func ours(api *registrationv1.APIService) bool {
 }
 
 // register writes the APIService last, and unregister deletes it first: one that leads nowhere breaks discovery.
-func register(ctx context.Context, t *engine.Tenant, agent node.Agent, ca []byte) error {
-	_, err := resources.Services.In(t.Above).Put(ctx, service(agent), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
+func register(ctx context.Context, t *engine.Session, agent node.Agent, ca []byte) error {
+	_, err := resources.Services.In(t.Tenant).Put(ctx, service(agent), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
 	if err != nil {
 		return err
 	}
-	if _, err := roles.In(t.Above).Put(ctx, role(), func(existing, want *rbacv1.ClusterRole) { existing.Rules = want.Rules }); err != nil {
+	if _, err := roles.In(t.Tenant).Put(ctx, role(), func(existing, want *rbacv1.ClusterRole) { existing.Rules = want.Rules }); err != nil {
 		return err
 	}
-	_, err = apiServices.In(t.Above).Put(ctx, apiService(agent, ca), func(existing, want *registrationv1.APIService) { existing.Spec = want.Spec })
+	_, err = apiServices.In(t.Tenant).Put(ctx, apiService(agent, ca), func(existing, want *registrationv1.APIService) { existing.Spec = want.Spec })
 	return err
 }
 
-func unregister(ctx context.Context, t *engine.Tenant) error {
-	if api, exists := apiServices.In(t.Above).Get("", apiName); exists && ours(api) {
+func unregister(ctx context.Context, t *engine.Session) error {
+	if api, exists := apiServices.In(t.Tenant).Get("", apiName); exists && ours(api) {
 		// The tenant may be making it its own at this moment.
-		if err := apiServices.In(t.Above).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
+		if err := apiServices.In(t.Tenant).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
-		remove(ctx, resources.Services.In(t.Above), metav1.NamespaceSystem, names.TenantMetrics),
-		remove(ctx, roles.In(t.Above), "", roleName),
+		remove(ctx, resources.Services.In(t.Tenant), metav1.NamespaceSystem, names.TenantMetrics),
+		remove(ctx, roles.In(t.Tenant), "", roleName),
 	)
 }
 

@@ -36,7 +36,7 @@ const (
 	deadline = 5 * time.Minute
 )
 
-var key = engine.Key{Kind: "NetworkProbe"}
+var key = engine.Key{Controller: "NetworkProbe"}
 
 type prober struct {
 	image string
@@ -45,12 +45,12 @@ type prober struct {
 }
 
 // Kind returns, for one branch, the kind that probes its target while the tenant is there. The image is the syncer's own.
-func Kind(image string) engine.Kind {
+func Kind(image string) engine.Controller {
 	p := &prober{image: image}
-	return engine.Kind{Name: key.Kind, Watches: []engine.Watch{placement.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) })}, Reconcile: p.reconcile}
+	return engine.Controller{Name: key.Controller, Watches: []engine.Watch{placement.OnPresence(func(t *engine.Session) { t.Enqueue(key) })}, Reconcile: p.reconcile}
 }
 
-func (p *prober) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+func (p *prober) reconcile(ctx context.Context, t *engine.Session, _ engine.Key) error {
 	if !t.Policy.Isolated() || !t.Allowed() || !placement.Present(t) {
 		p.due = time.Time{}
 		return nil
@@ -95,7 +95,7 @@ func (p *prober) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) 
 }
 
 // collect records what a finished pod has found, and deletes it. One that got no answer leaves the last finding.
-func (p *prober) collect(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+func (p *prober) collect(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 	if !podspec.Finished(pod) {
 		t.EnqueueAfter(key, min(max(poll, time.Since(pod.CreationTimestamp.Time)/10), retry))
 		return nil

@@ -12,7 +12,7 @@ import (
 
 // KeepGuarded is for the copy of an Ingress or a route whose original is refused. It gives the copy the annotations that
 // only restrict, and deletes it if it would admit callers that the original keeps out all the same.
-func KeepGuarded[T client.Object](ctx context.Context, t *engine.Tenant, copies engine.Store[T], original, below T) (deleted bool, err error) {
+func KeepGuarded[T client.Object](ctx context.Context, t *engine.Session, copies engine.Store[T], original, below T) (deleted bool, err error) {
 	have, want := below.GetAnnotations(), original.GetAnnotations()
 	if annotations := policy.Restricted(have, want); !t.Policy.LacksGuard(annotations, want) {
 		if maps.Equal(annotations, have) {

@@ -12,7 +12,7 @@ import (
 )
 
 // InternalService finds the Service of the tenant's API server by its address, so that it may be any provider's.
-func InternalService(ctx context.Context, t *engine.Tenant, live client.Reader) (*corev1.Service, error) {
+func InternalService(ctx context.Context, t *engine.Session, live client.Reader) (*corev1.Service, error) {
 	var found corev1.ServiceList
 	// Its own namespace is the cheaper to search.
 	for _, namespace := range []string{t.Source.Namespace, metav1.NamespaceAll} {

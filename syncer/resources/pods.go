@@ -60,23 +60,23 @@ func Workload(pod *corev1.Pod) string {
 
 // SentTo names the tenant's pods whose trails end in a target. Of is a namespace, a Workload, whose living pods alone
 // count, or empty for all.
-func SentTo(t *engine.Tenant, target, of string) []cache.ObjectName {
-	return Pods.In(t.Above).Names(byHolder, target+"/"+of)
+func SentTo(t *engine.Session, target, of string) []cache.ObjectName {
+	return Pods.In(t.Tenant).Names(byHolder, target+"/"+of)
 }
 
 // RunsOn reports whether the tenant has a pod on the super cluster's node.
-func RunsOn(t *engine.Tenant, node string) bool {
-	return Pods.In(t.Below).Count(byNode, t.ID+"/"+node) > 0
+func RunsOn(t *engine.Session, node string) bool {
+	return Pods.In(t.Super).Count(byNode, t.ID+"/"+node) > 0
 }
 
 // Holds reports whether an address is that of one of the tenant's copies.
-func Holds(t *engine.Tenant, address netip.Addr) bool {
-	return Pods.In(t.Below).Count(byAddress, t.ID+"/"+address.String()) > 0
+func Holds(t *engine.Session, address netip.Addr) bool {
+	return Pods.In(t.Super).Count(byAddress, t.ID+"/"+address.String()) > 0
 }
 
 // Addresses returns those that the tenant's copies hold.
-func Addresses(t *engine.Tenant) (all []string) {
-	for _, pod := range Pods.In(t.Below).Of(t) {
+func Addresses(t *engine.Session) (all []string) {
+	for _, pod := range Pods.In(t.Super).Of(t) {
 		for _, address := range HeldAddresses(pod) {
 			all = append(all, address.String())
 		}
@@ -85,7 +85,7 @@ func Addresses(t *engine.Tenant) (all []string) {
 }
 
 // PublicPods returns the tenant's copies that hold an address from no private range.
-func PublicPods(t *engine.Tenant) []*corev1.Pod { return Pods.In(t.Below).ByIndex(byPublic, t.ID) }
+func PublicPods(t *engine.Session) []*corev1.Pod { return Pods.In(t.Super).ByIndex(byPublic, t.ID) }
 
 // HeldAddresses returns the addresses that are a super pod's alone. A finished pod still shows those that it gave back.
 func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
@@ -101,12 +101,12 @@ func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
 }
 
 // EnqueueUnstarted enqueues the tenant's pods that no kubelet has taken.
-func EnqueueUnstarted(t *engine.Tenant) {
+func EnqueueUnstarted(t *engine.Session) {
 	// A session begins by enqueuing every pod.
-	if !t.Warm() {
+	if !t.HasSynced() {
 		return
 	}
-	for _, pod := range Pods.In(t.Above).Names(unstarted, unstarted) {
+	for _, pod := range Pods.In(t.Tenant).Names(unstarted, unstarted) {
 		t.Enqueue(Pods.Key(pod.Namespace, pod.Name))
 	}
 }

@@ -35,14 +35,14 @@ func set(nc *infrav1.NestedCluster, of string, holds bool, reason, message strin
 	}
 }
 
-func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
+func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Session) {
 	const of = infrav1.CustomKindsSyncedCondition
 	if t == nil || len(t.Policy.CustomKinds) == 0 {
 		meta.RemoveStatusCondition(&nc.Status.Conditions, of)
 		return
 	}
 	// What was last said stands until each kind has been tried.
-	if err := errors.Join(t.Troubles()...); err == nil {
+	if err := errors.Join(t.SyncErrors()...); err == nil {
 		set(nc, of, true, infrav1.SyncedReason, "")
 	} else if !errors.Is(err, engine.ErrStarting) {
 		set(nc, of, false, infrav1.NotSyncedReason, err.Error())
@@ -50,11 +50,11 @@ func setCustomKinds(nc *infrav1.NestedCluster, t *engine.Tenant) {
 }
 
 // setCompliance leaves what was last said while there is no session.
-func setCompliance(nc *infrav1.NestedCluster, t *engine.Tenant) {
-	if t == nil || !t.Warm() {
+func setCompliance(nc *infrav1.NestedCluster, t *engine.Session) {
+	if t == nil || !t.HasSynced() {
 		return
 	}
-	breaches := t.Breaches()
+	breaches := t.Violations()
 	if len(breaches) == 0 {
 		set(nc, infrav1.PodsCompliantCondition, true, infrav1.CompliantReason, "")
 		return
@@ -63,12 +63,12 @@ func setCompliance(nc *infrav1.NestedCluster, t *engine.Tenant) {
 		fmt.Sprintf("Running pods that the profile would now refuse: %d\n%v", len(breaches), errors.Join(breaches[:min(len(breaches), namedBreaches)]...)))
 }
 
-func setLimits(nc *infrav1.NestedCluster, t *engine.Tenant, reason, message string) {
+func setLimits(nc *infrav1.NestedCluster, t *engine.Session, reason, message string) {
 	const of = infrav1.WithinLimitsCondition
 	switch {
 	case reason == infrav1.OverLimitReason:
 		set(nc, of, false, reason, message)
-	case t == nil || !t.Warm():
+	case t == nil || !t.HasSynced():
 	case len(t.Slowed()) > 0:
 		set(nc, of, false, infrav1.SlowedReason, "The tenant is held to its profile's "+strings.Join(t.Slowed(), " and "))
 	case t.OverQuota() != nil:
@@ -127,7 +127,7 @@ func (r *Registry) outside(ctx context.Context, p policy.Policy) (_ *netipx.IPSe
 }
 
 // stray returns the least address of a pod that the survey does not know to be the super cluster's, or "".
-func (r *Registry) stray(ctx context.Context, t *engine.Tenant) string {
+func (r *Registry) stray(ctx context.Context, t *engine.Session) string {
 	if r.Probe == nil || !t.Policy.Isolated() {
 		return ""
 	}

@@ -18,7 +18,7 @@ const wentBack = "-before-data-loss"
 
 // identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
 // has, which holds its sync until an admin removes it.
-func identityOf(t *engine.Tenant) string {
+func identityOf(t *engine.Session) string {
 	if errors.Is(t.Health(), engine.ErrWentBack) {
 		return string(t.Identity) + wentBack
 	}
@@ -45,8 +45,8 @@ func (s *session) progress(identity types.UID) *infrav1.Progress {
 }
 
 // outdated reports whether the stored progress would miss the loss of a claim or a namespace.
-func outdated(stored *infrav1.Progress, t *engine.Tenant) bool {
-	return stored == nil || stored.Restore != t.Restore || stored.Revision < t.Stocked()
+func outdated(stored *infrav1.Progress, t *engine.Session) bool {
+	return stored == nil || stored.Restore != t.Restore || stored.Revision < t.DataRevision()
 }
 
 // storeProgress keeps what a session knows before it ends.

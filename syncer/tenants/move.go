@@ -58,4 +58,4 @@ func (r *Registry) takeOver(ctx context.Context, nc *infrav1.NestedCluster) (ctr
 }
 
 // arrived reports whether a session, which may be nil, has brought over all kinds, the custom ones too.
-func arrived(t *engine.Tenant) bool { return t != nil && t.Warm() && len(t.Troubles()) == 0 }
+func arrived(t *engine.Session) bool { return t != nil && t.HasSynced() && len(t.SyncErrors()) == 0 }

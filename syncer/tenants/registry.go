@@ -33,7 +33,7 @@ type Registry struct {
 	Live   client.Reader
 	Engine *engine.Engine
 	// Kinds returns what is synced for a tenant.
-	Kinds func(engine.Settings) []engine.Kind
+	Kinds func(engine.Settings) []engine.Controller
 	Scope daemon.Scope
 	Shard string
 	// Namespace is the provider's, where the shards' leases are.
@@ -50,7 +50,7 @@ type Registry struct {
 }
 
 type session struct {
-	tenant *engine.Tenant
+	tenant *engine.Session
 	// inputs is a digest of all that the session was started with.
 	inputs string
 	// began and counted are when the session started and when its usage was last taken.

@@ -31,14 +31,14 @@ var onTheWay = []string{infrav1.WaitingForClusterReason, infrav1.WaitingForContr
 func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, s *session) (ctrl.Result, error) {
 	usage := nc.Status.Usage
 	// Our own write brings us back at once, so a count that keeps changing must not be taken each time.
-	if t := s.tenant; t.Warm() && time.Since(s.counted) > usagePeriod/2 {
+	if t := s.tenant; t.HasSynced() && time.Since(s.counted) > usagePeriod/2 {
 		s.counted, s.stray = time.Now(), r.stray(ctx, t)
 		usage = &infrav1.Usage{
-			Namespaces: int32(engine.Namespaces.In(t.Below).Count(engine.TenantIndex, t.ID)),
+			Namespaces: int32(engine.Namespaces.In(t.Super).Count(engine.TenantIndex, t.ID)),
 			Quota:      t.Used(),
 		}
 		for _, session := range t.Everywhere() {
-			usage.Pods += int32(resources.Pods.In(session.Below).Count(engine.TenantIndex, t.ID))
+			usage.Pods += int32(resources.Pods.In(session.Super).Count(engine.TenantIndex, t.ID))
 		}
 	}
 	reason, message := infrav1.ReadyReason, ""
@@ -55,7 +55,7 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
 	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
 		return ctrl.Result{RequeueAfter: resumeGrace}, nil
-	case errors.Is(err, engine.ErrStarting) && !s.tenant.Warm() && wasOverLimit(nc):
+	case errors.Is(err, engine.ErrStarting) && !s.tenant.HasSynced() && wasOverLimit(nc):
 		return ctrl.Result{}, nil // It is so until its lists have fitted.
 	case err != nil:
 		reason, message = infrav1.StartingReason, err.Error()
@@ -72,7 +72,7 @@ func wasOverLimit(nc *infrav1.NestedCluster) bool {
 func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *session, reason, message string, usage *infrav1.Usage) error {
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
-	var t *engine.Tenant
+	var t *engine.Session
 	if s != nil {
 		t = s.tenant
 	}

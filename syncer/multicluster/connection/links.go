@@ -164,9 +164,9 @@ func describe(target *infrav1.Target) *engine.Target {
 	known := &engine.Target{Name: target.Name, Labels: target.Labels, Routed: target.Spec.Routed, Draining: target.Draining()}
 	// The syncer finds out for itself whether it answers.
 	if ready := meta.FindStatusCondition(target.Status.Conditions, infrav1.ReadyCondition); ready == nil {
-		known.Trouble = "is not ready"
+		known.NotReady = "is not ready"
 	} else if ready.Status != metav1.ConditionTrue && ready.Reason != infrav1.UnreachableReason {
-		known.Trouble = "is not ready: " + ready.Reason
+		known.NotReady = "is not ready: " + ready.Reason
 	}
 	if drained := meta.FindStatusCondition(target.Status.Conditions, infrav1.DrainedCondition); drained != nil && drained.Status == metav1.ConditionFalse {
 		known.DrainingSince = drained.LastTransitionTime.Time

@@ -30,12 +30,12 @@ const (
 
 var (
 	// podsKey spares the reads that only serversKey makes.
-	podsKey    = engine.Key{Kind: "Roster"}
-	serversKey = engine.Key{Kind: podsKey.Kind, Name: "servers"}
+	podsKey    = engine.Key{Controller: "Roster"}
+	serversKey = engine.Key{Controller: podsKey.Controller, Name: "servers"}
 )
 
 // Of returns the tenant's roster, which is nil if it has none.
-func Of(t *engine.Tenant) targetcluster.PeerAddresses {
+func Of(t *engine.Session) targetcluster.PeerAddresses {
 	if len(t.Targets()) == 0 {
 		return nil
 	}
@@ -45,13 +45,13 @@ func Of(t *engine.Tenant) targetcluster.PeerAddresses {
 	return nil
 }
 
-func stored(t *engine.Tenant) (*corev1.ConfigMap, bool) {
+func stored(t *engine.Session) (*corev1.ConfigMap, bool) {
 	key := targetcluster.PeerAddressesKey(t.Settings.Tenant)
-	return resources.ConfigMaps.In(t.Home().Below).Get(key.Namespace, key.Name)
+	return resources.ConfigMaps.In(t.Home().Super).Get(key.Namespace, key.Name)
 }
 
 // Beyond returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
-func Beyond(t *engine.Tenant) targetcluster.Addresses {
+func Beyond(t *engine.Session) targetcluster.Addresses {
 	if !t.Routed() {
 		return nil
 	}
@@ -59,7 +59,7 @@ func Beyond(t *engine.Tenant) targetcluster.Addresses {
 }
 
 // Servers returns where the pods in a branch's target reach the tenant's API server.
-func Servers(t *engine.Tenant) []netip.AddrPort {
+func Servers(t *engine.Session) []netip.AddrPort {
 	if t.Routed() {
 		return Of(t).Servers(targetcluster.APIServersKey)
 	}
@@ -67,8 +67,8 @@ func Servers(t *engine.Tenant) []netip.AddrPort {
 }
 
 // OnChange calls changed for the session in each cluster when the roster changes. It is to be watched at home.
-func OnChange(changed func(*engine.Tenant)) engine.Watch {
-	return resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
+func OnChange(changed func(*engine.Session)) engine.Watch {
+	return resources.ConfigMaps.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.ConfigMap]) {
 		if c.Last.Name == targetcluster.PeerAddressesName && t.Target == nil {
 			for _, session := range t.Everywhere() {
 				changed(session)
@@ -78,48 +78,50 @@ func OnChange(changed func(*engine.Tenant)) engine.Watch {
 }
 
 // Refresh has the roster brought up to date.
-func Refresh(t *engine.Tenant) { t.Home().Enqueue(podsKey) }
+func Refresh(t *engine.Session) { t.Home().Enqueue(podsKey) }
 
 // Source is the part of the roster's kind that runs in a target.
-var Source = engine.Kind{Name: podsKey.Kind, Watches: []engine.Watch{
-	resources.Pods.Below(podChanged),
-	engine.Namespaces.Below(func(t *engine.Tenant, _ engine.Change[*corev1.Namespace]) { Refresh(t) }),
-}, Required: []engine.Key{podsKey}, Reconcile: func(_ context.Context, t *engine.Tenant, _ engine.Key) error {
+var Source = engine.Controller{Name: podsKey.Controller, Watches: []engine.Watch{
+	resources.Pods.WatchSuper(podChanged),
+	engine.Namespaces.WatchSuper(func(t *engine.Session, _ engine.Change[*corev1.Namespace]) { Refresh(t) }),
+}, Required: []engine.Key{podsKey}, Reconcile: func(_ context.Context, t *engine.Session, _ engine.Key) error {
 	Refresh(t)
 	return nil
 }}
 
-func podChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+func podChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
 	if len(t.Targets()) > 0 && !slices.Equal(resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now)) {
 		Refresh(t)
 	}
 }
 
 // Kind returns the kind that keeps the roster at home, where live reads past the caches.
-func Kind(live client.Reader) engine.Kind {
-	return engine.Kind{
-		Name: podsKey.Kind,
+func Kind(live client.Reader) engine.Controller {
+	return engine.Controller{
+		Name: podsKey.Controller,
 		Watches: []engine.Watch{
-			resources.Pods.Below(podChanged),
-			resources.ConfigMaps.Below(func(t *engine.Tenant, c engine.Change[*corev1.ConfigMap]) {
+			resources.Pods.WatchSuper(podChanged),
+			resources.ConfigMaps.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.ConfigMap]) {
 				if c.Last.Name == targetcluster.PeerAddressesName && (c.Added || c.Gone) {
 					t.Enqueue(serversKey)
 				}
 			}),
 			// An API server enters itself here when it starts, and takes itself out when it stops.
-			resources.EndpointSlices.Above(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
+			resources.EndpointSlices.WatchTenant(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
 				if c.Last.Namespace == metav1.NamespaceDefault && c.Last.Name == "kubernetes" && Of(t) != nil {
 					t.Enqueue(serversKey)
 					t.EnqueueAfter(serversKey, serverHurry)
 				}
 			}),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error { return reconcile(ctx, t, key, live) },
+		Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
+			return reconcile(ctx, t, key, live)
+		},
 	}
 }
 
-func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key, live client.Reader) error {
-	configMaps := resources.ConfigMaps.In(t.Below)
+func reconcile(ctx context.Context, t *engine.Session, key engine.Key, live client.Reader) error {
+	configMaps := resources.ConfigMaps.In(t.Super)
 	last, exists := stored(t)
 	now := pods(t, Of(t))
 	if len(now) == 0 {
@@ -146,12 +148,12 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key, live clien
 func sameKeys(a, b targetcluster.PeerAddresses) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
 
 // pods keeps what was last known of a target that is away, and its addresses until it is lost.
-func pods(t *engine.Tenant, last targetcluster.PeerAddresses) targetcluster.PeerAddresses {
+func pods(t *engine.Session, last targetcluster.PeerAddresses) targetcluster.PeerAddresses {
 	now, routed := targetcluster.PeerAddresses{}, false
 	for _, target := range t.Targets() {
 		var addresses []string
 		switch at := t.At(target.Name); {
-		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Below).Count(engine.TenantIndex, t.ID) == 0:
+		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Super).Count(engine.TenantIndex, t.ID) == 0:
 			continue
 		case !target.Routed, t.Lost(target.Name):
 		case at == nil:

@@ -18,7 +18,7 @@ import (
 )
 
 // findAPI enters the API server's ready pods.
-func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster targetcluster.PeerAddresses) error {
+func findAPI(ctx context.Context, t *engine.Session, live client.Reader, roster targetcluster.PeerAddresses) error {
 	service, err := resources.InternalService(ctx, t, live)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func findAPI(ctx context.Context, t *engine.Tenant, live client.Reader, roster t
 }
 
 // findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
-func findEndpoint(ctx context.Context, t *engine.Tenant, roster targetcluster.PeerAddresses) error {
+func findEndpoint(ctx context.Context, t *engine.Session, roster targetcluster.PeerAddresses) error {
 	if !slices.ContainsFunc(t.Targets(), func(target *engine.Target) bool { return !target.Routed && roster.Has(target.Name) }) {
 		roster.Set(targetcluster.EndpointKey, nil)
 		return nil

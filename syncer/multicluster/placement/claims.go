@@ -14,13 +14,13 @@ import (
 )
 
 // OfClaim returns the holder of a tenant's claim.
-func OfClaim(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) string {
+func OfClaim(t *engine.Session, claim *corev1.PersistentVolumeClaim) string {
 	return existing(t, claim.Annotations[keys.Target])
 }
 
 // Rooted reports whether a claim's copy has a volume, or may be getting one.
-func Rooted(t *engine.Tenant, below *corev1.PersistentVolumeClaim) bool {
-	class, ok := resources.StorageClasses.In(t.Below).Get("", volume.GetPersistentVolumeClaimClass(below))
+func Rooted(t *engine.Session, below *corev1.PersistentVolumeClaim) bool {
+	class, ok := resources.StorageClasses.In(t.Super).Get("", volume.GetPersistentVolumeClaimClass(below))
 	return below.Spec.VolumeName != "" || below.Annotations[volume.AnnSelectedNode] != "" || ok && !waitsForPod(class)
 }
 
@@ -29,13 +29,13 @@ func waitsForPod(class *storagev1.StorageClass) bool {
 }
 
 // Pin returns the only cluster in which a claim can be, if there is one. Any other claim follows its pods.
-func Pin(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (cluster string, pinned bool) {
+func Pin(t *engine.Session, claim *corev1.PersistentVolumeClaim) (cluster string, pinned bool) {
 	holder := OfClaim(t, claim)
 	at := t.At(holder)
 	if at == nil || claim.Spec.VolumeName != "" {
 		return holder, true
 	}
-	if below, ok := resources.Claims.In(at.Below).Get(t.Namespace(claim.Namespace), claim.Name); ok && engine.IsCopy(below, claim) && Rooted(at, below) {
+	if below, ok := resources.Claims.In(at.Super).Get(t.Namespace(claim.Namespace), claim.Name); ok && engine.IsCopy(below, claim) && Rooted(at, below) {
 		return holder, true
 	}
 	if node := claim.Annotations[volume.AnnSelectedNode]; node != "" {
@@ -43,7 +43,7 @@ func Pin(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (cluster string,
 	}
 	if source := policy.DataSource(claim); source != nil {
 		// Snapshots are synced only at home.
-		if cloned, ok := resources.Claims.In(t.Above).Get(claim.Namespace, source.Name); ok && source.Kind == resources.Claims.Kind {
+		if cloned, ok := resources.Claims.In(t.Tenant).Get(claim.Namespace, source.Name); ok && source.Kind == resources.Claims.Kind {
 			return OfClaim(t, cloned), true
 		}
 		return "", true
@@ -51,12 +51,12 @@ func Pin(t *engine.Tenant, claim *corev1.PersistentVolumeClaim) (cluster string,
 	if named, ok := targetcluster.ParsePlacement(claim.Annotations[keys.Placement]); ok {
 		return named, true
 	}
-	class, ok := resources.StorageClasses.In(t.Above).Get("", volume.GetPersistentVolumeClaimClass(claim))
+	class, ok := resources.StorageClasses.In(t.Tenant).Get("", volume.GetPersistentVolumeClaimClass(claim))
 	if !ok || waitsForPod(class) {
 		return "", false
 	}
 	// It is bound at once, before any pod can have a say.
-	if namespace, ok := engine.Namespaces.In(t.Above).Get("", claim.Namespace); ok {
+	if namespace, ok := engine.Namespaces.In(t.Tenant).Get("", claim.Namespace); ok {
 		if named, ok := targetcluster.ParsePlacement(namespace.Annotations[keys.Placement]); ok {
 			return named, true
 		}

@@ -19,7 +19,7 @@ var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
 
 // AwaitHistory returns nil once a first copy of the object may be made. When the syncer starts, quota has yet to count the
 // targets; and after a restore, what is written on the object may be older than its last move.
-func AwaitHistory(t *engine.Tenant, obj metav1.Object) error {
+func AwaitHistory(t *engine.Session, obj metav1.Object) error {
 	for _, target := range t.Targets() {
 		unsure := !t.Counted(target.Name) || !obj.GetCreationTimestamp().After(t.ResumedAt)
 		if unsure && !target.Lost && t.At(target.Name) == nil && network.Of(t).Has(target.Name) {
@@ -30,7 +30,7 @@ func AwaitHistory(t *engine.Tenant, obj metav1.Object) error {
 }
 
 // Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.
-func Closed(t *engine.Tenant, name string) error {
+func Closed(t *engine.Session, name string) error {
 	switch target := t.TargetNamed(name); {
 	case name == "":
 		return nil
@@ -39,8 +39,8 @@ func Closed(t *engine.Tenant, name string) error {
 		return policy.Refuse("there is no target %q that profile %q allows", name, t.Policy.Profile)
 	case target.Draining:
 		return policy.Refuse("the target %q is being drained", name)
-	case target.Trouble != "":
-		return policy.Refuse("the target %q %s", name, target.Trouble)
+	case target.NotReady != "":
+		return policy.Refuse("the target %q %s", name, target.NotReady)
 	case t.At(name) == nil || !target.Answers():
 		return policy.Refuse("the target %q does not answer", name)
 	case !target.Routed && !exposed(t.Endpoint):
@@ -56,7 +56,7 @@ func exposed(endpoint string) bool {
 }
 
 // Allowed returns the home cluster and the targets that the tenant may use, in the order in which they are filled.
-func Allowed(t *engine.Tenant) []string {
+func Allowed(t *engine.Session) []string {
 	targets := slices.DeleteFunc(slices.Clone(t.Targets()), func(target *engine.Target) bool { return !t.Policy.AllowsTarget(target.Name, target.Labels) })
 	rank := func(target *engine.Target) int { return t.Policy.Placement.Targets.Rank(target.Name, target.Labels) }
 	slices.SortStableFunc(targets, func(a, b *engine.Target) int { return cmp.Compare(rank(a), rank(b)) })

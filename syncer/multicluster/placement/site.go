@@ -15,7 +15,7 @@ import (
 )
 
 // OfPod returns the holder of a tenant's pod.
-func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
+func OfPod(t *engine.Session, pod *corev1.Pod) string {
 	if len(t.Targets()) == 0 {
 		return ""
 	}
@@ -23,28 +23,28 @@ func OfPod(t *engine.Tenant, pod *corev1.Pod) string {
 		return existing(t, trail.AssignedCluster())
 	}
 	// It runs, and someone may have removed its trail. A cell serves for any node.
-	if below, ok := resources.Pods.In(t.Home().Below).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {
+	if below, ok := resources.Pods.In(t.Home().Super).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {
 		return ""
 	}
 	return OfNode(t, pod.Spec.NodeName)
 }
 
 // Holds reports whether the session's cluster is the pod's holder.
-func Holds(t *engine.Tenant, pod *corev1.Pod) bool { return OfPod(t, pod) == t.TargetName() }
+func Holds(t *engine.Session, pod *corev1.Pod) bool { return OfPod(t, pod) == t.TargetName() }
 
 // OfNode returns the cluster of the node that the tenant knows by that name.
-func OfNode(t *engine.Tenant, name string) string {
+func OfNode(t *engine.Session, name string) string {
 	target, _, _ := mapping.TargetOf(name)
 	if existing(t, target) == "" || target == name {
 		return ""
 	}
-	if _, home := resources.Nodes.In(t.Home().Below).Get("", name); home {
+	if _, home := resources.Nodes.In(t.Home().Super).Get("", name); home {
 		return ""
 	}
 	return target
 }
 
-func existing(t *engine.Tenant, target string) string {
+func existing(t *engine.Session, target string) string {
 	if t.TargetNamed(target) == nil {
 		return ""
 	}

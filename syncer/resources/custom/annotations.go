@@ -17,7 +17,7 @@ import (
 var routingGroups = []string{"gateway.networking.k8s.io", "route.openshift.io"}
 
 // passRestrictions treats an object's annotations as an Ingress's, since any kind may be a route or a load balancer.
-func passRestrictions(t *engine.Tenant, below, original *unstructured.Unstructured) error {
+func passRestrictions(t *engine.Session, below, original *unstructured.Unstructured) error {
 	check := t.Policy.CheckKnownAnnotations
 	if slices.Contains(routingGroups, original.GroupVersionKind().Group) {
 		check = t.Policy.CheckAnnotations
@@ -32,20 +32,20 @@ func passRestrictions(t *engine.Tenant, below, original *unstructured.Unstructur
 }
 
 // withdrawing deletes the copy of a refused route if it would go on serving without a guard that the original has.
-func withdrawing(r resource, objects engine.Kind) engine.Kind {
+func withdrawing(r resource, objects engine.Controller) engine.Controller {
 	if !slices.Contains(routingGroups, r.Group) {
 		return objects
 	}
 	reconcile := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		err := reconcile(ctx, t, key)
 		if !engine.Refused(err) {
 			return err
 		}
-		original, present := r.In(t.Above).Get(key.Namespace, key.Name)
-		below, exists := r.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+		original, present := r.In(t.Tenant).Get(key.Namespace, key.Name)
+		below, exists := r.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 		if present && exists && engine.IsCopy(below, original) {
-			_, failure := resources.KeepGuarded(ctx, t, r.In(t.Below), original, below)
+			_, failure := resources.KeepGuarded(ctx, t, r.In(t.Super), original, below)
 			return errors.Join(err, failure)
 		}
 		return err

@@ -30,18 +30,18 @@ type kind struct {
 
 // Kinds returns, for one session, a kind that keeps each CRD in the tenant. It attaches the kind of the CRD's objects
 // once both sides serve them, so one that is missing stalls nothing else.
-func Kinds(configured []infrav1.CustomKind) []engine.Kind {
-	var kinds []engine.Kind
+func Kinds(configured []infrav1.CustomKind) []engine.Controller {
+	var kinds []engine.Controller
 	for _, c := range configured {
-		k := &kind{CustomKind: c, key: engine.Key{Kind: definitions.Kind + " " + c.Name, Name: c.Name}}
+		k := &kind{CustomKind: c, key: engine.Key{Controller: definitions.Kind + " " + c.Name, Name: c.Name}}
 		changed := engine.EnqueueIfNamed[*definition](c.Name, k.key)
-		kinds = append(kinds, engine.Kind{
-			Name:       k.key.Kind,
-			Watches:    []engine.Watch{definitions.Above(changed), definitions.Below(changed)},
+		kinds = append(kinds, engine.Controller{
+			Name:       k.key.Controller,
+			Watches:    []engine.Watch{definitions.WatchTenant(changed), definitions.WatchSuper(changed)},
 			Reconcile:  k.reconcile,
 			Reported:   []engine.Key{k.key},
 			Background: true,
-			Holds:      k.carried(),
+			Retains:    k.carried(),
 		})
 	}
 	return kinds
@@ -55,7 +55,7 @@ func (k *kind) carried() []string {
 	return kinds
 }
 
-func (k *kind) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+func (k *kind) reconcile(ctx context.Context, t *engine.Session, _ engine.Key) error {
 	objects, err := k.prepare(ctx, t)
 	if !apierrors.IsConflict(err) {
 		k.served.Store(err == nil)
@@ -66,37 +66,37 @@ func (k *kind) reconcile(ctx context.Context, t *engine.Tenant, _ engine.Key) er
 	if err := t.Attach(ctx, k.whileServed(objects)); err != nil {
 		return err
 	}
-	t.Release(k.key.Kind)
+	t.Release(k.key.Controller)
 	t.EnqueueAfter(k.key, recheckPeriod)
 	return nil
 }
 
 // prepare makes the tenant serve the kind, and returns what syncs its objects.
-func (k *kind) prepare(ctx context.Context, t *engine.Tenant) (engine.Kind, error) {
-	below, ok := definitions.In(t.Below).Get("", k.Name)
+func (k *kind) prepare(ctx context.Context, t *engine.Session) (engine.Controller, error) {
+	below, ok := definitions.In(t.Super).Get("", k.Name)
 	switch {
 	case !ok:
 		// With no CRD there are no copies that could need a Secret.
-		t.Release(k.key.Kind)
-		return engine.Kind{}, policy.Refuse("the super cluster has no such CRD")
+		t.Release(k.key.Controller)
+		return engine.Controller{}, policy.Refuse("the super cluster has no such CRD")
 	case below.DeletionTimestamp != nil:
-		return engine.Kind{}, policy.Refuse("the super cluster's CRD is being deleted")
+		return engine.Controller{}, policy.Refuse("the super cluster's CRD is being deleted")
 	case !serves(below, k.Version):
-		return engine.Kind{}, policy.Refuse("the super cluster's CRD does not serve the version %s", k.Version)
+		return engine.Controller{}, policy.Refuse("the super cluster's CRD does not serve the version %s", k.Version)
 	case unestablished(below) != "":
-		return engine.Kind{}, fmt.Errorf("%w for the super cluster to accept the CRD: %s", engine.ErrWait, unestablished(below))
+		return engine.Controller{}, fmt.Errorf("%w for the super cluster to accept the CRD: %s", engine.ErrWait, unestablished(below))
 	}
 	r := resource{
 		GroupVersionResource: schema.GroupVersionResource{Group: below.Spec.Group, Version: k.Version, Resource: below.Spec.Names.Plural},
 		Kind:                 below.Spec.Names.Kind,
 	}
-	if err := r.Check(ctx, t.Below); apierrors.IsForbidden(err) {
-		return engine.Kind{}, policy.Refuse("the syncer has no right to it; grant that in a ClusterRole labelled nested.cluster.x-k8s.io/aggregate-to-syncer=true")
+	if err := r.Check(ctx, t.Super); apierrors.IsForbidden(err) {
+		return engine.Controller{}, policy.Refuse("the syncer has no right to it; grant that in a ClusterRole labelled nested.cluster.x-k8s.io/aggregate-to-syncer=true")
 	} else if err != nil {
-		return engine.Kind{}, fmt.Errorf("listing it in the super cluster: %w", err)
+		return engine.Controller{}, fmt.Errorf("listing it in the super cluster: %w", err)
 	}
 	if err := k.define(ctx, t, below); err != nil {
-		return engine.Kind{}, err
+		return engine.Controller{}, err
 	}
 	if below.Spec.Scope == apiextensionsv1.ClusterScoped {
 		return k.up(r), nil
@@ -104,8 +104,8 @@ func (k *kind) prepare(ctx context.Context, t *engine.Tenant) (engine.Kind, erro
 	return isolated(r, k.down(r)), nil
 }
 
-func (k *kind) define(ctx context.Context, t *engine.Tenant, below *definition) error {
-	above := definitions.In(t.Above)
+func (k *kind) define(ctx context.Context, t *engine.Session, below *definition) error {
+	above := definitions.In(t.Tenant)
 	if own, ok := above.Get("", k.Name); ok && !engine.IsManaged(own) {
 		return definitions.Report(ctx, t, own, policy.Refuse(
 			"the tenant has a CRD %s of its own, so its objects stay in the tenant; delete it to get the super cluster's", k.Name))
@@ -120,9 +120,9 @@ func (k *kind) define(ctx context.Context, t *engine.Tenant, below *definition) 
 	return nil
 }
 
-func (k *kind) whileServed(objects engine.Kind) engine.Kind {
+func (k *kind) whileServed(objects engine.Controller) engine.Controller {
 	reconcile := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		if !k.served.Load() {
 			return fmt.Errorf("%w for both sides to serve %s", engine.ErrWait, k.Name)
 		}

@@ -153,7 +153,7 @@ func (l *lowered) carry(kind infrav1.FieldType, namespace, name string) string {
 	if name == "" {
 		return ""
 	}
-	l.refs = append(l.refs, engine.Key{Kind: string(kind), Namespace: cmp.Or(namespace, l.original.GetNamespace()), Name: name})
+	l.refs = append(l.refs, engine.Key{Controller: string(kind), Namespace: cmp.Or(namespace, l.original.GetNamespace()), Name: name})
 	below := mapping.Data(name)
 	l.names[below] = name
 	return below

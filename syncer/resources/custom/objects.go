@@ -16,10 +16,10 @@ import (
 type resource = engine.Resource[*unstructured.Unstructured]
 
 // down declares a namespaced kind. Fill refuses what lower does, so the other steps need not.
-func (k *kind) down(r resource) engine.Kind {
-	return withdrawing(r, engine.Down[*unstructured.Unstructured]{
+func (k *kind) down(r resource) engine.Controller {
+	return withdrawing(r, engine.ToSuper[*unstructured.Unstructured]{
 		Resource: r,
-		Fill: func(t *engine.Tenant, below, original *unstructured.Unstructured) error {
+		Fill: func(t *engine.Session, below, original *unstructured.Unstructured) error {
 			l, err := lower(t.Settings, k.Fields, original)
 			if err != nil {
 				return err
@@ -27,7 +27,7 @@ func (k *kind) down(r resource) engine.Kind {
 			setContent(below, l.content)
 			return passRestrictions(t, below, original)
 		},
-		Refs: func(t *engine.Tenant, original *unstructured.Unstructured) []engine.Key {
+		Refs: func(t *engine.Session, original *unstructured.Unstructured) []engine.Key {
 			// An object whose last edit is refused keeps its copy, and that copy its Secrets.
 			l, err := lower(t.Settings, k.carriedFields(), original)
 			if err != nil {
@@ -36,7 +36,7 @@ func (k *kind) down(r resource) engine.Kind {
 			return l.refs
 		},
 		Covers: func(below, sent *unstructured.Unstructured) bool { return covers(content(below), content(sent)) },
-		Then: func(ctx context.Context, t *engine.Tenant, original, below *unstructured.Unstructured) error {
+		Then: func(ctx context.Context, t *engine.Session, original, below *unstructured.Unstructured) error {
 			l, err := lower(t.Settings, k.Fields, original)
 			if err != nil {
 				return err
@@ -48,16 +48,16 @@ func (k *kind) down(r resource) engine.Kind {
 			}
 			return errors.Join(err, k.raiseStatus(ctx, t, r, l, below))
 		},
-		Watches: []engine.Watch{resources.Secrets.Above(enqueueMaker(r))},
-	}.Kind())
+		Watches: []engine.Watch{resources.Secrets.WatchTenant(enqueueMaker(r))},
+	}.Controller())
 }
 
 // isolated makes no first copy while the tenant cannot be isolated, as the kind's controller may run pods for it.
-func isolated(r resource, objects engine.Kind) engine.Kind {
+func isolated(r resource, objects engine.Controller) engine.Controller {
 	send := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-		original, wanted := r.In(t.Above).Get(key.Namespace, key.Name)
-		_, copied := r.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
+		original, wanted := r.In(t.Tenant).Get(key.Namespace, key.Name)
+		_, copied := r.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 		if wanted && !copied {
 			if err := networkpolicy.CheckIsolation(ctx, t); err != nil {
 				return r.Report(ctx, t, original, err)
@@ -78,9 +78,9 @@ func (k *kind) carriedFields() []infrav1.CustomField {
 	return fields
 }
 
-func (k *kind) raiseStatus(ctx context.Context, t *engine.Tenant, r resource, l *lowered, below *unstructured.Unstructured) error {
+func (k *kind) raiseStatus(ctx context.Context, t *engine.Session, r resource, l *lowered, below *unstructured.Unstructured) error {
 	status, err := l.raise(k.Fields, below, func(name string) string {
-		if namespace, ok := engine.Namespaces.In(t.Below).Get("", name); ok && namespace.Labels[keys.Tenant] == t.ID {
+		if namespace, ok := engine.Namespaces.In(t.Super).Get("", name); ok && namespace.Labels[keys.Tenant] == t.ID {
 			return namespace.Annotations[keys.Namespace]
 		}
 		return ""
@@ -92,29 +92,29 @@ func (k *kind) raiseStatus(ctx context.Context, t *engine.Tenant, r resource, l 
 	if changed.Object["status"] = status; status == nil {
 		delete(changed.Object, "status")
 	}
-	_, err = r.In(t.Above).MirrorStatus(ctx, changed, engine.Hash(status))
+	_, err = r.In(t.Tenant).MirrorStatus(ctx, changed, engine.Hash(status))
 	return err
 }
 
 // up declares a cluster-scoped kind.
-func (k *kind) up(r resource) engine.Kind {
+func (k *kind) up(r resource) engine.Controller {
 	r.Scope = engine.Shared
-	return engine.Up[*unstructured.Unstructured]{
+	return engine.ToTenant[*unstructured.Unstructured]{
 		Resource: r,
-		Select: func(_ *engine.Tenant, below *unstructured.Unstructured) bool {
+		Select: func(_ *engine.Session, below *unstructured.Unstructured) bool {
 			if !k.Visible.Match(below.GetName()) {
 				return false
 			}
 			_, err := shown(k.Fields, below)
 			return err == nil
 		},
-		Fill: func(_ *engine.Tenant, view, below *unstructured.Unstructured) {
+		Fill: func(_ *engine.Session, view, below *unstructured.Unstructured) {
 			// Select has just accepted this very object.
 			fields, _ := shown(k.Fields, below)
 			delete(view.Object, "status")
 			setContent(view, fields)
 		},
-	}.Kind()
+	}.Controller()
 }
 
 // shown returns the content and status of a cluster-scoped object, less its Refused fields.

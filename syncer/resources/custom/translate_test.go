@@ -60,11 +60,11 @@ func TestLower(t *testing.T) {
 		{field: restricted, in: "a: []", refusal: "leaving this field out"},
 		{
 			field: field{Path: "a", Type: infrav1.FieldConfigMap}, in: "a: " + mapping.RootCA, want: "a: " + mapping.Data(mapping.RootCA),
-			refs: []engine.Key{{Kind: "ConfigMap", Namespace: "home", Name: mapping.RootCA}},
+			refs: []engine.Key{{Controller: "ConfigMap", Namespace: "home", Name: mapping.RootCA}},
 		},
 		{
 			field: field{Path: "a", Type: infrav1.FieldSecret}, in: "a: {namespace: shop, name: tls}", want: "a: {namespace: " + shop + ", name: tls}",
-			refs: []engine.Key{{Kind: "Secret", Namespace: "shop", Name: "tls"}},
+			refs: []engine.Key{{Controller: "Secret", Namespace: "shop", Name: "tls"}},
 		},
 		{field: field{Path: "a", Type: infrav1.FieldNamespaceSelector}, in: "a: {}", want: "a: {matchLabels: {" + keys.Tenant + ": acme-id}}"},
 		{field: field{Path: "a", Type: infrav1.FieldNamespaceSelector}, in: "a: {any: true}", refusal: "not a label selector"},

@@ -32,9 +32,9 @@ var (
 )
 
 // grantAccess lets CoreDNS read what it answers from, and returns its ServiceAccount.
-func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount, error) {
+func grantAccess(ctx context.Context, t *engine.Session) (*corev1.ServiceAccount, error) {
 	read := []string{"list", "watch"}
-	_, err := reclaim(ctx, roles.In(t.Above), &rbacv1.ClusterRole{
+	_, err := reclaim(ctx, roles.In(t.Tenant), &rbacv1.ClusterRole{
 		ObjectMeta: engine.ManagedMeta("", role),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces", "services"}, Verbs: read},
@@ -45,7 +45,7 @@ func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount,
 		return nil, err
 	}
 	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roles.Kind, Name: role}
-	binding, err := reclaim(ctx, bindings.In(t.Above), &rbacv1.ClusterRoleBinding{
+	binding, err := reclaim(ctx, bindings.In(t.Tenant), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: engine.ManagedMeta("", role),
 		RoleRef:    ref,
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: account}},
@@ -54,9 +54,9 @@ func grantAccess(ctx context.Context, t *engine.Tenant) (*corev1.ServiceAccount,
 		return nil, err
 	}
 	if binding.RoleRef != ref {
-		return nil, errors.Join(bindings.In(t.Above).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
+		return nil, errors.Join(bindings.In(t.Tenant).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
 	}
-	return resources.ServiceAccounts.In(t.Above).Put(ctx, &corev1.ServiceAccount{ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
+	return resources.ServiceAccounts.In(t.Tenant).Put(ctx, &corev1.ServiceAccount{ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
 }
 
 // reclaim is Put for an object that the cache knows only by our label, which the tenant may have removed.

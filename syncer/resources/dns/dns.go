@@ -30,7 +30,7 @@ const DefaultImage = "registry.k8s.io/coredns/coredns:v1.13.2"
 const tokenLife = 30 * 24 * 60 * 60
 
 var (
-	key = engine.Key{Kind: "DNS"}
+	key = engine.Key{Controller: "DNS"}
 	// name is that of the Deployment, and of its ServiceAccount, ConfigMap and Secret.
 	name = mapping.Own("dns")
 
@@ -40,37 +40,37 @@ var (
 )
 
 // Kind returns the kind that keeps a tenant's DNS running. The tenant is ready only while it answers.
-func Kind(image string) engine.Kind {
-	return engine.Kind{
-		Name:     key.Kind,
+func Kind(image string) engine.Controller {
+	return engine.Controller{
+		Name:     key.Controller,
 		Required: []engine.Key{key},
 		Watches: []engine.Watch{
-			resources.ServiceAccounts.Above(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, key)),
-			roles.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, key)),
-			bindings.Above(engine.EnqueueIfNamed[*rbacv1.ClusterRoleBinding](role, key)),
-			resources.ServiceAccounts.Below(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
-			resources.ConfigMaps.Below(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
-			resources.Secrets.Below(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
-			deployments.Below(func(t *engine.Tenant, c engine.Change[*appsv1.Deployment]) {
+			resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, key)),
+			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, key)),
+			bindings.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRoleBinding](role, key)),
+			resources.ServiceAccounts.WatchSuper(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
+			resources.ConfigMaps.WatchSuper(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
+			resources.Secrets.WatchSuper(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
+			deployments.WatchSuper(func(t *engine.Session, c engine.Change[*appsv1.Deployment]) {
 				if t.Enqueue(key); t.Target != nil && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
 					resources.EnqueueUnstarted(t)
 				}
 			}),
-			resources.PriorityClasses.Below(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, key)),
-			placement.OnPresence(func(t *engine.Tenant) { t.Enqueue(key) }),
-			resources.Services.Above(serviceChanged),
+			resources.PriorityClasses.WatchSuper(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, key)),
+			placement.OnPresence(func(t *engine.Session) { t.Enqueue(key) }),
+			resources.Services.WatchTenant(serviceChanged),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error { return reconcile(ctx, t, image) },
+		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error { return reconcile(ctx, t, image) },
 	}
 }
 
 // Answers reports whether the tenant's DNS runs below, which shows that the API server can be reached from there.
-func Answers(t *engine.Tenant) bool {
-	running, ok := deployments.In(t.Below).Get(t.Namespace(metav1.NamespaceSystem), name)
+func Answers(t *engine.Session) bool {
+	running, ok := deployments.In(t.Super).Get(t.Namespace(metav1.NamespaceSystem), name)
 	return ok && availability(running) == nil
 }
 
-func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
+func reconcile(ctx context.Context, t *engine.Session, image string) error {
 	if t.Target != nil && !placement.Present(t) {
 		return nil
 	}
@@ -95,18 +95,18 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	if err := secret.Keep(ctx, t, key); err != nil {
 		return err
 	}
-	if _, err := resources.ServiceAccounts.In(t.Below).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
+	if _, err := resources.ServiceAccounts.In(t.Super).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
 		return err
 	}
 	hosts, err := sharedHosts(ctx, t)
 	if err != nil {
 		return err
 	}
-	files, err := configuration(t.Settings, t.Above.CA(), hosts)
+	files, err := configuration(t.Settings, t.Tenant.CA(), hosts)
 	if err != nil {
 		return err
 	}
-	_, err = resources.ConfigMaps.In(t.Below).Put(ctx, &corev1.ConfigMap{ObjectMeta: meta(), Data: files},
+	_, err = resources.ConfigMaps.In(t.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: meta(), Data: files},
 		func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 	}
 	// A running CoreDNS would be slow to see a new file or token, or never see it.
 	restartOn := engine.Hash(files) + engine.Hash(identity.UID)
-	running, err := deployments.In(t.Below).Put(ctx, deployment(t.Settings, namespace, image, priorityClass(t), restartOn), fillDeployment)
+	running, err := deployments.In(t.Super).Put(ctx, deployment(t.Settings, namespace, image, priorityClass(t), restartOn), fillDeployment)
 	if err != nil {
 		return err
 	}
@@ -130,16 +130,16 @@ func reconcile(ctx context.Context, t *engine.Tenant, image string) error {
 }
 
 // priorityClass is empty in a cluster that lacks ours, as a target may. A pod that named it there would be refused.
-func priorityClass(t *engine.Tenant) string {
-	if _, ok := resources.PriorityClasses.In(t.Below).Get("", names.TenantDNSPriority); ok {
+func priorityClass(t *engine.Session) string {
+	if _, ok := resources.PriorityClasses.In(t.Super).Get("", names.TenantDNSPriority); ok {
 		return names.TenantDNSPriority
 	}
 	return ""
 }
 
 // wake gives the Deployment back the replicas that it had before the tenant slept.
-func wake(ctx context.Context, t *engine.Tenant, namespace string) error {
-	stopped, ok := deployments.In(t.Below).Get(namespace, name)
+func wake(ctx context.Context, t *engine.Session, namespace string) error {
+	stopped, ok := deployments.In(t.Super).Get(namespace, name)
 	if !ok || !metav1.HasAnnotation(stopped.ObjectMeta, keys.Asleep) {
 		return nil
 	}
@@ -147,7 +147,7 @@ func wake(ctx context.Context, t *engine.Tenant, namespace string) error {
 	changed := stopped.DeepCopy()
 	changed.Spec.Replicas = new(max(int32(replicas), 1))
 	delete(changed.Annotations, keys.Asleep)
-	_, err := deployments.In(t.Below).Patch(ctx, stopped, changed)
+	_, err := deployments.In(t.Super).Patch(ctx, stopped, changed)
 	return err
 }
 

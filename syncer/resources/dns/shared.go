@@ -20,16 +20,16 @@ const sharedPeriod = 15 * time.Second
 
 // sharedHosts returns a hosts file with the cluster IPs of the Services that the profile shares, under the tenant's
 // domain. A Service of the tenant's own hides a shared one of its name.
-func sharedHosts(ctx context.Context, t *engine.Tenant) (string, error) {
+func sharedHosts(ctx context.Context, t *engine.Session) (string, error) {
 	if len(t.Policy.Services.Shared) > 0 {
 		t.EnqueueAfter(key, sharedPeriod)
 	}
 	var hosts strings.Builder
 	for _, shared := range t.Policy.Services.Shared {
-		if _, hidden := resources.Services.In(t.Above).Get(shared.Namespace, shared.Name); hidden {
+		if _, hidden := resources.Services.In(t.Tenant).Get(shared.Namespace, shared.Name); hidden {
 			continue
 		}
-		service, exists, err := resources.Services.In(t.Below).Fetch(ctx, shared.Namespace, shared.Name)
+		service, exists, err := resources.Services.In(t.Super).Fetch(ctx, shared.Namespace, shared.Name)
 		if err != nil {
 			return "", err
 		}
@@ -45,7 +45,7 @@ func sharedHosts(ctx context.Context, t *engine.Tenant) (string, error) {
 	return hosts.String(), nil
 }
 
-func serviceChanged(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+func serviceChanged(t *engine.Session, c engine.Change[*corev1.Service]) {
 	if slices.Contains(t.Policy.Services.Shared, infrav1.SharedService{Namespace: c.Last.Namespace, Name: c.Last.Name}) {
 		t.Enqueue(key)
 	}

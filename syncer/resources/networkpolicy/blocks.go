@@ -124,15 +124,15 @@ func blockLabelsOf(policy *networkingv1.NetworkPolicy) (values []string) {
 }
 
 // labelBlocks gives a pod's copy the label of each block that holds it, if a policy's copy selects by that.
-func labelBlocks(t *engine.Tenant, below *corev1.Pod) {
+func labelBlocks(t *engine.Session, below *corev1.Pod) {
 	maps.DeleteFunc(below.Labels, func(key, _ string) bool { return isBlockLabel(key) })
 	addresses := resources.HeldAddresses(below)
 	if len(addresses) == 0 || !t.Policy.Isolated() {
 		return
 	}
-	for _, policy := range policies.In(t.Above).ByIndex(withBlocks, withBlocks) {
+	for _, policy := range policies.In(t.Tenant).ByIndex(withBlocks, withBlocks) {
 		for _, key := range labelsFor(policy, addresses) {
-			if policies.In(t.Below).Count(byBlockLabel, t.ID+"/"+key) > 0 {
+			if policies.In(t.Super).Count(byBlockLabel, t.ID+"/"+key) > 0 {
 				metav1.SetMetaDataLabel(&below.ObjectMeta, key, "true")
 			}
 		}
@@ -150,8 +150,8 @@ func labelsFor(policy *networkingv1.NetworkPolicy, addresses []netip.Addr) (labe
 }
 
 // enqueueBlockMembers hears of a change to a policy's copy. A block may hold the pods of any namespace.
-func enqueueBlockMembers(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
-	if t.Warm() && !slices.Equal(blockLabelsOf(c.Old), blockLabelsOf(c.Now)) {
+func enqueueBlockMembers(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
+	if t.HasSynced() && !slices.Equal(blockLabelsOf(c.Old), blockLabelsOf(c.Now)) {
 		resources.Pods.EnqueueAll(t, "")
 	}
 }

@@ -34,10 +34,10 @@ const (
 )
 
 // BoundaryKey is to be enqueued when the survey of the super cluster has news.
-var BoundaryKey = engine.Key{Kind: "Boundary"}
+var BoundaryKey = engine.Key{Controller: "Boundary"}
 
 // rosterKey is BoundaryKey without the reads, as the roster changes with every pod.
-var rosterKey = engine.Key{Kind: BoundaryKey.Kind, Name: "roster"}
+var rosterKey = engine.Key{Controller: BoundaryKey.Controller, Name: "roster"}
 
 // boundary is the most that an isolated tenant's pods may do.
 type boundary struct {
@@ -78,20 +78,20 @@ type fence struct {
 }
 
 // Kinds returns the kinds that fence one session's tenant, and sync its NetworkPolicies.
-func Kinds(super Super) []engine.Kind {
+func Kinds(super Super) []engine.Controller {
 	f := &fence{Super: super}
-	return []engine.Kind{f.namespaces(), f.copies(), f.isolation(), {
-		Name: BoundaryKey.Kind, Required: []engine.Key{BoundaryKey}, Reconcile: f.survey,
-		Watches: []engine.Watch{resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+	return []engine.Controller{f.namespaces(), f.copies(), f.isolation(), {
+		Name: BoundaryKey.Controller, Required: []engine.Key{BoundaryKey}, Reconcile: f.survey,
+		Watches: []engine.Watch{resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 			if !equality.Semantic.DeepEqual(nodePorts(c.Old), nodePorts(c.Now)) {
 				t.Enqueue(BoundaryKey)
 			}
-		}), network.OnChange(func(t *engine.Tenant) { t.Enqueue(rosterKey) })},
+		}), network.OnChange(func(t *engine.Session) { t.Enqueue(rosterKey) })},
 	}}
 }
 
 // boundary returns nil for a tenant that is not isolated.
-func (f *fence) boundary(ctx context.Context, t *engine.Tenant) (*boundary, error) {
+func (f *fence) boundary(ctx context.Context, t *engine.Session) (*boundary, error) {
 	if f.known.Load() == nil {
 		if err := t.Sync(ctx, BoundaryKey); err != nil {
 			return nil, err
@@ -100,7 +100,7 @@ func (f *fence) boundary(ctx context.Context, t *engine.Tenant) (*boundary, erro
 	return f.known.Load(), nil
 }
 
-func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+func (f *fence) survey(ctx context.Context, t *engine.Session, key engine.Key) error {
 	if !t.Policy.Isolated() {
 		return nil
 	}
@@ -115,17 +115,17 @@ func (f *fence) survey(ctx context.Context, t *engine.Tenant, key engine.Key) er
 			return err
 		}
 	}
-	now := newBoundary(t.Settings, cluster, f.apiServer, f.shared, resources.Services.In(t.Below).Of(t), network.Beyond(t).All()...)
+	now := newBoundary(t.Settings, cluster, f.apiServer, f.shared, resources.Services.In(t.Super).Of(t), network.Beyond(t).All()...)
 	if before := f.known.Swap(now); before != nil && !before.equal(now) {
 		f.recheckStray(t)
-		for _, namespace := range engine.Namespaces.In(t.Below).Of(t) {
+		for _, namespace := range engine.Namespaces.In(t.Super).Of(t) {
 			enqueueNamespace(t, namespace.Annotations[keys.Namespace])
 		}
 	}
 	return nil
 }
 
-func (f *fence) findServers(ctx context.Context, t *engine.Tenant, cluster netpol.Cluster) error {
+func (f *fence) findServers(ctx context.Context, t *engine.Session, cluster netpol.Cluster) error {
 	sharing := len(t.Policy.Services.Shared) > 0 && (t.Target == nil || placement.Present(t))
 	if t.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
 		t.EnqueueAfter(BoundaryKey, sharedPeriod)
@@ -170,7 +170,7 @@ func (b *boundary) equal(other *boundary) bool {
 }
 
 // api returns leave to dial the API server.
-func (f *fence) api(ctx context.Context, t *engine.Tenant, cluster netpol.Cluster) (netpol.Grant, error) {
+func (f *fence) api(ctx context.Context, t *engine.Session, cluster netpol.Cluster) (netpol.Grant, error) {
 	if t.Target != nil {
 		grant := netpol.Grant{}
 		grant.Service, _ = netip.ParseAddr(t.APIAddresses[0])

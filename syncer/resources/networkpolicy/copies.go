@@ -29,16 +29,16 @@ func copyName(name string) string {
 }
 
 // copies returns the kind that sends the tenant's policies down.
-func (f *fence) copies() engine.Kind {
-	kind := engine.Down[*networkingv1.NetworkPolicy]{
+func (f *fence) copies() engine.Controller {
+	kind := engine.ToSuper[*networkingv1.NetworkPolicy]{
 		Resource: policies, Rename: copyName, Fill: f.fill,
-		Select: func(t *engine.Tenant, policy *networkingv1.NetworkPolicy) bool {
+		Select: func(t *engine.Session, policy *networkingv1.NetworkPolicy) bool {
 			return placement.Selects(t, policy.Namespace, &policy.Spec.PodSelector)
 		},
-		Watches: append(peerWatches(), policies.Below(enqueueBlockMembers), placement.OnGuests(policies)),
-	}.Kind()
+		Watches: append(peerWatches(), policies.WatchSuper(enqueueBlockMembers), placement.OnGuests(policies)),
+	}.Controller()
 	send := kind.Reconcile
-	kind.Reconcile = func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	kind.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		// This comes after the write, so that running pods are cut off only if that fails.
 		defer f.enqueueSubjects(t, key)
 		if _, err := f.boundary(ctx, t); err != nil {
@@ -58,8 +58,8 @@ func (f *fence) copies() engine.Kind {
 }
 
 // withdraw takes the rules from the copy of a policy whose change is refused, as the tenant may no longer want them.
-func withdraw(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	below := policies.In(t.Below)
+func withdraw(ctx context.Context, t *engine.Session, key engine.Key) error {
+	below := policies.In(t.Super)
 	stale, ok := below.Get(t.Namespace(key.Namespace), copyName(key.Name))
 	if !ok || !metav1.HasAnnotation(stale.ObjectMeta, keys.UID) || len(stale.Spec.Ingress)+len(stale.Spec.Egress) == 0 {
 		return nil
@@ -74,7 +74,7 @@ func withdraw(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	return err
 }
 
-func (f *fence) fill(t *engine.Tenant, below, original *networkingv1.NetworkPolicy) error {
+func (f *fence) fill(t *engine.Session, below, original *networkingv1.NetworkPolicy) error {
 	if err := t.Policy.CheckNetworkPolicy(&original.Spec); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 // distantPeers returns, by their addresses, the pods in other clusters that a rule's selectors pick. A tenant can write
 // any address on its pod, so only those of the roster count.
-func distantPeers(t *engine.Tenant, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
+func distantPeers(t *engine.Session, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
 	beyond := network.Beyond(t)
 	if len(beyond) == 0 {
 		return nil
@@ -38,13 +38,13 @@ func distantPeers(t *engine.Tenant, namespace string, peers []networkingv1.Netwo
 }
 
 // picked returns the tenant's pods that a peer of a policy in that namespace names.
-func picked(t *engine.Tenant, namespace string, peer networkingv1.NetworkPolicyPeer) (pods []*corev1.Pod) {
+func picked(t *engine.Session, namespace string, peer networkingv1.NetworkPolicyPeer) (pods []*corev1.Pod) {
 	if peer.PodSelector == nil && peer.NamespaceSelector == nil {
 		return nil
 	}
-	for _, in := range engine.Namespaces.In(t.Above).List("") {
+	for _, in := range engine.Namespaces.In(t.Tenant).List("") {
 		if peer.NamespaceSelector == nil && in.Name == namespace || picks(peer.NamespaceSelector, in.Labels) {
-			pods = append(pods, resources.Pods.In(t.Above).List(in.Name)...)
+			pods = append(pods, resources.Pods.In(t.Tenant).List(in.Name)...)
 		}
 	}
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return peer.PodSelector != nil && !picks(peer.PodSelector, pod.Labels) })
@@ -52,16 +52,16 @@ func picked(t *engine.Tenant, namespace string, peer networkingv1.NetworkPolicyP
 
 // peerWatches hear of what distantPeers depends on.
 func peerWatches() []engine.Watch {
-	enqueue := func(t *engine.Tenant) { policies.EnqueueAll(t, "") }
+	enqueue := func(t *engine.Session) { policies.EnqueueAll(t, "") }
 	return []engine.Watch{
 		network.OnChange(enqueue),
-		resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 			if len(t.Targets()) > 0 && !c.Added && !c.Gone && !placement.Holds(t, c.Now) &&
 				(!maps.Equal(c.Old.Labels, c.Now.Labels) || !slices.Equal(c.Old.Status.PodIPs, c.Now.Status.PodIPs)) {
 				enqueue(t)
 			}
 		}),
-		engine.Namespaces.Above(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+		engine.Namespaces.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
 			if !c.Added && !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) && network.Of(t) != nil {
 				enqueue(t)
 			}

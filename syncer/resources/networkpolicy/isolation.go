@@ -18,7 +18,7 @@ import (
 )
 
 // IsolationKey is to be enqueued when the Probe may have news.
-var IsolationKey = engine.Key{Kind: "Isolation"}
+var IsolationKey = engine.Key{Controller: "Isolation"}
 
 // Finding is what a probe has learnt of one cluster.
 type Finding struct {
@@ -47,7 +47,7 @@ func (f Finding) Judge(p policy.Policy, outside *netipx.IPSet, own ...netip.Addr
 }
 
 // Stray returns the least address of the tenant's pods that counts as the internet, or none.
-func Stray(t *engine.Tenant, outside *netipx.IPSet) (least []netip.Addr) {
+func Stray(t *engine.Session, outside *netipx.IPSet) (least []netip.Addr) {
 	for _, pod := range resources.PublicPods(t) {
 		for _, address := range resources.HeldAddresses(pod) {
 			if outside.Contains(address) && (least == nil || address.Less(least[0])) {
@@ -60,19 +60,19 @@ func Stray(t *engine.Tenant, outside *netipx.IPSet) (least []netip.Addr) {
 
 // CheckIsolation returns why nothing may start in the cluster below that runs a pod, or nil. It calls no server once the
 // session has begun.
-func CheckIsolation(ctx context.Context, t *engine.Tenant) error {
+func CheckIsolation(ctx context.Context, t *engine.Session) error {
 	if !t.Policy.Isolated() {
 		return nil
 	}
 	return t.Sync(ctx, IsolationKey)
 }
 
-func (f *fence) isolation() engine.Kind {
-	return engine.Kind{
-		Name: IsolationKey.Kind,
+func (f *fence) isolation() engine.Controller {
+	return engine.Controller{
+		Name: IsolationKey.Controller,
 		Watches: []engine.Watch{
-			policies.Below(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
-			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+			policies.WatchSuper(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
+			resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 				counts := netpol.Public
 				if b := f.known.Load(); b != nil {
 					counts = b.outside.Contains
@@ -82,7 +82,7 @@ func (f *fence) isolation() engine.Kind {
 				}
 			}),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Tenant, _ engine.Key) error {
+		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error {
 			b, err := f.boundary(ctx, t)
 			if b == nil {
 				return err
@@ -97,12 +97,12 @@ func (f *fence) isolation() engine.Kind {
 	}
 }
 
-func (f *fence) recheckStray(t *engine.Tenant) {
+func (f *fence) recheckStray(t *engine.Session) {
 	f.strayKnown.Store(false)
 	t.Enqueue(IsolationKey)
 }
 
-func (f *fence) judge(t *engine.Tenant, b *boundary) error {
+func (f *fence) judge(t *engine.Session, b *boundary) error {
 	if !f.strayKnown.Swap(true) {
 		f.stray = Stray(t, b.outside)
 	}

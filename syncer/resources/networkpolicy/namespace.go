@@ -33,11 +33,11 @@ var deny = ownPrefix + "deny"
 var policedIngress, policedEgress = ownPrefix + "policed-ingress", ownPrefix + "policed-egress"
 
 func namespaceKey(namespace string) engine.Key {
-	return engine.Key{Kind: namespaceKind, Namespace: namespace}
+	return engine.Key{Controller: namespaceKind, Namespace: namespace}
 }
 
 // Ensure returns nil once a pod may start in the super namespace of a tenant's.
-func Ensure(ctx context.Context, t *engine.Tenant, namespace string) error {
+func Ensure(ctx context.Context, t *engine.Session, namespace string) error {
 	last := deny
 	if !t.Policy.Isolated() {
 		if !hasPolicies(t, namespace) {
@@ -45,14 +45,14 @@ func Ensure(ctx context.Context, t *engine.Tenant, namespace string) error {
 		}
 		last = policedEgress
 	}
-	if standing, ok := policies.In(t.Below).Get(t.Namespace(namespace), last); ok && ours(standing) {
+	if standing, ok := policies.In(t.Super).Get(t.Namespace(namespace), last); ok && ours(standing) {
 		return nil
 	}
 	return t.Sync(ctx, namespaceKey(namespace))
 }
 
-func hasPolicies(t *engine.Tenant, namespace string) bool {
-	return policies.In(t.Above).Count(engine.NamespaceIndex, namespace) > 0
+func hasPolicies(t *engine.Session, namespace string) bool {
+	return policies.In(t.Tenant).Count(engine.NamespaceIndex, namespace) > 0
 }
 
 func ours(policy *networkingv1.NetworkPolicy) bool {
@@ -60,51 +60,51 @@ func ours(policy *networkingv1.NetworkPolicy) bool {
 }
 
 // enqueueNamespace has all that depends on the boundary or on the namespace's Services written anew.
-func enqueueNamespace(t *engine.Tenant, namespace string) {
+func enqueueNamespace(t *engine.Session, namespace string) {
 	if namespace == "" {
 		return
 	}
 	t.Enqueue(namespaceKey(namespace))
-	for _, policy := range policies.In(t.Above).List(namespace) {
+	for _, policy := range policies.In(t.Tenant).List(namespace) {
 		t.Enqueue(policies.Key(namespace, policy.Name))
 	}
 }
 
-func enqueueEverywhere(t *engine.Tenant, namespace string) {
+func enqueueEverywhere(t *engine.Session, namespace string) {
 	for _, session := range t.Everywhere() {
 		enqueueNamespace(session, namespace)
 	}
 }
 
-func (f *fence) namespaces() engine.Kind {
-	return engine.Kind{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
-		engine.Namespaces.Below(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+func (f *fence) namespaces() engine.Controller {
+	return engine.Controller{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
+		engine.Namespaces.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
 			if c.Added {
 				t.Enqueue(namespaceKey(c.Now.Annotations[keys.Namespace]))
 			}
 		}),
-		policies.Above(func(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
+		policies.WatchTenant(func(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
 			if (c.Added || c.Gone) && !t.Policy.Isolated() {
 				t.Enqueue(namespaceKey(c.Last.Namespace))
 			}
 		}),
-		policies.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.NetworkPolicy]) {
+		policies.WatchSuper(func(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
 			if strings.HasPrefix(c.Last.Name, ownPrefix) {
 				t.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
 			}
 		}),
-		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 			if t.Target == nil && (published(c.Old) || published(c.Now) || len(network.Beyond(t)) > 0) {
 				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
 			}
 		}),
-		resources.Ingresses.Below(func(t *engine.Tenant, c engine.Change[*networkingv1.Ingress]) {
+		resources.Ingresses.WatchSuper(func(t *engine.Session, c engine.Change[*networkingv1.Ingress]) {
 			if t.Target == nil && network.Of(t) != nil {
 				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
 			}
 		}),
-		resources.EndpointSlices.Below(func(t *engine.Tenant, c engine.Change[*discoveryv1.EndpointSlice]) {
-			service, _ := resources.Services.In(t.Below).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
+		resources.EndpointSlices.WatchSuper(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
+			service, _ := resources.Services.In(t.Super).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
 			if t.Target == nil && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
 				enqueueEverywhere(t, service.Annotations[keys.Namespace])
 			}
@@ -112,8 +112,8 @@ func (f *fence) namespaces() engine.Kind {
 	}}
 }
 
-func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
+func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Session, key engine.Key) error {
+	namespace, ok := engine.Namespaces.In(t.Super).Get("", t.Namespace(key.Namespace))
 	if !ok || namespace.DeletionTimestamp != nil {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Tenant, key en
 	if err != nil {
 		return err
 	}
-	below := policies.In(t.Below)
+	below := policies.In(t.Super)
 	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool {
 		return !strings.HasPrefix(p.Name, ownPrefix) || p.Name == probePolicy
 	})
@@ -162,9 +162,9 @@ func denial(meta metav1.ObjectMeta, direction networkingv1.PolicyType) *networki
 
 // inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
 // make pods that we do not see.
-func inhabited(t *engine.Tenant, namespace string) bool {
+func inhabited(t *engine.Session, namespace string) bool {
 	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 ||
-		resources.Pods.In(t.Above).Count(engine.NamespaceIndex, namespace)+resources.Pods.In(t.Below).Count(engine.NamespaceIndex, t.Namespace(namespace)) > 0
+		resources.Pods.In(t.Tenant).Count(engine.NamespaceIndex, namespace)+resources.Pods.In(t.Super).Count(engine.NamespaceIndex, t.Namespace(namespace)) > 0
 }
 
 // policies returns ours for one namespace.

@@ -19,10 +19,10 @@ var policedLabels = map[networkingv1.PolicyType]string{
 
 // Label gives a pod's copy the labels by which policies know it. A pod that one of the tenant's policies selects has only
 // what the copies of those allow, so a policy that has no copy, for whatever reason, allows nothing.
-func Label(t *engine.Tenant, original, below *corev1.Pod) {
+func Label(t *engine.Session, original, below *corev1.Pod) {
 	delete(below.Labels, keys.IngressPolicySelected)
 	delete(below.Labels, keys.EgressPolicySelected)
-	for _, policy := range policies.In(t.Above).List(original.Namespace) {
+	for _, policy := range policies.In(t.Tenant).List(original.Namespace) {
 		if !selects(policy, original) {
 			continue
 		}
@@ -35,12 +35,12 @@ func Label(t *engine.Tenant, original, below *corev1.Pod) {
 
 // Prepare returns nil once a pod may start: policies are enforced, its namespace is fenced, and each policy that selects it
 // is up to date or allows nothing.
-func Prepare(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+func Prepare(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
 	if err := CheckIsolation(ctx, t); err != nil {
 		return err
 	}
-	for _, policy := range policies.In(t.Above).List(original.Namespace) {
-		sent, ok := policies.In(t.Below).Get(t.Namespace(policy.Namespace), copyName(policy.Name))
+	for _, policy := range policies.In(t.Tenant).List(original.Namespace) {
+		sent, ok := policies.In(t.Super).Get(t.Namespace(policy.Namespace), copyName(policy.Name))
 		if !selects(policy, original) && (!ok || !selects(sent, original)) {
 			continue
 		}
@@ -62,9 +62,9 @@ func picks(selector *metav1.LabelSelector, has map[string]string) bool {
 }
 
 // enqueueSubjects has a namespace's pods labelled anew if a policy there applies to others than before.
-func (f *fence) enqueueSubjects(t *engine.Tenant, key engine.Key) {
+func (f *fence) enqueueSubjects(t *engine.Session, key engine.Key) {
 	var changed bool
-	if policy, ok := policies.In(t.Above).Get(key.Namespace, key.Name); ok {
+	if policy, ok := policies.In(t.Tenant).Get(key.Namespace, key.Name); ok {
 		now := engine.Hash(networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes})
 		before, _ := f.subjects.Swap(key, now)
 		changed = before != now

@@ -36,10 +36,10 @@ var Nodes = func() engine.Resource[*corev1.Node] {
 }()
 
 // Views yields the tenant's views of a target's nodes, or with "" of the home cluster's.
-func Views(t *engine.Tenant, target string) iter.Seq[*corev1.Node] {
+func Views(t *engine.Session, target string) iter.Seq[*corev1.Node] {
 	return func(yield func(*corev1.Node) bool) {
-		for _, name := range Nodes.In(t.Above).Names(byCluster, target) {
-			if view, ok := Nodes.In(t.Above).Get("", name.Name); ok && engine.IsManaged(view) && !yield(view) {
+		for _, name := range Nodes.In(t.Tenant).Names(byCluster, target) {
+			if view, ok := Nodes.In(t.Tenant).Get("", name.Name); ok && engine.IsManaged(view) && !yield(view) {
 				return
 			}
 		}
@@ -47,8 +47,8 @@ func Views(t *engine.Tenant, target string) iter.Seq[*corev1.Node] {
 }
 
 // Customised returns the tenant's views that have labels, taints or a cordon of the tenant's own.
-func Customised(t *engine.Tenant) []*corev1.Node {
-	return Nodes.In(t.Above).ByIndex(customised, customised)
+func Customised(t *engine.Session) []*corev1.Node {
+	return Nodes.In(t.Tenant).ByIndex(customised, customised)
 }
 
 // Agent is where a tenant's API server finds the kubelet API.
@@ -58,16 +58,16 @@ type Agent struct {
 }
 
 // Kind returns the kind that syncs nodes.
-func Kind(agent Agent) engine.Kind {
-	return engine.Kind{
+func Kind(agent Agent) engine.Controller {
+	return engine.Controller{
 		Name: Nodes.Kind,
 		Watches: []engine.Watch{
-			Nodes.Above(Nodes.EnqueueSelf),
-			Nodes.Below(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+			Nodes.WatchTenant(Nodes.EnqueueSelf),
+			Nodes.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Node]) {
 				t.Enqueue(Nodes.Key("", t.NodeName(c.Last.Name)))
 			}),
-			resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
-				if below, ok := Nodes.In(t.Below).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.InPool(below) {
+			resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
+				if below, ok := Nodes.In(t.Super).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.InPool(below) {
 					t.Enqueue(Nodes.Key("", t.NodeName(below.Name)))
 				}
 			}),
@@ -76,8 +76,8 @@ func Kind(agent Agent) engine.Kind {
 	}
 }
 
-func (a Agent) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	above := Nodes.In(t.Above)
+func (a Agent) reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
+	above := Nodes.In(t.Tenant)
 	view, exists := above.Get("", key.Name)
 	if exists && !engine.IsManaged(view) {
 		return nil

@@ -20,15 +20,15 @@ var lostTaints = []corev1.Taint{
 }
 
 // Below returns the node of the session's cluster that the tenant knows by that name.
-func Below(t *engine.Tenant, name string) (*corev1.Node, bool) {
+func Below(t *engine.Session, name string) (*corev1.Node, bool) {
 	if t.Target == nil {
-		return Nodes.In(t.Below).Get("", name)
+		return Nodes.In(t.Super).Get("", name)
 	}
 	return find(t, name, validation.DNS1123SubdomainMaxLength, func(below *corev1.Node) string { return t.NodeName(below.Name) })
 }
 
 // Hostname returns the hostname label below that the tenant knows by that value, if that is one of the target's.
-func Hostname(t *engine.Tenant, value string) (string, bool) {
+func Hostname(t *engine.Session, value string) (string, bool) {
 	shown := func(below *corev1.Node) string {
 		return mapping.Hostname(t.Target.Name, below.Labels[corev1.LabelHostname])
 	}
@@ -39,13 +39,13 @@ func Hostname(t *engine.Tenant, value string) (string, bool) {
 }
 
 // find tries the node whose name follows the prefix, and goes through all only for a name that may have been shortened.
-func find(t *engine.Tenant, name string, limit int, shown func(*corev1.Node) string) (*corev1.Node, bool) {
+func find(t *engine.Session, name string, limit int, shown func(*corev1.Node) string) (*corev1.Node, bool) {
 	rest, ours := strings.CutPrefix(name, t.Target.Name+".")
-	if below, ok := Nodes.In(t.Below).Get("", rest); ours && ok && shown(below) == name {
+	if below, ok := Nodes.In(t.Super).Get("", rest); ours && ok && shown(below) == name {
 		return below, true
 	}
 	if ours && len(name) > limit/2 {
-		for _, below := range Nodes.In(t.Below).List("") {
+		for _, below := range Nodes.In(t.Super).List("") {
 			if shown(below) == name {
 				return below, true
 			}
@@ -62,7 +62,7 @@ func prefixed(target *engine.Target, below *corev1.Node) *corev1.Node {
 	if hostname, ok := below.Labels[corev1.LabelHostname]; ok {
 		shown.Labels[corev1.LabelHostname] = mapping.Hostname(target.Name, hostname)
 	}
-	if (target.Draining || target.Trouble != "") && !hasTaint(shown.Spec.Taints, cordonTaint) {
+	if (target.Draining || target.NotReady != "") && !hasTaint(shown.Spec.Taints, cordonTaint) {
 		shown.Spec.Unschedulable, shown.Spec.Taints = true, append(shown.Spec.Taints, cordonTaint)
 	}
 	return shown
@@ -77,8 +77,8 @@ func Unprefixed(view, below *corev1.Node) *corev1.Node {
 }
 
 // showLost does for a silent target's node what the node lifecycle controller would. The target's own word undoes it.
-func showLost(ctx context.Context, t *engine.Tenant, view *corev1.Node) (err error) {
-	above, now := Nodes.In(t.Above), metav1.Now()
+func showLost(ctx context.Context, t *engine.Session, view *corev1.Node) (err error) {
+	above, now := Nodes.In(t.Tenant), metav1.Now()
 	changed := view.DeepCopy()
 	for _, taint := range lostTaints {
 		if taint.TimeAdded = &now; !hasTaint(view.Spec.Taints, taint) {

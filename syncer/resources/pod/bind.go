@@ -27,7 +27,7 @@ var admissionFailure = regexp.MustCompile(`failed calling webhook|denied (the )?
 const bindPatience = 15 * time.Second
 
 // bind gives the tenant's pod the node of its copy, and lets a held copy start.
-func bind(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+func bind(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
 	stops := metav1.HasAnnotation(below.ObjectMeta, keys.StopIfUnbound)
 	if stops && refused(original) {
 		// It is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
@@ -54,9 +54,9 @@ func bind(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) er
 	return t.Sync(ctx, token.Key(original))
 }
 
-func postBinding(ctx context.Context, t *engine.Tenant, original *corev1.Pod, nodeName string, running bool) error {
+func postBinding(ctx context.Context, t *engine.Session, original *corev1.Pod, nodeName string, running bool) error {
 	// Pod GC deletes a pod whose node it cannot find.
-	if _, ok := node.Nodes.In(t.Above).Get("", nodeName); !ok {
+	if _, ok := node.Nodes.In(t.Tenant).Get("", nodeName); !ok {
 		if err := t.Sync(ctx, node.Nodes.Key("", nodeName)); err != nil {
 			return err
 		}
@@ -68,16 +68,16 @@ func postBinding(ctx context.Context, t *engine.Tenant, original *corev1.Pod, no
 	if running {
 		return postPromptly(ctx, t, original, binding)
 	}
-	return resources.Pods.In(t.Above).PostOnce(ctx, original, "binding", binding)
+	return resources.Pods.In(t.Tenant).PostOnce(ctx, original, "binding", binding)
 }
 
 // postPromptly takes no answer for a refusal, as a webhook that hangs can outlast the whole reconcile.
-func postPromptly(ctx context.Context, t *engine.Tenant, original *corev1.Pod, binding *corev1.Binding) error {
+func postPromptly(ctx context.Context, t *engine.Session, original *corev1.Pod, binding *corev1.Binding) error {
 	// So a binding that lands late and the write that shows the refusal cannot both succeed.
 	binding.ResourceVersion = original.ResourceVersion
 	prompt, cancel := context.WithTimeout(ctx, bindPatience)
 	defer cancel()
-	err := resources.Pods.In(t.Above).PostOnce(prompt, original, "binding", binding)
+	err := resources.Pods.In(t.Tenant).PostOnce(prompt, original, "binding", binding)
 	if err != nil && prompt.Err() != nil && ctx.Err() == nil {
 		return policy.Refuse("the API server or one of its admission webhooks gave no answer in %s", bindPatience)
 	}

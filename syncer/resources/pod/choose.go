@@ -22,7 +22,7 @@ import (
 )
 
 // clusters returns, in the order of preference, those in which a pod may be now, or why there is none.
-func clusters(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placement) ([]string, error) {
+func clusters(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) ([]string, error) {
 	only, fixed, err := required(t, pod, requested)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func clusters(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placemen
 }
 
 // required returns the one cluster that a pod's annotation, node or claims leave it, if they leave only one.
-func required(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placement) (cluster string, fixed bool, err error) {
+func required(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) (cluster string, fixed bool, err error) {
 	var because string
 	demand := func(wanted, reason string) {
 		if fixed && wanted != cluster && err == nil {
@@ -83,17 +83,17 @@ func required(t *engine.Tenant, pod *corev1.Pod, requested podtranslate.Placemen
 }
 
 // asked returns a pod's placement annotation. A DaemonSet's pod goes to its node, whatever its namespace says.
-func asked(t *engine.Tenant, pod *corev1.Pod) string {
+func asked(t *engine.Session, pod *corev1.Pod) string {
 	own := pod.Annotations[keys.Placement]
-	if namespace, ok := engine.Namespaces.In(t.Above).Get("", pod.Namespace); ok && own == "" && !podspec.IsDaemon(pod) {
+	if namespace, ok := engine.Namespaces.In(t.Tenant).Get("", pod.Namespace); ok && own == "" && !podspec.IsDaemon(pod) {
 		return namespace.Annotations[keys.Placement]
 	}
 	return own
 }
 
-func claimsOf(t *engine.Tenant, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+func claimsOf(t *engine.Session, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
 	for _, ref := range podtranslate.References(pod) {
-		if claim, ok := resources.Claims.In(t.Above).Get(ref.Namespace, ref.Name); ok && ref.Kind == resources.Claims.Kind {
+		if claim, ok := resources.Claims.In(t.Tenant).Get(ref.Namespace, ref.Name); ok && ref.Controller == resources.Claims.Kind {
 			claims = append(claims, claim)
 		}
 	}
@@ -101,15 +101,15 @@ func claimsOf(t *engine.Tenant, pod *corev1.Pod) (claims []*corev1.PersistentVol
 }
 
 // suits reports whether a cluster has a node that the pod's selectors pick, and the classes that it needs.
-func suits(t *engine.Tenant, cluster string, pod *corev1.Pod) bool {
+func suits(t *engine.Session, cluster string, pod *corev1.Pod) bool {
 	if at := t.At(cluster); at != nil {
 		if class := pod.Spec.RuntimeClassName; class != nil {
-			if _, ok := resources.RuntimeClasses.In(at.Below).Get("", *class); !ok {
+			if _, ok := resources.RuntimeClasses.In(at.Super).Get("", *class); !ok {
 				return false
 			}
 		}
 		for _, claim := range claimsOf(t, pod) {
-			if _, ok := resources.StorageClasses.In(at.Below).Get("", volume.GetPersistentVolumeClaimClass(claim)); !ok {
+			if _, ok := resources.StorageClasses.In(at.Super).Get("", volume.GetPersistentVolumeClaimClass(claim)); !ok {
 				return false
 			}
 		}
@@ -118,7 +118,7 @@ func suits(t *engine.Tenant, cluster string, pod *corev1.Pod) bool {
 }
 
 // fits reports whether one of those nodes would take the pod if it were empty. How full it is, only its scheduler knows.
-func fits(t *engine.Tenant, cluster string, pod *corev1.Pod) bool {
+func fits(t *engine.Session, cluster string, pod *corev1.Pod) bool {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	return hasNode(t, cluster, pod, func(view *corev1.Node) bool {
 		for name, amount := range requests {
@@ -130,7 +130,7 @@ func fits(t *engine.Tenant, cluster string, pod *corev1.Pod) bool {
 	})
 }
 
-func hasNode(t *engine.Tenant, cluster string, pod *corev1.Pod, also func(*corev1.Node) bool) bool {
+func hasNode(t *engine.Session, cluster string, pod *corev1.Pod, also func(*corev1.Node) bool) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	for view := range node.Views(t, cluster) {
 		if picked, _ := affinity.Match(view); picked && also(view) {

@@ -25,17 +25,17 @@ const (
 )
 
 // showRefusal says why a pod has no copy.
-func showRefusal(ctx context.Context, t *engine.Tenant, original *corev1.Pod, refusal error) error {
+func showRefusal(ctx context.Context, t *engine.Session, original *corev1.Pod, refusal error) error {
 	changed := original.DeepCopy()
 	if !explain(&changed.Status, corev1.PodScheduled, corev1.ConditionFalse, t.Explain(original.Namespace, refusal)) {
 		return nil
 	}
-	_, err := resources.Pods.In(t.Above).PatchItems(ctx, original, changed, "status")
+	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, original, changed, "status")
 	return err
 }
 
 // noteUpdate records in the status what came of updating the copy.
-func noteUpdate(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, status *corev1.PodStatus, outcome error) {
+func noteUpdate(ctx context.Context, t *engine.Session, original, below *corev1.Pod, status *corev1.PodStatus, outcome error) {
 	if engine.Refused(outcome) {
 		explain(status, ChangeRefused, corev1.ConditionTrue, t.Explain(original.Namespace, outcome))
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
-func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+func (r *reconciler) create(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
 	err := r.tryCreate(ctx, t, original)
 	if (t.Target != nil && obstructs(err) || errors.Is(err, placement.ErrUnheard)) && !engine.Refused(err) {
 		return errors.Join(err, showWait(ctx, t, original, err))
@@ -34,7 +34,7 @@ func (r *reconciler) create(ctx context.Context, t *engine.Tenant, original *cor
 	return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
 }
 
-func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+func (r *reconciler) tryCreate(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
 	if err := podtranslate.Check(t.Settings, original); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Tenant, original *
 }
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
-func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev1.Pod, placement podtranslate.Placement) error {
+func (r *reconciler) send(ctx context.Context, t *engine.Session, original *corev1.Pod, placement podtranslate.Placement) error {
 	if t.Target != nil {
 		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
 		var cancel context.CancelFunc
@@ -72,7 +72,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	}
 	around := podtranslate.Surroundings{HelperImage: r.helperImage, Placement: placement}
 	if class := original.Spec.PriorityClassName; t.Policy.AllowsPriority(class) {
-		if _, ok := resources.PriorityClasses.In(t.Below).Get("", class); ok {
+		if _, ok := resources.PriorityClasses.In(t.Super).Get("", class); ok {
 			around.PriorityClass = class
 		}
 	}
@@ -108,7 +108,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 	if err = checkUnsent(ctx, t, original, below); err != nil {
 		return err
 	}
-	if _, err = resources.Pods.In(t.Below).CreateOwn(ctx, below); err != nil {
+	if _, err = resources.Pods.In(t.Super).CreateOwn(ctx, below); err != nil {
 		return err
 	}
 	if !t.Routed() {
@@ -122,7 +122,7 @@ func (r *reconciler) send(ctx context.Context, t *engine.Tenant, original *corev
 }
 
 // syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
-func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+func syncReferences(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 	refs := podtranslate.References(pod)
 	for _, ref := range refs {
 		if !t.Wanted(ref) {
@@ -133,7 +133,7 @@ func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) erro
 		if err != nil {
 			return err
 		}
-		switch ref.Kind {
+		switch ref.Controller {
 		case resources.ConfigMaps.Kind:
 			err = checkAbsent(ctx, t, resources.ConfigMaps, ref)
 		case resources.Secrets.Kind:
@@ -149,11 +149,11 @@ func syncReferences(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) erro
 }
 
 // checkAbsent asks the server about a name that has no copy.
-func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engine.Resource[T], ref engine.Key) error {
+func checkAbsent[T client.Object](ctx context.Context, t *engine.Session, r engine.Resource[T], ref engine.Key) error {
 	namespace, name := t.Namespace(ref.Namespace), mapping.Data(ref.Name)
-	below, cached := r.In(t.Below).Get(namespace, name)
+	below, cached := r.In(t.Super).Get(namespace, name)
 	if !cached {
-		return r.In(t.Below).CheckNotForeign(ctx, namespace, name, t.ID)
+		return r.In(t.Super).CheckNotForeign(ctx, namespace, name, t.ID)
 	}
 	// A super controller may have passed our labels on to something of its own.
 	if _, _, copied := t.Original(below); !copied {
@@ -163,8 +163,8 @@ func checkAbsent[T client.Object](ctx context.Context, t *engine.Tenant, r engin
 }
 
 // checkClaim holds a pod back for the reasons that a scheduler would.
-func checkClaim(t *engine.Tenant, pod *corev1.Pod, name string) error {
-	claim, ok := resources.Claims.In(t.Above).Get(pod.Namespace, name)
+func checkClaim(t *engine.Session, pod *corev1.Pod, name string) error {
+	claim, ok := resources.Claims.In(t.Tenant).Get(pod.Namespace, name)
 	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.Ephemeral != nil && podtranslate.EphemeralClaim(pod.Name, v) == name
 	})

@@ -17,18 +17,18 @@ import (
 
 // deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
 // once, while its containers still run.
-func deleteCopy(ctx context.Context, t *engine.Tenant, below *corev1.Pod, grace int64) error {
+func deleteCopy(ctx context.Context, t *engine.Session, below *corev1.Pod, grace int64) error {
 	grace = max(t.Policy.Grace(grace), 1)
 	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
 		return nil
 	}
-	return resources.Pods.In(t.Below).Delete(ctx, below, client.GracePeriodSeconds(grace))
+	return resources.Pods.In(t.Super).Delete(ctx, below, client.GracePeriodSeconds(grace))
 }
 
 // deleteOriginal follows an eviction, or any other deletion below. The reason goes up first, as Jobs decide by it
 // whether the failure counts.
-func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
-	pods := resources.Pods.In(t.Above)
+func deleteOriginal(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
+	pods := resources.Pods.In(t.Tenant)
 	if !disrupted(original) {
 		reason := lost()
 		if disrupted(below) {
@@ -46,7 +46,7 @@ func deleteOriginal(ctx context.Context, t *engine.Tenant, original, below *core
 }
 
 // end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
-func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
+func (r *reconciler) end(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
 	deleted, finished := original.DeletionTimestamp != nil, podspec.Finished(original)
 	if finished && !deleted {
 		return nil
@@ -54,7 +54,7 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 	last := r.lastCopy(t, original)
 	if !finished {
 		// This cannot be undone, so the cache's word is not enough. It also loses a copy whose shard label is changed.
-		below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
+		below, exists, err := resources.Pods.In(t.Super).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (r *reconciler) end(ctx context.Context, t *engine.Tenant, original *corev1
 	if interruptsJob(t, original, last) {
 		return deleteUncounted(ctx, t, original)
 	}
-	pods := resources.Pods.In(t.Above)
+	pods := resources.Pods.In(t.Tenant)
 	if status := finalStatus(t.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
 		changed := original.DeepCopy()
 		changed.Status = status
@@ -107,7 +107,7 @@ func lost() corev1.PodCondition {
 	}
 }
 
-func (r *reconciler) lastCopy(t *engine.Tenant, original *corev1.Pod) *corev1.Pod {
+func (r *reconciler) lastCopy(t *engine.Session, original *corev1.Pod) *corev1.Pod {
 	last, _ := r.graves.Get(grave{t.ID, t.TargetName(), string(original.UID)})
 	pod, _ := last.(*corev1.Pod)
 	return pod

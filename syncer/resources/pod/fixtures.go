@@ -18,66 +18,66 @@ import (
 const fixturesKind = "PodFixtures"
 
 // Fixtures keeps what every copy needs in its super namespace. They are made with the namespace's first pod.
-var Fixtures = engine.Kind{
+var Fixtures = engine.Controller{
 	Name: fixturesKind,
 	Watches: []engine.Watch{
-		resources.ServiceAccounts.Below(fixtureChanged[*corev1.ServiceAccount](podtranslate.Account)),
-		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](podtranslate.APIVariables)),
-		resources.ConfigMaps.Below(fixtureChanged[*corev1.ConfigMap](podtranslate.ServiceVariables)),
-		resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+		resources.ServiceAccounts.WatchSuper(fixtureChanged[*corev1.ServiceAccount](podtranslate.Account)),
+		resources.ConfigMaps.WatchSuper(fixtureChanged[*corev1.ConfigMap](podtranslate.APIVariables)),
+		resources.ConfigMaps.WatchSuper(fixtureChanged[*corev1.ConfigMap](podtranslate.ServiceVariables)),
+		resources.Services.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 			if t.Target != nil && len(resources.SentTo(t, t.Target.Name, c.Last.Namespace)) > 0 {
 				t.Enqueue(fixturesKey(c.Last.Namespace))
 			}
 		}),
 	},
-	Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-		namespace, ok := engine.Namespaces.In(t.Below).Get("", t.Namespace(key.Namespace))
+	Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
+		namespace, ok := engine.Namespaces.In(t.Super).Get("", t.Namespace(key.Namespace))
 		if !ok || namespace.DeletionTimestamp != nil {
 			return nil
 		}
-		_, err := resources.ServiceAccounts.In(t.Below).Put(ctx, &corev1.ServiceAccount{
+		_, err := resources.ServiceAccounts.In(t.Super).Put(ctx, &corev1.ServiceAccount{
 			ObjectMeta: t.OwnMeta(key.Namespace, podtranslate.Account), AutomountServiceAccountToken: new(false),
 		}, nil)
 		if err != nil {
 			return err
 		}
 		put := func(name string, variables map[string]string) error {
-			_, err := resources.ConfigMaps.In(t.Below).Put(ctx, &corev1.ConfigMap{ObjectMeta: t.OwnMeta(key.Namespace, name), Data: variables},
+			_, err := resources.ConfigMaps.In(t.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: t.OwnMeta(key.Namespace, name), Data: variables},
 				func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 			return err
 		}
 		if err := put(podtranslate.APIVariables, podtranslate.VariablesAt(t.APIServer())); err != nil || t.Target == nil {
 			return err
 		}
-		return put(podtranslate.ServiceVariables, podtranslate.Links(resources.Services.In(t.Above).List(key.Namespace)))
+		return put(podtranslate.ServiceVariables, podtranslate.Links(resources.Services.In(t.Tenant).List(key.Namespace)))
 	},
 }
 
 func fixturesKey(namespace string) engine.Key {
-	return engine.Key{Kind: fixturesKind, Namespace: namespace}
+	return engine.Key{Controller: fixturesKind, Namespace: namespace}
 }
 
-func fixtureChanged[T client.Object](name string) func(*engine.Tenant, engine.Change[T]) {
-	return func(t *engine.Tenant, c engine.Change[T]) {
+func fixtureChanged[T client.Object](name string) func(*engine.Session, engine.Change[T]) {
+	return func(t *engine.Session, c engine.Change[T]) {
 		if c.Last.GetName() == name {
 			t.Enqueue(fixturesKey(c.Last.GetAnnotations()[keys.Namespace]))
 		}
 	}
 }
 
-var bootstrapKey = engine.Key{Kind: "Bootstrap"}
+var bootstrapKey = engine.Key{Controller: "Bootstrap"}
 
 // Bootstrap keeps a new tenant from being called ready before its controller-manager has made what a first pod needs.
-var Bootstrap = engine.Kind{
-	Name:     bootstrapKey.Kind,
+var Bootstrap = engine.Controller{
+	Name:     bootstrapKey.Controller,
 	Required: []engine.Key{bootstrapKey},
 	Watches: []engine.Watch{
-		resources.ServiceAccounts.Above(engine.EnqueueIfNamed[*corev1.ServiceAccount]("default", bootstrapKey)),
-		resources.ConfigMaps.Above(engine.EnqueueIfNamed[*corev1.ConfigMap](mapping.RootCA, bootstrapKey)),
+		resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount]("default", bootstrapKey)),
+		resources.ConfigMaps.WatchTenant(engine.EnqueueIfNamed[*corev1.ConfigMap](mapping.RootCA, bootstrapKey)),
 	},
-	Reconcile: func(_ context.Context, t *engine.Tenant, _ engine.Key) error {
-		_, account := resources.ServiceAccounts.In(t.Above).Get(metav1.NamespaceDefault, "default")
-		if _, ca := resources.ConfigMaps.In(t.Above).Get(metav1.NamespaceDefault, mapping.RootCA); !account || !ca {
+	Reconcile: func(_ context.Context, t *engine.Session, _ engine.Key) error {
+		_, account := resources.ServiceAccounts.In(t.Tenant).Get(metav1.NamespaceDefault, "default")
+		if _, ca := resources.ConfigMaps.In(t.Tenant).Get(metav1.NamespaceDefault, mapping.RootCA); !account || !ca {
 			return fmt.Errorf("%w for the controller-manager to make the default ServiceAccount", engine.ErrWait)
 		}
 		return nil

@@ -16,7 +16,7 @@ import (
 )
 
 // follow keeps a pod and its copy in step.
-func (r *reconciler) follow(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+func (r *reconciler) follow(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
 	if refusal := checkStored(t, original, below); refusal != nil {
 		return withdraw(ctx, t, original, below, refusal)
 	}
@@ -54,13 +54,13 @@ func (r *reconciler) follow(ctx context.Context, t *engine.Tenant, original, bel
 
 // update sends each part that has changed through its own subresource. One that is refused does not hold up the others.
 // It returns the copy as it then is.
-func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+func update(ctx context.Context, t *engine.Session, original, below *corev1.Pod) (*corev1.Pod, error) {
 	var failures []error
 	send := func(changed *corev1.Pod, subresource ...string) bool {
 		if changed == nil || engine.Same(changed, below) {
 			return true
 		}
-		reply, err := resources.Pods.In(t.Below).PatchItems(ctx, below, changed, subresource...)
+		reply, err := resources.Pods.In(t.Super).PatchItems(ctx, below, changed, subresource...)
 		if failures = append(failures, err); err == nil {
 			below = reply
 		}
@@ -107,7 +107,7 @@ func update(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) 
 	return below, errors.Join(failures...)
 }
 
-func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, outcome error) error {
+func copyStatus(ctx context.Context, t *engine.Session, original, below *corev1.Pod, outcome error) error {
 	status := podtranslate.Status(t.Settings, original, below, outcome == nil)
 	noteUpdate(ctx, t, original, below, &status, outcome)
 	if engine.Same(&status, &original.Status) {
@@ -115,6 +115,6 @@ func copyStatus(ctx context.Context, t *engine.Tenant, original, below *corev1.P
 	}
 	changed := *original
 	changed.Status = status
-	_, err := resources.Pods.In(t.Above).MirrorStatus(ctx, &changed, engine.Hash(status))
+	_, err := resources.Pods.In(t.Tenant).MirrorStatus(ctx, &changed, engine.Hash(status))
 	return err
 }

@@ -44,43 +44,43 @@ type reconciler struct {
 type grave struct{ tenant, target, uid string }
 
 // Kind returns the kind that syncs pods. The helper image is the syncer's own.
-func Kind(helperImage string) engine.Kind {
+func Kind(helperImage string) engine.Controller {
 	r := &reconciler{helperImage: helperImage, graves: cache.NewLRUExpireCache(graveCount), spreader: newSpreader()}
-	return engine.Kind{
+	return engine.Controller{
 		Name:      resources.Pods.Kind,
 		Reconcile: r.reconcile,
-		Pace:      stage,
+		Stage:     stage,
 		Watches: []engine.Watch{
-			resources.Pods.Above(originalChanged),
-			resources.Pods.Below(r.copyChanged),
-			resources.PriorityClasses.Below(nil),
-			resources.RuntimeClasses.Below(nil),
-			network.OnChange(func(t *engine.Tenant) {
+			resources.Pods.WatchTenant(originalChanged),
+			resources.Pods.WatchSuper(r.copyChanged),
+			resources.PriorityClasses.WatchSuper(nil),
+			resources.RuntimeClasses.WatchSuper(nil),
+			network.OnChange(func(t *engine.Session) {
 				if t.Target != nil {
 					resources.EnqueueUnstarted(t)
 				}
 			}),
-			resources.Claims.Above(func(t *engine.Tenant, c engine.Change[*corev1.PersistentVolumeClaim]) {
+			resources.Claims.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 				for _, key := range t.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
 					t.Enqueue(key)
 				}
 			}),
-			resources.Services.Above(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+			resources.Services.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 				if resources.Services.Key(c.Last.Namespace, c.Last.Name) == service.API {
 					resources.EnqueueUnstarted(t)
 				}
 			}),
-			engine.Namespaces.Above(func(t *engine.Tenant, c engine.Change[*corev1.Namespace]) {
+			engine.Namespaces.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
 				if !c.Added && !c.Gone && !maps.Equal(c.Old.Annotations, c.Now.Annotations) {
 					resources.EnqueueUnstarted(t)
 				}
 			}),
-			node.Nodes.Below(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+			node.Nodes.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Node]) {
 				if c.Added && c.Now.Name == names.CellNode {
 					resources.EnqueueUnstarted(t)
 				}
 			}),
-			node.Nodes.Above(func(t *engine.Tenant, c engine.Change[*corev1.Node]) {
+			node.Nodes.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Node]) {
 				if c.Added || c.Gone || !maps.Equal(c.Old.Labels, c.Now.Labels) || !equality.Semantic.DeepEqual(c.Old.Spec, c.Now.Spec) {
 					resources.EnqueueUnstarted(t)
 				}
@@ -89,7 +89,7 @@ func Kind(helperImage string) engine.Kind {
 	}
 }
 
-func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+func originalChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
 	key := resources.Pods.Key(c.Last.Namespace, c.Last.Name)
 	held := placement.Holds(t, c.Last)
 	if t.Target != nil && !held && (c.Added || c.Gone || !placement.Holds(t, c.Old)) {
@@ -108,7 +108,7 @@ func originalChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
 	}
 }
 
-func (r *reconciler) copyChanged(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+func (r *reconciler) copyChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
 	if c.Gone {
 		r.graves.Add(grave{t.ID, t.TargetName(), c.Old.Annotations[keys.UID]}, c.Old, graveLife)
 	}
@@ -119,9 +119,9 @@ func (r *reconciler) copyChanged(t *engine.Tenant, c engine.Change[*corev1.Pod])
 	}
 }
 
-func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	original, wanted := resources.Pods.In(t.Above).Get(key.Namespace, key.Name)
-	below, exists := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+func (r *reconciler) reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
+	original, wanted := resources.Pods.In(t.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.Pods.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 	if exists {
 		_, _, exists = t.Original(below)
 	}
@@ -157,13 +157,13 @@ func (r *reconciler) reconcile(ctx context.Context, t *engine.Tenant, key engine
 }
 
 // stage has a copy keep its place until the super scheduler has given it a node, or a reason why not.
-func stage(t *engine.Tenant, key engine.Key) engine.Stage {
-	if below, exists := resources.Pods.In(t.Below).Get(t.Namespace(key.Namespace), key.Name); exists {
+func stage(t *engine.Session, key engine.Key) engine.Stage {
+	if below, exists := resources.Pods.In(t.Super).Get(t.Namespace(key.Namespace), key.Name); exists {
 		if _, tried := podspec.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
-			return engine.Underway
+			return engine.InFlight
 		}
-	} else if original, ok := resources.Pods.In(t.Above).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) && placement.Holds(t, original) {
-		return engine.Unsent
+	} else if original, ok := resources.Pods.In(t.Tenant).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) && placement.Holds(t, original) {
+		return engine.NotCreated
 	}
-	return engine.Landed
+	return engine.Settled
 }

@@ -29,13 +29,13 @@ const (
 )
 
 // wanders reports whether anything could take the pod from the home cluster, or ask for that in vain.
-func wanders(t *engine.Tenant, pod *corev1.Pod) bool {
+func wanders(t *engine.Session, pod *corev1.Pod) bool {
 	return len(t.Targets()) > 0 || strings.HasPrefix(asked(t, pod), infrav1.PlaceTargetPrefix)
 }
 
 // route passes a pod that has no copy here on to another cluster, if it belongs there. Stuck says that it has waited
 // here long enough.
-func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, placement podtranslate.Placement, stuck bool) (passed bool, err error) {
+func (r *reconciler) route(ctx context.Context, t *engine.Session, pod *corev1.Pod, placement podtranslate.Placement, stuck bool) (passed bool, err error) {
 	// The trail of a pod that has fallen to the home cluster must say so, in case its Target is added again.
 	if trail := targetcluster.PlacementHistoryOf(pod); trail.AssignedCluster() != t.TargetName() && t.Target == nil {
 		return true, record(ctx, t, pod, trail.Append(""))
@@ -75,7 +75,7 @@ func (r *reconciler) route(ctx context.Context, t *engine.Tenant, pod *corev1.Po
 }
 
 // onward returns where a pod that has found no room here may go next, and whether it has then been everywhere.
-func onward(t *engine.Tenant, pod *corev1.Pod, open []string) (next []string, exhausted bool) {
+func onward(t *engine.Session, pod *corev1.Pod, open []string) (next []string, exhausted bool) {
 	here, trail := t.TargetName(), targetcluster.PlacementHistoryOf(pod)
 	others := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return cluster == here })
 	if untried := slices.DeleteFunc(slices.Clone(others), func(cluster string) bool { return slices.Contains(trail.Targets, cluster) }); len(untried) > 0 {
@@ -92,9 +92,9 @@ func onward(t *engine.Tenant, pod *corev1.Pod, open []string) (next []string, ex
 }
 
 // pass records the pod's next holder, which then makes the copy.
-func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
+func pass(ctx context.Context, t *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	// A request that timed out may have made a copy all the same.
-	below, exists, err := resources.Pods.In(t.Below).Fetch(ctx, t.Namespace(pod.Namespace), pod.Name)
+	below, exists, err := resources.Pods.In(t.Super).Fetch(ctx, t.Namespace(pod.Namespace), pod.Name)
 	if err != nil {
 		return err
 	}
@@ -104,17 +104,17 @@ func pass(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcl
 	return record(ctx, t, pod, trail)
 }
 
-func record(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
+func record(ctx context.Context, t *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	changed := pod.DeepCopy()
 	trail.Since = time.Now()
 	setCondition(&changed.Status, trail.Condition())
-	_, err := resources.Pods.In(t.Above).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }
 
 // leaves reports whether a copy that has no node is to be deleted so that its pod can move, and whether this is the last
 // cluster that the pod has to try. If it is to move later, it comes back then.
-func leaves(t *engine.Tenant, pod, below *corev1.Pod, placement podtranslate.Placement) (leave, last bool) {
+func leaves(t *engine.Session, pod, below *corev1.Pod, placement podtranslate.Placement) (leave, last bool) {
 	if !wanders(t, pod) {
 		return false, true
 	}
@@ -135,7 +135,7 @@ func leaves(t *engine.Tenant, pod, below *corev1.Pod, placement podtranslate.Pla
 
 // movesIn returns how much longer a pod waits where a scheduler has found no node for its copy. One for which others
 // are being preempted has found one.
-func movesIn(t *engine.Tenant, pod, below *corev1.Pod) (left time.Duration, waiting bool) {
+func movesIn(t *engine.Session, pod, below *corev1.Pod) (left time.Duration, waiting bool) {
 	c, _ := podspec.Condition(below, corev1.PodScheduled)
 	trail, wait := targetcluster.PlacementHistoryOf(pod), t.Policy.MoveAfter()
 	if trail.Exhausted {
@@ -151,7 +151,7 @@ func obstructs(err error) bool {
 }
 
 // stalled reports whether a target has kept a pod waiting, or failed it, for so long that another may try.
-func stalled(t *engine.Tenant, pod *corev1.Pod, err error) bool {
+func stalled(t *engine.Session, pod *corev1.Pod, err error) bool {
 	if !obstructs(err) {
 		return false
 	}

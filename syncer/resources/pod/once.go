@@ -25,7 +25,7 @@ func needsHold(original, below *corev1.Pod) bool {
 }
 
 // release lets a held copy start, once both pods have their node.
-func release(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
+func release(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
 	if original.Spec.NodeName == "" || below.Spec.NodeName == "" || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func release(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod)
 }
 
 // withdraw deletes a copy that must not run. The refusal is shown first, as it tells this deletion from an eviction.
-func withdraw(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod, refusal error) error {
+func withdraw(ctx context.Context, t *engine.Session, original, below *corev1.Pod, refusal error) error {
 	if err := showRefusal(ctx, t, original, resources.Pods.Report(ctx, t, original, refusal)); err != nil {
 		return errors.Join(refusal, err)
 	}
@@ -42,7 +42,7 @@ func withdraw(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod
 
 // mayHaveRun reports whether a pod must get no further copy. Last is the one that is going or gone, if that is known:
 // it may have come and gone faster than its status could be copied.
-func mayHaveRun(t *engine.Tenant, original, last *corev1.Pod) bool {
+func mayHaveRun(t *engine.Session, original, last *corev1.Pod) bool {
 	switch {
 	case started(original), podtranslate.RunsOnce(original) && token.MayHaveRun(t, original):
 		return true
@@ -67,7 +67,7 @@ func ran(below *corev1.Pod) bool {
 }
 
 // misplaced reports whether both sides bound the pod at once, to different nodes. A cell serves for any node.
-func misplaced(t *engine.Tenant, original, below *corev1.Pod) bool {
+func misplaced(t *engine.Session, original, below *corev1.Pod) bool {
 	above, on := original.Spec.NodeName, t.NodeName(below.Spec.NodeName)
 	return above != "" && on != "" && above != on && on != names.CellNode
 }

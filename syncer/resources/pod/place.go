@@ -20,8 +20,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
-func place(t *engine.Tenant, original *corev1.Pod) (podtranslate.Placement, error) {
-	namespace, ok := engine.Namespaces.In(t.Above).Get("", original.Namespace)
+func place(t *engine.Session, original *corev1.Pod) (podtranslate.Placement, error) {
+	namespace, ok := engine.Namespaces.In(t.Tenant).Get("", original.Namespace)
 	if !ok {
 		return podtranslate.Placement{}, fmt.Errorf("%w for the namespace %q", engine.ErrWait, original.Namespace)
 	}
@@ -49,10 +49,10 @@ func place(t *engine.Tenant, original *corev1.Pod) (podtranslate.Placement, erro
 }
 
 // checkNode refuses a pod whose node is not there for the tenant.
-func checkNode(t *engine.Tenant, original *corev1.Pod, placement podtranslate.Placement) error {
+func checkNode(t *engine.Session, original *corev1.Pod, placement podtranslate.Placement) error {
 	name := original.Spec.NodeName
 	if placement.InCell() {
-		if _, ok := node.Nodes.In(t.Below).Get("", names.CellNode); !ok {
+		if _, ok := node.Nodes.In(t.Super).Get("", names.CellNode); !ok {
 			return policy.Refuse("the pod is to run in a cell, but the super cluster has no CellClass")
 		}
 	} else if below, ok := node.Below(t, name); name != "" && (!ok || !t.InPool(below)) {
@@ -63,13 +63,13 @@ func checkNode(t *engine.Tenant, original *corev1.Pod, placement podtranslate.Pl
 
 // awaitsTenantScheduler is also true for a pod that names another scheduler, which the tenant may run as a pod. The
 // tenant's own cannot be waited for where it does not see the cell node.
-func awaitsTenantScheduler(t *engine.Tenant, pod *corev1.Pod, placement podtranslate.Placement) bool {
+func awaitsTenantScheduler(t *engine.Session, pod *corev1.Pod, placement podtranslate.Placement) bool {
 	return pod.Spec.NodeName == "" && t.Policy.SuperScheduler(&pod.Spec) == "" &&
 		(t.OwnScheduler && !placement.InCell() || cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName)
 }
 
 // burstDue reports whether a pod has waited for room long enough, and otherwise comes back when it will have.
-func burstDue(t *engine.Tenant, original, waiter *corev1.Pod) bool {
+func burstDue(t *engine.Session, original, waiter *corev1.Pod) bool {
 	left, waiting := podtranslate.BurstsIn(t.Policy, waiter, time.Now())
 	if waiting && left > 0 {
 		t.EnqueueAfter(resources.Pods.Key(original.Namespace, original.Name), left)
@@ -78,7 +78,7 @@ func burstDue(t *engine.Tenant, original, waiter *corev1.Pod) bool {
 }
 
 // followPlacement keeps a copy that has no node yet in step with where it may run. It returns the copy, or nil if it was deleted.
-func (r *reconciler) followPlacement(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) (*corev1.Pod, error) {
+func (r *reconciler) followPlacement(ctx context.Context, t *engine.Session, original, below *corev1.Pod) (*corev1.Pod, error) {
 	placement, err := place(t, original)
 	if err != nil && !engine.Refused(err) {
 		return nil, err
@@ -89,11 +89,11 @@ func (r *reconciler) followPlacement(ctx context.Context, t *engine.Tenant, orig
 	}
 	if err != nil || leave || podtranslate.Sent(below).Placement != engine.Hash(placement) {
 		// The version is a precondition, as the scheduler may be binding it now.
-		return nil, resources.Pods.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+		return nil, resources.Pods.In(t.Super).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 	}
 	if placement.Bursts && placement.Cell != nil && last && burstDue(t, original, below) {
 		if changed := podtranslate.Burst(below); !equality.Semantic.DeepEqual(changed, below) {
-			return resources.Pods.In(t.Below).PatchItems(ctx, below, changed)
+			return resources.Pods.In(t.Super).PatchItems(ctx, below, changed)
 		}
 	}
 	return below, nil

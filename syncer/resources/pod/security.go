@@ -13,7 +13,7 @@ import (
 )
 
 // checkStored refuses a copy that is still held, and has lost a security field.
-func checkStored(t *engine.Tenant, original, below *corev1.Pod) error {
+func checkStored(t *engine.Session, original, below *corev1.Pod) error {
 	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(t, original) {
 		return nil
 	}
@@ -25,15 +25,15 @@ func checkStored(t *engine.Tenant, original, below *corev1.Pod) error {
 
 // checkUnsent refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
 // before it can start. A later one would be made and withdrawn for ever, or find its Secret already there.
-func checkUnsent(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) error {
-	if err := resources.Pods.In(t.Above).CheckKnown(ctx, original); err != nil {
+func checkUnsent(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
+	if err := resources.Pods.In(t.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
 	first := !refused(original) && !started(original) && !token.Exists(t, original)
 	if first || !podtranslate.HasSecurityFields(&below.Spec) {
 		return nil
 	}
-	stored, err := resources.Pods.In(t.Below).DryRunCreate(ctx, below)
+	stored, err := resources.Pods.In(t.Super).DryRunCreate(ctx, below)
 	if err != nil {
 		return client.IgnoreAlreadyExists(err) // The real request finds out whose that is.
 	}
@@ -41,11 +41,11 @@ func checkUnsent(ctx context.Context, t *engine.Tenant, original, below *corev1.
 }
 
 // checkDebugger is checkUnsent for an ephemeral container, which nothing can hold back once it is stored.
-func checkDebugger(ctx context.Context, t *engine.Tenant, original, below, debugged *corev1.Pod) error {
-	if err := resources.Pods.In(t.Above).CheckKnown(ctx, original); err != nil {
+func checkDebugger(ctx context.Context, t *engine.Session, original, below, debugged *corev1.Pod) error {
+	if err := resources.Pods.In(t.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
-	stored, err := resources.Pods.In(t.Below).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
+	stored, err := resources.Pods.In(t.Super).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
 	if err != nil {
 		return err
 	}

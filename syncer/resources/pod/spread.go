@@ -27,7 +27,7 @@ type tally map[string]string
 
 func newSpreader() *spreader { return &spreader{tallies: cache.NewLRUExpireCache(graveCount)} }
 
-func (s *spreader) pick(t *engine.Tenant, pod *corev1.Pod, among []string) string {
+func (s *spreader) pick(t *engine.Session, pod *corev1.Pod, among []string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	workload := resources.Workload(pod)

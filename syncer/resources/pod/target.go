@@ -19,7 +19,7 @@ import (
 )
 
 // settleIn returns nil once the tenant has in a target what each pod there needs.
-func settleIn(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+func settleIn(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 	// The cache shows a pod's holder a moment before its index does, by which policies and Services follow it.
 	if !slices.Contains(resources.SentTo(t, t.Target.Name, pod.Namespace), toolscache.MetaObjectToName(pod)) {
 		return fmt.Errorf("%w for the pod's holder to be known", engine.ErrWait)
@@ -34,12 +34,12 @@ func settleIn(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
 }
 
 // checkPredecessors has a pod wait for an earlier one of its name in any cluster that answers.
-func checkPredecessors(t *engine.Tenant, pod *corev1.Pod) error {
+func checkPredecessors(t *engine.Session, pod *corev1.Pod) error {
 	if len(t.Targets()) == 0 {
 		return nil
 	}
 	for _, session := range t.Everywhere() {
-		if _, exists := resources.Pods.In(session.Below).Get(t.Namespace(pod.Namespace), pod.Name); exists && session != t {
+		if _, exists := resources.Pods.In(session.Super).Get(t.Namespace(pod.Namespace), pod.Name); exists && session != t {
 			return errPredecessor
 		}
 	}
@@ -48,12 +48,12 @@ func checkPredecessors(t *engine.Tenant, pod *corev1.Pod) error {
 
 // reclaim mends the trail of a pod whose copy has a node here, as after a restore. It reports false if the copy is one
 // too many.
-func reclaim(ctx context.Context, t *engine.Tenant, pod, below *corev1.Pod) (bool, error) {
+func reclaim(ctx context.Context, t *engine.Session, pod, below *corev1.Pod) (bool, error) {
 	if pod.Spec.NodeName != "" || podspec.Finished(pod) || below.Spec.NodeName == "" || below.DeletionTimestamp != nil {
 		return false, nil
 	}
 	if holder := t.At(placement.OfPod(t, pod)); holder != nil {
-		if rival, ok := resources.Pods.In(holder.Below).Get(below.Namespace, below.Name); ok && engine.IsCopy(rival, pod) {
+		if rival, ok := resources.Pods.In(holder.Super).Get(below.Namespace, below.Name); ok && engine.IsCopy(rival, pod) {
 			return false, nil
 		}
 	}

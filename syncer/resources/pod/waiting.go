@@ -18,7 +18,7 @@ import (
 // waitingReason is that of the PodScheduled condition of a pod that a target has yet to get.
 const waitingReason = "WaitingForTarget"
 
-func showWait(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, wait error) error {
+func showWait(ctx context.Context, t *engine.Session, pod *corev1.Pod, wait error) error {
 	message := t.Explain(pod.Namespace, wait)
 	// Any other error may name the target's addresses and webhooks.
 	if !errors.Is(wait, engine.ErrWait) {
@@ -27,7 +27,7 @@ func showWait(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, wait error
 	return showUnscheduled(ctx, t, pod, targetcluster.Placement(t.TargetName())+": "+message)
 }
 
-func showUnscheduled(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, message string) error {
+func showUnscheduled(ctx context.Context, t *engine.Session, pod *corev1.Pod, message string) error {
 	if c, _ := podspec.Condition(pod, corev1.PodScheduled); c.Message == message || pod.Spec.NodeName != "" && c.Status == corev1.ConditionTrue {
 		return nil
 	}
@@ -35,13 +35,13 @@ func showUnscheduled(ctx context.Context, t *engine.Tenant, pod *corev1.Pod, mes
 	setCondition(&changed.Status, corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(), Reason: waitingReason, Message: message,
 	})
-	_, err := resources.Pods.In(t.Above).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }
 
 // showAway speaks, from home, for a pod whose target does not answer. It may be running there, so it is never sent
 // anywhere else. Once the target is lost it is not ready, and the tenant evicts it as from any lost node.
-func showAway(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
+func showAway(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 	target := t.TargetNamed(placement.OfPod(t, pod))
 	if target == nil || target.Link != nil && !t.Lost(target.Name) || podspec.Finished(pod) {
 		return nil
@@ -65,6 +65,6 @@ func showAway(ctx context.Context, t *engine.Tenant, pod *corev1.Pod) error {
 	default:
 		return nil
 	}
-	_, err := resources.Pods.In(t.Above).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }

@@ -21,7 +21,7 @@ import (
 
 // resumes reports whether a pod that sleep or a restore has stopped is started again, as after its node's reboot. That is
 // for pods which nothing would replace. Last is its copy, if that is known.
-func resumes(t *engine.Tenant, original, last *corev1.Pod) bool {
+func resumes(t *engine.Session, original, last *corev1.Pod) bool {
 	if !alive(original) || original.Spec.RestartPolicy != corev1.RestartPolicyAlways || metav1.GetControllerOf(original) != nil {
 		return false
 	}
@@ -40,15 +40,15 @@ func resumes(t *engine.Tenant, original, last *corev1.Pod) bool {
 }
 
 // interruptsJob reports whether sleep has stopped a pod that its Job would count as failed.
-func interruptsJob(t *engine.Tenant, original, last *corev1.Pod) bool {
+func interruptsJob(t *engine.Session, original, last *corev1.Pod) bool {
 	return alive(original) && slices.Contains(original.Finalizers, batchv1.JobTrackingFinalizer) &&
 		(stoppedBySleep(last) || token.StoppedBySleep(t, original))
 }
 
 // deleteUncounted removes a Job's pod as suspending the Job would. The Job counts only pods that have its finalizer, and
 // replaces this one.
-func deleteUncounted(ctx context.Context, t *engine.Tenant, original *corev1.Pod) error {
-	pods, changed := resources.Pods.In(t.Above), original.DeepCopy()
+func deleteUncounted(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
+	pods, changed := resources.Pods.In(t.Tenant), original.DeepCopy()
 	controllerutil.RemoveFinalizer(changed, batchv1.JobTrackingFinalizer)
 	if _, err := pods.Patch(ctx, original, changed); err != nil {
 		return client.IgnoreNotFound(err)

@@ -29,19 +29,19 @@ func DNSPods() map[string]string {
 
 // Resolver returns the address of the tenant's DNS. It fails for as long as kubernetes.default would lead a pod, and
 // its token, to the super cluster.
-func Resolver(t *engine.Tenant) (string, error) {
-	if api, ok := resources.Services.In(t.Above).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != t.APIAddresses[0] {
+func Resolver(t *engine.Session) (string, error) {
+	if api, ok := resources.Services.In(t.Tenant).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != t.APIAddresses[0] {
 		return "", fmt.Errorf("%w for the kubernetes Service to get its address", engine.ErrWait)
 	}
-	below, ok := resources.Services.In(t.Home().Below).Get(t.Namespace(DNS.Namespace), DNS.Name)
+	below, ok := resources.Services.In(t.Home().Super).Get(t.Namespace(DNS.Namespace), DNS.Name)
 	if !ok {
 		return "", fmt.Errorf("%w for the DNS Service", engine.ErrWait)
 	}
 	return below.Spec.ClusterIP, nil
 }
 
-func reconcileAPI(ctx context.Context, t *engine.Tenant) error {
-	stored, ok := resources.Services.In(t.Above).Get(API.Namespace, API.Name)
+func reconcileAPI(ctx context.Context, t *engine.Session) error {
+	stored, ok := resources.Services.In(t.Tenant).Get(API.Namespace, API.Name)
 	if !ok {
 		return fmt.Errorf("%w for the API server to make it", engine.ErrWait)
 	}
@@ -53,15 +53,15 @@ func reconcileAPI(ctx context.Context, t *engine.Tenant) error {
 	return pin(ctx, t, stored, at(t.APIAddresses[0], port))
 }
 
-func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
+func reconcileDNS(ctx context.Context, t *engine.Session) error {
 	if _, err := t.SuperNamespace(ctx, DNS.Namespace); err != nil {
 		return err
 	}
-	above := resources.Services.In(t.Above)
+	above := resources.Services.In(t.Tenant)
 	stored, shown := above.Get(DNS.Namespace, DNS.Name)
 
 	want := &corev1.Service{ObjectMeta: t.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
-	existing, exists := resources.Services.In(t.Below).Get(want.Namespace, want.Name)
+	existing, exists := resources.Services.In(t.Super).Get(want.Namespace, want.Name)
 	put := func() (*corev1.Service, error) {
 		return insist(ctx, t, want, existing, func(existing, want *corev1.Service) {
 			existing.Spec.Selector, existing.Spec.Ports = want.Spec.Selector, want.Spec.Ports
@@ -92,7 +92,7 @@ func reconcileDNS(ctx context.Context, t *engine.Tenant) error {
 }
 
 // pin undoes any change that would make a built-in Service tell of something other than what answers at its address.
-func pin(ctx context.Context, t *engine.Tenant, stored *corev1.Service, spec *corev1.ServiceSpec) error {
+func pin(ctx context.Context, t *engine.Session, stored *corev1.Service, spec *corev1.ServiceSpec) error {
 	if sameAllocation(&stored.Spec, spec) && len(stored.Spec.Selector) == 0 && equality.Semantic.DeepEqual(stored.Spec.Ports, spec.Ports) {
 		return nil
 	}

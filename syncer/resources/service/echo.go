@@ -26,20 +26,20 @@ var apiEcho = mapping.Own("api")
 
 // Echoes is the kind that stands for Kind in a target. An echo has a cluster IP of the target's, and the home cluster's
 // as an external IP, which is the one that the tenant knows.
-var Echoes = engine.Kind{
+var Echoes = engine.Controller{
 	Name: resources.Services.Kind,
 	Watches: []engine.Watch{
-		resources.Services.Above(resources.Services.EnqueueSelf),
-		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+		resources.Services.WatchTenant(resources.Services.EnqueueSelf),
+		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 			if t.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name)); c.Last.Name == apiEcho {
 				t.Enqueue(API)
 			}
 		}),
-		resources.EndpointSlices.Below(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](apiEcho, API)),
+		resources.EndpointSlices.WatchSuper(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](apiEcho, API)),
 		placement.OnGuests(resources.Services),
-		placement.OnPresence(func(t *engine.Tenant) { resources.Services.EnqueueAll(t, "") }),
+		placement.OnPresence(func(t *engine.Session) { resources.Services.EnqueueAll(t, "") }),
 	},
-	Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+	Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
 		if key == API {
 			return echoAPI(ctx, t)
 		}
@@ -47,15 +47,15 @@ var Echoes = engine.Kind{
 	},
 }
 
-func echo(ctx context.Context, t *engine.Tenant, key engine.Key) error {
-	services := resources.Services.In(t.Below)
+func echo(ctx context.Context, t *engine.Session, key engine.Key) error {
+	services := resources.Services.In(t.Super)
 	existing, exists := services.Get(t.Namespace(key.Namespace), key.Name)
 	if exists && key != DNS {
 		if _, _, ours := t.Original(existing); !ours {
 			return nil
 		}
 	}
-	original, _ := resources.Services.In(t.Above).Get(key.Namespace, key.Name)
+	original, _ := resources.Services.In(t.Tenant).Get(key.Namespace, key.Name)
 	want := echoOf(t, key, original)
 	if exists && (want == nil || headless(&want.Spec) != headless(&existing.Spec)) {
 		return remove(ctx, t, existing)
@@ -75,7 +75,7 @@ func echo(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	return nil
 }
 
-func reportEcho(ctx context.Context, t *engine.Tenant, original *corev1.Service, err error) error {
+func reportEcho(ctx context.Context, t *engine.Session, original *corev1.Service, err error) error {
 	if original == nil || err == nil {
 		return err
 	}
@@ -84,8 +84,8 @@ func reportEcho(ctx context.Context, t *engine.Tenant, original *corev1.Service,
 
 // echoOf goes by the copy at home, which has passed the profile and holds the address. A pod may dial any Service, so
 // all that could lead anywhere from the target have an echo. It returns nil for the others.
-func echoOf(t *engine.Tenant, key engine.Key, original *corev1.Service) *corev1.Service {
-	home, ok := resources.Services.In(t.Home().Below).Get(t.Namespace(key.Namespace), key.Name)
+func echoOf(t *engine.Session, key engine.Key, original *corev1.Service) *corev1.Service {
+	home, ok := resources.Services.In(t.Home().Super).Get(t.Namespace(key.Namespace), key.Name)
 	if !ok || !placement.Present(t) {
 		return nil
 	}
@@ -126,13 +126,13 @@ func fillEcho(existing, want *corev1.Service) {
 	existing.Spec = spec
 }
 
-func echoAPI(ctx context.Context, t *engine.Tenant) error {
+func echoAPI(ctx context.Context, t *engine.Session) error {
 	if !placement.Present(t) {
 		return nil
 	}
 	meta := func() metav1.ObjectMeta { return t.OwnMeta(metav1.NamespaceSystem, apiEcho) }
 	home := at(t.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
-	if _, err := resources.Services.In(t.Below).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
+	if _, err := resources.Services.In(t.Super).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
 		return err
 	}
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta(), AddressType: discoveryv1.AddressTypeIPv4}
@@ -147,7 +147,7 @@ func echoAPI(ctx context.Context, t *engine.Tenant) error {
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{server.Addr().String()}})
 		}
 	}
-	_, err := resources.EndpointSlices.In(t.Below).Put(ctx, slice, func(existing, want *discoveryv1.EndpointSlice) {
+	_, err := resources.EndpointSlices.In(t.Super).Put(ctx, slice, func(existing, want *discoveryv1.EndpointSlice) {
 		existing.Ports, existing.Endpoints = want.Ports, want.Endpoints
 	})
 	return err

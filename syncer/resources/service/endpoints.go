@@ -33,7 +33,7 @@ const (
 // endpointsKey stands for all of a tenant's Services. No Service has an empty name.
 var endpointsKey = resources.Services.Key("", "")
 
-func recountEndpoints(t *engine.Tenant) {
+func recountEndpoints(t *engine.Session) {
 	if _, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints); bounded {
 		t.EnqueueAfter(endpointsKey, recountDelay)
 	}
@@ -51,13 +51,13 @@ func markCounted(p policy.Policy, existing, want *corev1.Service) {
 }
 
 // countOlder marks the copies from before the quota, once their tenant is not far over it.
-func countOlder(ctx context.Context, t *engine.Tenant, copies []*corev1.Service) error {
+func countOlder(ctx context.Context, t *engine.Session, copies []*corev1.Service) error {
 	var failures []error
 	for _, below := range copies {
 		if endpointCost(below) > 0 && !counted(below) {
 			marked := below.DeepCopy()
 			marked.Annotations[keys.EndpointsCounted] = "true"
-			_, err := resources.Services.In(t.Below).Patch(ctx, below, marked)
+			_, err := resources.Services.In(t.Super).Patch(ctx, below, marked)
 			failures = append(failures, err)
 		}
 	}
@@ -65,13 +65,13 @@ func countOlder(ctx context.Context, t *engine.Tenant, copies []*corev1.Service)
 }
 
 // checkEndpoints refuses a selector, or more ports, whose endpoints the quota has no room for. Existing may be nil.
-func checkEndpoints(t *engine.Tenant, existing, want *corev1.Service) error {
+func checkEndpoints(t *engine.Session, existing, want *corev1.Service) error {
 	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
 	unchanged := existing != nil && maps.Equal(existing.Spec.Selector, want.Spec.Selector) && len(want.Spec.Ports) <= len(existing.Spec.Ports)
 	if !bounded || unchanged || len(want.Spec.Selector) == 0 {
 		return nil
 	}
-	counter, copies := newEndpointCounter(t), resources.Services.In(t.Below).Of(t)
+	counter, copies := newEndpointCounter(t), resources.Services.In(t.Super).Of(t)
 	if counter.atMost(copies...)+counter.atMost(want) <= most.Value() {
 		return nil
 	}
@@ -84,9 +84,9 @@ func checkEndpoints(t *engine.Tenant, existing, want *corev1.Service) error {
 
 // limitEndpoints has the largest Services select nothing while the tenant is far over its quota. Each is then refused,
 // and gets its selector back when checkEndpoints finds room.
-func limitEndpoints(ctx context.Context, t *engine.Tenant) error {
+func limitEndpoints(ctx context.Context, t *engine.Session) error {
 	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
-	counter, copies := newEndpointCounter(t), resources.Services.In(t.Below).Of(t)
+	counter, copies := newEndpointCounter(t), resources.Services.In(t.Super).Of(t)
 	if !bounded {
 		return nil
 	}
@@ -111,7 +111,7 @@ func limitEndpoints(ctx context.Context, t *engine.Tenant) error {
 		cut := below.DeepCopy()
 		cut.Spec.Selector[keys.TooManyEndpoints] = "true"
 		delete(cut.Annotations, keys.Hash)
-		if _, err := resources.Services.In(t.Below).Patch(ctx, below, cut); err != nil {
+		if _, err := resources.Services.In(t.Super).Patch(ctx, below, cut); err != nil {
 			return err
 		}
 		total -= costs[below]
@@ -126,8 +126,8 @@ type endpointCounter struct {
 	podLabels map[string][]labels.Set
 }
 
-func newEndpointCounter(t *engine.Tenant) endpointCounter {
-	return endpointCounter{pods: resources.Pods.In(t.Below), podLabels: map[string][]labels.Set{}}
+func newEndpointCounter(t *engine.Session) endpointCounter {
+	return endpointCounter{pods: resources.Pods.In(t.Super), podLabels: map[string][]labels.Set{}}
 }
 
 // atMost is the cost if each selected every pod of its namespace. It decodes no pod.

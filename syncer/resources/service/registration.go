@@ -61,8 +61,8 @@ func (e Endpoint) signed(id, epoch, signature string) bool {
 }
 
 // revokeForeign ends another tenant's URL that this one holds, as it does when it was made from that one's backup.
-func (e Endpoint) revokeForeign(ctx context.Context, t *engine.Tenant) error {
-	stored, ok := configurations.In(t.Above).Get("", configurationName)
+func (e Endpoint) revokeForeign(ctx context.Context, t *engine.Session) error {
+	stored, ok := configurations.In(t.Tenant).Get("", configurationName)
 	if !ok || e.Revoke == nil || len(stored.Webhooks) == 0 {
 		return nil
 	}
@@ -75,13 +75,13 @@ func (e Endpoint) revokeForeign(ctx context.Context, t *engine.Tenant) error {
 }
 
 // Registration returns the kind that keeps the Webhook registered in each tenant.
-func (e Endpoint) Registration() engine.Kind {
+func (e Endpoint) Registration() engine.Controller {
 	key := configurations.Key("", configurationName)
-	return engine.Kind{
-		Name:     key.Kind,
+	return engine.Controller{
+		Name:     key.Controller,
 		Required: []engine.Key{key},
-		Watches:  []engine.Watch{configurations.Above(engine.EnqueueIfNamed[*admissionv1.MutatingWebhookConfiguration](key.Name, key))},
-		Reconcile: func(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+		Watches:  []engine.Watch{configurations.WatchTenant(engine.EnqueueIfNamed[*admissionv1.MutatingWebhookConfiguration](key.Name, key))},
+		Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
 			ca, err := os.ReadFile(e.CAFile)
 			if err != nil {
 				return err
@@ -90,7 +90,7 @@ func (e Endpoint) Registration() engine.Kind {
 				return err
 			}
 			t.EnqueueAfter(key, caCheckPeriod)
-			_, err = configurations.In(t.Above).Put(ctx, e.configuration(t.ID, t.WebhookEpoch, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
+			_, err = configurations.In(t.Tenant).Put(ctx, e.configuration(t.ID, t.WebhookEpoch, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
 				existing.Webhooks = want.Webhooks
 			})
 			return err

@@ -131,7 +131,7 @@ func (r reservation) grantBuiltin(ctx context.Context, key engine.Key) error {
 
 // reserve makes or changes the Service below. It returns nil if there is nothing to reserve.
 func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
-	want := translate(r.Settings, r.service)
+	want := toSuper(r.Settings, r.service)
 	want.Annotations[keys.UID], want.Annotations[keys.ReservedAt] = "", time.Now().UTC().Format(time.RFC3339)
 	if r.old != nil {
 		want.Annotations[keys.UID] = string(r.old.UID)
@@ -235,7 +235,7 @@ func (r reservation) fits(ctx context.Context, old client.Object, want *corev1.S
 
 // fitsUnreserved checks an update that needs no new address or node port, and may add ports or source ranges all the same.
 func (r reservation) fitsUnreserved(ctx context.Context) error {
-	old, want := translate(r.Settings, r.old), translate(r.Settings, r.service)
+	old, want := toSuper(r.Settings, r.old), toSuper(r.Settings, r.service)
 	growth := quota.Growth(resources.Services.GroupResource(), old, want)
 	if growth[policy.ServicePorts] <= 0 && growth[policy.SourceRanges] <= 0 {
 		return nil

@@ -24,26 +24,26 @@ import (
 )
 
 // Kind syncs Services.
-var Kind = engine.Kind{
+var Kind = engine.Controller{
 	Name:     resources.Services.Kind,
 	Required: []engine.Key{API, DNS},
 	Watches: []engine.Watch{
-		resources.Services.Above(resources.Services.EnqueueSelf),
-		resources.Services.Below(func(t *engine.Tenant, c engine.Change[*corev1.Service]) {
+		resources.Services.WatchTenant(resources.Services.EnqueueSelf),
+		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
 			t.EnqueueEverywhere(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
 			recountEndpoints(t)
 		}),
-		resources.Pods.Below(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 			if c.Added || !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) {
 				recountEndpoints(t)
 			}
 		}),
-		network.OnChange(func(t *engine.Tenant) { t.Enqueue(API) }),
+		network.OnChange(func(t *engine.Session) { t.Enqueue(API) }),
 	},
 	Reconcile: reconcile,
 }
 
-func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+func reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
 	switch key {
 	case API:
 		return reconcileAPI(ctx, t)
@@ -52,7 +52,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	case endpointsKey:
 		return limitEndpoints(ctx, t)
 	}
-	stored, exists := resources.Services.In(t.Above).Get(key.Namespace, key.Name)
+	stored, exists := resources.Services.In(t.Tenant).Get(key.Namespace, key.Name)
 	var original *corev1.Service
 	if exists {
 		original = intended(stored)
@@ -60,7 +60,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	// The tenant's DNS answers for an ExternalName. Below, it would only let an ingress reach a neighbour.
 	wanted := exists && original.Spec.Type != corev1.ServiceTypeExternalName
 
-	below, ok := resources.Services.In(t.Below).Get(t.Namespace(key.Namespace), key.Name)
+	below, ok := resources.Services.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
 	if ok {
 		if _, _, ours := t.Original(below); !ours {
 			return nil
@@ -97,7 +97,7 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 	return copyStatus(ctx, t, stored, below)
 }
 
-func copyStatus(ctx context.Context, t *engine.Tenant, stored, below *corev1.Service) error {
+func copyStatus(ctx context.Context, t *engine.Session, stored, below *corev1.Service) error {
 	changed := stored.DeepCopy()
 	if resources.ClaimLoadBalancer(&changed.ObjectMeta, len(below.Status.LoadBalancer.Ingress) > 0) {
 		changed.Status.LoadBalancer = below.Status.LoadBalancer
@@ -105,12 +105,12 @@ func copyStatus(ctx context.Context, t *engine.Tenant, stored, below *corev1.Ser
 	if equality.Semantic.DeepEqual(changed, stored) {
 		return nil
 	}
-	_, err := resources.Services.In(t.Above).Patch(ctx, stored, changed, "status")
+	_, err := resources.Services.In(t.Tenant).Patch(ctx, stored, changed, "status")
 	return err
 }
 
 // awaitRequest returns how long to leave a copy alone because the request that it was reserved for may yet be stored.
-func awaitRequest(ctx context.Context, t *engine.Tenant, original, below *corev1.Service) (time.Duration, error) {
+func awaitRequest(ctx context.Context, t *engine.Session, original, below *corev1.Service) (time.Duration, error) {
 	wait := hold(below, time.Now())
 	switch {
 	case wait <= 0, original != nil && sameAllocation(&original.Spec, &below.Spec), original == nil && !unclaimed(below):
@@ -119,7 +119,7 @@ func awaitRequest(ctx context.Context, t *engine.Tenant, original, below *corev1
 		return wait, nil
 	}
 	// Either the cache shows a deleted predecessor, or this reservation lost a race for the name.
-	current, exists, err := resources.Services.In(t.Above).Fetch(ctx, original.Namespace, original.Name)
+	current, exists, err := resources.Services.In(t.Tenant).Fetch(ctx, original.Namespace, original.Name)
 	if exists && current.UID == original.UID {
 		return 0, nil
 	}
@@ -134,23 +134,23 @@ func belongsTo(below, original *corev1.Service) bool {
 }
 
 // remove deletes a copy, unless the webhook has just changed it.
-func remove(ctx context.Context, t *engine.Tenant, below *corev1.Service) error {
+func remove(ctx context.Context, t *engine.Session, below *corev1.Service) error {
 	if below.DeletionTimestamp != nil {
 		return nil
 	}
-	return resources.Services.In(t.Below).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	return resources.Services.In(t.Super).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
 }
 
 // put sends the Service down with the addresses and ports that it has, or else with those that it can get. Existing is
 // the copy that was found to be its own, or nil.
-func put(ctx context.Context, t *engine.Tenant, original, existing *corev1.Service) (*corev1.Service, error) {
+func put(ctx context.Context, t *engine.Session, original, existing *corev1.Service) (*corev1.Service, error) {
 	if err := t.Policy.CheckService(original); err != nil {
 		return nil, err
 	}
 	if _, err := t.SuperNamespace(ctx, original.Namespace); err != nil {
 		return nil, err
 	}
-	want, granted := translate(t.Settings, original), &corev1.ServiceSpec{}
+	want, granted := toSuper(t.Settings, original), &corev1.ServiceSpec{}
 	if err := prepareLoadBalancer(ctx, t, original, existing, want); err != nil {
 		return nil, err
 	}
@@ -178,8 +178,8 @@ func put(ctx context.Context, t *engine.Tenant, original, existing *corev1.Servi
 
 // insist is Put with patience for an address or port that is in use: a server reports a Service's deletion before it
 // releases what that held. It stops if the copy is no longer the existing one, as the webhook may be at work on it.
-func insist(ctx context.Context, t *engine.Tenant, want, existing *corev1.Service, fill func(existing, want *corev1.Service)) (below *corev1.Service, err error) {
-	services := resources.Services.In(t.Below)
+func insist(ctx context.Context, t *engine.Session, want, existing *corev1.Service, fill func(existing, want *corev1.Service)) (below *corev1.Service, err error) {
+	services := resources.Services.In(t.Super)
 	err = retry.OnError(racing, inUse, func() error {
 		now, ok := services.Get(want.Namespace, want.Name)
 		if ok != (existing != nil) || ok && now.ResourceVersion != existing.ResourceVersion {

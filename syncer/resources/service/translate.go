@@ -22,7 +22,7 @@ const (
 	updateHold = 10 * time.Second
 )
 
-func translate(s engine.Settings, original *corev1.Service) *corev1.Service {
+func toSuper(s engine.Settings, original *corev1.Service) *corev1.Service {
 	below := &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
 	if balanced(below) {
 		maps.Copy(below.Annotations, policy.Restrictions(original.Annotations))

@@ -19,16 +19,16 @@ import (
 const kind = "PodToken"
 
 // Pods keeps each pod's tokens for as long as it may run. A pod that has none gets an empty Secret if its copy waits for one.
-var Pods = engine.Kind{
+var Pods = engine.Controller{
 	Name: kind,
 	Watches: []engine.Watch{
-		resources.ServiceAccounts.Above(nil),
-		resources.Pods.Above(func(t *engine.Tenant, c engine.Change[*corev1.Pod]) {
+		resources.ServiceAccounts.WatchTenant(nil),
+		resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
 			if c.Gone || podspec.Finished(c.Now) {
 				t.Enqueue(Key(c.Last))
 			}
 		}),
-		resources.Secrets.Below(func(t *engine.Tenant, c engine.Change[*corev1.Secret]) {
+		resources.Secrets.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Secret]) {
 			if uid, ok := strings.CutPrefix(c.Last.Name, podtranslate.TokenSecret("")); ok {
 				t.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
 			}
@@ -46,22 +46,22 @@ var Pods = engine.Kind{
 func Key(pod *corev1.Pod) engine.Key { return key(pod.Namespace, pod.Name, pod.UID) }
 
 func key(namespace, pod string, uid types.UID) engine.Key {
-	return engine.Key{Kind: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
+	return engine.Key{Controller: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
 }
 
-func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+func reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
 	name, uid, _ := strings.Cut(key.Name, "/")
 	meta := t.OwnMeta(key.Namespace, podtranslate.TokenSecret(types.UID(uid)))
-	pod, ok := resources.Pods.In(t.Above).Get(key.Namespace, name)
+	pod, ok := resources.Pods.In(t.Tenant).Get(key.Namespace, name)
 	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
 		t.Forget(key)
-		secrets := resources.Secrets.In(t.Below)
+		secrets := resources.Secrets.In(t.Super)
 		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
 			return secrets.Delete(ctx, secret)
 		}
 		return nil
 	}
-	below, sent := resources.Pods.In(t.Below).Get(meta.Namespace, name)
+	below, sent := resources.Pods.In(t.Super).Get(meta.Namespace, name)
 	sent = sent && engine.IsCopy(below, pod)
 	tokens := podtranslate.Tokens(pod)
 	if len(tokens) == 0 && (!sent || !podtranslate.Held(below)) {
@@ -79,23 +79,23 @@ func reconcile(ctx context.Context, t *engine.Tenant, key engine.Key) error {
 }
 
 // Exists reports whether the pod has its Secret.
-func Exists(t *engine.Tenant, pod *corev1.Pod) bool {
+func Exists(t *engine.Session, pod *corev1.Pod) bool {
 	_, ok := secretOf(t, pod)
 	return ok
 }
 
 // MayHaveRun reports whether the pod had its Secret while a copy was on a node.
-func MayHaveRun(t *engine.Tenant, pod *corev1.Pod) bool {
+func MayHaveRun(t *engine.Session, pod *corev1.Pod) bool {
 	secret, ok := secretOf(t, pod)
 	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.MayHaveRun)
 }
 
 // StoppedBySleep reports whether the pod's Secret says that sleep has deleted its copy.
-func StoppedBySleep(t *engine.Tenant, pod *corev1.Pod) bool {
+func StoppedBySleep(t *engine.Session, pod *corev1.Pod) bool {
 	secret, ok := secretOf(t, pod)
 	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.StoppedBySleep)
 }
 
-func secretOf(t *engine.Tenant, pod *corev1.Pod) (*corev1.Secret, bool) {
-	return resources.Secrets.In(t.Below).Get(t.Namespace(pod.Namespace), podtranslate.TokenSecret(pod.UID))
+func secretOf(t *engine.Session, pod *corev1.Pod) (*corev1.Secret, bool) {
+	return resources.Secrets.In(t.Super).Get(t.Namespace(pod.Namespace), podtranslate.TokenSecret(pod.UID))
 }

@@ -37,10 +37,10 @@ type Secret struct {
 }
 
 // Keep issues the tokens if they are missing or due, and has key reconciled again when they next are.
-func (s Secret) Keep(ctx context.Context, t *engine.Tenant, key engine.Key) error {
+func (s Secret) Keep(ctx context.Context, t *engine.Session, key engine.Key) error {
 	unmoved := s
-	unmoved.Meta.Labels = engine.Unmoved(s.Meta.Labels)
-	secrets, hash := resources.Secrets.In(t.Below), engine.Hash(unmoved)+t.TokenKey
+	unmoved.Meta.Labels = engine.WithFirstShard(s.Meta.Labels)
+	secrets, hash := resources.Secrets.In(t.Super), engine.Hash(unmoved)+t.TokenKey
 	existing, exists := secrets.Get(s.Meta.Namespace, s.Meta.Name)
 	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(s.Tokens) {
 		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && time.Now().Before(due) {
@@ -66,12 +66,12 @@ func (s Secret) Keep(ctx context.Context, t *engine.Tenant, key engine.Key) erro
 	return err
 }
 
-func (s Secret) issue(ctx context.Context, t *engine.Tenant) (*corev1.Secret, time.Time, error) {
+func (s Secret) issue(ctx context.Context, t *engine.Session) (*corev1.Secret, time.Time, error) {
 	secret := &corev1.Secret{ObjectMeta: *s.Meta.DeepCopy(), Data: map[string][]byte{}}
 	now, wait := time.Now(), oldest
 	for name, spec := range s.Tokens {
 		var reply authenticationv1.TokenRequest
-		err := resources.ServiceAccounts.In(t.Above).
+		err := resources.ServiceAccounts.In(t.Tenant).
 			Post(ctx, s.Meta.Annotations[keys.Namespace], s.Account, "token", &authenticationv1.TokenRequest{Spec: spec}, &reply)
 		if apierrors.IsNotFound(err) {
 			return nil, now, policy.Refuse("no token can be issued: %v", err)

@@ -36,7 +36,7 @@ func (d Digests) String() string {
 func digests(s engine.Settings, original *corev1.Pod, meta metav1.ObjectMeta, placement string) Digests {
 	d := Digests{
 		Placement: placement, resources: resourceDigests(original),
-		metadata:    engine.Hash([]map[string]string{engine.Unmoved(meta.Labels), meta.Annotations}),
+		metadata:    engine.Hash([]map[string]string{engine.WithFirstShard(meta.Labels), meta.Annotations}),
 		tolerations: engine.Hash(s.Policy.Tolerations(original.Spec.Tolerations)),
 	}
 	for _, c := range lastingContainers(original) {

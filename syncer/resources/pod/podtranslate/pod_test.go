@@ -127,7 +127,7 @@ func TestEphemeralVolumeUsesTheTenantsClaim(t *testing.T) {
 	pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
 	g.Expect(copyOf(hardened, pod).Spec.Volumes[0].VolumeSource).
 		To(Equal(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "web-scratch"}}))
-	g.Expect(References(pod)).To(ConsistOf(engine.Key{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "web-scratch"}))
+	g.Expect(References(pod)).To(ConsistOf(engine.Key{Controller: "PersistentVolumeClaim", Namespace: "shop", Name: "web-scratch"}))
 }
 
 func TestDownwardAPIGivesTheTenantsValues(t *testing.T) {

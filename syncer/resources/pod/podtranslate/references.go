@@ -14,7 +14,7 @@ import (
 func References(pod *corev1.Pod) []engine.Key {
 	var refs []engine.Key
 	add := func(kind, name string) {
-		if key := (engine.Key{Kind: kind, Namespace: pod.Namespace, Name: name}); name != "" && !slices.Contains(refs, key) {
+		if key := (engine.Key{Controller: kind, Namespace: pod.Namespace, Name: name}); name != "" && !slices.Contains(refs, key) {
 			refs = append(refs, key)
 		}
 	}
