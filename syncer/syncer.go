@@ -1,4 +1,4 @@
-// Package syncer runs tenants' pods in the super cluster. It puts together the engine, the kinds, the registry of
+// Package syncer runs tenants' pods in the super cluster. It puts together the engine, the controllers, the registry of
 // tenants and the Service webhook.
 package syncer
 
@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,19 +21,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/authorizer"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/tenants"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Options are a syncer's settings.
@@ -81,7 +74,23 @@ func Serve(ctx context.Context, mgr ctrl.Manager, o Options) error {
 func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.WrapperFunc) error {
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.Wrap(gate)
-	sync, err := engine.New(ctx, config, o.Shard)
+	writer, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), Cache: &client.CacheOptions{Reader: mgr.GetCache()}})
+	if err != nil {
+		return err
+	}
+	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
+	addresses := netpol.NewAddressWatcher(mgr)
+	probe := &networkpolicy.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
+	o.Webhook.Revoke = directory.Revoke
+	controllers, now := newControllers(o, addresses, probe), clock.RealClock{}
+	uncached, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	sync, err := engine.New(ctx, now, engine.LinkOptions{
+		Config: config, Live: uncached, Shard: o.Shard,
+		Controllers: func(s translate.Settings) []engine.Controller { return controllers.inHome(s, live) },
+	})
 	if err != nil {
 		return err
 	}
@@ -90,54 +99,19 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 			return err
 		}
 	}
-	writer, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), Cache: &client.CacheOptions{Reader: mgr.GetCache()}})
-	if err != nil {
-		return err
-	}
-	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
-	survey := netpol.NewAddressWatcher(mgr)
-	survey.Changed = func(netpol.Cluster, netpol.Cluster) {
+	addresses.Changed = func(netpol.Cluster, netpol.Cluster) {
 		for _, t := range sync.Tenants() {
-			t.EnqueueEverywhere(networkpolicy.BoundaryKey)
+			t.Sessions().Enqueue(networkpolicy.BoundaryKey)
 		}
 	}
-	probe := &networkpolicy.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
-	o.Webhook.Revoke = directory.Revoke
-	builtin, inTarget := o.kinds()
-	sync.TargetKinds = func(s engine.Settings) []engine.Controller {
-		fences := networkpolicy.Kinds(networkpolicy.Super{Live: s.Target.Link, Survey: survey})
-		return slices.Concat(inTarget, fences, []engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(o.HelperImage)})
+	links := &connection.Links{
+		Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Clock: now,
+		Controllers: controllers.inTarget, Gate: gate, Policy: directory.Policy,
 	}
-	sync.Uses = func(t *engine.Session, target string) bool { return network.Of(t).Has(target) }
-	links := &connection.Links{Cache: mgr.GetCache(), Live: live, Namespace: o.Namespace, Engine: sync, Gate: gate, Policy: directory.Policy}
 	registry := &tenants.Registry{
-		Directory: directory, Live: live, Engine: sync, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
-		LoadTargets: links.Load, Survey: survey, Probe: probe,
-		Kinds: func(s engine.Settings) []engine.Controller {
-			fences := networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: survey, Probe: probe})
-			return slices.Concat(builtin, fences, []engine.Controller{pod.Compliance(), network.Kind(live)}, custom.Kinds(s.Policy.CustomKinds))
-		},
+		Directory: directory, Live: live, Engine: sync, Clock: now, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
+		LoadTargets: links.Load, Addresses: addresses, Probe: probe,
 	}
 	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
-	return errors.Join(mgr.Add(survey), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
-}
-
-// kinds is everything that is synced for every tenant, at home and in each target.
-func (o Options) kinds() (home, inTarget []engine.Controller) {
-	everywhere := []engine.Controller{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)}
-	home = slices.Concat(everywhere, kinds.Storage, kinds.Network, []engine.Controller{
-		// Down.
-		kinds.Namespaces,
-		kinds.ConfigMaps,
-		kinds.Secrets,
-		service.Kind,
-		// Up.
-		kinds.Events,
-		kinds.ServiceCIDRs,
-		// What we keep on a tenant's behalf.
-		pod.Bootstrap,
-		o.Webhook.Registration(),
-		metricsapi.Kind(o.Agent, o.Webhook.CAFile),
-	})
-	return home, slices.Concat(everywhere, kinds.InTarget, []engine.Controller{service.Echoes, network.Source, connection.Evictions})
+	return errors.Join(mgr.Add(addresses), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
 }

@@ -13,7 +13,8 @@ type dispatcher struct {
 func (d *dispatcher) do(call func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.calls = append(d.calls, call); !d.running {
+	d.calls = append(d.calls, call)
+	if !d.running {
 		d.running = true
 		go d.drain()
 	}

@@ -1,128 +1,106 @@
 package engine
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"path"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/text"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 )
 
-// Reasons of the events that tell a tenant of an error that lasts, beside RefusedReason.
+// The bounds of a failed key's backoff.
 const (
-	FailedReason  = "SyncFailed"
-	WaitingReason = "SyncWaiting"
+	firstRetry   = 25 * time.Millisecond
+	slowestRetry = time.Minute
 )
 
-// How long a key fails before the tenant is told. Waits and lost races are part of the ordinary course.
-const (
-	failurePatience = 5 * time.Second
-	waitPatience    = 20 * time.Second
-)
+// failures tracks the keys of a session whose last reconcile failed.
+type failures struct {
+	clock   clock.PassiveClock
+	backoff workqueue.TypedRateLimiter[Key]
 
-// tenantError is an answer of the tenant's own API server, which the tenant may read.
-type tenantError struct{ error }
-
-func (e tenantError) Unwrap() error { return e.error }
-
-// attribute marks an error as the tenant's own, if it is.
-func (s *store) attribute(err error) error {
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !s.super {
-		return tenantError{err}
-	}
-	return err
+	mu sync.Mutex
+	// since has, for each key, when its present run of failures began.
+	since map[Key]time.Time
+	// waiting holds the keys that returned ErrWait, and overQuota those that did not fit the quota.
+	waiting   sets.Set[Key]
+	overQuota map[Key]quota.Exceeded
 }
 
-// noteFailure returns how long the key's reconciles have been failing.
-func (t *Session) noteFailure(key Key, err error) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err == nil {
-		delete(t.failing, key)
-		return 0
-	}
-	if _, known := t.failing[key]; !known {
-		t.failing[key] = time.Now()
-	}
-	return time.Since(t.failing[key])
-}
-
-// showFailure gives the object of a key a warning event once an error has lasted, whichever kind returned it.
-func (t *Session) showFailure(key Key, err error, lasted time.Duration) {
-	patience := failurePatience
-	if raced(err) || errors.Is(err, ErrWait) {
-		patience = waitPatience
-	}
-	if lasted < patience || t.inConditions(key) {
-		return
-	}
-	reason, message := t.describe(key.Namespace, err)
-	subject, ok := t.reference(t.subject(key))
-	if !ok {
-		// The key stands for no one object, or for one that is gone.
-		message = fmt.Sprintf("%s %s: %s", key.Controller, path.Join(key.Namespace, key.Name), message)
-		subject, ok = t.reference(Namespaces.Key("", key.Namespace))
-	}
-	if !ok {
-		subject, ok = t.reference(Namespaces.Key("", metav1.NamespaceSystem))
-	}
-	if ok {
-		ctx, cancel := context.WithTimeout(t.ctx, probeTimeout)
-		defer cancel()
-		t.warn(ctx, subject, reason, message)
+func newFailures(clock clock.PassiveClock) *failures {
+	return &failures{
+		clock: clock, backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
+		since: map[Key]time.Time{}, waiting: sets.New[Key](), overQuota: map[Key]quota.Exceeded{},
 	}
 }
 
-// inConditions reports whether the key's errors are shown on the NestedCluster.
-func (t *Session) inConditions(key Key) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_, required := t.required[key]
-	_, reported := t.reported[key]
-	return (required || reported) && t.Target == nil
-}
-
-// describe words an error for the tenant. One that the super cluster or the network gave may name addresses and webhooks
-// that are not the tenant's to know, so only its class is told.
-func (s Settings) describe(namespace string, err error) (reason, message string) {
-	if Refused(err) {
-		return RefusedReason, s.Explain(namespace, err)
-	}
-	if own, ok := errors.AsType[tenantError](err); ok {
-		return FailedReason, text.Clip(own.Error(), maxMessage)
-	}
+// record notes the result of a reconcile. It returns how long the key has been failing, and whether the reason why the
+// session waits for quota may have changed.
+func (f *failures) record(key Key, err error) (failingFor time.Duration, quotaChanged bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	quotaChanged = f.recordQuota(key, err)
 	if errors.Is(err, ErrWait) {
-		return WaitingReason, s.Explain(namespace, err)
+		f.waiting.Insert(key)
+	} else {
+		f.waiting.Delete(key)
 	}
-	return FailedReason, fmt.Sprintf("The sync with %s keeps failing (%s); the syncer's log says why",
-		targetcluster.Placement(s.TargetName()), cmp.Or(apierrors.ReasonForError(err), "Error"))
+	if err == nil {
+		delete(f.since, key)
+		f.backoff.Forget(key)
+		return 0, quotaChanged
+	}
+	if _, failing := f.since[key]; !failing {
+		f.since[key] = f.clock.Now()
+	}
+	return f.clock.Since(f.since[key]), quotaChanged
 }
 
-func (t *Session) subject(key Key) Key {
-	if kind, _ := t.kind(key.Controller); kind.Subject != nil {
-		return kind.Subject(key)
+func (f *failures) recordQuota(key Key, err error) (changed bool) {
+	before, waited := f.overQuota[key]
+	refusal, exceeded := errors.AsType[quota.Exceeded](err)
+	if !exceeded {
+		delete(f.overQuota, key)
+		return waited && len(f.overQuota) == 0
 	}
-	return key
+	first := len(f.overQuota) == 0
+	f.overQuota[key] = refusal
+	return first || waited && before != refusal
 }
 
-// reference returns one to the tenant's object with that key, if there is one.
-func (t *Session) reference(key Key) (corev1.ObjectReference, bool) {
-	s := t.Tenant.storeNamed(key.Controller)
-	if s == nil {
-		return corev1.ObjectReference{}, false
+func (f *failures) keys() []Key {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Keys(f.since))
+}
+
+func (f *failures) waitingIn(namespace string) []Key {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(f.waiting.UnsortedList(), func(key Key) bool { return key.Namespace != namespace })
+}
+
+// overQuotaKeys returns at most limit of the keys that wait for quota.
+func (f *failures) overQuotaKeys(limit int) (some []Key) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for key := range f.overQuota {
+		if len(some) == limit {
+			break
+		}
+		some = append(some, key)
 	}
-	obj, ok := s.get(cache.NewObjectName(key.Namespace, key.Name))
-	if !ok {
-		return corev1.ObjectReference{}, false
-	}
-	return referenceTo(s.GroupVersion().WithKind(s.kind), obj), true
+	return some
+}
+
+func (f *failures) quotaRefusals() []quota.Exceeded {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.overQuota))
 }

@@ -7,88 +7,88 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 )
 
-// ErrReplaced is wrapped by the Health of a tenant whose API server is not the cluster that was synced, as when its etcd
-// has come up empty. Every copy would look like an orphan.
-var ErrReplaced = errors.New("the API server holds another cluster's data, or none")
+// probeTimeout bounds the request that verifies a tenant.
+const probeTimeout = 10 * time.Second
 
-// ErrWentBack is wrapped by the Health of a session that has ended because its tenant has lost writes, as when a
-// snapshot has been put back by hand.
-var ErrWentBack = errors.New("the API server holds older data than it did")
+// Errors that [Status.Health] wraps.
+var (
+	// ErrReplaced says that the API server is not the cluster that was synced, as when its etcd has come up empty. Every
+	// copy would look like an orphan.
+	ErrReplaced = errors.New("the API server holds another cluster's data, or none")
+	// ErrWentBack says that the tenant has lost writes, as when a snapshot has been put back by hand.
+	ErrWentBack = errors.New("the API server holds older data than it did")
+)
 
-// Revision returns the latest that the tenant is known to have reached.
-func (t *Session) Revision() int64 { return t.revision.Load() }
+// identity checks that a tenant's API server is still the cluster that was synced, and has lost no writes.
+type identity struct {
+	core     rest.Interface
+	expected types.UID
+	// fail stops the tenant's work for good.
+	fail func(error)
 
-// DataRevision returns a revision from which on the tenant has had all its present claims and namespaces.
-func (t *Session) DataRevision() int64 { return t.stocked.Load() }
+	// seen is the identity of the cluster that last answered.
+	seen atomic.Pointer[types.UID]
+	// revision is the latest that the tenant is known to have reached, and dataRevision that at which its newest object of
+	// a resource that holds data was first seen.
+	revision, dataRevision atomic.Int64
+}
 
-func (t *Session) noteRevision(of resource, old, now client.Object) {
-	revision := int64(version(either(old, now)))
-	// Events may be kept in an etcd of their own.
-	if of.kind != Events.Kind {
-		raise(&t.revision, revision)
+func newIdentity(core rest.Interface, expected types.UID, revision int64, fail func(error)) *identity {
+	i := &identity{core: core, expected: expected, fail: fail}
+	i.revision.Store(revision)
+	return i
+}
+
+// observe notes the revision of a change in one of the tenant's caches.
+func (i *identity) observe(r *resource, old, now client.Object) {
+	revision := int64(cache.Version(cache.Last(old, now)))
+	if !r.ephemeral {
+		advance(&i.revision, revision)
 	}
-	if now != nil && (old == nil || old.GetUID() != now.GetUID()) && (of.kind == Namespaces.Kind || of.kind == "PersistentVolumeClaim") {
-		raise(&t.stocked, revision)
+	if r.holdsData && now != nil && (old == nil || old.GetUID() != now.GetUID()) {
+		advance(&i.dataRevision, revision)
 	}
 }
 
-func raise(mark *atomic.Int64, to int64) {
-	for known := mark.Load(); to > known && !mark.CompareAndSwap(known, to); {
-		known = mark.Load()
-	}
-}
-
-// SeenIdentity returns the identity of the cluster that last answered. A session whose Settings have none does no more
-// than find it out.
-func (t *Session) SeenIdentity() types.UID {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.seen
-}
-
-// Verify asks the tenant whether it is still the cluster that was synced, with all that it had.
-func (t *Session) Verify(ctx context.Context) error {
-	known := t.revision.Load()
-	identity, revision, err := t.ask(ctx)
+// verify asks the API server, and returns nil if it is the expected cluster with all the writes that it had.
+func (i *identity) verify(ctx context.Context) error {
+	known := i.revision.Load()
+	uid, revision, err := i.fetch(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	t.mu.Lock()
-	t.seen = identity
-	t.mu.Unlock()
+	i.seen.Store(&uid)
 	switch {
-	case t.Identity == "":
+	case i.expected == "":
 		return ErrStarting
-	case t.Identity != identity:
+	case i.expected != uid:
 		return ErrReplaced
 	case revision < known:
-		// The revision will catch up, and so cannot be asked again.
-		t.end(ErrWentBack)
+		// The revision will catch up, so a later check would not see the loss.
+		i.fail(ErrWentBack)
 		return ErrWentBack
 	}
-	raise(&t.revision, revision)
+	advance(&i.revision, revision)
 	return nil
 }
 
-// ask reads a namespace that cannot be deleted, and whose UID a restored snapshot keeps.
-func (t *Session) ask(ctx context.Context) (identity types.UID, revision int64, err error) {
+// fetch reads kube-system: that namespace cannot be deleted, and a restored snapshot keeps its UID.
+func (i *identity) fetch(ctx context.Context) (uid types.UID, revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	api, err := t.Tenant.restClient(corev1.SchemeGroupVersion, false)
-	if err != nil {
-		return "", 0, err
-	}
 	var found corev1.NamespaceList
-	err = api.Get().Resource(Namespaces.Resource).Param("fieldSelector", "metadata.name="+metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&found)
+	err = i.core.Get().Resource(Namespaces.Resource).Param("fieldSelector", "metadata.name="+metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&found)
 	if err != nil || len(found.Items) != 1 {
 		return "", 0, cmp.Or(err, errors.New("it has no namespace kube-system"))
 	}
@@ -96,20 +96,9 @@ func (t *Session) ask(ctx context.Context) (identity types.UID, revision int64, 
 	return found.Items[0].UID, revision, err
 }
 
-// VerifyRemoval is Verify, and also makes sure that the tenant has not been restored since the session began. Call it
-// before destroying data, after the read that found the original gone.
-func (t *Session) VerifyRemoval(ctx context.Context) error {
-	t = t.home
-	if err := t.Verify(ctx); err != nil || t.Source.Name == "" {
-		return err
+// advance raises a revision, and never lowers it.
+func advance(revision *atomic.Int64, to int64) {
+	for known := revision.Load(); to > known && !revision.CompareAndSwap(known, to); {
+		known = revision.Load()
 	}
-	api, err := t.Super.restClient(corev1.SchemeGroupVersion, false)
-	var source corev1.Secret
-	if err == nil {
-		err = api.Get().Namespace(t.Source.Namespace).Resource("secrets").Name(t.Source.Name).Do(ctx).Into(&source)
-	}
-	if err == nil && source.Annotations[keys.Restore] != t.Restore {
-		return fmt.Errorf("%w for the session that follows a restore", ErrWait)
-	}
-	return err
 }

@@ -2,74 +2,143 @@ package engine
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// Link is an engine for one target, with caches, workers and a window of its own, so that a target that hangs holds up
-// no other. Each tenant has a branch of its session there.
+const (
+	// workers is how many keys are reconciled at once in a cluster, beyond the one that each tenant is always granted.
+	workers = 24
+	// maxInFlight is how many copies may be in flight in a cluster. The rest of a backlog stays in the syncer's queue, which
+	// is fair, and out of the super scheduler's, which is not.
+	maxInFlight = 32
+)
+
+// LinkOptions say how a super cluster is reached, and what is synced there.
+type LinkOptions struct {
+	Config *rest.Config
+	// Live is an uncached client of the same cluster.
+	Live client.Client
+	// Shard is the value of the shard label on the syncer's objects in the cluster.
+	Shard string
+	// Controllers returns those of a new session in the cluster.
+	Controllers func(translate.Settings) []Controller
+}
+
+// Link is the connection to one super cluster. Its caches and workers serve all tenants there and no other cluster, so
+// a cluster that hangs holds up no other. A cache starts when the first session needs it.
 type Link struct {
-	*targetcluster.Connection
+	LinkOptions
 	// Silent is set from the first probe that fails until one succeeds.
 	Silent atomic.Bool
 
-	engine *Engine
-	cancel context.CancelFunc
+	cluster  string
+	ctx      context.Context
+	cancel   context.CancelFunc
+	caches   *cacheSet
+	sessions registry[*Session]
+	usage    *linkUsage
+	// workers run most keys. Creators run the keys whose reconcile creates a copy that is then in flight.
+	workers, creators *fairqueue.Queue[Key]
+	inFlight          *inFlightLimiter
 }
 
-// NewLink returns a link to be given to SetTarget, which takes it over.
-func (e *Engine) NewLink(connection *targetcluster.Connection) (*Link, error) {
-	ctx, cancel := context.WithCancel(e.ctx)
-	far, err := New(ctx, connection.Config, targetcluster.Shard)
+// NewLink returns a link to the cluster with that name, and dials nothing yet. SetTarget takes the link over.
+func (e *Engine) NewLink(cluster string, o LinkOptions) (*Link, error) {
+	super, err := cache.NewSuperClient(o.Config, e.clock)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	far.ledger, far.draft, far.isTarget = e.ledger, &quota.Ledger{}, true
-	return &Link{Connection: connection, engine: far, cancel: cancel}, nil
+	l := &Link{
+		LinkOptions: o, cluster: cluster, usage: e.clusters.usage.forLink(),
+		workers: fairqueue.New[Key](workers), creators: fairqueue.New[Key](maxInFlight), inFlight: &inFlightLimiter{clock: e.clock},
+	}
+	l.ctx, l.cancel = context.WithCancel(e.ctx)
+	l.caches = newCacheSet(l.ctx, super, l.cacheOptions)
+	return l, nil
 }
 
-func (l *Link) stores() []*store {
-	l.engine.below.mu.RLock()
-	defer l.engine.below.mu.RUnlock()
-	return slices.Collect(maps.Values(l.engine.below.stores))
-}
-
-// Filling reports whether a cache that the branches wait for has yet to be listed.
-func (l *Link) Filling() bool {
-	return slices.ContainsFunc(l.stores(), func(s *store) bool { return !s.isFull() && s.kind != Events.Kind })
+// Syncing reports whether a cache that sessions wait for has yet to be listed.
+func (l *Link) Syncing() bool {
+	return l.caches.find(func(c *resourceCache) bool { return !c.HasSynced() && !c.ephemeral }) != nil
 }
 
 // Lag returns the longest that one of those caches, once listed, has now gone without a watch or a new list.
 func (l *Link) Lag() (longest time.Duration) {
-	for _, s := range l.stores() {
-		if s.isFull() && s.kind != Events.Kind {
-			longest = max(longest, s.lag.duration())
+	for _, c := range l.caches.all() {
+		if c.HasSynced() && !c.ephemeral {
+			longest = max(longest, c.Lag())
 		}
 	}
 	return longest
 }
 
-func (s *store) isFull() bool {
-	select {
-	case <-s.full:
-		return true
-	default:
-		return false
-	}
-}
-
+// stop returns when the caches have reported their last change.
 func (l *Link) stop() {
 	l.cancel()
-	for _, s := range l.stores() {
-		<-s.stopped
+	for _, c := range l.caches.all() {
+		<-c.Stopped()
 	}
-	utilnet.CloseIdleConnectionsFor(l.engine.below.http.Transport)
+	l.caches.client.CloseIdleConnections()
+}
+
+// cacheOptions says which of a resource's objects the link caches, and passes their changes on to the sessions.
+func (l *Link) cacheOptions(r *resource) cache.Options {
+	o := cache.Options{
+		Trim:  r.trim,
+		Admit: func(old, now client.Object) (func(), error) { return l.admit(r, old, now) },
+		Count: func(old, now client.Object) { l.count(r, old, now) },
+		Notify: func(old, now client.Object) {
+			for _, s := range l.sessionsFor(r, cache.Last(old, now)) {
+				s.Super.notify(r, old, now)
+			}
+		},
+	}
+	switch r.scope {
+	case Copies:
+		o.LabelSelector = keys.Shard + "=" + l.Shard
+	case InNamespaces:
+		o.KeepNamespace = l.hasNamespace
+	}
+	if l.cluster != Home && r.keepInTarget != nil {
+		o.Keep = func(obj client.Object) bool { return r.keepInTarget(obj, l.hasNamespace) }
+	}
+	return o
+}
+
+// hasNamespace reports whether a super namespace belongs to one of this shard's tenants. It waits until that is known.
+func (l *Link) hasNamespace(name string) bool {
+	namespaces := l.caches.start(namespaceResource)
+	select {
+	case <-namespaces.Synced():
+	case <-l.ctx.Done():
+	}
+	_, ok := namespaces.Get("", name)
+	return ok
+}
+
+// sessionsFor returns the sessions that are told of an object of the super cluster.
+func (l *Link) sessionsFor(r *resource, obj client.Object) []*Session {
+	if r.scope == Shared {
+		return l.sessions.all()
+	}
+	if r.scope == InNamespaces {
+		namespace, ok := l.caches.start(namespaceResource).Get("", obj.GetNamespace())
+		if !ok {
+			return nil
+		}
+		obj = namespace
+	}
+	if s := l.sessions.get(obj.GetLabels()[keys.Tenant]); s != nil {
+		return []*Session{s}
+	}
+	return nil
 }

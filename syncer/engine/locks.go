@@ -1,11 +1,14 @@
 package engine
 
-import "sync"
+import (
+	"sync"
+)
 
-// locks has a mutex for each key that is in use. A hashed set would deadlock when one reconcile syncs another.
-type locks struct {
-	mu   sync.Mutex
-	held map[Key]*keyLock
+// keyLocks has a mutex for each key that is in use. A fixed set of hashed mutexes would deadlock when one reconcile syncs
+// another key.
+type keyLocks struct {
+	mu    sync.Mutex
+	inUse map[Key]*keyLock
 }
 
 type keyLock struct {
@@ -13,14 +16,15 @@ type keyLock struct {
 	users int
 }
 
-func (l *locks) lock(key Key) (unlock func()) {
+func (l *keyLocks) lock(key Key) (unlock func()) {
 	l.mu.Lock()
-	k := l.held[key]
+	if l.inUse == nil {
+		l.inUse = map[Key]*keyLock{}
+	}
+	k := l.inUse[key]
 	if k == nil {
-		if k = (&keyLock{}); l.held == nil {
-			l.held = map[Key]*keyLock{}
-		}
-		l.held[key] = k
+		k = &keyLock{}
+		l.inUse[key] = k
 	}
 	k.users++
 	l.mu.Unlock()
@@ -30,8 +34,9 @@ func (l *locks) lock(key Key) (unlock func()) {
 		k.Unlock()
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if k.users--; k.users == 0 {
-			delete(l.held, key)
+		k.users--
+		if k.users == 0 {
+			delete(l.inUse, key)
 		}
 	}
 }

@@ -16,14 +16,14 @@ var (
 	errorOptions = prometheus.CounterOpts{Name: "nested_sync_errors_total", Help: "Syncs that failed, other than by a race or a refusal."}
 )
 
-// Metrics collects those of an engine's tenants. A tenant's series go with its session, so that none is left behind.
+// Metrics collects the metrics of an engine's tenants. A tenant's series end when it is disconnected.
 type Metrics struct{ Engine *Engine }
 
 // Describe implements prometheus.Collector.
 func (Metrics) Describe(out chan<- *prometheus.Desc) {
-	own := newTenantMetrics()
-	own.latency.Describe(out)
-	own.errors.Describe(out)
+	sample := newTenantMetrics("")
+	sample.latency.Describe(out)
+	sample.errors.Describe(out)
 	out <- queueDepth
 }
 
@@ -31,34 +31,33 @@ func (Metrics) Describe(out chan<- *prometheus.Desc) {
 func (m Metrics) Collect(out chan<- prometheus.Metric) {
 	for _, t := range m.Engine.Tenants() {
 		depth := 0
-		for _, session := range t.Everywhere() {
-			for _, lane := range session.lanes() {
-				depth += lane.Backlog()
-			}
+		for _, s := range t.sessions.Synced() {
+			depth += s.depth()
 		}
-		out <- prometheus.MustNewConstMetric(queueDepth, prometheus.GaugeValue, float64(depth), t.label())
+		out <- prometheus.MustNewConstMetric(queueDepth, prometheus.GaugeValue, float64(depth), t.metrics.label)
 		t.metrics.latency.Collect(out)
 		t.metrics.errors.Collect(out)
 	}
 }
 
 type tenantMetrics struct {
-	latency *prometheus.HistogramVec
-	errors  *prometheus.CounterVec
+	// label is the NAMESPACE/NAME of the NestedCluster.
+	label          string
+	latency        *prometheus.HistogramVec
+	errors         *prometheus.CounterVec
+	observeLatency func(time.Duration)
+	countError     func()
 }
 
-func newTenantMetrics() tenantMetrics {
-	return tenantMetrics{prometheus.NewHistogramVec(latencyOptions, []string{"tenant"}), prometheus.NewCounterVec(errorOptions, []string{"tenant"})}
-}
-
-// label is the NAMESPACE/NAME of the NestedCluster.
-func (t *Session) label() string { return t.Source.Namespace + "/" + t.Name }
-
-// measure starts the series at zero, so that a rate sees the first error. Events are not timed, as they are meant to wait.
-func (t *Session) measure() {
-	t.metrics = newTenantMetrics()
-	t.metrics.errors.WithLabelValues(t.label())
-	latency := t.metrics.latency.WithLabelValues(t.label())
-	t.foreground.Took = func(d time.Duration) { latency.Observe(d.Seconds()) }
-	t.paced.Took = t.foreground.Took
+// newTenantMetrics starts the series at zero, so that a rate sees the first error.
+func newTenantMetrics(label string) tenantMetrics {
+	m := tenantMetrics{
+		label:   label,
+		latency: prometheus.NewHistogramVec(latencyOptions, []string{"tenant"}),
+		errors:  prometheus.NewCounterVec(errorOptions, []string{"tenant"}),
+	}
+	latency := m.latency.WithLabelValues(label)
+	m.observeLatency = func(d time.Duration) { latency.Observe(d.Seconds()) }
+	m.countError = m.errors.WithLabelValues(label).Inc
+	return m
 }

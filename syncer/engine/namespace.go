@@ -9,37 +9,37 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// SuperNamespace returns the super namespace of a tenant's namespace, once objects can be made in it.
-func (t *Session) SuperNamespace(ctx context.Context, namespace string) (*corev1.Namespace, error) {
-	if err := t.Sync(ctx, Namespaces.Key("", namespace)); err != nil {
+// SuperNamespace returns the super namespace of a tenant's namespace, once objects can be created in it.
+func (s *Session) SuperNamespace(ctx context.Context, namespace string) (*corev1.Namespace, error) {
+	if err := s.Sync(ctx, Namespaces.Key("", namespace)); err != nil {
 		return nil, err
 	}
-	if t.Target != nil {
-		if err := t.extend(ctx, namespace); err != nil {
+	if s.InTarget() {
+		if err := createOnDemand(ctx, s, namespace); err != nil {
 			return nil, err
 		}
 	}
-	below, ok := Namespaces.In(t.Super).Get("", t.Namespace(namespace))
-	if !ok || below.DeletionTimestamp != nil {
+	super, ok := Namespaces.In(s.Super).Get("", s.Namespace(namespace))
+	if !ok || super.DeletionTimestamp != nil {
 		return nil, fmt.Errorf("%w for the namespace %q", ErrWait, namespace)
 	}
-	return below, nil
+	return super, nil
 }
 
-// extend makes a namespace in a target, where there are only those that something needs. The one at home comes first,
-// as it counts against quota.
-func (t *Session) extend(ctx context.Context, namespace string) error {
-	defer t.locks.lock(Namespaces.Key("", namespace))()
-	original, ok := Namespaces.In(t.Tenant).Get("", namespace)
-	if _, made := Namespaces.In(t.Super).Get("", t.Namespace(namespace)); made || !ok {
+// createOnDemand creates a super namespace in a target, which has only those that something needs. The one in the home
+// cluster comes first, because only that one counts against quota.
+func createOnDemand(ctx context.Context, s *Session, namespace string) error {
+	defer s.locks.lock(Namespaces.Key("", namespace))()
+	original, ok := Namespaces.In(s.Tenant).Get("", namespace)
+	if _, exists := Namespaces.In(s.Super).Get("", s.Namespace(namespace)); exists || !ok {
 		return nil
 	}
-	if !t.Allowed() {
-		return t.Policy.Forbid("annotation "+keys.Placement, "that target")
+	if !s.Allowed() {
+		return s.Policy.Forbid("annotation "+keys.Placement, "that target")
 	}
-	if _, err := t.home.SuperNamespace(ctx, namespace); err != nil {
+	if _, err := s.Sessions().Home().SuperNamespace(ctx, namespace); err != nil {
 		return err
 	}
-	_, err := Namespaces.In(t.Super).Put(ctx, t.NamespaceFor(namespace, original.Labels), nil)
+	_, err := Namespaces.In(s.Super).Put(ctx, s.NamespaceFor(namespace, original.Labels), nil)
 	return err
 }

@@ -9,62 +9,83 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 )
 
-// Scope says which of the super cluster's objects are cached, and which tenants hear of them.
+// Scope says which of a super cluster's objects are cached, and which tenants are told of them.
 type Scope int
 
 const (
-	// Copies are the objects that we made, found by their shard label. Their tenant hears of them.
+	// Copies are the objects that the syncer made, found by their shard label. Only their tenant is told of them.
 	Copies Scope = iota
-	// Shared are all the objects, such as nodes. Every tenant hears of them.
+	// Shared are all the objects, such as nodes. Every tenant is told of them.
 	Shared
 	// InNamespaces are objects that others make in a tenant's super namespaces, such as events. One that was there before
 	// its namespace came to this shard is not seen until it changes.
 	InNamespaces
-	// Contested are all the objects of a kind whose copies may clash with anyone's. A copy's tenant hears of it.
+	// Contested are all the objects of a resource whose copies may clash with anyone's. A tenant is told of its own copies.
 	Contested
 )
 
-// Resource declares a type that both sides serve. Declare each once: its caches are shared by the kinds that watch it.
-// For a custom resource, T is *unstructured.Unstructured.
+func (s Scope) hasCopies() bool { return s == Copies || s == Contested }
+
+// Resource declares a type that both sides serve. Declare each once, because all controllers share its caches. For a
+// custom resource, T is *unstructured.Unstructured.
 type Resource[T client.Object] struct {
 	schema.GroupVersionResource
 	// Kind is the type's name in the API.
 	Kind  string
 	Scope Scope
-	// OnlyManaged limits the tenant's cache to the objects that we made there.
-	OnlyManaged bool
-	// Indexes serve [Store.ByIndex], on both sides.
-	Indexes map[string]func(T) []string
-	// Trim removes what no kind reads from a Shared object of the super cluster, which then has no resource version
-	// either. No tenant hears of a change that leaves the rest as it was.
-	Trim func(T)
-	// Serves, if set, says which Shared objects of a target are cached, given a test for our namespaces there.
-	KeepInTarget func(obj T, ours func(namespace string) bool) bool
-}
 
-// Every cache has these indexes: by namespace, and by the tenant's id in an object's label.
-const (
-	NamespaceIndex = "namespace"
-	TenantIndex    = "tenant"
-)
+	// The rest is optional.
+
+	// Indexes serve [cache.Store.ByIndex], on both sides.
+	Indexes map[string]func(T) []string
+	// OnlyManaged limits the tenant's cache to the objects that the syncer made there.
+	OnlyManaged bool
+	// Trim removes what no controller reads from a Shared object of the super cluster, which then has no resource version
+	// either. No tenant is told of a change to the removed fields alone.
+	Trim func(T)
+	// KeepInTarget says which Shared objects of a target are cached. It gets a test for the tenants' namespaces there.
+	KeepInTarget func(obj T, isTenantNamespace func(string) bool) bool
+	// Quota says how the objects count against their tenant's quota.
+	Quota QuotaRules
+	// HoldsData says that data is destroyed when an original goes missing. Each new one advances [Status.DataRevision].
+	HoldsData bool
+	// Ephemeral says that the objects are only informational, and may be kept in an etcd of their own. Their resource
+	// versions say nothing of the tenant's revision, and a link is current without their cache.
+	Ephemeral bool
+}
 
 // The resources that the engine itself uses.
 var (
 	Namespaces = Resource[*corev1.Namespace]{
 		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace",
+		HoldsData: true,
+		// Isolation depends on a namespace's labels, so an update must not depend on the tenant's leaving room for it.
+		Quota: QuotaRules{HomeOnly: true, Exempt: func(old, _ client.Object) bool { return old != nil }},
 	}
 	Events = Resource[*corev1.Event]{
 		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event",
-		Scope: InNamespaces, OnlyManaged: true,
+		Scope: InNamespaces, OnlyManaged: true, Ephemeral: true,
 	}
+
+	namespaceResource, eventResource = Namespaces.untyped(), Events.untyped()
 )
 
-// In returns the resource's objects in a cluster. One of the tenant's kinds must watch it on that side.
-func (r Resource[T]) In(c *Cluster) Store[T] {
-	return Store[T]{c.store(r.GroupVersionResource)}
+// In returns the resource's objects on one side of a session. The controller must declare that cache, in its Watches or
+// Reads. If none has, In starts the cache and blocks until it has synced.
+func (r Resource[T]) In(side *Side) cache.Store[T] {
+	c := side.caches.get(r.GroupVersionResource)
+	if c == nil || !c.HasSynced() {
+		c = side.await(r.untyped())
+	}
+	return cache.StoreOf[T](c.Cache)
+}
+
+// Check returns why a side does not let the syncer list the resource, or nil. It needs no cache.
+func (r Resource[T]) Check(ctx context.Context, side *Side) error {
+	return side.caches.client.CheckList(ctx, r.untyped().Type)
 }
 
 // Key returns the key of the tenant's object with that name.
@@ -72,8 +93,8 @@ func (r Resource[T]) Key(namespace, name string) Key {
 	return Key{Controller: r.ControllerName(), Namespace: namespace, Name: name}
 }
 
-// ControllerName returns the name of the [Kind] that syncs the resource. A custom resource goes by its CRD's name, as any group
-// may have a kind called Service.
+// ControllerName returns the name of the [Controller] that syncs the resource. That of a custom resource is its CRD's name,
+// because any group may reuse the name of a built-in kind.
 func (r Resource[T]) ControllerName() string {
 	if r.custom() {
 		return r.GroupResource().String()
@@ -85,7 +106,7 @@ func (r Resource[T]) custom() bool {
 	return reflect.TypeFor[T]() == reflect.TypeFor[*unstructured.Unstructured]()
 }
 
-func (r Resource[T]) empty() client.Object {
+func (r Resource[T]) empty() T {
 	obj := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 	if r.custom() {
 		obj.GetObjectKind().SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
@@ -93,54 +114,36 @@ func (r Resource[T]) empty() client.Object {
 	return obj
 }
 
-// Check returns why the cluster does not let us list the resource, or nil. It needs no cache.
-func (r Resource[T]) Check(ctx context.Context, c *Cluster) error {
-	api, err := c.restClient(r.GroupVersion(), r.custom())
-	if err != nil {
-		return err
-	}
-	return api.Get().Resource(r.Resource).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
-}
-
 // resource is a Resource without its type parameter.
 type resource struct {
-	schema.GroupVersionResource
-	kind        string
-	kindName    string
-	scope       Scope
-	onlyManaged bool
-	custom      bool
-	indexes     map[string]func(client.Object) []string
-	trim        func(client.Object)
-	serves      func(client.Object, func(string) bool) bool
-	empty       func() client.Object
-	goType      reflect.Type
+	cache.Type
+	controller                        string
+	scope                             Scope
+	onlyManaged, holdsData, ephemeral bool
+	trim                              func(client.Object)
+	keepInTarget                      func(client.Object, func(string) bool) bool
+	quota                             QuotaRules
 }
 
-func (r Resource[T]) untyped() resource {
-	u := resource{
-		GroupVersionResource: r.GroupVersionResource, kind: r.Kind, kindName: r.ControllerName(), scope: r.Scope, onlyManaged: r.OnlyManaged,
-		custom: r.custom(), empty: r.empty, goType: reflect.TypeFor[T](),
-		indexes: map[string]func(client.Object) []string{
-			NamespaceIndex: func(obj client.Object) []string { return unlessEmpty(obj.GetNamespace()) },
-			TenantIndex:    func(obj client.Object) []string { return unlessEmpty(obj.GetLabels()[keys.Tenant]) },
+func (r Resource[T]) untyped() *resource {
+	u := &resource{
+		Type: cache.Type{
+			GroupVersionResource: r.GroupVersionResource, Kind: r.Kind, Custom: r.custom(),
+			New: func() client.Object { return r.empty() }, Indexes: map[string]func(client.Object) []string{},
 		},
+		controller: r.ControllerName(), scope: r.Scope, quota: r.Quota,
+		onlyManaged: r.OnlyManaged, holdsData: r.HoldsData, ephemeral: r.Ephemeral,
 	}
 	for name, index := range r.Indexes {
-		u.indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }
+		u.Indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }
 	}
 	if r.KeepInTarget != nil {
-		u.serves = func(obj client.Object, ours func(string) bool) bool { return r.KeepInTarget(obj.(T), ours) }
+		u.keepInTarget = func(obj client.Object, isTenantNamespace func(string) bool) bool {
+			return r.KeepInTarget(obj.(T), isTenantNamespace)
+		}
 	}
 	if r.Trim != nil {
 		u.trim = func(obj client.Object) { r.Trim(obj.(T)) }
 	}
 	return u
-}
-
-func unlessEmpty(value string) []string {
-	if value == "" {
-		return nil
-	}
-	return []string{value}
 }

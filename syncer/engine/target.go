@@ -1,79 +1,70 @@
 package engine
 
-import (
-	"cmp"
-	"slices"
-	"time"
-
-	"k8s.io/utils/ptr"
-)
-
-// Target is what is known of another super cluster. A value is never changed, but replaced by SetTarget.
-type Target struct {
-	Name   string
-	Labels map[string]string
-	Routed bool
-	// Trouble, fit for a tenant to read, is why it takes no pods though it may answer.
-	NotReady string
-	// Draining has its pods leave. DrainingSince is zero if that time is not known.
-	Draining      bool
-	DrainingSince time.Time
-	// Link is nil while it does not answer. Lost is set once that, or a lack of current caches, has lasted for its grace period.
-	Link *Link
-	Lost bool
-}
-
-// Answers reports whether the last probe succeeded.
-func (t *Target) Answers() bool { return t.Link != nil && !t.Link.Silent.Load() }
-
-// Targets returns all that exist, in the order of their names.
-func (e *Engine) Targets() []*Target { return ptr.Deref(e.targets.Load(), nil) }
-
-// Target returns the one with that name, or nil.
-func (e *Engine) Target(name string) *Target {
-	for _, target := range e.Targets() {
-		if target.Name == name {
-			return target
-		}
+// SetTarget replaces what is known of a target, or with nil forgets it. The tenants' sessions there restart, unless only
+// the labels have changed. All targets must be known before a tenant connects, or its pods there would look lost.
+func (e *Engine) SetTarget(name string, now *Cluster) {
+	e.membership.Lock()
+	defer e.membership.Unlock()
+	before, tenants := e.clusters.Target(name), e.Tenants()
+	if before.equalButForLabels(now) {
+		e.relabelTarget(before, now, tenants)
+		return
 	}
-	return nil
-}
-
-// SetTarget replaces what is known of a target, or with nil forgets it. Each tenant's branch there starts anew. All
-// targets must be known before a tenant connects, or its pods there would look lost.
-func (e *Engine) SetTarget(name string, now *Target) {
-	e.branching.Lock()
-	defer e.branching.Unlock()
-	before, tenants := e.Target(name), e.Tenants()
-	var concerned []*Session
 	for _, t := range tenants {
-		allows := func(target *Target) bool { return target != nil && t.Policy.AllowsTarget(name, target.Labels) }
-		// Any tenant may still see its nodes and classes, if its profile gave it up while it was away.
-		if t.prune(name); t.HasSynced() && (now == nil || allows(before) || allows(now) || e.Uses(t, name)) {
-			concerned = append(concerned, t)
+		t.sessions.stop(name)
+	}
+	affected := affectedBy(name, before, now, tenants)
+	e.clusters.set(name, now)
+	e.retireLink(name, before, now)
+	for _, t := range tenants {
+		if t.HasSynced() {
+			t.sessions.startMissing()
 		}
 	}
-	all := slices.DeleteFunc(slices.Clone(e.Targets()), func(other *Target) bool { return other == before })
-	if now != nil {
-		all = append(all, now)
+	for _, t := range affected {
+		t.sessions.Home().resync()
 	}
-	slices.SortFunc(all, func(a, b *Target) int { return cmp.Compare(a.Name, b.Name) })
-	e.targets.Store(&all)
+}
+
+// relabelTarget gives running sessions a target's new labels, which decide whether their profiles allow it.
+func (e *Engine) relabelTarget(before, now *Cluster, tenants []*Tenant) {
+	affected := affectedBy(now.Name, before, now, tenants)
+	e.clusters.set(now.Name, now)
+	for _, t := range tenants {
+		if s := t.sessions.find(now.Name); s != nil {
+			s.cluster.Store(now)
+		}
+	}
+	for _, t := range affected {
+		t.sessions.Home().resync()
+		if s := t.sessions.find(now.Name); s != nil {
+			s.resync()
+		}
+	}
+}
+
+// affectedBy returns the tenants whose objects must be looked at again after a change to a target. Before or now may be nil.
+func affectedBy(name string, before, now *Cluster, tenants []*Tenant) (affected []*Tenant) {
+	for _, t := range tenants {
+		allowed := func(c *Cluster) bool { return c != nil && c.AllowedBy(t.Policy) }
+		home := t.sessions.Home()
+		// A deletion affects all: a tenant still has views of a target that its profile gave up while the target did not answer.
+		if home.HasSynced() && (now == nil || allowed(before) || allowed(now) || home.Controllers.haveObjectsIn(name)) {
+			affected = append(affected, t)
+		}
+	}
+	return affected
+}
+
+// retireLink stops a link that a target no longer has, and releases the quota of what is gone with the target.
+func (e *Engine) retireLink(name string, before, now *Cluster) {
 	if before != nil && before.Link != nil && (now == nil || now.Link != before.Link) {
 		before.Link.stop()
 	}
-	if last := e.countedBy(name); now == nil {
-		e.count(name, nil)
-	} else if now.Lost && last != nil && last != now.Link {
-		// Their replacements need the room, as do those of a lost node's pods.
-		last.forget("Pod")
-	}
-	for _, t := range tenants {
-		if t.HasSynced() {
-			t.branchOut()
-		}
-	}
-	for _, t := range concerned {
-		t.refresh()
+	switch counted := e.clusters.usage.linkOf(name); {
+	case now == nil:
+		e.clusters.usage.countBy(name, nil)
+	case now.Lost && counted != nil && counted != now.Link:
+		counted.release(func(r *resource) bool { return r.quota.ReleasedWhenLost })
 	}
 }

@@ -2,54 +2,36 @@ package engine
 
 import (
 	"context"
-	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
 )
 
 func TestATargetIsLostOnlyWhileItsCachesAreEmpty(t *testing.T) {
-	g, e := homeEngine(t)
-	session, half, whole := warmSession(e, acme), farLink(t, e, "pods"), farLink(t, e, "")
-	e.SetTarget("east", &Target{Name: "east", Link: half})
-	g.Expect(session.Lost("east")).To(BeFalse())
-	e.SetTarget("east", &Target{Name: "east", Link: half, Lost: true})
-	g.Eventually(half.stores).Should(HaveLen(3))
-	g.Expect(half.Filling()).To(BeTrue())
-	g.Expect(session.Lost("east")).To(BeTrue())
+	g, e := newEngine(t)
+	session, half, whole := syncedSession(t, e, acme, 0), eastLink(t, e, "pods"), eastLink(t, e, "")
+	e.SetTarget("east", &Cluster{Name: "east", Link: half})
+	g.Expect(session.Sessions().Lost("east")).To(BeFalse())
+	e.SetTarget("east", &Cluster{Name: "east", Link: half, Lost: true})
+	g.Eventually(half.caches.all).Should(HaveLen(3))
+	g.Expect(half.Syncing()).To(BeTrue())
+	g.Expect(session.Sessions().Lost("east")).To(BeTrue())
 
-	e.SetTarget("east", &Target{Name: "east", Link: whole, Lost: true})
-	g.Eventually(session.Lost).WithArguments("east").Should(BeFalse())
-	g.Eventually(whole.stores).Should(HaveLen(4))
-	g.Expect(whole.Filling()).To(BeFalse(), "no branch waits for events")
-}
-
-// withNamespaces gives a session a cache of so many, whose handler enqueues each.
-func withNamespaces(g *WithT, t *Session, count int) {
-	s, watch := fed(Namespaces, observer{})
-	s.s.super = false
-	for i := range count {
-		g.Expect(watch.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}})).To(Succeed())
-	}
-	t.Tenant = &Cluster{stores: map[schema.GroupVersionResource]*store{Namespaces.GroupVersionResource: s.s}}
-	t.onAbove[Namespaces.GroupVersionResource] = []handler{typed(Namespaces.EnqueueSelf)}
-}
-
-func dispatched(t *Session) {
-	done := make(chan struct{})
-	t.dispatch.do(func() { close(done) })
-	<-done
+	e.SetTarget("east", &Cluster{Name: "east", Link: whole, Lost: true})
+	g.Eventually(session.Sessions().Lost).WithArguments("east").Should(BeFalse())
+	g.Eventually(whole.caches.all).Should(HaveLen(4))
+	g.Expect(whole.Syncing()).To(BeFalse(), "no session waits for events")
 }
 
 func TestATargetsNewsReachesOnlyThoseItConcerns(t *testing.T) {
-	labelled := func(region string) *Target { return &Target{Name: "east", Labels: map[string]string{"region": region}} }
+	labelled := func(region string) *Cluster {
+		return &Cluster{Name: "east", Labels: map[string]string{"region": region}}
+	}
 	for name, c := range map[string]struct {
-		before, now     *Target
+		before, now     *Cluster
 		uses, concerned bool
 	}{
 		"never allowed":            {before: labelled("us"), now: labelled("asia")},
@@ -60,14 +42,12 @@ func TestATargetsNewsReachesOnlyThoseItConcerns(t *testing.T) {
 		"not allowed, and deleted": {before: labelled("us"), concerned: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, e := homeEngine(t)
-			e.Uses = func(*Session, string) bool { return c.uses }
+			g, e := newEngine(t, Controller{Name: Namespaces.Kind, Watches: []Watch{resyncWatch}, HasObjectsIn: func(*Session, string) bool { return c.uses }})
 			e.SetTarget("east", c.before)
 			settings := acme
 			settings.Policy.Placement.Targets.Names = []string{"*"}
 			settings.Policy.Placement.Targets.Selector = labelled("eu").Labels
-			session := warmSession(e, settings, Controller{Name: Namespaces.Kind})
-			withNamespaces(g, session, 1)
+			session := syncedSession(t, e, settings, 1)
 			e.SetTarget("east", c.now)
 			dispatched(session)
 			g.Expect(session.foreground.Backlog() > 0).To(Equal(c.concerned))
@@ -77,18 +57,39 @@ func TestATargetsNewsReachesOnlyThoseItConcerns(t *testing.T) {
 
 func TestATargetsNewsDoesNotHoldUpAChange(t *testing.T) {
 	const existing = 10
-	g, e := homeEngine(t)
-	e.queue, e.Uses = fairqueue.New[Key](1), func(*Session, string) bool { return true }
 	order := make(chan string, existing+1)
-	session := warmSession(e, acme, Controller{Name: Namespaces.Kind, Reconcile: func(_ context.Context, _ *Session, key Key) error {
-		order <- key.Name
-		return nil
-	}})
-	withNamespaces(g, session, existing)
-	e.SetTarget("east", &Target{Name: "east"})
+	g, e := newEngine(t, Controller{
+		Name: Namespaces.Kind, Watches: []Watch{resyncWatch}, HasObjectsIn: func(*Session, string) bool { return true },
+		Reconcile: func(_ context.Context, _ *Session, key Key) error {
+			order <- key.Name
+			return nil
+		},
+	})
+	e.clusters.home().Link.workers = fairqueue.New[Key](1)
+	session := syncedSession(t, e, acme, existing)
+	e.SetTarget("east", &Cluster{Name: "east"})
 	dispatched(session)
 	session.Enqueue(Namespaces.Key("", "new"))
-	session.flow()
+	session.Sessions().pauseOrResume()
 	g.Eventually(order).Should(HaveLen(existing + 1))
 	g.Expect([]string{<-order, <-order}).To(ContainElement("new"))
+}
+
+func TestOnlyATargetsLabelsChangeWithoutANewSession(t *testing.T) {
+	g, e := newEngine(t)
+	settings := acme
+	settings.Policy.Placement.Targets = infrav1.TargetPolicy{Names: []string{"*"}, Selector: map[string]string{"region": "eu"}}
+	sessions, link := syncedSession(t, e, settings, 0).Sessions(), eastLink(t, e, "")
+	e.SetTarget("east", &Cluster{Name: "east", Link: link})
+	g.Eventually(sessions.In).WithArguments("east").ShouldNot(BeNil())
+	first := sessions.In("east")
+	g.Expect(first.Allowed()).To(BeFalse())
+
+	e.SetTarget("east", &Cluster{Name: "east", Link: link, Labels: settings.Policy.Placement.Targets.Selector})
+	g.Expect(sessions.In("east")).To(BeIdenticalTo(first))
+	g.Expect(first.ctx.Err()).To(Succeed())
+	g.Expect(first.Allowed()).To(BeTrue())
+
+	e.SetTarget("east", &Cluster{Name: "east", Link: link, Routed: true})
+	g.Expect(first.ctx.Err()).To(MatchError(context.Canceled))
 }

@@ -1,156 +1,188 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"sync"
+	"reflect"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/apimachinery/pkg/util/sets"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// Session is a session with one tenant, or a branch of that in a target.
-type Session struct {
-	Settings
-	// Tenant is the tenant's own cluster, and Below the super cluster or the target.
-	Tenant, Super *Cluster
+const (
+	healthyProbePeriod = 10 * time.Second
+	// A tenant that does not answer is probed more often, because it is most likely starting.
+	unhealthyProbePeriod = 500 * time.Millisecond
+)
 
-	// home is the session itself, unless it is a branch.
-	home     *Session
-	branches atomic.Pointer[[]*Session]
+// Tenant is the connection to one tenant's API server. Its caches and limits are shared by the tenant's sessions.
+type Tenant struct {
+	translate.Settings
 
-	engine  *Engine
-	ctx     context.Context
-	cancel  context.CancelFunc
+	engine *Engine
+	ctx    context.Context
+	cancel context.CancelFunc
+	// changed is called whenever what the tenant reports of itself may be different.
 	changed func()
+	// quota is the profile with its current quota.
+	quota atomic.Pointer[policy.Policy]
 
-	kindsMu sync.RWMutex
-	kinds   map[string]Controller
-	// holds has the Holds of each kind that is yet to be released.
-	holds map[string][]string
-
-	onAbove, onBelow              handlers
-	foreground, background, paced *fairqueue.Flow[Key]
-	landings                      landings
-	backoff                       workqueue.TypedRateLimiter[Key]
-	locks                         locks
-	refs                          refs
-	meter                         *meter
-	metrics                       tenantMetrics
-	// revision is the latest that the tenant is known to have reached, and stocked that of its newest claim or namespace.
-	revision, stocked atomic.Int64
-	// warm is set once every cache is full. Until then a missing object proves nothing, and nothing is reconciled.
-	warm atomic.Bool
-	// refreshing is set while the handlers are shown again what they have seen.
-	refreshing atomic.Bool
-	// awaited says what was last waited for. A cache that cannot be listed keeps the session from ever being warm.
-	awaited atomic.Pointer[string]
-	// dispatch lets one caller at a time at the handlers.
-	dispatch *dispatcher
-
-	mu          sync.Mutex
-	unreachable error
-	// ended is why the session has stopped for good.
-	ended      error
-	unreadable map[string]error
-	overQuota  map[Key]quota.Exceeded
-	breaches   map[Key]error
-	// seen is the identity of the cluster that last answered.
-	seen types.UID
-	// failing has, for each key whose last reconcile failed, when the first of those failures was.
-	failing map[Key]time.Time
-	// waiting holds the keys whose last reconcile returned ErrWait.
-	waiting  sets.Set[Key]
-	required map[Key]error
-	reported map[Key]error
+	caches     *cacheSet
+	meter      *limits.Meter
+	identity   *identity
+	health     health
+	events     eventRecorder
+	metrics    tenantMetrics
+	dispatcher dispatcher
+	sessions   SessionSet
 }
 
-// Connect starts syncing a tenant's kinds, in place of any earlier session with it, and returns at once.
-// Changed is called whenever the tenant's Health may be different.
-func (e *Engine) Connect(settings Settings, config *rest.Config, kinds []Controller, changed func()) (*Session, error) {
-	e.Disconnect(settings.ID)
-	t := e.newTenant(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", settings.Name, "id", settings.ID)), settings, changed)
-	t.home, t.dispatch, t.meter = t, &dispatcher{}, newMeter(t.Policy.Limits, t.end, changed)
-	t.revision.Store(settings.Revision)
-	var err error
-	if t.Tenant, err = newCluster(config, t); err != nil {
-		t.cancel()
+// newTenant returns a tenant with a session in the home cluster. Nothing runs yet.
+func newTenant(e *Engine, settings translate.Settings, config *rest.Config, changed func()) (*Tenant, error) {
+	t := &Tenant{Settings: settings, engine: e, changed: changed, health: health{changed: changed}}
+	t.meter = limits.NewMeter(t.Policy.Limits, e.clock, limits.Hooks{Exceeded: t.fail, Slowed: changed})
+	api, err := cache.NewTenantClient(config, e.clock, t.meter.WrapTransport)
+	if err != nil {
 		return nil, err
 	}
-	t.measure()
-	go t.run(t.begin(kinds))
+	t.ctx, t.cancel = context.WithCancel(klog.NewContext(e.ctx, klog.FromContext(e.ctx).WithValues("tenant", t.Name, "id", t.ID)))
+	t.quota.Store(&t.Policy)
+	t.caches = newCacheSet(t.ctx, api, t.cacheOptions)
+	t.identity = newIdentity(api.Core(), settings.Identity, settings.Revision, t.fail)
+	t.events = eventRecorder{caches: t.caches, meter: t.meter, clock: e.clock}
+	t.metrics = newTenantMetrics(t.Source.Namespace + "/" + t.Name)
+	t.sessions.tenant = t
+	t.sessions.add(newSession(t, e.clusters.home()))
 	return t, nil
 }
 
-func (e *Engine) newTenant(ctx context.Context, settings Settings, changed func()) *Session {
-	t := &Session{
-		Settings: settings, Super: e.below, engine: e, changed: changed,
-		kinds: map[string]Controller{}, onAbove: handlers{}, onBelow: handlers{}, required: map[Key]error{},
-		reported: map[Key]error{}, holds: map[string][]string{}, waiting: sets.New[Key](), failing: map[Key]time.Time{},
-		unreadable: map[string]error{}, overQuota: map[Key]quota.Exceeded{}, breaches: map[Key]error{},
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, slowestRetry),
+// CoreClient returns an uncached client of a tenant's core API, for a caller that has no Tenant. It holds the server's
+// answers to the same limits.
+func CoreClient(config *rest.Config, l infrav1.Limits, clock clock.WithDelayedExecution) (rest.Interface, error) {
+	api, err := cache.NewTenantClient(config, clock, limits.NewMeter(l, clock, limits.Hooks{}).WrapTransport)
+	if err != nil {
+		return nil, err
 	}
-	t.ctx, t.cancel = context.WithCancel(ctx)
-	t.foreground, t.background = e.queue.Flow(int(t.Policy.Weight), t.work), e.queue.Flow(1, t.work)
-	t.paced = e.paced.Flow(int(t.Policy.Weight), t.workPaced)
-	return t
+	return api.Core(), nil
 }
 
-// begin makes the session known to its engine, and returns what it must fill at once and what later.
-func (t *Session) begin(kinds []Controller) (watches []Watch, late []Controller) {
-	watches = []Watch{Namespaces.WatchSuper(nil)}
-	for _, kind := range kinds {
-		if kind.Deferred {
-			late = append(late, kind)
-			continue
-		}
-		t.kinds[kind.Name], t.holds[kind.Name] = kind, kind.Retains
-		watches = append(watches, kind.Watches...)
-		for _, key := range kind.Required {
-			t.required[key] = ErrStarting
-			t.Enqueue(key)
-		}
-		for _, key := range kind.Reported {
-			t.reported[key] = ErrStarting
-			t.Enqueue(key)
-		}
+// Sessions returns the tenant's sessions.
+func (t *Tenant) Sessions() *SessionSet { return &t.sessions }
+
+// HasSynced reports whether the caches of the session in the home cluster may be read.
+func (t *Tenant) HasSynced() bool { return t.sessions.Home().HasSynced() }
+
+// SetQuota replaces the quota of the tenant's profile, and reports whether it differs. The sessions go on running, and
+// look at their objects again.
+func (t *Tenant) SetQuota(now corev1.ResourceList) (changed bool) {
+	p := *t.quota.Load()
+	if equality.Semantic.DeepEqual(p.Quota, now) {
+		return false
 	}
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
-	t.engine.tenants[t.ID] = t
-	return watches, late
+	p.Quota = now
+	t.quota.Store(&p)
+	for _, s := range t.sessions.all() {
+		for _, key := range s.failures.keys() {
+			s.Enqueue(key)
+		}
+		s.resync()
+	}
+	return true
 }
 
-// end stops the session from within. Its Health says why until it is disconnected.
-func (t *Session) end(why error) {
-	t.mu.Lock()
-	t.ended = cmp.Or(t.ended, why)
-	t.mu.Unlock()
+// run starts the sessions, and lets them work while the API server answers. While it does not, the caches are stale and
+// nothing is reconciled.
+func (t *Tenant) run() {
+	// Watches that start against a server that does not answer would back off for up to half a minute.
+	for !t.probe() {
+		if !sleep(t.ctx, t.engine.clock, unhealthyProbePeriod) {
+			return
+		}
+	}
+	if !t.sessions.Home().start() {
+		return
+	}
+	t.changed()
+	t.engine.membership.Lock()
+	t.sessions.startMissing()
+	t.engine.membership.Unlock()
+	for period := healthyProbePeriod; ; {
+		t.sessions.pauseOrResume()
+		t.meter.CheckQueue(t.sessions.longestQueue())
+		if !sleep(t.ctx, t.engine.clock, period) {
+			return
+		}
+		period = unhealthyProbePeriod
+		if t.probe() {
+			period = healthyProbePeriod
+		}
+	}
+}
+
+// probe reports whether the tenant may be synced. Unlike /readyz, it needs valid credentials and an etcd that answers.
+func (t *Tenant) probe() bool {
+	err := t.identity.verify(t.ctx)
+	t.health.setProbeResult(err)
+	return err == nil
+}
+
+// fail stops all of the tenant's work for good. Health says why until the tenant is disconnected.
+func (t *Tenant) fail(why error) {
+	t.health.setFatal(why)
 	t.cancel()
 	t.changed()
 }
 
-func (t *Session) stop() {
+func (t *Tenant) stop() {
 	t.cancel()
-	for _, lane := range t.lanes() {
-		lane.Close()
+	t.sessions.Home().stop()
+	t.engine.membership.Lock()
+	defer t.engine.membership.Unlock()
+	for _, s := range t.sessions.all()[1:] {
+		t.sessions.stop(s.TargetName)
 	}
-	if t.home != t {
-		return
+	t.caches.client.CloseIdleConnections()
+}
+
+// cacheOptions guards a cache of the tenant, and passes its changes on to the sessions.
+func (t *Tenant) cacheOptions(r *resource) cache.Options {
+	source := &limits.Source{
+		Meter: t.meter, ItemType: reflect.TypeOf(r.New()), Verify: t.identity.verify,
+		Listed: func(err error) {
+			// A custom resource that cannot be listed is reported by its own controller, and stops nothing else.
+			if !r.Custom {
+				t.health.setListResult(r.GroupResource(), err)
+			}
+		},
 	}
-	t.engine.branching.Lock()
-	defer t.engine.branching.Unlock()
-	for _, branch := range t.branchList() {
-		t.prune(branch.Target.Name)
+	o := cache.Options{
+		WrapSource: source.Wrap,
+		Count: func(old, now client.Object) {
+			t.identity.observe(r, old, now)
+			source.Delivered(old, now)
+		},
+		Notify: func(old, now client.Object) {
+			done := t.meter.CountBacklog(old, now)
+			for _, s := range t.sessions.all() {
+				s.Tenant.notify(r, old, now)
+			}
+			t.dispatcher.do(done)
+		},
 	}
-	utilnet.CloseIdleConnectionsFor(t.Tenant.http.Transport)
+	if r.onlyManaged {
+		o.LabelSelector = keys.Managed
+	}
+	return o
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 )
 
 // everyPod is a minAvailable that lets no running pod be evicted.
@@ -27,21 +28,22 @@ var budgetResource = engine.Resource[*policyv1.PodDisruptionBudget]{
 // budgets go down, so that they hold when a super node is drained. Each side's controller keeps its own status.
 var budgets = engine.ToSuper[*policyv1.PodDisruptionBudget]{
 	Resource: budgetResource,
-	Select: func(t *engine.Session, budget *policyv1.PodDisruptionBudget) bool {
-		return placement.Selects(t, budget.Namespace, budget.Spec.Selector)
+	Select: func(s *engine.Session, budget *policyv1.PodDisruptionBudget) bool {
+		return placement.Selects(s, budget.Namespace, budget.Spec.Selector)
 	},
-	Watches: []engine.Watch{placement.OnGuests(budgetResource), resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
-		if len(t.Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.Holds(t, c.Last) {
-			budgetResource.EnqueueAll(t, c.Last.Namespace)
+	Reads: []engine.CacheRef{node.Nodes.SuperCache(), resources.Pods.SuperCache()},
+	Watches: []engine.Watch{placement.OnGuests(budgetResource), resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
+		if len(s.Clusters().Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.Holds(s, c.Last) {
+			budgetResource.EnqueueAll(s, c.Last.Namespace)
 		}
 	})},
-	Fill: func(t *engine.Session, below, original *policyv1.PodDisruptionBudget) error {
+	Fill: func(s *engine.Session, below, original *policyv1.PodDisruptionBudget) error {
 		below.Spec = policyv1.PodDisruptionBudgetSpec{
-			Selector:                   budgetSelector(t.ID, original.Spec.Selector),
-			MinAvailable:               new(intstr.FromInt32(max(minAvailable(original)-healthyElsewhere(t, original), 0))),
+			Selector:                   budgetSelector(s.ID, original.Spec.Selector),
+			MinAvailable:               new(intstr.FromInt32(max(minAvailable(original)-healthyElsewhere(s, original), 0))),
 			UnhealthyPodEvictionPolicy: original.Spec.UnhealthyPodEvictionPolicy,
 		}
-		return t.Policy.CheckSelector("spec.selector", original.Spec.Selector)
+		return s.Policy.CheckSelector("spec.selector", original.Spec.Selector)
 	},
 }.Controller()
 
@@ -62,13 +64,13 @@ func minAvailable(budget *policyv1.PodDisruptionBudget) int32 {
 }
 
 // healthyElsewhere counts the budget's pods that the cluster below cannot see.
-func healthyElsewhere(t *engine.Session, budget *policyv1.PodDisruptionBudget) (count int32) {
+func healthyElsewhere(s *engine.Session, budget *policyv1.PodDisruptionBudget) (count int32) {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-	if err != nil || len(t.Targets()) == 0 {
+	if err != nil || len(s.Clusters().Targets()) == 0 {
 		return 0
 	}
-	for _, pod := range resources.Pods.In(t.Tenant).List(budget.Namespace) {
-		if healthy(pod) && !placement.Holds(t, pod) && selector.Matches(labels.Set(pod.Labels)) {
+	for _, pod := range resources.Pods.In(s.Tenant).List(budget.Namespace) {
+		if healthy(pod) && !placement.Holds(s, pod) && selector.Matches(labels.Set(pod.Labels)) {
 			count++
 		}
 	}

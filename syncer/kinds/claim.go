@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // claimRetry is how soon a change that was refused, such as growth beyond a quota, is tried again.
@@ -25,14 +26,17 @@ const claimRetry = time.Minute
 // without error, so there is an error whenever the name could lead it to other data than the claim's.
 var claims = engine.Controller{
 	Name: resources.Claims.Kind,
+	Reads: []engine.CacheRef{
+		persistentVolumes.TenantCache(), resources.StorageClasses.TenantCache(),
+		persistentVolumes.SuperCache(), node.Nodes.SuperCache(), resources.ConfigMaps.SuperCache(),
+	},
 	Watches: []engine.Watch{
 		resources.Claims.WatchTenant(resources.Claims.EnqueueSelf),
 		resources.Claims.WatchSuper(resources.Claims.EnqueueOriginal),
-		node.Nodes.WatchSuper(nil),
-		storageClasses.WatchSuper(func(t *engine.Session, _ engine.Change[*storagev1.StorageClass]) {
-			for _, claim := range resources.Claims.In(t.Tenant).List("") {
+		storageClasses.WatchSuper(func(s *engine.Session, _ engine.Change[*storagev1.StorageClass]) {
+			for _, claim := range resources.Claims.In(s.Tenant).List("") {
 				if claim.Status.Phase == corev1.ClaimPending {
-					t.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
+					s.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 				}
 			}
 		}),
@@ -40,42 +44,42 @@ var claims = engine.Controller{
 	Reconcile: reconcileClaim,
 }
 
-func reconcileClaim(ctx context.Context, t *engine.Session, key engine.Key) error {
-	original, wanted := resources.Claims.In(t.Tenant).Get(key.Namespace, key.Name)
-	below, exists := resources.Claims.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
+func reconcileClaim(ctx context.Context, s *engine.Session, key engine.Key) error {
+	original, wanted := resources.Claims.In(s.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.Claims.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 	if exists {
-		if _, _, ours := t.Original(below); !ours {
+		if _, _, ours := s.Original(below); !ours {
 			taken := policy.Refuse("the name %q is taken in the super cluster", key.Name)
 			if !wanted {
 				return taken
 			}
-			return resources.Claims.Report(ctx, t, original, taken)
+			return resources.Claims.Report(ctx, s, original, taken)
 		}
 	}
-	if wanted && mayTakeVolume(t, original, below) {
+	if wanted && mayTakeVolume(s, original, below) {
 		var err error
-		if original, err = takeAvailableVolume(ctx, t, original, below); err != nil {
-			return resources.Claims.Report(ctx, t, original, err)
+		if original, err = takeAvailableVolume(ctx, s, original, below); err != nil {
+			return resources.Claims.Report(ctx, s, original, err)
 		}
 	}
 	if mine := exists && wanted && holdsDataOf(below, original); wanted && (mine || !exists) {
-		if settled, err := settleClaim(ctx, t, original, below); !settled {
-			return resources.Claims.Report(ctx, t, original, err)
+		if settled, err := settleClaim(ctx, s, original, below); !settled {
+			return resources.Claims.Report(ctx, s, original, err)
 		}
-	} else if wanted && placement.OfClaim(t, original) != t.TargetName() && forgotten(t, below) {
-		return setAside(ctx, t, nil, below)
+	} else if wanted && placement.OfClaim(s, original) != s.TargetName && forgotten(s, below) {
+		return setAside(ctx, s, nil, below)
 	}
 	switch {
 	case exists && wanted && holdsDataOf(below, original):
-		return resources.Claims.Report(ctx, t, original, followClaim(ctx, t, original, below))
-	case exists && forgotten(t, below):
-		return setAside(ctx, t, original, below)
+		return resources.Claims.Report(ctx, s, original, followClaim(ctx, s, original, below))
+	case exists && forgotten(s, below):
+		return setAside(ctx, s, original, below)
 	case exists:
-		return removeClaim(ctx, t, key, below)
+		return removeClaim(ctx, s, key, below)
 	case wanted && original.DeletionTimestamp == nil:
-		return resources.Claims.Report(ctx, t, original, createClaim(ctx, t, original))
-	case t.Wanted(key):
-		return resources.Claims.In(t.Super).CheckNotForeign(ctx, t.Namespace(key.Namespace), key.Name, t.ID)
+		return resources.Claims.Report(ctx, s, original, createClaim(ctx, s, original))
+	case s.References.Has(key):
+		return resources.Claims.In(s.Super).CheckNotForeign(ctx, s.Namespace(key.Namespace), key.Name, s.ID)
 	}
 	return nil
 }
@@ -83,112 +87,112 @@ func reconcileClaim(ctx context.Context, t *engine.Session, key engine.Key) erro
 // holdsDataOf is also true for a claim that was restored from a backup, with a new UID and its old volume.
 func holdsDataOf(below, original *corev1.PersistentVolumeClaim) bool {
 	restored := original.Spec.VolumeName != "" && original.Spec.VolumeName == below.Spec.VolumeName
-	return engine.IsCopy(below, original) || restored && below.DeletionTimestamp == nil
+	return translate.IsCopy(below, original) || restored && below.DeletionTimestamp == nil
 }
 
 // removeClaim deletes a copy once its original is quite gone. One that is only terminating may still be in use.
-func removeClaim(ctx context.Context, t *engine.Session, key engine.Key, below *corev1.PersistentVolumeClaim) error {
+func removeClaim(ctx context.Context, s *engine.Session, key engine.Key, below *corev1.PersistentVolumeClaim) error {
 	if below.DeletionTimestamp == nil {
 		// This destroys data, so the cache's word is not enough.
-		original, exists, err := resources.Claims.In(t.Tenant).Fetch(ctx, key.Namespace, key.Name)
+		original, exists, err := resources.Claims.In(s.Tenant).Fetch(ctx, key.Namespace, key.Name)
 		if err != nil {
 			return err
 		}
 		if exists && holdsDataOf(below, original) {
 			return fmt.Errorf("%w for the cache to show the claim", engine.ErrWait)
 		}
-		if err := t.VerifyRemoval(ctx); err != nil {
+		if err := s.VerifyRemoval(ctx); err != nil {
 			return err
 		}
-		if err := protectVolume(ctx, t, below); err != nil {
+		if err := protectVolume(ctx, s, below); err != nil {
 			return err
 		}
-		if err := resources.Claims.In(t.Super).Delete(ctx, below); err != nil {
+		if err := resources.Claims.In(s.Super).Delete(ctx, below); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("%w for the old claim %q to go", engine.ErrWait, key.Name)
 }
 
-func createClaim(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	if err := reserveRetained(ctx, t, original); err != nil {
+func createClaim(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	if err := reserveRetained(ctx, s, original); err != nil {
 		return err
 	}
-	if err := reserveHeld(ctx, t, original); err != nil {
-		return errors.Join(err, showClaimStatus(ctx, t, original, nil))
+	if err := reserveHeld(ctx, s, original); err != nil {
+		return errors.Join(err, showClaimStatus(ctx, s, original, nil))
 	}
-	want, err := admitClaim(t, original)
+	want, err := admitClaim(s, original)
 	if err != nil {
-		return errors.Join(err, showClaimStatus(ctx, t, original, nil))
+		return errors.Join(err, showClaimStatus(ctx, s, original, nil))
 	}
-	if _, err := t.SuperNamespace(ctx, original.Namespace); err != nil {
+	if _, err := s.SuperNamespace(ctx, original.Namespace); err != nil {
 		return err
 	}
-	if _, err := resources.Claims.In(t.Super).Put(ctx, want, nil); err != nil {
+	if _, err := resources.Claims.In(s.Super).Put(ctx, want, nil); err != nil {
 		return err
 	}
-	for _, waiting := range t.Referrers(resources.Claims.Key(original.Namespace, original.Name)) {
-		t.Enqueue(waiting)
+	for _, waiting := range s.References.Referrers(resources.Claims.Key(original.Namespace, original.Name)) {
+		s.Enqueue(waiting)
 	}
 	return nil
 }
 
 // followClaim keeps a claim and its copy in step. The class is not checked again: a profile that is tightened takes no
 // data away.
-func followClaim(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+func followClaim(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	if name := original.Spec.VolumeName; name != "" && name != below.Spec.VolumeName {
 		return policy.Refuse("spec.volumeName: the super cluster chooses this claim's volume, and it is not %q", name)
 	}
-	original, err := showBinding(ctx, t, original, below)
+	original, err := showBinding(ctx, s, original, below)
 	if below.DeletionTimestamp != nil {
 		return errors.Join(err, policy.Refuse("persistentvolumeclaim %q is being deleted in the super cluster", below.Name))
 	}
-	if err = errors.Join(err, updateClaim(ctx, t, original, below)); !engine.Refused(err) {
+	if err = errors.Join(err, updateClaim(ctx, s, original, below)); !engine.Refused(err) {
 		return err
 	}
 	// The volume is as good as it was, so a change that is refused holds up no pod.
-	_ = resources.Claims.Report(ctx, t, original, err)
-	t.EnqueueAfter(resources.Claims.Key(original.Namespace, original.Name), claimRetry)
+	_ = resources.Claims.Report(ctx, s, original, err)
+	s.EnqueueAfter(resources.Claims.Key(original.Namespace, original.Name), claimRetry)
 	return nil
 }
 
-func updateClaim(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
-	selected, refused := selectedNode(t, original)
+func updateClaim(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+	selected, refused := selectedNode(s, original)
 	if below.Spec.VolumeName != "" {
 		// The volume is made, and the node may since have gone.
 		refused = nil
 	}
-	want := translateClaim(t.Settings, original, volume.GetPersistentVolumeClaimClass(below), selected)
+	want := translateClaim(s.Settings, original, volume.GetPersistentVolumeClaimClass(below), selected)
 	want.Spec.Resources.Requests = claimRequests(original, below)
-	countWithVolume(t, want, below.Spec.VolumeName)
-	_, err := resources.Claims.In(t.Super).Put(ctx, want, func(existing, want *corev1.PersistentVolumeClaim) {
+	countWithVolume(s, want, below.Spec.VolumeName)
+	_, err := resources.Claims.In(s.Super).Put(ctx, want, func(existing, want *corev1.PersistentVolumeClaim) {
 		existing.Spec.Resources.Requests = want.Spec.Resources.Requests
 	})
-	return errors.Join(refused, t.Policy.CheckClaimAttributes(original), err)
+	return errors.Join(refused, s.Policy.CheckClaimAttributes(original), err)
 }
 
 // showBinding writes in a binder's order: the volume, the claim, its status. It returns the claim as it then is.
-func showBinding(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+func showBinding(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
 	if below.Spec.VolumeName != "" && original.Spec.VolumeName == "" {
-		if err := t.Sync(ctx, persistentVolumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
+		if err := s.Sync(ctx, persistentVolumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
 			return original, err
 		}
 	}
 	if changed := boundLike(original, below); !equality.Semantic.DeepEqual(changed, original) {
-		reply, err := resources.Claims.In(t.Tenant).Patch(ctx, original, changed)
+		reply, err := resources.Claims.In(s.Tenant).Patch(ctx, original, changed)
 		if err != nil {
 			return original, err
 		}
 		original = reply
 	}
-	return original, showClaimStatus(ctx, t, original, below)
+	return original, showClaimStatus(ctx, s, original, below)
 }
 
-func showClaimStatus(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+func showClaimStatus(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
 	changed := original.DeepCopy()
-	if changed.Status = claimStatus(t.Settings, original, below); equality.Semantic.DeepEqual(changed.Status, original.Status) {
+	if changed.Status = claimStatus(s.Settings, original, below); equality.Semantic.DeepEqual(changed.Status, original.Status) {
 		return nil
 	}
-	_, err := resources.Claims.In(t.Tenant).MirrorStatus(ctx, changed, engine.Hash(changed.Status))
+	_, err := resources.Claims.In(s.Tenant).MirrorStatus(ctx, changed, translate.Hash(changed.Status))
 	return err
 }

@@ -8,44 +8,45 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // admitClaim returns the copy to make for a claim that has none, or why there is to be none.
-func admitClaim(t *engine.Session, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
-	classes, class := storageClasses.In(t.Super), volume.GetPersistentVolumeClaimClass(original)
+func admitClaim(s *engine.Session, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	classes, class := storageClasses.In(s.Super), volume.GetPersistentVolumeClaimClass(original)
 	if !namesClass(original) && original.Spec.VolumeName == "" {
 		class = defaultStorage(classes.List(""))
 	}
-	if below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName); ok && held(t, below) {
+	if below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName); ok && held(s, below) {
 		class = below.Spec.StorageClassName
 	}
-	if err := t.Policy.CheckClaim(original, class); err != nil {
+	if err := s.Policy.CheckClaim(original, class); err != nil {
 		return nil, err
 	}
 	if original.Spec.VolumeName != "" {
-		want := translateClaim(t.Settings, original, class, "")
+		want := translateClaim(s.Settings, original, class, "")
 		want.Spec.VolumeName = original.Spec.VolumeName
-		countWithVolume(t, want, original.Spec.VolumeName)
-		return want, checkReserved(t, original)
+		countWithVolume(s, want, original.Spec.VolumeName)
+		return want, checkReserved(s, original)
 	}
 	if _, ok := classes.Get("", class); !ok {
 		return nil, policy.Refuse("spec.storageClassName: the super cluster has no class %q, and only its classes give volumes", class)
 	}
-	if err := checkCloneSource(t, original); err != nil {
+	if err := checkCloneSource(s, original); err != nil {
 		return nil, err
 	}
-	selected, err := selectedNode(t, original)
-	return translateClaim(t.Settings, original, class, selected), err
+	selected, err := selectedNode(s, original)
+	return translateClaim(s.Settings, original, class, selected), err
 }
 
 // checkReserved lets a claim name only a volume that the super cluster keeps for it. So one whose copy was deleted
 // gets its own data back or nothing, and never an empty volume in its place.
-func checkReserved(t *engine.Session, original *corev1.PersistentVolumeClaim) error {
+func checkReserved(s *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	name := original.Spec.VolumeName
-	if below, ok := persistentVolumes.In(t.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
+	if below, ok := persistentVolumes.In(s.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
 		ref := below.Spec.ClaimRef
 		doomed := ref.UID != "" && below.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
-		if ref.Namespace == t.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
+		if ref.Namespace == s.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
 			return nil
 		}
 	}
@@ -56,27 +57,27 @@ func checkReserved(t *engine.Session, original *corev1.PersistentVolumeClaim) er
 }
 
 // checkCloneSource makes sure that the name of a claim to clone leads to that very claim's copy.
-func checkCloneSource(t *engine.Session, original *corev1.PersistentVolumeClaim) error {
+func checkCloneSource(s *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	ref := policy.DataSource(original)
 	if ref == nil || ref.Kind != resources.Claims.Kind {
 		return nil
 	}
-	source, exists := resources.Claims.In(t.Tenant).Get(original.Namespace, ref.Name)
-	below, copied := resources.Claims.In(t.Super).Get(t.Namespace(original.Namespace), ref.Name)
-	if !exists || !copied || !engine.IsCopy(below, source) {
+	source, exists := resources.Claims.In(s.Tenant).Get(original.Namespace, ref.Name)
+	below, copied := resources.Claims.In(s.Super).Get(s.Namespace(original.Namespace), ref.Name)
+	if !exists || !copied || !translate.IsCopy(below, source) {
 		return policy.Refuse("spec.dataSource: persistentvolumeclaim %q has no volume to clone yet", ref.Name)
 	}
 	return nil
 }
 
 // selectedNode returns the node that the tenant's scheduler has chosen for the claim's volume, if it has.
-func selectedNode(t *engine.Session, original *corev1.PersistentVolumeClaim) (string, error) {
+func selectedNode(s *engine.Session, original *corev1.PersistentVolumeClaim) (string, error) {
 	name := original.Annotations[volume.AnnSelectedNode]
 	if name == "" {
 		return "", nil
 	}
-	below, ok := node.Below(t, name)
-	if !ok || !t.InPool(below) {
+	below, ok := node.Below(s, name)
+	if !ok || !s.InPool(below) {
 		return "", policy.Refuse("annotation %s: node %q not found", volume.AnnSelectedNode, name)
 	}
 	return below.Name, nil

@@ -18,19 +18,19 @@ import (
 
 // forgotten reports whether the tenant has not been seen to have a claim since its data last went back. If the claim is
 // missing, that is then the restore's doing, and nobody has asked for the volume to go.
-func forgotten(t *engine.Session, below *corev1.PersistentVolumeClaim) bool {
-	return below.DeletionTimestamp == nil && (metav1.HasLabel(below.ObjectMeta, keys.SetAside) || below.Annotations[keys.Restore] != t.Restore)
+func forgotten(s *engine.Session, below *corev1.PersistentVolumeClaim) bool {
+	return below.DeletionTimestamp == nil && (metav1.HasLabel(below.ObjectMeta, keys.SetAside) || below.Annotations[keys.Restore] != s.Restore)
 }
 
 // setAside keeps a forgotten copy, for an admin or for the tenant's next new claim of its name. Original may be nil.
-func setAside(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
-	if original != nil && original.Spec.VolumeName == "" && !mayBeGoing(t, original, below) {
-		return resources.Claims.Report(ctx, t, original, followClaim(ctx, t, original, below))
+func setAside(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+	if original != nil && original.Spec.VolumeName == "" && !mayBeGoing(s, original, below) {
+		return resources.Claims.Report(ctx, s, original, followClaim(ctx, s, original, below))
 	}
 	if !metav1.HasLabel(below.ObjectMeta, keys.SetAside) {
 		changed := below.DeepCopy()
 		changed.Labels[keys.SetAside] = "true"
-		if _, err := resources.Claims.In(t.Super).Patch(ctx, below, changed); err != nil {
+		if _, err := resources.Claims.In(s.Super).Patch(ctx, below, changed); err != nil {
 			return err
 		}
 	}
@@ -38,44 +38,44 @@ func setAside(ctx context.Context, t *engine.Session, original, below *corev1.Pe
 		return nil
 	}
 	if original.Spec.VolumeName == "" {
-		return resources.Claims.Report(ctx, t, original, policy.Refuse("a later claim of this name has been set aside: delete this one and make it again to get that data"))
+		return resources.Claims.Report(ctx, s, original, policy.Refuse("a later claim of this name has been set aside: delete this one and make it again to get that data"))
 	}
 	refusal := policy.Refuse("the claim's volume %q is gone. A later claim of this name has been set aside: delete this one and make it "+
 		"again to get that one's data", original.Spec.VolumeName)
-	return errors.Join(showClaimStatus(ctx, t, original, nil), resources.Claims.Report(ctx, t, original, refusal))
+	return errors.Join(showClaimStatus(ctx, s, original, nil), resources.Claims.Report(ctx, s, original, refusal))
 }
 
 // mayBeGoing reports whether a claim's deletion may be under way. A backup can hold one that is half done, which the
 // tenant's controllers finish after a restore, and that must not take a later claim's data along.
-func mayBeGoing(t *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
-	namespace, known := engine.Namespaces.In(t.Tenant).Get("", original.Namespace)
+func mayBeGoing(s *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
+	namespace, known := engine.Namespaces.In(s.Tenant).Get("", original.Namespace)
 	// The garbage collector deletes it if the backup has lost its owner.
 	restoredDependent := len(original.OwnerReferences) > 0 && original.CreationTimestamp.Before(&below.CreationTimestamp)
 	return original.DeletionTimestamp != nil || (known && namespace.DeletionTimestamp != nil) || restoredDependent
 }
 
 // holdsForgotten reports whether deleting a super namespace would delete data that nobody has asked to go.
-func holdsForgotten(t *engine.Session, namespace string) bool {
-	return slices.ContainsFunc(resources.Claims.In(t.Super).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
-		_, _, ours := t.Original(claim)
-		return ours && forgotten(t, claim)
+func holdsForgotten(s *engine.Session, namespace string) bool {
+	return slices.ContainsFunc(resources.Claims.In(s.Super).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
+		_, _, ours := s.Original(claim)
+		return ours && forgotten(s, claim)
 	})
 }
 
 // reserveRetained has a volume that was retained for this tenant wait for the claim's new copy.
-func reserveRetained(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName)
-	if !ok || below.Labels[keys.RetainedFor] != t.ID || below.Annotations[keys.Namespace] != original.Namespace || below.Annotations[keys.Name] != original.Name {
+func reserveRetained(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName)
+	if !ok || below.Labels[keys.RetainedFor] != s.ID || below.Annotations[keys.Namespace] != original.Namespace || below.Annotations[keys.Name] != original.Name {
 		return nil
 	}
-	if below.Labels[keys.RetainedIn] != t.Source.Namespace {
+	if below.Labels[keys.RetainedIn] != s.Source.Namespace {
 		return policy.Refuse("spec.volumeName: the volume %q is not kept for this tenant's namespace in the super cluster. If it is "+
-			"this tenant's, an admin can give it the label %s=%s", below.Name, keys.RetainedIn, t.Source.Namespace)
+			"this tenant's, an admin can give it the label %s=%s", below.Name, keys.RetainedIn, s.Source.Namespace)
 	}
-	if retained.TakenBack(below, t.ID) {
+	if retained.TakenBack(below, s.ID) {
 		return nil
 	}
-	want := corev1.ObjectReference{APIVersion: "v1", Kind: resources.Claims.Kind, Namespace: t.Namespace(original.Namespace), Name: original.Name}
+	want := corev1.ObjectReference{APIVersion: "v1", Kind: resources.Claims.Kind, Namespace: s.Namespace(original.Namespace), Name: original.Name}
 	switch ref := below.Spec.ClaimRef; {
 	case ref != nil && *ref == want:
 		return nil
@@ -84,12 +84,12 @@ func reserveRetained(ctx context.Context, t *engine.Session, original *corev1.Pe
 	}
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = &want
-	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, changed)
+	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, changed)
 	return err
 }
 
 // endRetention gives a volume that is in use again the reclaim policy that it had.
-func endRetention(ctx context.Context, t *engine.Session, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, retained.Returned(below))
+func endRetention(ctx context.Context, s *engine.Session, below *corev1.PersistentVolume) error {
+	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, retained.Returned(below))
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // A claim gets a held volume in a binder's order: the view's claimRef, the claim's volumeName, and only then the super
@@ -34,40 +35,40 @@ func indexClaimRef(v *corev1.PersistentVolume) []string {
 }
 
 // enqueuePendingClaims reaches every session, as a claim may be held elsewhere than the volume that it will get.
-func enqueuePendingClaims(t *engine.Session) {
-	for _, claim := range resources.Claims.In(t.Tenant).List("") {
+func enqueuePendingClaims(s *engine.Session) {
+	for _, claim := range resources.Claims.In(s.Tenant).List("") {
 		if claim.Status.Phase == corev1.ClaimPending {
-			enqueueAtHolder(t, claim)
+			enqueueAtHolder(s, claim)
 		}
 	}
 }
 
-func enqueueAtHolder(t *engine.Session, claim *corev1.PersistentVolumeClaim) {
-	if at := t.At(placement.OfClaim(t, claim)); at != nil {
+func enqueueAtHolder(s *engine.Session, claim *corev1.PersistentVolumeClaim) {
+	if at := s.Sessions().In(placement.OfClaim(s, claim)); at != nil {
 		at.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 	}
 }
 
 // mayTakeVolume reports whether a claim is this session's, and is getting no volume yet. Below is its copy, or nil.
-func mayTakeVolume(t *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
-	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && placement.OfClaim(t, original) == t.TargetName() &&
-		(below == nil || engine.IsCopy(below, original) && !placement.Rooted(t, below)) && !rootedElsewhere(t, original)
+func mayTakeVolume(s *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
+	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && placement.OfClaim(s, original) == s.TargetName &&
+		(below == nil || translate.IsCopy(below, original) && !placement.Rooted(s, below)) && !rootedElsewhere(s, original)
 }
 
 // takeAvailableVolume binds a claim, in the tenant, to a held volume that suits it, if there is one. It returns the claim
 // as it then is.
-func takeAvailableVolume(ctx context.Context, t *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
-	view, err := availableVolume(ctx, t, original)
+func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	view, err := availableVolume(ctx, s, original)
 	if view == nil {
 		return original, err
 	}
 	if below != nil {
-		return original, withdraw(ctx, t, below)
+		return original, withdraw(ctx, s, below)
 	}
 	if !refersTo(view, original) {
 		taken := view.DeepCopy()
 		taken.Spec.ClaimRef = claimRef(original.Namespace, original.Name, original.UID)
-		if _, err := persistentVolumes.In(t.Tenant).Patch(ctx, view, taken); err != nil {
+		if _, err := persistentVolumes.In(s.Tenant).Patch(ctx, view, taken); err != nil {
 			return original, err
 		}
 	}
@@ -76,7 +77,7 @@ func takeAvailableVolume(ctx context.Context, t *engine.Session, original, below
 		changed.Spec.VolumeName = view.Name
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, volume.AnnBoundByController, "yes")
 	}
-	if source := t.SourceOf(view); source != "" {
+	if source := s.Clusters().SourceOf(view); source != "" {
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Target, source)
 	} else {
 		delete(changed.Annotations, keys.Target)
@@ -84,7 +85,7 @@ func takeAvailableVolume(ctx context.Context, t *engine.Session, original, below
 	if equality.Semantic.DeepEqual(changed, original) {
 		return original, nil
 	}
-	reply, err := resources.Claims.In(t.Tenant).Patch(ctx, original, changed)
+	reply, err := resources.Claims.In(s.Tenant).Patch(ctx, original, changed)
 	if err != nil {
 		return original, err
 	}
@@ -93,18 +94,18 @@ func takeAvailableVolume(ctx context.Context, t *engine.Session, original, below
 
 // availableVolume returns the view that a binder would choose for a claim, or nil: one that is reserved for it, or else
 // the smallest that fits.
-func availableVolume(ctx context.Context, t *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
-	views := persistentVolumes.In(t.Tenant)
+func availableVolume(ctx context.Context, s *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+	views := persistentVolumes.In(s.Tenant)
 	free := views.ByIndex(claimRefIndex, noClaimRef)
 	slices.SortFunc(free, func(a, b *corev1.PersistentVolume) int {
 		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
 	})
 	for _, view := range slices.Concat(views.ByIndex(claimRefIndex, path.Join(claim.Namespace, claim.Name)), free) {
 		named := claim.Spec.VolumeName == view.Name
-		if !engine.IsManaged(view) || !named && claim.Spec.VolumeName != "" || !unclaimed(view) && !refersTo(view, claim) {
+		if !translate.IsManaged(view) || !named && claim.Spec.VolumeName != "" || !unclaimed(view) && !refersTo(view, claim) {
 			continue
 		}
-		if at := t.At(t.SourceOf(view)); at != nil && unclaimed(view) && view.Status.Phase != corev1.VolumeAvailable {
+		if at := s.Sessions().In(s.Clusters().SourceOf(view)); at != nil && unclaimed(view) && view.Status.Phase != corev1.VolumeAvailable {
 			// Either it has only just been freed, or it is still bound and gets its claimRef back.
 			if err := at.Sync(ctx, persistentVolumes.Key("", view.Name)); err != nil {
 				return nil, err
@@ -118,7 +119,7 @@ func availableVolume(ctx context.Context, t *engine.Session, claim *corev1.Persi
 		switch misfit := misfit(view, claim); {
 		case misfit != "" && named:
 			return nil, policy.Refuse("spec.volumeName: the volume %q %s", view.Name, misfit)
-		case misfit == "" && (named || view.Spec.ClaimRef != nil || suitsUnasked(t, view, claim)):
+		case misfit == "" && (named || view.Spec.ClaimRef != nil || suitsUnasked(s, view, claim)):
 			return view, nil
 		}
 	}
@@ -151,42 +152,42 @@ func misfit(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) 
 }
 
 // suitsUnasked reports whether a claim gets a volume although neither names the other.
-func suitsUnasked(t *engine.Session, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+func suitsUnasked(s *engine.Session, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
 	if claim.Spec.Selector != nil {
 		if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); err != nil || !selector.Matches(labels.Set(view.Labels)) {
 			return false
 		}
 	}
-	cluster, pinned := placement.Pin(t, claim)
+	cluster, pinned := placement.Pin(s, claim)
 	if !pinned {
-		cluster = t.TargetName()
+		cluster = s.TargetName
 	}
 	// A node that a tenant's scheduler has chosen is for a new volume.
-	return cluster == t.SourceOf(view) && volume.GetPersistentVolumeClaimClass(claim) == view.Spec.StorageClassName &&
+	return cluster == s.Clusters().SourceOf(view) && volume.GetPersistentVolumeClaimClass(claim) == view.Spec.StorageClassName &&
 		policy.DataSource(claim) == nil && claim.Annotations[volume.AnnSelectedNode] == ""
 }
 
 // reserveHeld has a held volume wait for the copy of the claim that its view is bound to. Whether the volume is the
 // tenant's, only the super cluster says.
-func reserveHeld(ctx context.Context, t *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(t.Super).Get("", original.Spec.VolumeName)
-	if !ok || !held(t, below) || takenBack(t, below) || below.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
+func reserveHeld(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName)
+	if !ok || !held(s, below) || takenBack(s, below) || below.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
 		return nil
 	}
 	if below.Labels[keys.RetainedFor] != "" {
 		// It was kept while the tenant was deleted, and has not been given back.
 		return nil
 	}
-	want := claimRef(t.Namespace(original.Namespace), original.Name, "")
+	want := claimRef(s.Namespace(original.Namespace), original.Name, "")
 	if ref := below.Spec.ClaimRef; ref.UID == "" && ref.Namespace == want.Namespace && ref.Name == want.Name {
 		return nil
 	}
-	holder := holderOf(t, below)
+	holder := holderOf(s, below)
 	if holder != nil && metav1.HasLabel(holder.ObjectMeta, keys.SetAside) {
 		return policy.Refuse("spec.volumeName: the volume %q is bound to the claim %s, which a restore has set aside; make that claim "+
 			"again, with no volumeName, to get the data", below.Name, below.Annotations[keys.LastClaim])
 	}
-	if view, ok := persistentVolumes.In(t.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
+	if view, ok := persistentVolumes.In(s.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
 		return policy.Refuse("spec.volumeName: the volume %q is another claim's; once it is Released, remove its spec.claimRef", below.Name)
 	}
 	if holder != nil || below.Status.Phase == corev1.VolumeBound {
@@ -195,6 +196,6 @@ func reserveHeld(ctx context.Context, t *engine.Session, original *corev1.Persis
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = want
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(original.Namespace, original.Name))
-	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, changed)
+	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, changed)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // bindingAnnotations are how binders, schedulers and provisioners talk to each other. No profile lets a tenant forge them.
@@ -22,7 +22,7 @@ var bindingAnnotations = infrav1.Patterns{
 
 // translateClaim returns a claim's copy. The class is always spelled out, so that no default below can replace it.
 // Node is where its volume is to be made, or empty.
-func translateClaim(s engine.Settings, original *corev1.PersistentVolumeClaim, class, node string) *corev1.PersistentVolumeClaim {
+func translateClaim(s translate.Settings, original *corev1.PersistentVolumeClaim, class, node string) *corev1.PersistentVolumeClaim {
 	below := &corev1.PersistentVolumeClaim{ObjectMeta: s.CopyMeta(original), Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes:      original.Spec.AccessModes,
 		Resources:        *original.Spec.Resources.DeepCopy(),
@@ -81,7 +81,7 @@ func namesClass(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // claimStatus returns the status of the tenant's claim. Below is nil if it has no copy.
-func claimStatus(s engine.Settings, original, below *corev1.PersistentVolumeClaim) corev1.PersistentVolumeClaimStatus {
+func claimStatus(s translate.Settings, original, below *corev1.PersistentVolumeClaim) corev1.PersistentVolumeClaimStatus {
 	wasBound := original.Spec.VolumeName != "" && original.Status.Phase != corev1.ClaimPending
 	switch {
 	case wasBound && (below == nil || below.Status.Phase == corev1.ClaimPending):

@@ -11,7 +11,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 func sizedClaim(request, capacity string, phase corev1.PersistentVolumeClaimPhase) *corev1.PersistentVolumeClaim {
@@ -23,7 +23,7 @@ func sizedClaim(request, capacity string, phase corev1.PersistentVolumeClaimPhas
 
 func TestTranslateClaimForgesNoBinding(t *testing.T) {
 	g := NewWithT(t)
-	var s engine.Settings
+	var s translate.Settings
 	s.Policy.Metadata.AllowedAnnotations = infrav1.Patterns{"*"}
 	original := sizedClaim("1Gi", "1Gi", corev1.ClaimBound)
 	original.Annotations = map[string]string{"note": "kept"}
@@ -82,13 +82,13 @@ func TestClaimStatusPhase(t *testing.T) {
 			if c.below != "" {
 				below = sizedClaim("1Gi", "1Gi", c.below)
 			}
-			NewWithT(t).Expect(claimStatus(engine.Settings{}, original, below).Phase).To(Equal(c.want))
+			NewWithT(t).Expect(claimStatus(translate.Settings{}, original, below).Phase).To(Equal(c.want))
 		})
 	}
 }
 
 func TestClaimStatusSpeaksInTenantNames(t *testing.T) {
-	s := engine.Settings{Tenant: mapping.Tenant{Name: "red", ID: "id"}}
+	s := translate.Settings{Tenant: mapping.Tenant{Name: "red", ID: "id"}}
 	below := sizedClaim("1Gi", "1Gi", corev1.ClaimBound)
 	below.Status.Conditions = []corev1.PersistentVolumeClaimCondition{{Message: "resizing " + s.Namespace("shop") + "/data"}}
 	status := claimStatus(s, sizedClaim("1Gi", "1Gi", corev1.ClaimBound), below)

@@ -11,6 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 var dnsEndpointsKey = engine.Key{Controller: "DNSEndpoints"}
@@ -21,19 +22,19 @@ var dnsEndpoints = engine.Controller{
 	Background: true,
 	Watches: []engine.Watch{
 		resources.EndpointSlices.WatchTenant(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](service.DNS.Name, dnsEndpointsKey)),
-		resources.EndpointSlices.WatchSuper(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
+		resources.EndpointSlices.WatchSuper(func(s *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
 			if c.Last.Labels[discoveryv1.LabelServiceName] == service.DNS.Name {
-				t.Enqueue(dnsEndpointsKey)
+				s.Enqueue(dnsEndpointsKey)
 			}
 		}),
 	},
 	Reconcile: reconcileDNSEndpoints,
 }
 
-func reconcileDNSEndpoints(ctx context.Context, t *engine.Session, _ engine.Key) error {
-	above := resources.EndpointSlices.In(t.Tenant)
+func reconcileDNSEndpoints(ctx context.Context, s *engine.Session, _ engine.Key) error {
+	above := resources.EndpointSlices.In(s.Tenant)
 	view, shown := above.Get(service.DNS.Namespace, service.DNS.Name)
-	want := mergeDNSSlices(resources.SlicesOf(t.Super, t.Namespace(service.DNS.Namespace), service.DNS.Name))
+	want := mergeDNSSlices(resources.SlicesOf(s.Super, s.Namespace(service.DNS.Namespace), service.DNS.Name))
 	switch {
 	case shown && view.AddressType != want.AddressType:
 		return above.Delete(ctx, view)
@@ -48,7 +49,7 @@ func reconcileDNSEndpoints(ctx context.Context, t *engine.Session, _ engine.Key)
 
 // mergeDNSSlices leaves out the pods and their nodes, which the tenant may not see. With no endpoints there is no type.
 func mergeDNSSlices(below []*discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-	view := &discoveryv1.EndpointSlice{ObjectMeta: engine.ManagedMeta(service.DNS.Namespace, service.DNS.Name)}
+	view := &discoveryv1.EndpointSlice{ObjectMeta: translate.ManagedMeta(service.DNS.Namespace, service.DNS.Name)}
 	view.Labels[discoveryv1.LabelServiceName], view.Labels[discoveryv1.LabelManagedBy] = service.DNS.Name, keys.SliceManager
 	slices.SortFunc(below, func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) })
 	for _, slice := range below {

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Hand-written EndpointSlices go down, and so do those that the tenant mirrors from hand-written Endpoints. An address
@@ -25,43 +26,43 @@ import (
 var endpointSlices = followedBy(onRefusal(engine.ToSuper[*discoveryv1.EndpointSlice]{
 	Resource: resources.EndpointSlices,
 	Select:   sliceGoesDown,
-	Fill: func(t *engine.Session, below, original *discoveryv1.EndpointSlice) error {
+	Fill: func(s *engine.Session, below, original *discoveryv1.EndpointSlice) error {
 		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelServiceName, original.Labels[discoveryv1.LabelServiceName])
 		metav1.SetMetaDataLabel(&below.ObjectMeta, discoveryv1.LabelManagedBy, keys.SliceManager)
 		below.AddressType, below.Ports = original.AddressType, original.Ports
-		below.Endpoints, _ = translateEndpoints(t, original)
+		below.Endpoints, _ = translateEndpoints(s, original)
 		return nil
 	},
 	Watches: []engine.Watch{
-		network.OnChange(func(t *engine.Session) { resources.EndpointSlices.EnqueueAll(t, "") }),
-		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
-			enqueueSlices(t, resources.SlicesOf(t.Tenant, c.Last.Annotations[keys.Namespace], c.Last.Name))
+		network.OnChange(func(s *engine.Session) { resources.EndpointSlices.EnqueueAll(s, "") }),
+		resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
+			enqueueSlices(s, resources.SlicesOf(s.Tenant, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
-		resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
+		resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
 			if before, now := resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now); !slices.Equal(before, now) {
 				for _, address := range slices.Concat(before, now) {
-					enqueueSlices(t, resources.SlicesNaming(t.Tenant, address))
+					enqueueSlices(s, resources.SlicesNaming(s.Tenant, address))
 				}
 			}
 		}),
 	},
 }.Controller(), pruneEndpoints), reportStrayEndpoints)
 
-func enqueueSlices(t *engine.Session, list []*discoveryv1.EndpointSlice) {
+func enqueueSlices(s *engine.Session, list []*discoveryv1.EndpointSlice) {
 	for _, slice := range list {
-		t.Enqueue(resources.EndpointSlices.Key(slice.Namespace, slice.Name))
+		s.Enqueue(resources.EndpointSlices.Key(slice.Namespace, slice.Name))
 	}
 }
 
 // sliceGoesDown asks for the Service's copy, so that a slice never draws traffic from a Service that is ours, as
 // kube-dns is, or the super cluster's.
-func sliceGoesDown(t *engine.Session, slice *discoveryv1.EndpointSlice) bool {
-	service, ok := resources.Services.In(t.Super).Get(t.Namespace(slice.Namespace), slice.Labels[discoveryv1.LabelServiceName])
+func sliceGoesDown(s *engine.Session, slice *discoveryv1.EndpointSlice) bool {
+	service, ok := resources.Services.In(s.Super).Get(s.Namespace(slice.Namespace), slice.Labels[discoveryv1.LabelServiceName])
 	if ok {
-		_, _, ok = t.Original(service)
+		_, _, ok = s.Original(service)
 	}
 	if ok && resources.FromSelector(slice) {
-		distant, _ := translateEndpoints(t, slice)
+		distant, _ := translateEndpoints(s, slice)
 		return len(distant) > 0
 	}
 	return ok
@@ -69,8 +70,8 @@ func sliceGoesDown(t *engine.Session, slice *discoveryv1.EndpointSlice) bool {
 
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
-func translateEndpoints(t *engine.Session, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
-	beyond, selected := network.Beyond(t), resources.FromSelector(slice)
+func translateEndpoints(s *engine.Session, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
+	beyond, selected := network.Beyond(s), resources.FromSelector(slice)
 	if selected && len(beyond) == 0 {
 		return nil, nil
 	}
@@ -82,14 +83,14 @@ func translateEndpoints(t *engine.Session, slice *discoveryv1.EndpointSlice) (en
 				// A node of the same name here is another.
 				allowed, endpoint.NodeName, endpoint.Hints = append(allowed, text), nil, nil
 			case selected:
-			case err == nil && (resources.Holds(t, address) || t.Policy.AllowsEndpoint(address)):
+			case err == nil && (resources.Holds(s, address) || s.Policy.AllowsEndpoint(address)):
 				allowed = append(allowed, text)
 			default:
 				stray = append(stray, text)
 			}
 		}
 		if len(allowed) > 0 {
-			endpoint.Addresses, endpoint.TargetRef = allowed, endpointTarget(t, slice.Namespace, endpoint.TargetRef)
+			endpoint.Addresses, endpoint.TargetRef = allowed, endpointTarget(s, slice.Namespace, endpoint.TargetRef)
 			endpoint.DeprecatedTopology = nil
 			endpoints = append(endpoints, endpoint)
 		}
@@ -98,14 +99,14 @@ func translateEndpoints(t *engine.Session, slice *discoveryv1.EndpointSlice) (en
 }
 
 // endpointTarget returns a reference to the copy of the pod that ref names. No other reference means anything below.
-func endpointTarget(t *engine.Session, namespace string, ref *corev1.ObjectReference) *corev1.ObjectReference {
+func endpointTarget(s *engine.Session, namespace string, ref *corev1.ObjectReference) *corev1.ObjectReference {
 	if ref == nil || ref.Kind != resources.Pods.Kind {
 		return nil
 	}
 	if ref.Namespace != "" {
 		namespace = ref.Namespace
 	}
-	pod, ok := resources.Pods.In(t.Super).Get(t.Namespace(namespace), ref.Name)
+	pod, ok := resources.Pods.In(s.Super).Get(s.Namespace(namespace), ref.Name)
 	if !ok {
 		return nil
 	}
@@ -113,14 +114,14 @@ func endpointTarget(t *engine.Session, namespace string, ref *corev1.ObjectRefer
 }
 
 // pruneEndpoints takes the addresses that have gone out of a copy whose update was refused, as by the quota.
-func pruneEndpoints(ctx context.Context, t *engine.Session, key engine.Key) error {
-	original, present := resources.EndpointSlices.In(t.Tenant).Get(key.Namespace, key.Name)
-	below, exists := resources.EndpointSlices.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
-	if !present || !exists || !engine.IsCopy(below, original) {
+func pruneEndpoints(ctx context.Context, s *engine.Session, key engine.Key) error {
+	original, present := resources.EndpointSlices.In(s.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.EndpointSlices.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+	if !present || !exists || !translate.IsCopy(below, original) {
 		return nil
 	}
 	wanted := sets.New[string]()
-	endpoints, _ := translateEndpoints(t, original)
+	endpoints, _ := translateEndpoints(s, original)
 	for _, endpoint := range endpoints {
 		wanted.Insert(endpoint.Addresses...)
 	}
@@ -130,20 +131,20 @@ func pruneEndpoints(ctx context.Context, t *engine.Session, key engine.Key) erro
 		return nil
 	}
 	delete(pruned.Annotations, keys.Hash)
-	_, err := resources.EndpointSlices.In(t.Super).Patch(ctx, below, pruned)
+	_, err := resources.EndpointSlices.In(s.Super).Patch(ctx, below, pruned)
 	return err
 }
 
-func reportStrayEndpoints(ctx context.Context, t *engine.Session, key engine.Key) error {
-	slice, ok := resources.EndpointSlices.In(t.Tenant).Get(key.Namespace, key.Name)
-	if !ok || t.Target != nil || !sliceGoesDown(t, slice) {
+func reportStrayEndpoints(ctx context.Context, s *engine.Session, key engine.Key) error {
+	slice, ok := resources.EndpointSlices.In(s.Tenant).Get(key.Namespace, key.Name)
+	if !ok || s.InTarget() || !sliceGoesDown(s, slice) {
 		return nil
 	}
-	_, stray := translateEndpoints(t, slice)
+	_, stray := translateEndpoints(s, slice)
 	if len(stray) == 0 {
 		return nil
 	}
-	refusal := t.Policy.Forbid("endpoints", "addresses other than this cluster's pods and the ranges that it lists; "+
+	refusal := s.Policy.Forbid("endpoints", "addresses other than this cluster's pods and the ranges that it lists; "+
 		"no traffic goes to "+strings.Join(stray, ", "))
-	return resources.EndpointSlices.Report(ctx, t, slice, refusal)
+	return resources.EndpointSlices.Report(ctx, s, slice, refusal)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // eventPatience is how long an event waits for the cache to show the object that it is about.
@@ -24,41 +25,42 @@ var Events = engine.Controller{
 	Name:       engine.Events.Kind,
 	Background: true,
 	Deferred:   true,
-	Watches: []engine.Watch{engine.Events.WatchTenant(nil), engine.Events.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Event]) {
-		if namespace, ok := engine.Namespaces.In(t.Super).Get("", c.Last.Namespace); ok && !c.Gone {
-			t.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))
+	Reads:      []engine.CacheRef{engine.Events.TenantCache()},
+	Watches: []engine.Watch{engine.Events.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Event]) {
+		if namespace, ok := engine.Namespaces.In(s.Super).Get("", c.Last.Namespace); ok && !c.Gone {
+			s.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))
 		}
 	})},
 	Reconcile: reconcileEvent,
 }
 
-func reconcileEvent(ctx context.Context, t *engine.Session, key engine.Key) error {
-	below, ok := engine.Events.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
+func reconcileEvent(ctx context.Context, s *engine.Session, key engine.Key) error {
+	below, ok := engine.Events.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 	if !ok || aboutOurs(below) {
 		return nil
 	}
-	above := engine.Events.In(t.Tenant)
+	above := engine.Events.In(s.Tenant)
 	actual, exists := above.Get(key.Namespace, key.Name)
 	// After a restart this is so for nearly all.
 	if exists && actual.Count == below.Count && actual.Message == below.Message && actual.LastTimestamp.Equal(&below.LastTimestamp) && below.Series == nil {
 		return nil
 	}
-	subject, ok := t.OriginalOf(below.InvolvedObject)
+	subject, ok := s.OriginalOf(below.InvolvedObject)
 	if !ok {
 		if time.Since(below.CreationTimestamp.Time) < eventPatience {
 			return fmt.Errorf("%w for the event's subject", engine.ErrWait)
 		}
 		return nil
 	}
-	want := translateEvent(t.Settings, below, subject)
+	want := translateEvent(s.Settings, below, subject)
 	var err error
 	if exists {
 		changed := actual.DeepCopy()
 		changed.Count, changed.LastTimestamp, changed.Series, changed.Message = want.Count, want.LastTimestamp, want.Series, want.Message
-		if !equality.Semantic.DeepEqual(changed, actual) && t.AllowEvent() {
+		if !equality.Semantic.DeepEqual(changed, actual) && s.AllowEvent() {
 			_, err = above.Update(ctx, changed)
 		}
-	} else if t.AllowEvent() {
+	} else if s.AllowEvent() {
 		_, err = above.Create(ctx, want)
 	}
 	// No one reads the events of a namespace that is going, and one that is refused will be refused again.
@@ -77,9 +79,9 @@ func aboutOurs(event *corev1.Event) bool {
 	return strings.Contains(event.Message, podtranslate.TokenSecret("")) && strings.HasSuffix(event.Message, "not found")
 }
 
-func translateEvent(s engine.Settings, below *corev1.Event, subject corev1.ObjectReference) *corev1.Event {
+func translateEvent(s translate.Settings, below *corev1.Event, subject corev1.ObjectReference) *corev1.Event {
 	event := below.DeepCopy()
-	event.ObjectMeta = engine.ManagedMeta(subject.Namespace, below.Name)
+	event.ObjectMeta = translate.ManagedMeta(subject.Namespace, below.Name)
 	event.InvolvedObject = subject
 	// The related object, such as a pod that preempts this one, may be a neighbour's.
 	event.Related = nil

@@ -19,8 +19,8 @@ const hostRace = 5 * time.Second
 
 // rivals returns the Ingresses of others from which one with that host would take requests, or to which it would lose
 // them. Controllers differ on how many labels a wildcard covers. The super cluster's own wildcard is its catch-all.
-func rivals(t *engine.Session, host string) []*networkingv1.Ingress {
-	below := resources.Ingresses.In(t.Super)
+func rivals(s *engine.Session, host string) []*networkingv1.Ingress {
+	below := resources.Ingresses.In(s.Super)
 	found := below.ByIndex(resources.ByDomain, strings.TrimPrefix(host, "*"))
 	for _, domain := range resources.DomainsAbove(host) {
 		for _, wild := range below.ByIndex(resources.ByDomain, "*"+domain) {
@@ -29,7 +29,7 @@ func rivals(t *engine.Session, host string) []*networkingv1.Ingress {
 			}
 		}
 	}
-	return slices.DeleteFunc(found, func(other *networkingv1.Ingress) bool { return other.Labels[keys.Tenant] == t.ID })
+	return slices.DeleteFunc(found, func(other *networkingv1.Ingress) bool { return other.Labels[keys.Tenant] == s.ID })
 }
 
 func taken(host string) error {
@@ -37,19 +37,19 @@ func taken(host string) error {
 }
 
 // checkNewHosts refuses a host that the Ingress's copy does not have yet, and may not have.
-func checkNewHosts(t *engine.Session, original *networkingv1.Ingress) error {
+func checkNewHosts(s *engine.Session, original *networkingv1.Ingress) error {
 	var held []string
-	if below, ok := resources.Ingresses.In(t.Super).Get(t.Namespace(original.Namespace), original.Name); ok {
+	if below, ok := resources.Ingresses.In(s.Super).Get(s.Namespace(original.Namespace), original.Name); ok {
 		held = resources.IngressHosts(below)
 	}
 	for _, host := range resources.IngressHosts(original) {
 		if slices.Contains(held, host) {
 			continue
 		}
-		if err := t.Policy.CheckIngressHost(types.NamespacedName{Namespace: t.Source.Namespace, Name: t.Name}, host); err != nil {
+		if err := s.Policy.CheckIngressHost(types.NamespacedName{Namespace: s.Source.Namespace, Name: s.Name}, host); err != nil {
 			return err
 		}
-		if t.Policy.Confined() && host != "" && len(rivals(t, host)) > 0 {
+		if s.Policy.Confined() && host != "" && len(rivals(s, host)) > 0 {
 			return taken(host)
 		}
 	}
@@ -57,17 +57,17 @@ func checkNewHosts(t *engine.Session, original *networkingv1.Ingress) error {
 }
 
 // checkHeldHosts has the younger of two copies give up a host that both came by at the same moment.
-func checkHeldHosts(t *engine.Session, original *networkingv1.Ingress) error {
-	below, ok := resources.Ingresses.In(t.Super).Get(t.Namespace(original.Namespace), original.Name)
+func checkHeldHosts(s *engine.Session, original *networkingv1.Ingress) error {
+	below, ok := resources.Ingresses.In(s.Super).Get(s.Namespace(original.Namespace), original.Name)
 	// An older one may share a host from before its profile was confined, and keeps what it serves.
-	if !ok || !t.Policy.Confined() || time.Since(below.CreationTimestamp.Time) > time.Minute {
+	if !ok || !s.Policy.Confined() || time.Since(below.CreationTimestamp.Time) > time.Minute {
 		return nil
 	}
 	older := func(other *networkingv1.Ingress) bool {
 		return cmp.Or(other.CreationTimestamp.Compare(below.CreationTimestamp.Time), cmp.Compare(other.UID, below.UID)) < 0
 	}
 	for _, host := range resources.IngressHosts(below) {
-		if host != "" && slices.ContainsFunc(rivals(t, host), older) {
+		if host != "" && slices.ContainsFunc(rivals(s, host), older) {
 			return taken(host)
 		}
 	}

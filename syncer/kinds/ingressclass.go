@@ -14,12 +14,12 @@ var ingressClassResource = engine.Resource[*networkingv1.IngressClass]{
 // The allowed IngressClasses come up, without their parameters, which name objects of the super cluster.
 var ingressClasses = engine.ToTenant[*networkingv1.IngressClass]{
 	Resource: ingressClassResource,
-	Select: func(t *engine.Session, below *networkingv1.IngressClass) bool {
-		return t.Policy.Classes.Ingress.Match(below.Name)
+	Select: func(s *engine.Session, below *networkingv1.IngressClass) bool {
+		return s.Policy.Classes.Ingress.Match(below.Name)
 	},
-	Fill: func(t *engine.Session, view, below *networkingv1.IngressClass) {
+	Fill: func(s *engine.Session, view, below *networkingv1.IngressClass) {
 		view.Spec = networkingv1.IngressClassSpec{Controller: below.Spec.Controller}
-		if isDefaultIngressClass(below) && t.Target == nil {
+		if isDefaultIngressClass(below) && !s.InTarget() {
 			metav1.SetMetaDataAnnotation(&view.ObjectMeta, networkingv1.AnnotationIsDefaultIngressClass, "true")
 		}
 	},
@@ -30,9 +30,9 @@ func isDefaultIngressClass(class *networkingv1.IngressClass) bool {
 }
 
 // defaultIngressClass returns the name of the tenant's default class, if any. Of several it is the newest, as in admission.
-func defaultIngressClass(t *engine.Session) string {
+func defaultIngressClass(s *engine.Session) string {
 	newest := &networkingv1.IngressClass{}
-	for _, class := range ingressClassResource.In(t.Tenant).List("") {
+	for _, class := range ingressClassResource.In(s.Tenant).List("") {
 		order := class.CreationTimestamp.Compare(newest.CreationTimestamp.Time)
 		if isDefaultIngressClass(class) && (order > 0 || order == 0 && class.Name < newest.Name) {
 			newest = class

@@ -13,11 +13,11 @@ var Network = []engine.Controller{endpointSlices, dnsEndpoints, ingresses, ingre
 // followedBy adds a last step to a kind's reconcile.
 func followedBy(kind engine.Controller, step func(context.Context, *engine.Session, engine.Key) error) engine.Controller {
 	first := kind.Reconcile
-	kind.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
-		if err := first(ctx, t, key); err != nil {
+	kind.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
+		if err := first(ctx, s, key); err != nil {
 			return err
 		}
-		return step(ctx, t, key)
+		return step(ctx, s, key)
 	}
 	return kind
 }
@@ -25,10 +25,10 @@ func followedBy(kind engine.Controller, step func(context.Context, *engine.Sessi
 // onRefusal adds a step for when a kind's reconcile is refused, which leaves the object's copy as it was.
 func onRefusal(kind engine.Controller, step func(context.Context, *engine.Session, engine.Key) error) engine.Controller {
 	first := kind.Reconcile
-	kind.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
-		err := first(ctx, t, key)
+	kind.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
+		err := first(ctx, s, key)
 		if engine.Refused(err) {
-			return errors.Join(err, step(ctx, t, key))
+			return errors.Join(err, step(ctx, s, key))
 		}
 		return err
 	}

@@ -19,13 +19,13 @@ const (
 // storageClasses come up without their parameters and mount options, which may hold credentials.
 var storageClasses = engine.ToTenant[*storagev1.StorageClass]{
 	Resource: resources.StorageClasses,
-	Select: func(t *engine.Session, below *storagev1.StorageClass) bool {
-		return t.Policy.Classes.Storage.Match(below.Name)
+	Select: func(s *engine.Session, below *storagev1.StorageClass) bool {
+		return s.Policy.Classes.Storage.Match(below.Name)
 	},
-	Fill: func(t *engine.Session, view, below *storagev1.StorageClass) {
+	Fill: func(s *engine.Session, view, below *storagev1.StorageClass) {
 		view.Provisioner, view.ReclaimPolicy, view.VolumeBindingMode = below.Provisioner, below.ReclaimPolicy, below.VolumeBindingMode
 		view.AllowVolumeExpansion, view.AllowedTopologies = below.AllowVolumeExpansion, below.AllowedTopologies
-		if isDefaultStorage(below) && t.Target == nil {
+		if isDefaultStorage(below) && !s.InTarget() {
 			metav1.SetMetaDataAnnotation(&view.ObjectMeta, defaultStorageMarker, "true")
 		}
 	},

@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
@@ -25,13 +26,16 @@ var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
 	KeepInTarget: func(below *corev1.PersistentVolume, ours func(string) bool) bool {
 		return below.Labels[keys.RetainedFor] != "" || below.Labels[keys.Tenant] != "" || below.Spec.ClaimRef != nil && ours(below.Spec.ClaimRef.Namespace)
 	},
+	// A volume counts once it has a tenant's label. No write to it is refused, because that would lose data that exists.
+	Quota:   engine.QuotaRules{CountShared: true, Exempt: func(_, _ client.Object) bool { return true }},
 	Indexes: map[string]func(*corev1.PersistentVolume) []string{claimRefIndex: indexClaimRef},
 }
 
 // volumes come up, under their own names, for as long as one of the tenant's claims is bound to them, and after that
 // if they are retained. None goes down: of a view, the tenant sets only the reclaim policy and, once it is released, claimRef.
 var volumes = engine.Controller{
-	Name: persistentVolumes.Kind,
+	Name:  persistentVolumes.Kind,
+	Reads: []engine.CacheRef{resources.StorageClasses.SuperCache()},
 	Watches: []engine.Watch{
 		persistentVolumes.WatchTenant(persistentVolumes.EnqueueSelf),
 		persistentVolumes.WatchSuper(superVolumeChanged),
@@ -43,77 +47,77 @@ var volumes = engine.Controller{
 }
 
 // superVolumeChanged passes over the volumes of everyone else.
-func superVolumeChanged(t *engine.Session, c engine.Change[*corev1.PersistentVolume]) {
+func superVolumeChanged(s *engine.Session, c engine.Change[*corev1.PersistentVolume]) {
 	for _, below := range []*corev1.PersistentVolume{c.Old, c.Now} {
-		if below != nil && below.Labels[keys.Tenant] == t.ID {
-			t.Enqueue(persistentVolumes.Key("", below.Name))
-			t.Enqueue(resources.Claims.Key(lastClaim(below)))
+		if below != nil && below.Labels[keys.Tenant] == s.ID {
+			s.Enqueue(persistentVolumes.Key("", below.Name))
+			s.Enqueue(resources.Claims.Key(lastClaim(below)))
 		}
 		if below == nil || below.Spec.ClaimRef == nil {
 			continue
 		}
 		ref := below.Spec.ClaimRef
-		if namespace, ok := engine.Namespaces.In(t.Super).Get("", ref.Namespace); ok && namespace.Labels[keys.Tenant] == t.ID {
-			t.Enqueue(persistentVolumes.Key("", below.Name))
-			t.Enqueue(resources.Claims.Key(namespace.Annotations[keys.Namespace], ref.Name))
+		if namespace, ok := engine.Namespaces.In(s.Super).Get("", ref.Namespace); ok && namespace.Labels[keys.Tenant] == s.ID {
+			s.Enqueue(persistentVolumes.Key("", below.Name))
+			s.Enqueue(resources.Claims.Key(namespace.Annotations[keys.Namespace], ref.Name))
 		}
 	}
 }
 
-func enqueueVolume(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
+func enqueueVolume(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 	if name := c.Last.Spec.VolumeName; name != "" {
-		t.Enqueue(persistentVolumes.Key("", name))
+		s.Enqueue(persistentVolumes.Key("", name))
 	}
 }
 
-func enqueueReservedVolumes(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
+func enqueueReservedVolumes(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 	if !c.Added && !c.Gone {
 		return
 	}
-	for _, view := range persistentVolumes.In(t.Tenant).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
-		t.Enqueue(persistentVolumes.Key("", view.Name))
+	for _, view := range persistentVolumes.In(s.Tenant).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
+		s.Enqueue(persistentVolumes.Key("", view.Name))
 	}
 }
 
-func reconcileVolume(ctx context.Context, t *engine.Session, key engine.Key) error {
-	above := persistentVolumes.In(t.Tenant)
+func reconcileVolume(ctx context.Context, s *engine.Session, key engine.Key) error {
+	above := persistentVolumes.In(s.Tenant)
 	view, exists := above.Get("", key.Name)
-	if exists && t.SourceOf(view) != t.TargetName() {
+	if exists && s.Clusters().SourceOf(view) != s.TargetName {
 		return nil
 	}
-	if exists && !engine.IsManaged(view) {
-		return persistentVolumes.Report(ctx, t, view, policy.Refuse(
+	if exists && !translate.IsManaged(view) {
+		return persistentVolumes.Report(ctx, s, view, policy.Refuse(
 			"a PersistentVolume that is made in this cluster is never bound; make a claim of one of `kubectl get storageclasses`"))
 	}
-	below, ok := persistentVolumes.In(t.Super).Get("", key.Name)
+	below, ok := persistentVolumes.In(s.Super).Get("", key.Name)
 	if !ok {
-		return removeVolume(ctx, t, view)
+		return removeVolume(ctx, s, view)
 	}
-	v := volumeState{view: view, below: below, holder: holderOf(t, below)}
-	if err := v.findClaim(ctx, t); err != nil {
+	v := volumeState{view: view, below: below, holder: holderOf(s, below)}
+	if err := v.findClaim(ctx, s); err != nil {
 		return err
 	}
 	switch {
-	case below.Labels[keys.RetainedFor] == t.ID:
-		return v.comeBack(ctx, t)
-	case v.holder == nil && !held(t, below):
-		return removeVolume(ctx, t, view)
-	case v.holder == nil && takenBack(t, below):
-		return letGo(ctx, t, below)
+	case below.Labels[keys.RetainedFor] == s.ID:
+		return v.comeBack(ctx, s)
+	case v.holder == nil && !held(s, below):
+		return removeVolume(ctx, s, view)
+	case v.holder == nil && takenBack(s, below):
+		return letGo(ctx, s, below)
 	}
-	if err := v.settleReclaimPolicy(ctx, t); err != nil {
+	if err := v.settleReclaimPolicy(ctx, s); err != nil {
 		return err
 	}
 	switch {
-	case v.claim == nil && !held(t, v.below):
-		return removeVolume(ctx, t, v.view)
+	case v.claim == nil && !held(s, v.below):
+		return removeVolume(ctx, s, v.view)
 	case v.claim == nil:
-		return v.showUnbound(ctx, t)
+		return v.showUnbound(ctx, s)
 	case exists && view.DeletionTimestamp != nil:
 		// As in a plain cluster, it stays while it is bound.
 		return nil
 	}
-	return v.show(ctx, t, claimRef(v.claim.Namespace, v.claim.Name, v.claim.UID), corev1.VolumeBound)
+	return v.show(ctx, s, claimRef(v.claim.Namespace, v.claim.Name, v.claim.UID), corev1.VolumeBound)
 }
 
 // volumeState is a super volume and what goes with it. All but below may be nil.
@@ -124,30 +128,30 @@ type volumeState struct {
 }
 
 // holderOf returns the copy of a tenant's claim that is bound to a super volume, or nil.
-func holderOf(t *engine.Session, below *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+func holderOf(s *engine.Session, below *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	ref := below.Spec.ClaimRef
 	if ref == nil {
 		return nil
 	}
-	holder, ok := resources.Claims.In(t.Super).Get(ref.Namespace, ref.Name)
+	holder, ok := resources.Claims.In(s.Super).Get(ref.Namespace, ref.Name)
 	if !ok || holder.UID != ref.UID || holder.Spec.VolumeName != below.Name {
 		return nil
 	}
-	if _, _, ours := t.Original(holder); !ours {
+	if _, _, ours := s.Original(holder); !ours {
 		return nil
 	}
 	return holder
 }
 
-func (v *volumeState) findClaim(ctx context.Context, t *engine.Session) (err error) {
+func (v *volumeState) findClaim(ctx context.Context, s *engine.Session) (err error) {
 	if v.holder == nil {
 		return nil
 	}
-	namespace, _, _ := t.Original(v.holder)
-	claim, ok := resources.Claims.In(t.Tenant).Get(namespace, v.holder.Name)
+	namespace, _, _ := s.Original(v.holder)
+	claim, ok := resources.Claims.In(s.Tenant).Get(namespace, v.holder.Name)
 	if ok && v.view != nil && !refersTo(v.view, claim) {
 		// The tenant may have deleted the claim and then cleared claimRef, which must not be undone.
-		claim, ok, err = resources.Claims.In(t.Tenant).Fetch(ctx, namespace, v.holder.Name)
+		claim, ok, err = resources.Claims.In(s.Tenant).Fetch(ctx, namespace, v.holder.Name)
 	}
 	if ok && holdsDataOf(v.holder, claim) {
 		v.claim = claim
@@ -156,12 +160,12 @@ func (v *volumeState) findClaim(ctx context.Context, t *engine.Session) (err err
 }
 
 // show writes the tenant's view.
-func (v *volumeState) show(ctx context.Context, t *engine.Session, ref *corev1.ObjectReference, phase corev1.PersistentVolumePhase) error {
-	want := inTarget(t.Settings, translateVolume(v.below, ref))
+func (v *volumeState) show(ctx context.Context, s *engine.Session, ref *corev1.ObjectReference, phase corev1.PersistentVolumePhase) error {
+	want := inTarget(s.Settings, translateVolume(v.below, ref))
 	if v.deleteWaits() {
 		want.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 	}
-	put, err := persistentVolumes.In(t.Tenant).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
+	put, err := persistentVolumes.In(s.Tenant).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
 		// What the tenant has set since the view was read is for the next round to weigh.
 		spec := want.Spec
 		if v.view != nil && existing.Spec.PersistentVolumeReclaimPolicy != v.view.Spec.PersistentVolumeReclaimPolicy {
@@ -174,13 +178,13 @@ func (v *volumeState) show(ctx context.Context, t *engine.Session, ref *corev1.O
 	})
 	if v.view != nil && apierrors.IsInvalid(err) {
 		// What has changed is immutable here.
-		return removeVolume(ctx, t, v.view)
+		return removeVolume(ctx, s, v.view)
 	}
 	if err != nil {
 		return err
 	}
 	v.view = put
-	return setVolumePhase(ctx, t, put, phase)
+	return setVolumePhase(ctx, s, put, phase)
 }
 
 func claimRef(namespace, name string, uid types.UID) *corev1.ObjectReference {
@@ -193,23 +197,23 @@ func refersTo(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeCla
 }
 
 // removeVolume first releases the view: the tenant's protection controller keeps its finalizer on one that is Bound.
-func removeVolume(ctx context.Context, t *engine.Session, view *corev1.PersistentVolume) error {
+func removeVolume(ctx context.Context, s *engine.Session, view *corev1.PersistentVolume) error {
 	if view == nil {
 		return nil
 	}
-	if err := setVolumePhase(ctx, t, view, corev1.VolumeReleased); err != nil || view.DeletionTimestamp != nil {
+	if err := setVolumePhase(ctx, s, view, corev1.VolumeReleased); err != nil || view.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return persistentVolumes.In(t.Tenant).Delete(ctx, view)
+	return persistentVolumes.In(s.Tenant).Delete(ctx, view)
 }
 
-func setVolumePhase(ctx context.Context, t *engine.Session, view *corev1.PersistentVolume, phase corev1.PersistentVolumePhase) error {
+func setVolumePhase(ctx context.Context, s *engine.Session, view *corev1.PersistentVolume, phase corev1.PersistentVolumePhase) error {
 	if view.Status.Phase == phase {
 		return nil
 	}
 	changed := view.DeepCopy()
 	changed.Status.Phase = phase
-	_, err := persistentVolumes.In(t.Tenant).Patch(ctx, view, changed, "status")
+	_, err := persistentVolumes.In(s.Tenant).Patch(ctx, view, changed, "status")
 	return err
 }
 
@@ -220,7 +224,7 @@ func translateVolume(below *corev1.PersistentVolume, claimRef *corev1.ObjectRefe
 	if csi := below.Spec.CSI; csi != nil {
 		source.Driver, source.FSType, source.ReadOnly = csi.Driver, csi.FSType, csi.ReadOnly
 	}
-	view := &corev1.PersistentVolume{ObjectMeta: engine.ManagedMeta("", below.Name), Spec: corev1.PersistentVolumeSpec{
+	view := &corev1.PersistentVolume{ObjectMeta: translate.ManagedMeta("", below.Name), Spec: corev1.PersistentVolumeSpec{
 		PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: source},
 		Capacity:                      below.Spec.Capacity,
 		AccessModes:                   below.Spec.AccessModes,
@@ -243,12 +247,12 @@ func translateVolume(below *corev1.PersistentVolume, claimRef *corev1.ObjectRefe
 }
 
 // inTarget labels the view of a target's volume, and has it name nodes as the tenant knows them.
-func inTarget(s engine.Settings, view *corev1.PersistentVolume) *corev1.PersistentVolume {
-	if s.Target == nil {
+func inTarget(s translate.Settings, view *corev1.PersistentVolume) *corev1.PersistentVolume {
+	if !s.InTarget() {
 		return view
 	}
 	view = view.DeepCopy()
-	view.Labels[keys.Target] = s.Target.Name
+	view.Labels[keys.Target] = s.TargetName
 	terms := []corev1.NodeSelectorTerm{{}}
 	if affinity := view.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		terms = affinity.Required.NodeSelectorTerms
@@ -257,12 +261,12 @@ func inTarget(s engine.Settings, view *corev1.PersistentVolume) *corev1.Persiste
 		for _, requirement := range term.MatchExpressions {
 			for j, value := range requirement.Values {
 				if requirement.Key == corev1.LabelHostname {
-					requirement.Values[j] = mapping.Hostname(s.Target.Name, value)
+					requirement.Values[j] = mapping.Hostname(s.TargetName, value)
 				}
 			}
 		}
 		terms[i].MatchExpressions = append(terms[i].MatchExpressions,
-			corev1.NodeSelectorRequirement{Key: keys.Target, Operator: corev1.NodeSelectorOpIn, Values: []string{s.Target.Name}})
+			corev1.NodeSelectorRequirement{Key: keys.Target, Operator: corev1.NodeSelectorOpIn, Values: []string{s.TargetName}})
 	}
 	view.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 	return view

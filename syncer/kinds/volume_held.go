@@ -17,8 +17,8 @@ import (
 // volume always names a claim in one of the tenant's namespaces, so no one else's can bind it.
 
 // held reports whether a super volume is the tenant's with or without a claim.
-func held(t *engine.Session, below *corev1.PersistentVolume) bool {
-	return below.Labels[keys.Tenant] == t.ID
+func held(s *engine.Session, below *corev1.PersistentVolume) bool {
+	return below.Labels[keys.Tenant] == s.ID
 }
 
 // lastClaim returns the tenant's names of the claim that a held volume's claimRef stands for.
@@ -28,37 +28,37 @@ func lastClaim(below *corev1.PersistentVolume) (namespace, name string) {
 }
 
 // takenBack reports whether the super cluster's admin has cleared a held volume's claimRef, or given it to another.
-func takenBack(t *engine.Session, below *corev1.PersistentVolume) bool {
-	return below.Annotations[keys.LastClaim] == "" || retained.TakenBack(below, t.ID)
+func takenBack(s *engine.Session, below *corev1.PersistentVolume) bool {
+	return below.Annotations[keys.LastClaim] == "" || retained.TakenBack(below, s.ID)
 }
 
-func letGo(ctx context.Context, t *engine.Session, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(t.Super).Patch(ctx, below, retained.Disowned(below))
+func letGo(ctx context.Context, s *engine.Session, below *corev1.PersistentVolume) error {
+	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, retained.Disowned(below))
 	return err
 }
 
 // comeBack handles a volume that was kept while its tenant was deleted. The event of each write brings us back.
-func (v *volumeState) comeBack(ctx context.Context, t *engine.Session) error {
+func (v *volumeState) comeBack(ctx context.Context, s *engine.Session) error {
 	switch {
 	case v.claim != nil:
-		return endRetention(ctx, t, v.below)
-	case v.below.Labels[keys.RetainedIn] != t.Source.Namespace:
-	case v.holder == nil && retained.TakenBack(v.below, t.ID):
-		return letGo(ctx, t, v.below)
-	case held(t, v.below) && v.below.Annotations[keys.ReclaimPolicy] == string(reclaimRetain):
-		return endRetention(ctx, t, v.below)
+		return endRetention(ctx, s, v.below)
+	case v.below.Labels[keys.RetainedIn] != s.Source.Namespace:
+	case v.holder == nil && retained.TakenBack(v.below, s.ID):
+		return letGo(ctx, s, v.below)
+	case held(s, v.below) && v.below.Annotations[keys.ReclaimPolicy] == string(reclaimRetain):
+		return endRetention(ctx, s, v.below)
 	}
-	if v.view != nil && claimOfView(t, v.view) != nil {
+	if v.view != nil && claimOfView(s, v.view) != nil {
 		// Its claim is about to get it back, and the view may have a Retain that has yet to go down.
 		return nil
 	}
-	return removeVolume(ctx, t, v.view)
+	return removeVolume(ctx, s, v.view)
 }
 
 // claimOfView returns the claim that a view's claimRef is to, or nil.
-func claimOfView(t *engine.Session, view *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+func claimOfView(s *engine.Session, view *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	if ref := view.Spec.ClaimRef; ref != nil {
-		if claim, ok := resources.Claims.In(t.Tenant).Get(ref.Namespace, ref.Name); ok && claim.UID == ref.UID {
+		if claim, ok := resources.Claims.In(s.Tenant).Get(ref.Namespace, ref.Name); ok && claim.UID == ref.UID {
 			return claim
 		}
 	}
@@ -66,56 +66,56 @@ func claimOfView(t *engine.Session, view *corev1.PersistentVolume) *corev1.Persi
 }
 
 // showUnbound does for a held volume what the tenant's binder would, which is switched off.
-func (v *volumeState) showUnbound(ctx context.Context, t *engine.Session) error {
+func (v *volumeState) showUnbound(ctx context.Context, s *engine.Session) error {
 	namespace, name := lastClaim(v.below)
-	last, awaited := resources.Claims.In(t.Tenant).Get(namespace, name)
+	last, awaited := resources.Claims.In(s.Tenant).Get(namespace, name)
 	awaited = awaited && last.Spec.VolumeName == v.below.Name
 	if v.below.Spec.ClaimRef.UID == "" && !awaited {
 		// The claim for which it was reserved has gone. With any UID it is Released again, so that it can be deleted.
 		changed := v.below.DeepCopy()
 		changed.Spec.ClaimRef.UID = changed.UID
-		if err := v.patchBelow(ctx, t, changed); err != nil {
+		if err := v.patchBelow(ctx, s, changed); err != nil {
 			return err
 		}
 	}
 	switch {
 	case v.view == nil && awaited && last.Status.Phase != corev1.ClaimPending:
-		return v.show(ctx, t, claimRef(namespace, name, last.UID), corev1.VolumeBound)
+		return v.show(ctx, s, claimRef(namespace, name, last.UID), corev1.VolumeBound)
 	case v.view == nil:
-		err := v.show(ctx, t, claimRef(namespace, name, cmp.Or(v.below.Spec.ClaimRef.UID, v.below.UID)), corev1.VolumeReleased)
+		err := v.show(ctx, s, claimRef(namespace, name, cmp.Or(v.below.Spec.ClaimRef.UID, v.below.UID)), corev1.VolumeReleased)
 		if err == nil && v.below.Spec.PersistentVolumeReclaimPolicy == reclaimRetain {
-			persistentVolumes.Warn(ctx, t, v.view, "StillRetained",
+			persistentVolumes.Warn(ctx, s, v.view, "StillRetained",
 				"the volume keeps its data and counts against quota until it is Released with the reclaim policy Delete; deleting this object does not end that")
 		}
 		return err
 	case v.view.DeletionTimestamp != nil:
-		return removeVolume(ctx, t, v.view)
+		return removeVolume(ctx, s, v.view)
 	}
 	ref, phase := v.view.Spec.ClaimRef, corev1.VolumeReleased
 	switch {
 	case v.below.Status.Phase == corev1.VolumeFailed:
 		phase = corev1.VolumeFailed
-	case unclaimed(v.view) && v.holder != nil && forgotten(t, v.holder):
+	case unclaimed(v.view) && v.holder != nil && forgotten(s, v.holder):
 		// A restore brought the view back from before it was bound. A claim that took it would never get it.
 	case unclaimed(v.view):
 		phase = corev1.VolumeAvailable
-	case claimOfView(t, v.view) != nil:
+	case claimOfView(s, v.view) != nil:
 		phase = corev1.VolumeBound
 	}
-	if err := v.show(ctx, t, ref, phase); err != nil {
+	if err := v.show(ctx, s, ref, phase); err != nil {
 		return err
 	}
 	if phase == corev1.VolumeAvailable {
-		enqueuePendingClaims(t)
-	} else if claim := claimOfView(t, v.view); claim != nil {
-		enqueueAtHolder(t, claim)
+		enqueuePendingClaims(s)
+	} else if claim := claimOfView(s, v.view); claim != nil {
+		enqueueAtHolder(s, claim)
 	}
 	return nil
 }
 
 // countWithVolume keeps a claim's copy from counting against quota a second time what its held volume counts for.
-func countWithVolume(t *engine.Session, claim *corev1.PersistentVolumeClaim, volumeName string) {
-	if below, ok := persistentVolumes.In(t.Super).Get("", volumeName); ok && held(t, below) {
+func countWithVolume(s *engine.Session, claim *corev1.PersistentVolumeClaim, volumeName string) {
+	if below, ok := persistentVolumes.In(s.Super).Get("", volumeName); ok && held(s, below) {
 		claim.Annotations[keys.CountedWithVolume] = below.Spec.Capacity.Storage().String()
 	}
 }

@@ -40,24 +40,24 @@ func (v *volumeState) deleteWaits() bool {
 }
 
 // settleReclaimPolicy sends the tenant's choice down, and warns of a difference that showing the view will undo.
-func (v *volumeState) settleReclaimPolicy(ctx context.Context, t *engine.Session) error {
+func (v *volumeState) settleReclaimPolicy(ctx context.Context, s *engine.Session) error {
 	if v.holder == nil && v.below.Status.Phase == corev1.VolumeBound {
 		// The binder has yet to see that the copy is gone, or has bound a claim that the cache has yet to show.
 		return nil
 	}
-	if err := v.retain(ctx, t); err != nil || v.view == nil {
+	if err := v.retain(ctx, s); err != nil || v.view == nil {
 		return err
 	}
 	if v.deleteWaits() {
-		return v.stopRetaining(ctx, t)
+		return v.stopRetaining(ctx, s)
 	}
 	actual := v.below.Spec.PersistentVolumeReclaimPolicy
 	switch v.view.Spec.PersistentVolumeReclaimPolicy {
 	case actual:
 	case corev1.PersistentVolumeReclaimRecycle:
-		_ = persistentVolumes.Report(ctx, t, v.view, policy.Refuse("spec.persistentVolumeReclaimPolicy: it can be Retain or Delete, and is %s", actual))
+		_ = persistentVolumes.Report(ctx, s, v.view, policy.Refuse("spec.persistentVolumeReclaimPolicy: it can be Retain or Delete, and is %s", actual))
 	default:
-		_ = persistentVolumes.Report(ctx, t, v.view, policy.Refuse(
+		_ = persistentVolumes.Report(ctx, s, v.view, policy.Refuse(
 			"spec.persistentVolumeReclaimPolicy: the super cluster has set %s, and only its admin can take that back", actual))
 	}
 	return nil
@@ -65,7 +65,7 @@ func (v *volumeState) settleReclaimPolicy(ctx context.Context, t *engine.Session
 
 // retain gives the super volume a Retain that the tenant has asked for. One that has Retain, whoever set it, is marked as
 // the tenant's, as its claim will not say so for ever.
-func (v *volumeState) retain(ctx context.Context, t *engine.Session) error {
+func (v *volumeState) retain(ctx context.Context, s *engine.Session) error {
 	changed := v.below.DeepCopy()
 	asked := v.view != nil && v.view.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && shownPolicy(v.view) != reclaimRetain
 	switch actual := v.below.Spec.PersistentVolumeReclaimPolicy; {
@@ -80,33 +80,33 @@ func (v *volumeState) retain(ctx context.Context, t *engine.Session) error {
 	default:
 		delete(changed.Annotations, keys.SuperReclaimPolicy)
 	}
-	if v.holder != nil && (changed.Spec.PersistentVolumeReclaimPolicy == reclaimRetain || held(t, changed)) {
-		namespace, _, _ := t.Original(v.holder)
-		metav1.SetMetaDataLabel(&changed.ObjectMeta, keys.Tenant, t.ID)
+	if v.holder != nil && (changed.Spec.PersistentVolumeReclaimPolicy == reclaimRetain || held(s, changed)) {
+		namespace, _, _ := s.Original(v.holder)
+		metav1.SetMetaDataLabel(&changed.ObjectMeta, keys.Tenant, s.ID)
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(namespace, v.holder.Name))
 	}
-	return v.patchBelow(ctx, t, changed)
+	return v.patchBelow(ctx, s, changed)
 }
 
 // stopRetaining gives the super volume back the policy that it had. That destroys a released one, so it waits while the
 // view is Available, which a plain cluster does not delete either.
-func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Session) error {
+func (v *volumeState) stopRetaining(ctx context.Context, s *engine.Session) error {
 	if ref := v.view.Spec.ClaimRef; v.claim == nil {
 		if ref == nil || ref.UID == "" {
 			return nil
 		}
-		claim, exists, err := resources.Claims.In(t.Tenant).Fetch(ctx, ref.Namespace, ref.Name)
+		claim, exists, err := resources.Claims.In(s.Tenant).Fetch(ctx, ref.Namespace, ref.Name)
 		if err != nil || exists && claim.UID == ref.UID {
 			return err
 		}
 	}
-	if err := t.VerifyRemoval(ctx); err != nil {
+	if err := s.VerifyRemoval(ctx); err != nil {
 		return err
 	}
 	// This write also proves that the view is current.
 	marked := v.view.DeepCopy()
 	marked.Annotations[keys.ShownReclaimPolicy] = shownChanging
-	marked, err := persistentVolumes.In(t.Tenant).Patch(ctx, v.view, marked)
+	marked, err := persistentVolumes.In(s.Tenant).Patch(ctx, v.view, marked)
 	if err != nil {
 		return err
 	}
@@ -114,14 +114,14 @@ func (v *volumeState) stopRetaining(ctx context.Context, t *engine.Session) erro
 	changed := v.below.DeepCopy()
 	changed.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimPolicy(changed.Annotations[keys.SuperReclaimPolicy])
 	delete(changed.Annotations, keys.SuperReclaimPolicy)
-	return v.patchBelow(ctx, t, changed)
+	return v.patchBelow(ctx, s, changed)
 }
 
-func (v *volumeState) patchBelow(ctx context.Context, t *engine.Session, changed *corev1.PersistentVolume) error {
+func (v *volumeState) patchBelow(ctx context.Context, s *engine.Session, changed *corev1.PersistentVolume) error {
 	if equality.Semantic.DeepEqual(changed, v.below) {
 		return nil
 	}
-	reply, err := persistentVolumes.In(t.Super).Patch(ctx, v.below, changed)
+	reply, err := persistentVolumes.In(s.Super).Patch(ctx, v.below, changed)
 	if err == nil {
 		v.below = reply
 	}
@@ -130,21 +130,21 @@ func (v *volumeState) patchBelow(ctx context.Context, t *engine.Session, changed
 
 // protectVolume comes before anything that deletes a claim's copy. It asks both servers, as the tenant may have set Retain
 // a moment before it deleted the claim.
-func protectVolume(ctx context.Context, t *engine.Session, holder *corev1.PersistentVolumeClaim) error {
-	if _, _, ours := t.Original(holder); !ours || holder.Spec.VolumeName == "" {
+func protectVolume(ctx context.Context, s *engine.Session, holder *corev1.PersistentVolumeClaim) error {
+	if _, _, ours := s.Original(holder); !ours || holder.Spec.VolumeName == "" {
 		return nil
 	}
-	below, exists, err := persistentVolumes.In(t.Super).Fetch(ctx, "", holder.Spec.VolumeName)
+	below, exists, err := persistentVolumes.In(s.Super).Fetch(ctx, "", holder.Spec.VolumeName)
 	if !exists || !refersTo(below, holder) {
 		return err
 	}
 	v := volumeState{below: below, holder: holder}
-	view, exists, err := persistentVolumes.In(t.Tenant).Fetch(ctx, "", below.Name)
+	view, exists, err := persistentVolumes.In(s.Tenant).Fetch(ctx, "", below.Name)
 	if err != nil {
 		return err
 	}
 	if exists {
 		v.view = view
 	}
-	return v.retain(ctx, t)
+	return v.retain(ctx, s)
 }

@@ -17,9 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
@@ -55,30 +57,30 @@ func Kind(agent node.Agent, caFile string) engine.Controller {
 			resources.Services.WatchTenant(engine.EnqueueIfNamed[*corev1.Service](names.TenantMetrics, key)),
 			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](roleName, key)),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error {
-			if !wanted(t) {
-				return unregister(ctx, t)
+		Reconcile: func(ctx context.Context, s *engine.Session, _ engine.Key) error {
+			if !wanted(s) {
+				return unregister(ctx, s)
 			}
 			ca, err := os.ReadFile(caFile)
 			if err != nil {
 				return err
 			}
-			t.EnqueueAfter(key, caCheckPeriod)
-			return register(ctx, t, agent, ca)
+			s.EnqueueAfter(key, caCheckPeriod)
+			return register(ctx, s, agent, ca)
 		},
 	}
 }
 
 // wanted stays true through an outage of the super cluster's metrics server, during which the agent answers 503.
-func wanted(t *engine.Session) bool {
-	below, exists := apiServices.In(t.Super).Get("", apiName)
+func wanted(s *engine.Session) bool {
+	below, exists := apiServices.In(s.Super).Get("", apiName)
 	if !exists {
 		return false
 	}
-	if service, taken := resources.Services.In(t.Tenant).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !engine.IsManaged(service) {
+	if service, taken := resources.Services.In(s.Tenant).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !translate.IsManaged(service) {
 		return false
 	}
-	if above, registered := apiServices.In(t.Tenant).Get("", apiName); registered {
+	if above, registered := apiServices.In(s.Tenant).Get("", apiName); registered {
 		return ours(above)
 	}
 	return helper.IsAPIServiceConditionTrue(below, registrationv1.Available)
@@ -87,37 +89,37 @@ func wanted(t *engine.Session) bool {
 // ours is false for a tenant's own metrics server, also one that was applied over our registration and has our label.
 func ours(api *registrationv1.APIService) bool {
 	service := api.Spec.Service
-	return engine.IsManaged(api) && service != nil && service.Namespace == metav1.NamespaceSystem && service.Name == names.TenantMetrics
+	return translate.IsManaged(api) && service != nil && service.Namespace == metav1.NamespaceSystem && service.Name == names.TenantMetrics
 }
 
 // register writes the APIService last, and unregister deletes it first: one that leads nowhere breaks discovery.
-func register(ctx context.Context, t *engine.Session, agent node.Agent, ca []byte) error {
-	_, err := resources.Services.In(t.Tenant).Put(ctx, service(agent), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
+func register(ctx context.Context, s *engine.Session, agent node.Agent, ca []byte) error {
+	_, err := resources.Services.In(s.Tenant).Put(ctx, service(agent), func(existing, want *corev1.Service) { existing.Spec = want.Spec })
 	if err != nil {
 		return err
 	}
-	if _, err := roles.In(t.Tenant).Put(ctx, role(), func(existing, want *rbacv1.ClusterRole) { existing.Rules = want.Rules }); err != nil {
+	if _, err := roles.In(s.Tenant).Put(ctx, role(), func(existing, want *rbacv1.ClusterRole) { existing.Rules = want.Rules }); err != nil {
 		return err
 	}
-	_, err = apiServices.In(t.Tenant).Put(ctx, apiService(agent, ca), func(existing, want *registrationv1.APIService) { existing.Spec = want.Spec })
+	_, err = apiServices.In(s.Tenant).Put(ctx, apiService(agent, ca), func(existing, want *registrationv1.APIService) { existing.Spec = want.Spec })
 	return err
 }
 
-func unregister(ctx context.Context, t *engine.Session) error {
-	if api, exists := apiServices.In(t.Tenant).Get("", apiName); exists && ours(api) {
+func unregister(ctx context.Context, s *engine.Session) error {
+	if api, exists := apiServices.In(s.Tenant).Get("", apiName); exists && ours(api) {
 		// The tenant may be making it its own at this moment.
-		if err := apiServices.In(t.Tenant).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
+		if err := apiServices.In(s.Tenant).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
-		remove(ctx, resources.Services.In(t.Tenant), metav1.NamespaceSystem, names.TenantMetrics),
-		remove(ctx, roles.In(t.Tenant), "", roleName),
+		remove(ctx, resources.Services.In(s.Tenant), metav1.NamespaceSystem, names.TenantMetrics),
+		remove(ctx, roles.In(s.Tenant), "", roleName),
 	)
 }
 
-func remove[T client.Object](ctx context.Context, store engine.Store[T], namespace, name string) error {
-	if obj, exists := store.Get(namespace, name); exists && engine.IsManaged(obj) && obj.GetDeletionTimestamp() == nil {
+func remove[T client.Object](ctx context.Context, store cache.Store[T], namespace, name string) error {
+	if obj, exists := store.Get(namespace, name); exists && translate.IsManaged(obj) && obj.GetDeletionTimestamp() == nil {
 		return store.Delete(ctx, obj)
 	}
 	return nil

@@ -7,21 +7,21 @@ import (
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // service is resolved by the tenant's API server, which is a pod of the super cluster.
 func service(agent node.Agent) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, names.TenantMetrics),
+		ObjectMeta: translate.ManagedMeta(metav1.NamespaceSystem, names.TenantMetrics),
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: agent.Host, SessionAffinity: corev1.ServiceAffinityNone},
 	}
 }
 
 // role lets whoever may view pods see their usage, as metrics-server's own does.
 func role() *rbacv1.ClusterRole {
-	meta := engine.ManagedMeta("", roleName)
+	meta := translate.ManagedMeta("", roleName)
 	meta.Labels["rbac.authorization.k8s.io/aggregate-to-view"] = "true"
 	return &rbacv1.ClusterRole{
 		ObjectMeta: meta,
@@ -31,7 +31,7 @@ func role() *rbacv1.ClusterRole {
 
 func apiService(agent node.Agent, ca []byte) *registrationv1.APIService {
 	return &registrationv1.APIService{
-		ObjectMeta: engine.ManagedMeta("", apiName),
+		ObjectMeta: translate.ManagedMeta("", apiName),
 		Spec: registrationv1.APIServiceSpec{
 			Group: group, Version: version, GroupPriorityMinimum: 100, VersionPriority: 100, CABundle: ca,
 			Service: &registrationv1.ServiceReference{Namespace: metav1.NamespaceSystem, Name: names.TenantMetrics, Port: &agent.Port},

@@ -21,9 +21,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
@@ -47,57 +49,64 @@ type prober struct {
 // Kind returns, for one branch, the kind that probes its target while the tenant is there. The image is the syncer's own.
 func Kind(image string) engine.Controller {
 	p := &prober{image: image}
-	return engine.Controller{Name: key.Controller, Watches: []engine.Watch{placement.OnPresence(func(t *engine.Session) { t.Enqueue(key) })}, Reconcile: p.reconcile}
+	return engine.Controller{
+		Name: key.Controller,
+		Reads: []engine.CacheRef{
+			resources.Services.TenantCache(),
+			dns.Deployments.SuperCache(), networkpolicy.Policies.SuperCache(), resources.Services.SuperCache(),
+		},
+		Watches: []engine.Watch{placement.OnPresence(func(s *engine.Session) { s.Enqueue(key) })}, Reconcile: p.reconcile,
+	}
 }
 
-func (p *prober) reconcile(ctx context.Context, t *engine.Session, _ engine.Key) error {
-	if !t.Policy.Isolated() || !t.Allowed() || !placement.Present(t) {
+func (p *prober) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) error {
+	if !s.Policy.Isolated() || !s.Allowed() || !placement.Present(s) {
 		p.due = time.Time{}
 		return nil
 	}
-	if !dns.Answers(t) {
-		t.EnqueueAfter(key, poll)
+	if !dns.Answers(s) {
+		s.EnqueueAfter(key, poll)
 		return nil
 	}
 	var pods corev1.PodList
-	err := t.Target.Link.List(ctx, &pods, client.InNamespace(t.Namespace(metav1.NamespaceSystem)), client.MatchingLabels(networkpolicy.ProbeLabels()))
+	err := s.Cluster().Link.Live.List(ctx, &pods, client.InNamespace(s.Namespace(metav1.NamespaceSystem)), client.MatchingLabels(networkpolicy.ProbeLabels()))
 	if err != nil {
 		return err
 	}
 	if len(pods.Items) > 0 {
-		return p.collect(ctx, t, &pods.Items[0])
+		return p.collect(ctx, s, &pods.Items[0])
 	}
-	known := networkpolicy.TargetFinding(t)
+	known := networkpolicy.TargetFinding(s)
 	if p.due.IsZero() && known.Reason == infrav1.EnforcedReason {
 		p.due = time.Now().Add(period)
 	}
 	if left := time.Until(p.due); left > 0 {
-		t.EnqueueAfter(key, left)
+		s.EnqueueAfter(key, left)
 		return nil
 	}
 	// The pod needs its policy.
-	if err := networkpolicy.RecordTargetFinding(ctx, t, known); err != nil {
+	if err := networkpolicy.RecordTargetFinding(ctx, s, known); err != nil {
 		return err
 	}
-	resolver, err := service.Resolver(t)
+	resolver, err := service.Resolver(s)
 	if err != nil {
 		return err
 	}
-	namespace, err := t.SuperNamespace(ctx, metav1.NamespaceSystem)
+	namespace, err := s.SuperNamespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
 		return err
 	}
-	if err := t.Target.Link.Create(ctx, p.pod(t.Settings, namespace, resolver)); err != nil {
+	if err := s.Cluster().Link.Live.Create(ctx, p.pod(s.Settings, namespace, resolver)); err != nil {
 		return err
 	}
-	t.EnqueueAfter(key, poll)
+	s.EnqueueAfter(key, poll)
 	return nil
 }
 
 // collect records what a finished pod has found, and deletes it. One that got no answer leaves the last finding.
-func (p *prober) collect(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
+func (p *prober) collect(ctx context.Context, s *engine.Session, pod *corev1.Pod) error {
 	if !podspec.Finished(pod) {
-		t.EnqueueAfter(key, min(max(poll, time.Since(pod.CreationTimestamp.Time)/10), retry))
+		s.EnqueueAfter(key, min(max(poll, time.Since(pod.CreationTimestamp.Time)/10), retry))
 		return nil
 	}
 	finding, next := findingOf(pod), retry
@@ -105,13 +114,13 @@ func (p *prober) collect(ctx context.Context, t *engine.Session, pod *corev1.Pod
 		next = period
 	}
 	if finding.Reason != infrav1.NotProbedReason {
-		if err := networkpolicy.RecordTargetFinding(ctx, t, finding); err != nil {
+		if err := networkpolicy.RecordTargetFinding(ctx, s, finding); err != nil {
 			return err
 		}
 	}
 	p.due = time.Now().Add(next)
-	t.EnqueueAfter(key, next)
-	return client.IgnoreNotFound(t.Target.Link.Delete(ctx, pod))
+	s.EnqueueAfter(key, next)
+	return client.IgnoreNotFound(s.Cluster().Link.Live.Delete(ctx, pod))
 }
 
 func findingOf(pod *corev1.Pod) networkpolicy.Finding {
@@ -135,7 +144,7 @@ func findingOf(pod *corev1.Pod) networkpolicy.Finding {
 
 const containerName = "probe"
 
-func (p *prober) pod(s engine.Settings, namespace *corev1.Namespace, resolver string) *corev1.Pod {
+func (p *prober) pod(s translate.Settings, namespace *corev1.Namespace, resolver string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, GenerateName: mapping.Own("network-probe-"), Labels: networkpolicy.ProbeLabels()},
 		Spec: corev1.PodSpec{

@@ -43,11 +43,11 @@ func FromSelector(slice *discoveryv1.EndpointSlice) bool {
 }
 
 // SlicesOf returns a Service's slices.
-func SlicesOf(c *engine.Cluster, namespace, service string) []*discoveryv1.EndpointSlice {
+func SlicesOf(c *engine.Side, namespace, service string) []*discoveryv1.EndpointSlice {
 	return EndpointSlices.In(c).ByIndex(byService, namespace+"/"+service)
 }
 
 // SlicesNaming returns the slices, other than those from selectors, that name an address.
-func SlicesNaming(c *engine.Cluster, address netip.Addr) []*discoveryv1.EndpointSlice {
+func SlicesNaming(c *engine.Side, address netip.Addr) []*discoveryv1.EndpointSlice {
 	return EndpointSlices.In(c).ByIndex(byAddress, address.String())
 }

@@ -12,15 +12,15 @@ import (
 )
 
 // InternalService finds the Service of the tenant's API server by its address, so that it may be any provider's.
-func InternalService(ctx context.Context, t *engine.Session, live client.Reader) (*corev1.Service, error) {
+func InternalService(ctx context.Context, s *engine.Session, live client.Reader) (*corev1.Service, error) {
 	var found corev1.ServiceList
 	// Its own namespace is the cheaper to search.
-	for _, namespace := range []string{t.Source.Namespace, metav1.NamespaceAll} {
-		if err := live.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{"spec.clusterIP": t.APIAddresses[0]}); err != nil {
+	for _, namespace := range []string{s.Source.Namespace, metav1.NamespaceAll} {
+		if err := live.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{"spec.clusterIP": s.APIAddresses[0]}); err != nil {
 			return nil, err
 		} else if len(found.Items) > 0 {
 			return &found.Items[0], nil
 		}
 	}
-	return nil, fmt.Errorf("%w for a Service with the API server's address, %s", engine.ErrWait, t.APIAddresses[0])
+	return nil, fmt.Errorf("%w for a Service with the API server's address, %s", engine.ErrWait, s.APIAddresses[0])
 }

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
@@ -25,6 +25,7 @@ const (
 // Pods are the tenant's pods and their copies.
 var Pods = engine.Resource[*corev1.Pod]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("pods"), Kind: "Pod",
+	Quota: engine.QuotaRules{ReleasedWhenLost: true},
 	Indexes: map[string]func(*corev1.Pod) []string{
 		byNode: func(pod *corev1.Pod) []string {
 			return indexIf(pod.Labels[keys.Tenant] != "", pod.Labels[keys.Tenant]+"/"+pod.Spec.NodeName)
@@ -60,23 +61,23 @@ func Workload(pod *corev1.Pod) string {
 
 // SentTo names the tenant's pods whose trails end in a target. Of is a namespace, a Workload, whose living pods alone
 // count, or empty for all.
-func SentTo(t *engine.Session, target, of string) []cache.ObjectName {
-	return Pods.In(t.Tenant).Names(byHolder, target+"/"+of)
+func SentTo(s *engine.Session, target, of string) []toolscache.ObjectName {
+	return Pods.In(s.Tenant).Names(byHolder, target+"/"+of)
 }
 
 // RunsOn reports whether the tenant has a pod on the super cluster's node.
-func RunsOn(t *engine.Session, node string) bool {
-	return Pods.In(t.Super).Count(byNode, t.ID+"/"+node) > 0
+func RunsOn(s *engine.Session, node string) bool {
+	return Pods.In(s.Super).Count(byNode, s.ID+"/"+node) > 0
 }
 
 // Holds reports whether an address is that of one of the tenant's copies.
-func Holds(t *engine.Session, address netip.Addr) bool {
-	return Pods.In(t.Super).Count(byAddress, t.ID+"/"+address.String()) > 0
+func Holds(s *engine.Session, address netip.Addr) bool {
+	return Pods.In(s.Super).Count(byAddress, s.ID+"/"+address.String()) > 0
 }
 
 // Addresses returns those that the tenant's copies hold.
-func Addresses(t *engine.Session) (all []string) {
-	for _, pod := range Pods.In(t.Super).Of(t) {
+func Addresses(s *engine.Session) (all []string) {
+	for _, pod := range Pods.In(s.Super).OfTenant(s.ID) {
 		for _, address := range HeldAddresses(pod) {
 			all = append(all, address.String())
 		}
@@ -85,7 +86,7 @@ func Addresses(t *engine.Session) (all []string) {
 }
 
 // PublicPods returns the tenant's copies that hold an address from no private range.
-func PublicPods(t *engine.Session) []*corev1.Pod { return Pods.In(t.Super).ByIndex(byPublic, t.ID) }
+func PublicPods(s *engine.Session) []*corev1.Pod { return Pods.In(s.Super).ByIndex(byPublic, s.ID) }
 
 // HeldAddresses returns the addresses that are a super pod's alone. A finished pod still shows those that it gave back.
 func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
@@ -101,13 +102,13 @@ func HeldAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
 }
 
 // EnqueueUnstarted enqueues the tenant's pods that no kubelet has taken.
-func EnqueueUnstarted(t *engine.Session) {
+func EnqueueUnstarted(s *engine.Session) {
 	// A session begins by enqueuing every pod.
-	if !t.HasSynced() {
+	if !s.HasSynced() {
 		return
 	}
-	for _, pod := range Pods.In(t.Tenant).Names(unstarted, unstarted) {
-		t.Enqueue(Pods.Key(pod.Namespace, pod.Name))
+	for _, pod := range Pods.In(s.Tenant).Names(unstarted, unstarted) {
+		s.Enqueue(Pods.Key(pod.Namespace, pod.Name))
 	}
 }
 

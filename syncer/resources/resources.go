@@ -13,11 +13,15 @@ import (
 
 // Resources of which the super cluster holds our copies.
 var (
-	ConfigMaps      = core[*corev1.ConfigMap]("configmaps", "ConfigMap")
-	Secrets         = core[*corev1.Secret]("secrets", "Secret")
-	Services        = core[*corev1.Service]("services", "Service")
+	ConfigMaps = core[*corev1.ConfigMap]("configmaps", "ConfigMap")
+	Secrets    = core[*corev1.Secret]("secrets", "Secret")
+	Services   = engine.Resource[*corev1.Service]{
+		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("services"), Kind: "Service", Quota: engine.QuotaRules{HomeOnly: true},
+	}
 	ServiceAccounts = core[*corev1.ServiceAccount]("serviceaccounts", "ServiceAccount")
-	Claims          = core[*corev1.PersistentVolumeClaim]("persistentvolumeclaims", "PersistentVolumeClaim")
+	Claims          = engine.Resource[*corev1.PersistentVolumeClaim]{
+		GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), Kind: "PersistentVolumeClaim", HoldsData: true,
+	}
 )
 
 // PriorityClasses are the super cluster's own.
@@ -26,7 +30,7 @@ var PriorityClasses = engine.Resource[*schedulingv1.PriorityClass]{
 	Scope: engine.Shared,
 }
 
-// Nodes is for reading them. Watch node.Nodes, which has their indexes.
+// Nodes is for reading them. Watch and declare node.Nodes, which has their indexes.
 var Nodes = engine.Resource[*corev1.Node]{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node", Scope: engine.Shared}
 
 // StorageClasses are the super cluster's own.

@@ -13,19 +13,19 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// wentBack ends the identity of a tenant that has lost writes.
-const wentBack = "-before-data-loss"
+// wentBackSuffix ends the identity of a tenant that has lost writes.
+const wentBackSuffix = "-before-data-loss"
 
 // identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
 // has, which holds its sync until an admin removes it.
-func identityOf(t *engine.Session) string {
-	if errors.Is(t.Health(), engine.ErrWentBack) {
-		return string(t.Identity) + wentBack
+func identityOf(t *engine.Tenant) string {
+	if errors.Is(t.Status().Health(), engine.ErrWentBack) {
+		return string(t.Identity) + wentBackSuffix
 	}
-	return string(cmp.Or(t.Identity, t.SeenIdentity()))
+	return string(cmp.Or(t.Identity, t.Status().SeenIdentity()))
 }
 
-func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
+func (r *Registry) storeIdentity(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
 	changed := nc.DeepCopy()
 	// The cluster that an admin has accepted has a history of its own.
 	if nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
@@ -36,21 +36,21 @@ func (r *Registry) pin(ctx context.Context, nc *infrav1.NestedCluster, identity 
 	return r.Patch(ctx, changed, lockedPatch(nc))
 }
 
-// progress returns how far a session, which may be nil, has seen the cluster with that identity come.
-func (s *session) progress(identity types.UID) *infrav1.Progress {
-	if s == nil || s.tenant == nil || identity == "" || s.tenant.Identity != identity || s.tenant.Revision() == 0 {
+// progress returns how far a connection, which may be nil, has seen the cluster with that identity come.
+func (s *connection) progress(identity types.UID) *infrav1.Progress {
+	if s == nil || s.tenant == nil || identity == "" || s.tenant.Identity != identity || s.tenant.Status().Revision() == 0 {
 		return nil
 	}
-	return &infrav1.Progress{Revision: s.tenant.Revision(), Restore: s.tenant.Restore}
+	return &infrav1.Progress{Revision: s.tenant.Status().Revision(), Restore: s.tenant.Restore}
 }
 
 // outdated reports whether the stored progress would miss the loss of a claim or a namespace.
-func outdated(stored *infrav1.Progress, t *engine.Session) bool {
-	return stored == nil || stored.Restore != t.Restore || stored.Revision < t.DataRevision()
+func outdated(stored *infrav1.Progress, t *engine.Tenant) bool {
+	return stored == nil || stored.Restore != t.Restore || stored.Revision < t.Status().DataRevision()
 }
 
-// storeProgress keeps what a session knows before it ends.
-func (r *Registry) storeProgress(ctx context.Context, nc *infrav1.NestedCluster, s *session) error {
+// storeProgress keeps what a connection knows before it ends.
+func (r *Registry) storeProgress(ctx context.Context, nc *infrav1.NestedCluster, s *connection) error {
 	progress := s.progress(types.UID(nc.Annotations[keys.Identity]))
 	if progress == nil {
 		return nil

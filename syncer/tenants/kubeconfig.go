@@ -13,11 +13,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// connection reads a Cluster's kubeconfig Secret, and notes in the settings where the API server is.
-func connection(s *corev1.Secret, settings *engine.Settings) (*rest.Config, error) {
+// apiServerConfig reads a Cluster's kubeconfig Secret, and notes in the settings where the API server is.
+func apiServerConfig(s *corev1.Secret, settings *translate.Settings) (*rest.Config, error) {
 	config, err := targetcluster.Config(s.Data[secret.KubeconfigDataName])
 	if err != nil {
 		return nil, err

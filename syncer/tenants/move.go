@@ -25,14 +25,15 @@ const handOverPoll = 5 * time.Second
 
 // handOver lets go of a tenant whose label names another shard.
 func (r *Registry) handOver(ctx context.Context, request ctrl.Request, nc *infrav1.NestedCluster) (ctrl.Result, error) {
-	last := r.session(request)
-	if r.disconnect(request); nc.Status.Shard.Name != r.Shard || nc.Labels[keys.Shard] == "" {
+	last := r.connection(request)
+	r.disconnect(request)
+	if nc.Status.Shard.Name != r.Shard || nc.Labels[keys.Shard] == "" {
 		return ctrl.Result{}, nil
 	}
 	changed, next := nc.DeepCopy(), nc.Labels[keys.Shard]
 	changed.Status.Shard = infrav1.ShardStatus{Name: next, Arriving: true}
 	changed.Status.Progress = cmp.Or(last.progress(types.UID(nc.Annotations[keys.Identity])), nc.Status.Progress)
-	set(changed, infrav1.ReadyCondition, false, infrav1.MovingReason, fmt.Sprintf("Waiting for a syncer of the shard %q. Its pods run on", next))
+	setCondition(changed, infrav1.ReadyCondition, false, infrav1.MovingReason, fmt.Sprintf("Waiting for a syncer of the shard %q. Its pods run on", next))
 	return ctrl.Result{}, r.Status().Patch(ctx, changed, lockedPatch(nc))
 }
 
@@ -57,5 +58,8 @@ func (r *Registry) takeOver(ctx context.Context, nc *infrav1.NestedCluster) (ctr
 	return ctrl.Result{}, client.IgnoreNotFound(r.Status().Patch(ctx, changed, lockedPatch(nc)))
 }
 
-// arrived reports whether a session, which may be nil, has brought over all kinds, the custom ones too.
-func arrived(t *engine.Session) bool { return t != nil && t.HasSynced() && len(t.SyncErrors()) == 0 }
+// arrived reports whether a connection, which may be nil, has given all the tenant's objects this shard's label, custom
+// resources included.
+func arrived(t *engine.Tenant) bool {
+	return t != nil && t.HasSynced() && len(t.Status().SyncErrors()) == 0
+}

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/cluster-api/util"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +21,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // overLimitRetry is how long a tenant that has too much is left alone.
@@ -32,37 +35,37 @@ type Registry struct {
 	// Live reads past the cache.
 	Live   client.Reader
 	Engine *engine.Engine
-	// Kinds returns what is synced for a tenant.
-	Kinds func(engine.Settings) []engine.Controller
-	Scope daemon.Scope
-	Shard string
+	Clock  clock.PassiveClock
+	Scope  daemon.Scope
+	Shard  string
 	// Namespace is the provider's, where the shards' leases are.
 	Namespace string
 	// LoadTargets, if set, returns nil once the engine knows which targets there are.
 	LoadTargets func(context.Context) error
-	// Survey and Probe, if set, give the NetworkIsolated condition.
-	Survey *netpol.AddressWatcher
-	Probe  *networkpolicy.Probe
+	// Addresses and Probe, if set, give the NetworkIsolated condition.
+	Addresses *netpol.AddressWatcher
+	Probe     *networkpolicy.Probe
 
-	wake     func(ctrl.Request)
-	mu       sync.Mutex
-	sessions map[ctrl.Request]*session
+	wake        func(ctrl.Request)
+	mu          sync.Mutex
+	connections map[ctrl.Request]*connection
 }
 
-type session struct {
-	tenant *engine.Session
-	// inputs is a digest of all that the session was started with.
+// connection is what the registry remembers of one NestedCluster. Its tenant is nil while that is over its limits.
+type connection struct {
+	tenant *engine.Tenant
+	// inputs is a digest of all that the connection was started with, but for the quota.
 	inputs string
-	// began and counted are when the session started and when its usage was last taken.
+	// began and counted are when the connection started and when its usage was last taken.
 	began, counted time.Time
-	// stray is a pod's address that counts as outside the super cluster.
-	stray string
-	// overLimit is why the session has ended, and retryAt when the next may start.
+	// publicPodAddress is a pod's address that counts as outside the super cluster.
+	publicPodAddress string
+	// overLimit is why the connection has ended, and retryAt when the next may start.
 	overLimit error
 	retryAt   time.Time
 }
 
-// Reconcile starts, restarts or ends a tenant's session, and reports on it.
+// Reconcile starts, restarts or ends a tenant's connection, and reports on it.
 func (r *Registry) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	if r.LoadTargets != nil {
 		if err := r.LoadTargets(ctx); err != nil {
@@ -113,75 +116,83 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	settings, config, err := r.resolve(ctx, nc)
 	settings.Arriving = nc.Status.Shard.Arriving
 	if duplicate {
-		err = blocked(infrav1.DuplicateTenantIDReason, "spec.tenantID belongs to another NestedCluster; create this one again without it")
+		err = notServed(infrav1.DuplicateTenantIDReason, "spec.tenantID belongs to another NestedCluster; create this one again without it")
 	}
-	var current *session
+	var current *connection
 	if err == nil {
 		current, err = r.connect(request, settings, config)
 	}
-	if o := (*obstacle)(nil); errors.As(err, &o) {
-		if err := r.storeProgress(ctx, nc, r.session(request)); err != nil {
+	if o := (*notServedError)(nil); errors.As(err, &o) {
+		if err := r.storeProgress(ctx, nc, r.connection(request)); err != nil {
 			return ctrl.Result{}, err
 		}
-		if r.disconnect(request); o.reason == infrav1.AsleepReason {
+		r.disconnect(request)
+		if o.reason == infrav1.AsleepReason {
 			return r.sleep(ctx, nc, settings, o.message)
 		}
 		return ctrl.Result{}, r.report(ctx, nc, nil, o.reason, o.message, nc.Status.Usage)
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	if current.overLimit == nil && errors.Is(current.tenant.Health(), engine.ErrOverLimit) {
+	if current.overLimit == nil && errors.Is(current.tenant.Status().Health(), limits.ErrOverLimit) {
 		// Only the reason is kept, so that the caches go.
 		r.disconnect(request)
-		current = &session{inputs: current.inputs, overLimit: current.tenant.Health(), retryAt: time.Now().Add(overLimitRetry)}
+		current = &connection{inputs: current.inputs, overLimit: current.tenant.Status().Health(), retryAt: r.Clock.Now().Add(overLimitRetry)}
 		r.keep(request, current)
 	}
 	if current.overLimit != nil {
 		message := fmt.Sprintf("Nothing is synced, as %v. Delete some in the tenant, or raise the limit in its profile", current.overLimit)
-		return ctrl.Result{RequeueAfter: time.Until(current.retryAt) + time.Second}, r.report(ctx, nc, nil, infrav1.OverLimitReason, message, nc.Status.Usage)
+		return ctrl.Result{RequeueAfter: current.retryAt.Sub(r.Clock.Now()) + time.Second}, r.report(ctx, nc, nil, infrav1.OverLimitReason, message, nc.Status.Usage)
 	}
 	if identity := identityOf(current.tenant); identity != string(settings.Identity) {
-		return ctrl.Result{}, r.pin(ctx, nc, identity)
+		return ctrl.Result{}, r.storeIdentity(ctx, nc, identity)
 	}
 	return r.reportHealth(ctx, nc, current)
 }
 
-func (r *Registry) session(request ctrl.Request) *session {
+func (r *Registry) connection(request ctrl.Request) *connection {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.sessions[request]
+	return r.connections[request]
 }
 
-func (r *Registry) keep(request ctrl.Request, s *session) {
+func (r *Registry) keep(request ctrl.Request, s *connection) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sessions[request] = s
+	r.connections[request] = s
 }
 
-func (r *Registry) connect(request ctrl.Request, settings engine.Settings, config *rest.Config) (*session, error) {
-	inputs := engine.Hash(settings) + engine.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
-	current := r.session(request)
+// connect returns the tenant's connection. It starts a new one if the settings or the credentials have changed.
+func (r *Registry) connect(request ctrl.Request, settings translate.Settings, config *rest.Config) (*connection, error) {
+	// A new quota is given to the running tenant.
+	fixed := settings
+	fixed.Policy.Quota = nil
+	inputs := translate.Hash(fixed) + translate.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
+	current := r.connection(request)
 	if current != nil && current.inputs == inputs &&
-		(time.Now().Before(current.retryAt) || current.tenant != nil && r.Engine.Tenant(settings.ID) == current.tenant) {
+		(r.Clock.Now().Before(current.retryAt) || current.tenant != nil && r.Engine.Tenant(settings.ID) == current.tenant) {
+		if current.tenant != nil && current.tenant.SetQuota(settings.Policy.Quota) {
+			current.counted = time.Time{}
+		}
 		return current, nil
 	}
 	r.disconnect(request)
 	if last := current.progress(settings.Identity); last != nil && last.Restore == settings.Restore {
 		settings.Revision = max(settings.Revision, last.Revision)
 	}
-	tenant, err := r.Engine.Connect(settings, config, r.Kinds(settings), func() { r.wake(request) })
+	tenant, err := r.Engine.Connect(settings, config, func() { r.wake(request) })
 	if err != nil {
-		return nil, blocked(infrav1.InvalidKubeconfigReason, "The Cluster's kubeconfig cannot be used: %v", err)
+		return nil, notServed(infrav1.InvalidKubeconfigReason, "The Cluster's kubeconfig cannot be used: %v", err)
 	}
-	current = &session{tenant: tenant, inputs: inputs, began: time.Now()}
+	current = &connection{tenant: tenant, inputs: inputs, began: r.Clock.Now()}
 	r.keep(request, current)
 	return current, nil
 }
 
 func (r *Registry) disconnect(request ctrl.Request) {
 	r.mu.Lock()
-	current, ok := r.sessions[request]
-	delete(r.sessions, request)
+	current, ok := r.connections[request]
+	delete(r.connections, request)
 	r.mu.Unlock()
 	if ok && current.tenant != nil && r.Engine.Tenant(current.tenant.ID) == current.tenant {
 		r.Engine.Disconnect(current.tenant.ID)

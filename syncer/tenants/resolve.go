@@ -30,17 +30,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const idIndex = "spec.tenantID"
 
-// obstacle is why a tenant is not served, as its Ready condition tells it.
-type obstacle struct{ reason, message string }
+// notServedError is why a tenant is not served, as its Ready condition tells it.
+type notServedError struct{ reason, message string }
 
-func (o *obstacle) Error() string { return o.message }
+func (o *notServedError) Error() string { return o.message }
 
-func blocked(reason, format string, args ...any) error {
-	return &obstacle{reason, fmt.Sprintf(format, args...)}
+func notServed(reason, format string, args ...any) error {
+	return &notServedError{reason, fmt.Sprintf(format, args...)}
 }
 
 // Directory reads what is known of tenants from the super cluster's cache.
@@ -53,26 +54,26 @@ type Directory struct {
 }
 
 // Lookup returns the tenant with that id, if it may be served now.
-func (d Directory) Lookup(ctx context.Context, id string) (engine.Settings, *rest.Config, error) {
+func (d Directory) Lookup(ctx context.Context, id string) (translate.Settings, *rest.Config, error) {
 	owner, err := d.owner(ctx, id)
 	if err != nil {
-		return engine.Settings{}, nil, err
+		return translate.Settings{}, nil, err
 	}
 	if owner == nil {
-		return engine.Settings{}, nil, errors.New("it has been deleted")
+		return translate.Settings{}, nil, errors.New("it has been deleted")
 	}
 	if owner.DeletionTimestamp != nil {
 		cluster, err := util.GetOwnerCluster(ctx, d, owner.ObjectMeta)
 		if client.IgnoreNotFound(err) != nil {
-			return engine.Settings{}, nil, err
+			return translate.Settings{}, nil, err
 		}
 		if retained.Ending(owner, cluster) {
-			return engine.Settings{}, nil, errors.New("it is being deleted")
+			return translate.Settings{}, nil, errors.New("it is being deleted")
 		}
 	}
 	settings, config, err := d.resolve(ctx, owner)
-	if err == nil && strings.HasSuffix(string(settings.Identity), wentBack) {
-		err = blocked(infrav1.ReplacedReason, "%v", engine.ErrWentBack)
+	if err == nil && strings.HasSuffix(string(settings.Identity), wentBackSuffix) {
+		err = notServed(infrav1.ReplacedReason, "%v", engine.ErrWentBack)
 	}
 	return settings, config, err
 }
@@ -80,7 +81,7 @@ func (d Directory) Lookup(ctx context.Context, id string) (engine.Settings, *res
 // Policy returns that of the tenant with that id, unless there is none or it is paused.
 func (d Directory) Policy(ctx context.Context, id string) (policy.Policy, bool) {
 	settings, _, err := d.Lookup(ctx, id)
-	o, _ := errors.AsType[*obstacle](err)
+	o, _ := errors.AsType[*notServedError](err)
 	return settings.Policy, settings.Policy.Profile != "" && (o == nil || o.reason != clusterv1.PausedReason)
 }
 
@@ -102,9 +103,9 @@ func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster
 	return claimants.Foremost(), err
 }
 
-// resolve gathers a tenant's settings. An *obstacle says what is missing.
-func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engine.Settings, *rest.Config, error) {
-	s := engine.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
+// resolve gathers a tenant's settings. An *notServedError says what is missing.
+func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (translate.Settings, *rest.Config, error) {
+	s := translate.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
 	s.Identity, s.WebhookEpoch = types.UID(nc.Annotations[keys.Identity]), nc.Annotations[keys.WebhookEpoch]
 	var err error
 	if s.Policy, err = d.policy(ctx, nc); err != nil {
@@ -115,19 +116,19 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 		return s, nil, err
 	}
 	if claim := nc.Status.TenantIDClaim; claim.Phase == infrav1.TenantIDRefused {
-		return s, nil, blocked(infrav1.DuplicateTenantIDReason, "%s", claim.Message)
+		return s, nil, notServed(infrav1.DuplicateTenantIDReason, "%s", claim.Message)
 	} else if !nc.HoldsID() {
-		return s, nil, blocked(infrav1.WaitingForTenantIDReason, "%s", cmp.Or(claim.Message, "Waiting for the manager to accept spec.tenantID"))
+		return s, nil, notServed(infrav1.WaitingForTenantIDReason, "%s", cmp.Or(claim.Message, "Waiting for the manager to accept spec.tenantID"))
 	}
 	s.Domain = strings.TrimSuffix(cmp.Or(cluster.Spec.ClusterNetwork.ServiceDomain, "cluster.local"), ".")
 	if len(validation.IsDNS1123Subdomain(s.Domain)) > 0 {
-		return s, nil, blocked(infrav1.WaitingForClusterReason, "The Cluster's spec.clusterNetwork.serviceDomain %q is not a DNS name", s.Domain)
+		return s, nil, notServed(infrav1.WaitingForClusterReason, "The Cluster's spec.clusterNetwork.serviceDomain %q is not a DNS name", s.Domain)
 	}
 
 	var kubeconfig corev1.Secret
 	name := secret.Name(cluster.Name, secret.Kubeconfig)
 	if err := d.Get(ctx, client.ObjectKey{Namespace: nc.Namespace, Name: name}, &kubeconfig); apierrors.IsNotFound(err) {
-		return s, nil, blocked(infrav1.WaitingForControlPlaneReason, "Waiting for the control plane to make the Secret %s", name)
+		return s, nil, notServed(infrav1.WaitingForControlPlaneReason, "Waiting for the control plane to make the Secret %s", name)
 	} else if err != nil {
 		return s, nil, err
 	}
@@ -139,13 +140,13 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (engi
 	}
 	switch kubeconfig.Annotations[keys.Suspended] {
 	case keys.SuspendedAsleep:
-		return s, nil, blocked(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
+		return s, nil, notServed(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
 	case keys.SuspendedRestoring:
-		return s, nil, blocked(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
+		return s, nil, notServed(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
 	}
-	config, err := connection(&kubeconfig, &s)
+	config, err := apiServerConfig(&kubeconfig, &s)
 	if err != nil {
-		return s, nil, blocked(infrav1.InvalidKubeconfigReason, "Secret %s: %v", name, err)
+		return s, nil, notServed(infrav1.InvalidKubeconfigReason, "Secret %s: %v", name, err)
 	}
 	config.Dial = d.Dial
 	config.Wrap(d.Gate)
@@ -158,11 +159,11 @@ func (d Directory) cluster(ctx context.Context, nc *infrav1.NestedCluster) (*clu
 	case client.IgnoreNotFound(err) != nil:
 		return nil, err
 	case cluster == nil:
-		return nil, blocked(infrav1.WaitingForClusterReason, "Waiting for a Cluster whose spec.infrastructureRef names this NestedCluster")
+		return nil, notServed(infrav1.WaitingForClusterReason, "Waiting for a Cluster whose spec.infrastructureRef names this NestedCluster")
 	case annotations.IsPaused(cluster, nc):
-		return nil, blocked(clusterv1.PausedReason, "The Cluster is paused: nothing is synced, and nothing is deleted")
+		return nil, notServed(clusterv1.PausedReason, "The Cluster is paused: nothing is synced, and nothing is deleted")
 	case cluster.DeletionTimestamp != nil:
-		return nil, blocked(infrav1.DeletingReason, "The Cluster is being deleted")
+		return nil, notServed(infrav1.DeletingReason, "The Cluster is being deleted")
 	}
 	return cluster, nil
 }
@@ -170,7 +171,7 @@ func (d Directory) cluster(ctx context.Context, nc *infrav1.NestedCluster) (*clu
 func (d Directory) policy(ctx context.Context, nc *infrav1.NestedCluster) (policy.Policy, error) {
 	var profile infrav1.TenantProfile
 	if err := d.Get(ctx, client.ObjectKey{Name: nc.Spec.Profile}, &profile); apierrors.IsNotFound(err) {
-		return policy.Policy{}, blocked(infrav1.ProfileNotFoundReason, "spec.profile: there is no TenantProfile %q", nc.Spec.Profile)
+		return policy.Policy{}, notServed(infrav1.ProfileNotFoundReason, "spec.profile: there is no TenantProfile %q", nc.Spec.Profile)
 	} else if err != nil {
 		return policy.Policy{}, err
 	}
@@ -182,9 +183,9 @@ func (d Directory) policy(ctx context.Context, nc *infrav1.NestedCluster) (polic
 		return policy.Policy{}, err
 	}
 	if admitted, err := profile.Spec.Admits(namespace.Labels); err != nil {
-		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: the spec.namespaceSelector of %q is invalid: %v", profile.Name, err)
+		return policy.Policy{}, notServed(infrav1.ProfileNotAllowedReason, "spec.profile: the spec.namespaceSelector of %q is invalid: %v", profile.Name, err)
 	} else if !admitted {
-		return policy.Policy{}, blocked(infrav1.ProfileNotAllowedReason, "spec.profile: %q may not be used in the namespace %s", profile.Name, nc.Namespace)
+		return policy.Policy{}, notServed(infrav1.ProfileNotAllowedReason, "spec.profile: %q may not be used in the namespace %s", profile.Name, nc.Namespace)
 	}
 	return policy.For(&profile), nil
 }

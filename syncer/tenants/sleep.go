@@ -20,22 +20,23 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const sleepPoll = 2 * time.Second
 
-// sleep stops a tenant's pods and its DNS, and keeps all else. It needs no session: the tenant's API server is stopping.
-func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant engine.Settings, message string) (result ctrl.Result, err error) {
-	places, away, err := r.targets(ctx, tenant.Tenant)
+// sleep stops a tenant's pods and its DNS, and keeps all else. It needs no connection: the tenant's API server is stopping.
+func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant translate.Settings, message string) (result ctrl.Result, err error) {
+	clusters, silentTarget, err := r.targets(ctx, tenant.Tenant)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if away != "" {
-		result.RequeueAfter = awayPoll
+	if silentTarget != "" {
+		result.RequeueAfter = silentTargetPoll
 	}
 	usage := ptr.Deref(nc.Status.Usage, infrav1.Usage{})
 	usage.Pods = 0
-	for _, p := range append([]place{r.home()}, places...) {
+	for _, p := range append([]superCluster{r.home()}, clusters...) {
 		if err := p.stopDNS(ctx, tenant); err != nil {
 			return ctrl.Result{}, err
 		}
@@ -43,14 +44,15 @@ func (r *Registry) sleep(ctx context.Context, nc *infrav1.NestedCluster, tenant 
 		if err != nil {
 			return ctrl.Result{}, err
 		}
-		if usage.Pods += left; stopping {
+		usage.Pods += left
+		if stopping {
 			result.RequeueAfter = sleepPoll
 		}
 	}
 	return result, r.report(ctx, nc, nil, infrav1.AsleepReason, message, &usage)
 }
 
-func (p place) stopPods(ctx context.Context, tenant engine.Settings) (left int32, stopping bool, err error) {
+func (p superCluster) stopPods(ctx context.Context, tenant translate.Settings) (left int32, stopping bool, err error) {
 	var pods corev1.PodList
 	if err := p.List(ctx, &pods, client.MatchingLabels{keys.Tenant: tenant.ID}); err != nil {
 		return 0, false, err
@@ -59,11 +61,13 @@ func (p place) stopPods(ctx context.Context, tenant engine.Settings) (left int32
 		if _, _, ours := tenant.Original(&pod); !ours {
 			continue
 		}
-		// One that has finished uses nothing, and has its log.
-		if left++; podspec.Finished(&pod) {
+		left++
+		// A finished pod uses nothing, and still has its log.
+		if podspec.Finished(&pod) {
 			continue
 		}
-		if stopping = true; pod.DeletionTimestamp == nil {
+		stopping = true
+		if pod.DeletionTimestamp == nil {
 			if err := p.stopPod(ctx, &pod); err != nil {
 				return 0, false, err
 			}
@@ -72,8 +76,8 @@ func (p place) stopPods(ctx context.Context, tenant engine.Settings) (left int32
 	return left, stopping, nil
 }
 
-// stopPod first leaves the marks by which a later session tells this deletion from an eviction. A pod's Secret outlasts its copy.
-func (p place) stopPod(ctx context.Context, pod *corev1.Pod) error {
+// stopPod first leaves the marks by which a later connection tells this deletion from an eviction. A pod's Secret outlasts its copy.
+func (p superCluster) stopPod(ctx context.Context, pod *corev1.Pod) error {
 	mark := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, keys.StoppedBySleep))
 	if podtranslate.RunsOnce(pod) {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: podtranslate.TokenSecret(types.UID(pod.Annotations[keys.UID]))}}
@@ -90,7 +94,7 @@ func (p place) stopPod(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // stopDNS notes the number of replicas, which is the admin's to choose.
-func (p place) stopDNS(ctx context.Context, tenant engine.Settings) error {
+func (p superCluster) stopDNS(ctx context.Context, tenant translate.Settings) error {
 	dns := &appsv1.Deployment{}
 	err := p.Get(ctx, client.ObjectKey{Namespace: tenant.Namespace(metav1.NamespaceSystem), Name: mapping.Own("dns")}, dns)
 	if err != nil || *dns.Spec.Replicas == 0 {

@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -21,42 +22,42 @@ import (
 const (
 	// usagePeriod bounds how often a busy tenant's status is written.
 	usagePeriod = 30 * time.Second
-	// resumeGrace is how long a ready tenant stays so while a new session reads its objects. Its pods run meanwhile.
+	// resumeGrace is how long a ready tenant stays so while a new connection reads its objects. Its pods run meanwhile.
 	resumeGrace = 20 * time.Second
 )
 
-// onTheWay are the reasons of the Ready condition that need nothing from an admin.
-var onTheWay = []string{infrav1.WaitingForClusterReason, infrav1.WaitingForControlPlaneReason, infrav1.StartingReason, infrav1.ReadyReason}
+// startingReasons are the reasons of the Ready condition that need nothing from an admin.
+var startingReasons = []string{infrav1.WaitingForClusterReason, infrav1.WaitingForControlPlaneReason, infrav1.StartingReason, infrav1.ReadyReason}
 
-func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, s *session) (ctrl.Result, error) {
+func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, s *connection) (ctrl.Result, error) {
 	usage := nc.Status.Usage
-	// Our own write brings us back at once, so a count that keeps changing must not be taken each time.
-	if t := s.tenant; t.HasSynced() && time.Since(s.counted) > usagePeriod/2 {
-		s.counted, s.stray = time.Now(), r.stray(ctx, t)
+	// Each write of the status causes another reconcile, so a count that keeps changing must not be taken each time.
+	if t := s.tenant; t.HasSynced() && r.Clock.Since(s.counted) > usagePeriod/2 {
+		s.counted, s.publicPodAddress = r.Clock.Now(), r.findPublicPodAddress(ctx, t)
 		usage = &infrav1.Usage{
-			Namespaces: int32(engine.Namespaces.In(t.Super).Count(engine.TenantIndex, t.ID)),
-			Quota:      t.Used(),
+			Namespaces: int32(engine.Namespaces.In(t.Sessions().Home().Super).Count(cache.TenantIndex, t.ID)),
+			Quota:      t.Status().Used(),
 		}
-		for _, session := range t.Everywhere() {
-			usage.Pods += int32(resources.Pods.In(session.Super).Count(engine.TenantIndex, t.ID))
+		for _, session := range t.Sessions().Synced() {
+			usage.Pods += int32(resources.Pods.In(session.Super).Count(cache.TenantIndex, t.ID))
 		}
 	}
 	reason, message := infrav1.ReadyReason, ""
-	switch err := s.tenant.Health(); {
+	switch err := s.tenant.Status().Health(); {
 	case errors.Is(err, engine.ErrUnreachable):
 		reason, message = infrav1.UnreachableReason, err.Error()
 	case errors.Is(err, engine.ErrUnreadable):
 		reason, message = infrav1.UnreadableReason, "The API server answers, but the syncer "+err.Error()
 	case errors.Is(err, engine.ErrReplaced):
-		if strings.HasSuffix(string(s.tenant.Identity), wentBack) {
+		if strings.HasSuffix(string(s.tenant.Identity), wentBackSuffix) {
 			err = engine.ErrWentBack
 		}
 		reason, message = infrav1.ReplacedReason, fmt.Sprintf("Nothing is synced, as %v. Restore its etcd; or remove the annotation %s, "+
 			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
-	case errors.Is(err, engine.ErrStarting) && time.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
+	case errors.Is(err, engine.ErrStarting) && r.Clock.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
 		return ctrl.Result{RequeueAfter: resumeGrace}, nil
 	case errors.Is(err, engine.ErrStarting) && !s.tenant.HasSynced() && wasOverLimit(nc):
-		return ctrl.Result{}, nil // It is so until its lists have fitted.
+		return ctrl.Result{}, nil // The tenant stays over its limit until its lists have been read within that limit.
 	case err != nil:
 		reason, message = infrav1.StartingReason, err.Error()
 	}
@@ -68,11 +69,11 @@ func wasOverLimit(nc *infrav1.NestedCluster) bool {
 	return ready != nil && ready.Reason == infrav1.OverLimitReason
 }
 
-// report writes the status. The session may be nil.
-func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *session, reason, message string, usage *infrav1.Usage) error {
+// report writes the status. The connection may be nil.
+func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *connection, reason, message string, usage *infrav1.Usage) error {
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
-	var t *engine.Session
+	var t *engine.Tenant
 	if s != nil {
 		t = s.tenant
 	}
@@ -84,11 +85,12 @@ func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *ses
 	setCustomKinds(changed, t)
 	setCompliance(changed, t)
 	setLimits(changed, t, reason, message)
-	// A tenant that is on its way to being ready will not get there, so it says why at once.
-	if gap := r.setIsolation(ctx, changed, s); gap != nil && slices.Contains(onTheWay, reason) {
+	// A starting tenant that cannot be isolated will never be ready, so its condition says why at once.
+	if gap := r.setIsolation(ctx, changed, s); gap != nil && slices.Contains(startingReasons, reason) {
 		reason, message = gap.Reason, gap.Message
 	}
-	if set(changed, infrav1.ReadyCondition, reason == infrav1.ReadyReason, reason, message); equality.Semantic.DeepEqual(changed.Status, nc.Status) {
+	setCondition(changed, infrav1.ReadyCondition, reason == infrav1.ReadyReason, reason, message)
+	if equality.Semantic.DeepEqual(changed.Status, nc.Status) {
 		return nil
 	}
 	return r.Status().Patch(ctx, changed, lockedPatch(nc))

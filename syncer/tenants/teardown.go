@@ -53,15 +53,15 @@ func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.R
 	wait := func(period time.Duration, message string) (ctrl.Result, error) {
 		return ctrl.Result{RequeueAfter: period}, r.report(ctx, nc, nil, infrav1.DeletingReason, message, nc.Status.Usage)
 	}
-	places, away, err := r.targets(ctx, mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID})
+	clusters, silentTarget, err := r.targets(ctx, mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID})
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if away == "" {
-		places = append(places, r.home())
+	if silentTarget == "" {
+		clusters = append(clusters, r.home())
 	}
 	var left []corev1.Namespace
-	for _, p := range places {
+	for _, p := range clusters {
 		if metav1.HasAnnotation(nc.ObjectMeta, keys.RetainVolumes) {
 			// A volume's change is no event of the NestedCluster's, so a conflict is retried here.
 			if err := p.retainVolumes(ctx, nc); apierrors.IsConflict(err) {
@@ -77,8 +77,8 @@ func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.R
 		left = append(left, namespaces...)
 	}
 	switch {
-	case away != "":
-		return wait(awayPoll, fmt.Sprintf("Waiting for the target %q, which does not answer. Deleting the Target gives up what is there", away))
+	case silentTarget != "":
+		return wait(silentTargetPoll, fmt.Sprintf("Waiting for the target %q, which does not answer. Deleting the Target gives up what is there", silentTarget))
 	case len(left) > 0:
 		return wait(teardownPoll, waitingFor(left))
 	}
@@ -86,7 +86,7 @@ func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.R
 }
 
 // retainVolumes has each volume outlast its claim, and notes whose it was.
-func (p place) retainVolumes(ctx context.Context, nc *infrav1.NestedCluster) error {
+func (p superCluster) retainVolumes(ctx context.Context, nc *infrav1.NestedCluster) error {
 	ofTenant, owner := client.MatchingLabels{keys.Tenant: nc.Spec.TenantID}, labels.Set{keys.RetainedFor: nc.Spec.TenantID, keys.RetainedIn: nc.Namespace}
 	var claims corev1.PersistentVolumeClaimList
 	if err := p.List(ctx, &claims, ofTenant); err != nil {
@@ -140,7 +140,7 @@ func asRetainedByTenant(volume *corev1.PersistentVolume, claim *corev1.Persisten
 }
 
 // deleteNamespaces returns the namespaces that still exist.
-func (p place) deleteNamespaces(ctx context.Context, id string) ([]corev1.Namespace, error) {
+func (p superCluster) deleteNamespaces(ctx context.Context, id string) ([]corev1.Namespace, error) {
 	var namespaces corev1.NamespaceList
 	if err := p.List(ctx, &namespaces, client.MatchingLabels{keys.Tenant: id}); err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ func TestASetAsideVolumeIsKeptAsIfTheTenantHadRetainedIt(t *testing.T) {
 	c := fake.NewClientBuilder().WithObjects(claim, volume).Build()
 	// A teardown does it again at each look.
 	for range 2 {
-		g.Expect(place{c, c}.retainVolumes(t.Context(), nc)).To(Succeed())
+		g.Expect(superCluster{c, c}.retainVolumes(t.Context(), nc)).To(Succeed())
 	}
 	g.Expect(c.Get(t.Context(), client.ObjectKeyFromObject(volume), volume)).To(Succeed())
 	g.Expect(retained.Returned(volume)).To(And(

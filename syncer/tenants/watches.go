@@ -57,7 +57,8 @@ func CacheOptions(scope daemon.Scope) cache.Options {
 // keepOnlyKubeconfigs keeps the tenants' CA keys out of this process's memory.
 func keepOnlyKubeconfigs(obj any) (any, error) {
 	if s, ok := obj.(*corev1.Secret); ok {
-		if s.ManagedFields = nil; !strings.HasSuffix(s.Name, "-kubeconfig") {
+		s.ManagedFields = nil
+		if !strings.HasSuffix(s.Name, "-kubeconfig") {
 			s.Data, s.Annotations = nil, nil
 		}
 	}
@@ -98,7 +99,7 @@ func Index(ctx context.Context, mgr ctrl.Manager) error {
 
 // SetupWithManager has the registry run while the manager leads.
 func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
-	r.sessions = map[ctrl.Request]*session{}
+	r.connections = map[ctrl.Request]*connection{}
 	if err := Index(ctx, mgr); err != nil {
 		return err
 	}

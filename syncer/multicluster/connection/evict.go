@@ -10,48 +10,50 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
 	evictionKind = "Eviction"
-	// evictionRetry is the wait after a budget has said no.
+	// evictionRetry is the wait after a budget has refused an eviction.
 	evictionRetry = 3 * time.Second
 )
 
 // Evictions empties a target that is being drained. It evicts in the tenant, whose budgets count the pods of all clusters.
 var Evictions = engine.Controller{
 	Name: evictionKind, Background: true, Reconcile: evict,
-	Watches: []engine.Watch{resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
-		if !c.Gone && evictable(t, c.Now) {
-			t.Enqueue(engine.Key{Controller: evictionKind, Namespace: c.Now.Namespace, Name: c.Now.Name})
+	Reads: []engine.CacheRef{resources.Pods.SuperCache()},
+	Watches: []engine.Watch{resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
+		if !c.Gone && evictable(s, c.Now) {
+			s.Enqueue(engine.Key{Controller: evictionKind, Namespace: c.Now.Namespace, Name: c.Now.Name})
 		}
 	})},
 }
 
 // evictable is false for a pod that has no copy on a node, which moves by itself.
-func evictable(t *engine.Session, pod *corev1.Pod) bool {
-	if !t.Target.Draining || pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || podspec.Finished(pod) || podspec.IsDaemon(pod) {
+func evictable(s *engine.Session, pod *corev1.Pod) bool {
+	if !s.Cluster().Draining || pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || podspec.Finished(pod) || podspec.IsDaemon(pod) {
 		return false
 	}
-	below, ok := resources.Pods.In(t.Super).Get(t.Namespace(pod.Namespace), pod.Name)
-	return ok && engine.IsCopy(below, pod)
+	copied, ok := resources.Pods.In(s.Super).Get(s.Namespace(pod.Namespace), pod.Name)
+	return ok && translate.IsCopy(copied, pod)
 }
 
-func evict(ctx context.Context, t *engine.Session, key engine.Key) error {
-	pod, ok := resources.Pods.In(t.Tenant).Get(key.Namespace, key.Name)
-	if !ok || !evictable(t, pod) {
+func evict(ctx context.Context, s *engine.Session, key engine.Key) error {
+	pod, ok := resources.Pods.In(s.Tenant).Get(key.Namespace, key.Name)
+	if !ok || !evictable(s, pod) {
 		return nil
 	}
-	// Whatever the tenant answers, it cannot hold the drain beyond its profile's time.
-	t.EnqueueAfter(key, evictionRetry)
-	since := t.Target.DrainingSince
-	if hold, bounded := t.Policy.DisruptionBudgetTimeout(); bounded && !since.IsZero() && time.Since(since) >= hold {
-		if below, ok := resources.Pods.In(t.Super).Get(t.Namespace(key.Namespace), key.Name); ok && below.DeletionTimestamp == nil {
-			return resources.Pods.In(t.Super).Delete(ctx, below)
+	// The tenant's budgets cannot hold up the drain for longer than its profile allows.
+	s.EnqueueAfter(key, evictionRetry)
+	since := s.Cluster().DrainingSince
+	if hold, bounded := s.Policy.DisruptionBudgetTimeout(); bounded && !since.IsZero() && time.Since(since) >= hold {
+		if copied, ok := resources.Pods.In(s.Super).Get(s.Namespace(key.Namespace), key.Name); ok && copied.DeletionTimestamp == nil {
+			return resources.Pods.In(s.Super).Delete(ctx, copied)
 		}
 		return nil
 	}
-	if err := resources.Pods.In(t.Tenant).Evict(ctx, pod); !apierrors.IsTooManyRequests(err) {
+	if err := resources.Pods.In(s.Tenant).Evict(ctx, pod); !apierrors.IsTooManyRequests(err) {
 		return err
 	}
 	return nil

@@ -1,9 +1,8 @@
-// Package connection connects the engine to each Target, and has the kinds that only a branch runs.
+// Package connection connects the engine to each Target, and has the controllers that empty a target of a tenant.
 package connection
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/transport"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -25,8 +25,9 @@ import (
 const (
 	probePeriod  = 3 * time.Second
 	probeTimeout = 5 * time.Second
-	// hangUp is the longest silence that a link outlasts. Its caches would be slow to notice a return, so the next starts afresh.
-	hangUp = 15 * time.Second
+	// linkTimeout is how long a target may not answer before its link is dropped. The link's caches would be slow to notice
+	// the target's return, so a new link lists again.
+	linkTimeout = 15 * time.Second
 	// sweepPeriod is how soon a cordoned node of a target is noticed.
 	sweepPeriod = 30 * time.Second
 	// workers is enough for each Target to have one, so that a silent one keeps no other waiting.
@@ -39,9 +40,12 @@ type Links struct {
 	Cache, Live client.Reader
 	Namespace   string
 	Engine      *engine.Engine
+	Clock       clock.PassiveClock
+	// Controllers returns those of a new session in a target, which live reads past the caches.
+	Controllers func(live client.Reader) []engine.Controller
 	// Gate, if set, wraps the requests to targets.
 	Gate transport.WrapperFunc
-	// Policy returns that of the tenant with an id, if its pods are to be touched.
+	// Policy returns the policy of the tenant with an id, if its pods are to be touched.
 	Policy func(ctx context.Context, id string) (policy.Policy, bool)
 
 	mu     sync.Mutex
@@ -49,18 +53,20 @@ type Links struct {
 	states map[string]*state
 }
 
-// state is touched only by the reconcile of its Target.
+// state is what is remembered of one Target. Only that Target's reconcile touches it.
 type state struct {
 	// candidate is made from the Secret as it is now, and becomes the link once it is known to lead to the right cluster.
 	candidate *targetcluster.Connection
+	// link was made from connected.
 	link      *engine.Link
+	connected *targetcluster.Connection
 	// answered is when a probe last succeeded, and served when the caches were full and current too.
 	answered, served time.Time
 	deadline         *drain.Deadline
 	swept            time.Time
 }
 
-// SetupWithManager has it run while the manager leads.
+// SetupWithManager has the controller run while the manager leads.
 func (l *Links) SetupWithManager(mgr ctrl.Manager) error {
 	l.states = map[string]*state{}
 	return ctrl.NewControllerManagedBy(mgr).Named("targets").For(&infrav1.Target{}).
@@ -101,11 +107,11 @@ func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, err
 	}
 	s, now := l.state(target.Name), describe(target)
-	if l.Engine.Target(target.Name) == nil {
+	if l.Engine.Clusters().Target(target.Name) == nil {
 		l.publish(target.Name, describe(target))
 	}
-	// Its branches would go on showing what they last saw. The next link lists anew, or else the target is lost.
-	if s.link != nil && !s.link.Silent.Load() && s.link.Lag() >= min(hangUp, target.Spec.Grace()) {
+	// The sessions would go on showing what they last saw. The next link lists again, or else the target is lost.
+	if s.link != nil && !s.link.Silent.Load() && s.link.Lag() >= min(linkTimeout, target.Spec.Grace()) {
 		ctrl.LoggerFrom(ctx).Info("Connecting anew to a target that answers, but whose watches have broken")
 		s.link = nil
 	}
@@ -113,20 +119,22 @@ func (l *Links) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	if err != nil && target.Status.Identity != "" {
 		ctrl.LoggerFrom(ctx).V(2).Info("The target does not answer", "reason", err.Error())
 	}
-	silence := time.Since(s.answered)
+	silence := l.Clock.Since(s.answered)
 	if s.link != nil {
-		if s.link.Silent.Store(err != nil); err != nil && (silence >= hangUp || time.Since(s.served) >= target.Spec.Grace() && silence > probePeriod) {
+		s.link.Silent.Store(err != nil)
+		if err != nil && (silence >= linkTimeout || l.Clock.Since(s.served) >= target.Spec.Grace() && silence > probePeriod) {
 			ctrl.LoggerFrom(ctx).Error(err, "Lost the link to a target")
 			s.link, s.candidate = nil, nil
 		}
 	}
-	// A new link has no caches until its branches have started.
-	if known := l.Engine.Target(target.Name); err == nil && known.Link == s.link && !s.link.Filling() {
-		s.served = time.Now().Add(-s.link.Lag())
+	// A new link has no caches until its sessions have started.
+	if known := l.Engine.Clusters().Target(target.Name); err == nil && known.Link == s.link && !s.link.Syncing() {
+		s.served = l.Clock.Now().Add(-s.link.Lag())
 	}
-	now.Link, now.Lost = s.link, time.Since(s.served) >= target.Spec.Grace()
-	if l.publish(target.Name, now); err == nil && time.Since(s.swept) > sweepPeriod {
-		s.swept = time.Now()
+	now.Link, now.Lost = s.link, l.Clock.Since(s.served) >= target.Spec.Grace()
+	l.publish(target.Name, now)
+	if err == nil && l.Clock.Since(s.swept) > sweepPeriod {
+		s.swept = l.Clock.Now()
 		sweep, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if err := s.deadline.Sweep(sweep); err != nil {
@@ -140,28 +148,22 @@ func (l *Links) state(name string) *state {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.states[name] == nil {
-		l.states[name] = &state{answered: time.Now(), served: time.Now()}
+		l.states[name] = &state{answered: l.Clock.Now(), served: l.Clock.Now()}
 	}
 	return l.states[name]
 }
 
-func (l *Links) publish(name string, now *engine.Target) {
-	before := l.Engine.Target(name)
-	if before == nil || now == nil {
-		if before != now {
-			l.Engine.SetTarget(name, now)
-		}
-		return
-	}
-	a, b := *before, *now
-	if a.Link, b.Link = nil, nil; before.Link != now.Link || !reflect.DeepEqual(a, b) {
+// publish tells the engine of a change to a target. Now is nil if the Target is gone.
+func (l *Links) publish(name string, now *engine.Cluster) {
+	if !l.Engine.Clusters().Target(name).Equal(now) {
 		l.Engine.SetTarget(name, now)
 	}
 }
 
-// describe leaves out the words of the manager's conditions, which are for the admin.
-func describe(target *infrav1.Target) *engine.Target {
-	known := &engine.Target{Name: target.Name, Labels: target.Labels, Routed: target.Spec.Routed, Draining: target.Draining()}
+// describe returns what the engine is to know of a Target. It leaves out the messages
+// of the manager's conditions, which are for the admin.
+func describe(target *infrav1.Target) *engine.Cluster {
+	known := &engine.Cluster{Name: target.Name, Labels: target.Labels, Routed: target.Spec.Routed, Draining: target.Draining()}
 	// The syncer finds out for itself whether it answers.
 	if ready := meta.FindStatusCondition(target.Status.Conditions, infrav1.ReadyCondition); ready == nil {
 		known.NotReady = "is not ready"

@@ -11,46 +11,52 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 )
 
-// linger is how long a tenant's DNS and Services stay in a target that has none of its pods, in case more come.
-const linger = 2 * time.Minute
+// idleTTL is how long a tenant's DNS and Services stay in a target that has none of its pods, in case more come.
+const idleTTL = 2 * time.Minute
 
 var presenceKey = engine.Key{Controller: "Presence"}
 
-// Presence returns, for one branch, the kind that takes the tenant out of a target once its last pod has left. A namespace
+// Presence returns, for one session, the controller that takes the tenant out of a target once its last pod has left. A namespace
 // that has a claim stays.
 func Presence() engine.Controller {
 	var idleSince time.Time
 	return engine.Controller{
 		Name: presenceKey.Controller,
+		Reads: []engine.CacheRef{
+			resources.Claims.TenantCache(),
+			node.Nodes.SuperCache(),
+		},
 		Watches: []engine.Watch{
-			engine.Namespaces.WatchSuper(func(t *engine.Session, _ engine.Change[*corev1.Namespace]) { t.Enqueue(presenceKey) }),
-			resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
-				if (!c.Added && placement.Holds(t, c.Old)) != (!c.Gone && placement.Holds(t, c.Now)) {
-					t.Enqueue(presenceKey)
+			engine.Namespaces.WatchSuper(func(s *engine.Session, _ engine.Change[*corev1.Namespace]) { s.Enqueue(presenceKey) }),
+			resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
+				if (!c.Added && placement.Holds(s, c.Old)) != (!c.Gone && placement.Holds(s, c.Now)) {
+					s.Enqueue(presenceKey)
 				}
 			}),
 			resources.Pods.WatchSuper(whenGone[*corev1.Pod]),
 			resources.Claims.WatchSuper(whenGone[*corev1.PersistentVolumeClaim]),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
-			namespaces := engine.Namespaces.In(t.Super).Of(t)
-			if len(namespaces) == 0 || needed(t) {
+		Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
+			namespaces := engine.Namespaces.In(s.Super).OfTenant(s.ID)
+			if len(namespaces) == 0 || needed(s) {
 				idleSince = time.Time{}
 				return nil
 			}
 			idleSince = cmp.Or(idleSince, time.Now())
-			if left := linger - time.Since(idleSince); left > 0 && t.Allowed() && !t.Target.Draining {
-				t.EnqueueAfter(key, left)
+			if left := idleTTL - time.Since(idleSince); left > 0 && s.Allowed() && !s.Cluster().Draining {
+				s.EnqueueAfter(key, left)
 				return nil
 			}
 			for _, namespace := range namespaces {
-				if namespace.DeletionTimestamp == nil && !hasClaims(t, namespace) {
-					if err := engine.Namespaces.In(t.Super).Delete(ctx, namespace); err != nil {
+				if namespace.DeletionTimestamp == nil && !hasClaims(s, namespace) {
+					if err := engine.Namespaces.In(s.Super).Delete(ctx, namespace); err != nil {
 						return err
 					}
 				}
@@ -60,23 +66,24 @@ func Presence() engine.Controller {
 	}
 }
 
-// needed is also true while a claim keeps kube-system, as the Services would make their namespaces again.
-func needed(t *engine.Session) bool {
-	system, ok := engine.Namespaces.In(t.Super).Get("", t.Namespace(metav1.NamespaceSystem))
-	return resources.Pods.In(t.Super).Count(engine.TenantIndex, t.ID) > 0 || t.Allowed() && len(resources.SentTo(t, t.Target.Name, "")) > 0 ||
-		ok && hasClaims(t, system)
+// needed reports whether the tenant still needs the target. That includes
+// while a claim keeps kube-system, as the Services would make their namespaces again.
+func needed(s *engine.Session) bool {
+	system, ok := engine.Namespaces.In(s.Super).Get("", s.Namespace(metav1.NamespaceSystem))
+	return resources.Pods.In(s.Super).Count(cache.TenantIndex, s.ID) > 0 || s.Allowed() && len(resources.SentTo(s, s.TargetName, "")) > 0 ||
+		ok && hasClaims(s, system)
 }
 
-func whenGone[T client.Object](t *engine.Session, c engine.Change[T]) {
+func whenGone[T client.Object](s *engine.Session, c engine.Change[T]) {
 	if c.Gone {
-		t.Enqueue(presenceKey)
+		s.Enqueue(presenceKey)
 	}
 }
 
-// hasClaims also counts those that are on their way.
-func hasClaims(t *engine.Session, below *corev1.Namespace) bool {
-	return resources.Claims.In(t.Super).Count(engine.NamespaceIndex, below.Name) > 0 ||
-		slices.ContainsFunc(resources.Claims.In(t.Tenant).List(below.Annotations[keys.Namespace]), func(claim *corev1.PersistentVolumeClaim) bool {
-			return placement.OfClaim(t, claim) == t.Target.Name
+// hasClaims reports whether a super namespace has a claim, or is about to get one.
+func hasClaims(s *engine.Session, super *corev1.Namespace) bool {
+	return resources.Claims.In(s.Super).Count(cache.NamespaceIndex, super.Name) > 0 ||
+		slices.ContainsFunc(resources.Claims.In(s.Tenant).List(super.Annotations[keys.Namespace]), func(claim *corev1.PersistentVolumeClaim) bool {
+			return placement.OfClaim(s, claim) == s.TargetName
 		})
 }

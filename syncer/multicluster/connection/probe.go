@@ -3,7 +3,6 @@ package connection
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,26 +11,28 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/drain"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// probe returns nil if the state has a link that answers. A Secret that is gone or wrong does not end one that works, as
-// a slip of the admin's would then have pods evicted.
+// probe returns nil if the state has a link that answers. A Secret that is gone or wrong does not end a link that works,
+// because an admin's mistake would then have pods evicted.
 func (l *Links) probe(ctx context.Context, target *infrav1.Target, s *state) error {
-	err := l.read(ctx, target, s)
-	if err == nil && (s.link == nil || s.link.Connection != s.candidate) {
-		if err = ask(ctx, target, s.candidate); err == nil {
-			return l.connect(s)
+	err := l.readKubeconfig(ctx, target, s)
+	if err == nil && (s.link == nil || s.connected != s.candidate) {
+		if err = verify(ctx, target, s.candidate); err == nil {
+			return l.connect(target.Name, s)
 		}
 	}
 	if s.link != nil {
-		if err = ask(ctx, target, s.link.Connection); err == nil {
-			s.answered = time.Now()
+		if err = verify(ctx, target, s.connected); err == nil {
+			s.answered = l.Clock.Now()
 		}
 	}
 	return err
 }
 
-func (l *Links) read(ctx context.Context, target *infrav1.Target, s *state) (err error) {
+func (l *Links) readKubeconfig(ctx context.Context, target *infrav1.Target, s *state) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var secret corev1.Secret
@@ -48,20 +49,25 @@ func (l *Links) read(ctx context.Context, target *infrav1.Target, s *state) (err
 	return err
 }
 
-func (l *Links) connect(s *state) error {
-	link, err := l.Engine.NewLink(s.candidate)
+func (l *Links) connect(name string, s *state) error {
+	live := s.candidate
+	link, err := l.Engine.NewLink(name, engine.LinkOptions{
+		Config: live.Config, Live: live, Shard: targetcluster.Shard,
+		Controllers: func(translate.Settings) []engine.Controller { return l.Controllers(live) },
+	})
 	if err != nil {
 		return err
 	}
-	if s.link, s.answered = link, time.Now(); s.deadline == nil {
+	s.link, s.connected, s.answered = link, live, l.Clock.Now()
+	if s.deadline == nil {
 		s.deadline = &drain.Deadline{Shard: targetcluster.Shard, Policy: l.Policy}
 	}
-	s.deadline.Client, s.deadline.Live = link, link
+	s.deadline.Client, s.deadline.Live = live, live
 	return nil
 }
 
-// ask makes sure of the cluster, as another's empty lists would make every pod look lost.
-func ask(ctx context.Context, target *infrav1.Target, connection *targetcluster.Connection) error {
+// verify checks the cluster's identity, because another cluster's empty lists would make every pod look lost.
+func verify(ctx context.Context, target *infrav1.Target, connection *targetcluster.Connection) error {
 	if target.Status.Identity == "" {
 		return errors.New("the manager has yet to accept it")
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -35,42 +36,42 @@ var (
 )
 
 // Of returns the tenant's roster, which is nil if it has none.
-func Of(t *engine.Session) targetcluster.PeerAddresses {
-	if len(t.Targets()) == 0 {
+func Of(s *engine.Session) targetcluster.PeerAddresses {
+	if len(s.Clusters().Targets()) == 0 {
 		return nil
 	}
-	if stored, ok := stored(t); ok {
+	if stored, ok := stored(s); ok {
 		return stored.Data
 	}
 	return nil
 }
 
-func stored(t *engine.Session) (*corev1.ConfigMap, bool) {
-	key := targetcluster.PeerAddressesKey(t.Settings.Tenant)
-	return resources.ConfigMaps.In(t.Home().Super).Get(key.Namespace, key.Name)
+func stored(s *engine.Session) (*corev1.ConfigMap, bool) {
+	key := targetcluster.PeerAddressesKey(s.Settings.Tenant)
+	return resources.ConfigMaps.In(s.Sessions().Home().Super).Get(key.Namespace, key.Name)
 }
 
 // Beyond returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
-func Beyond(t *engine.Session) targetcluster.Addresses {
-	if !t.Routed() {
+func Beyond(s *engine.Session) targetcluster.Addresses {
+	if s.Unrouted {
 		return nil
 	}
-	return Of(t).PodsOutside(t.TargetName())
+	return Of(s).PodsOutside(s.TargetName)
 }
 
 // Servers returns where the pods in a branch's target reach the tenant's API server.
-func Servers(t *engine.Session) []netip.AddrPort {
-	if t.Routed() {
-		return Of(t).Servers(targetcluster.APIServersKey)
+func Servers(s *engine.Session) []netip.AddrPort {
+	if !s.Unrouted {
+		return Of(s).Servers(targetcluster.APIServersKey)
 	}
-	return Of(t).Servers(targetcluster.EndpointKey)
+	return Of(s).Servers(targetcluster.EndpointKey)
 }
 
 // OnChange calls changed for the session in each cluster when the roster changes. It is to be watched at home.
 func OnChange(changed func(*engine.Session)) engine.Watch {
-	return resources.ConfigMaps.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.ConfigMap]) {
-		if c.Last.Name == targetcluster.PeerAddressesName && t.Target == nil {
-			for _, session := range t.Everywhere() {
+	return resources.ConfigMaps.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.ConfigMap]) {
+		if c.Last.Name == targetcluster.PeerAddressesName && !s.InTarget() {
+			for _, session := range s.Sessions().Synced() {
 				changed(session)
 			}
 		}
@@ -78,20 +79,20 @@ func OnChange(changed func(*engine.Session)) engine.Watch {
 }
 
 // Refresh has the roster brought up to date.
-func Refresh(t *engine.Session) { t.Home().Enqueue(podsKey) }
+func Refresh(s *engine.Session) { s.Sessions().Home().Enqueue(podsKey) }
 
 // Source is the part of the roster's kind that runs in a target.
 var Source = engine.Controller{Name: podsKey.Controller, Watches: []engine.Watch{
 	resources.Pods.WatchSuper(podChanged),
-	engine.Namespaces.WatchSuper(func(t *engine.Session, _ engine.Change[*corev1.Namespace]) { Refresh(t) }),
-}, Required: []engine.Key{podsKey}, Reconcile: func(_ context.Context, t *engine.Session, _ engine.Key) error {
-	Refresh(t)
+	engine.Namespaces.WatchSuper(func(s *engine.Session, _ engine.Change[*corev1.Namespace]) { Refresh(s) }),
+}, Required: []engine.Key{podsKey}, Reconcile: func(_ context.Context, s *engine.Session, _ engine.Key) error {
+	Refresh(s)
 	return nil
 }}
 
-func podChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
-	if len(t.Targets()) > 0 && !slices.Equal(resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now)) {
-		Refresh(t)
+func podChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
+	if len(s.Clusters().Targets()) > 0 && !slices.Equal(resources.HeldAddresses(c.Old), resources.HeldAddresses(c.Now)) {
+		Refresh(s)
 	}
 }
 
@@ -101,29 +102,30 @@ func Kind(live client.Reader) engine.Controller {
 		Name: podsKey.Controller,
 		Watches: []engine.Watch{
 			resources.Pods.WatchSuper(podChanged),
-			resources.ConfigMaps.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.ConfigMap]) {
+			resources.ConfigMaps.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.ConfigMap]) {
 				if c.Last.Name == targetcluster.PeerAddressesName && (c.Added || c.Gone) {
-					t.Enqueue(serversKey)
+					s.Enqueue(serversKey)
 				}
 			}),
 			// An API server enters itself here when it starts, and takes itself out when it stops.
-			resources.EndpointSlices.WatchTenant(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
-				if c.Last.Namespace == metav1.NamespaceDefault && c.Last.Name == "kubernetes" && Of(t) != nil {
-					t.Enqueue(serversKey)
-					t.EnqueueAfter(serversKey, serverHurry)
+			resources.EndpointSlices.WatchTenant(func(s *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
+				if c.Last.Namespace == metav1.NamespaceDefault && c.Last.Name == "kubernetes" && Of(s) != nil {
+					s.Enqueue(serversKey)
+					s.EnqueueAfter(serversKey, serverHurry)
 				}
 			}),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
-			return reconcile(ctx, t, key, live)
+		HasObjectsIn: func(s *engine.Session, target string) bool { return Of(s).Has(target) },
+		Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
+			return reconcile(ctx, s, key, live)
 		},
 	}
 }
 
-func reconcile(ctx context.Context, t *engine.Session, key engine.Key, live client.Reader) error {
-	configMaps := resources.ConfigMaps.In(t.Super)
-	last, exists := stored(t)
-	now := pods(t, Of(t))
+func reconcile(ctx context.Context, s *engine.Session, key engine.Key, live client.Reader) error {
+	configMaps := resources.ConfigMaps.In(s.Super)
+	last, exists := stored(s)
+	now := pods(s, Of(s))
 	if len(now) == 0 {
 		if exists {
 			return configMaps.Delete(ctx, last)
@@ -135,10 +137,10 @@ func reconcile(ctx context.Context, t *engine.Session, key engine.Key, live clie
 		now[targetcluster.APIServersKey], now[targetcluster.EndpointKey] = last.Data[targetcluster.APIServersKey], last.Data[targetcluster.EndpointKey]
 	}
 	if key == serversKey || !exists || !sameKeys(now, last.Data) {
-		t.EnqueueAfter(serversKey, serverPeriod)
-		failure = errors.Join(findAPI(ctx, t, live, now), findEndpoint(ctx, t, now))
+		s.EnqueueAfter(serversKey, serverPeriod)
+		failure = errors.Join(findAPI(ctx, s, live, now), findEndpoint(ctx, s, now))
 	}
-	want := &corev1.ConfigMap{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, targetcluster.PeerAddressesName), Data: now}
+	want := &corev1.ConfigMap{ObjectMeta: s.OwnMeta(metav1.NamespaceSystem, targetcluster.PeerAddressesName), Data: now}
 	// The manager caches what has this label, and lets the API server dial these pods.
 	want.Labels[keys.ControlPlane] = targetcluster.PeerAddressesName
 	_, err := configMaps.Put(ctx, want, func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
@@ -148,14 +150,14 @@ func reconcile(ctx context.Context, t *engine.Session, key engine.Key, live clie
 func sameKeys(a, b targetcluster.PeerAddresses) bool { return sets.KeySet(a).Equal(sets.KeySet(b)) }
 
 // pods keeps what was last known of a target that is away, and its addresses until it is lost.
-func pods(t *engine.Session, last targetcluster.PeerAddresses) targetcluster.PeerAddresses {
+func pods(s *engine.Session, last targetcluster.PeerAddresses) targetcluster.PeerAddresses {
 	now, routed := targetcluster.PeerAddresses{}, false
-	for _, target := range t.Targets() {
+	for _, target := range s.Clusters().Targets() {
 		var addresses []string
-		switch at := t.At(target.Name); {
-		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Super).Count(engine.TenantIndex, t.ID) == 0:
+		switch at := s.Sessions().In(target.Name); {
+		case at == nil && !last.Has(target.Name), at != nil && engine.Namespaces.In(at.Super).Count(cache.TenantIndex, s.ID) == 0:
 			continue
-		case !target.Routed, t.Lost(target.Name):
+		case !target.Routed, s.Sessions().Lost(target.Name):
 		case at == nil:
 			addresses = last.Pods(target.Name)
 		default:
@@ -165,7 +167,7 @@ func pods(t *engine.Session, last targetcluster.PeerAddresses) targetcluster.Pee
 		routed = routed || target.Routed
 	}
 	if routed {
-		now.SetPods("", resources.Addresses(t))
+		now.SetPods("", resources.Addresses(s))
 	}
 	return now
 }

@@ -18,8 +18,8 @@ import (
 )
 
 // findAPI enters the API server's ready pods.
-func findAPI(ctx context.Context, t *engine.Session, live client.Reader, roster targetcluster.PeerAddresses) error {
-	service, err := resources.InternalService(ctx, t, live)
+func findAPI(ctx context.Context, s *engine.Session, live client.Reader, roster targetcluster.PeerAddresses) error {
+	service, err := resources.InternalService(ctx, s, live)
 	if err != nil {
 		return err
 	}
@@ -31,25 +31,25 @@ func findAPI(ctx context.Context, t *engine.Session, live client.Reader, roster 
 	for _, slice := range found.Items {
 		for _, endpoint := range slice.Endpoints {
 			if !ptr.Deref(endpoint.Conditions.Ready, true) {
-				t.EnqueueAfter(serversKey, serverHurry)
+				s.EnqueueAfter(serversKey, serverHurry)
 			} else if len(slice.Ports) > 0 {
 				servers = append(servers, net.JoinHostPort(endpoint.Addresses[0], fmt.Sprint(ptr.Deref(slice.Ports[0].Port, 443))))
 			}
 		}
 	}
 	if roster.Set(targetcluster.APIServersKey, servers); len(servers) == 0 {
-		t.EnqueueAfter(serversKey, serverHurry)
+		s.EnqueueAfter(serversKey, serverHurry)
 	}
 	return nil
 }
 
 // findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
-func findEndpoint(ctx context.Context, t *engine.Session, roster targetcluster.PeerAddresses) error {
-	if !slices.ContainsFunc(t.Targets(), func(target *engine.Target) bool { return !target.Routed && roster.Has(target.Name) }) {
+func findEndpoint(ctx context.Context, s *engine.Session, roster targetcluster.PeerAddresses) error {
+	if !slices.ContainsFunc(s.Clusters().Targets(), func(target *engine.Cluster) bool { return !target.Routed && roster.Has(target.Name) }) {
 		roster.Set(targetcluster.EndpointKey, nil)
 		return nil
 	}
-	endpoint, err := url.Parse(t.Endpoint)
+	endpoint, err := url.Parse(s.Endpoint)
 	if err != nil {
 		return err
 	}

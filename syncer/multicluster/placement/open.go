@@ -19,10 +19,10 @@ var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
 
 // AwaitHistory returns nil once a first copy of the object may be made. When the syncer starts, quota has yet to count the
 // targets; and after a restore, what is written on the object may be older than its last move.
-func AwaitHistory(t *engine.Session, obj metav1.Object) error {
-	for _, target := range t.Targets() {
-		unsure := !t.Counted(target.Name) || !obj.GetCreationTimestamp().After(t.ResumedAt)
-		if unsure && !target.Lost && t.At(target.Name) == nil && network.Of(t).Has(target.Name) {
+func AwaitHistory(s *engine.Session, obj metav1.Object) error {
+	for _, target := range s.Clusters().Targets() {
+		unsure := !s.Clusters().Counted(target.Name) || !obj.GetCreationTimestamp().After(s.ResumedAt)
+		if unsure && !target.Lost && s.Sessions().In(target.Name) == nil && network.Of(s).Has(target.Name) {
 			return fmt.Errorf("%w %q", ErrUnheard, target.Name)
 		}
 	}
@@ -30,20 +30,20 @@ func AwaitHistory(t *engine.Session, obj metav1.Object) error {
 }
 
 // Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.
-func Closed(t *engine.Session, name string) error {
-	switch target := t.TargetNamed(name); {
+func Closed(s *engine.Session, name string) error {
+	switch target := s.Clusters().Target(name); {
 	case name == "":
 		return nil
 	// A tenant is not to learn which others there are.
-	case target == nil || !t.Policy.AllowsTarget(name, target.Labels):
-		return policy.Refuse("there is no target %q that profile %q allows", name, t.Policy.Profile)
+	case target == nil || !s.Policy.AllowsTarget(name, target.Labels):
+		return policy.Refuse("there is no target %q that profile %q allows", name, s.Policy.Profile)
 	case target.Draining:
 		return policy.Refuse("the target %q is being drained", name)
 	case target.NotReady != "":
 		return policy.Refuse("the target %q %s", name, target.NotReady)
-	case t.At(name) == nil || !target.Answers():
+	case s.Sessions().In(name) == nil || !target.Answers():
 		return policy.Refuse("the target %q does not answer", name)
-	case !target.Routed && !exposed(t.Endpoint):
+	case !target.Routed && !exposed(s.Endpoint):
 		return policy.Refuse("the target %q is on another network, from which this cluster's API server cannot be reached until its admin exposes it", name)
 	}
 	return nil
@@ -56,10 +56,10 @@ func exposed(endpoint string) bool {
 }
 
 // Allowed returns the home cluster and the targets that the tenant may use, in the order in which they are filled.
-func Allowed(t *engine.Session) []string {
-	targets := slices.DeleteFunc(slices.Clone(t.Targets()), func(target *engine.Target) bool { return !t.Policy.AllowsTarget(target.Name, target.Labels) })
-	rank := func(target *engine.Target) int { return t.Policy.Placement.Targets.Rank(target.Name, target.Labels) }
-	slices.SortStableFunc(targets, func(a, b *engine.Target) int { return cmp.Compare(rank(a), rank(b)) })
+func Allowed(s *engine.Session) []string {
+	targets := slices.DeleteFunc(slices.Clone(s.Clusters().Targets()), func(target *engine.Cluster) bool { return !s.Policy.AllowsTarget(target.Name, target.Labels) })
+	rank := func(target *engine.Cluster) int { return s.Policy.Placement.Targets.Rank(target.Name, target.Labels) }
+	slices.SortStableFunc(targets, func(a, b *engine.Cluster) int { return cmp.Compare(rank(a), rank(b)) })
 	names := []string{""}
 	for _, target := range targets {
 		names = append(names, target.Name)

@@ -12,40 +12,41 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // OfPod returns the holder of a tenant's pod.
-func OfPod(t *engine.Session, pod *corev1.Pod) string {
-	if len(t.Targets()) == 0 {
+func OfPod(s *engine.Session, pod *corev1.Pod) string {
+	if len(s.Clusters().Targets()) == 0 {
 		return ""
 	}
 	if trail := targetcluster.PlacementHistoryOf(pod); len(trail.Targets) > 0 || pod.Status.StartTime == nil {
-		return existing(t, trail.AssignedCluster())
+		return existing(s, trail.AssignedCluster())
 	}
 	// It runs, and someone may have removed its trail. A cell serves for any node.
-	if below, ok := resources.Pods.In(t.Home().Super).Get(t.Namespace(pod.Namespace), pod.Name); ok && engine.IsCopy(below, pod) {
+	if below, ok := resources.Pods.In(s.Sessions().Home().Super).Get(s.Namespace(pod.Namespace), pod.Name); ok && translate.IsCopy(below, pod) {
 		return ""
 	}
-	return OfNode(t, pod.Spec.NodeName)
+	return OfNode(s, pod.Spec.NodeName)
 }
 
 // Holds reports whether the session's cluster is the pod's holder.
-func Holds(t *engine.Session, pod *corev1.Pod) bool { return OfPod(t, pod) == t.TargetName() }
+func Holds(s *engine.Session, pod *corev1.Pod) bool { return OfPod(s, pod) == s.TargetName }
 
 // OfNode returns the cluster of the node that the tenant knows by that name.
-func OfNode(t *engine.Session, name string) string {
+func OfNode(s *engine.Session, name string) string {
 	target, _, _ := mapping.TargetOf(name)
-	if existing(t, target) == "" || target == name {
+	if existing(s, target) == "" || target == name {
 		return ""
 	}
-	if _, home := resources.Nodes.In(t.Home().Super).Get("", name); home {
+	if _, home := resources.Nodes.In(s.Sessions().Home().Super).Get("", name); home {
 		return ""
 	}
 	return target
 }
 
-func existing(t *engine.Session, target string) string {
-	if t.TargetNamed(target) == nil {
+func existing(s *engine.Session, target string) string {
+	if s.Clusters().Target(target) == nil {
 		return ""
 	}
 	return target

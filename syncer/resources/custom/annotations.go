@@ -11,16 +11,17 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // routingGroups have kinds that admit callers and hold no data, so that a copy can be deleted and made again.
 var routingGroups = []string{"gateway.networking.k8s.io", "route.openshift.io"}
 
 // passRestrictions treats an object's annotations as an Ingress's, since any kind may be a route or a load balancer.
-func passRestrictions(t *engine.Session, below, original *unstructured.Unstructured) error {
-	check := t.Policy.CheckKnownAnnotations
+func passRestrictions(s *engine.Session, below, original *unstructured.Unstructured) error {
+	check := s.Policy.CheckKnownAnnotations
 	if slices.Contains(routingGroups, original.GroupVersionKind().Group) {
-		check = t.Policy.CheckAnnotations
+		check = s.Policy.CheckAnnotations
 	}
 	if err := check(original.GetAnnotations()); err != nil {
 		return err
@@ -37,15 +38,15 @@ func withdrawing(r resource, objects engine.Controller) engine.Controller {
 		return objects
 	}
 	reconcile := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
-		err := reconcile(ctx, t, key)
+	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
+		err := reconcile(ctx, s, key)
 		if !engine.Refused(err) {
 			return err
 		}
-		original, present := r.In(t.Tenant).Get(key.Namespace, key.Name)
-		below, exists := r.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
-		if present && exists && engine.IsCopy(below, original) {
-			_, failure := resources.KeepGuarded(ctx, t, r.In(t.Super), original, below)
+		original, present := r.In(s.Tenant).Get(key.Namespace, key.Name)
+		below, exists := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+		if present && exists && translate.IsCopy(below, original) {
+			_, failure := resources.KeepGuarded(ctx, s, r.In(s.Super), original, below)
 			return errors.Join(err, failure)
 		}
 		return err

@@ -14,6 +14,8 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // recheckPeriod is how often we look at what no watch reports: our own rights, and Secrets that are not ours.
@@ -36,8 +38,10 @@ func Kinds(configured []infrav1.CustomKind) []engine.Controller {
 		k := &kind{CustomKind: c, key: engine.Key{Controller: definitions.Kind + " " + c.Name, Name: c.Name}}
 		changed := engine.EnqueueIfNamed[*definition](c.Name, k.key)
 		kinds = append(kinds, engine.Controller{
-			Name:       k.key.Controller,
-			Watches:    []engine.Watch{definitions.WatchTenant(changed), definitions.WatchSuper(changed)},
+			Name:    k.key.Controller,
+			Watches: []engine.Watch{definitions.WatchTenant(changed), definitions.WatchSuper(changed)},
+			// The controller that this one adds reads these.
+			Reads:      []engine.CacheRef{resources.Secrets.TenantCache(), resources.Secrets.SuperCache()},
 			Reconcile:  k.reconcile,
 			Reported:   []engine.Key{k.key},
 			Background: true,
@@ -55,29 +59,29 @@ func (k *kind) carried() []string {
 	return kinds
 }
 
-func (k *kind) reconcile(ctx context.Context, t *engine.Session, _ engine.Key) error {
-	objects, err := k.prepare(ctx, t)
+func (k *kind) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) error {
+	objects, err := k.prepare(ctx, s)
 	if !apierrors.IsConflict(err) {
 		k.served.Store(err == nil)
 	}
 	if err != nil {
 		return err
 	}
-	if err := t.Attach(ctx, k.whileServed(objects)); err != nil {
+	if err := s.Controllers.Add(ctx, k.whileServed(objects)); err != nil {
 		return err
 	}
-	t.Release(k.key.Controller)
-	t.EnqueueAfter(k.key, recheckPeriod)
+	s.Controllers.Release(k.key.Controller)
+	s.EnqueueAfter(k.key, recheckPeriod)
 	return nil
 }
 
 // prepare makes the tenant serve the kind, and returns what syncs its objects.
-func (k *kind) prepare(ctx context.Context, t *engine.Session) (engine.Controller, error) {
-	below, ok := definitions.In(t.Super).Get("", k.Name)
+func (k *kind) prepare(ctx context.Context, s *engine.Session) (engine.Controller, error) {
+	below, ok := definitions.In(s.Super).Get("", k.Name)
 	switch {
 	case !ok:
 		// With no CRD there are no copies that could need a Secret.
-		t.Release(k.key.Controller)
+		s.Controllers.Release(k.key.Controller)
 		return engine.Controller{}, policy.Refuse("the super cluster has no such CRD")
 	case below.DeletionTimestamp != nil:
 		return engine.Controller{}, policy.Refuse("the super cluster's CRD is being deleted")
@@ -90,12 +94,12 @@ func (k *kind) prepare(ctx context.Context, t *engine.Session) (engine.Controlle
 		GroupVersionResource: schema.GroupVersionResource{Group: below.Spec.Group, Version: k.Version, Resource: below.Spec.Names.Plural},
 		Kind:                 below.Spec.Names.Kind,
 	}
-	if err := r.Check(ctx, t.Super); apierrors.IsForbidden(err) {
+	if err := r.Check(ctx, s.Super); apierrors.IsForbidden(err) {
 		return engine.Controller{}, policy.Refuse("the syncer has no right to it; grant that in a ClusterRole labelled nested.cluster.x-k8s.io/aggregate-to-syncer=true")
 	} else if err != nil {
 		return engine.Controller{}, fmt.Errorf("listing it in the super cluster: %w", err)
 	}
-	if err := k.define(ctx, t, below); err != nil {
+	if err := k.define(ctx, s, below); err != nil {
 		return engine.Controller{}, err
 	}
 	if below.Spec.Scope == apiextensionsv1.ClusterScoped {
@@ -104,10 +108,10 @@ func (k *kind) prepare(ctx context.Context, t *engine.Session) (engine.Controlle
 	return isolated(r, k.down(r)), nil
 }
 
-func (k *kind) define(ctx context.Context, t *engine.Session, below *definition) error {
-	above := definitions.In(t.Tenant)
-	if own, ok := above.Get("", k.Name); ok && !engine.IsManaged(own) {
-		return definitions.Report(ctx, t, own, policy.Refuse(
+func (k *kind) define(ctx context.Context, s *engine.Session, below *definition) error {
+	above := definitions.In(s.Tenant)
+	if own, ok := above.Get("", k.Name); ok && !translate.IsManaged(own) {
+		return definitions.Report(ctx, s, own, policy.Refuse(
 			"the tenant has a CRD %s of its own, so its objects stay in the tenant; delete it to get the super cluster's", k.Name))
 	}
 	crd, err := above.Put(ctx, tenantDefinition(below, k.Version), fillDefinition)
@@ -122,11 +126,11 @@ func (k *kind) define(ctx context.Context, t *engine.Session, below *definition)
 
 func (k *kind) whileServed(objects engine.Controller) engine.Controller {
 	reconcile := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
+	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
 		if !k.served.Load() {
 			return fmt.Errorf("%w for both sides to serve %s", engine.ErrWait, k.Name)
 		}
-		return reconcile(ctx, t, key)
+		return reconcile(ctx, s, key)
 	}
 	return objects
 }

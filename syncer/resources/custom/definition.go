@@ -7,6 +7,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 type (
@@ -22,7 +23,7 @@ var definitions = engine.Resource[*definition]{
 // tenantDefinition returns the tenant's CRD for one of the super cluster's. The tenant cannot reach a conversion webhook
 // there, so a kind that needs one is served in the synced version alone.
 func tenantDefinition(below *definition, synced string) *definition {
-	crd := &definition{ObjectMeta: engine.ManagedMeta("", below.Name), Spec: *below.Spec.DeepCopy()}
+	crd := &definition{ObjectMeta: translate.ManagedMeta("", below.Name), Spec: *below.Spec.DeepCopy()}
 	crd.Annotations = map[string]string{}
 	for key, value := range below.Annotations {
 		if key == apiextensionsv1.KubeAPIApprovedAnnotation || strings.HasPrefix(key, below.Spec.Group+"/") {

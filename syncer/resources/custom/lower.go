@@ -15,11 +15,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // lowered is an object's content in the super cluster's names, with what was learnt on the way.
 type lowered struct {
-	settings engine.Settings
+	settings translate.Settings
 	original *unstructured.Unstructured
 
 	content object
@@ -31,7 +32,7 @@ type lowered struct {
 }
 
 // lower checks and translates an object. It calls no server, and leaves the original as it is.
-func lower(s engine.Settings, fields []infrav1.CustomField, original *unstructured.Unstructured) (*lowered, error) {
+func lower(s translate.Settings, fields []infrav1.CustomField, original *unstructured.Unstructured) (*lowered, error) {
 	l := &lowered{
 		settings: s, original: original, content: content(original),
 		namespaces: map[string]string{}, names: map[string]string{}, results: map[string]string{},

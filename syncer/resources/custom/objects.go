@@ -11,6 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 type resource = engine.Resource[*unstructured.Unstructured]
@@ -19,34 +20,34 @@ type resource = engine.Resource[*unstructured.Unstructured]
 func (k *kind) down(r resource) engine.Controller {
 	return withdrawing(r, engine.ToSuper[*unstructured.Unstructured]{
 		Resource: r,
-		Fill: func(t *engine.Session, below, original *unstructured.Unstructured) error {
-			l, err := lower(t.Settings, k.Fields, original)
+		Fill: func(s *engine.Session, below, original *unstructured.Unstructured) error {
+			l, err := lower(s.Settings, k.Fields, original)
 			if err != nil {
 				return err
 			}
 			setContent(below, l.content)
-			return passRestrictions(t, below, original)
+			return passRestrictions(s, below, original)
 		},
-		Refs: func(t *engine.Session, original *unstructured.Unstructured) []engine.Key {
+		Refs: func(s *engine.Session, original *unstructured.Unstructured) []engine.Key {
 			// An object whose last edit is refused keeps its copy, and that copy its Secrets.
-			l, err := lower(t.Settings, k.carriedFields(), original)
+			l, err := lower(s.Settings, k.carriedFields(), original)
 			if err != nil {
 				return nil
 			}
 			return l.refs
 		},
 		Covers: func(below, sent *unstructured.Unstructured) bool { return covers(content(below), content(sent)) },
-		Then: func(ctx context.Context, t *engine.Session, original, below *unstructured.Unstructured) error {
-			l, err := lower(t.Settings, k.Fields, original)
+		Then: func(ctx context.Context, s *engine.Session, original, below *unstructured.Unstructured) error {
+			l, err := lower(s.Settings, k.Fields, original)
 			if err != nil {
 				return err
 			}
 			// The Secrets come first: whoever sees Ready expects them.
-			err = bringBack(ctx, t, l, below)
+			err = bringBack(ctx, s, l, below)
 			if len(l.results) > 0 {
-				t.EnqueueAfter(r.Key(original.GetNamespace(), original.GetName()), recheckPeriod)
+				s.EnqueueAfter(r.Key(original.GetNamespace(), original.GetName()), recheckPeriod)
 			}
-			return errors.Join(err, k.raiseStatus(ctx, t, r, l, below))
+			return errors.Join(err, k.raiseStatus(ctx, s, r, l, below))
 		},
 		Watches: []engine.Watch{resources.Secrets.WatchTenant(enqueueMaker(r))},
 	}.Controller())
@@ -55,15 +56,15 @@ func (k *kind) down(r resource) engine.Controller {
 // isolated makes no first copy while the tenant cannot be isolated, as the kind's controller may run pods for it.
 func isolated(r resource, objects engine.Controller) engine.Controller {
 	send := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, t *engine.Session, key engine.Key) error {
-		original, wanted := r.In(t.Tenant).Get(key.Namespace, key.Name)
-		_, copied := r.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
+	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
+		original, wanted := r.In(s.Tenant).Get(key.Namespace, key.Name)
+		_, copied := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 		if wanted && !copied {
-			if err := networkpolicy.CheckIsolation(ctx, t); err != nil {
-				return r.Report(ctx, t, original, err)
+			if err := networkpolicy.CheckIsolation(ctx, s); err != nil {
+				return r.Report(ctx, s, original, err)
 			}
 		}
-		return send(ctx, t, key)
+		return send(ctx, s, key)
 	}
 	return objects
 }
@@ -78,21 +79,21 @@ func (k *kind) carriedFields() []infrav1.CustomField {
 	return fields
 }
 
-func (k *kind) raiseStatus(ctx context.Context, t *engine.Session, r resource, l *lowered, below *unstructured.Unstructured) error {
+func (k *kind) raiseStatus(ctx context.Context, s *engine.Session, r resource, l *lowered, below *unstructured.Unstructured) error {
 	status, err := l.raise(k.Fields, below, func(name string) string {
-		if namespace, ok := engine.Namespaces.In(t.Super).Get("", name); ok && namespace.Labels[keys.Tenant] == t.ID {
+		if namespace, ok := engine.Namespaces.In(s.Super).Get("", name); ok && namespace.Labels[keys.Tenant] == s.ID {
 			return namespace.Annotations[keys.Namespace]
 		}
 		return ""
 	})
-	if err != nil || engine.Hash(status) == engine.Hash(l.original.Object["status"]) {
+	if err != nil || translate.Hash(status) == translate.Hash(l.original.Object["status"]) {
 		return err
 	}
 	changed := l.original.DeepCopy()
 	if changed.Object["status"] = status; status == nil {
 		delete(changed.Object, "status")
 	}
-	_, err = r.In(t.Tenant).MirrorStatus(ctx, changed, engine.Hash(status))
+	_, err = r.In(s.Tenant).MirrorStatus(ctx, changed, translate.Hash(status))
 	return err
 }
 

@@ -12,17 +12,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // bringBack copies into the tenant the Secrets that were made for an object. There they are Secrets like any other, and
 // go down again under their own names when a pod mounts them.
-func bringBack(ctx context.Context, t *engine.Session, l *lowered, below *unstructured.Unstructured) error {
+func bringBack(ctx context.Context, s *engine.Session, l *lowered, below *unstructured.Unstructured) error {
 	var errs []error
 	for superName, name := range l.results {
 		// Only our own Secrets are cached: the others of the super cluster have no business in this process.
-		made, ok, err := resources.Secrets.In(t.Super).Fetch(ctx, below.GetNamespace(), superName)
+		made, ok, err := resources.Secrets.In(s.Super).Fetch(ctx, below.GetNamespace(), superName)
 		if ok && made.Type != corev1.SecretTypeServiceAccountToken {
-			err = errors.Join(tieTo(ctx, t, made, below), putResult(ctx, t, l.original, name, made))
+			err = errors.Join(tieTo(ctx, s, made, below), putResult(ctx, s, l.original, name, made))
 		}
 		errs = append(errs, err)
 	}
@@ -30,25 +31,25 @@ func bringBack(ctx context.Context, t *engine.Session, l *lowered, below *unstru
 }
 
 // tieTo has the super cluster delete a Secret with the copy that it was made for.
-func tieTo(ctx context.Context, t *engine.Session, made *corev1.Secret, below *unstructured.Unstructured) error {
+func tieTo(ctx context.Context, s *engine.Session, made *corev1.Secret, below *unstructured.Unstructured) error {
 	if slices.ContainsFunc(made.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == below.GetUID() }) {
 		return nil
 	}
 	changed := made.DeepCopy()
 	changed.OwnerReferences = append(changed.OwnerReferences, ownerReference(below))
-	_, err := resources.Secrets.In(t.Super).Patch(ctx, made, changed)
+	_, err := resources.Secrets.In(s.Super).Patch(ctx, made, changed)
 	return err
 }
 
-func putResult(ctx context.Context, t *engine.Session, original *unstructured.Unstructured, name string, made *corev1.Secret) error {
-	above := resources.Secrets.In(t.Tenant)
-	want := &corev1.Secret{ObjectMeta: engine.ManagedMeta(original.GetNamespace(), name), Type: made.Type, Data: made.Data}
+func putResult(ctx context.Context, s *engine.Session, original *unstructured.Unstructured, name string, made *corev1.Secret) error {
+	above := resources.Secrets.In(s.Tenant)
+	want := &corev1.Secret{ObjectMeta: translate.ManagedMeta(original.GetNamespace(), name), Type: made.Type, Data: made.Data}
 	owner := ownerReference(original)
 	owner.Controller = new(true)
 	want.OwnerReferences = []metav1.OwnerReference{owner}
 	if existing, ok := above.Get(want.Namespace, name); ok {
 		maker := metav1.GetControllerOfNoCopy(existing)
-		if !engine.IsManaged(existing) || maker == nil || maker.Kind != owner.Kind || maker.Name != owner.Name {
+		if !translate.IsManaged(existing) || maker == nil || maker.Kind != owner.Kind || maker.Name != owner.Name {
 			return policy.Refuse("the Secret %q exists and was not made for this object; delete it or use another name", name)
 		}
 		// The type is immutable. The deletion's event brings us back.
@@ -68,9 +69,9 @@ func ownerReference(obj *unstructured.Unstructured) metav1.OwnerReference {
 
 // enqueueMaker returns a handler that enqueues the object for which a tenant's Secret was brought back.
 func enqueueMaker(r resource) func(*engine.Session, engine.Change[*corev1.Secret]) {
-	return func(t *engine.Session, c engine.Change[*corev1.Secret]) {
-		if maker := metav1.GetControllerOfNoCopy(c.Last); maker != nil && maker.Kind == r.Kind && engine.IsManaged(c.Last) {
-			t.Enqueue(r.Key(c.Last.Namespace, maker.Name))
+	return func(s *engine.Session, c engine.Change[*corev1.Secret]) {
+		if maker := metav1.GetControllerOfNoCopy(c.Last); maker != nil && maker.Kind == r.Kind && translate.IsManaged(c.Last) {
+			s.Enqueue(r.Key(c.Last.Namespace, maker.Name))
 		}
 	}
 }

@@ -16,11 +16,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 type field = infrav1.CustomField
 
-var settings = engine.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "acme-id"}, Source: types.NamespacedName{Namespace: "team"}}
+var settings = translate.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "acme-id"}, Source: types.NamespacedName{Namespace: "team"}}
 
 func parse(g *WithT, text string) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}

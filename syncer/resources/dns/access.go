@@ -12,8 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // CoreDNS's identity in the tenant.
@@ -32,10 +34,10 @@ var (
 )
 
 // grantAccess lets CoreDNS read what it answers from, and returns its ServiceAccount.
-func grantAccess(ctx context.Context, t *engine.Session) (*corev1.ServiceAccount, error) {
+func grantAccess(ctx context.Context, s *engine.Session) (*corev1.ServiceAccount, error) {
 	read := []string{"list", "watch"}
-	_, err := reclaim(ctx, roles.In(t.Tenant), &rbacv1.ClusterRole{
-		ObjectMeta: engine.ManagedMeta("", role),
+	_, err := reclaim(ctx, roles.In(s.Tenant), &rbacv1.ClusterRole{
+		ObjectMeta: translate.ManagedMeta("", role),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces", "services"}, Verbs: read},
 			{APIGroups: []string{discoveryv1.GroupName}, Resources: []string{"endpointslices"}, Verbs: read},
@@ -45,8 +47,8 @@ func grantAccess(ctx context.Context, t *engine.Session) (*corev1.ServiceAccount
 		return nil, err
 	}
 	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: roles.Kind, Name: role}
-	binding, err := reclaim(ctx, bindings.In(t.Tenant), &rbacv1.ClusterRoleBinding{
-		ObjectMeta: engine.ManagedMeta("", role),
+	binding, err := reclaim(ctx, bindings.In(s.Tenant), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: translate.ManagedMeta("", role),
 		RoleRef:    ref,
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: account}},
 	}, func(existing, want *rbacv1.ClusterRoleBinding) { existing.Subjects = want.Subjects })
@@ -54,13 +56,13 @@ func grantAccess(ctx context.Context, t *engine.Session) (*corev1.ServiceAccount
 		return nil, err
 	}
 	if binding.RoleRef != ref {
-		return nil, errors.Join(bindings.In(t.Tenant).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
+		return nil, errors.Join(bindings.In(s.Tenant).Delete(ctx, binding), fmt.Errorf("%w for a wrong binding to go", engine.ErrWait))
 	}
-	return resources.ServiceAccounts.In(t.Tenant).Put(ctx, &corev1.ServiceAccount{ObjectMeta: engine.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
+	return resources.ServiceAccounts.In(s.Tenant).Put(ctx, &corev1.ServiceAccount{ObjectMeta: translate.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
 }
 
 // reclaim is Put for an object that the cache knows only by our label, which the tenant may have removed.
-func reclaim[T client.Object](ctx context.Context, store engine.Store[T], want T, fill func(existing, want T)) (T, error) {
+func reclaim[T client.Object](ctx context.Context, store cache.Store[T], want T, fill func(existing, want T)) (T, error) {
 	result, err := store.Put(ctx, want, fill)
 	if !apierrors.IsAlreadyExists(err) {
 		return result, err
@@ -70,7 +72,7 @@ func reclaim[T client.Object](ctx context.Context, store engine.Store[T], want T
 		return result, errors.Join(err, failure)
 	}
 	changed := hidden.DeepCopyObject().(T)
-	engine.MergeMetadata(changed, want)
+	translate.MergeMetadata(changed, want)
 	fill(changed, want)
 	return store.Patch(ctx, hidden, changed)
 }

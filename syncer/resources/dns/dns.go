@@ -21,6 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // DefaultImage is the CoreDNS that runs unless another is named.
@@ -34,7 +35,8 @@ var (
 	// name is that of the Deployment, and of its ServiceAccount, ConfigMap and Secret.
 	name = mapping.Own("dns")
 
-	deployments = engine.Resource[*appsv1.Deployment]{
+	// Deployments are those of the tenants' CoreDNS.
+	Deployments = engine.Resource[*appsv1.Deployment]{
 		GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Kind: "Deployment",
 	}
 )
@@ -44,6 +46,10 @@ func Kind(image string) engine.Controller {
 	return engine.Controller{
 		Name:     key.Controller,
 		Required: []engine.Key{key},
+		Reads: []engine.CacheRef{
+			networkpolicy.Policies.TenantCache(), resources.Pods.TenantCache(),
+			networkpolicy.Policies.SuperCache(), resources.Services.SuperCache(),
+		},
 		Watches: []engine.Watch{
 			resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, key)),
 			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, key)),
@@ -51,78 +57,78 @@ func Kind(image string) engine.Controller {
 			resources.ServiceAccounts.WatchSuper(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
 			resources.ConfigMaps.WatchSuper(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
 			resources.Secrets.WatchSuper(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
-			deployments.WatchSuper(func(t *engine.Session, c engine.Change[*appsv1.Deployment]) {
-				if t.Enqueue(key); t.Target != nil && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
-					resources.EnqueueUnstarted(t)
+			Deployments.WatchSuper(func(s *engine.Session, c engine.Change[*appsv1.Deployment]) {
+				if s.Enqueue(key); s.InTarget() && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
+					resources.EnqueueUnstarted(s)
 				}
 			}),
 			resources.PriorityClasses.WatchSuper(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, key)),
-			placement.OnPresence(func(t *engine.Session) { t.Enqueue(key) }),
+			placement.OnPresence(func(s *engine.Session) { s.Enqueue(key) }),
 			resources.Services.WatchTenant(serviceChanged),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error { return reconcile(ctx, t, image) },
+		Reconcile: func(ctx context.Context, s *engine.Session, _ engine.Key) error { return reconcile(ctx, s, image) },
 	}
 }
 
 // Answers reports whether the tenant's DNS runs below, which shows that the API server can be reached from there.
-func Answers(t *engine.Session) bool {
-	running, ok := deployments.In(t.Super).Get(t.Namespace(metav1.NamespaceSystem), name)
+func Answers(s *engine.Session) bool {
+	running, ok := Deployments.In(s.Super).Get(s.Namespace(metav1.NamespaceSystem), name)
 	return ok && availability(running) == nil
 }
 
-func reconcile(ctx context.Context, t *engine.Session, image string) error {
-	if t.Target != nil && !placement.Present(t) {
+func reconcile(ctx context.Context, s *engine.Session, image string) error {
+	if s.InTarget() && !placement.Present(s) {
 		return nil
 	}
-	namespace, err := t.SuperNamespace(ctx, metav1.NamespaceSystem)
+	namespace, err := s.SuperNamespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
 		return err
 	}
-	if err := networkpolicy.Ensure(ctx, t, metav1.NamespaceSystem); err != nil {
+	if err := networkpolicy.Ensure(ctx, s, metav1.NamespaceSystem); err != nil {
 		return err
 	}
-	identity, err := grantAccess(ctx, t)
+	identity, err := grantAccess(ctx, s)
 	if err != nil {
 		return err
 	}
-	meta := func() metav1.ObjectMeta { return t.OwnMeta(metav1.NamespaceSystem, name) }
+	meta := func() metav1.ObjectMeta { return s.OwnMeta(metav1.NamespaceSystem, name) }
 
 	secret := token.Secret{Meta: meta(), Account: account, Tokens: map[string]authenticationv1.TokenRequestSpec{
 		"token": {ExpirationSeconds: new(int64(tokenLife))},
 	}}
 	// A token dies with its ServiceAccount.
 	secret.Meta.Annotations[keys.Name] = string(identity.UID)
-	if err := secret.Keep(ctx, t, key); err != nil {
+	if err := secret.Keep(ctx, s, key); err != nil {
 		return err
 	}
-	if _, err := resources.ServiceAccounts.In(t.Super).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
+	if _, err := resources.ServiceAccounts.In(s.Super).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
 		return err
 	}
-	hosts, err := sharedHosts(ctx, t)
+	hosts, err := sharedHosts(ctx, s)
 	if err != nil {
 		return err
 	}
-	files, err := configuration(t.Settings, t.Tenant.CA(), hosts)
+	files, err := configuration(s.Settings, s.Tenant.CA(), hosts)
 	if err != nil {
 		return err
 	}
-	_, err = resources.ConfigMaps.In(t.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: meta(), Data: files},
+	_, err = resources.ConfigMaps.In(s.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: meta(), Data: files},
 		func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 	if err != nil {
 		return err
 	}
 	// A target is probed through its CoreDNS, so only at home can that wait for the result.
-	if t.Target == nil && !Answers(t) {
-		if err := networkpolicy.CheckIsolation(ctx, t); err != nil {
+	if !s.InTarget() && !Answers(s) {
+		if err := networkpolicy.CheckIsolation(ctx, s); err != nil {
 			return err
 		}
 	}
-	if err := wake(ctx, t, namespace.Name); err != nil {
+	if err := wake(ctx, s, namespace.Name); err != nil {
 		return err
 	}
 	// A running CoreDNS would be slow to see a new file or token, or never see it.
-	restartOn := engine.Hash(files) + engine.Hash(identity.UID)
-	running, err := deployments.In(t.Super).Put(ctx, deployment(t.Settings, namespace, image, priorityClass(t), restartOn), fillDeployment)
+	restartOn := translate.Hash(files) + translate.Hash(identity.UID)
+	running, err := Deployments.In(s.Super).Put(ctx, deployment(s.Settings, namespace, image, priorityClass(s), restartOn), fillDeployment)
 	if err != nil {
 		return err
 	}
@@ -130,16 +136,16 @@ func reconcile(ctx context.Context, t *engine.Session, image string) error {
 }
 
 // priorityClass is empty in a cluster that lacks ours, as a target may. A pod that named it there would be refused.
-func priorityClass(t *engine.Session) string {
-	if _, ok := resources.PriorityClasses.In(t.Super).Get("", names.TenantDNSPriority); ok {
+func priorityClass(s *engine.Session) string {
+	if _, ok := resources.PriorityClasses.In(s.Super).Get("", names.TenantDNSPriority); ok {
 		return names.TenantDNSPriority
 	}
 	return ""
 }
 
 // wake gives the Deployment back the replicas that it had before the tenant slept.
-func wake(ctx context.Context, t *engine.Session, namespace string) error {
-	stopped, ok := deployments.In(t.Super).Get(namespace, name)
+func wake(ctx context.Context, s *engine.Session, namespace string) error {
+	stopped, ok := Deployments.In(s.Super).Get(namespace, name)
 	if !ok || !metav1.HasAnnotation(stopped.ObjectMeta, keys.Asleep) {
 		return nil
 	}
@@ -147,7 +153,7 @@ func wake(ctx context.Context, t *engine.Session, namespace string) error {
 	changed := stopped.DeepCopy()
 	changed.Spec.Replicas = new(max(int32(replicas), 1))
 	delete(changed.Annotations, keys.Asleep)
-	_, err := deployments.In(t.Super).Patch(ctx, stopped, changed)
+	_, err := Deployments.In(s.Super).Patch(ctx, stopped, changed)
 	return err
 }
 

@@ -20,33 +20,33 @@ const sharedPeriod = 15 * time.Second
 
 // sharedHosts returns a hosts file with the cluster IPs of the Services that the profile shares, under the tenant's
 // domain. A Service of the tenant's own hides a shared one of its name.
-func sharedHosts(ctx context.Context, t *engine.Session) (string, error) {
-	if len(t.Policy.Services.Shared) > 0 {
-		t.EnqueueAfter(key, sharedPeriod)
+func sharedHosts(ctx context.Context, s *engine.Session) (string, error) {
+	if len(s.Policy.Services.Shared) > 0 {
+		s.EnqueueAfter(key, sharedPeriod)
 	}
 	var hosts strings.Builder
-	for _, shared := range t.Policy.Services.Shared {
-		if _, hidden := resources.Services.In(t.Tenant).Get(shared.Namespace, shared.Name); hidden {
+	for _, shared := range s.Policy.Services.Shared {
+		if _, hidden := resources.Services.In(s.Tenant).Get(shared.Namespace, shared.Name); hidden {
 			continue
 		}
-		service, exists, err := resources.Services.In(t.Super).Fetch(ctx, shared.Namespace, shared.Name)
+		service, exists, err := resources.Services.In(s.Super).Fetch(ctx, shared.Namespace, shared.Name)
 		if err != nil {
 			return "", err
 		}
 		if !exists || service.Spec.ClusterIP == "" || service.Spec.ClusterIP == corev1.ClusterIPNone {
 			klog.FromContext(ctx).Info("A shared Service is missing or has no cluster IP, and does not resolve",
-				"profile", t.Policy.Profile, "service", klog.KRef(shared.Namespace, shared.Name))
+				"profile", s.Policy.Profile, "service", klog.KRef(shared.Namespace, shared.Name))
 			continue
 		}
 		for _, address := range service.Spec.ClusterIPs {
-			fmt.Fprintf(&hosts, "%s %s.%s.svc.%s\n", address, shared.Name, shared.Namespace, t.Domain)
+			fmt.Fprintf(&hosts, "%s %s.%s.svc.%s\n", address, shared.Name, shared.Namespace, s.Domain)
 		}
 	}
 	return hosts.String(), nil
 }
 
-func serviceChanged(t *engine.Session, c engine.Change[*corev1.Service]) {
-	if slices.Contains(t.Policy.Services.Shared, infrav1.SharedService{Namespace: c.Last.Namespace, Name: c.Last.Name}) {
-		t.Enqueue(key)
+func serviceChanged(s *engine.Session, c engine.Change[*corev1.Service]) {
+	if slices.Contains(s.Policy.Services.Shared, infrav1.SharedService{Namespace: c.Last.Namespace, Name: c.Last.Name}) {
+		s.Enqueue(key)
 	}
 }

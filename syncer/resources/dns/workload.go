@@ -15,8 +15,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const directory = "/etc/coredns"
@@ -49,7 +49,7 @@ const corefile = `.:53 {
 }
 `
 
-func configuration(s engine.Settings, ca []byte, hosts string) (map[string]string, error) {
+func configuration(s translate.Settings, ca []byte, hosts string) (map[string]string, error) {
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
 			"tenant": {Server: "https://" + net.JoinHostPort(s.APIServer()), CertificateAuthorityData: ca},
@@ -61,7 +61,7 @@ func configuration(s engine.Settings, ca []byte, hosts string) (map[string]strin
 	return map[string]string{"Corefile": fmt.Sprintf(corefile, s.Domain, directory), "kubeconfig": string(kubeconfig), "hosts": hosts}, err
 }
 
-func deployment(s engine.Settings, namespace *corev1.Namespace, image, priorityClass, restartOn string) *appsv1.Deployment {
+func deployment(s translate.Settings, namespace *corev1.Namespace, image, priorityClass, restartOn string) *appsv1.Deployment {
 	labels := service.DNSPods()
 	labels[keys.Tenant] = s.ID
 	security := runas.For(namespace)
@@ -95,7 +95,7 @@ func deployment(s engine.Settings, namespace *corev1.Namespace, image, priorityC
 			RevisionHistoryLimit: new(int32(1)),
 			Selector:             &metav1.LabelSelector{MatchLabels: service.DNSPods()},
 			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{keys.Hash: engine.Hash(spec) + restartOn}},
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{keys.Hash: translate.Hash(spec) + restartOn}},
 				Spec:       spec,
 			},
 		},

@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // An ipBlock cannot go down as it is where it holds pods' addresses, as it would name the neighbours too. Nor can it become
@@ -78,7 +79,9 @@ func (b blocks) podsOf(grant netpol.Grant) []networkingv1.NetworkPolicyPeer {
 	return pods
 }
 
-func blockLabel(block *networkingv1.IPBlock) string { return keys.IPBlockPrefix + engine.Hash(block) }
+func blockLabel(block *networkingv1.IPBlock) string {
+	return keys.IPBlockPrefix + translate.Hash(block)
+}
 
 func isBlockLabel(key string) bool { return strings.HasPrefix(key, keys.IPBlockPrefix) }
 
@@ -124,15 +127,15 @@ func blockLabelsOf(policy *networkingv1.NetworkPolicy) (values []string) {
 }
 
 // labelBlocks gives a pod's copy the label of each block that holds it, if a policy's copy selects by that.
-func labelBlocks(t *engine.Session, below *corev1.Pod) {
+func labelBlocks(s *engine.Session, below *corev1.Pod) {
 	maps.DeleteFunc(below.Labels, func(key, _ string) bool { return isBlockLabel(key) })
 	addresses := resources.HeldAddresses(below)
-	if len(addresses) == 0 || !t.Policy.Isolated() {
+	if len(addresses) == 0 || !s.Policy.Isolated() {
 		return
 	}
-	for _, policy := range policies.In(t.Tenant).ByIndex(withBlocks, withBlocks) {
+	for _, policy := range Policies.In(s.Tenant).ByIndex(withBlocks, withBlocks) {
 		for _, key := range labelsFor(policy, addresses) {
-			if policies.In(t.Super).Count(byBlockLabel, t.ID+"/"+key) > 0 {
+			if Policies.In(s.Super).Count(byBlockLabel, s.ID+"/"+key) > 0 {
 				metav1.SetMetaDataLabel(&below.ObjectMeta, key, "true")
 			}
 		}
@@ -150,8 +153,8 @@ func labelsFor(policy *networkingv1.NetworkPolicy, addresses []netip.Addr) (labe
 }
 
 // enqueueBlockMembers hears of a change to a policy's copy. A block may hold the pods of any namespace.
-func enqueueBlockMembers(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
-	if t.HasSynced() && !slices.Equal(blockLabelsOf(c.Old), blockLabelsOf(c.Now)) {
-		resources.Pods.EnqueueAll(t, "")
+func enqueueBlockMembers(s *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
+	if s.HasSynced() && !slices.Equal(blockLabelsOf(c.Old), blockLabelsOf(c.Now)) {
+		resources.Pods.EnqueueAll(s, "")
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // No cache holds the super cluster's own Services. A shared one's selector is noticed as soon as its address is.
@@ -82,26 +83,27 @@ func Kinds(super Super) []engine.Controller {
 	f := &fence{Super: super}
 	return []engine.Controller{f.namespaces(), f.copies(), f.isolation(), {
 		Name: BoundaryKey.Controller, Required: []engine.Key{BoundaryKey}, Reconcile: f.survey,
-		Watches: []engine.Watch{resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
+		Reads: []engine.CacheRef{Policies.TenantCache()},
+		Watches: []engine.Watch{resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
 			if !equality.Semantic.DeepEqual(nodePorts(c.Old), nodePorts(c.Now)) {
-				t.Enqueue(BoundaryKey)
+				s.Enqueue(BoundaryKey)
 			}
-		}), network.OnChange(func(t *engine.Session) { t.Enqueue(rosterKey) })},
+		}), network.OnChange(func(s *engine.Session) { s.Enqueue(rosterKey) })},
 	}}
 }
 
 // boundary returns nil for a tenant that is not isolated.
-func (f *fence) boundary(ctx context.Context, t *engine.Session) (*boundary, error) {
+func (f *fence) boundary(ctx context.Context, s *engine.Session) (*boundary, error) {
 	if f.known.Load() == nil {
-		if err := t.Sync(ctx, BoundaryKey); err != nil {
+		if err := s.Sync(ctx, BoundaryKey); err != nil {
 			return nil, err
 		}
 	}
 	return f.known.Load(), nil
 }
 
-func (f *fence) survey(ctx context.Context, t *engine.Session, key engine.Key) error {
-	if !t.Policy.Isolated() {
+func (f *fence) survey(ctx context.Context, s *engine.Session, key engine.Key) error {
+	if !s.Policy.Isolated() {
 		return nil
 	}
 	f.surveying.Lock()
@@ -110,30 +112,30 @@ func (f *fence) survey(ctx context.Context, t *engine.Session, key engine.Key) e
 	if err != nil {
 		return err
 	}
-	if key == BoundaryKey || f.known.Load() == nil || t.Target != nil {
-		if err := f.findServers(ctx, t, cluster); err != nil {
+	if key == BoundaryKey || f.known.Load() == nil || s.InTarget() {
+		if err := f.findServers(ctx, s, cluster); err != nil {
 			return err
 		}
 	}
-	now := newBoundary(t.Settings, cluster, f.apiServer, f.shared, resources.Services.In(t.Super).Of(t), network.Beyond(t).All()...)
+	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), network.Beyond(s).All()...)
 	if before := f.known.Swap(now); before != nil && !before.equal(now) {
-		f.recheckStray(t)
-		for _, namespace := range engine.Namespaces.In(t.Super).Of(t) {
-			enqueueNamespace(t, namespace.Annotations[keys.Namespace])
+		f.recheckStray(s)
+		for _, namespace := range engine.Namespaces.In(s.Super).OfTenant(s.ID) {
+			enqueueNamespace(s, namespace.Annotations[keys.Namespace])
 		}
 	}
 	return nil
 }
 
-func (f *fence) findServers(ctx context.Context, t *engine.Session, cluster netpol.Cluster) error {
-	sharing := len(t.Policy.Services.Shared) > 0 && (t.Target == nil || placement.Present(t))
-	if t.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
-		t.EnqueueAfter(BoundaryKey, sharedPeriod)
+func (f *fence) findServers(ctx context.Context, s *engine.Session, cluster netpol.Cluster) error {
+	sharing := len(s.Policy.Services.Shared) > 0 && (!s.InTarget() || placement.Present(s))
+	if s.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
+		s.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
-	api, err := f.api(ctx, t, cluster)
+	api, err := f.api(ctx, s, cluster)
 	var shared []netpol.Grant
 	if err == nil && sharing {
-		shared, err = cluster.SharedServices(ctx, f.Live, &t.Policy.TenantProfileSpec)
+		shared, err = cluster.SharedServices(ctx, f.Live, &s.Policy.TenantProfileSpec)
 	}
 	if err == nil {
 		f.apiServer, f.shared = api, shared
@@ -142,10 +144,10 @@ func (f *fence) findServers(ctx context.Context, t *engine.Session, cluster netp
 }
 
 // newBoundary takes, as beyond, the addresses of the tenant's pods in other clusters, which no selector can name.
-func newBoundary(s engine.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, beyond ...string) *boundary {
+func newBoundary(s translate.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, beyond ...string) *boundary {
 	profile := &s.Policy.TenantProfileSpec
 	b := &boundary{
-		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: netpol.Parse(cluster.PodRanges[s.TargetName()]...),
+		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: netpol.Parse(cluster.PodRanges[s.TargetName]...),
 		egress: append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(beyond...))}, api}, shared...),
 		ingress: []netpol.Grant{{
 			Pods:      slices.Concat(netpol.TenantPods(s.ID), netpol.PlatformPods()),
@@ -161,7 +163,7 @@ func newBoundary(s engine.Settings, cluster netpol.Cluster, api netpol.Grant, sh
 		b.egress = append(b.egress, netpol.Grant{Addresses: cluster.Nodes, Ports: ports})
 	}
 	b.egress = append(b.egress, netpol.CellProxyPorts(profile)...)
-	b.digest = engine.Hash(networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...), Ingress: netpol.Ingress(b.ingress...)})
+	b.digest = translate.Hash(networkingv1.NetworkPolicySpec{Egress: netpol.Egress(b.egress...), Ingress: netpol.Ingress(b.ingress...)})
 	return b
 }
 
@@ -170,22 +172,22 @@ func (b *boundary) equal(other *boundary) bool {
 }
 
 // api returns leave to dial the API server.
-func (f *fence) api(ctx context.Context, t *engine.Session, cluster netpol.Cluster) (netpol.Grant, error) {
-	if t.Target != nil {
+func (f *fence) api(ctx context.Context, s *engine.Session, cluster netpol.Cluster) (netpol.Grant, error) {
+	if s.InTarget() {
 		grant := netpol.Grant{}
-		grant.Service, _ = netip.ParseAddr(t.APIAddresses[0])
-		for _, server := range network.Servers(t) {
+		grant.Service, _ = netip.ParseAddr(s.APIAddresses[0])
+		for _, server := range network.Servers(s) {
 			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
 			grant.Ports = netpol.SortPorts(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}
 		return grant, nil
 	}
-	service, err := resources.InternalService(ctx, t, f.Live)
+	service, err := resources.InternalService(ctx, s, f.Live)
 	if err != nil {
 		return netpol.Grant{}, err
 	}
 	if len(service.Spec.Selector) == 0 {
-		t.EnqueueAfter(BoundaryKey, sharedPeriod)
+		s.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
 	return cluster.ServiceBackends(ctx, f.Live, service)
 }

@@ -16,16 +16,16 @@ import (
 
 // distantPeers returns, by their addresses, the pods in other clusters that a rule's selectors pick. A tenant can write
 // any address on its pod, so only those of the roster count.
-func distantPeers(t *engine.Session, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
-	beyond := network.Beyond(t)
+func distantPeers(s *engine.Session, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
+	beyond := network.Beyond(s)
 	if len(beyond) == 0 {
 		return nil
 	}
 	var addresses []string
 	for _, peer := range peers {
-		for _, pod := range picked(t, namespace, peer) {
+		for _, pod := range picked(s, namespace, peer) {
 			for _, address := range resources.HeldAddresses(pod) {
-				if !placement.Holds(t, pod) && beyond.Has(address) {
+				if !placement.Holds(s, pod) && beyond.Has(address) {
 					addresses = append(addresses, address.String())
 				}
 			}
@@ -38,13 +38,13 @@ func distantPeers(t *engine.Session, namespace string, peers []networkingv1.Netw
 }
 
 // picked returns the tenant's pods that a peer of a policy in that namespace names.
-func picked(t *engine.Session, namespace string, peer networkingv1.NetworkPolicyPeer) (pods []*corev1.Pod) {
+func picked(s *engine.Session, namespace string, peer networkingv1.NetworkPolicyPeer) (pods []*corev1.Pod) {
 	if peer.PodSelector == nil && peer.NamespaceSelector == nil {
 		return nil
 	}
-	for _, in := range engine.Namespaces.In(t.Tenant).List("") {
+	for _, in := range engine.Namespaces.In(s.Tenant).List("") {
 		if peer.NamespaceSelector == nil && in.Name == namespace || picks(peer.NamespaceSelector, in.Labels) {
-			pods = append(pods, resources.Pods.In(t.Tenant).List(in.Name)...)
+			pods = append(pods, resources.Pods.In(s.Tenant).List(in.Name)...)
 		}
 	}
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return peer.PodSelector != nil && !picks(peer.PodSelector, pod.Labels) })
@@ -52,18 +52,18 @@ func picked(t *engine.Session, namespace string, peer networkingv1.NetworkPolicy
 
 // peerWatches hear of what distantPeers depends on.
 func peerWatches() []engine.Watch {
-	enqueue := func(t *engine.Session) { policies.EnqueueAll(t, "") }
+	enqueue := func(s *engine.Session) { Policies.EnqueueAll(s, "") }
 	return []engine.Watch{
 		network.OnChange(enqueue),
-		resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
-			if len(t.Targets()) > 0 && !c.Added && !c.Gone && !placement.Holds(t, c.Now) &&
+		resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
+			if len(s.Clusters().Targets()) > 0 && !c.Added && !c.Gone && !placement.Holds(s, c.Now) &&
 				(!maps.Equal(c.Old.Labels, c.Now.Labels) || !slices.Equal(c.Old.Status.PodIPs, c.Now.Status.PodIPs)) {
-				enqueue(t)
+				enqueue(s)
 			}
 		}),
-		engine.Namespaces.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
-			if !c.Added && !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) && network.Of(t) != nil {
-				enqueue(t)
+		engine.Namespaces.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Namespace]) {
+			if !c.Added && !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) && network.Of(s) != nil {
+				enqueue(s)
 			}
 		}),
 	}

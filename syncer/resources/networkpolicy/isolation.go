@@ -47,8 +47,8 @@ func (f Finding) Judge(p policy.Policy, outside *netipx.IPSet, own ...netip.Addr
 }
 
 // Stray returns the least address of the tenant's pods that counts as the internet, or none.
-func Stray(t *engine.Session, outside *netipx.IPSet) (least []netip.Addr) {
-	for _, pod := range resources.PublicPods(t) {
+func Stray(s *engine.Session, outside *netipx.IPSet) (least []netip.Addr) {
+	for _, pod := range resources.PublicPods(s) {
 		for _, address := range resources.HeldAddresses(pod) {
 			if outside.Contains(address) && (least == nil || address.Less(least[0])) {
 				least = []netip.Addr{address}
@@ -60,60 +60,61 @@ func Stray(t *engine.Session, outside *netipx.IPSet) (least []netip.Addr) {
 
 // CheckIsolation returns why nothing may start in the cluster below that runs a pod, or nil. It calls no server once the
 // session has begun.
-func CheckIsolation(ctx context.Context, t *engine.Session) error {
-	if !t.Policy.Isolated() {
+func CheckIsolation(ctx context.Context, s *engine.Session) error {
+	if !s.Policy.Isolated() {
 		return nil
 	}
-	return t.Sync(ctx, IsolationKey)
+	return s.Sync(ctx, IsolationKey)
 }
 
 func (f *fence) isolation() engine.Controller {
 	return engine.Controller{
-		Name: IsolationKey.Controller,
+		Name:  IsolationKey.Controller,
+		Reads: []engine.CacheRef{resources.Pods.TenantCache()},
 		Watches: []engine.Watch{
-			policies.WatchSuper(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
-			resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
+			Policies.WatchSuper(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
+			resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
 				counts := netpol.Public
 				if b := f.known.Load(); b != nil {
 					counts = b.outside.Contains
 				}
 				if slices.ContainsFunc(resources.HeldAddresses(c.Old), counts) != slices.ContainsFunc(resources.HeldAddresses(c.Now), counts) {
-					f.recheckStray(t)
+					f.recheckStray(s)
 				}
 			}),
 		},
-		Reconcile: func(ctx context.Context, t *engine.Session, _ engine.Key) error {
-			b, err := f.boundary(ctx, t)
+		Reconcile: func(ctx context.Context, s *engine.Session, _ engine.Key) error {
+			b, err := f.boundary(ctx, s)
 			if b == nil {
 				return err
 			}
-			err = f.judge(t, b)
+			err = f.judge(s, b)
 			if wasHeld := f.held.Swap(err != nil); wasHeld && err == nil {
-				resources.Pods.EnqueueAll(t, "")
-				t.EnqueueWaiting("")
+				resources.Pods.EnqueueAll(s, "")
+				s.EnqueueWaiting("")
 			}
 			return err
 		},
 	}
 }
 
-func (f *fence) recheckStray(t *engine.Session) {
+func (f *fence) recheckStray(s *engine.Session) {
 	f.strayKnown.Store(false)
-	t.Enqueue(IsolationKey)
+	s.Enqueue(IsolationKey)
 }
 
-func (f *fence) judge(t *engine.Session, b *boundary) error {
+func (f *fence) judge(s *engine.Session, b *boundary) error {
 	if !f.strayKnown.Swap(true) {
-		f.stray = Stray(t, b.outside)
+		f.stray = Stray(s, b.outside)
 	}
-	if t.Target != nil {
-		return judgeTarget(t, b.outside, f.stray)
+	if s.InTarget() {
+		return judgeTarget(s, b.outside, f.stray)
 	}
 	finding, probed := f.Probe.Finding()
 	if !probed {
 		return fmt.Errorf("%w for the probe of NetworkPolicies", engine.ErrWait)
 	}
-	if reason, message := finding.Judge(t.Policy, b.outside, f.stray...); reason != infrav1.EnforcedReason {
+	if reason, message := finding.Judge(s.Policy, b.outside, f.stray...); reason != infrav1.EnforcedReason {
 		return policy.Refusal(message)
 	}
 	return nil

@@ -15,10 +15,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const namespaceKind = "Fence"
@@ -37,22 +39,22 @@ func namespaceKey(namespace string) engine.Key {
 }
 
 // Ensure returns nil once a pod may start in the super namespace of a tenant's.
-func Ensure(ctx context.Context, t *engine.Session, namespace string) error {
+func Ensure(ctx context.Context, s *engine.Session, namespace string) error {
 	last := deny
-	if !t.Policy.Isolated() {
-		if !hasPolicies(t, namespace) {
+	if !s.Policy.Isolated() {
+		if !hasPolicies(s, namespace) {
 			return nil
 		}
 		last = policedEgress
 	}
-	if standing, ok := policies.In(t.Super).Get(t.Namespace(namespace), last); ok && ours(standing) {
+	if standing, ok := Policies.In(s.Super).Get(s.Namespace(namespace), last); ok && ours(standing) {
 		return nil
 	}
-	return t.Sync(ctx, namespaceKey(namespace))
+	return s.Sync(ctx, namespaceKey(namespace))
 }
 
-func hasPolicies(t *engine.Session, namespace string) bool {
-	return policies.In(t.Tenant).Count(engine.NamespaceIndex, namespace) > 0
+func hasPolicies(s *engine.Session, namespace string) bool {
+	return Policies.In(s.Tenant).Count(cache.NamespaceIndex, namespace) > 0
 }
 
 func ours(policy *networkingv1.NetworkPolicy) bool {
@@ -60,80 +62,87 @@ func ours(policy *networkingv1.NetworkPolicy) bool {
 }
 
 // enqueueNamespace has all that depends on the boundary or on the namespace's Services written anew.
-func enqueueNamespace(t *engine.Session, namespace string) {
+func enqueueNamespace(s *engine.Session, namespace string) {
 	if namespace == "" {
 		return
 	}
-	t.Enqueue(namespaceKey(namespace))
-	for _, policy := range policies.In(t.Tenant).List(namespace) {
-		t.Enqueue(policies.Key(namespace, policy.Name))
+	s.Enqueue(namespaceKey(namespace))
+	for _, policy := range Policies.In(s.Tenant).List(namespace) {
+		s.Enqueue(Policies.Key(namespace, policy.Name))
 	}
 }
 
-func enqueueEverywhere(t *engine.Session, namespace string) {
-	for _, session := range t.Everywhere() {
+func enqueueEverywhere(s *engine.Session, namespace string) {
+	for _, session := range s.Sessions().Synced() {
 		enqueueNamespace(session, namespace)
 	}
 }
 
 func (f *fence) namespaces() engine.Controller {
-	return engine.Controller{Name: namespaceKind, Reconcile: f.reconcileNamespace, Watches: []engine.Watch{
-		engine.Namespaces.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
-			if c.Added {
-				t.Enqueue(namespaceKey(c.Now.Annotations[keys.Namespace]))
-			}
-		}),
-		policies.WatchTenant(func(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
-			if (c.Added || c.Gone) && !t.Policy.Isolated() {
-				t.Enqueue(namespaceKey(c.Last.Namespace))
-			}
-		}),
-		policies.WatchSuper(func(t *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
-			if strings.HasPrefix(c.Last.Name, ownPrefix) {
-				t.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
-			}
-		}),
-		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
-			if t.Target == nil && (published(c.Old) || published(c.Now) || len(network.Beyond(t)) > 0) {
-				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
-			}
-		}),
-		resources.Ingresses.WatchSuper(func(t *engine.Session, c engine.Change[*networkingv1.Ingress]) {
-			if t.Target == nil && network.Of(t) != nil {
-				enqueueEverywhere(t, c.Last.Annotations[keys.Namespace])
-			}
-		}),
-		resources.EndpointSlices.WatchSuper(func(t *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
-			service, _ := resources.Services.In(t.Super).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
-			if t.Target == nil && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
-				enqueueEverywhere(t, service.Annotations[keys.Namespace])
-			}
-		}),
-	}}
+	return engine.Controller{
+		Name: namespaceKind, Reconcile: f.reconcileNamespace,
+		Reads: []engine.CacheRef{
+			resources.Pods.TenantCache(),
+			resources.ConfigMaps.SuperCache(), resources.Pods.SuperCache(),
+		},
+		Watches: []engine.Watch{
+			engine.Namespaces.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Namespace]) {
+				if c.Added {
+					s.Enqueue(namespaceKey(c.Now.Annotations[keys.Namespace]))
+				}
+			}),
+			Policies.WatchTenant(func(s *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
+				if (c.Added || c.Gone) && !s.Policy.Isolated() {
+					s.Enqueue(namespaceKey(c.Last.Namespace))
+				}
+			}),
+			Policies.WatchSuper(func(s *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
+				if strings.HasPrefix(c.Last.Name, ownPrefix) {
+					s.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
+				}
+			}),
+			resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
+				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(network.Beyond(s)) > 0) {
+					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
+				}
+			}),
+			resources.Ingresses.WatchSuper(func(s *engine.Session, c engine.Change[*networkingv1.Ingress]) {
+				if !s.InTarget() && network.Of(s) != nil {
+					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
+				}
+			}),
+			resources.EndpointSlices.WatchSuper(func(s *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
+				service, _ := resources.Services.In(s.Super).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
+				if !s.InTarget() && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
+					enqueueEverywhere(s, service.Annotations[keys.Namespace])
+				}
+			}),
+		},
+	}
 }
 
-func (f *fence) reconcileNamespace(ctx context.Context, t *engine.Session, key engine.Key) error {
-	namespace, ok := engine.Namespaces.In(t.Super).Get("", t.Namespace(key.Namespace))
+func (f *fence) reconcileNamespace(ctx context.Context, s *engine.Session, key engine.Key) error {
+	namespace, ok := engine.Namespaces.In(s.Super).Get("", s.Namespace(key.Namespace))
 	if !ok || namespace.DeletionTimestamp != nil {
 		return nil
 	}
-	b, err := f.boundary(ctx, t)
+	b, err := f.boundary(ctx, s)
 	if err != nil {
 		return err
 	}
-	below := policies.In(t.Super)
+	below := Policies.In(s.Super)
 	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool {
 		return !strings.HasPrefix(p.Name, ownPrefix) || p.Name == probePolicy
 	})
 	var wanted []*networkingv1.NetworkPolicy
 	switch {
-	case len(standing) == 0 && !inhabited(t, key.Namespace):
+	case len(standing) == 0 && !inhabited(s, key.Namespace):
 	case b != nil:
-		wanted = b.policies(t.Settings, key.Namespace, openings(t, key.Namespace))
-	case hasPolicies(t, key.Namespace):
+		wanted = b.policies(s.Settings, key.Namespace, openings(s, key.Namespace))
+	case hasPolicies(s, key.Namespace):
 		wanted = append(wanted,
-			denial(t.OwnMeta(key.Namespace, policedIngress), networkingv1.PolicyTypeIngress),
-			denial(t.OwnMeta(key.Namespace, policedEgress), networkingv1.PolicyTypeEgress))
+			denial(s.OwnMeta(key.Namespace, policedIngress), networkingv1.PolicyTypeIngress),
+			denial(s.OwnMeta(key.Namespace, policedEgress), networkingv1.PolicyTypeEgress))
 	}
 	for _, want := range wanted {
 		if _, err := below.Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec }); err != nil {
@@ -162,13 +171,13 @@ func denial(meta metav1.ObjectMeta, direction networkingv1.PolicyType) *networki
 
 // inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
 // make pods that we do not see.
-func inhabited(t *engine.Session, namespace string) bool {
-	return namespace == metav1.NamespaceSystem || len(t.Policy.CustomKinds) > 0 ||
-		resources.Pods.In(t.Tenant).Count(engine.NamespaceIndex, namespace)+resources.Pods.In(t.Super).Count(engine.NamespaceIndex, t.Namespace(namespace)) > 0
+func inhabited(s *engine.Session, namespace string) bool {
+	return namespace == metav1.NamespaceSystem || len(s.Policy.CustomKinds) > 0 ||
+		resources.Pods.In(s.Tenant).Count(cache.NamespaceIndex, namespace)+resources.Pods.In(s.Super).Count(cache.NamespaceIndex, s.Namespace(namespace)) > 0
 }
 
 // policies returns ours for one namespace.
-func (b *boundary) policies(s engine.Settings, namespace string, open []opening) (all []*networkingv1.NetworkPolicy) {
+func (b *boundary) policies(s translate.Settings, namespace string, open []opening) (all []*networkingv1.NetworkPolicy) {
 	add := func(name string, pods *metav1.LabelSelector, spec networkingv1.NetworkPolicySpec, types ...networkingv1.PolicyType) {
 		spec.PodSelector, spec.PolicyTypes = *pods, types
 		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})

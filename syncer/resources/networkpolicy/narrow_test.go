@@ -18,7 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // party is one end of a packet. The model below shares nothing with the code under test.
@@ -28,7 +28,7 @@ type party struct {
 }
 
 var (
-	acme    = engine.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "one"}, APIAddresses: []string{"10.96.0.7"}}
+	acme    = translate.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "one"}, APIAddresses: []string{"10.96.0.7"}}
 	ownPod  = party{netip.MustParseAddr("10.1.0.1"), labels.Set{keys.Tenant: "one"}, labels.Set{"app": "web"}}
 	ownAPI  = party{netip.MustParseAddr("10.1.0.2"), labels.Set{corev1.LabelMetadataName: "team"}, labels.Set{keys.ControlPlane: "acme"}}
 	outside = party{address: netip.MustParseAddr("203.0.113.9")}

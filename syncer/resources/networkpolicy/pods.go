@@ -11,6 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 var policedLabels = map[networkingv1.PolicyType]string{
@@ -19,10 +20,10 @@ var policedLabels = map[networkingv1.PolicyType]string{
 
 // Label gives a pod's copy the labels by which policies know it. A pod that one of the tenant's policies selects has only
 // what the copies of those allow, so a policy that has no copy, for whatever reason, allows nothing.
-func Label(t *engine.Session, original, below *corev1.Pod) {
+func Label(s *engine.Session, original, below *corev1.Pod) {
 	delete(below.Labels, keys.IngressPolicySelected)
 	delete(below.Labels, keys.EgressPolicySelected)
-	for _, policy := range policies.In(t.Tenant).List(original.Namespace) {
+	for _, policy := range Policies.In(s.Tenant).List(original.Namespace) {
 		if !selects(policy, original) {
 			continue
 		}
@@ -30,26 +31,26 @@ func Label(t *engine.Session, original, below *corev1.Pod) {
 			metav1.SetMetaDataLabel(&below.ObjectMeta, policedLabels[direction], "true")
 		}
 	}
-	labelBlocks(t, below)
+	labelBlocks(s, below)
 }
 
 // Prepare returns nil once a pod may start: policies are enforced, its namespace is fenced, and each policy that selects it
 // is up to date or allows nothing.
-func Prepare(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
-	if err := CheckIsolation(ctx, t); err != nil {
+func Prepare(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
+	if err := CheckIsolation(ctx, s); err != nil {
 		return err
 	}
-	for _, policy := range policies.In(t.Tenant).List(original.Namespace) {
-		sent, ok := policies.In(t.Super).Get(t.Namespace(policy.Namespace), copyName(policy.Name))
+	for _, policy := range Policies.In(s.Tenant).List(original.Namespace) {
+		sent, ok := Policies.In(s.Super).Get(s.Namespace(policy.Namespace), copyName(policy.Name))
 		if !selects(policy, original) && (!ok || !selects(sent, original)) {
 			continue
 		}
 		// One that is refused says so itself.
-		if err := t.Sync(ctx, policies.Key(policy.Namespace, policy.Name)); err != nil && !engine.Refused(err) {
+		if err := s.Sync(ctx, Policies.Key(policy.Namespace, policy.Name)); err != nil && !engine.Refused(err) {
 			return err
 		}
 	}
-	return Ensure(ctx, t, original.Namespace)
+	return Ensure(ctx, s, original.Namespace)
 }
 
 func selects(policy *networkingv1.NetworkPolicy, pod *corev1.Pod) bool {
@@ -62,10 +63,10 @@ func picks(selector *metav1.LabelSelector, has map[string]string) bool {
 }
 
 // enqueueSubjects has a namespace's pods labelled anew if a policy there applies to others than before.
-func (f *fence) enqueueSubjects(t *engine.Session, key engine.Key) {
+func (f *fence) enqueueSubjects(s *engine.Session, key engine.Key) {
 	var changed bool
-	if policy, ok := policies.In(t.Tenant).Get(key.Namespace, key.Name); ok {
-		now := engine.Hash(networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes})
+	if policy, ok := Policies.In(s.Tenant).Get(key.Namespace, key.Name); ok {
+		now := translate.Hash(networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes})
 		before, _ := f.subjects.Swap(key, now)
 		changed = before != now
 	} else {
@@ -74,6 +75,6 @@ func (f *fence) enqueueSubjects(t *engine.Session, key engine.Key) {
 		changed = true
 	}
 	if changed {
-		resources.Pods.EnqueueAll(t, key.Namespace)
+		resources.Pods.EnqueueAll(s, key.Namespace)
 	}
 }

@@ -28,23 +28,23 @@ type opening struct {
 
 // openings go by the home cluster's Services, which have the node ports and load balancers. An ingress controller of
 // another cluster cannot be told from any other caller, so its backends are open too while pods run in several.
-func openings(t *engine.Session, namespace string) (all []opening) {
-	if !t.Routed() {
+func openings(s *engine.Session, namespace string) (all []opening) {
+	if s.Unrouted {
 		return nil
 	}
 	var backends []string
-	if len(network.Beyond(t)) > 0 || t.Target != nil {
-		for _, ingress := range resources.Ingresses.In(t.Home().Super).List(t.Namespace(namespace)) {
+	if len(network.Beyond(s)) > 0 || s.InTarget() {
+		for _, ingress := range resources.Ingresses.In(s.Sessions().Home().Super).List(s.Namespace(namespace)) {
 			backends = append(backends, resources.Backends(ingress)...)
 		}
 	}
-	for _, service := range resources.Services.In(t.Home().Super).List(t.Namespace(namespace)) {
+	for _, service := range resources.Services.In(s.Sessions().Home().Super).List(s.Namespace(namespace)) {
 		if !published(service) && !slices.Contains(backends, service.Name) {
 			continue
 		}
 		ports := netpol.TargetPorts(service)
 		if len(service.Spec.Selector) == 0 {
-			ports = netpol.SortPorts(endpointPorts(t, service))
+			ports = netpol.SortPorts(endpointPorts(s, service))
 		}
 		// No ports would stand for all.
 		if len(ports) > 0 {
@@ -54,17 +54,17 @@ func openings(t *engine.Session, namespace string) (all []opening) {
 	return all
 }
 
-func endpointPorts(t *engine.Session, service *corev1.Service) (ports []networkingv1.NetworkPolicyPort) {
-	for _, slice := range resources.SlicesOf(t.Home().Super, service.Namespace, service.Name) {
+func endpointPorts(s *engine.Session, service *corev1.Service) (ports []networkingv1.NetworkPolicyPort) {
+	for _, slice := range resources.SlicesOf(s.Sessions().Home().Super, service.Namespace, service.Name) {
 		ports = append(ports, netpol.SlicePorts(slice)...)
 	}
 	return ports
 }
 
 // publishedPorts has a named port's number too, as a policy may know it by either.
-func publishedPorts(t *engine.Session, namespace string) (ports []networkingv1.NetworkPolicyPort) {
-	for _, o := range openings(t, namespace) {
-		ports = slices.Concat(ports, o.ports, endpointPorts(t, o.service))
+func publishedPorts(s *engine.Session, namespace string) (ports []networkingv1.NetworkPolicyPort) {
+	for _, o := range openings(s, namespace) {
+		ports = slices.Concat(ports, o.ports, endpointPorts(s, o.service))
 	}
 	return netpol.SortPorts(ports)
 }

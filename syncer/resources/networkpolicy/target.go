@@ -27,9 +27,9 @@ func ProbeLabels() map[string]string {
 }
 
 // TargetFinding returns what has been recorded of a branch's target.
-func TargetFinding(t *engine.Session) Finding {
+func TargetFinding(s *engine.Session) Finding {
 	finding := Finding{Reason: infrav1.NotProbedReason}
-	stored, ok := policies.In(t.Super).Get(t.Namespace(metav1.NamespaceSystem), probePolicy)
+	stored, ok := Policies.In(s.Super).Get(s.Namespace(metav1.NamespaceSystem), probePolicy)
 	if !ok {
 		return finding
 	}
@@ -44,8 +44,8 @@ func TargetFinding(t *engine.Session) Finding {
 }
 
 // RecordTargetFinding writes the policy of the probe's pod, with the finding on it.
-func RecordTargetFinding(ctx context.Context, t *engine.Session, finding Finding) error {
-	want := &networkingv1.NetworkPolicy{ObjectMeta: t.OwnMeta(metav1.NamespaceSystem, probePolicy), Spec: networkingv1.NetworkPolicySpec{
+func RecordTargetFinding(ctx context.Context, s *engine.Session, finding Finding) error {
+	want := &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(metav1.NamespaceSystem, probePolicy), Spec: networkingv1.NetworkPolicySpec{
 		PodSelector: metav1.LabelSelector{MatchLabels: ProbeLabels()},
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
 		Egress:      netpol.Egress(netpol.Grant{Anywhere: true, Ports: netpol.Ports(corev1.ProtocolUDP, 53)}),
@@ -55,13 +55,13 @@ func RecordTargetFinding(ctx context.Context, t *engine.Session, finding Finding
 		fields = append(fields, address.String())
 	}
 	want.Annotations[keys.NetworkProbe] = strings.Join(fields, " ")
-	_, err := policies.In(t.Super).Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec })
+	_, err := Policies.In(s.Super).Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec })
 	return err
 }
 
 // judgeTarget returns no refusal, as another cluster may take the pod.
-func judgeTarget(t *engine.Session, outside *netipx.IPSet, stray []netip.Addr) error {
-	switch reason, message := TargetFinding(t).Judge(t.Policy, outside, stray...); reason {
+func judgeTarget(s *engine.Session, outside *netipx.IPSet, stray []netip.Addr) error {
+	switch reason, message := TargetFinding(s).Judge(s.Policy, outside, stray...); reason {
 	case infrav1.EnforcedReason:
 		return nil
 	case infrav1.NotProbedReason:

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
@@ -26,7 +27,7 @@ var Nodes = func() engine.Resource[*corev1.Node] {
 	nodes.Indexes = map[string]func(*corev1.Node) []string{
 		byCluster: func(view *corev1.Node) []string { return []string{view.Labels[keys.Target]} },
 		customised: func(view *corev1.Node) []string {
-			if engine.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
+			if translate.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
 				return []string{customised}
 			}
 			return nil
@@ -36,10 +37,10 @@ var Nodes = func() engine.Resource[*corev1.Node] {
 }()
 
 // Views yields the tenant's views of a target's nodes, or with "" of the home cluster's.
-func Views(t *engine.Session, target string) iter.Seq[*corev1.Node] {
+func Views(s *engine.Session, target string) iter.Seq[*corev1.Node] {
 	return func(yield func(*corev1.Node) bool) {
-		for _, name := range Nodes.In(t.Tenant).Names(byCluster, target) {
-			if view, ok := Nodes.In(t.Tenant).Get("", name.Name); ok && engine.IsManaged(view) && !yield(view) {
+		for _, name := range Nodes.In(s.Tenant).Names(byCluster, target) {
+			if view, ok := Nodes.In(s.Tenant).Get("", name.Name); ok && translate.IsManaged(view) && !yield(view) {
 				return
 			}
 		}
@@ -47,8 +48,8 @@ func Views(t *engine.Session, target string) iter.Seq[*corev1.Node] {
 }
 
 // Customised returns the tenant's views that have labels, taints or a cordon of the tenant's own.
-func Customised(t *engine.Session) []*corev1.Node {
-	return Nodes.In(t.Tenant).ByIndex(customised, customised)
+func Customised(s *engine.Session) []*corev1.Node {
+	return Nodes.In(s.Tenant).ByIndex(customised, customised)
 }
 
 // Agent is where a tenant's API server finds the kubelet API.
@@ -63,12 +64,12 @@ func Kind(agent Agent) engine.Controller {
 		Name: Nodes.Kind,
 		Watches: []engine.Watch{
 			Nodes.WatchTenant(Nodes.EnqueueSelf),
-			Nodes.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Node]) {
-				t.Enqueue(Nodes.Key("", t.NodeName(c.Last.Name)))
+			Nodes.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Node]) {
+				s.Enqueue(Nodes.Key("", s.NodeName(c.Last.Name)))
 			}),
-			resources.Pods.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
-				if below, ok := Nodes.In(t.Super).Get("", c.Last.Spec.NodeName); ok && c.Gone && !t.InPool(below) {
-					t.Enqueue(Nodes.Key("", t.NodeName(below.Name)))
+			resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
+				if below, ok := Nodes.In(s.Super).Get("", c.Last.Spec.NodeName); ok && c.Gone && !s.InPool(below) {
+					s.Enqueue(Nodes.Key("", s.NodeName(below.Name)))
 				}
 			}),
 		},
@@ -76,22 +77,22 @@ func Kind(agent Agent) engine.Controller {
 	}
 }
 
-func (a Agent) reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
-	above := Nodes.In(t.Tenant)
+func (a Agent) reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
+	above := Nodes.In(s.Tenant)
 	view, exists := above.Get("", key.Name)
-	if exists && !engine.IsManaged(view) {
+	if exists && !translate.IsManaged(view) {
 		return nil
 	}
-	if cluster := placement.OfNode(t, key.Name); cluster != t.TargetName() {
-		if t.Target == nil && exists && t.Lost(cluster) {
-			return showLost(ctx, t, view)
+	if cluster := placement.OfNode(s, key.Name); cluster != s.TargetName {
+		if !s.InTarget() && exists && s.Sessions().Lost(cluster) {
+			return showLost(ctx, s, view)
 		}
 		return nil
 	}
 	// A node that has left the pool stays in view while it runs the tenant's pods, or pod GC would delete them.
-	below, wanted := Below(t, key.Name)
-	if wanted = wanted && (t.InPool(below) || resources.RunsOn(t, below.Name)); wanted && t.Target != nil {
-		below = prefixed(t.Target, below)
+	below, wanted := Below(s, key.Name)
+	if wanted = wanted && (s.InPool(below) || resources.RunsOn(s, below.Name)); wanted && s.InTarget() {
+		below = prefixed(s.Cluster(), below)
 	}
 	var err error
 	switch {
@@ -103,20 +104,20 @@ func (a Agent) reconcile(ctx context.Context, t *engine.Session, key engine.Key)
 	case !wanted:
 		return nil
 	case !exists:
-		if view, err = above.Create(ctx, newView(t.Policy, below)); err != nil {
+		if view, err = above.Create(ctx, newView(s.Policy, below)); err != nil {
 			return err
 		}
 	}
-	if changed := withSpec(t.Policy, view, below); !engine.Same(changed, view) {
+	if changed := withSpec(s.Policy, view, below); !translate.Same(changed, view) {
 		if view, err = above.Patch(ctx, view, changed); err != nil {
 			return err
 		}
 	}
 	changed := a.withStatus(view, below)
-	if engine.Same(changed, view) {
+	if translate.Same(changed, view) {
 		return nil
 	}
-	source := engine.Hash(changed.Status)
+	source := translate.Hash(changed.Status)
 	if _, err = above.MirrorStatus(ctx, changed, source); apierrors.IsInvalid(err) {
 		changed.Status = essentials(changed.Status)
 		_, err = above.MirrorStatus(ctx, changed, source)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // superCordon, in the record of taints, says that spec.unschedulable is the super cluster's doing.
@@ -23,7 +23,7 @@ var (
 // newView returns the Node to create. Admission adds a not-ready taint that no controller of the tenant's would
 // remove, so it is recorded as ours.
 func newView(p policy.Policy, below *corev1.Node) *corev1.Node {
-	view := withSpec(p, &corev1.Node{ObjectMeta: engine.ManagedMeta("", below.Name)}, below)
+	view := withSpec(p, &corev1.Node{ObjectMeta: translate.ManagedMeta("", below.Name)}, below)
 	view.Annotations[keys.Taints] += "," + taintID(notReadyTaint)
 	return view
 }
@@ -65,11 +65,11 @@ func withSpec(p policy.Policy, view, below *corev1.Node) *corev1.Node {
 		}
 	}
 
-	want := engine.ManagedMeta("", below.Name)
+	want := translate.ManagedMeta("", below.Name)
 	maps.Copy(want.Labels, below.Labels)
 	want.Annotations = map[string]string{keys.Taints: strings.Join(record, ","), keys.Resources: view.Annotations[keys.Resources]}
-	engine.RecordKeys(&want)
-	engine.MergeMetadata(changed, &want)
+	translate.RecordKeys(&want)
+	translate.MergeMetadata(changed, &want)
 	return changed
 }
 

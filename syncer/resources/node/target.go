@@ -11,6 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // lostTaints are those that Kubernetes gives a node whose kubelet has gone silent.
@@ -20,32 +21,32 @@ var lostTaints = []corev1.Taint{
 }
 
 // Below returns the node of the session's cluster that the tenant knows by that name.
-func Below(t *engine.Session, name string) (*corev1.Node, bool) {
-	if t.Target == nil {
-		return Nodes.In(t.Super).Get("", name)
+func Below(s *engine.Session, name string) (*corev1.Node, bool) {
+	if !s.InTarget() {
+		return Nodes.In(s.Super).Get("", name)
 	}
-	return find(t, name, validation.DNS1123SubdomainMaxLength, func(below *corev1.Node) string { return t.NodeName(below.Name) })
+	return find(s, name, validation.DNS1123SubdomainMaxLength, func(below *corev1.Node) string { return s.NodeName(below.Name) })
 }
 
 // Hostname returns the hostname label below that the tenant knows by that value, if that is one of the target's.
-func Hostname(t *engine.Session, value string) (string, bool) {
+func Hostname(s *engine.Session, value string) (string, bool) {
 	shown := func(below *corev1.Node) string {
-		return mapping.Hostname(t.Target.Name, below.Labels[corev1.LabelHostname])
+		return mapping.Hostname(s.TargetName, below.Labels[corev1.LabelHostname])
 	}
-	if below, ok := find(t, value, validation.LabelValueMaxLength, shown); ok {
+	if below, ok := find(s, value, validation.LabelValueMaxLength, shown); ok {
 		return below.Labels[corev1.LabelHostname], true
 	}
-	return strings.CutPrefix(value, t.Target.Name+".")
+	return strings.CutPrefix(value, s.TargetName+".")
 }
 
 // find tries the node whose name follows the prefix, and goes through all only for a name that may have been shortened.
-func find(t *engine.Session, name string, limit int, shown func(*corev1.Node) string) (*corev1.Node, bool) {
-	rest, ours := strings.CutPrefix(name, t.Target.Name+".")
-	if below, ok := Nodes.In(t.Super).Get("", rest); ours && ok && shown(below) == name {
+func find(s *engine.Session, name string, limit int, shown func(*corev1.Node) string) (*corev1.Node, bool) {
+	rest, ours := strings.CutPrefix(name, s.TargetName+".")
+	if below, ok := Nodes.In(s.Super).Get("", rest); ours && ok && shown(below) == name {
 		return below, true
 	}
 	if ours && len(name) > limit/2 {
-		for _, below := range Nodes.In(t.Super).List("") {
+		for _, below := range Nodes.In(s.Super).List("") {
 			if shown(below) == name {
 				return below, true
 			}
@@ -55,7 +56,7 @@ func find(t *engine.Session, name string, limit int, shown func(*corev1.Node) st
 }
 
 // prefixed returns a target's node under the name and labels that the tenant sees. It is cordoned while the target takes no pods.
-func prefixed(target *engine.Target, below *corev1.Node) *corev1.Node {
+func prefixed(target *engine.Cluster, below *corev1.Node) *corev1.Node {
 	shown := below.DeepCopy()
 	shown.Name = mapping.Node(target.Name, below.Name)
 	metav1.SetMetaDataLabel(&shown.ObjectMeta, keys.Target, target.Name)
@@ -77,8 +78,8 @@ func Unprefixed(view, below *corev1.Node) *corev1.Node {
 }
 
 // showLost does for a silent target's node what the node lifecycle controller would. The target's own word undoes it.
-func showLost(ctx context.Context, t *engine.Session, view *corev1.Node) (err error) {
-	above, now := Nodes.In(t.Tenant), metav1.Now()
+func showLost(ctx context.Context, s *engine.Session, view *corev1.Node) (err error) {
+	above, now := Nodes.In(s.Tenant), metav1.Now()
 	changed := view.DeepCopy()
 	for _, taint := range lostTaints {
 		if taint.TimeAdded = &now; !hasTaint(view.Spec.Taints, taint) {
@@ -86,7 +87,7 @@ func showLost(ctx context.Context, t *engine.Session, view *corev1.Node) (err er
 			metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Taints, changed.Annotations[keys.Taints]+","+taintID(taint))
 		}
 	}
-	if !engine.Same(changed, view) {
+	if !translate.Same(changed, view) {
 		if view, err = above.Patch(ctx, view, changed); err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ func showLost(ctx context.Context, t *engine.Session, view *corev1.Node) (err er
 			}
 		}
 	}
-	if !engine.Same(changed, view) {
+	if !translate.Same(changed, view) {
 		_, err = above.Patch(ctx, view, changed, "status")
 	}
 	return err

@@ -27,14 +27,14 @@ var admissionFailure = regexp.MustCompile(`failed calling webhook|denied (the )?
 const bindPatience = 15 * time.Second
 
 // bind gives the tenant's pod the node of its copy, and lets a held copy start.
-func bind(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
+func bind(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
 	stops := metav1.HasAnnotation(below.ObjectMeta, keys.StopIfUnbound)
 	if stops && refused(original) {
 		// It is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
-		return deleteCopy(ctx, t, below, 1)
+		return deleteCopy(ctx, s, below, 1)
 	}
-	name := t.NodeName(below.Spec.NodeName)
-	err := postBinding(ctx, t, original, name, stops)
+	name := s.NodeName(below.Spec.NodeName)
+	err := postBinding(ctx, s, original, name, stops)
 	if err != nil {
 		err = fmt.Errorf("binding the pod to the node %q: %w", name, err)
 		if admissionFailure.MatchString(err.Error()) {
@@ -44,20 +44,20 @@ func bind(ctx context.Context, t *engine.Session, original, below *corev1.Pod) e
 	switch {
 	case engine.Refused(err) && stops:
 		// Nothing keeps this copy from starting. The next is held.
-		return withdraw(ctx, t, original, below, err)
+		return withdraw(ctx, s, original, below, err)
 	case engine.Refused(err):
-		return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
+		return errors.Join(resources.Pods.Report(ctx, s, original, err), showRefusal(ctx, s, original, err))
 	case err != nil || below.DeletionTimestamp != nil:
 		return err
 	}
 	// The kubelet is already looking for them, and backs off.
-	return t.Sync(ctx, token.Key(original))
+	return s.Sync(ctx, token.Key(original))
 }
 
-func postBinding(ctx context.Context, t *engine.Session, original *corev1.Pod, nodeName string, running bool) error {
+func postBinding(ctx context.Context, s *engine.Session, original *corev1.Pod, nodeName string, running bool) error {
 	// Pod GC deletes a pod whose node it cannot find.
-	if _, ok := node.Nodes.In(t.Tenant).Get("", nodeName); !ok {
-		if err := t.Sync(ctx, node.Nodes.Key("", nodeName)); err != nil {
+	if _, ok := node.Nodes.In(s.Tenant).Get("", nodeName); !ok {
+		if err := s.Sync(ctx, node.Nodes.Key("", nodeName)); err != nil {
 			return err
 		}
 	}
@@ -66,18 +66,18 @@ func postBinding(ctx context.Context, t *engine.Session, original *corev1.Pod, n
 		Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
 	}
 	if running {
-		return postPromptly(ctx, t, original, binding)
+		return postPromptly(ctx, s, original, binding)
 	}
-	return resources.Pods.In(t.Tenant).PostOnce(ctx, original, "binding", binding)
+	return resources.Pods.In(s.Tenant).PostOnce(ctx, original, "binding", binding)
 }
 
 // postPromptly takes no answer for a refusal, as a webhook that hangs can outlast the whole reconcile.
-func postPromptly(ctx context.Context, t *engine.Session, original *corev1.Pod, binding *corev1.Binding) error {
+func postPromptly(ctx context.Context, s *engine.Session, original *corev1.Pod, binding *corev1.Binding) error {
 	// So a binding that lands late and the write that shows the refusal cannot both succeed.
 	binding.ResourceVersion = original.ResourceVersion
 	prompt, cancel := context.WithTimeout(ctx, bindPatience)
 	defer cancel()
-	err := resources.Pods.In(t.Tenant).PostOnce(prompt, original, "binding", binding)
+	err := resources.Pods.In(s.Tenant).PostOnce(prompt, original, "binding", binding)
 	if err != nil && prompt.Err() != nil && ctx.Err() == nil {
 		return policy.Refuse("the API server or one of its admission webhooks gave no answer in %s", bindPatience)
 	}

@@ -22,40 +22,40 @@ import (
 )
 
 // clusters returns, in the order of preference, those in which a pod may be now, or why there is none.
-func clusters(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) ([]string, error) {
-	only, fixed, err := required(t, pod, requested)
+func clusters(s *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) ([]string, error) {
+	only, fixed, err := required(s, pod, requested)
 	if err != nil {
 		return nil, err
 	}
 	all := []string{only}
 	if !fixed {
-		all = placement.Allowed(t)
+		all = placement.Allowed(s)
 	}
 	if len(all) > 1 {
 		// With no node anywhere, the home cluster's scheduler says why, and its autoscaler may make one.
-		if all = slices.DeleteFunc(all, func(cluster string) bool { return !suits(t, cluster, pod) }); len(all) == 0 {
+		if all = slices.DeleteFunc(all, func(cluster string) bool { return !suits(s, cluster, pod) }); len(all) == 0 {
 			all = []string{""}
 		}
 	}
-	open := slices.DeleteFunc(slices.Clone(all), func(cluster string) bool { return placement.Closed(t, cluster) != nil })
+	open := slices.DeleteFunc(slices.Clone(all), func(cluster string) bool { return placement.Closed(s, cluster) != nil })
 	if len(open) == 0 {
-		return nil, cmp.Or(placement.Closed(t, all[0]), engine.ErrWait)
+		return nil, cmp.Or(placement.Closed(s, all[0]), engine.ErrWait)
 	}
 	if len(open) == 1 {
 		return open, nil
 	}
 	// A burst pod goes to its cell from home, whether the nodes there are large enough or not.
-	if requested.Bursts && t.Target == nil && targetcluster.PlacementHistoryOf(pod).Exhausted {
+	if requested.Bursts && !s.InTarget() && targetcluster.PlacementHistoryOf(pod).Exhausted {
 		return open[:1], nil
 	}
-	if roomy := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return !fits(t, cluster, pod) }); len(roomy) > 0 {
+	if roomy := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return !fits(s, cluster, pod) }); len(roomy) > 0 {
 		return roomy, nil
 	}
 	return open, nil
 }
 
 // required returns the one cluster that a pod's annotation, node or claims leave it, if they leave only one.
-func required(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) (cluster string, fixed bool, err error) {
+func required(s *engine.Session, pod *corev1.Pod, requested podtranslate.Placement) (cluster string, fixed bool, err error) {
 	var because string
 	demand := func(wanted, reason string) {
 		if fixed && wanted != cluster && err == nil {
@@ -63,19 +63,19 @@ func required(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placeme
 		}
 		cluster, fixed, because = wanted, true, reason
 	}
-	if named, ok := targetcluster.ParsePlacement(asked(t, pod)); ok {
+	if named, ok := targetcluster.ParsePlacement(asked(s, pod)); ok {
 		demand(named, "its placement")
 	}
 	switch {
 	case requested.InCell():
 		demand("", "its cell")
 	case pod.Spec.NodeName != "":
-		demand(placement.OfNode(t, pod.Spec.NodeName), "its node")
-	case awaitsTenantScheduler(t, pod, requested):
+		demand(placement.OfNode(s, pod.Spec.NodeName), "its node")
+	case awaitsTenantScheduler(s, pod, requested):
 		return "", true, nil
 	}
-	for _, claim := range claimsOf(t, pod) {
-		if holder, pinned := placement.Pin(t, claim); pinned {
+	for _, claim := range claimsOf(s, pod) {
+		if holder, pinned := placement.Pin(s, claim); pinned {
 			demand(holder, fmt.Sprintf("its claim %q", claim.Name))
 		}
 	}
@@ -83,17 +83,17 @@ func required(t *engine.Session, pod *corev1.Pod, requested podtranslate.Placeme
 }
 
 // asked returns a pod's placement annotation. A DaemonSet's pod goes to its node, whatever its namespace says.
-func asked(t *engine.Session, pod *corev1.Pod) string {
+func asked(s *engine.Session, pod *corev1.Pod) string {
 	own := pod.Annotations[keys.Placement]
-	if namespace, ok := engine.Namespaces.In(t.Tenant).Get("", pod.Namespace); ok && own == "" && !podspec.IsDaemon(pod) {
+	if namespace, ok := engine.Namespaces.In(s.Tenant).Get("", pod.Namespace); ok && own == "" && !podspec.IsDaemon(pod) {
 		return namespace.Annotations[keys.Placement]
 	}
 	return own
 }
 
-func claimsOf(t *engine.Session, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+func claimsOf(s *engine.Session, pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
 	for _, ref := range podtranslate.References(pod) {
-		if claim, ok := resources.Claims.In(t.Tenant).Get(ref.Namespace, ref.Name); ok && ref.Controller == resources.Claims.Kind {
+		if claim, ok := resources.Claims.In(s.Tenant).Get(ref.Namespace, ref.Name); ok && ref.Controller == resources.Claims.Kind {
 			claims = append(claims, claim)
 		}
 	}
@@ -101,26 +101,26 @@ func claimsOf(t *engine.Session, pod *corev1.Pod) (claims []*corev1.PersistentVo
 }
 
 // suits reports whether a cluster has a node that the pod's selectors pick, and the classes that it needs.
-func suits(t *engine.Session, cluster string, pod *corev1.Pod) bool {
-	if at := t.At(cluster); at != nil {
+func suits(s *engine.Session, cluster string, pod *corev1.Pod) bool {
+	if at := s.Sessions().In(cluster); at != nil {
 		if class := pod.Spec.RuntimeClassName; class != nil {
 			if _, ok := resources.RuntimeClasses.In(at.Super).Get("", *class); !ok {
 				return false
 			}
 		}
-		for _, claim := range claimsOf(t, pod) {
+		for _, claim := range claimsOf(s, pod) {
 			if _, ok := resources.StorageClasses.In(at.Super).Get("", volume.GetPersistentVolumeClaimClass(claim)); !ok {
 				return false
 			}
 		}
 	}
-	return hasNode(t, cluster, pod, func(*corev1.Node) bool { return true })
+	return hasNode(s, cluster, pod, func(*corev1.Node) bool { return true })
 }
 
 // fits reports whether one of those nodes would take the pod if it were empty. How full it is, only its scheduler knows.
-func fits(t *engine.Session, cluster string, pod *corev1.Pod) bool {
+func fits(s *engine.Session, cluster string, pod *corev1.Pod) bool {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	return hasNode(t, cluster, pod, func(view *corev1.Node) bool {
+	return hasNode(s, cluster, pod, func(view *corev1.Node) bool {
 		for name, amount := range requests {
 			if amount.Cmp(view.Status.Allocatable[name]) > 0 {
 				return false
@@ -130,9 +130,9 @@ func fits(t *engine.Session, cluster string, pod *corev1.Pod) bool {
 	})
 }
 
-func hasNode(t *engine.Session, cluster string, pod *corev1.Pod, also func(*corev1.Node) bool) bool {
+func hasNode(s *engine.Session, cluster string, pod *corev1.Pod, also func(*corev1.Node) bool) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	for view := range node.Views(t, cluster) {
+	for view := range node.Views(s, cluster) {
 		if picked, _ := affinity.Match(view); picked && also(view) {
 			return true
 		}

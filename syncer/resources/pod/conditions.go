@@ -25,19 +25,19 @@ const (
 )
 
 // showRefusal says why a pod has no copy.
-func showRefusal(ctx context.Context, t *engine.Session, original *corev1.Pod, refusal error) error {
+func showRefusal(ctx context.Context, s *engine.Session, original *corev1.Pod, refusal error) error {
 	changed := original.DeepCopy()
-	if !explain(&changed.Status, corev1.PodScheduled, corev1.ConditionFalse, t.Explain(original.Namespace, refusal)) {
+	if !explain(&changed.Status, corev1.PodScheduled, corev1.ConditionFalse, s.Explain(original.Namespace, refusal)) {
 		return nil
 	}
-	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, original, changed, "status")
+	_, err := resources.Pods.In(s.Tenant).PatchItems(ctx, original, changed, "status")
 	return err
 }
 
 // noteUpdate records in the status what came of updating the copy.
-func noteUpdate(ctx context.Context, t *engine.Session, original, below *corev1.Pod, status *corev1.PodStatus, outcome error) {
+func noteUpdate(ctx context.Context, s *engine.Session, original, below *corev1.Pod, status *corev1.PodStatus, outcome error) {
 	if engine.Refused(outcome) {
-		explain(status, ChangeRefused, corev1.ConditionTrue, t.Explain(original.Namespace, outcome))
+		explain(status, ChangeRefused, corev1.ConditionTrue, s.Explain(original.Namespace, outcome))
 	}
 	if outcome != nil {
 		return
@@ -47,9 +47,9 @@ func noteUpdate(ctx context.Context, t *engine.Session, original, below *corev1.
 	if _, known := podspec.Condition(original, FieldsDropped); known || started(original) {
 		return
 	}
-	if fields := podtranslate.Dropped(t.Settings, original, below); len(fields) > 0 {
+	if fields := podtranslate.Dropped(s.Settings, original, below); len(fields) > 0 {
 		reason := policy.Refuse("the pod runs without %s, which the super cluster does not support", strings.Join(fields, ", "))
-		explain(status, FieldsDropped, corev1.ConditionTrue, t.Explain(original.Namespace, resources.Pods.Report(ctx, t, original, reason)))
+		explain(status, FieldsDropped, corev1.ConditionTrue, s.Explain(original.Namespace, resources.Pods.Report(ctx, s, original, reason)))
 	}
 }
 

@@ -23,39 +23,39 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
-func (r *reconciler) create(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
-	err := r.tryCreate(ctx, t, original)
-	if (t.Target != nil && obstructs(err) || errors.Is(err, placement.ErrUnheard)) && !engine.Refused(err) {
-		return errors.Join(err, showWait(ctx, t, original, err))
+func (r *reconciler) create(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
+	err := r.tryCreate(ctx, s, original)
+	if (s.InTarget() && obstructs(err) || errors.Is(err, placement.ErrUnheard)) && !engine.Refused(err) {
+		return errors.Join(err, showWait(ctx, s, original, err))
 	}
 	if !engine.Refused(err) {
 		return err
 	}
-	return errors.Join(resources.Pods.Report(ctx, t, original, err), showRefusal(ctx, t, original, err))
+	return errors.Join(resources.Pods.Report(ctx, s, original, err), showRefusal(ctx, s, original, err))
 }
 
-func (r *reconciler) tryCreate(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
-	if err := podtranslate.Check(t.Settings, original); err != nil {
+func (r *reconciler) tryCreate(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
+	if err := podtranslate.Check(s.Settings, original); err != nil {
 		return err
 	}
-	placement, err := place(t, original)
+	placement, err := place(s, original)
 	if err != nil {
 		return err
 	}
-	if passed, err := r.route(ctx, t, original, placement, false); passed || err != nil {
+	if passed, err := r.route(ctx, s, original, placement, false); passed || err != nil {
 		return err
 	}
-	if awaitsTenantScheduler(t, original, placement) {
+	if awaitsTenantScheduler(s, original, placement) {
 		if placement.Bursts {
-			burstDue(t, original, original)
+			burstDue(s, original, original)
 		}
 		return nil
 	}
-	if err := checkNode(t, original, placement); err != nil {
+	if err := checkNode(s, original, placement); err != nil {
 		return err
 	}
-	if err = r.send(ctx, t, original, placement); t.Target != nil && stalled(t, original, err) {
-		if passed, failure := r.route(ctx, t, original, placement, true); passed || failure != nil {
+	if err = r.send(ctx, s, original, placement); s.InTarget() && stalled(s, original, err) {
+		if passed, failure := r.route(ctx, s, original, placement, true); passed || failure != nil {
 			return failure
 		}
 	}
@@ -63,83 +63,83 @@ func (r *reconciler) tryCreate(ctx context.Context, t *engine.Session, original 
 }
 
 // send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
-func (r *reconciler) send(ctx context.Context, t *engine.Session, original *corev1.Pod, placement podtranslate.Placement) error {
-	if t.Target != nil {
+func (r *reconciler) send(ctx context.Context, s *engine.Session, original *corev1.Pod, placement podtranslate.Placement) error {
+	if s.InTarget() {
 		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, targetcluster.RequestTimeout)
 		defer cancel()
 	}
 	around := podtranslate.Surroundings{HelperImage: r.helperImage, Placement: placement}
-	if class := original.Spec.PriorityClassName; t.Policy.AllowsPriority(class) {
-		if _, ok := resources.PriorityClasses.In(t.Super).Get("", class); ok {
+	if class := original.Spec.PriorityClassName; s.Policy.AllowsPriority(class) {
+		if _, ok := resources.PriorityClasses.In(s.Super).Get("", class); ok {
 			around.PriorityClass = class
 		}
 	}
-	err := checkPredecessors(t, original)
-	if err == nil && t.Target != nil {
-		err = settleIn(ctx, t, original)
+	err := checkPredecessors(s, original)
+	if err == nil && s.InTarget() {
+		err = settleIn(ctx, s, original)
 	}
 	if err != nil {
 		return err
 	}
-	if around.Resolver, err = service.Resolver(t); err != nil {
+	if around.Resolver, err = service.Resolver(s); err != nil {
 		return err
 	}
-	if around.Namespace, err = t.SuperNamespace(ctx, original.Namespace); err != nil {
+	if around.Namespace, err = s.SuperNamespace(ctx, original.Namespace); err != nil {
 		return err
 	}
-	if err = syncReferences(ctx, t, original); err != nil {
+	if err = syncReferences(ctx, s, original); err != nil {
 		return err
 	}
-	if err = t.Sync(ctx, fixturesKey(original.Namespace)); err != nil {
+	if err = s.Sync(ctx, fixturesKey(original.Namespace)); err != nil {
 		return err
 	}
-	if err = networkpolicy.Prepare(ctx, t, original); err != nil {
+	if err = networkpolicy.Prepare(ctx, s, original); err != nil {
 		return err
 	}
-	below := podtranslate.Pod(t.Settings, original, around)
-	networkpolicy.Label(t, original, below)
+	below := podtranslate.Pod(s.Settings, original, around)
+	networkpolicy.Label(s, original, below)
 	if needsHold(original, below) {
 		podtranslate.Hold(below)
 	} else if !podtranslate.Held(below) {
 		below.Annotations[keys.StopIfUnbound] = "true"
 	}
-	if err = checkUnsent(ctx, t, original, below); err != nil {
+	if err = checkUnsent(ctx, s, original, below); err != nil {
 		return err
 	}
-	if _, err = resources.Pods.In(t.Super).CreateOwn(ctx, below); err != nil {
+	if _, err = resources.Pods.In(s.Super).CreateOwn(ctx, below); err != nil {
 		return err
 	}
-	if !t.Routed() {
-		resources.Pods.Warn(ctx, t, original, service.UnroutedReason,
-			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", t.Target.Name))
+	if s.Unrouted {
+		resources.Pods.Warn(ctx, s, original, service.UnroutedReason,
+			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", s.TargetName))
 	}
 	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
-		_ = resources.Pods.Report(ctx, t, original, t.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))
+		_ = resources.Pods.Report(ctx, s, original, s.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))
 	}
 	return nil
 }
 
 // syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
-func syncReferences(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
+func syncReferences(ctx context.Context, s *engine.Session, pod *corev1.Pod) error {
 	refs := podtranslate.References(pod)
 	for _, ref := range refs {
-		if !t.Wanted(ref) {
+		if !s.References.Has(ref) {
 			// The cache shows a pod a moment before its references are recorded.
 			return fmt.Errorf("%w for the pod's references to be known", engine.ErrWait)
 		}
-		err := t.Sync(ctx, ref)
+		err := s.Sync(ctx, ref)
 		if err != nil {
 			return err
 		}
 		switch ref.Controller {
 		case resources.ConfigMaps.Kind:
-			err = checkAbsent(ctx, t, resources.ConfigMaps, ref)
+			err = checkAbsent(ctx, s, resources.ConfigMaps, ref)
 		case resources.Secrets.Kind:
-			err = checkAbsent(ctx, t, resources.Secrets, ref)
+			err = checkAbsent(ctx, s, resources.Secrets, ref)
 		case resources.Claims.Kind:
-			err = checkClaim(t, pod, ref.Name)
+			err = checkClaim(s, pod, ref.Name)
 		}
 		if err != nil {
 			return err
@@ -149,22 +149,22 @@ func syncReferences(ctx context.Context, t *engine.Session, pod *corev1.Pod) err
 }
 
 // checkAbsent asks the server about a name that has no copy.
-func checkAbsent[T client.Object](ctx context.Context, t *engine.Session, r engine.Resource[T], ref engine.Key) error {
-	namespace, name := t.Namespace(ref.Namespace), mapping.Data(ref.Name)
-	below, cached := r.In(t.Super).Get(namespace, name)
+func checkAbsent[T client.Object](ctx context.Context, s *engine.Session, r engine.Resource[T], ref engine.Key) error {
+	namespace, name := s.Namespace(ref.Namespace), mapping.Data(ref.Name)
+	below, cached := r.In(s.Super).Get(namespace, name)
 	if !cached {
-		return r.In(t.Super).CheckNotForeign(ctx, namespace, name, t.ID)
+		return r.In(s.Super).CheckNotForeign(ctx, namespace, name, s.ID)
 	}
 	// A super controller may have passed our labels on to something of its own.
-	if _, _, copied := t.Original(below); !copied {
+	if _, _, copied := s.Original(below); !copied {
 		return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", r.Kind, ref.Name)
 	}
 	return nil
 }
 
 // checkClaim holds a pod back for the reasons that a scheduler would.
-func checkClaim(t *engine.Session, pod *corev1.Pod, name string) error {
-	claim, ok := resources.Claims.In(t.Tenant).Get(pod.Namespace, name)
+func checkClaim(s *engine.Session, pod *corev1.Pod, name string) error {
+	claim, ok := resources.Claims.In(s.Tenant).Get(pod.Namespace, name)
 	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.Ephemeral != nil && podtranslate.EphemeralClaim(pod.Name, v) == name
 	})

@@ -13,28 +13,29 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
 // once, while its containers still run.
-func deleteCopy(ctx context.Context, t *engine.Session, below *corev1.Pod, grace int64) error {
-	grace = max(t.Policy.Grace(grace), 1)
+func deleteCopy(ctx context.Context, s *engine.Session, below *corev1.Pod, grace int64) error {
+	grace = max(s.Policy.Grace(grace), 1)
 	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
 		return nil
 	}
-	return resources.Pods.In(t.Super).Delete(ctx, below, client.GracePeriodSeconds(grace))
+	return resources.Pods.In(s.Super).Delete(ctx, below, client.GracePeriodSeconds(grace))
 }
 
 // deleteOriginal follows an eviction, or any other deletion below. The reason goes up first, as Jobs decide by it
 // whether the failure counts.
-func deleteOriginal(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
-	pods := resources.Pods.In(t.Tenant)
+func deleteOriginal(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
+	pods := resources.Pods.In(s.Tenant)
 	if !disrupted(original) {
 		reason := lost()
 		if disrupted(below) {
 			reason, _ = podspec.Condition(below, corev1.DisruptionTarget)
 			reason.ObservedGeneration = 0
-			reason.Message = podtranslate.Message(t.Settings, original.Namespace, below.UID, original.UID, reason.Message)
+			reason.Message = podtranslate.Message(s.Settings, original.Namespace, below.UID, original.UID, reason.Message)
 		}
 		changed := original.DeepCopy()
 		setCondition(&changed.Status, reason)
@@ -46,27 +47,27 @@ func deleteOriginal(ctx context.Context, t *engine.Session, original, below *cor
 }
 
 // end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
-func (r *reconciler) end(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
+func (r *reconciler) end(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
 	deleted, finished := original.DeletionTimestamp != nil, podspec.Finished(original)
 	if finished && !deleted {
 		return nil
 	}
-	last := r.lastCopy(t, original)
+	last := r.tombstones.lastCopy(s, original)
 	if !finished {
 		// This cannot be undone, so the cache's word is not enough. It also loses a copy whose shard label is changed.
-		below, exists, err := resources.Pods.In(t.Super).Fetch(ctx, t.Namespace(original.Namespace), original.Name)
+		below, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(original.Namespace), original.Name)
 		if err != nil {
 			return err
 		}
-		if exists && engine.IsCopy(below, original) {
-			return r.follow(ctx, t, original, below)
+		if exists && translate.IsCopy(below, original) {
+			return r.follow(ctx, s, original, below)
 		}
 	}
-	if interruptsJob(t, original, last) {
-		return deleteUncounted(ctx, t, original)
+	if interruptsJob(s, original, last) {
+		return deleteUncounted(ctx, s, original)
 	}
-	pods := resources.Pods.In(t.Tenant)
-	if status := finalStatus(t.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
+	pods := resources.Pods.In(s.Tenant)
+	if status := finalStatus(s.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
 		changed := original.DeepCopy()
 		changed.Status = status
 		if _, err := pods.Update(ctx, changed, "status"); err != nil {
@@ -79,7 +80,7 @@ func (r *reconciler) end(ctx context.Context, t *engine.Session, original *corev
 	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
 }
 
-func finalStatus(s engine.Settings, original, last *corev1.Pod) corev1.PodStatus {
+func finalStatus(s translate.Settings, original, last *corev1.Pod) corev1.PodStatus {
 	final := original.DeepCopy()
 	if last != nil {
 		final.Status = podtranslate.Status(s, original, last, false)
@@ -105,10 +106,4 @@ func lost() corev1.PodCondition {
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
 		Reason: "DeletionByPodGC", Message: "The pod is gone from its node",
 	}
-}
-
-func (r *reconciler) lastCopy(t *engine.Session, original *corev1.Pod) *corev1.Pod {
-	last, _ := r.graves.Get(grave{t.ID, t.TargetName(), string(original.UID)})
-	pod, _ := last.(*corev1.Pod)
-	return pod
 }

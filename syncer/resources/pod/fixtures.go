@@ -19,37 +19,38 @@ const fixturesKind = "PodFixtures"
 
 // Fixtures keeps what every copy needs in its super namespace. They are made with the namespace's first pod.
 var Fixtures = engine.Controller{
-	Name: fixturesKind,
+	Name:  fixturesKind,
+	Reads: []engine.CacheRef{resources.Pods.TenantCache()},
 	Watches: []engine.Watch{
 		resources.ServiceAccounts.WatchSuper(fixtureChanged[*corev1.ServiceAccount](podtranslate.Account)),
 		resources.ConfigMaps.WatchSuper(fixtureChanged[*corev1.ConfigMap](podtranslate.APIVariables)),
 		resources.ConfigMaps.WatchSuper(fixtureChanged[*corev1.ConfigMap](podtranslate.ServiceVariables)),
-		resources.Services.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Service]) {
-			if t.Target != nil && len(resources.SentTo(t, t.Target.Name, c.Last.Namespace)) > 0 {
-				t.Enqueue(fixturesKey(c.Last.Namespace))
+		resources.Services.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Service]) {
+			if s.InTarget() && len(resources.SentTo(s, s.TargetName, c.Last.Namespace)) > 0 {
+				s.Enqueue(fixturesKey(c.Last.Namespace))
 			}
 		}),
 	},
-	Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
-		namespace, ok := engine.Namespaces.In(t.Super).Get("", t.Namespace(key.Namespace))
+	Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
+		namespace, ok := engine.Namespaces.In(s.Super).Get("", s.Namespace(key.Namespace))
 		if !ok || namespace.DeletionTimestamp != nil {
 			return nil
 		}
-		_, err := resources.ServiceAccounts.In(t.Super).Put(ctx, &corev1.ServiceAccount{
-			ObjectMeta: t.OwnMeta(key.Namespace, podtranslate.Account), AutomountServiceAccountToken: new(false),
+		_, err := resources.ServiceAccounts.In(s.Super).Put(ctx, &corev1.ServiceAccount{
+			ObjectMeta: s.OwnMeta(key.Namespace, podtranslate.Account), AutomountServiceAccountToken: new(false),
 		}, nil)
 		if err != nil {
 			return err
 		}
 		put := func(name string, variables map[string]string) error {
-			_, err := resources.ConfigMaps.In(t.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: t.OwnMeta(key.Namespace, name), Data: variables},
+			_, err := resources.ConfigMaps.In(s.Super).Put(ctx, &corev1.ConfigMap{ObjectMeta: s.OwnMeta(key.Namespace, name), Data: variables},
 				func(existing, want *corev1.ConfigMap) { existing.Data = want.Data })
 			return err
 		}
-		if err := put(podtranslate.APIVariables, podtranslate.VariablesAt(t.APIServer())); err != nil || t.Target == nil {
+		if err := put(podtranslate.APIVariables, podtranslate.VariablesAt(s.APIServer())); err != nil || !s.InTarget() {
 			return err
 		}
-		return put(podtranslate.ServiceVariables, podtranslate.Links(resources.Services.In(t.Tenant).List(key.Namespace)))
+		return put(podtranslate.ServiceVariables, podtranslate.Links(resources.Services.In(s.Tenant).List(key.Namespace)))
 	},
 }
 
@@ -58,9 +59,9 @@ func fixturesKey(namespace string) engine.Key {
 }
 
 func fixtureChanged[T client.Object](name string) func(*engine.Session, engine.Change[T]) {
-	return func(t *engine.Session, c engine.Change[T]) {
+	return func(s *engine.Session, c engine.Change[T]) {
 		if c.Last.GetName() == name {
-			t.Enqueue(fixturesKey(c.Last.GetAnnotations()[keys.Namespace]))
+			s.Enqueue(fixturesKey(c.Last.GetAnnotations()[keys.Namespace]))
 		}
 	}
 }
@@ -75,9 +76,9 @@ var Bootstrap = engine.Controller{
 		resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount]("default", bootstrapKey)),
 		resources.ConfigMaps.WatchTenant(engine.EnqueueIfNamed[*corev1.ConfigMap](mapping.RootCA, bootstrapKey)),
 	},
-	Reconcile: func(_ context.Context, t *engine.Session, _ engine.Key) error {
-		_, account := resources.ServiceAccounts.In(t.Tenant).Get(metav1.NamespaceDefault, "default")
-		if _, ca := resources.ConfigMaps.In(t.Tenant).Get(metav1.NamespaceDefault, mapping.RootCA); !account || !ca {
+	Reconcile: func(_ context.Context, s *engine.Session, _ engine.Key) error {
+		_, account := resources.ServiceAccounts.In(s.Tenant).Get(metav1.NamespaceDefault, "default")
+		if _, ca := resources.ConfigMaps.In(s.Tenant).Get(metav1.NamespaceDefault, mapping.RootCA); !account || !ca {
 			return fmt.Errorf("%w for the controller-manager to make the default ServiceAccount", engine.ErrWait)
 		}
 		return nil

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -19,15 +18,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
-)
-
-// Copies that have gone are remembered for a moment, as the last report of each holds its containers' exit codes.
-const (
-	graveCount = 1024
-	graveLife  = time.Minute
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // refusalPause is the wait after a refusal whose message is not the last one's.
@@ -37,132 +33,134 @@ var errPredecessor = policy.Refuse("an earlier pod of this name has yet to stop 
 
 type reconciler struct {
 	helperImage string
-	graves      *cache.LRUExpireCache
+	tombstones  tombstones
 	spreader    *spreader
 }
 
-type grave struct{ tenant, target, uid string }
-
 // Kind returns the kind that syncs pods. The helper image is the syncer's own.
 func Kind(helperImage string) engine.Controller {
-	r := &reconciler{helperImage: helperImage, graves: cache.NewLRUExpireCache(graveCount), spreader: newSpreader()}
+	r := &reconciler{helperImage: helperImage, tombstones: newTombstones(), spreader: newSpreader()}
 	return engine.Controller{
 		Name:      resources.Pods.Kind,
 		Reconcile: r.reconcile,
 		Stage:     stage,
+		Reads: []engine.CacheRef{
+			networkpolicy.Policies.TenantCache(), resources.StorageClasses.TenantCache(),
+			dns.Deployments.SuperCache(), networkpolicy.Policies.SuperCache(), resources.Claims.SuperCache(),
+			resources.PriorityClasses.SuperCache(), resources.RuntimeClasses.SuperCache(), resources.Secrets.SuperCache(),
+			resources.Services.SuperCache(), resources.StorageClasses.SuperCache(),
+		},
 		Watches: []engine.Watch{
 			resources.Pods.WatchTenant(originalChanged),
 			resources.Pods.WatchSuper(r.copyChanged),
-			resources.PriorityClasses.WatchSuper(nil),
-			resources.RuntimeClasses.WatchSuper(nil),
-			network.OnChange(func(t *engine.Session) {
-				if t.Target != nil {
-					resources.EnqueueUnstarted(t)
+			network.OnChange(func(s *engine.Session) {
+				if s.InTarget() {
+					resources.EnqueueUnstarted(s)
 				}
 			}),
-			resources.Claims.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
-				for _, key := range t.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
-					t.Enqueue(key)
+			resources.Claims.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
+				for _, key := range s.References.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
+					s.Enqueue(key)
 				}
 			}),
-			resources.Services.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Service]) {
+			resources.Services.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Service]) {
 				if resources.Services.Key(c.Last.Namespace, c.Last.Name) == service.API {
-					resources.EnqueueUnstarted(t)
+					resources.EnqueueUnstarted(s)
 				}
 			}),
-			engine.Namespaces.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Namespace]) {
+			engine.Namespaces.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Namespace]) {
 				if !c.Added && !c.Gone && !maps.Equal(c.Old.Annotations, c.Now.Annotations) {
-					resources.EnqueueUnstarted(t)
+					resources.EnqueueUnstarted(s)
 				}
 			}),
-			node.Nodes.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Node]) {
+			node.Nodes.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Node]) {
 				if c.Added && c.Now.Name == names.CellNode {
-					resources.EnqueueUnstarted(t)
+					resources.EnqueueUnstarted(s)
 				}
 			}),
-			node.Nodes.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Node]) {
+			node.Nodes.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Node]) {
 				if c.Added || c.Gone || !maps.Equal(c.Old.Labels, c.Now.Labels) || !equality.Semantic.DeepEqual(c.Old.Spec, c.Now.Spec) {
-					resources.EnqueueUnstarted(t)
+					resources.EnqueueUnstarted(s)
 				}
 			}),
 		},
 	}
 }
 
-func originalChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
+func originalChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
 	key := resources.Pods.Key(c.Last.Namespace, c.Last.Name)
-	held := placement.Holds(t, c.Last)
-	if t.Target != nil && !held && (c.Added || c.Gone || !placement.Holds(t, c.Old)) {
+	held := placement.Holds(s, c.Last)
+	if s.InTarget() && !held && (c.Added || c.Gone || !placement.Holds(s, c.Old)) {
 		return
 	}
 	// A pod that already runs keeps what it reads, even if the profile has since been tightened.
-	if c.Gone || !held || !placement.Admitted(t, c.Now) || !started(c.Now) && (!t.Allowed() || podtranslate.Check(t.Settings, c.Now) != nil) {
-		t.Refer(key, nil)
+	if c.Gone || !held || !placement.Admitted(s, c.Now) || !started(c.Now) && (!s.Allowed() || podtranslate.Check(s.Settings, c.Now) != nil) {
+		s.References.Set(key, nil)
 	} else {
-		t.Refer(key, podtranslate.References(c.Now))
+		s.References.Set(key, podtranslate.References(c.Now))
 	}
 	if !c.Added && !c.Gone && rewordsRefusal(c.Old, c.Now) {
-		t.EnqueueAfter(key, refusalPause)
+		s.EnqueueAfter(key, refusalPause)
 	} else {
-		t.Enqueue(key)
+		s.Enqueue(key)
 	}
 }
 
-func (r *reconciler) copyChanged(t *engine.Session, c engine.Change[*corev1.Pod]) {
+func (r *reconciler) copyChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
 	if c.Gone {
-		r.graves.Add(grave{t.ID, t.TargetName(), c.Old.Annotations[keys.UID]}, c.Old, graveLife)
+		r.tombstones.add(s, c.Old)
 	}
-	resources.Pods.EnqueueOriginal(t, c)
-	if c.Gone && len(t.Targets()) > 0 {
+	resources.Pods.EnqueueOriginal(s, c)
+	if c.Gone && len(s.Clusters().Targets()) > 0 {
 		// A successor may be waiting in another cluster.
-		t.EnqueueEverywhere(resources.Pods.Key(c.Old.Annotations[keys.Namespace], c.Old.Name))
+		s.Sessions().Enqueue(resources.Pods.Key(c.Old.Annotations[keys.Namespace], c.Old.Name))
 	}
 }
 
-func (r *reconciler) reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
-	original, wanted := resources.Pods.In(t.Tenant).Get(key.Namespace, key.Name)
-	below, exists := resources.Pods.In(t.Super).Get(t.Namespace(key.Namespace), key.Name)
+func (r *reconciler) reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
+	original, wanted := resources.Pods.In(s.Tenant).Get(key.Namespace, key.Name)
+	below, exists := resources.Pods.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 	if exists {
-		_, _, exists = t.Original(below)
+		_, _, exists = s.Original(below)
 	}
-	if wanted && !placement.Holds(t, original) {
-		if wanted = false; !exists && t.Target == nil {
-			return showAway(ctx, t, original)
+	if wanted && !placement.Holds(s, original) {
+		if wanted = false; !exists && !s.InTarget() {
+			return showAway(ctx, s, original)
 		}
-		if exists && engine.IsCopy(below, original) {
-			if reclaimed, err := reclaim(ctx, t, original, below); reclaimed {
+		if exists && translate.IsCopy(below, original) {
+			if reclaimed, err := reclaim(ctx, s, original, below); reclaimed {
 				return err
 			}
 		}
 	}
 	switch {
-	case exists && wanted && engine.IsCopy(below, original):
-		return r.follow(ctx, t, original, below)
+	case exists && wanted && translate.IsCopy(below, original):
+		return r.follow(ctx, s, original, below)
 	case exists:
 		// The original was deleted by force, or is another cluster's. A successor waits until the containers have really stopped.
-		if err := deleteCopy(ctx, t, below, 1); err != nil || !wanted {
+		if err := deleteCopy(ctx, s, below, 1); err != nil || !wanted {
 			return err
 		}
 		if original.DeletionTimestamp == nil {
-			return showRefusal(ctx, t, original, errPredecessor)
+			return showRefusal(ctx, s, original, errPredecessor)
 		}
-		return r.end(ctx, t, original)
+		return r.end(ctx, s, original)
 	case !wanted:
 		return nil
-	case resumes(t, original, r.lastCopy(t, original)):
-	case original.DeletionTimestamp != nil || mayHaveRun(t, original, r.lastCopy(t, original)):
-		return r.end(ctx, t, original)
+	case resumes(s, original, r.tombstones.lastCopy(s, original)):
+	case original.DeletionTimestamp != nil || mayHaveRun(s, original, r.tombstones.lastCopy(s, original)):
+		return r.end(ctx, s, original)
 	}
-	return r.create(ctx, t, original)
+	return r.create(ctx, s, original)
 }
 
 // stage has a copy keep its place until the super scheduler has given it a node, or a reason why not.
-func stage(t *engine.Session, key engine.Key) engine.Stage {
-	if below, exists := resources.Pods.In(t.Super).Get(t.Namespace(key.Namespace), key.Name); exists {
+func stage(s *engine.Session, key engine.Key) engine.Stage {
+	if below, exists := resources.Pods.In(s.Super).Get(s.Namespace(key.Namespace), key.Name); exists {
 		if _, tried := podspec.Condition(below, corev1.PodScheduled); !tried && below.Spec.NodeName == "" && below.DeletionTimestamp == nil {
 			return engine.InFlight
 		}
-	} else if original, ok := resources.Pods.In(t.Tenant).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) && placement.Holds(t, original) {
+	} else if original, ok := resources.Pods.In(s.Tenant).Get(key.Namespace, key.Name); ok && original.DeletionTimestamp == nil && !started(original) && placement.Holds(s, original) {
 		return engine.NotCreated
 	}
 	return engine.Settled

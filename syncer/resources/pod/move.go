@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
@@ -29,35 +30,35 @@ const (
 )
 
 // wanders reports whether anything could take the pod from the home cluster, or ask for that in vain.
-func wanders(t *engine.Session, pod *corev1.Pod) bool {
-	return len(t.Targets()) > 0 || strings.HasPrefix(asked(t, pod), infrav1.PlaceTargetPrefix)
+func wanders(s *engine.Session, pod *corev1.Pod) bool {
+	return len(s.Clusters().Targets()) > 0 || strings.HasPrefix(asked(s, pod), infrav1.PlaceTargetPrefix)
 }
 
 // route passes a pod that has no copy here on to another cluster, if it belongs there. Stuck says that it has waited
 // here long enough.
-func (r *reconciler) route(ctx context.Context, t *engine.Session, pod *corev1.Pod, placement podtranslate.Placement, stuck bool) (passed bool, err error) {
+func (r *reconciler) route(ctx context.Context, s *engine.Session, pod *corev1.Pod, placement podtranslate.Placement, stuck bool) (passed bool, err error) {
 	// The trail of a pod that has fallen to the home cluster must say so, in case its Target is added again.
-	if trail := targetcluster.PlacementHistoryOf(pod); trail.AssignedCluster() != t.TargetName() && t.Target == nil {
-		return true, record(ctx, t, pod, trail.Append(""))
+	if trail := targetcluster.PlacementHistoryOf(pod); trail.AssignedCluster() != s.TargetName && !s.InTarget() {
+		return true, record(ctx, s, pod, trail.Append(""))
 	}
-	if !wanders(t, pod) {
+	if !wanders(s, pod) {
 		return false, nil
 	}
-	open, err := clusters(t, pod, placement)
+	open, err := clusters(s, pod, placement)
 	if err != nil {
 		return false, err
 	}
-	here, trail := t.TargetName(), targetcluster.PlacementHistoryOf(pod)
+	here, trail := s.TargetName, targetcluster.PlacementHistoryOf(pod)
 	// The copy of an earlier visit says nothing of this one.
-	if last := r.lastCopy(t, pod); last != nil && !stuck && last.CreationTimestamp.Add(t.Policy.MoveAfter()).After(trail.Since) {
-		left, waiting := movesIn(t, pod, last)
+	if last := r.tombstones.lastCopy(s, pod); last != nil && !stuck && last.CreationTimestamp.Add(s.Policy.MoveAfter()).After(trail.Since) {
+		left, waiting := movesIn(s, pod, last)
 		stuck = waiting && left <= 0
 	}
-	spread := t.Policy.Placement.Targets.Policy == infrav1.SpreadTargets
+	spread := s.Policy.Placement.Targets.Policy == infrav1.SpreadTargets
 	switch {
 	case !slices.Contains(open, here):
 	case stuck:
-		open, trail.Exhausted = onward(t, pod, open)
+		open, trail.Exhausted = onward(s, pod, open)
 	case !spread || len(trail.Targets) > 0 || len(open) == 1:
 		return false, nil
 	}
@@ -66,22 +67,22 @@ func (r *reconciler) route(ctx context.Context, t *engine.Session, pod *corev1.P
 	}
 	next := open[0]
 	if spread && !trail.Exhausted {
-		next = r.spreader.pick(t, pod, open)
+		next = r.spreader.pick(s, pod, open)
 	}
 	if len(trail.Targets) == 0 && stuck {
 		trail = trail.Append(here)
 	}
-	return true, pass(ctx, t, pod, trail.Append(next))
+	return true, pass(ctx, s, pod, trail.Append(next))
 }
 
 // onward returns where a pod that has found no room here may go next, and whether it has then been everywhere.
-func onward(t *engine.Session, pod *corev1.Pod, open []string) (next []string, exhausted bool) {
-	here, trail := t.TargetName(), targetcluster.PlacementHistoryOf(pod)
+func onward(s *engine.Session, pod *corev1.Pod, open []string) (next []string, exhausted bool) {
+	here, trail := s.TargetName, targetcluster.PlacementHistoryOf(pod)
 	others := slices.DeleteFunc(slices.Clone(open), func(cluster string) bool { return cluster == here })
 	if untried := slices.DeleteFunc(slices.Clone(others), func(cluster string) bool { return slices.Contains(trail.Targets, cluster) }); len(untried) > 0 {
 		return untried, trail.Exhausted
 	}
-	if where, _ := t.Policy.ChoosePlacement(asked(t, pod)); where == infrav1.PlaceBurst && t.Target != nil && pod.Spec.NodeName == "" && len(claimsOf(t, pod)) == 0 && suits(t, "", pod) {
+	if where, _ := s.Policy.ChoosePlacement(asked(s, pod)); where == infrav1.PlaceBurst && s.InTarget() && pod.Spec.NodeName == "" && len(claimsOf(s, pod)) == 0 && suits(s, "", pod) {
 		return []string{""}, true
 	}
 	// The trail has first the one that was tried longest ago.
@@ -92,52 +93,52 @@ func onward(t *engine.Session, pod *corev1.Pod, open []string) (next []string, e
 }
 
 // pass records the pod's next holder, which then makes the copy.
-func pass(ctx context.Context, t *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
+func pass(ctx context.Context, s *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	// A request that timed out may have made a copy all the same.
-	below, exists, err := resources.Pods.In(t.Super).Fetch(ctx, t.Namespace(pod.Namespace), pod.Name)
+	below, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(pod.Namespace), pod.Name)
 	if err != nil {
 		return err
 	}
-	if exists && engine.IsCopy(below, pod) {
+	if exists && translate.IsCopy(below, pod) {
 		return fmt.Errorf("%w for the pod's copy to go", engine.ErrWait)
 	}
-	return record(ctx, t, pod, trail)
+	return record(ctx, s, pod, trail)
 }
 
-func record(ctx context.Context, t *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
+func record(ctx context.Context, s *engine.Session, pod *corev1.Pod, trail targetcluster.PlacementHistory) error {
 	changed := pod.DeepCopy()
 	trail.Since = time.Now()
 	setCondition(&changed.Status, trail.Condition())
-	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(s.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }
 
 // leaves reports whether a copy that has no node is to be deleted so that its pod can move, and whether this is the last
 // cluster that the pod has to try. If it is to move later, it comes back then.
-func leaves(t *engine.Session, pod, below *corev1.Pod, placement podtranslate.Placement) (leave, last bool) {
-	if !wanders(t, pod) {
+func leaves(s *engine.Session, pod, below *corev1.Pod, placement podtranslate.Placement) (leave, last bool) {
+	if !wanders(s, pod) {
 		return false, true
 	}
-	open, err := clusters(t, pod, placement)
-	if err != nil || !slices.Contains(open, t.TargetName()) {
+	open, err := clusters(s, pod, placement)
+	if err != nil || !slices.Contains(open, s.TargetName) {
 		return true, false
 	}
-	next, _ := onward(t, pod, open)
-	left, waiting := movesIn(t, pod, below)
+	next, _ := onward(s, pod, open)
+	left, waiting := movesIn(s, pod, below)
 	if len(next) == 0 || !waiting {
 		return false, len(next) == 0
 	}
 	if left > 0 {
-		t.EnqueueAfter(resources.Pods.Key(pod.Namespace, pod.Name), left)
+		s.EnqueueAfter(resources.Pods.Key(pod.Namespace, pod.Name), left)
 	}
 	return left <= 0, false
 }
 
 // movesIn returns how much longer a pod waits where a scheduler has found no node for its copy. One for which others
 // are being preempted has found one.
-func movesIn(t *engine.Session, pod, below *corev1.Pod) (left time.Duration, waiting bool) {
+func movesIn(s *engine.Session, pod, below *corev1.Pod) (left time.Duration, waiting bool) {
 	c, _ := podspec.Condition(below, corev1.PodScheduled)
-	trail, wait := targetcluster.PlacementHistoryOf(pod), t.Policy.MoveAfter()
+	trail, wait := targetcluster.PlacementHistoryOf(pod), s.Policy.MoveAfter()
 	if trail.Exhausted {
 		wait = max(wait, min(trail.Since.Sub(pod.CreationTimestamp.Time)/2, slowestMove))
 	}
@@ -151,13 +152,13 @@ func obstructs(err error) bool {
 }
 
 // stalled reports whether a target has kept a pod waiting, or failed it, for so long that another may try.
-func stalled(t *engine.Session, pod *corev1.Pod, err error) bool {
+func stalled(s *engine.Session, pod *corev1.Pod, err error) bool {
 	if !obstructs(err) {
 		return false
 	}
-	left := time.Until(targetcluster.PlacementHistoryOf(pod).Since.Add(max(t.Policy.MoveAfter(), settlePatience)))
+	left := time.Until(targetcluster.PlacementHistoryOf(pod).Since.Add(max(s.Policy.MoveAfter(), settlePatience)))
 	if left > 0 {
-		t.EnqueueAfter(resources.Pods.Key(pod.Namespace, pod.Name), left)
+		s.EnqueueAfter(resources.Pods.Key(pod.Namespace, pod.Name), left)
 	}
 	return left <= 0
 }

@@ -25,26 +25,26 @@ func needsHold(original, below *corev1.Pod) bool {
 }
 
 // release lets a held copy start, once both pods have their node.
-func release(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
+func release(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
 	if original.Spec.NodeName == "" || below.Spec.NodeName == "" || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil {
 		return nil
 	}
-	return t.Sync(ctx, token.Key(original))
+	return s.Sync(ctx, token.Key(original))
 }
 
 // withdraw deletes a copy that must not run. The refusal is shown first, as it tells this deletion from an eviction.
-func withdraw(ctx context.Context, t *engine.Session, original, below *corev1.Pod, refusal error) error {
-	if err := showRefusal(ctx, t, original, resources.Pods.Report(ctx, t, original, refusal)); err != nil {
+func withdraw(ctx context.Context, s *engine.Session, original, below *corev1.Pod, refusal error) error {
+	if err := showRefusal(ctx, s, original, resources.Pods.Report(ctx, s, original, refusal)); err != nil {
 		return errors.Join(refusal, err)
 	}
-	return errors.Join(refusal, deleteCopy(ctx, t, below, 1))
+	return errors.Join(refusal, deleteCopy(ctx, s, below, 1))
 }
 
 // mayHaveRun reports whether a pod must get no further copy. Last is the one that is going or gone, if that is known:
 // it may have come and gone faster than its status could be copied.
-func mayHaveRun(t *engine.Session, original, last *corev1.Pod) bool {
+func mayHaveRun(s *engine.Session, original, last *corev1.Pod) bool {
 	switch {
-	case started(original), podtranslate.RunsOnce(original) && token.MayHaveRun(t, original):
+	case started(original), podtranslate.RunsOnce(original) && token.MayHaveRun(s, original):
 		return true
 	case last == nil || !ran(last):
 		return false
@@ -53,7 +53,7 @@ func mayHaveRun(t *engine.Session, original, last *corev1.Pod) bool {
 	case !podtranslate.Held(last) && podtranslate.RunsOnce(original):
 		return true
 	}
-	return !misplaced(t, original, last) && !refused(original)
+	return !misplaced(s, original, last) && !refused(original)
 }
 
 // started reports whether a kubelet has taken the pod.
@@ -67,8 +67,8 @@ func ran(below *corev1.Pod) bool {
 }
 
 // misplaced reports whether both sides bound the pod at once, to different nodes. A cell serves for any node.
-func misplaced(t *engine.Session, original, below *corev1.Pod) bool {
-	above, on := original.Spec.NodeName, t.NodeName(below.Spec.NodeName)
+func misplaced(s *engine.Session, original, below *corev1.Pod) bool {
+	above, on := original.Spec.NodeName, s.NodeName(below.Spec.NodeName)
 	return above != "" && on != "" && above != on && on != names.CellNode
 }
 

@@ -13,39 +13,39 @@ import (
 )
 
 // checkStored refuses a copy that is still held, and has lost a security field.
-func checkStored(t *engine.Session, original, below *corev1.Pod) error {
-	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(t, original) {
+func checkStored(s *engine.Session, original, below *corev1.Pod) error {
+	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(s, original) {
 		return nil
 	}
 	if below.Spec.NodeName != "" && !podtranslate.Held(below) {
 		return nil // It has no security field, or is from an earlier release and may be running.
 	}
-	return podtranslate.CheckSecurity(t.Settings, original, below)
+	return podtranslate.CheckSecurity(s.Settings, original, below)
 }
 
 // checkUnsent refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
 // before it can start. A later one would be made and withdrawn for ever, or find its Secret already there.
-func checkUnsent(ctx context.Context, t *engine.Session, original, below *corev1.Pod) error {
-	if err := resources.Pods.In(t.Tenant).CheckKnown(ctx, original); err != nil {
+func checkUnsent(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
+	if err := resources.Pods.In(s.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
-	first := !refused(original) && !started(original) && !token.Exists(t, original)
+	first := !refused(original) && !started(original) && !token.Exists(s, original)
 	if first || !podtranslate.HasSecurityFields(&below.Spec) {
 		return nil
 	}
-	stored, err := resources.Pods.In(t.Super).DryRunCreate(ctx, below)
+	stored, err := resources.Pods.In(s.Super).DryRunCreate(ctx, below)
 	if err != nil {
 		return client.IgnoreAlreadyExists(err) // The real request finds out whose that is.
 	}
-	return podtranslate.CheckSecurity(t.Settings, original, stored)
+	return podtranslate.CheckSecurity(s.Settings, original, stored)
 }
 
 // checkDebugger is checkUnsent for an ephemeral container, which nothing can hold back once it is stored.
-func checkDebugger(ctx context.Context, t *engine.Session, original, below, debugged *corev1.Pod) error {
-	if err := resources.Pods.In(t.Tenant).CheckKnown(ctx, original); err != nil {
+func checkDebugger(ctx context.Context, s *engine.Session, original, below, debugged *corev1.Pod) error {
+	if err := resources.Pods.In(s.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
-	stored, err := resources.Pods.In(t.Super).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
+	stored, err := resources.Pods.In(s.Super).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
 	if err != nil {
 		return err
 	}

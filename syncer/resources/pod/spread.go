@@ -16,6 +16,9 @@ import (
 // tallyLife is how long our own choices stand in for the cache, which a burst of pods outruns.
 const tallyLife = 5 * time.Second
 
+// tallyCount bounds how many workloads have a tally.
+const tallyCount = 1024
+
 // spreader chooses the cluster that has the fewest pods of a workload.
 type spreader struct {
 	mu      sync.Mutex
@@ -25,21 +28,21 @@ type spreader struct {
 // tally has the cluster of each of a workload's pods that we have lately chosen one for.
 type tally map[string]string
 
-func newSpreader() *spreader { return &spreader{tallies: cache.NewLRUExpireCache(graveCount)} }
+func newSpreader() *spreader { return &spreader{tallies: cache.NewLRUExpireCache(tallyCount)} }
 
-func (s *spreader) pick(t *engine.Session, pod *corev1.Pod, among []string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (sp *spreader) pick(s *engine.Session, pod *corev1.Pod, among []string) string {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
 	workload := resources.Workload(pod)
-	known, _ := s.tallies.Get(t.ID + workload)
+	known, _ := sp.tallies.Get(s.ID + workload)
 	recent, ok := known.(tally)
 	if !ok {
 		recent = tally{}
-		s.tallies.Add(t.ID+workload, recent, tallyLife)
+		sp.tallies.Add(s.ID+workload, recent, tallyLife)
 	}
 	counts := map[string]int{}
 	for _, cluster := range among {
-		for _, name := range resources.SentTo(t, cluster, workload) {
+		for _, name := range resources.SentTo(s, cluster, workload) {
 			if _, chosen := recent[name.Name]; !chosen && name.Name != pod.Name {
 				counts[cluster]++
 			}

@@ -18,16 +18,16 @@ import (
 // waitingReason is that of the PodScheduled condition of a pod that a target has yet to get.
 const waitingReason = "WaitingForTarget"
 
-func showWait(ctx context.Context, t *engine.Session, pod *corev1.Pod, wait error) error {
-	message := t.Explain(pod.Namespace, wait)
+func showWait(ctx context.Context, s *engine.Session, pod *corev1.Pod, wait error) error {
+	message := s.Explain(pod.Namespace, wait)
 	// Any other error may name the target's addresses and webhooks.
 	if !errors.Is(wait, engine.ErrWait) {
 		message = "it has failed to take the pod; the syncer's log says why"
 	}
-	return showUnscheduled(ctx, t, pod, targetcluster.Placement(t.TargetName())+": "+message)
+	return showUnscheduled(ctx, s, pod, targetcluster.Placement(s.TargetName)+": "+message)
 }
 
-func showUnscheduled(ctx context.Context, t *engine.Session, pod *corev1.Pod, message string) error {
+func showUnscheduled(ctx context.Context, s *engine.Session, pod *corev1.Pod, message string) error {
 	if c, _ := podspec.Condition(pod, corev1.PodScheduled); c.Message == message || pod.Spec.NodeName != "" && c.Status == corev1.ConditionTrue {
 		return nil
 	}
@@ -35,15 +35,15 @@ func showUnscheduled(ctx context.Context, t *engine.Session, pod *corev1.Pod, me
 	setCondition(&changed.Status, corev1.PodCondition{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(), Reason: waitingReason, Message: message,
 	})
-	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(s.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }
 
 // showAway speaks, from home, for a pod whose target does not answer. It may be running there, so it is never sent
 // anywhere else. Once the target is lost it is not ready, and the tenant evicts it as from any lost node.
-func showAway(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
-	target := t.TargetNamed(placement.OfPod(t, pod))
-	if target == nil || target.Link != nil && !t.Lost(target.Name) || podspec.Finished(pod) {
+func showAway(ctx context.Context, s *engine.Session, pod *corev1.Pod) error {
+	target := s.Clusters().Target(placement.OfPod(s, pod))
+	if target == nil || target.Link != nil && !s.Sessions().Lost(target.Name) || podspec.Finished(pod) {
 		return nil
 	}
 	changed, message := pod.DeepCopy(), fmt.Sprintf("The target %q does not answer", target.Name)
@@ -57,7 +57,7 @@ func showAway(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 		changed.Status.Phase, changed.Status.Message, reason.Message = corev1.PodFailed, message, message
 		setCondition(&changed.Status, reason)
 	case pod.Spec.NodeName == "":
-		return showUnscheduled(ctx, t, pod, message)
+		return showUnscheduled(ctx, s, pod, message)
 	case podspec.Ready(pod):
 		setCondition(&changed.Status, corev1.PodCondition{
 			Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(), Reason: "NodeNotReady", Message: message,
@@ -65,6 +65,6 @@ func showAway(ctx context.Context, t *engine.Session, pod *corev1.Pod) error {
 	default:
 		return nil
 	}
-	_, err := resources.Pods.In(t.Tenant).PatchItems(ctx, pod, changed, "status")
+	_, err := resources.Pods.In(s.Tenant).PatchItems(ctx, pod, changed, "status")
 	return err
 }

@@ -21,7 +21,7 @@ import (
 
 // resumes reports whether a pod that sleep or a restore has stopped is started again, as after its node's reboot. That is
 // for pods which nothing would replace. Last is its copy, if that is known.
-func resumes(t *engine.Session, original, last *corev1.Pod) bool {
+func resumes(s *engine.Session, original, last *corev1.Pod) bool {
 	if !alive(original) || original.Spec.RestartPolicy != corev1.RestartPolicyAlways || metav1.GetControllerOf(original) != nil {
 		return false
 	}
@@ -31,24 +31,24 @@ func resumes(t *engine.Session, original, last *corev1.Pod) bool {
 	}
 	if last != nil && last.DeletionTimestamp != nil {
 		grace := time.Duration(ptr.Deref(last.DeletionGracePeriodSeconds, 0)) * time.Second
-		if last.DeletionTimestamp.Add(-grace).After(t.ResumedAt) {
+		if last.DeletionTimestamp.Add(-grace).After(s.ResumedAt) {
 			return false // It was evicted since.
 		}
 	}
 	start := original.Status.StartTime
-	return start != nil && !start.After(t.ResumedAt)
+	return start != nil && !start.After(s.ResumedAt)
 }
 
 // interruptsJob reports whether sleep has stopped a pod that its Job would count as failed.
-func interruptsJob(t *engine.Session, original, last *corev1.Pod) bool {
+func interruptsJob(s *engine.Session, original, last *corev1.Pod) bool {
 	return alive(original) && slices.Contains(original.Finalizers, batchv1.JobTrackingFinalizer) &&
-		(stoppedBySleep(last) || token.StoppedBySleep(t, original))
+		(stoppedBySleep(last) || token.StoppedBySleep(s, original))
 }
 
 // deleteUncounted removes a Job's pod as suspending the Job would. The Job counts only pods that have its finalizer, and
 // replaces this one.
-func deleteUncounted(ctx context.Context, t *engine.Session, original *corev1.Pod) error {
-	pods, changed := resources.Pods.In(t.Tenant), original.DeepCopy()
+func deleteUncounted(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
+	pods, changed := resources.Pods.In(s.Tenant), original.DeepCopy()
 	controllerutil.RemoveFinalizer(changed, batchv1.JobTrackingFinalizer)
 	if _, err := pods.Patch(ctx, original, changed); err != nil {
 		return client.IgnoreNotFound(err)

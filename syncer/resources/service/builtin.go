@@ -12,6 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Two of a tenant's Services stand for something that we run, and have no copy.
@@ -29,19 +30,19 @@ func DNSPods() map[string]string {
 
 // Resolver returns the address of the tenant's DNS. It fails for as long as kubernetes.default would lead a pod, and
 // its token, to the super cluster.
-func Resolver(t *engine.Session) (string, error) {
-	if api, ok := resources.Services.In(t.Tenant).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != t.APIAddresses[0] {
+func Resolver(s *engine.Session) (string, error) {
+	if api, ok := resources.Services.In(s.Tenant).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != s.APIAddresses[0] {
 		return "", fmt.Errorf("%w for the kubernetes Service to get its address", engine.ErrWait)
 	}
-	below, ok := resources.Services.In(t.Home().Super).Get(t.Namespace(DNS.Namespace), DNS.Name)
+	below, ok := resources.Services.In(s.Sessions().Home().Super).Get(s.Namespace(DNS.Namespace), DNS.Name)
 	if !ok {
 		return "", fmt.Errorf("%w for the DNS Service", engine.ErrWait)
 	}
 	return below.Spec.ClusterIP, nil
 }
 
-func reconcileAPI(ctx context.Context, t *engine.Session) error {
-	stored, ok := resources.Services.In(t.Tenant).Get(API.Namespace, API.Name)
+func reconcileAPI(ctx context.Context, s *engine.Session) error {
+	stored, ok := resources.Services.In(s.Tenant).Get(API.Namespace, API.Name)
 	if !ok {
 		return fmt.Errorf("%w for the API server to make it", engine.ErrWait)
 	}
@@ -50,20 +51,20 @@ func reconcileAPI(ctx context.Context, t *engine.Session) error {
 	if ports := intended(stored).Spec.Ports; len(ports) > 0 {
 		port.TargetPort = ports[0].TargetPort
 	}
-	return pin(ctx, t, stored, at(t.APIAddresses[0], port))
+	return pin(ctx, s, stored, at(s.APIAddresses[0], port))
 }
 
-func reconcileDNS(ctx context.Context, t *engine.Session) error {
-	if _, err := t.SuperNamespace(ctx, DNS.Namespace); err != nil {
+func reconcileDNS(ctx context.Context, s *engine.Session) error {
+	if _, err := s.SuperNamespace(ctx, DNS.Namespace); err != nil {
 		return err
 	}
-	above := resources.Services.In(t.Tenant)
+	above := resources.Services.In(s.Tenant)
 	stored, shown := above.Get(DNS.Namespace, DNS.Name)
 
-	want := &corev1.Service{ObjectMeta: t.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
-	existing, exists := resources.Services.In(t.Super).Get(want.Namespace, want.Name)
+	want := &corev1.Service{ObjectMeta: s.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
+	existing, exists := resources.Services.In(s.Super).Get(want.Namespace, want.Name)
 	put := func() (*corev1.Service, error) {
-		return insist(ctx, t, want, existing, func(existing, want *corev1.Service) {
+		return insist(ctx, s, want, existing, func(existing, want *corev1.Service) {
 			existing.Spec.Selector, existing.Spec.Ports = want.Spec.Selector, want.Spec.Ports
 		})
 	}
@@ -83,20 +84,20 @@ func reconcileDNS(ctx context.Context, t *engine.Session) error {
 	}
 	spec := at(below.Spec.ClusterIP, dnsPorts()...)
 	if shown {
-		return pin(ctx, t, stored, spec)
+		return pin(ctx, s, stored, spec)
 	}
-	view := &corev1.Service{ObjectMeta: engine.ManagedMeta(DNS.Namespace, DNS.Name), Spec: *spec}
+	view := &corev1.Service{ObjectMeta: translate.ManagedMeta(DNS.Namespace, DNS.Name), Spec: *spec}
 	view.Labels["k8s-app"], view.Labels["kubernetes.io/name"], view.Labels["kubernetes.io/cluster-service"] = "kube-dns", "CoreDNS", "true"
 	_, err = above.Create(ctx, view)
 	return err
 }
 
 // pin undoes any change that would make a built-in Service tell of something other than what answers at its address.
-func pin(ctx context.Context, t *engine.Session, stored *corev1.Service, spec *corev1.ServiceSpec) error {
+func pin(ctx context.Context, s *engine.Session, stored *corev1.Service, spec *corev1.ServiceSpec) error {
 	if sameAllocation(&stored.Spec, spec) && len(stored.Spec.Selector) == 0 && equality.Semantic.DeepEqual(stored.Spec.Ports, spec.Ports) {
 		return nil
 	}
-	return repair(ctx, t, stored, spec)
+	return repair(ctx, s, stored, spec)
 }
 
 func at(address string, ports ...corev1.ServicePort) *corev1.ServiceSpec {

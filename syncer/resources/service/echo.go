@@ -16,6 +16,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // UnroutedReason is that of the events which tell a tenant that a target's pods are on a network of their own.
@@ -27,75 +29,76 @@ var apiEcho = mapping.Own("api")
 // Echoes is the kind that stands for Kind in a target. An echo has a cluster IP of the target's, and the home cluster's
 // as an external IP, which is the one that the tenant knows.
 var Echoes = engine.Controller{
-	Name: resources.Services.Kind,
+	Name:  resources.Services.Kind,
+	Reads: []engine.CacheRef{node.Nodes.SuperCache(), resources.ConfigMaps.SuperCache(), resources.Pods.SuperCache()},
 	Watches: []engine.Watch{
 		resources.Services.WatchTenant(resources.Services.EnqueueSelf),
-		resources.Services.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Service]) {
-			if t.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name)); c.Last.Name == apiEcho {
-				t.Enqueue(API)
+		resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
+			if s.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name)); c.Last.Name == apiEcho {
+				s.Enqueue(API)
 			}
 		}),
 		resources.EndpointSlices.WatchSuper(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](apiEcho, API)),
 		placement.OnGuests(resources.Services),
-		placement.OnPresence(func(t *engine.Session) { resources.Services.EnqueueAll(t, "") }),
+		placement.OnPresence(func(s *engine.Session) { resources.Services.EnqueueAll(s, "") }),
 	},
-	Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
+	Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
 		if key == API {
-			return echoAPI(ctx, t)
+			return echoAPI(ctx, s)
 		}
-		return echo(ctx, t, key)
+		return echo(ctx, s, key)
 	},
 }
 
-func echo(ctx context.Context, t *engine.Session, key engine.Key) error {
-	services := resources.Services.In(t.Super)
-	existing, exists := services.Get(t.Namespace(key.Namespace), key.Name)
+func echo(ctx context.Context, s *engine.Session, key engine.Key) error {
+	services := resources.Services.In(s.Super)
+	existing, exists := services.Get(s.Namespace(key.Namespace), key.Name)
 	if exists && key != DNS {
-		if _, _, ours := t.Original(existing); !ours {
+		if _, _, ours := s.Original(existing); !ours {
 			return nil
 		}
 	}
-	original, _ := resources.Services.In(t.Tenant).Get(key.Namespace, key.Name)
-	want := echoOf(t, key, original)
+	original, _ := resources.Services.In(s.Tenant).Get(key.Namespace, key.Name)
+	want := echoOf(s, key, original)
 	if exists && (want == nil || headless(&want.Spec) != headless(&existing.Spec)) {
-		return remove(ctx, t, existing)
+		return remove(ctx, s, existing)
 	} else if want == nil {
 		return nil
 	}
-	if _, err := t.SuperNamespace(ctx, key.Namespace); err != nil {
+	if _, err := s.SuperNamespace(ctx, key.Namespace); err != nil {
 		return err
 	}
 	if _, err := services.Put(ctx, want, fillEcho); err != nil || key == DNS {
-		return reportEcho(ctx, t, original, err)
+		return reportEcho(ctx, s, original, err)
 	}
-	if !t.Routed() && placement.Backs(t, original) {
-		resources.Services.Warn(ctx, t, original, UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
-			"pods there reach only this Service's endpoints there, and no other pod, node port or load balancer reaches those", t.Target.Name))
+	if s.Unrouted && placement.Backs(s, original) {
+		resources.Services.Warn(ctx, s, original, UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
+			"pods there reach only this Service's endpoints there, and no other pod, node port or load balancer reaches those", s.TargetName))
 	}
 	return nil
 }
 
-func reportEcho(ctx context.Context, t *engine.Session, original *corev1.Service, err error) error {
+func reportEcho(ctx context.Context, s *engine.Session, original *corev1.Service, err error) error {
 	if original == nil || err == nil {
 		return err
 	}
-	return resources.Services.Report(ctx, t, original, fmt.Errorf("in the target %q: %w", t.Target.Name, err))
+	return resources.Services.Report(ctx, s, original, fmt.Errorf("in the target %q: %w", s.TargetName, err))
 }
 
 // echoOf goes by the copy at home, which has passed the profile and holds the address. A pod may dial any Service, so
 // all that could lead anywhere from the target have an echo. It returns nil for the others.
-func echoOf(t *engine.Session, key engine.Key, original *corev1.Service) *corev1.Service {
-	home, ok := resources.Services.In(t.Home().Super).Get(t.Namespace(key.Namespace), key.Name)
-	if !ok || !placement.Present(t) {
+func echoOf(s *engine.Session, key engine.Key, original *corev1.Service) *corev1.Service {
+	home, ok := resources.Services.In(s.Sessions().Home().Super).Get(s.Namespace(key.Namespace), key.Name)
+	if !ok || !placement.Present(s) {
 		return nil
 	}
 	if key == DNS {
-		return &corev1.Service{ObjectMeta: t.OwnMeta(key.Namespace, key.Name), Spec: echoSpec(&home.Spec)}
+		return &corev1.Service{ObjectMeta: s.OwnMeta(key.Namespace, key.Name), Spec: echoSpec(&home.Spec)}
 	}
-	if original == nil || !engine.IsCopy(home, original) || !t.Routed() && len(home.Spec.Selector) > 0 && !placement.Backs(t, original) {
+	if original == nil || !translate.IsCopy(home, original) || s.Unrouted && len(home.Spec.Selector) > 0 && !placement.Backs(s, original) {
 		return nil
 	}
-	meta := t.CopyMeta(original)
+	meta := s.CopyMeta(original)
 	// A server refuses it on any Service but a load balancer.
 	delete(meta.Annotations, corev1.AnnotationLoadBalancerSourceRangesKey)
 	return &corev1.Service{ObjectMeta: meta, Spec: echoSpec(&home.Spec)}
@@ -126,28 +129,28 @@ func fillEcho(existing, want *corev1.Service) {
 	existing.Spec = spec
 }
 
-func echoAPI(ctx context.Context, t *engine.Session) error {
-	if !placement.Present(t) {
+func echoAPI(ctx context.Context, s *engine.Session) error {
+	if !placement.Present(s) {
 		return nil
 	}
-	meta := func() metav1.ObjectMeta { return t.OwnMeta(metav1.NamespaceSystem, apiEcho) }
-	home := at(t.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
-	if _, err := resources.Services.In(t.Super).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
+	meta := func() metav1.ObjectMeta { return s.OwnMeta(metav1.NamespaceSystem, apiEcho) }
+	home := at(s.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
+	if _, err := resources.Services.In(s.Super).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
 		return err
 	}
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta(), AddressType: discoveryv1.AddressTypeIPv4}
 	slice.Labels[discoveryv1.LabelServiceName], slice.Labels[discoveryv1.LabelManagedBy] = apiEcho, keys.SliceManager
-	six := strings.Contains(t.APIAddresses[0], ":")
+	six := strings.Contains(s.APIAddresses[0], ":")
 	if six {
 		slice.AddressType = discoveryv1.AddressTypeIPv6
 	}
-	for _, server := range network.Servers(t) {
+	for _, server := range network.Servers(s) {
 		if server.Addr().Is6() == six {
 			slice.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(server.Port()))}}
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{server.Addr().String()}})
 		}
 	}
-	_, err := resources.EndpointSlices.In(t.Super).Put(ctx, slice, func(existing, want *discoveryv1.EndpointSlice) {
+	_, err := resources.EndpointSlices.In(s.Super).Put(ctx, slice, func(existing, want *discoveryv1.EndpointSlice) {
 		existing.Ports, existing.Endpoints = want.Ports, want.Endpoints
 	})
 	return err

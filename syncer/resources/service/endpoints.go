@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -33,9 +34,9 @@ const (
 // endpointsKey stands for all of a tenant's Services. No Service has an empty name.
 var endpointsKey = resources.Services.Key("", "")
 
-func recountEndpoints(t *engine.Session) {
-	if _, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints); bounded {
-		t.EnqueueAfter(endpointsKey, recountDelay)
+func recountEndpoints(s *engine.Session) {
+	if _, bounded := s.Quota().QuotaFor(policy.ServiceEndpoints); bounded {
+		s.EnqueueAfter(endpointsKey, recountDelay)
 	}
 }
 
@@ -51,13 +52,13 @@ func markCounted(p policy.Policy, existing, want *corev1.Service) {
 }
 
 // countOlder marks the copies from before the quota, once their tenant is not far over it.
-func countOlder(ctx context.Context, t *engine.Session, copies []*corev1.Service) error {
+func countOlder(ctx context.Context, s *engine.Session, copies []*corev1.Service) error {
 	var failures []error
 	for _, below := range copies {
 		if endpointCost(below) > 0 && !counted(below) {
 			marked := below.DeepCopy()
 			marked.Annotations[keys.EndpointsCounted] = "true"
-			_, err := resources.Services.In(t.Super).Patch(ctx, below, marked)
+			_, err := resources.Services.In(s.Super).Patch(ctx, below, marked)
 			failures = append(failures, err)
 		}
 	}
@@ -65,13 +66,13 @@ func countOlder(ctx context.Context, t *engine.Session, copies []*corev1.Service
 }
 
 // checkEndpoints refuses a selector, or more ports, whose endpoints the quota has no room for. Existing may be nil.
-func checkEndpoints(t *engine.Session, existing, want *corev1.Service) error {
-	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
+func checkEndpoints(s *engine.Session, existing, want *corev1.Service) error {
+	most, bounded := s.Quota().QuotaFor(policy.ServiceEndpoints)
 	unchanged := existing != nil && maps.Equal(existing.Spec.Selector, want.Spec.Selector) && len(want.Spec.Ports) <= len(existing.Spec.Ports)
 	if !bounded || unchanged || len(want.Spec.Selector) == 0 {
 		return nil
 	}
-	counter, copies := newEndpointCounter(t), resources.Services.In(t.Super).Of(t)
+	counter, copies := newEndpointCounter(s), resources.Services.In(s.Super).OfTenant(s.ID)
 	if counter.atMost(copies...)+counter.atMost(want) <= most.Value() {
 		return nil
 	}
@@ -79,19 +80,19 @@ func checkEndpoints(t *engine.Session, existing, want *corev1.Service) error {
 	if existing != nil {
 		growth -= counter.count(existing)
 	}
-	return quota.Check(t.Policy, quota.Amounts{policy.ServiceEndpoints: counter.count(copies...)}, quota.Amounts{policy.ServiceEndpoints: growth})
+	return quota.Check(s.Quota(), quota.Amounts{policy.ServiceEndpoints: counter.count(copies...)}, quota.Amounts{policy.ServiceEndpoints: growth})
 }
 
 // limitEndpoints has the largest Services select nothing while the tenant is far over its quota. Each is then refused,
 // and gets its selector back when checkEndpoints finds room.
-func limitEndpoints(ctx context.Context, t *engine.Session) error {
-	most, bounded := t.Policy.QuotaFor(policy.ServiceEndpoints)
-	counter, copies := newEndpointCounter(t), resources.Services.In(t.Super).Of(t)
+func limitEndpoints(ctx context.Context, s *engine.Session) error {
+	most, bounded := s.Quota().QuotaFor(policy.ServiceEndpoints)
+	counter, copies := newEndpointCounter(s), resources.Services.In(s.Super).OfTenant(s.ID)
 	if !bounded {
 		return nil
 	}
 	if counter.atMost(copies...)/overdraft <= most.Value() {
-		return countOlder(ctx, t, copies)
+		return countOlder(ctx, s, copies)
 	}
 	costs, total := map[*corev1.Service]int64{}, int64(0)
 	for _, below := range copies {
@@ -99,7 +100,7 @@ func limitEndpoints(ctx context.Context, t *engine.Session) error {
 		total += costs[below]
 	}
 	if total/overdraft <= most.Value() {
-		return countOlder(ctx, t, copies)
+		return countOlder(ctx, s, copies)
 	}
 	copies = slices.DeleteFunc(copies, func(below *corev1.Service) bool { return !counted(below) })
 	slices.SortFunc(copies, func(a, b *corev1.Service) int { return cmp.Compare(costs[b], costs[a]) })
@@ -111,7 +112,7 @@ func limitEndpoints(ctx context.Context, t *engine.Session) error {
 		cut := below.DeepCopy()
 		cut.Spec.Selector[keys.TooManyEndpoints] = "true"
 		delete(cut.Annotations, keys.Hash)
-		if _, err := resources.Services.In(t.Super).Patch(ctx, below, cut); err != nil {
+		if _, err := resources.Services.In(s.Super).Patch(ctx, below, cut); err != nil {
 			return err
 		}
 		total -= costs[below]
@@ -121,19 +122,19 @@ func limitEndpoints(ctx context.Context, t *engine.Session) error {
 
 // endpointCounter works out what Services' copies cost once the pods that they select have addresses.
 type endpointCounter struct {
-	pods engine.Store[*corev1.Pod]
+	pods cache.Store[*corev1.Pod]
 	// podLabels has those of the pods in each super namespace that has been read.
 	podLabels map[string][]labels.Set
 }
 
-func newEndpointCounter(t *engine.Session) endpointCounter {
-	return endpointCounter{pods: resources.Pods.In(t.Super), podLabels: map[string][]labels.Set{}}
+func newEndpointCounter(s *engine.Session) endpointCounter {
+	return endpointCounter{pods: resources.Pods.In(s.Super), podLabels: map[string][]labels.Set{}}
 }
 
 // atMost is the cost if each selected every pod of its namespace. It decodes no pod.
 func (c endpointCounter) atMost(copies ...*corev1.Service) (total int64) {
 	for _, below := range copies {
-		total += endpointCost(below) * int64(c.pods.Count(engine.NamespaceIndex, below.Namespace))
+		total += endpointCost(below) * int64(c.pods.Count(cache.NamespaceIndex, below.Namespace))
 	}
 	return total
 }

@@ -79,18 +79,18 @@ func outdated(below, want *corev1.Service) bool {
 }
 
 // prepareLoadBalancer returns nil once an existing copy can be changed into the wanted one.
-func prepareLoadBalancer(ctx context.Context, t *engine.Session, original, existing, want *corev1.Service) error {
+func prepareLoadBalancer(ctx context.Context, s *engine.Session, original, existing, want *corev1.Service) error {
 	if existing == nil || !balanced(want) {
 		return nil
 	}
 	if served(existing) && !served(want) {
 		// The copy keeps a class that the profile no longer allows, so its controller would miss the annotations.
-		if err := t.Policy.CheckAnnotations(original.Annotations); err != nil {
+		if err := s.Policy.CheckAnnotations(original.Annotations); err != nil {
 			return err
 		}
 	}
 	if outdated(existing, want) {
-		_, err := withdraw(ctx, t, existing)
+		_, err := withdraw(ctx, s, existing)
 		return cmp.Or(err, errReleasing)
 	}
 	if !balanced(existing) && slices.Contains(existing.Finalizers, cleanupFinalizer) {
@@ -100,32 +100,32 @@ func prepareLoadBalancer(ctx context.Context, t *engine.Session, original, exist
 }
 
 // keepClosed is for a Service whose copy follows no other change because of a refusal.
-func keepClosed(ctx context.Context, t *engine.Session, stored, below *corev1.Service) (err error) {
+func keepClosed(ctx context.Context, s *engine.Session, stored, below *corev1.Service) (err error) {
 	if served(below) {
-		if below, err = restrict(ctx, t, intended(stored), below); err != nil {
+		if below, err = restrict(ctx, s, intended(stored), below); err != nil {
 			return err
 		}
 	}
-	return copyStatus(ctx, t, stored, below)
+	return copyStatus(ctx, s, stored, below)
 }
 
 // restrict gives a copy what only narrows who can connect. The copy loses its load balancer if that is not enough.
-func restrict(ctx context.Context, t *engine.Session, original, below *corev1.Service) (*corev1.Service, error) {
+func restrict(ctx context.Context, s *engine.Session, original, below *corev1.Service) (*corev1.Service, error) {
 	restricted := below.DeepCopy()
 	restricted.Annotations = policy.Restricted(below.Annotations, original.Annotations)
 	if lacksRanges(below, original) {
 		restricted.Spec.LoadBalancerSourceRanges = original.Spec.LoadBalancerSourceRanges
 		delete(restricted.Annotations, keys.Hash)
 	}
-	if !balanced(original) || outdated(below, restricted) || exposed(t.Policy, restricted, original) {
-		return withdraw(ctx, t, below)
+	if !balanced(original) || outdated(below, restricted) || exposed(s.Policy, restricted, original) {
+		return withdraw(ctx, s, below)
 	}
 	if equality.Semantic.DeepEqual(restricted, below) {
 		return below, nil
 	}
-	reply, err := resources.Services.In(t.Super).Patch(ctx, below, restricted)
-	if engine.Refused(err) && exposed(t.Policy, below, original) {
-		return withdraw(ctx, t, below)
+	reply, err := resources.Services.In(s.Super).Patch(ctx, below, restricted)
+	if engine.Refused(err) && exposed(s.Policy, below, original) {
+		return withdraw(ctx, s, below)
 	}
 	return reply, err
 }
@@ -144,7 +144,7 @@ func lacksRanges(below, original *corev1.Service) bool {
 }
 
 // withdraw takes a copy's load balancer and node ports away. Its cluster IP works on.
-func withdraw(ctx context.Context, t *engine.Session, below *corev1.Service) (*corev1.Service, error) {
+func withdraw(ctx context.Context, s *engine.Session, below *corev1.Service) (*corev1.Service, error) {
 	plain := below.DeepCopy()
 	spec := &plain.Spec
 	spec.Type, spec.LoadBalancerClass, spec.AllocateLoadBalancerNodePorts = corev1.ServiceTypeClusterIP, nil, nil
@@ -153,14 +153,14 @@ func withdraw(ctx context.Context, t *engine.Session, below *corev1.Service) (*c
 	keepRouting(spec, &below.Spec)
 	delete(plain.Annotations, corev1.AnnotationLoadBalancerSourceRangesKey)
 	delete(plain.Annotations, keys.Hash)
-	return resources.Services.In(t.Super).Patch(ctx, below, plain)
+	return resources.Services.In(s.Super).Patch(ctx, below, plain)
 }
 
 // reportUnserved tells the tenant why a Service gets no load balancer. It is stored all the same, as a controller in the
 // tenant may serve its class.
-func reportUnserved(ctx context.Context, t *engine.Session, stored, below *corev1.Service) {
+func reportUnserved(ctx context.Context, s *engine.Session, stored, below *corev1.Service) {
 	if class := stored.Spec.LoadBalancerClass; class != nil && balanced(below) && !served(below) {
-		_ = resources.Services.Report(ctx, t, stored, t.Policy.Forbid("spec.loadBalancerClass",
+		_ = resources.Services.Report(ctx, s, stored, s.Policy.Forbid("spec.loadBalancerClass",
 			"the class "+strconv.Quote(*class)+", so only a controller in this cluster can give the Service a load balancer"))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const (
@@ -61,14 +62,14 @@ func (e Endpoint) signed(id, epoch, signature string) bool {
 }
 
 // revokeForeign ends another tenant's URL that this one holds, as it does when it was made from that one's backup.
-func (e Endpoint) revokeForeign(ctx context.Context, t *engine.Session) error {
-	stored, ok := configurations.In(t.Tenant).Get("", configurationName)
+func (e Endpoint) revokeForeign(ctx context.Context, s *engine.Session) error {
+	stored, ok := configurations.In(s.Tenant).Get("", configurationName)
 	if !ok || e.Revoke == nil || len(stored.Webhooks) == 0 {
 		return nil
 	}
 	_, path, _ := strings.Cut(ptr.Deref(stored.Webhooks[0].ClientConfig.URL, ""), PathPrefix)
 	id, signature, _ := strings.Cut(path, "/")
-	if id == t.ID {
+	if id == s.ID {
 		return nil
 	}
 	return e.Revoke(ctx, id, func(epoch string) bool { return e.signed(id, epoch, signature) })
@@ -81,16 +82,16 @@ func (e Endpoint) Registration() engine.Controller {
 		Name:     key.Controller,
 		Required: []engine.Key{key},
 		Watches:  []engine.Watch{configurations.WatchTenant(engine.EnqueueIfNamed[*admissionv1.MutatingWebhookConfiguration](key.Name, key))},
-		Reconcile: func(ctx context.Context, t *engine.Session, key engine.Key) error {
+		Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
 			ca, err := os.ReadFile(e.CAFile)
 			if err != nil {
 				return err
 			}
-			if err := e.revokeForeign(ctx, t); err != nil {
+			if err := e.revokeForeign(ctx, s); err != nil {
 				return err
 			}
-			t.EnqueueAfter(key, caCheckPeriod)
-			_, err = configurations.In(t.Tenant).Put(ctx, e.configuration(t.ID, t.WebhookEpoch, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
+			s.EnqueueAfter(key, caCheckPeriod)
+			_, err = configurations.In(s.Tenant).Put(ctx, e.configuration(s.ID, s.WebhookEpoch, ca), func(existing, want *admissionv1.MutatingWebhookConfiguration) {
 				existing.Webhooks = want.Webhooks
 			})
 			return err
@@ -101,7 +102,7 @@ func (e Endpoint) Registration() engine.Controller {
 // configuration spells out the server's defaults, so that what is stored can be compared with it.
 func (e Endpoint) configuration(id, epoch string, ca []byte) *admissionv1.MutatingWebhookConfiguration {
 	return &admissionv1.MutatingWebhookConfiguration{
-		ObjectMeta: engine.ManagedMeta("", configurationName),
+		ObjectMeta: translate.ManagedMeta("", configurationName),
 		Webhooks: []admissionv1.MutatingWebhook{{
 			Name:         "services." + strings.TrimSuffix(keys.Prefix, "/"),
 			ClientConfig: admissionv1.WebhookClientConfig{URL: new(e.URL + PathPrefix + id + "/" + e.signature(id, epoch)), CABundle: ca},

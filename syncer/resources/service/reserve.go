@@ -17,6 +17,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -24,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/quota"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // racing allows about two seconds for the release of what a Service that was just deleted held.
@@ -40,7 +42,7 @@ const namespacePoll = 500 * time.Millisecond
 
 // reservation is one request to create or change a tenant's Service.
 type reservation struct {
-	engine.Settings
+	translate.Settings
 	super  corev1client.CoreV1Interface
 	tenant *rest.Config
 	// old is nil on creation.
@@ -166,14 +168,14 @@ func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
 // reusable reports whether an update can be made to the copy that exists.
 func (r reservation) reusable(below *corev1.Service) bool {
 	if r.old.Spec.Type == corev1.ServiceTypeExternalName {
-		return engine.IsCopy(below, r.old) && below.Spec.ClusterIP == r.service.Spec.ClusterIP
+		return translate.IsCopy(below, r.old) && below.Spec.ClusterIP == r.service.Spec.ClusterIP
 	}
-	return below.DeletionTimestamp == nil && (engine.IsCopy(below, r.old) || unclaimed(below) && below.Spec.ClusterIP == r.old.Spec.ClusterIP)
+	return below.DeletionTimestamp == nil && (translate.IsCopy(below, r.old) || unclaimed(below) && below.Spec.ClusterIP == r.old.Spec.ClusterIP)
 }
 
 // create makes a Service that no traffic reaches until it is adopted.
 func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.Service, error) {
-	engine.RecordKeys(want)
+	translate.RecordKeys(want)
 	keepRouting(&want.Spec, &corev1.ServiceSpec{})
 	// A headless Service has nothing to reserve.
 	if headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
@@ -254,8 +256,8 @@ func (r reservation) update(ctx context.Context, below, want *corev1.Service) (*
 	// A load balancer must have its annotations from its first moment.
 	if balanced(below) != balanced(want) {
 		markCounted(r.Policy, below, want)
-		engine.RecordKeys(want)
-		engine.MergeMetadata(below, want)
+		translate.RecordKeys(want)
+		translate.MergeMetadata(below, want)
 	}
 	fill(below, want)
 	if err := r.fits(ctx, old, below); err != nil {
@@ -284,7 +286,7 @@ func (r reservation) nameTaken(ctx context.Context) (bool, error) {
 }
 
 func (r reservation) above() (corev1client.CoreV1Interface, error) {
-	api, err := engine.CoreClient(r.tenant, r.Policy.Limits)
+	api, err := engine.CoreClient(r.tenant, r.Policy.Limits, clock.RealClock{})
 	return corev1client.New(api), err
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // A reservation outlives any request that may still store its Service. One that has changed a live copy is undone sooner.
@@ -22,7 +22,7 @@ const (
 	updateHold = 10 * time.Second
 )
 
-func toSuper(s engine.Settings, original *corev1.Service) *corev1.Service {
+func toSuper(s translate.Settings, original *corev1.Service) *corev1.Service {
 	below := &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
 	if balanced(below) {
 		maps.Copy(below.Annotations, policy.Restrictions(original.Annotations))

@@ -21,6 +21,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ratelimit"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Webhook admits a tenant's Services with the addresses and node ports that the super cluster grants. It needs no
@@ -29,7 +30,7 @@ type Webhook struct {
 	Endpoint
 	Super corev1client.CoreV1Interface
 	// Lookup finds a tenant that may be served now, or says why it may not.
-	Lookup func(ctx context.Context, id string) (engine.Settings, *rest.Config, error)
+	Lookup func(ctx context.Context, id string) (translate.Settings, *rest.Config, error)
 
 	turnstiles ratelimit.Limiter
 }

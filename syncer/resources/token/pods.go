@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 const kind = "PodToken"
@@ -21,16 +22,19 @@ const kind = "PodToken"
 // Pods keeps each pod's tokens for as long as it may run. A pod that has none gets an empty Secret if its copy waits for one.
 var Pods = engine.Controller{
 	Name: kind,
+	Reads: []engine.CacheRef{
+		resources.ServiceAccounts.TenantCache(),
+		resources.Pods.SuperCache(),
+	},
 	Watches: []engine.Watch{
-		resources.ServiceAccounts.WatchTenant(nil),
-		resources.Pods.WatchTenant(func(t *engine.Session, c engine.Change[*corev1.Pod]) {
+		resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
 			if c.Gone || podspec.Finished(c.Now) {
-				t.Enqueue(Key(c.Last))
+				s.Enqueue(Key(c.Last))
 			}
 		}),
-		resources.Secrets.WatchSuper(func(t *engine.Session, c engine.Change[*corev1.Secret]) {
+		resources.Secrets.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Secret]) {
 			if uid, ok := strings.CutPrefix(c.Last.Name, podtranslate.TokenSecret("")); ok {
-				t.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
+				s.Enqueue(key(c.Last.Annotations[keys.Namespace], c.Last.Annotations[keys.Name], types.UID(uid)))
 			}
 		}),
 	},
@@ -49,53 +53,53 @@ func key(namespace, pod string, uid types.UID) engine.Key {
 	return engine.Key{Controller: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
 }
 
-func reconcile(ctx context.Context, t *engine.Session, key engine.Key) error {
+func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 	name, uid, _ := strings.Cut(key.Name, "/")
-	meta := t.OwnMeta(key.Namespace, podtranslate.TokenSecret(types.UID(uid)))
-	pod, ok := resources.Pods.In(t.Tenant).Get(key.Namespace, name)
+	meta := s.OwnMeta(key.Namespace, podtranslate.TokenSecret(types.UID(uid)))
+	pod, ok := resources.Pods.In(s.Tenant).Get(key.Namespace, name)
 	if !ok || string(pod.UID) != uid || podspec.Finished(pod) {
-		t.Forget(key)
-		secrets := resources.Secrets.In(t.Super)
+		s.Forget(key)
+		secrets := resources.Secrets.In(s.Super)
 		if secret, exists := secrets.Get(meta.Namespace, meta.Name); exists {
 			return secrets.Delete(ctx, secret)
 		}
 		return nil
 	}
-	below, sent := resources.Pods.In(t.Super).Get(meta.Namespace, name)
-	sent = sent && engine.IsCopy(below, pod)
+	below, sent := resources.Pods.In(s.Super).Get(meta.Namespace, name)
+	sent = sent && translate.IsCopy(below, pod)
 	tokens := podtranslate.Tokens(pod)
 	if len(tokens) == 0 && (!sent || !podtranslate.Held(below)) {
 		return nil
 	}
 	meta.Annotations[keys.Name] = name
 	secret := Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens, Notes: map[string]string{}}
-	if sent && below.Spec.NodeName != "" || MayHaveRun(t, pod) {
+	if sent && below.Spec.NodeName != "" || MayHaveRun(s, pod) {
 		secret.Notes[keys.MayHaveRun] = "true"
 	}
-	if StoppedBySleep(t, pod) {
+	if StoppedBySleep(s, pod) {
 		secret.Notes[keys.StoppedBySleep] = "true"
 	}
-	return resources.Pods.Report(ctx, t, pod, secret.Keep(ctx, t, key))
+	return resources.Pods.Report(ctx, s, pod, secret.Keep(ctx, s, key))
 }
 
 // Exists reports whether the pod has its Secret.
-func Exists(t *engine.Session, pod *corev1.Pod) bool {
-	_, ok := secretOf(t, pod)
+func Exists(s *engine.Session, pod *corev1.Pod) bool {
+	_, ok := secretOf(s, pod)
 	return ok
 }
 
 // MayHaveRun reports whether the pod had its Secret while a copy was on a node.
-func MayHaveRun(t *engine.Session, pod *corev1.Pod) bool {
-	secret, ok := secretOf(t, pod)
+func MayHaveRun(s *engine.Session, pod *corev1.Pod) bool {
+	secret, ok := secretOf(s, pod)
 	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.MayHaveRun)
 }
 
 // StoppedBySleep reports whether the pod's Secret says that sleep has deleted its copy.
-func StoppedBySleep(t *engine.Session, pod *corev1.Pod) bool {
-	secret, ok := secretOf(t, pod)
+func StoppedBySleep(s *engine.Session, pod *corev1.Pod) bool {
+	secret, ok := secretOf(s, pod)
 	return ok && metav1.HasAnnotation(secret.ObjectMeta, keys.StoppedBySleep)
 }
 
-func secretOf(t *engine.Session, pod *corev1.Pod) (*corev1.Secret, bool) {
-	return resources.Secrets.In(t.Super).Get(t.Namespace(pod.Namespace), podtranslate.TokenSecret(pod.UID))
+func secretOf(s *engine.Session, pod *corev1.Pod) (*corev1.Secret, bool) {
+	return resources.Secrets.In(s.Super).Get(s.Namespace(pod.Namespace), podtranslate.TokenSecret(pod.UID))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // A token is renewed at 80% of its life, and at least daily, as a kubelet does.
@@ -37,26 +38,26 @@ type Secret struct {
 }
 
 // Keep issues the tokens if they are missing or due, and has key reconciled again when they next are.
-func (s Secret) Keep(ctx context.Context, t *engine.Session, key engine.Key) error {
-	unmoved := s
-	unmoved.Meta.Labels = engine.WithFirstShard(s.Meta.Labels)
-	secrets, hash := resources.Secrets.In(t.Super), engine.Hash(unmoved)+t.TokenKey
-	existing, exists := secrets.Get(s.Meta.Namespace, s.Meta.Name)
-	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(s.Tokens) {
+func (d Secret) Keep(ctx context.Context, s *engine.Session, key engine.Key) error {
+	unmoved := d
+	unmoved.Meta.Labels = translate.WithFirstShard(d.Meta.Labels)
+	secrets, hash := resources.Secrets.In(s.Super), translate.Hash(unmoved)+s.TokenKey
+	existing, exists := secrets.Get(d.Meta.Namespace, d.Meta.Name)
+	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(d.Tokens) {
 		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && time.Now().Before(due) {
-			t.EnqueueAfter(key, time.Until(due))
+			s.EnqueueAfter(key, time.Until(due))
 			return nil
 		}
 	}
-	want, due, err := s.issue(ctx, t)
+	want, due, err := d.issue(ctx, s)
 	if err != nil {
 		return err
 	}
-	maps.Copy(want.Annotations, s.Notes)
+	maps.Copy(want.Annotations, d.Notes)
 	want.Annotations[keys.Hash], want.Annotations[keys.RenewAt] = hash, due.UTC().Format(time.RFC3339)
 	if exists {
 		changed := existing.DeepCopy()
-		engine.MergeMetadata(changed, want)
+		translate.MergeMetadata(changed, want)
 		changed.Data = want.Data
 		_, err = secrets.Update(ctx, changed)
 	} else {
@@ -66,18 +67,18 @@ func (s Secret) Keep(ctx context.Context, t *engine.Session, key engine.Key) err
 	return err
 }
 
-func (s Secret) issue(ctx context.Context, t *engine.Session) (*corev1.Secret, time.Time, error) {
-	secret := &corev1.Secret{ObjectMeta: *s.Meta.DeepCopy(), Data: map[string][]byte{}}
+func (d Secret) issue(ctx context.Context, s *engine.Session) (*corev1.Secret, time.Time, error) {
+	secret := &corev1.Secret{ObjectMeta: *d.Meta.DeepCopy(), Data: map[string][]byte{}}
 	now, wait := time.Now(), oldest
-	for name, spec := range s.Tokens {
+	for name, spec := range d.Tokens {
 		var reply authenticationv1.TokenRequest
-		err := resources.ServiceAccounts.In(t.Tenant).
-			Post(ctx, s.Meta.Annotations[keys.Namespace], s.Account, "token", &authenticationv1.TokenRequest{Spec: spec}, &reply)
+		err := resources.ServiceAccounts.In(s.Tenant).
+			Post(ctx, d.Meta.Annotations[keys.Namespace], d.Account, "token", &authenticationv1.TokenRequest{Spec: spec}, &reply)
 		if apierrors.IsNotFound(err) {
 			return nil, now, policy.Refuse("no token can be issued: %v", err)
 		}
 		if err != nil {
-			return nil, now, fmt.Errorf("requesting a token for the ServiceAccount %q: %w", s.Account, err)
+			return nil, now, fmt.Errorf("requesting a token for the ServiceAccount %q: %w", d.Account, err)
 		}
 		secret.Data[name] = []byte(reply.Status.Token)
 		wait = min(wait, renewalDelay(now, reply.Status.ExpirationTimestamp.Time))

@@ -7,12 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // scopeToTenant makes pod affinity and topology spread see the tenant's pods and no others. It drops the label keys
 // that the tenant's API server has merged into a selector, which the super cluster would refuse to merge again.
-func scopeToTenant(s engine.Settings, spec *corev1.PodSpec) {
+func scopeToTenant(s translate.Settings, spec *corev1.PodSpec) {
 	for _, term := range affinityTerms(spec.Affinity) {
 		for i, namespace := range term.Namespaces {
 			term.Namespaces[i] = s.Namespace(namespace)

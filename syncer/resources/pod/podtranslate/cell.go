@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // cellTolerations let a pod onto the cell node. A cloud's route controller taints a node that it has no route for.
@@ -25,7 +25,7 @@ var cellTolerations = []corev1.Toleration{
 }
 
 // Choose returns where the pod is to run, given its namespace's annotations: as Place does, or in a cell, or either.
-func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, custom []CustomNode, now time.Time) (Placement, error) {
+func Choose(s translate.Settings, pod *corev1.Pod, namespace map[string]string, custom []CustomNode, now time.Time) (Placement, error) {
 	p, node := s.Policy, pod.Spec.NodeName
 	asked := func(key string) string { return cmp.Or(pod.Annotations[key], namespace[key]) }
 	where, err := p.ChoosePlacement(asked(keys.Placement))
@@ -36,7 +36,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 	switch {
 	case node == names.CellNode && (where == infrav1.PlaceBurst || p.Allows(infrav1.PlaceCell)):
 		where = infrav1.PlaceCell
-	case where == infrav1.PlaceBurst && (unfit != nil || node != "" || s.Target != nil):
+	case where == infrav1.PlaceBurst && (unfit != nil || node != "" || s.InTarget()):
 		where = infrav1.PlaceSuper
 	case where == infrav1.PlaceBurst && s.OwnScheduler:
 		// There is no copy while the tenant's scheduler finds no room.
@@ -72,7 +72,7 @@ func Choose(s engine.Settings, pod *corev1.Pod, namespace map[string]string, cus
 }
 
 // cellAnnotations tell the cell node what the pod asks for. It refuses what the profile does not allow.
-func cellAnnotations(s engine.Settings, pod *corev1.Pod, asked func(string) string) (map[string]string, error) {
+func cellAnnotations(s translate.Settings, pod *corev1.Pod, asked func(string) string) (map[string]string, error) {
 	annotations := map[string]string{keys.CellClass: s.Policy.DefaultCellClass()}
 	if architecture := requiredArchitecture(&pod.Spec); architecture != "" {
 		annotations[keys.CellArchitecture] = architecture

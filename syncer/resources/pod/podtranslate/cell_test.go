@@ -13,9 +13,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-func allowing(placements ...infrav1.Placement) engine.Settings {
+func allowing(placements ...infrav1.Placement) translate.Settings {
 	s := hardened
 	s.Policy.Placement.Allowed, s.Policy.NodePool.Selector = placements, map[string]string{"pool": "ours"}
 	return s
@@ -58,7 +59,7 @@ func TestChoose(t *testing.T) {
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
 	}
 	for name, c := range map[string]struct {
-		engine.Settings
+		translate.Settings
 		pod       *corev1.Pod
 		namespace map[string]string
 		want      []string

@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Resized returns the copy with the original's resources, or nil if those are as they were sent.
@@ -64,7 +64,7 @@ func overlay(have, want corev1.ResourceList) corev1.ResourceList {
 }
 
 // Updated returns the copy with all that a plain update may change. It records a resize as done if resized says so.
-func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *corev1.Pod {
+func Updated(s translate.Settings, original, below *corev1.Pod, resized bool) *corev1.Pod {
 	changed, meta := below.DeepCopy(), Metadata(s, original)
 	sent := Sent(below)
 	now := digests(s, original, meta, sent.Placement)
@@ -73,7 +73,7 @@ func Updated(s engine.Settings, original, below *corev1.Pod, resized bool) *core
 	}
 	if now.metadata != sent.metadata {
 		keepOurs(&meta, below)
-		engine.MergeMetadata(changed, &meta)
+		translate.MergeMetadata(changed, &meta)
 	}
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())
 	pairChanged(original, changed, sent.images, now.images, func(from, to *corev1.Container) { to.Image = from.Image })

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-func defaulting(requests, limits corev1.ResourceList) engine.Settings {
+func defaulting(requests, limits corev1.ResourceList) translate.Settings {
 	s := hardened
 	s.Policy.DefaultResources = infrav1.DefaultResources{Requests: requests, Limits: limits}
 	return s
@@ -22,7 +22,7 @@ func TestDefaultResources(t *testing.T) {
 	small, limiting := sizes{Requests: amounts("5m", "32Mi")}, defaulting(nil, amounts("1", "1Gi"))
 	cpu := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
 	for name, c := range map[string]struct {
-		settings     engine.Settings
+		settings     translate.Settings
 		stated, want []sizes
 	}{
 		"nothing stated":    {hardened, []sizes{{}, {}}, []sizes{small, small}},

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // Digests record the parts of a pod as they were last sent. A webhook in the super cluster may have changed any of
@@ -33,14 +33,14 @@ func (d Digests) String() string {
 	return strings.Join([]string{d.Placement, strings.Join(d.images, ","), strings.Join(d.resources, ","), d.metadata, d.tolerations}, ".")
 }
 
-func digests(s engine.Settings, original *corev1.Pod, meta metav1.ObjectMeta, placement string) Digests {
+func digests(s translate.Settings, original *corev1.Pod, meta metav1.ObjectMeta, placement string) Digests {
 	d := Digests{
 		Placement: placement, resources: resourceDigests(original),
-		metadata:    engine.Hash([]map[string]string{engine.WithFirstShard(meta.Labels), meta.Annotations}),
-		tolerations: engine.Hash(s.Policy.Tolerations(original.Spec.Tolerations)),
+		metadata:    translate.Hash([]map[string]string{translate.WithFirstShard(meta.Labels), meta.Annotations}),
+		tolerations: translate.Hash(s.Policy.Tolerations(original.Spec.Tolerations)),
 	}
 	for _, c := range lastingContainers(original) {
-		d.images = append(d.images, engine.Hash(c.Image))
+		d.images = append(d.images, translate.Hash(c.Image))
 	}
 	return d
 }
@@ -48,9 +48,9 @@ func digests(s engine.Settings, original *corev1.Pod, meta metav1.ObjectMeta, pl
 func resourceDigests(original *corev1.Pod) []string {
 	var all []string
 	for _, c := range lastingContainers(original) {
-		all = append(all, engine.Hash(corev1.Container{Resources: c.Resources, ResizePolicy: c.ResizePolicy}))
+		all = append(all, translate.Hash(corev1.Container{Resources: c.Resources, ResizePolicy: c.ResizePolicy}))
 	}
-	return append(all, engine.Hash(original.Spec.Resources))
+	return append(all, translate.Hash(original.Spec.Resources))
 }
 
 // lastingContainers are those that a pod has from its creation, always in the same order.

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // absentMeans has, by a field's name, the value that a pod which leaves the field out runs with.
@@ -31,7 +31,7 @@ func isDefault(path string, v reflect.Value) bool {
 
 // Dropped returns the paths of the fields that were sent and that the copy lacks. An API server says nothing when it
 // drops a field that it does not know, or whose feature is off.
-func Dropped(s engine.Settings, original, below *corev1.Pod) []string {
+func Dropped(s translate.Settings, original, below *corev1.Pod) []string {
 	sent := specFor(s, original, Surroundings{Placement: Placement{Bound: original.Spec.NodeName != ""}})
 	paths := missing("spec", reflect.ValueOf(sent), reflect.ValueOf(below.Spec))
 	slices.Sort(paths)

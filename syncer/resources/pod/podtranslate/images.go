@@ -8,7 +8,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // pullAlways has the registry check the pod's credentials. Layers that the node has are not fetched again.
@@ -23,12 +23,12 @@ func pullAlways(spec *corev1.PodSpec) {
 	}
 }
 
-func sharesImages(s engine.Settings, below *corev1.Pod) bool {
+func sharesImages(s translate.Settings, below *corev1.Pod) bool {
 	return !s.Policy.PullsAlways() || below.Spec.NodeName == names.CellNode || below.Spec.NodeSelector[keys.CellNode] != ""
 }
 
 // Pulled returns an ephemeral container with the pull policy that the profile demands.
-func Pulled(s engine.Settings, below *corev1.Pod, debugger corev1.EphemeralContainer) corev1.EphemeralContainer {
+func Pulled(s translate.Settings, below *corev1.Pod, debugger corev1.EphemeralContainer) corev1.EphemeralContainer {
 	if !sharesImages(s, below) {
 		debugger.ImagePullPolicy = corev1.PullAlways
 	}
@@ -37,7 +37,7 @@ func Pulled(s engine.Settings, below *corev1.Pod, debugger corev1.EphemeralConta
 
 // KeepImages takes a new image back out of what Updated returned, if the copy is from before its profile demanded a pull
 // policy, which cannot be changed.
-func KeepImages(s engine.Settings, updated, below *corev1.Pod) (refusal error) {
+func KeepImages(s translate.Settings, updated, below *corev1.Pod) (refusal error) {
 	if sharesImages(s, below) {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 )
 
 // Message words for the tenant what the super cluster says of a copy, and leaves out what it says of the neighbours.
-func Message(s engine.Settings, namespace string, below, original types.UID, message string) string {
+func Message(s translate.Settings, namespace string, below, original types.UID, message string) string {
 	if message == "" {
 		return ""
 	}

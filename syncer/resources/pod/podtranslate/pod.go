@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // What we keep in a super namespace for its pods.
@@ -37,11 +37,11 @@ type Surroundings struct {
 }
 
 // Pod returns the copy of a pod that has passed Check.
-func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
+func Pod(s translate.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
 	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, around)}
 	// This is not in specFor, by which a running copy is also checked for dropped fields: it may be older than the defaults.
 	defaultResources(s.Policy, &below.Spec)
-	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, engine.Hash(around.Placement)).String()
+	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, translate.Hash(around.Placement)).String()
 	maps.Copy(below.Annotations, around.Placement.Cell)
 	// kubectl drain and autoscalers will not evict a pod that has no controller.
 	below.OwnerReferences = []metav1.OwnerReference{{
@@ -50,7 +50,7 @@ func Pod(s engine.Settings, original *corev1.Pod, around Surroundings) *corev1.P
 	return below
 }
 
-func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev1.PodSpec {
+func specFor(s translate.Settings, original *corev1.Pod, around Surroundings) corev1.PodSpec {
 	spec := original.Spec.DeepCopy()
 	spec.EphemeralContainers = nil // They may only be added later.
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = Account, "", new(false)
@@ -68,8 +68,8 @@ func specFor(s engine.Settings, original *corev1.Pod, around Surroundings) corev
 
 	claimEphemeralVolumes(original.Name, spec)
 	rewriteReferences(spec)
-	if s.Target != nil {
-		inTarget(spec, s.Target.Name)
+	if s.InTarget() {
+		inTarget(spec, s.TargetName)
 	}
 	projectTokens(original.UID, spec)
 	useResolver(spec, around.Resolver, original.Namespace, s.Domain)
@@ -93,7 +93,7 @@ func rewriteReferences(spec *corev1.PodSpec) {
 }
 
 // Metadata returns the copy's labels and annotations, which follow the original's for as long as it lives.
-func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
+func Metadata(s translate.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	meta := s.CopyMeta(original)
 	publishFields(original, meta.Annotations)
 	if podspec.IsDaemon(original) {
@@ -101,14 +101,14 @@ func Metadata(s engine.Settings, original *corev1.Pod) metav1.ObjectMeta {
 	} else if _, chosen := meta.Annotations[safeToEvict]; metav1.GetControllerOf(original) != nil && !chosen {
 		meta.Annotations[safeToEvict] = "true"
 	}
-	engine.RecordKeys(&meta)
+	translate.RecordKeys(&meta)
 	return meta
 }
 
 const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 // Check refuses a pod that the profile forbids, or that could not behave below as it would in a plain cluster.
-func Check(s engine.Settings, pod *corev1.Pod) error {
+func Check(s translate.Settings, pod *corev1.Pod) error {
 	if err := s.Policy.CheckPod(pod); err != nil {
 		return err
 	}

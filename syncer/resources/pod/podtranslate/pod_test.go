@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 var (
@@ -21,8 +22,8 @@ var (
 	trusted  = settings(infrav1.ShippedProfiles()[1])
 )
 
-func settings(profile infrav1.TenantProfile) engine.Settings {
-	return engine.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "id"}, Shard: "0", Domain: "acme.test", Policy: policy.For(&profile)}
+func settings(profile infrav1.TenantProfile) translate.Settings {
+	return translate.Settings{Tenant: mapping.Tenant{Name: "acme", ID: "id"}, Shard: "0", Domain: "acme.test", Policy: policy.For(&profile)}
 }
 
 func newPod() *corev1.Pod {
@@ -32,7 +33,7 @@ func newPod() *corev1.Pod {
 	}
 }
 
-func copyOf(s engine.Settings, pod *corev1.Pod) *corev1.Pod {
+func copyOf(s translate.Settings, pod *corev1.Pod) *corev1.Pod {
 	return Pod(s, pod, Surroundings{
 		Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace(pod.Namespace), UID: "uid-namespace"}},
 		Resolver:  "192.0.2.53", HelperImage: "helper", Placement: Place(s.Policy, pod, nil),

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // securityNames are the fields that, with all below them, say what a container may do and who may use a volume's files.
@@ -20,7 +20,7 @@ var securityNames = sets.New(
 func HasSecurityFields(spec *corev1.PodSpec) bool { return len(securityFields(spec)) > 0 }
 
 // CheckSecurity refuses a pod whose copy, as the super cluster has stored it, lacks one of its security fields.
-func CheckSecurity(s engine.Settings, original, below *corev1.Pod) error {
+func CheckSecurity(s translate.Settings, original, below *corev1.Pod) error {
 	return CheckKept(new(specFor(s, original, Surroundings{})), &below.Spec)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
 // belowsConditions are set by the super cluster's scheduler, kubelet and evictions. All others are the tenant's.
@@ -19,7 +20,7 @@ var belowsConditions = []corev1.PodConditionType{
 }
 
 // Status returns the original's status as its copy's implies. Current says that the copy has all of the original's spec.
-func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1.PodStatus {
+func Status(s translate.Settings, original, below *corev1.Pod, current bool) corev1.PodStatus {
 	status := *below.Status.DeepCopy()
 	status.QOSClass, status.NominatedNodeName = original.Status.QOSClass, original.Status.NominatedNodeName
 	reword := func(message *string) { *message = Message(s, original.Namespace, below.UID, original.UID, *message) }
@@ -37,8 +38,8 @@ func Status(s engine.Settings, original, below *corev1.Pod, current bool) corev1
 	for i := range status.Conditions {
 		c := &status.Conditions[i]
 		earlier, _ := podspec.Condition(original, c.Type)
-		if reword(&c.Message); s.Target != nil && c.Type == corev1.PodScheduled && c.Message != "" {
-			c.Message = targetcluster.Placement(s.Target.Name) + ": " + c.Message
+		if reword(&c.Message); s.InTarget() && c.Type == corev1.PodScheduled && c.Message != "" {
+			c.Message = targetcluster.Placement(s.TargetName) + ": " + c.Message
 		}
 		c.ObservedGeneration = generation(c.ObservedGeneration, earlier.ObservedGeneration)
 	}

@@ -1,0 +1,67 @@
+package syncer
+
+import (
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
+)
+
+// controllers says which controllers run in a tenant's session.
+type controllers struct {
+	options   Options
+	addresses *netpol.AddressWatcher
+	probe     *networkpolicy.Probe
+	// everywhere run in every cluster. All sessions share their state.
+	everywhere []engine.Controller
+}
+
+func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkpolicy.Probe) controllers {
+	return controllers{
+		options: o, addresses: addresses, probe: probe,
+		everywhere: []engine.Controller{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)},
+	}
+}
+
+// inHome returns the controllers of a new session in the home cluster, which live reads past the caches.
+func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.Controller {
+	return slices.Concat(
+		c.everywhere, kinds.Storage, kinds.Network,
+		[]engine.Controller{
+			// Copied to the super cluster.
+			kinds.Namespaces, kinds.ConfigMaps, kinds.Secrets, service.Kind,
+			// Synced to the tenant.
+			kinds.Events, kinds.ServiceCIDRs,
+			// Kept on the tenant's behalf.
+			pod.Bootstrap, c.options.Webhook.Registration(), metricsapi.Kind(c.options.Agent, c.options.Webhook.CAFile),
+		},
+		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses, Probe: c.probe}),
+		[]engine.Controller{pod.Compliance(), network.Kind(live)},
+		custom.Kinds(s.Policy.CustomKinds),
+	)
+}
+
+// inTarget returns the controllers of a new session in a target, which live reads past the caches.
+func (c controllers) inTarget(live client.Reader) []engine.Controller {
+	return slices.Concat(
+		c.everywhere, kinds.InTarget,
+		[]engine.Controller{service.Echoes, network.Source, connection.Evictions},
+		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses}),
+		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(c.options.HelperImage)},
+	)
+}
