@@ -1,0 +1,83 @@
+package integration
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+)
+
+// dials returns how many connections the syncer has opened to a tenant. Each restart of the tenant's sync opens one.
+func (t *tenant) dials() int {
+	running.mu.Lock()
+	defer running.mu.Unlock()
+	return len(running.conns[net.JoinHostPort(t.address, "443")])
+}
+
+func TestAChangedQuotaRestartsNoSync(t *testing.T) {
+	t.Parallel()
+	pods := func(count string) corev1.ResourceList {
+		return corev1.ResourceList{"count/pods": resource.MustParse(count)}
+	}
+	own := ownTenant(t, infrav1.TenantProfileSpec{Quota: pods("0")})
+	s := newSpace(t, own)
+	s.above.create(s.pod("first"))
+	await[*corev1.Pod](s.above, "first", podRefused("count/pods=0"))
+	before := own.dials()
+
+	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Quota = pods("1") })
+	await[*corev1.Pod](s.below, "first")
+	s.above.create(s.pod("second"))
+	await[*corev1.Pod](s.above, "second", podRefused("count/pods=1"))
+	s.Expect(own.dials()).To(Equal(before))
+
+	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Weight = 2 })
+	s.Eventually(own.dials).Should(BeNumerically(">", before), "another change does restart it")
+}
+
+// It is not parallel, as every tenant would hear of the target.
+func TestATargetsChangedLabelRestartsNoSync(t *testing.T) {
+	west, gold := newTarget(t, "west", "10.3.0.0/24", true, "node-1", "node-2"), map[string]string{"tier": "gold"}
+	own := ownTenant(t, infrav1.TenantProfileSpec{Placement: infrav1.PlacementPolicy{Targets: infrav1.TargetPolicy{Names: []string{"*"}, Selector: gold}}})
+	s := newSpace(t, own)
+	there := s.in(west)
+	label := func(labels map[string]string) {
+		change(west.home, west.name, func(o *infrav1.Target) { o.Labels = labels })
+	}
+	label(gold)
+	await[*corev1.Node](s.above, "west.node-2")
+	there.run(s.placed("steady", "target/west"), "10.9.0.1")
+
+	// A restart would cancel the request that this webhook holds, and send it again.
+	var requests atomic.Int32
+	held, release := context.WithCancel(s.ctx)
+	defer release()
+	settledWebhook(t, there, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		if request.Name == "held" && request.Operation == admissionv1.Create && !*request.DryRun {
+			requests.Add(1)
+			<-held.Done()
+		}
+		return admissionv1.AdmissionResponse{Allowed: request.Name == "held" || !*request.DryRun, Result: &metav1.Status{Message: "in force"}}
+	})
+	s.Eventually(there.below.podAdmitted).Should(MatchError(ContainSubstring("in force")))
+	s.above.create(s.placed("held", "target/west"))
+	s.Eventually(requests.Load).Should(BeEquivalentTo(1))
+
+	label(nil)
+	s.Eventually(absent[*corev1.Node](s.above, "west.node-2")).Should(BeTrue())
+	s.Eventually(own.condition(infrav1.PodsCompliantCondition)).Should(notReady(infrav1.ProfileTightenedReason, "/steady"))
+	label(gold)
+	await[*corev1.Node](s.above, "west.node-2")
+	s.Eventually(own.condition(infrav1.PodsCompliantCondition)).Should(HaveField("Status", metav1.ConditionTrue))
+	release()
+	await[*corev1.Pod](there.below, "held")
+	s.Expect(requests.Load()).To(BeEquivalentTo(1))
+}
