@@ -104,7 +104,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 	if client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	}
-	// Without our finalizer, which cannot be added any more, nothing would remove what is made for it.
+	// Without the syncer's finalizer, which cannot be added any more, nothing would remove what is made for it.
 	if retained.Ending(nc, cluster) || nc.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(nc, keys.SyncerFinalizer) {
 		r.disconnect(request)
 		return r.teardown(ctx, nc, cluster, duplicate)

@@ -36,7 +36,8 @@ func spend(budget int, message reflect.Type, data []byte, depth int) int {
 			return -1
 		}
 		f := fields[number]
-		if budget -= f.cost; f.message != nil && wire == protowire.BytesType {
+		budget -= f.cost
+		if f.message != nil && wire == protowire.BytesType {
 			content, _ := protowire.ConsumeBytes(data[tag:])
 			budget = spend(budget, f.message, content, depth-1)
 		}
