@@ -18,6 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/storage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -41,7 +42,7 @@ func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkp
 // inHome returns the controllers of a new session in the home cluster, which live reads past the caches.
 func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, kinds.Storage, kinds.Network,
+		c.everywhere, storage.Controllers(), kinds.Storage, kinds.Network,
 		[]engine.Controller{
 			// Copied to the super cluster.
 			kinds.Namespaces, kinds.ConfigMaps, kinds.Secrets, service.Kind,
@@ -59,7 +60,7 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 // inTarget returns the controllers of a new session in a target, which live reads past the caches.
 func (c controllers) inTarget(live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, kinds.InTarget,
+		c.everywhere, storage.Controllers(), kinds.InTarget,
 		[]engine.Controller{service.Echoes, network.Source, connection.Evictions},
 		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses}),
 		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(c.options.HelperImage)},

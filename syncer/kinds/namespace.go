@@ -8,14 +8,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/storage"
 )
 
 // Namespaces each have one super namespace. It is matched by name alone: its contents are each checked by UID.
 var Namespaces = engine.Controller{
 	Name: engine.Namespaces.Kind,
 	Reads: []engine.CacheRef{
-		persistentVolumes.TenantCache(),
-		persistentVolumes.SuperCache(),
+		storage.Volumes.TenantCache(),
+		storage.Volumes.SuperCache(),
 	},
 	Watches: []engine.Watch{
 		engine.Namespaces.WatchTenant(engine.Namespaces.EnqueueSelf),
@@ -47,7 +48,7 @@ func reconcileNamespace(ctx context.Context, s *engine.Session, key engine.Key) 
 		return engine.Namespaces.Report(ctx, s, original, err)
 	}
 	orphan, ok := below.Get("", s.Namespace(key.Name))
-	if !ok || orphan.DeletionTimestamp != nil || orphan.Labels[keys.Tenant] != s.ID || holdsForgotten(s, orphan.Name) {
+	if !ok || orphan.DeletionTimestamp != nil || orphan.Labels[keys.Tenant] != s.ID || storage.HasUnconfirmedClaims(s, orphan.Name) {
 		return nil
 	}
 	// The Service webhook may have made it for a namespace that the cache has yet to hear of.
@@ -58,7 +59,7 @@ func reconcileNamespace(ctx context.Context, s *engine.Session, key engine.Key) 
 		return err
 	}
 	for _, claim := range resources.Claims.In(s.Super).List(orphan.Name) {
-		if err := protectVolume(ctx, s, claim); err != nil {
+		if err := storage.ProtectVolume(ctx, s, claim); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"cmp"
@@ -33,7 +33,7 @@ func takenBack(s *engine.Session, below *corev1.PersistentVolume) bool {
 }
 
 func letGo(ctx context.Context, s *engine.Session, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, retained.Disowned(below))
+	_, err := Volumes.In(s.Super).Patch(ctx, below, retained.Disowned(below))
 	return err
 }
 
@@ -84,7 +84,7 @@ func (v *volumeState) showUnbound(ctx context.Context, s *engine.Session) error 
 	case v.view == nil:
 		err := v.show(ctx, s, claimRef(namespace, name, cmp.Or(v.below.Spec.ClaimRef.UID, v.below.UID)), corev1.VolumeReleased)
 		if err == nil && v.below.Spec.PersistentVolumeReclaimPolicy == reclaimRetain {
-			persistentVolumes.Warn(ctx, s, v.view, "StillRetained",
+			Volumes.Warn(ctx, s, v.view, "StillRetained",
 				"the volume keeps its data and counts against quota until it is Released with the reclaim policy Delete; deleting this object does not end that")
 		}
 		return err
@@ -115,7 +115,7 @@ func (v *volumeState) showUnbound(ctx context.Context, s *engine.Session) error 
 
 // countWithVolume keeps a claim's copy from counting against quota a second time what its held volume counts for.
 func countWithVolume(s *engine.Session, claim *corev1.PersistentVolumeClaim, volumeName string) {
-	if below, ok := persistentVolumes.In(s.Super).Get("", volumeName); ok && held(s, below) {
+	if below, ok := Volumes.In(s.Super).Get("", volumeName); ok && held(s, below) {
 		claim.Annotations[keys.CountedWithVolume] = below.Spec.Capacity.Storage().String()
 	}
 }

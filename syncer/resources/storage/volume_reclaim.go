@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"context"
@@ -55,9 +55,9 @@ func (v *volumeState) settleReclaimPolicy(ctx context.Context, s *engine.Session
 	switch v.view.Spec.PersistentVolumeReclaimPolicy {
 	case actual:
 	case corev1.PersistentVolumeReclaimRecycle:
-		_ = persistentVolumes.Report(ctx, s, v.view, policy.Refuse("spec.persistentVolumeReclaimPolicy: it can be Retain or Delete, and is %s", actual))
+		_ = Volumes.Report(ctx, s, v.view, policy.Refuse("spec.persistentVolumeReclaimPolicy: it can be Retain or Delete, and is %s", actual))
 	default:
-		_ = persistentVolumes.Report(ctx, s, v.view, policy.Refuse(
+		_ = Volumes.Report(ctx, s, v.view, policy.Refuse(
 			"spec.persistentVolumeReclaimPolicy: the super cluster has set %s, and only its admin can take that back", actual))
 	}
 	return nil
@@ -106,7 +106,7 @@ func (v *volumeState) stopRetaining(ctx context.Context, s *engine.Session) erro
 	// This write also proves that the view is current.
 	marked := v.view.DeepCopy()
 	marked.Annotations[keys.ShownReclaimPolicy] = shownChanging
-	marked, err := persistentVolumes.In(s.Tenant).Patch(ctx, v.view, marked)
+	marked, err := Volumes.In(s.Tenant).Patch(ctx, v.view, marked)
 	if err != nil {
 		return err
 	}
@@ -121,25 +121,25 @@ func (v *volumeState) patchBelow(ctx context.Context, s *engine.Session, changed
 	if equality.Semantic.DeepEqual(changed, v.below) {
 		return nil
 	}
-	reply, err := persistentVolumes.In(s.Super).Patch(ctx, v.below, changed)
+	reply, err := Volumes.In(s.Super).Patch(ctx, v.below, changed)
 	if err == nil {
 		v.below = reply
 	}
 	return err
 }
 
-// protectVolume comes before anything that deletes a claim's copy. It asks both servers, as the tenant may have set Retain
+// ProtectVolume comes before anything that deletes a claim's copy. It asks both servers, as the tenant may have set Retain
 // a moment before it deleted the claim.
-func protectVolume(ctx context.Context, s *engine.Session, holder *corev1.PersistentVolumeClaim) error {
+func ProtectVolume(ctx context.Context, s *engine.Session, holder *corev1.PersistentVolumeClaim) error {
 	if _, _, ours := s.Original(holder); !ours || holder.Spec.VolumeName == "" {
 		return nil
 	}
-	below, exists, err := persistentVolumes.In(s.Super).Fetch(ctx, "", holder.Spec.VolumeName)
+	below, exists, err := Volumes.In(s.Super).Fetch(ctx, "", holder.Spec.VolumeName)
 	if !exists || !refersTo(below, holder) {
 		return err
 	}
 	v := volumeState{below: below, holder: holder}
-	view, exists, err := persistentVolumes.In(s.Tenant).Fetch(ctx, "", below.Name)
+	view, exists, err := Volumes.In(s.Tenant).Fetch(ctx, "", below.Name)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"context"
@@ -27,8 +27,8 @@ const claimRetry = time.Minute
 var claims = engine.Controller{
 	Name: resources.Claims.Kind,
 	Reads: []engine.CacheRef{
-		persistentVolumes.TenantCache(), resources.StorageClasses.TenantCache(),
-		persistentVolumes.SuperCache(), node.Nodes.SuperCache(), resources.ConfigMaps.SuperCache(),
+		Volumes.TenantCache(), resources.StorageClasses.TenantCache(),
+		Volumes.SuperCache(), node.Nodes.SuperCache(), resources.ConfigMaps.SuperCache(),
 	},
 	Watches: []engine.Watch{
 		resources.Claims.WatchTenant(resources.Claims.EnqueueSelf),
@@ -104,7 +104,7 @@ func removeClaim(ctx context.Context, s *engine.Session, key engine.Key, below *
 		if err := s.VerifyRemoval(ctx); err != nil {
 			return err
 		}
-		if err := protectVolume(ctx, s, below); err != nil {
+		if err := ProtectVolume(ctx, s, below); err != nil {
 			return err
 		}
 		if err := resources.Claims.In(s.Super).Delete(ctx, below); err != nil {
@@ -174,7 +174,7 @@ func updateClaim(ctx context.Context, s *engine.Session, original, below *corev1
 // showBinding writes in a binder's order: the volume, the claim, its status. It returns the claim as it then is.
 func showBinding(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
 	if below.Spec.VolumeName != "" && original.Spec.VolumeName == "" {
-		if err := s.Sync(ctx, persistentVolumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
+		if err := s.Sync(ctx, Volumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
 			return original, err
 		}
 	}

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"context"
@@ -20,7 +20,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
+// Volumes are the super cluster's PersistentVolumes, and the tenant's views of them.
+var Volumes = engine.Resource[*corev1.PersistentVolume]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("persistentvolumes"), Kind: "PersistentVolume",
 	Scope: engine.Shared,
 	KeepInTarget: func(below *corev1.PersistentVolume, ours func(string) bool) bool {
@@ -34,11 +35,11 @@ var persistentVolumes = engine.Resource[*corev1.PersistentVolume]{
 // volumes come up, under their own names, for as long as one of the tenant's claims is bound to them, and after that
 // if they are retained. None goes down: of a view, the tenant sets only the reclaim policy and, once it is released, claimRef.
 var volumes = engine.Controller{
-	Name:  persistentVolumes.Kind,
+	Name:  Volumes.Kind,
 	Reads: []engine.CacheRef{resources.StorageClasses.SuperCache()},
 	Watches: []engine.Watch{
-		persistentVolumes.WatchTenant(persistentVolumes.EnqueueSelf),
-		persistentVolumes.WatchSuper(superVolumeChanged),
+		Volumes.WatchTenant(Volumes.EnqueueSelf),
+		Volumes.WatchSuper(superVolumeChanged),
 		resources.Claims.WatchTenant(enqueueVolume),
 		resources.Claims.WatchTenant(enqueueReservedVolumes),
 		resources.Claims.WatchSuper(enqueueVolume),
@@ -50,7 +51,7 @@ var volumes = engine.Controller{
 func superVolumeChanged(s *engine.Session, c engine.Change[*corev1.PersistentVolume]) {
 	for _, below := range []*corev1.PersistentVolume{c.Old, c.Now} {
 		if below != nil && below.Labels[keys.Tenant] == s.ID {
-			s.Enqueue(persistentVolumes.Key("", below.Name))
+			s.Enqueue(Volumes.Key("", below.Name))
 			s.Enqueue(resources.Claims.Key(lastClaim(below)))
 		}
 		if below == nil || below.Spec.ClaimRef == nil {
@@ -58,7 +59,7 @@ func superVolumeChanged(s *engine.Session, c engine.Change[*corev1.PersistentVol
 		}
 		ref := below.Spec.ClaimRef
 		if namespace, ok := engine.Namespaces.In(s.Super).Get("", ref.Namespace); ok && namespace.Labels[keys.Tenant] == s.ID {
-			s.Enqueue(persistentVolumes.Key("", below.Name))
+			s.Enqueue(Volumes.Key("", below.Name))
 			s.Enqueue(resources.Claims.Key(namespace.Annotations[keys.Namespace], ref.Name))
 		}
 	}
@@ -66,7 +67,7 @@ func superVolumeChanged(s *engine.Session, c engine.Change[*corev1.PersistentVol
 
 func enqueueVolume(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 	if name := c.Last.Spec.VolumeName; name != "" {
-		s.Enqueue(persistentVolumes.Key("", name))
+		s.Enqueue(Volumes.Key("", name))
 	}
 }
 
@@ -74,22 +75,22 @@ func enqueueReservedVolumes(s *engine.Session, c engine.Change[*corev1.Persisten
 	if !c.Added && !c.Gone {
 		return
 	}
-	for _, view := range persistentVolumes.In(s.Tenant).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
-		s.Enqueue(persistentVolumes.Key("", view.Name))
+	for _, view := range Volumes.In(s.Tenant).Names(claimRefIndex, path.Join(c.Last.Namespace, c.Last.Name)) {
+		s.Enqueue(Volumes.Key("", view.Name))
 	}
 }
 
 func reconcileVolume(ctx context.Context, s *engine.Session, key engine.Key) error {
-	above := persistentVolumes.In(s.Tenant)
+	above := Volumes.In(s.Tenant)
 	view, exists := above.Get("", key.Name)
 	if exists && s.Clusters().SourceOf(view) != s.TargetName {
 		return nil
 	}
 	if exists && !translate.IsManaged(view) {
-		return persistentVolumes.Report(ctx, s, view, policy.Refuse(
+		return Volumes.Report(ctx, s, view, policy.Refuse(
 			"a PersistentVolume that is made in this cluster is never bound; make a claim of one of `kubectl get storageclasses`"))
 	}
-	below, ok := persistentVolumes.In(s.Super).Get("", key.Name)
+	below, ok := Volumes.In(s.Super).Get("", key.Name)
 	if !ok {
 		return removeVolume(ctx, s, view)
 	}
@@ -165,7 +166,7 @@ func (v *volumeState) show(ctx context.Context, s *engine.Session, ref *corev1.O
 	if v.deleteWaits() {
 		want.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 	}
-	put, err := persistentVolumes.In(s.Tenant).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
+	put, err := Volumes.In(s.Tenant).Put(ctx, want, func(existing, want *corev1.PersistentVolume) {
 		// What the tenant has set since the view was read is for the next round to weigh.
 		spec := want.Spec
 		if v.view != nil && existing.Spec.PersistentVolumeReclaimPolicy != v.view.Spec.PersistentVolumeReclaimPolicy {
@@ -204,7 +205,7 @@ func removeVolume(ctx context.Context, s *engine.Session, view *corev1.Persisten
 	if err := setVolumePhase(ctx, s, view, corev1.VolumeReleased); err != nil || view.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return persistentVolumes.In(s.Tenant).Delete(ctx, view)
+	return Volumes.In(s.Tenant).Delete(ctx, view)
 }
 
 func setVolumePhase(ctx context.Context, s *engine.Session, view *corev1.PersistentVolume, phase corev1.PersistentVolumePhase) error {
@@ -213,7 +214,7 @@ func setVolumePhase(ctx context.Context, s *engine.Session, view *corev1.Persist
 	}
 	changed := view.DeepCopy()
 	changed.Status.Phase = phase
-	_, err := persistentVolumes.In(s.Tenant).Patch(ctx, view, changed, "status")
+	_, err := Volumes.In(s.Tenant).Patch(ctx, view, changed, "status")
 	return err
 }
 

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"context"
@@ -54,8 +54,8 @@ func mayBeGoing(s *engine.Session, original, below *corev1.PersistentVolumeClaim
 	return original.DeletionTimestamp != nil || (known && namespace.DeletionTimestamp != nil) || restoredDependent
 }
 
-// holdsForgotten reports whether deleting a super namespace would delete data that nobody has asked to go.
-func holdsForgotten(s *engine.Session, namespace string) bool {
+// HasUnconfirmedClaims reports whether deleting a super namespace would delete data that nobody has asked to go.
+func HasUnconfirmedClaims(s *engine.Session, namespace string) bool {
 	return slices.ContainsFunc(resources.Claims.In(s.Super).List(namespace), func(claim *corev1.PersistentVolumeClaim) bool {
 		_, _, ours := s.Original(claim)
 		return ours && forgotten(s, claim)
@@ -64,7 +64,7 @@ func holdsForgotten(s *engine.Session, namespace string) bool {
 
 // reserveRetained has a volume that was retained for this tenant wait for the claim's new copy.
 func reserveRetained(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName)
+	below, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName)
 	if !ok || below.Labels[keys.RetainedFor] != s.ID || below.Annotations[keys.Namespace] != original.Namespace || below.Annotations[keys.Name] != original.Name {
 		return nil
 	}
@@ -84,12 +84,12 @@ func reserveRetained(ctx context.Context, s *engine.Session, original *corev1.Pe
 	}
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = &want
-	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, changed)
+	_, err := Volumes.In(s.Super).Patch(ctx, below, changed)
 	return err
 }
 
 // endRetention gives a volume that is in use again the reclaim policy that it had.
 func endRetention(ctx context.Context, s *engine.Session, below *corev1.PersistentVolume) error {
-	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, retained.Returned(below))
+	_, err := Volumes.In(s.Super).Patch(ctx, below, retained.Returned(below))
 	return err
 }

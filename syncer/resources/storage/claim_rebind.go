@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"cmp"
@@ -68,7 +68,7 @@ func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below
 	if !refersTo(view, original) {
 		taken := view.DeepCopy()
 		taken.Spec.ClaimRef = claimRef(original.Namespace, original.Name, original.UID)
-		if _, err := persistentVolumes.In(s.Tenant).Patch(ctx, view, taken); err != nil {
+		if _, err := Volumes.In(s.Tenant).Patch(ctx, view, taken); err != nil {
 			return original, err
 		}
 	}
@@ -95,7 +95,7 @@ func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below
 // availableVolume returns the view that a binder would choose for a claim, or nil: one that is reserved for it, or else
 // the smallest that fits.
 func availableVolume(ctx context.Context, s *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
-	views := persistentVolumes.In(s.Tenant)
+	views := Volumes.In(s.Tenant)
 	free := views.ByIndex(claimRefIndex, noClaimRef)
 	slices.SortFunc(free, func(a, b *corev1.PersistentVolume) int {
 		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
@@ -107,7 +107,7 @@ func availableVolume(ctx context.Context, s *engine.Session, claim *corev1.Persi
 		}
 		if at := s.Sessions().In(s.Clusters().SourceOf(view)); at != nil && unclaimed(view) && view.Status.Phase != corev1.VolumeAvailable {
 			// Either it has only just been freed, or it is still bound and gets its claimRef back.
-			if err := at.Sync(ctx, persistentVolumes.Key("", view.Name)); err != nil {
+			if err := at.Sync(ctx, Volumes.Key("", view.Name)); err != nil {
 				return nil, err
 			}
 		}
@@ -170,7 +170,7 @@ func suitsUnasked(s *engine.Session, view *corev1.PersistentVolume, claim *corev
 // reserveHeld has a held volume wait for the copy of the claim that its view is bound to. Whether the volume is the
 // tenant's, only the super cluster says.
 func reserveHeld(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName)
+	below, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName)
 	if !ok || !held(s, below) || takenBack(s, below) || below.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
 		return nil
 	}
@@ -187,7 +187,7 @@ func reserveHeld(ctx context.Context, s *engine.Session, original *corev1.Persis
 		return policy.Refuse("spec.volumeName: the volume %q is bound to the claim %s, which a restore has set aside; make that claim "+
 			"again, with no volumeName, to get the data", below.Name, below.Annotations[keys.LastClaim])
 	}
-	if view, ok := persistentVolumes.In(s.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
+	if view, ok := Volumes.In(s.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
 		return policy.Refuse("spec.volumeName: the volume %q is another claim's; once it is Released, remove its spec.claimRef", below.Name)
 	}
 	if holder != nil || below.Status.Phase == corev1.VolumeBound {
@@ -196,6 +196,6 @@ func reserveHeld(ctx context.Context, s *engine.Session, original *corev1.Persis
 	changed := below.DeepCopy()
 	changed.Spec.ClaimRef = want
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(original.Namespace, original.Name))
-	_, err := persistentVolumes.In(s.Super).Patch(ctx, below, changed)
+	_, err := Volumes.In(s.Super).Patch(ctx, below, changed)
 	return err
 }

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package kinds
+package storage
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +17,7 @@ func admitClaim(s *engine.Session, original *corev1.PersistentVolumeClaim) (*cor
 	if !namesClass(original) && original.Spec.VolumeName == "" {
 		class = defaultStorage(classes.List(""))
 	}
-	if below, ok := persistentVolumes.In(s.Super).Get("", original.Spec.VolumeName); ok && held(s, below) {
+	if below, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName); ok && held(s, below) {
 		class = below.Spec.StorageClassName
 	}
 	if err := s.Policy.CheckClaim(original, class); err != nil {
@@ -43,7 +43,7 @@ func admitClaim(s *engine.Session, original *corev1.PersistentVolumeClaim) (*cor
 // gets its own data back or nothing, and never an empty volume in its place.
 func checkReserved(s *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	name := original.Spec.VolumeName
-	if below, ok := persistentVolumes.In(s.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
+	if below, ok := Volumes.In(s.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
 		ref := below.Spec.ClaimRef
 		doomed := ref.UID != "" && below.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
 		if ref.Namespace == s.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
