@@ -21,16 +21,16 @@ func storageSize(size string) corev1.ResourceList {
 // storageClass makes a super class that can grow, named after the namespace, and waits until the tenant sees it.
 func (s *space) storageClass() {
 	s.THelper()
-	s.below.create(&storagev1.StorageClass{
-		ObjectMeta: metav1.ObjectMeta{Name: s.above.namespace}, Provisioner: "disk.example.com", AllowVolumeExpansion: new(true),
+	s.inSuper.create(&storagev1.StorageClass{
+		ObjectMeta: metav1.ObjectMeta{Name: s.inTenant.namespace}, Provisioner: "disk.example.com", AllowVolumeExpansion: new(true),
 	})
-	await[*storagev1.StorageClass](s.above, s.above.namespace)
+	await[*storagev1.StorageClass](s.inTenant, s.inTenant.namespace)
 }
 
 // claim returns a tenant claim of that class, to be changed and then created.
 func (s *space) claim(name string) volumeClaim {
-	return &corev1.PersistentVolumeClaim{ObjectMeta: s.above.named(name), Spec: corev1.PersistentVolumeClaimSpec{
-		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: new(s.above.namespace),
+	return &corev1.PersistentVolumeClaim{ObjectMeta: s.inTenant.named(name), Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: new(s.inTenant.namespace),
 		Resources: corev1.VolumeResourceRequirements{Requests: storageSize("1Gi")},
 	}}
 }
@@ -60,26 +60,26 @@ func diskOnNode(reclaim corev1.PersistentVolumeReclaimPolicy) *corev1.Persistent
 // provision binds a claim's copy to a new volume, and returns that once the tenant sees the claim bound.
 func (s *space) provision(name string, reclaim corev1.PersistentVolumeReclaimPolicy) *corev1.PersistentVolume {
 	s.THelper()
-	below, disk := await[volumeClaim](s.below, name), diskOnNode(reclaim)
-	disk.Spec.ClaimRef = &corev1.ObjectReference{Namespace: below.Namespace, Name: name, UID: below.UID}
-	disk.Spec.StorageClassName = ptr.Deref(below.Spec.StorageClassName, "")
-	s.below.create(disk)
-	change(s.below, name, func(c volumeClaim) { c.Spec.VolumeName = disk.Name })
+	copied, disk := await[volumeClaim](s.inSuper, name), diskOnNode(reclaim)
+	disk.Spec.ClaimRef = &corev1.ObjectReference{Namespace: copied.Namespace, Name: name, UID: copied.UID}
+	disk.Spec.StorageClassName = ptr.Deref(copied.Spec.StorageClassName, "")
+	s.inSuper.create(disk)
+	change(s.inSuper, name, func(c volumeClaim) { c.Spec.VolumeName = disk.Name })
 	s.reportBound(name)
 	return disk
 }
 
 func (s *space) reportBound(name string) {
 	s.THelper()
-	change(s.below, name, func(c volumeClaim) { c.Status.Phase, c.Status.Capacity = corev1.ClaimBound, storageSize("1Gi") }, "status")
-	await[volumeClaim](s.above, name, HaveField("Status.Phase", corev1.ClaimBound))
+	change(s.inSuper, name, func(c volumeClaim) { c.Status.Phase, c.Status.Capacity = corev1.ClaimBound, storageSize("1Gi") }, "status")
+	await[volumeClaim](s.inTenant, name, HaveField("Status.Phase", corev1.ClaimBound))
 }
 
 // boundClaim makes the class and a claim called "data", and binds it.
 func (s *space) boundClaim(reclaim corev1.PersistentVolumeReclaimPolicy) (volumeClaim, *corev1.PersistentVolume) {
 	s.THelper()
 	s.storageClass()
-	s.above.create(s.claim("data"))
+	s.inTenant.create(s.claim("data"))
 	disk := s.provision("data", reclaim)
-	return await[volumeClaim](s.above, "data"), disk
+	return await[volumeClaim](s.inTenant, "data"), disk
 }

@@ -28,13 +28,13 @@ func manyPorts(count int32) (ports []corev1.ServicePort) {
 func TestAServiceOfThousandsOfPortsIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
-	service, refused := netService(s.above, "wide"), MatchError(ContainSubstring("services.ports"))
+	service, refused := netService(s.inTenant, "wide"), MatchError(ContainSubstring("services.ports"))
 	service.Spec.Ports = manyPorts(2000)
-	s.Expect(s.above.Create(s.ctx, service)).To(refused)
-	service = netService(s.above, "wide")
-	s.above.create(service)
+	s.Expect(s.inTenant.Create(s.ctx, service)).To(refused)
+	service = netService(s.inTenant, "wide")
+	s.inTenant.create(service)
 	service.Spec.Ports = manyPorts(2000)
-	s.Expect(s.above.Update(s.ctx, service)).To(refused)
+	s.Expect(s.inTenant.Update(s.ctx, service)).To(refused)
 }
 
 func TestEndpointsAreHeldToTheQuota(t *testing.T) {
@@ -47,53 +47,53 @@ func TestEndpointsAreHeldToTheQuota(t *testing.T) {
 	label := func(app string, pods ...int) {
 		for _, n := range pods {
 			name := fmt.Sprint("pod-", n)
-			change(s.above, name, func(p *corev1.Pod) { p.Labels = map[string]string{"app": app} })
-			await[*corev1.Pod](s.below, name, HaveField("Labels", HaveKeyWithValue("app", app)))
+			change(s.inTenant, name, func(p *corev1.Pod) { p.Labels = map[string]string{"app": app} })
+			await[*corev1.Pod](s.inSuper, name, HaveField("Labels", HaveKeyWithValue("app", app)))
 		}
 	}
 	for n := range 3 {
-		s.above.create(s.pod(fmt.Sprint("pod-", n)))
+		s.inTenant.create(s.pod(fmt.Sprint("pod-", n)))
 	}
 	label("web", 0, 1)
 
 	t.Log("a selector waits for room")
-	service := netTyped(s.above, "web", corev1.ServiceTypeClusterIP)
+	service := netTyped(s.inTenant, "web", corev1.ServiceTypeClusterIP)
 	service.Spec.Ports = manyPorts(5)
-	s.above.create(service)
+	s.inTenant.create(service)
 	s.Eventually(s.warnings("web")).Should(overQuota)
-	s.Expect(get[*corev1.Service](s.below, "web")()).To(HaveField("Spec.Selector", BeEmpty()))
+	s.Expect(get[*corev1.Service](s.inSuper, "web")()).To(HaveField("Spec.Selector", BeEmpty()))
 	label("other", 1)
 	netAgree(s, service)
 
 	t.Log("pods that are relabelled cannot take it far past the quota")
 	label("web", 1, 2)
-	await[*corev1.Service](s.below, "web", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
+	await[*corev1.Service](s.inSuper, "web", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
 	label("other", 1, 2)
 	netAgree(s, service)
 
 	t.Log("a hand-written slice that outgrows it still loses the addresses that have gone")
-	s.above.create(netService(s.above, "outside"), netSlice(s.above, "outside", "outside", "198.51.100.1", "198.51.100.2"))
-	await[*discoveryv1.EndpointSlice](s.below, "outside", netLeadsTo("198.51.100.1", "198.51.100.2"))
-	change(s.above, "outside", func(slice *discoveryv1.EndpointSlice) {
+	s.inTenant.create(netService(s.inTenant, "outside"), netSlice(s.inTenant, "outside", "outside", "198.51.100.1", "198.51.100.2"))
+	await[*discoveryv1.EndpointSlice](s.inSuper, "outside", netLeadsTo("198.51.100.1", "198.51.100.2"))
+	change(s.inTenant, "outside", func(slice *discoveryv1.EndpointSlice) {
 		slice.Endpoints = slice.Endpoints[1:]
 		for n := range 10 {
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprint("198.51.100.", 10+n)}})
 		}
 	})
 	s.Eventually(s.warnings("outside")).Should(overQuota)
-	await[*discoveryv1.EndpointSlice](s.below, "outside", netLeadsTo("198.51.100.2"))
+	await[*discoveryv1.EndpointSlice](s.inSuper, "outside", netLeadsTo("198.51.100.2"))
 }
 
 func TestAServiceFromBeforeTheQuotaKeepsItsEndpoints(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{PodSecurity: "privileged"}))
 	label := func(name, app string) {
-		change(s.above, name, func(p *corev1.Pod) { p.Labels = map[string]string{"app": app} })
-		await[*corev1.Pod](s.below, name, HaveField("Labels", HaveKeyWithValue("app", app)))
+		change(s.inTenant, name, func(p *corev1.Pod) { p.Labels = map[string]string{"app": app} })
+		await[*corev1.Pod](s.inSuper, name, HaveField("Labels", HaveKeyWithValue("app", app)))
 	}
-	older, newer := netTyped(s.above, "older", corev1.ServiceTypeClusterIP), netTyped(s.above, "newer", corev1.ServiceTypeClusterIP)
+	older, newer := netTyped(s.inTenant, "older", corev1.ServiceTypeClusterIP), netTyped(s.inTenant, "newer", corev1.ServiceTypeClusterIP)
 	older.Spec.Ports, older.Spec.Selector, newer.Spec.Selector = manyPorts(10), map[string]string{"app": "older"}, map[string]string{"app": "newer"}
-	s.above.create(older, s.pod("a"), s.pod("b"))
+	s.inTenant.create(older, s.pod("a"), s.pod("b"))
 	label("a", "older")
 	label("b", "none")
 	netAgree(s, older)
@@ -101,19 +101,19 @@ func TestAServiceFromBeforeTheQuotaKeepsItsEndpoints(t *testing.T) {
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) {
 		p.Quota, p.Metadata.AllowedAnnotations = corev1.ResourceList{"services.endpoints": resource.MustParse("2")}, infrav1.Patterns{"changed"}
 	})
-	change(s.above, "older", func(service *corev1.Service) { service.Annotations = map[string]string{"changed": ""} })
-	await[*corev1.Service](s.below, "older", HaveField("Annotations", HaveKey("changed")))
-	s.above.create(newer)
+	change(s.inTenant, "older", func(service *corev1.Service) { service.Annotations = map[string]string{"changed": ""} })
+	await[*corev1.Service](s.inSuper, "older", HaveField("Annotations", HaveKey("changed")))
+	s.inTenant.create(newer)
 	netAgree(s, newer)
 	label("b", "newer")
-	await[*corev1.Service](s.below, "newer", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
-	s.Expect(get[*corev1.Service](s.below, "older")()).To(HaveField("Spec.Selector", older.Spec.Selector))
+	await[*corev1.Service](s.inSuper, "newer", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
+	s.Expect(get[*corev1.Service](s.inSuper, "older")()).To(HaveField("Spec.Selector", older.Spec.Selector))
 
 	t.Log("once it has fitted, it is held to the quota like any other")
 	label("a", "none")
-	await[*corev1.Service](s.below, "older", HaveField("Annotations", HaveKey(keys.EndpointsCounted)))
+	await[*corev1.Service](s.inSuper, "older", HaveField("Annotations", HaveKey(keys.EndpointsCounted)))
 	label("a", "older")
-	await[*corev1.Service](s.below, "older", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
+	await[*corev1.Service](s.inSuper, "older", HaveField("Spec.Selector", HaveKey(keys.TooManyEndpoints)))
 }
 
 func TestAPodWithNoRequestsCountsAndCanBeResized(t *testing.T) {
@@ -123,17 +123,17 @@ func TestAPodWithNoRequestsCountsAndCanBeResized(t *testing.T) {
 		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse("32Mi")}
 	}
 	s.Expect(s.run(s.pod("bare"), "192.0.2.10").Spec.Containers[0].Resources.Requests).To(BeComparableTo(requests("5m")))
-	s.Expect(get[*corev1.Pod](s.above, "bare")()).To(HaveField("Status.QOSClass", corev1.PodQOSBestEffort))
+	s.Expect(get[*corev1.Pod](s.inTenant, "bare")()).To(HaveField("Status.QOSClass", corev1.PodQOSBestEffort))
 
 	pod := s.pod("sized")
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}
 	s.run(pod, "192.0.2.11")
-	change(s.below, "sized", func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = &p.Spec.Containers[0].Resources }, "status")
-	await[*corev1.Pod](s.above, "sized", HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Resources", Not(BeNil())))))
-	change(s.above, "sized", func(p *corev1.Pod) {
+	change(s.inSuper, "sized", func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = &p.Spec.Containers[0].Resources }, "status")
+	await[*corev1.Pod](s.inTenant, "sized", HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Resources", Not(BeNil())))))
+	change(s.inTenant, "sized", func(p *corev1.Pod) {
 		p.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("200m")
 	}, "resize")
-	await[*corev1.Pod](s.below, "sized", HaveField("Spec.Containers", ConsistOf(HaveField("Resources.Requests", BeComparableTo(requests("200m"))))))
+	await[*corev1.Pod](s.inSuper, "sized", HaveField("Spec.Containers", ConsistOf(HaveField("Resources.Requests", BeComparableTo(requests("200m"))))))
 }
 
 func TestOurPodsOutrankTenants(t *testing.T) {

@@ -36,7 +36,7 @@ func TestAnEtcdThatComesUpEmptyOrOlderDeletesNothing(t *testing.T) {
 			t.Parallel()
 			own := ownTenant(t, infrav1.TenantProfileSpec{})
 			s, m := newSpace(t, own), management(t)
-			system := await[*corev1.Namespace](s.above, metav1.NamespaceSystem)
+			system := await[*corev1.Namespace](s.inTenant, metav1.NamespaceSystem)
 			var lost atomic.Bool
 			breakWatches := interpose(t, own, func(w http.ResponseWriter, r *http.Request) bool {
 				if !lost.Load() {
@@ -61,9 +61,10 @@ func TestAnEtcdThatComesUpEmptyOrOlderDeletesNothing(t *testing.T) {
 			lost.Store(true)
 			breakWatches()
 			s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, c.says))
-			s.Consistently(get[*corev1.Pod](s.below, "steady")).Should(HaveField("DeletionTimestamp", BeNil()))
+			s.Consistently(get[*corev1.Pod](s.inSuper, "steady")).Should(HaveField("DeletionTimestamp", BeNil()))
 
-			if lost.Store(false); name == "older" {
+			lost.Store(false)
+			if name == "older" {
 				s.Consistently(own.ready).Should(HaveField("Reason", infrav1.ReplacedReason), "though the revision has caught up")
 			}
 			change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
@@ -79,15 +80,15 @@ func TestDataThatWentBackWhileNoSyncerRanIsNoticed(t *testing.T) {
 	await[*infrav1.NestedCluster](m, own.Name, HaveField("Status.Progress", Not(BeNil())))
 	pause := func(paused bool) { change(m, own.Name, func(c *clusterv1.Cluster) { c.Spec.Paused = &paused }) }
 	last := s.pod("last")
-	s.above.create(last)
-	await[*corev1.Pod](s.below, last.Name)
+	s.inTenant.create(last)
+	await[*corev1.Pod](s.inSuper, last.Name)
 	pause(true)
 	s.Eventually(own.ready).Should(HaveField("Reason", clusterv1.PausedReason))
 	s.Expect(strconv.ParseInt(last.ResourceVersion, 10, 64)).To(BeNumerically("<=", await[*infrav1.NestedCluster](m, own.Name).Status.Progress.Revision))
 	change(m, own.Name, func(nc *infrav1.NestedCluster) { nc.Status.Progress.Revision += 1000 }, "status")
 	pause(false)
 	s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, "older data"))
-	s.Expect(own.Create(s.ctx, &corev1.Service{ObjectMeta: s.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})).
+	s.Expect(own.Create(s.ctx, &corev1.Service{ObjectMeta: s.inTenant.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})).
 		To(MatchError(ContainSubstring("older data")))
 	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
 	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
@@ -97,7 +98,7 @@ func TestAWebhookURLThatABackupHasLeakedIsRevoked(t *testing.T) {
 	t.Parallel()
 	source, clone := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{})), newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))
 	const name = "nested-services"
-	leaked := await[*registrationv1.MutatingWebhookConfiguration](source.above, name).Webhooks[0].ClientConfig
+	leaked := await[*registrationv1.MutatingWebhookConfiguration](source.inTenant, name).Webhooks[0].ClientConfig
 	caller, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: leaked.CABundle}})
 	source.Expect(err).NotTo(HaveOccurred())
 	call := func() (int, error) {
@@ -109,11 +110,11 @@ func TestAWebhookURLThatABackupHasLeakedIsRevoked(t *testing.T) {
 	}
 	source.Expect(call()).To(Equal(http.StatusOK))
 
-	change(clone.above, name, func(c *registrationv1.MutatingWebhookConfiguration) {
+	change(clone.inTenant, name, func(c *registrationv1.MutatingWebhookConfiguration) {
 		c.Webhooks[0].ClientConfig, c.Webhooks[0].Rules = leaked, nil
 	})
 	source.Eventually(call).Should(Equal(http.StatusForbidden))
 	source.Eventually(func() error {
-		return source.above.Create(source.ctx, &corev1.Service{ObjectMeta: source.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+		return source.inTenant.Create(source.ctx, &corev1.Service{ObjectMeta: source.inTenant.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 	}).Should(Succeed())
 }

@@ -20,24 +20,24 @@ func TestClaimBindsGrowsAndSettles(t *testing.T) {
 	claim, disk := s.boundClaim(corev1.PersistentVolumeReclaimDelete)
 	s.Expect(claim.Spec.VolumeName).To(Equal(disk.Name))
 	s.Expect(claim.Annotations).To(And(HaveKey(volume.AnnBindCompleted), HaveKey(volume.AnnBoundByController)))
-	view := await[*corev1.PersistentVolume](s.above, disk.Name, HaveField("Status.Phase", corev1.VolumeBound))
+	view := await[*corev1.PersistentVolume](s.inTenant, disk.Name, HaveField("Status.Phase", corev1.VolumeBound))
 	s.Expect(view.Spec.ClaimRef).To(And(HaveField("Namespace", claim.Namespace), HaveField("Name", "data"), HaveField("UID", claim.UID)))
 	s.Expect(view.Spec.NodeAffinity).To(Equal(disk.Spec.NodeAffinity))
-	s.Expect(absent[*corev1.PersistentVolume](newSpace(t, trusted).above, disk.Name)()).To(BeTrue())
+	s.Expect(absent[*corev1.PersistentVolume](newSpace(t, trusted).inTenant, disk.Name)()).To(BeTrue())
 
-	change(s.above, "data", func(c volumeClaim) { c.Spec.Resources.Requests = storageSize("2Gi") })
-	await[volumeClaim](s.below, "data", HaveField("Spec.Resources.Requests", storageSize("2Gi")))
-	change(s.below, disk.Name, func(v *corev1.PersistentVolume) { v.Spec.Capacity = storageSize("2Gi") })
-	change(s.below, "data", func(c volumeClaim) { c.Status.Capacity = storageSize("2Gi") }, "status")
-	claim = await[volumeClaim](s.above, "data", HaveField("Status.Capacity", storageSize("2Gi")))
-	view = await[*corev1.PersistentVolume](s.above, disk.Name, HaveField("Spec.Capacity", storageSize("2Gi")))
+	change(s.inTenant, "data", func(c volumeClaim) { c.Spec.Resources.Requests = storageSize("2Gi") })
+	await[volumeClaim](s.inSuper, "data", HaveField("Spec.Resources.Requests", storageSize("2Gi")))
+	change(s.inSuper, disk.Name, func(v *corev1.PersistentVolume) { v.Spec.Capacity = storageSize("2Gi") })
+	change(s.inSuper, "data", func(c volumeClaim) { c.Status.Capacity = storageSize("2Gi") }, "status")
+	claim = await[volumeClaim](s.inTenant, "data", HaveField("Status.Capacity", storageSize("2Gi")))
+	view = await[*corev1.PersistentVolume](s.inTenant, disk.Name, HaveField("Spec.Capacity", storageSize("2Gi")))
 
 	s.Consistently(func(g Gomega) {
-		g.Expect(get[volumeClaim](s.above, "data")()).To(HaveField("ResourceVersion", claim.ResourceVersion))
-		g.Expect(get[*corev1.PersistentVolume](s.above, disk.Name)()).To(HaveField("ResourceVersion", view.ResourceVersion))
+		g.Expect(get[volumeClaim](s.inTenant, "data")()).To(HaveField("ResourceVersion", claim.ResourceVersion))
+		g.Expect(get[*corev1.PersistentVolume](s.inTenant, disk.Name)()).To(HaveField("ResourceVersion", view.ResourceVersion))
 	}).Should(Succeed())
 	patches := slices.DeleteFunc(running.superWrites(), func(w string) bool {
-		return !strings.HasSuffix(w, s.below.namespace+"/persistentvolumeclaims/data")
+		return !strings.HasSuffix(w, s.inSuper.namespace+"/persistentvolumeclaims/data")
 	})
 	s.Expect(patches).To(HaveLen(1), "only the growth")
 }
@@ -46,33 +46,33 @@ func TestClaimKeepsItsDataUntilItIsGone(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	claim, disk := s.boundClaim(corev1.PersistentVolumeReclaimDelete)
-	await[*corev1.PersistentVolume](s.above, disk.Name, HaveField("Status.Phase", corev1.VolumeBound))
-	change(s.above, "data", func(c volumeClaim) { c.Finalizers = []string{"kubernetes.io/pvc-protection"} })
-	change(s.above, disk.Name, func(v *corev1.PersistentVolume) { v.Finalizers = []string{"kubernetes.io/pv-protection"} })
+	await[*corev1.PersistentVolume](s.inTenant, disk.Name, HaveField("Status.Phase", corev1.VolumeBound))
+	change(s.inTenant, "data", func(c volumeClaim) { c.Finalizers = []string{"kubernetes.io/pvc-protection"} })
+	change(s.inTenant, disk.Name, func(v *corev1.PersistentVolume) { v.Finalizers = []string{"kubernetes.io/pv-protection"} })
 
-	s.above.remove(claim)
-	s.Consistently(absent[volumeClaim](s.below, "data")).Should(BeFalse())
-	change(s.above, "data", func(c volumeClaim) { c.Finalizers = nil })
-	s.Eventually(absent[volumeClaim](s.below, "data")).Should(BeTrue())
+	s.inTenant.remove(claim)
+	s.Consistently(absent[volumeClaim](s.inSuper, "data")).Should(BeFalse())
+	change(s.inTenant, "data", func(c volumeClaim) { c.Finalizers = nil })
+	s.Eventually(absent[volumeClaim](s.inSuper, "data")).Should(BeTrue())
 	// The protection controller lets go of a volume in this state.
-	await[*corev1.PersistentVolume](s.above, disk.Name, HaveField("Status.Phase", corev1.VolumeReleased), HaveField("DeletionTimestamp", Not(BeNil())))
+	await[*corev1.PersistentVolume](s.inTenant, disk.Name, HaveField("Status.Phase", corev1.VolumeReleased), HaveField("DeletionTimestamp", Not(BeNil())))
 }
 
 func TestClaimOfAReusedNameWaitsForTheOldCopy(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	old, _ := s.boundClaim(corev1.PersistentVolumeReclaimDelete)
-	change(s.below, "data", func(c volumeClaim) { c.Finalizers = []string{"kubernetes.io/pvc-protection"} })
-	s.above.remove(old)
+	change(s.inSuper, "data", func(c volumeClaim) { c.Finalizers = []string{"kubernetes.io/pvc-protection"} })
+	s.inTenant.remove(old)
 	successor := s.claim("data")
-	s.above.create(successor, s.podWithClaim("db", "data"))
-	await[volumeClaim](s.below, "data", HaveField("DeletionTimestamp", Not(BeNil())))
-	s.Consistently(absent[*corev1.Pod](s.below, "db")).Should(BeTrue())
-	s.Expect(get[volumeClaim](s.above, "data")()).To(HaveField("Spec.VolumeName", ""))
+	s.inTenant.create(successor, s.podWithClaim("db", "data"))
+	await[volumeClaim](s.inSuper, "data", HaveField("DeletionTimestamp", Not(BeNil())))
+	s.Consistently(absent[*corev1.Pod](s.inSuper, "db")).Should(BeTrue())
+	s.Expect(get[volumeClaim](s.inTenant, "data")()).To(HaveField("Spec.VolumeName", ""))
 
-	change(s.below, "data", func(c volumeClaim) { c.Finalizers = nil })
-	await[volumeClaim](s.below, "data", HaveField("Annotations", HaveKeyWithValue(keys.UID, string(successor.UID))))
-	await[*corev1.Pod](s.below, "db")
+	change(s.inSuper, "data", func(c volumeClaim) { c.Finalizers = nil })
+	await[volumeClaim](s.inSuper, "data", HaveField("Annotations", HaveKeyWithValue(keys.UID, string(successor.UID))))
+	await[*corev1.Pod](s.inSuper, "db")
 }
 
 func TestClaimWhoseCopyIsDeleted(t *testing.T) {
@@ -80,30 +80,30 @@ func TestClaimWhoseCopyIsDeleted(t *testing.T) {
 	t.Run("comes back if it was not bound", func(t *testing.T) {
 		s := newSpace(t, hardened)
 		s.storageClass()
-		s.above.create(s.claim("data"))
-		first := await[volumeClaim](s.below, "data")
-		s.below.remove(first)
-		await[volumeClaim](s.below, "data", HaveField("UID", Not(Equal(first.UID))))
+		s.inTenant.create(s.claim("data"))
+		first := await[volumeClaim](s.inSuper, "data")
+		s.inSuper.remove(first)
+		await[volumeClaim](s.inSuper, "data", HaveField("UID", Not(Equal(first.UID))))
 	})
 	t.Run("asks for its retained volume", func(t *testing.T) {
 		s := newSpace(t, hardened)
 		_, disk := s.boundClaim(corev1.PersistentVolumeReclaimRetain)
-		await[*corev1.PersistentVolume](s.below, disk.Name, HaveField("Labels", HaveKey(keys.Tenant)))
-		s.below.remove(await[volumeClaim](s.below, "data"))
-		await[volumeClaim](s.above, "data", HaveField("Status.Phase", corev1.ClaimLost))
-		below := await[volumeClaim](s.below, "data", HaveField("Spec.VolumeName", disk.Name))
-		await[*corev1.PersistentVolume](s.below, disk.Name, HaveField("Spec.ClaimRef.UID", BeEmpty()))
-		change(s.below, disk.Name, func(v *corev1.PersistentVolume) { v.Spec.ClaimRef.UID = below.UID })
+		await[*corev1.PersistentVolume](s.inSuper, disk.Name, HaveField("Labels", HaveKey(keys.Tenant)))
+		s.inSuper.remove(await[volumeClaim](s.inSuper, "data"))
+		await[volumeClaim](s.inTenant, "data", HaveField("Status.Phase", corev1.ClaimLost))
+		copied := await[volumeClaim](s.inSuper, "data", HaveField("Spec.VolumeName", disk.Name))
+		await[*corev1.PersistentVolume](s.inSuper, disk.Name, HaveField("Spec.ClaimRef.UID", BeEmpty()))
+		change(s.inSuper, disk.Name, func(v *corev1.PersistentVolume) { v.Spec.ClaimRef.UID = copied.UID })
 		s.reportBound("data")
 	})
 	t.Run("gets no empty volume", func(t *testing.T) {
 		s := newSpace(t, hardened)
 		s.boundClaim(corev1.PersistentVolumeReclaimDelete)
-		s.below.remove(await[volumeClaim](s.below, "data"))
-		await[volumeClaim](s.above, "data", HaveField("Status.Phase", corev1.ClaimLost))
-		s.above.create(s.podWithClaim("db", "data"))
+		s.inSuper.remove(await[volumeClaim](s.inSuper, "data"))
+		await[volumeClaim](s.inTenant, "data", HaveField("Status.Phase", corev1.ClaimLost))
+		s.inTenant.create(s.podWithClaim("db", "data"))
 		s.Eventually(s.warnings("db")).Should(ContainElement(ContainSubstring("has lost its volume")))
-		s.Expect(absent[volumeClaim](s.below, "data")()).To(BeTrue())
+		s.Expect(absent[volumeClaim](s.inSuper, "data")()).To(BeTrue())
 	})
 }
 
@@ -111,42 +111,42 @@ func TestClaimThatCannotGrowHoldsUpNoPod(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	s.boundClaim(corev1.PersistentVolumeReclaimDelete)
-	quota := &corev1.ResourceQuota{ObjectMeta: s.below.named("storage")}
+	quota := &corev1.ResourceQuota{ObjectMeta: s.inSuper.named("storage")}
 	quota.Spec.Hard = corev1.ResourceList{corev1.ResourceRequestsStorage: storageSize("1Gi")[corev1.ResourceStorage]}
-	s.below.create(quota)
-	change(s.below, "storage", func(q *corev1.ResourceQuota) { q.Status.Hard, q.Status.Used = q.Spec.Hard, q.Spec.Hard }, "status")
+	s.inSuper.create(quota)
+	change(s.inSuper, "storage", func(q *corev1.ResourceQuota) { q.Status.Hard, q.Status.Used = q.Spec.Hard, q.Spec.Hard }, "status")
 	s.Eventually(func() error {
 		probe := s.claim("probe")
-		probe.Namespace = s.below.namespace
-		return s.below.Create(s.ctx, probe, client.DryRunAll)
+		probe.Namespace = s.inSuper.namespace
+		return s.inSuper.Create(s.ctx, probe, client.DryRunAll)
 	}).Should(MatchError(ContainSubstring("exceeded quota")))
 
-	change(s.above, "data", func(c volumeClaim) { c.Spec.Resources.Requests = storageSize("2Gi") })
+	change(s.inTenant, "data", func(c volumeClaim) { c.Spec.Resources.Requests = storageSize("2Gi") })
 	s.Eventually(s.warnings("data")).Should(ContainElement(ContainSubstring("exceeded quota")))
-	s.above.create(s.podWithClaim("db", "data"))
-	await[*corev1.Pod](s.below, "db")
+	s.inTenant.create(s.podWithClaim("db", "data"))
+	await[*corev1.Pod](s.inSuper, "db")
 }
 
 func TestClaimFollowsTheSelectedNode(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	s.storageClass()
-	s.above.create(s.claim("data"))
-	await[volumeClaim](s.below, "data")
+	s.inTenant.create(s.claim("data"))
+	await[volumeClaim](s.inSuper, "data")
 	choose := func(node string) {
-		change(s.above, "data", func(c volumeClaim) { metav1.SetMetaDataAnnotation(&c.ObjectMeta, volume.AnnSelectedNode, node) })
+		change(s.inTenant, "data", func(c volumeClaim) { metav1.SetMetaDataAnnotation(&c.ObjectMeta, volume.AnnSelectedNode, node) })
 	}
 	// A scheduler may well choose the same node again.
 	for _, node := range []string{"node-1", "node-1", "node-2"} {
 		choose(node)
-		await[volumeClaim](s.below, "data", HaveField("Annotations", HaveKeyWithValue(volume.AnnSelectedNode, node)))
-		change(s.below, "data", func(c volumeClaim) { delete(c.Annotations, volume.AnnSelectedNode) })
-		await[volumeClaim](s.above, "data", HaveField("Annotations", Not(HaveKey(volume.AnnSelectedNode))))
-		await[volumeClaim](s.below, "data", HaveField("Annotations", Not(HaveKey(keys.Annotations))))
+		await[volumeClaim](s.inSuper, "data", HaveField("Annotations", HaveKeyWithValue(volume.AnnSelectedNode, node)))
+		change(s.inSuper, "data", func(c volumeClaim) { delete(c.Annotations, volume.AnnSelectedNode) })
+		await[volumeClaim](s.inTenant, "data", HaveField("Annotations", Not(HaveKey(volume.AnnSelectedNode))))
+		await[volumeClaim](s.inSuper, "data", HaveField("Annotations", Not(HaveKey(keys.Annotations))))
 	}
 	choose("elsewhere")
 	s.Eventually(s.warnings("data")).Should(ContainElement(ContainSubstring(`node "elsewhere" not found`)))
-	s.Expect(get[volumeClaim](s.below, "data")()).To(HaveField("Annotations", Not(HaveKey(volume.AnnSelectedNode))))
+	s.Expect(get[volumeClaim](s.inSuper, "data")()).To(HaveField("Annotations", Not(HaveKey(volume.AnnSelectedNode))))
 }
 
 func TestClaimReachesNothingForeign(t *testing.T) {
@@ -154,8 +154,8 @@ func TestClaimReachesNothingForeign(t *testing.T) {
 	s := newSpace(t, trusted)
 	s.storageClass()
 	free, theirs := diskOnNode(corev1.PersistentVolumeReclaimRetain), s.claim("theirs")
-	theirs.Namespace = s.below.namespace
-	s.below.create(free, theirs)
+	theirs.Namespace = s.inSuper.namespace
+	s.inSuper.create(free, theirs)
 	cloneOf := func(name string) func(volumeClaim) {
 		return func(c volumeClaim) {
 			c.Spec.DataSource = &corev1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: name}
@@ -173,30 +173,30 @@ func TestClaimReachesNothingForeign(t *testing.T) {
 	} {
 		claim := s.claim(name)
 		c.edit(claim)
-		s.above.create(claim)
+		s.inTenant.create(claim)
 		s.Eventually(s.warnings(name)).Should(ContainElement(ContainSubstring(c.refusal)))
-		s.Expect(absent[volumeClaim](s.below, name)()).To(BeTrue(), name)
+		s.Expect(absent[volumeClaim](s.inSuper, name)()).To(BeTrue(), name)
 	}
 
-	s.above.create(s.claim("theirs"), s.podWithClaim("db", "theirs"))
+	s.inTenant.create(s.claim("theirs"), s.podWithClaim("db", "theirs"))
 	s.Eventually(s.warnings("db")).Should(ContainElement(ContainSubstring("of its own")))
-	s.Expect(absent[*corev1.Pod](s.below, "db")()).To(BeTrue())
-	s.Expect(get[volumeClaim](s.below, "theirs")()).To(HaveField("ResourceVersion", theirs.ResourceVersion))
+	s.Expect(absent[*corev1.Pod](s.inSuper, "db")()).To(BeTrue())
+	s.Expect(get[volumeClaim](s.inSuper, "theirs")()).To(HaveField("ResourceVersion", theirs.ResourceVersion))
 
 	clone := s.claim("own-clone")
 	cloneOf("own")(clone)
-	s.above.create(clone, s.claim("own"))
-	await[volumeClaim](s.below, "own-clone", HaveField("Spec.DataSource.Name", "own"))
+	s.inTenant.create(clone, s.claim("own"))
+	await[volumeClaim](s.inSuper, "own-clone", HaveField("Spec.DataSource.Name", "own"))
 }
 
 func TestVolumeOfTheTenantsOwnIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
 	disk := diskOnNode(corev1.PersistentVolumeReclaimRetain)
-	s.above.create(disk)
+	s.inTenant.create(disk)
 	// Events about what has no namespace go to the default one.
-	s.above.namespace = metav1.NamespaceDefault
+	s.inTenant.namespace = metav1.NamespaceDefault
 	s.Eventually(s.warnings(disk.Name)).Should(ContainElement(ContainSubstring("never bound")))
-	s.Expect(get[*corev1.PersistentVolume](s.above, disk.Name)()).To(HaveField("ResourceVersion", disk.ResourceVersion))
-	s.Expect(absent[*corev1.PersistentVolume](s.below, disk.Name)()).To(BeTrue())
+	s.Expect(get[*corev1.PersistentVolume](s.inTenant, disk.Name)()).To(HaveField("ResourceVersion", disk.ResourceVersion))
+	s.Expect(absent[*corev1.PersistentVolume](s.inSuper, disk.Name)()).To(BeTrue())
 }

@@ -34,7 +34,7 @@ func TestCustomKinds(t *testing.T) {
 	customInstall(t, "custom-kinds", "sigs.k8s.io/gateway-api", gatewayCRDs+"httproutes.yaml", gatewayCRDs+"gateways.yaml",
 		gatewayCRDs+"gatewayclasses.yaml", gatewayCRDs+"referencegrants.yaml")
 	customInstall(t, "cert-manager", "github.com/cert-manager/cert-manager", "deploy/crds/cert-manager.io_certificates.yaml")
-	customCRD.create(s.above, "certificates.cert-manager.io", `spec: {group: cert-manager.io, scope: Namespaced,
+	customCRD.create(s.inTenant, "certificates.cert-manager.io", `spec: {group: cert-manager.io, scope: Namespaced,
   names: {plural: certificates, kind: Certificate}, versions: [{name: mine, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}`)
 	customApply(t, own, "cert-manager")()
 	customApply(t, own, "volume-snapshots")()
@@ -46,14 +46,14 @@ func TestCustomKinds(t *testing.T) {
 		ContainSubstring("httproutes.gateway.networking.k8s.io: the syncer has no right"),
 		ContainSubstring("certificates.cert-manager.io: the tenant has a CRD"),
 	))
-	s.Expect(customCRD.field(s.above, "certificates.cert-manager.io", "spec", "versions")()).To(ContainSubstring(`"mine"`))
+	s.Expect(customCRD.field(s.inTenant, "certificates.cert-manager.io", "spec", "versions")()).To(ContainSubstring(`"mine"`))
 	// Other kinds still work: newSpace waits for the super namespace.
 	newSpace(t, own)
 	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
 
 	grant()
 	customInstallSnapshots(t)
-	s.above.remove(customCRD.object(s.above, "certificates.cert-manager.io", ""))
+	s.inTenant.remove(customCRD.object(s.inTenant, "certificates.cert-manager.io", ""))
 	s.Eventually(condition).Should(HavePrefix("True"))
 
 	t.Run("route", func(t *testing.T) { customTestRoute(newSpace(t, own)) })
@@ -68,20 +68,20 @@ func TestCustomKinds(t *testing.T) {
 func customHost(s *space) string { return "web." + s.tenant.Name + ".default.apps.example.com" }
 
 func customTestGuardedRoute(s *space) {
-	customRoute.create(s.above, "web", "spec: {hostnames: ["+customHost(s)+"]}")
-	s.Eventually(customRoute.field(s.below, "web", "spec")).Should(ContainSubstring(customHost(s)))
-	customRoute.patch(s.above, "web", "metadata: {annotations: {konghq.com/plugins: login}}")
+	customRoute.create(s.inTenant, "web", "spec: {hostnames: ["+customHost(s)+"]}")
+	s.Eventually(customRoute.field(s.inSuper, "web", "spec")).Should(ContainSubstring(customHost(s)))
+	customRoute.patch(s.inTenant, "web", "metadata: {annotations: {konghq.com/plugins: login}}")
 	s.Eventually(s.warnings("web")).Should(ContainElement(ContainSubstring("konghq.com/plugins")))
-	s.Eventually(customRoute.absent(s.below, "web")).Should(BeTrue())
+	s.Eventually(customRoute.absent(s.inSuper, "web")).Should(BeTrue())
 }
 
 func customTestRoute(s *space) {
-	customRoute.create(s.above, "web", `spec:
+	customRoute.create(s.inTenant, "web", `spec:
   hostnames: [`+customHost(s)+`]
   parentRefs: [{namespace: gateways, name: public}, {namespace: gateways, name: private}]
   rules: [{backendRefs: [{namespace: shop, name: web, port: 80}]}]`)
 	gateways, shop := s.tenant.Namespace("gateways"), s.tenant.Namespace("shop")
-	s.Eventually(customRoute.field(s.below, "web", "spec")).Should(SatisfyAll(
+	s.Eventually(customRoute.field(s.inSuper, "web", "spec")).Should(SatisfyAll(
 		ContainSubstring(`"name":"public","namespace":"gateways"`),
 		ContainSubstring(`"name":"private","namespace":%q`, gateways),
 		ContainSubstring(`"name":"web","namespace":%q`, shop),
@@ -92,125 +92,125 @@ func customTestRoute(s *space) {
   - {parentRef: {namespace: %s, name: %s}, controllerName: example.com/gateway, conditions: [{type: ResolvedRefs, status: "False",
       reason: BackendNotFound, message: "no Service %s/web", observedGeneration: 1, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`, namespace, name, shop)
 	}
-	customRoute.patch(s.below, "web", "status:\n  parents:"+parent("gateways", "public")+parent(gateways, "private")+parent("elsewhere", "hidden"))
-	s.Eventually(customRoute.field(s.above, "web", "status")).Should(SatisfyAll(
+	customRoute.patch(s.inSuper, "web", "status:\n  parents:"+parent("gateways", "public")+parent(gateways, "private")+parent("elsewhere", "hidden"))
+	s.Eventually(customRoute.field(s.inTenant, "web", "status")).Should(SatisfyAll(
 		ContainSubstring(`"name":"public","namespace":"gateways"`), ContainSubstring(`"name":"private","namespace":"gateways"`),
 		ContainSubstring("no Service shop/web"), Not(ContainSubstring("hidden")),
 	))
 
-	customRoute.patch(s.below, "web", "spec: {hostnames: [drift.example.com]}")
-	s.Eventually(customRoute.field(s.below, "web", "spec", "hostnames")).Should(MatchJSON(`["` + customHost(s) + `"]`))
-	customRoute.patch(s.above, "web", "spec: {hostnames: [bank.example.com]}")
+	customRoute.patch(s.inSuper, "web", "spec: {hostnames: [drift.example.com]}")
+	s.Eventually(customRoute.field(s.inSuper, "web", "spec", "hostnames")).Should(MatchJSON(`["` + customHost(s) + `"]`))
+	customRoute.patch(s.inTenant, "web", "spec: {hostnames: [bank.example.com]}")
 	s.Eventually(s.warnings("web")).Should(ContainElement(MatchRegexp(`spec.hostnames\[0\].*does not allow "bank.example.com"`)))
-	s.Expect(customRoute.field(s.below, "web", "spec", "hostnames")()).To(MatchJSON(`["` + customHost(s) + `"]`))
+	s.Expect(customRoute.field(s.inSuper, "web", "spec", "hostnames")()).To(MatchJSON(`["` + customHost(s) + `"]`))
 
-	s.above.remove(customRoute.object(s.above, "web", ""))
-	s.Eventually(customRoute.absent(s.below, "web")).Should(BeTrue())
+	s.inTenant.remove(customRoute.object(s.inTenant, "web", ""))
+	s.Eventually(customRoute.absent(s.inSuper, "web")).Should(BeTrue())
 }
 
 func customTestSnapshot(s *space) {
 	for _, name := range []string{"private", "standard"} {
-		customSnapshotClass.create(s.below, name, "driver: example.com\ndeletionPolicy: Delete\nparameters: {secret: name}")
+		customSnapshotClass.create(s.inSuper, name, "driver: example.com\ndeletionPolicy: Delete\nparameters: {secret: name}")
 	}
-	s.Eventually(customSnapshotClass.field(s.above, "standard")).Should(SatisfyAll(ContainSubstring("example.com"), Not(ContainSubstring("secret"))))
+	s.Eventually(customSnapshotClass.field(s.inTenant, "standard")).Should(SatisfyAll(ContainSubstring("example.com"), Not(ContainSubstring("secret"))))
 
-	customSnapshot.create(s.above, "content", "spec: {source: {volumeSnapshotContentName: neighbours}}")
-	customSnapshot.create(s.above, "class", "spec: {volumeSnapshotClassName: private, source: {persistentVolumeClaimName: data}}")
-	customSnapshot.create(s.above, "good", customOfClaim)
+	customSnapshot.create(s.inTenant, "content", "spec: {source: {volumeSnapshotContentName: neighbours}}")
+	customSnapshot.create(s.inTenant, "class", "spec: {volumeSnapshotClassName: private, source: {persistentVolumeClaimName: data}}")
+	customSnapshot.create(s.inTenant, "good", customOfClaim)
 	s.Eventually(s.warnings("content")).Should(ContainElement(ContainSubstring("spec.source.volumeSnapshotContentName")))
 	s.Eventually(s.warnings("class")).Should(ContainElement(ContainSubstring(`"private"; it allows standard`)))
-	s.Eventually(customSnapshot.field(s.below, "good", "spec", "source")).Should(ContainSubstring("data"))
+	s.Eventually(customSnapshot.field(s.inSuper, "good", "spec", "source")).Should(ContainSubstring("data"))
 
 	// The snapshot controller writes the default class into the spec.
-	customSnapshot.patch(s.below, "good", "spec: {volumeSnapshotClassName: standard}")
-	customSnapshot.patch(s.below, "good", "status: {readyToUse: true}")
-	s.Eventually(customSnapshot.field(s.above, "good", "status")).Should(MatchJSON(`{"readyToUse":true}`))
+	customSnapshot.patch(s.inSuper, "good", "spec: {volumeSnapshotClassName: standard}")
+	customSnapshot.patch(s.inSuper, "good", "status: {readyToUse: true}")
+	s.Eventually(customSnapshot.field(s.inTenant, "good", "status")).Should(MatchJSON(`{"readyToUse":true}`))
 	s.Consistently(func() []string {
-		return slices.DeleteFunc(running.superWrites(), func(write string) bool { return !strings.Contains(write, s.below.namespace+"/volumesnapshots") })
+		return slices.DeleteFunc(running.superWrites(), func(write string) bool { return !strings.Contains(write, s.inSuper.namespace+"/volumesnapshots") })
 	}).Should(ConsistOf(HavePrefix("POST")))
-	s.Expect(customSnapshotClass.absent(s.above, "private")()).To(BeTrue())
+	s.Expect(customSnapshotClass.absent(s.inTenant, "private")()).To(BeTrue())
 
-	s.below.remove(customSnapshot.object(s.below, "good", ""))
-	s.Eventually(customSnapshot.field(s.below, "good", "spec")).Should(MatchJSON(`{"source":{"persistentVolumeClaimName":"data"}}`))
+	s.inSuper.remove(customSnapshot.object(s.inSuper, "good", ""))
+	s.Eventually(customSnapshot.field(s.inSuper, "good", "spec")).Should(MatchJSON(`{"source":{"persistentVolumeClaimName":"data"}}`))
 }
 
 func customTestCertificate(s *space) {
 	data := func(text string) map[string][]byte { return map[string][]byte{"key": []byte(text)} }
 	issue := func(name, secret string) string {
-		customCertificate.create(s.above, name, "spec: {secretName: "+secret+", dnsNames: ["+customHost(s)+"], issuerRef: {kind: ClusterIssuer, name: tenants}}")
-		s.Eventually(customCertificate.absent(s.below, name)).Should(BeFalse())
-		quoted, err := customCertificate.field(s.below, name, "spec", "secretName")()
+		customCertificate.create(s.inTenant, name, "spec: {secretName: "+secret+", dnsNames: ["+customHost(s)+"], issuerRef: {kind: ClusterIssuer, name: tenants}}")
+		s.Eventually(customCertificate.absent(s.inSuper, name)).Should(BeFalse())
+		quoted, err := customCertificate.field(s.inSuper, name, "spec", "secretName")()
 		s.Expect(err).NotTo(HaveOccurred())
 		made := strings.Trim(quoted, `"`)
-		s.below.create(&corev1.Secret{ObjectMeta: s.below.named(made), Data: data("issued")})
-		customCertificate.patch(s.below, name, "status: {revision: 1}")
+		s.inSuper.create(&corev1.Secret{ObjectMeta: s.inSuper.named(made), Data: data("issued")})
+		customCertificate.patch(s.inSuper, name, "status: {revision: 1}")
 		return made
 	}
-	s.below.create(&corev1.Secret{ObjectMeta: s.below.named("admins"), Data: data("not the tenant's")})
+	s.inSuper.create(&corev1.Secret{ObjectMeta: s.inSuper.named("admins"), Data: data("not the tenant's")})
 	issue("prying", "admins")
-	s.Expect(await[*corev1.Secret](s.above, "admins").Data).To(Equal(data("issued")))
+	s.Expect(await[*corev1.Secret](s.inTenant, "admins").Data).To(Equal(data("issued")))
 
-	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("mine"), Data: data("mine")})
+	s.inTenant.create(&corev1.Secret{ObjectMeta: s.inTenant.named("mine"), Data: data("mine")})
 	issue("clash", "mine")
 	s.Eventually(s.warnings("clash")).Should(ContainElement(ContainSubstring(`the Secret "mine" exists`)))
-	s.Expect(await[*corev1.Secret](s.above, "mine").Data).To(Equal(data("mine")))
+	s.Expect(await[*corev1.Secret](s.inTenant, "mine").Data).To(Equal(data("mine")))
 
 	made := issue("web", "tls")
-	s.above.create(&corev1.Pod{ObjectMeta: s.above.named("web"), Spec: corev1.PodSpec{
+	s.inTenant.create(&corev1.Pod{ObjectMeta: s.inTenant.named("web"), Spec: corev1.PodSpec{
 		Containers: []corev1.Container{{Name: "web", Image: "busybox"}},
 		Volumes:    []corev1.Volume{{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "tls"}}}},
 	}})
-	await[*corev1.Secret](s.below, "tls", HaveField("Data", data("issued")))
-	await[*corev1.Secret](s.below, made, HaveField("OwnerReferences", ConsistOf(HaveField("Name", "web"))))
+	await[*corev1.Secret](s.inSuper, "tls", HaveField("Data", data("issued")))
+	await[*corev1.Secret](s.inSuper, made, HaveField("OwnerReferences", ConsistOf(HaveField("Name", "web"))))
 
-	change(s.below, made, func(secret *corev1.Secret) { secret.Data = data("renewed") })
-	customCertificate.patch(s.below, "web", "status: {revision: 2}")
-	await[*corev1.Secret](s.below, "tls", HaveField("Data", data("renewed")))
-	s.above.remove(await[*corev1.Secret](s.above, "tls"))
-	await[*corev1.Secret](s.above, "tls", HaveField("Data", data("renewed")))
+	change(s.inSuper, made, func(secret *corev1.Secret) { secret.Data = data("renewed") })
+	customCertificate.patch(s.inSuper, "web", "status: {revision: 2}")
+	await[*corev1.Secret](s.inSuper, "tls", HaveField("Data", data("renewed")))
+	s.inTenant.remove(await[*corev1.Secret](s.inTenant, "tls"))
+	await[*corev1.Secret](s.inTenant, "tls", HaveField("Data", data("renewed")))
 }
 
 func customTestDefinition(t *testing.T, s *space) {
-	customCRD.patch(s.below, customSnapshots, "spec: {names: {shortNames: [snap]}}")
-	s.Eventually(customCRD.field(s.above, customSnapshots, "spec", "names", "shortNames")).Should(MatchJSON(`["snap"]`))
+	customCRD.patch(s.inSuper, customSnapshots, "spec: {names: {shortNames: [snap]}}")
+	s.Eventually(customCRD.field(s.inTenant, customSnapshots, "spec", "names", "shortNames")).Should(MatchJSON(`["snap"]`))
 
-	customSnapshot.create(s.above, "first", customOfClaim)
-	s.Eventually(customSnapshot.absent(s.below, "first")).Should(BeFalse())
-	s.below.remove(customCRD.object(s.below, customSnapshots, ""))
+	customSnapshot.create(s.inTenant, "first", customOfClaim)
+	s.Eventually(customSnapshot.absent(s.inSuper, "first")).Should(BeFalse())
+	s.inSuper.remove(customCRD.object(s.inSuper, customSnapshots, ""))
 	s.Eventually(customCondition(t, s.tenant)).Should(ContainSubstring("no such CRD"))
-	s.Expect(customSnapshot.absent(s.above, "first")()).To(BeFalse())
+	s.Expect(customSnapshot.absent(s.inTenant, "first")()).To(BeFalse())
 	customInstallSnapshots(t)
-	s.Eventually(customSnapshot.field(s.below, "first", "spec")).Should(ContainSubstring("data"))
+	s.Eventually(customSnapshot.field(s.inSuper, "first", "spec")).Should(ContainSubstring("data"))
 
-	uid := customCRD.field(s.above, customSnapshots, "metadata", "uid")
+	uid := customCRD.field(s.inTenant, customSnapshots, "metadata", "uid")
 	before, err := uid()
 	s.Expect(err).NotTo(HaveOccurred())
-	s.above.remove(customCRD.object(s.above, customSnapshots, ""))
+	s.inTenant.remove(customCRD.object(s.inTenant, customSnapshots, ""))
 	s.Eventually(uid).ShouldNot(Equal(before))
-	customSnapshot.create(s.above, "second", customOfClaim)
-	s.Eventually(customSnapshot.absent(s.below, "second")).Should(BeFalse())
-	s.Eventually(customSnapshot.absent(s.below, "first")).Should(BeTrue())
+	customSnapshot.create(s.inTenant, "second", customOfClaim)
+	s.Eventually(customSnapshot.absent(s.inSuper, "second")).Should(BeFalse())
+	s.Eventually(customSnapshot.absent(s.inSuper, "first")).Should(BeTrue())
 }
 
 func customTestGateway(t *testing.T, s *space) {
-	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("tls")})
-	customGateway.create(s.above, "own", `spec: {gatewayClassName: tenant, listeners: [{name: web, port: 443, protocol: HTTPS,
+	s.inTenant.create(&corev1.Secret{ObjectMeta: s.inTenant.named("tls")})
+	customGateway.create(s.inTenant, "own", `spec: {gatewayClassName: tenant, listeners: [{name: web, port: 443, protocol: HTTPS,
   tls: {certificateRefs: [{name: tls}]}, allowedRoutes: {namespaces: {from: Selector, selector: {}}}}]}`)
-	s.Eventually(customGateway.field(s.below, "own", "spec")).Should(ContainSubstring(s.tenant.ID))
-	carried := await[*corev1.Secret](s.below, "tls")
+	s.Eventually(customGateway.field(s.inSuper, "own", "spec")).Should(ContainSubstring(s.tenant.ID))
+	carried := await[*corev1.Secret](s.inSuper, "tls")
 
 	// A syncer that starts without its rights cannot know that the Gateway needs the Secret.
 	s.Expect(running.stop()).To(Succeed())
-	s.below.remove(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "nested-system-syncer-gateway-api"}})
+	s.inSuper.remove(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "nested-system-syncer-gateway-api"}})
 	s.Expect(running.start()).To(Succeed())
 	s.Eventually(customCondition(t, s.tenant)).Should(ContainSubstring("no right"))
-	s.Consistently(get[*corev1.Secret](s.below, "tls")).Should(HaveField("UID", carried.UID))
+	s.Consistently(get[*corev1.Secret](s.inSuper, "tls")).Should(HaveField("UID", carried.UID))
 
-	change(s.below, s.tenant.Name, func(profile *infrav1.TenantProfile) { profile.Spec.CustomKinds = nil })
+	change(s.inSuper, s.tenant.Name, func(profile *infrav1.TenantProfile) { profile.Spec.CustomKinds = nil })
 	s.Eventually(customCondition(t, s.tenant)).Should(BeEmpty())
-	s.Eventually(absent[*corev1.Secret](s.below, "tls")).Should(BeTrue())
-	s.Expect(customGateway.absent(s.below, "own")()).To(BeFalse())
-	s.Expect(customGateway.absent(s.above, "own")()).To(BeFalse())
+	s.Eventually(absent[*corev1.Secret](s.inSuper, "tls")).Should(BeTrue())
+	s.Expect(customGateway.absent(s.inSuper, "own")()).To(BeFalse())
+	s.Expect(customGateway.absent(s.inTenant, "own")()).To(BeFalse())
 }
 
 func TestCustomKindsAreValidated(t *testing.T) {

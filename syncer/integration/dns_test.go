@@ -18,7 +18,7 @@ import (
 func TestDNSFollowsTheAddressOfASharedService(t *testing.T) {
 	t.Parallel()
 	// Any namespace of the super cluster will do.
-	home := newSpace(t, hardened).below
+	home := newSpace(t, hardened).inSuper
 	registry, headless := netService(home, "registry"), netService(home, "headless")
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	home.create(registry, headless)
@@ -53,30 +53,30 @@ func TestDNSFollowsTheAddressOfASharedService(t *testing.T) {
 func TestDNSEndpointsAreShown(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
-	system, systemBelow := netIn(s, metav1.NamespaceSystem)
+	system, superSystem := netIn(s, metav1.NamespaceSystem)
 	// The super cluster's controller passes a Service's labels on.
-	slice := netSlice(systemBelow, "kube-dns-abcde", "kube-dns", "198.51.100.210")
+	slice := netSlice(superSystem, "kube-dns-abcde", "kube-dns", "198.51.100.210")
 	slice.Labels[keys.Tenant], slice.Labels[keys.Shard] = hardened.ID, "0"
-	slice.Endpoints[0].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: systemBelow.namespace, Name: "dns"}
-	systemBelow.create(slice)
+	slice.Endpoints[0].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: superSystem.namespace, Name: "dns"}
+	superSystem.create(slice)
 	system.remove(await[*discoveryv1.EndpointSlice](system, "kube-dns", netLeadsTo("198.51.100.210")))
 	await[*discoveryv1.EndpointSlice](system, "kube-dns", HaveField("Endpoints", ConsistOf(HaveField("TargetRef", BeNil()))),
 		HaveField("Labels", HaveKeyWithValue(discoveryv1.LabelServiceName, "kube-dns")))
-	systemBelow.remove(slice)
+	superSystem.remove(slice)
 	s.Eventually(absent[*discoveryv1.EndpointSlice](system, "kube-dns")).Should(BeTrue())
 }
 
 func TestDNSAccessComesBack(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
-	role, binding := await[*rbacv1.ClusterRole](s.above, "nested:dns"), await[*rbacv1.ClusterRoleBinding](s.above, "nested:dns")
-	change(s.above, role.Name, func(r *rbacv1.ClusterRole) { r.Labels, r.Rules = nil, nil })
-	await[*rbacv1.ClusterRole](s.above, role.Name, HaveField("Rules", role.Rules), HaveField("Labels", role.Labels))
-	change(s.above, binding.Name, func(b *rbacv1.ClusterRoleBinding) { b.Labels, b.Subjects = nil, nil })
-	await[*rbacv1.ClusterRoleBinding](s.above, binding.Name, HaveField("Subjects", binding.Subjects))
+	role, binding := await[*rbacv1.ClusterRole](s.inTenant, "nested:dns"), await[*rbacv1.ClusterRoleBinding](s.inTenant, "nested:dns")
+	change(s.inTenant, role.Name, func(r *rbacv1.ClusterRole) { r.Labels, r.Rules = nil, nil })
+	await[*rbacv1.ClusterRole](s.inTenant, role.Name, HaveField("Rules", role.Rules), HaveField("Labels", role.Labels))
+	change(s.inTenant, binding.Name, func(b *rbacv1.ClusterRoleBinding) { b.Labels, b.Subjects = nil, nil })
+	await[*rbacv1.ClusterRoleBinding](s.inTenant, binding.Name, HaveField("Subjects", binding.Subjects))
 
-	system, systemBelow := netIn(s, metav1.NamespaceSystem)
-	secret := await[*corev1.Secret](systemBelow, mapping.Own("dns"))
+	system, superSystem := netIn(s, metav1.NamespaceSystem)
+	secret := await[*corev1.Secret](superSystem, mapping.Own("dns"))
 	system.remove(await[*corev1.ServiceAccount](system, "nested-dns"))
-	await[*corev1.Secret](systemBelow, mapping.Own("dns"), HaveField("Data", Not(Equal(secret.Data))))
+	await[*corev1.Secret](superSystem, mapping.Own("dns"), HaveField("Data", Not(Equal(secret.Data))))
 }

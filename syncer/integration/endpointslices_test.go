@@ -46,65 +46,65 @@ func TestEndpointSliceFollowsTheTenantsOwnPods(t *testing.T) {
 	const first, second, neighbours, forged = "198.51.100.201", "198.51.100.202", "198.51.100.203", "198.51.100.204"
 	s, neighbour := newSpace(t, hardened), newSpace(t, trusted)
 	neighbour.run(neighbour.pod("theirs"), neighbours)
-	s.above.create(s.pod("liar"))
-	change(s.above, "liar", func(p *corev1.Pod) { p.Status.PodIP, p.Status.PodIPs = forged, []corev1.PodIP{{IP: forged}} }, "status")
+	s.inTenant.create(s.pod("liar"))
+	change(s.inTenant, "liar", func(p *corev1.Pod) { p.Status.PodIP, p.Status.PodIPs = forged, []corev1.PodIP{{IP: forged}} }, "status")
 
 	// The slice comes before its Service, and that before the pods.
-	slice := netSlice(s.above, "db-1", "db", first, second, neighbours, forged)
-	slice.Endpoints[0].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: s.above.namespace, Name: "first"}
-	s.above.create(slice, netService(s.above, "db"))
-	await[*discoveryv1.EndpointSlice](s.below, "db-1", netLeadsTo(), HaveField("Ports", slice.Ports),
+	slice := netSlice(s.inTenant, "db-1", "db", first, second, neighbours, forged)
+	slice.Endpoints[0].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: s.inTenant.namespace, Name: "first"}
+	s.inTenant.create(slice, netService(s.inTenant, "db"))
+	await[*discoveryv1.EndpointSlice](s.inSuper, "db-1", netLeadsTo(), HaveField("Ports", slice.Ports),
 		HaveField("Labels", HaveKeyWithValue(discoveryv1.LabelManagedBy, keys.SliceManager)),
 		HaveField("Labels", HaveKeyWithValue(discoveryv1.LabelServiceName, "db")))
 	s.Eventually(s.warnings("db-1")).Should(ContainElement(ContainSubstring(neighbours)))
 
 	pod := s.run(s.pod("first"), first)
 	s.run(s.pod("second"), second)
-	below := await[*discoveryv1.EndpointSlice](s.below, "db-1", netLeadsTo(first, second))
-	s.Expect(below.Endpoints[0].TargetRef).To(Equal(&corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: "first", UID: pod.UID}))
+	copied := await[*discoveryv1.EndpointSlice](s.inSuper, "db-1", netLeadsTo(first, second))
+	s.Expect(copied.Endpoints[0].TargetRef).To(Equal(&corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: "first", UID: pod.UID}))
 
-	change(s.below, "second", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }, "status")
-	await[*discoveryv1.EndpointSlice](s.below, "db-1", netLeadsTo(first))
-	s.below.remove(pod, client.GracePeriodSeconds(0))
-	await[*discoveryv1.EndpointSlice](s.below, "db-1", netLeadsTo())
+	change(s.inSuper, "second", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }, "status")
+	await[*discoveryv1.EndpointSlice](s.inSuper, "db-1", netLeadsTo(first))
+	s.inSuper.remove(pod, client.GracePeriodSeconds(0))
+	await[*discoveryv1.EndpointSlice](s.inSuper, "db-1", netLeadsTo())
 
-	s.above.remove(netService(s.above, "db"))
-	s.Eventually(absent[*discoveryv1.EndpointSlice](s.below, "db-1")).Should(BeTrue())
+	s.inTenant.remove(netService(s.inTenant, "db"))
+	s.Eventually(absent[*discoveryv1.EndpointSlice](s.inSuper, "db-1")).Should(BeTrue())
 }
 
 func TestEndpointSliceMayNameAnAllowedRange(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
-	slice := netSlice(s.above, "db-1", "db", "203.0.113.7")
-	s.above.create(netService(s.above, "db"), slice)
-	await[*discoveryv1.EndpointSlice](s.below, "db-1", netLeadsTo("203.0.113.7"))
-	s.above.remove(slice)
-	s.Eventually(absent[*discoveryv1.EndpointSlice](s.below, "db-1")).Should(BeTrue())
+	slice := netSlice(s.inTenant, "db-1", "db", "203.0.113.7")
+	s.inTenant.create(netService(s.inTenant, "db"), slice)
+	await[*discoveryv1.EndpointSlice](s.inSuper, "db-1", netLeadsTo("203.0.113.7"))
+	s.inTenant.remove(slice)
+	s.Eventually(absent[*discoveryv1.EndpointSlice](s.inSuper, "db-1")).Should(BeTrue())
 }
 
 // netIn returns the two sides of one of the tenant's built-in namespaces.
-func netIn(s *space, namespace string) (above, below side) {
-	above, below = s.above, s.below
-	above.namespace, below.namespace = namespace, s.tenant.Namespace(namespace)
-	return above, below
+func netIn(s *space, namespace string) (original, copied side) {
+	original, copied = s.inTenant, s.inSuper
+	original.namespace, copied.namespace = namespace, s.tenant.Namespace(namespace)
+	return original, copied
 }
 
-func TestEndpointSlicesOfSelectorsAndBuiltinServicesStayAbove(t *testing.T) {
+func TestEndpointSlicesOfSelectorsAndBuiltinServicesAreNotCopied(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
-	system, systemBelow := netIn(s, metav1.NamespaceSystem)
-	standard, standardBelow := netIn(s, metav1.NamespaceDefault)
-	generated := netSlice(s.above, "generated", "web", "203.0.113.8")
+	system, superSystem := netIn(s, metav1.NamespaceSystem)
+	standard, superStandard := netIn(s, metav1.NamespaceDefault)
+	generated := netSlice(s.inTenant, "generated", "web", "203.0.113.8")
 	generated.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
-	s.above.create(netService(s.above, "web"), generated,
+	s.inTenant.create(netService(s.inTenant, "web"), generated,
 		netSlice(system, "extra", "kube-dns", "203.0.113.8"), netSlice(standard, "extra", "kubernetes", "203.0.113.8"),
-		netSlice(s.above, "written", "web", "203.0.113.8"))
-	await[*discoveryv1.EndpointSlice](s.below, "written")
+		netSlice(s.inTenant, "written", "web", "203.0.113.8"))
+	await[*discoveryv1.EndpointSlice](s.inSuper, "written")
 	s.Consistently(func() []bool {
 		return []bool{
-			absent[*discoveryv1.EndpointSlice](s.below, "generated")(),
-			absent[*discoveryv1.EndpointSlice](systemBelow, "extra")(),
-			absent[*discoveryv1.EndpointSlice](standardBelow, "extra")(),
+			absent[*discoveryv1.EndpointSlice](s.inSuper, "generated")(),
+			absent[*discoveryv1.EndpointSlice](superSystem, "extra")(),
+			absent[*discoveryv1.EndpointSlice](superStandard, "extra")(),
 		}
 	}).Should(HaveEach(BeTrue()))
 }

@@ -18,10 +18,10 @@ const denial = "not on my cluster"
 // once a request that try makes for a pod of its own is refused, a function that lifts the rule.
 func (s *space) deny(t *testing.T, resource, condition string, try func(*corev1.Pod) error) (lift func()) {
 	t.Helper()
-	name := metav1.ObjectMeta{Name: s.above.namespace}
+	name := metav1.ObjectMeta{Name: s.inTenant.namespace}
 	policy := &registrationv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: registrationv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &registrationv1.MatchResources{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.above.namespace}},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.inTenant.namespace}},
 			ResourceRules: []registrationv1.NamedRuleWithOperations{{RuleWithOperations: registrationv1.RuleWithOperations{
 				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
 				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{resource}},
@@ -34,25 +34,25 @@ func (s *space) deny(t *testing.T, resource, condition string, try func(*corev1.
 	}}
 	probe := s.pod("probe")
 	probe.Spec.SchedulerName = "nobody"
-	s.above.create(policy, binding, probe)
-	s.Eventually(func() error { return try(await[*corev1.Pod](s.above, "probe")) }).Should(MatchError(ContainSubstring(denial)))
-	return func() { s.Expect(s.above.Delete(context.Background(), binding)).To(Succeed()) }
+	s.inTenant.create(policy, binding, probe)
+	s.Eventually(func() error { return try(await[*corev1.Pod](s.inTenant, "probe")) }).Should(MatchError(ContainSubstring(denial)))
+	return func() { s.Expect(s.inTenant.Delete(context.Background(), binding)).To(Succeed()) }
 }
 
 func TestPodWhoseBindingIsDeniedSaysSoAndDoesNotRun(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	lift := s.deny(t, "pods/binding", "true", s.tryBinding)
-	s.above.create(s.podOnce("job"), s.pod("server"))
+	s.inTenant.create(s.podOnce("job"), s.pod("server"))
 	for _, name := range []string{"job", "server"} {
 		s.schedule(name, "node-1")
-		await[*corev1.Pod](s.above, name, podRefused(denial))
+		await[*corev1.Pod](s.inTenant, name, podRefused(denial))
 		s.Expect(s.warnings(name)()).To(ContainElement(ContainSubstring(denial)))
 	}
 
-	first := await[*corev1.Pod](s.below, "server", podTerminating())
-	s.below.remove(s.take("server"), client.GracePeriodSeconds(0))
-	await[*corev1.Pod](s.below, "server", HaveField("UID", Not(Equal(first.UID))))
+	first := await[*corev1.Pod](s.inSuper, "server", podTerminating())
+	s.inSuper.remove(s.take("server"), client.GracePeriodSeconds(0))
+	await[*corev1.Pod](s.inSuper, "server", HaveField("UID", Not(Equal(first.UID))))
 	s.schedule("server", "node-1")
 	for _, name := range []string{"job", "server"} {
 		s.take(name)
@@ -62,7 +62,7 @@ func TestPodWhoseBindingIsDeniedSaysSoAndDoesNotRun(t *testing.T) {
 	lift()
 	for _, name := range []string{"job", "server"} {
 		s.Eventually(s.startable(name)).Should(BeTrue(), name)
-		await[*corev1.Pod](s.above, name, HaveField("Spec.NodeName", "node-1"), Not(podRefused("")), Not(podTerminating()))
+		await[*corev1.Pod](s.inTenant, name, HaveField("Spec.NodeName", "node-1"), Not(podRefused("")), Not(podTerminating()))
 	}
 }
 
@@ -71,8 +71,8 @@ func TestPodThatNamesAnImpossibleSecretSaysSo(t *testing.T) {
 	s := newSpace(t, hardened)
 	pod := s.pod("web")
 	pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "other/login"}}
-	s.above.create(pod)
-	await[*corev1.Pod](s.above, "web", podRefused(`"other/login" cannot be the name of a Secret`))
+	s.inTenant.create(pod)
+	await[*corev1.Pod](s.inTenant, "web", podRefused(`"other/login" cannot be the name of a Secret`))
 	s.Expect(s.warnings("web")()).To(ConsistOf(ContainSubstring("other/login")))
 }
 
@@ -82,8 +82,8 @@ func TestFailureThatLastsShowsOnEveryKindOfObject(t *testing.T) {
 	settledWebhook(t, s, func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		return admissionv1.AdmissionResponse{Result: &metav1.Status{Code: 500, Reason: metav1.StatusReasonInternalError, Message: "vault.corp is down"}}
 	})
-	s.Eventually(s.below.podAdmitted).Should(MatchError(ContainSubstring("vault.corp")))
-	s.above.create(&corev1.ConfigMap{ObjectMeta: s.above.named("settings")}, s.podReading("web", "settings"))
+	s.Eventually(s.inSuper.podAdmitted).Should(MatchError(ContainSubstring("vault.corp")))
+	s.inTenant.create(&corev1.ConfigMap{ObjectMeta: s.inTenant.named("settings")}, s.podReading("web", "settings"))
 	for _, name := range []string{"settings", "web"} {
 		s.Eventually(s.warnings(name)).Should(ContainElement(ContainSubstring("keeps failing (InternalError)")), name)
 		s.Expect(s.warnings(name)()).NotTo(ContainElement(ContainSubstring("vault.corp")))

@@ -105,7 +105,7 @@ func (x *target) playProbes(ctx context.Context) {
 // in returns the space with the target as its lower side.
 func (s *space) in(x *target) *space {
 	there := *s
-	there.below.Client = x
+	there.inSuper.Client = x
 	return &there
 }
 
@@ -122,7 +122,7 @@ func podWaits(message OmegaMatcher) OmegaMatcher {
 // sendTo writes a pod's trail, as the tenant can.
 func (s *space) sendTo(x *target, name string, since time.Time) {
 	s.THelper()
-	change(s.above, name, func(p *corev1.Pod) {
+	change(s.inTenant, name, func(p *corev1.Pod) {
 		p.Status.Conditions = []corev1.PodCondition{targetcluster.PlacementHistory{Targets: []string{x.name}, Since: since}.Condition()}
 	}, "status")
 }
@@ -130,8 +130,8 @@ func (s *space) sendTo(x *target, name string, since time.Time) {
 // noRoom does what a scheduler does for a pod that fits nowhere.
 func (s *space) noRoom(name string) {
 	s.THelper()
-	await[*corev1.Pod](s.below, name)
-	change(s.below, name, func(p *corev1.Pod) {
+	await[*corev1.Pod](s.inSuper, name)
+	change(s.inSuper, name, func(p *corev1.Pod) {
 		p.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
 			Reason: corev1.PodReasonUnschedulable, Message: "0/1 nodes are available: 1 Insufficient memory.",

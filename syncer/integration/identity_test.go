@@ -18,21 +18,21 @@ func TestIdentityWebhooksOfTheSuperClusterFindNoRole(t *testing.T) {
 		t.Run(in.Name, func(t *testing.T) {
 			s := newSpace(t, in)
 			annotations := map[string]string{role: "arn:aws:iam::111122223333:role/admin"}
-			account := &corev1.ServiceAccount{ObjectMeta: s.above.named("app")}
+			account := &corev1.ServiceAccount{ObjectMeta: s.inTenant.named("app")}
 			account.Annotations = annotations
 			pod := s.pod("app")
 			pod.Spec.ServiceAccountName, pod.Annotations, pod.Labels = account.Name, annotations, map[string]string{use: "true"}
-			s.above.create(account, pod)
+			s.inTenant.create(account, pod)
 
-			below := await[*corev1.Pod](s.below, pod.Name)
-			s.Expect(HaveKey(role).Match(below.Annotations)).To(Equal(allowed))
-			s.Expect(HaveKey(use).Match(below.Labels)).To(Equal(allowed))
-			s.Expect(below.Spec.ServiceAccountName).To(Satisfy(mapping.IsOwn))
-			s.Expect(below.Spec.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
-			for key := range await[*corev1.ServiceAccount](s.below, below.Spec.ServiceAccountName).Annotations {
+			copied := await[*corev1.Pod](s.inSuper, pod.Name)
+			s.Expect(HaveKey(role).Match(copied.Annotations)).To(Equal(allowed))
+			s.Expect(HaveKey(use).Match(copied.Labels)).To(Equal(allowed))
+			s.Expect(copied.Spec.ServiceAccountName).To(Satisfy(mapping.IsOwn))
+			s.Expect(copied.Spec.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
+			for key := range await[*corev1.ServiceAccount](s.inSuper, copied.Spec.ServiceAccountName).Annotations {
 				s.Expect(key).To(HavePrefix(keys.Prefix))
 			}
-			s.Consistently(absent[*corev1.ServiceAccount](s.below, account.Name)).Should(BeTrue())
+			s.Consistently(absent[*corev1.ServiceAccount](s.inSuper, account.Name)).Should(BeTrue())
 		})
 	}
 }

@@ -46,29 +46,29 @@ func TestNoPodStartsWhereNetworkPoliciesAreNotEnforced(t *testing.T) {
 	network.Open.Store(true)
 	network.Silent.Store(false)
 	s.Eventually(hardened.ready).Should(notReady(infrav1.NotEnforcedReason, optOut))
-	s.above.create(s.pod("held"))
-	await[*corev1.Pod](s.above, "held", podRefused(optOut))
+	s.inTenant.create(s.pod("held"))
+	await[*corev1.Pod](s.inTenant, "held", podRefused(optOut))
 	open.run(open.pod("free"), "10.0.0.11")
 	s.Expect(trusted.ready()).To(HaveField("Status", metav1.ConditionTrue))
 
 	t.Log("nor does it start anything")
 	network.Silent.Store(true)
 	restart()
-	s.above.create(s.pod("later"))
-	await[*corev1.Pod](s.above, "later", podRefused(optOut))
-	s.Expect(absent[*corev1.Pod](s.below, "held")()).To(BeTrue())
-	s.Expect(get[*corev1.Pod](s.below, "before")()).To(HaveField("DeletionTimestamp", BeNil()))
+	s.inTenant.create(s.pod("later"))
+	await[*corev1.Pod](s.inTenant, "later", podRefused(optOut))
+	s.Expect(absent[*corev1.Pod](s.inSuper, "held")()).To(BeTrue())
+	s.Expect(get[*corev1.Pod](s.inSuper, "before")()).To(HaveField("DeletionTimestamp", BeNil()))
 
 	network.Open.Store(false)
 	network.Silent.Store(false)
-	await[*corev1.Pod](s.below, "held")
-	await[*corev1.Pod](s.below, "later")
+	await[*corev1.Pod](s.inSuper, "held")
+	await[*corev1.Pod](s.inSuper, "later")
 }
 
 // It is not parallel, as it changes the network of all.
 func TestNoDNSOrCustomCopyStartsWhereNetworkPoliciesAreNotEnforced(t *testing.T) {
 	const group, plural = "isolation.example.com", "databases"
-	database, admin := customType{group + "/v1", "Database"}, newSpace(t, hardened).below
+	database, admin := customType{group + "/v1", "Database"}, newSpace(t, hardened).inSuper
 	customCRD.create(admin, plural+"."+group, `spec: {group: `+group+`, scope: Namespaced, names: {plural: `+plural+`, kind: Database},
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`)
 	admin.create(&rbacv1.ClusterRole{
@@ -82,8 +82,8 @@ func TestNoDNSOrCustomCopyStartsWhereNetworkPoliciesAreNotEnforced(t *testing.T)
 	s := newSpace(t, own)
 	_, system := netIn(s, metav1.NamespaceSystem)
 	dns := mapping.Own("dns")
-	database.create(s.above, "before", "spec: {size: 1}")
-	s.Eventually(database.field(s.below, "before", "spec", "size")).Should(Equal("1"))
+	database.create(s.inTenant, "before", "spec: {size: 1}")
+	s.Eventually(database.field(s.inSuper, "before", "spec", "size")).Should(Equal("1"))
 
 	t.Cleanup(func() {
 		network.Open.Store(false)
@@ -92,28 +92,28 @@ func TestNoDNSOrCustomCopyStartsWhereNetworkPoliciesAreNotEnforced(t *testing.T)
 	network.Open.Store(true)
 	s.Eventually(own.ready).Should(notReady(infrav1.NotEnforcedReason, optOut))
 	system.remove(await[*appsv1.Deployment](system, dns))
-	database.create(s.above, "held", "spec: {size: 1}")
+	database.create(s.inTenant, "held", "spec: {size: 1}")
 	s.Eventually(s.warnings("held")).Should(ContainElement(ContainSubstring(optOut)))
-	database.patch(s.above, "before", "spec: {size: 2}")
-	s.Eventually(database.field(s.below, "before", "spec", "size")).Should(Equal("2"))
+	database.patch(s.inTenant, "before", "spec: {size: 2}")
+	s.Eventually(database.field(s.inSuper, "before", "spec", "size")).Should(Equal("2"))
 	s.Consistently(absent[*appsv1.Deployment](system, dns), 3*quiet).Should(BeTrue())
-	s.Expect(database.absent(s.below, "held")()).To(BeTrue())
+	s.Expect(database.absent(s.inSuper, "held")()).To(BeTrue())
 	s.Expect(own.ready()).To(notReady(infrav1.NotEnforcedReason, optOut))
 
 	network.Open.Store(false)
 	await[*appsv1.Deployment](system, dns)
-	s.Eventually(database.field(s.below, "held", "spec", "size")).Should(Equal("1"))
+	s.Eventually(database.field(s.inSuper, "held", "spec", "size")).Should(Equal("1"))
 }
 
 func TestNoPodStartsWhileNeighboursWouldCountAsTheInternet(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))
 	s.run(s.pod("first"), "203.0.113.5")
-	s.above.create(s.pod("second"))
-	await[*corev1.Pod](s.above, "second", podRefused("network.internalRanges"))
-	s.Expect(absent[*corev1.Pod](s.below, "second")()).To(BeTrue())
+	s.inTenant.create(s.pod("second"))
+	await[*corev1.Pod](s.inTenant, "second", podRefused("network.internalRanges"))
+	s.Expect(absent[*corev1.Pod](s.inSuper, "second")()).To(BeTrue())
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Network.InternalRanges = infrav1.Ranges{"203.0.113.0/24"} })
-	await[*corev1.Pod](s.below, "second")
+	await[*corev1.Pod](s.inSuper, "second")
 }
 
 // It is not parallel, as every tenant would hear of the target.
@@ -121,10 +121,10 @@ func TestNoPodStartsInATargetThatEnforcesNoNetworkPolicy(t *testing.T) {
 	lax := newTarget(t, "lax", "10.3.0.0/24", true, "node-1")
 	lax.probeExit.Store(3)
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{Placement: infrav1.PlacementPolicy{Targets: infrav1.TargetPolicy{Names: []string{"lax"}}}}))
-	await[*corev1.Node](s.above, "lax.node-1")
-	there := s.in(lax).below
-	s.above.create(s.placed("held", "target/lax"))
-	await[*corev1.Pod](s.above, "held", podWaits(ContainSubstring(optOut)))
+	await[*corev1.Node](s.inTenant, "lax.node-1")
+	there := s.in(lax).inSuper
+	s.inTenant.create(s.placed("held", "target/lax"))
+	await[*corev1.Pod](s.inTenant, "held", podWaits(ContainSubstring(optOut)))
 	s.Expect(absent[*corev1.Pod](there, "held")()).To(BeTrue())
 	lax.probeExit.Store(0)
 	await[*corev1.Pod](there, "held")
@@ -133,7 +133,7 @@ func TestNoPodStartsInATargetThatEnforcesNoNetworkPolicy(t *testing.T) {
 	lax.probeExit.Store(1)
 	s.Expect(running.stop()).To(Succeed())
 	s.Expect(running.start()).To(Succeed())
-	s.above.create(s.placed("later", "target/lax"))
+	s.inTenant.create(s.placed("later", "target/lax"))
 	await[*corev1.Pod](there, "later")
 }
 
@@ -141,12 +141,12 @@ func TestNoPodStartsInATargetThatEnforcesNoNetworkPolicy(t *testing.T) {
 // "open" if none selects it, "closed" if they have no rule, and otherwise "ruled".
 func (s *space) ingressOf(name string) func() (string, error) {
 	return func() (string, error) {
-		pod, err := get[*corev1.Pod](s.below, name)()
+		pod, err := get[*corev1.Pod](s.inSuper, name)()
 		if err != nil {
 			return "", err
 		}
 		var all networkingv1.NetworkPolicyList
-		err = s.below.List(s.ctx, &all, client.InNamespace(s.below.namespace))
+		err = s.inSuper.List(s.ctx, &all, client.InNamespace(s.inSuper.namespace))
 		state := "open"
 		for _, policy := range all.Items {
 			selector, _ := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
@@ -184,25 +184,25 @@ func TestAPolicyThatIsNotInEffectAllowsNothing(t *testing.T) {
 			old, fresh := s.pod("old"), s.pod("fresh")
 			old.Labels, fresh.Labels = denied.MatchLabels, denied.MatchLabels
 			s.run(old, "10.0.0.9")
-			policy := &networkingv1.NetworkPolicy{ObjectMeta: s.above.named("rules"), Spec: c.spec}
-			s.above.create(policy)
+			policy := &networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named("rules"), Spec: c.spec}
+			s.inTenant.create(policy)
 			s.Eventually(s.ingressOf("old")).Should(Equal("closed"))
-			s.above.create(fresh)
-			await[*corev1.Pod](s.below, "fresh")
+			s.inTenant.create(fresh)
+			await[*corev1.Pod](s.inSuper, "fresh")
 			s.Expect(s.ingressOf("fresh")()).To(Equal("closed"))
-			s.above.remove(policy)
+			s.inTenant.remove(policy)
 			s.Eventually(s.ingressOf("old")).Should(BeElementOf("open", "ruled"))
 		})
 	}
 	for _, in := range []*tenant{hardened, trusted} {
 		t.Run("a refused change in "+in.Name, func(t *testing.T) {
 			s := newSpace(t, in)
-			s.above.create(&networkingv1.NetworkPolicy{ObjectMeta: s.above.named("rules"), Spec: networkingv1.NetworkPolicySpec{Ingress: anyone}})
-			await[*networkingv1.NetworkPolicy](s.below, "rules")
+			s.inTenant.create(&networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named("rules"), Spec: networkingv1.NetworkPolicySpec{Ingress: anyone}})
+			await[*networkingv1.NetworkPolicy](s.inSuper, "rules")
 			s.run(s.pod("web"), "10.0.0.9")
-			change(s.above, "rules", func(p *networkingv1.NetworkPolicy) { p.Spec.Ingress = refusedPeer })
+			change(s.inTenant, "rules", func(p *networkingv1.NetworkPolicy) { p.Spec.Ingress = refusedPeer })
 			s.Eventually(s.ingressOf("web")).Should(Equal("closed"))
-			change(s.above, "rules", func(p *networkingv1.NetworkPolicy) { p.Spec.Ingress = anyone })
+			change(s.inTenant, "rules", func(p *networkingv1.NetworkPolicy) { p.Spec.Ingress = anyone })
 			s.Eventually(s.ingressOf("web")).Should(Equal("ruled"))
 		})
 	}
@@ -212,10 +212,10 @@ func TestAPolicyReachesAPodWhoseChangeIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	s.run(s.pod("web"), "10.0.0.9")
-	name := metav1.ObjectMeta{Name: s.below.namespace}
-	s.below.create(&registrationv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: registrationv1.ValidatingAdmissionPolicySpec{
+	name := metav1.ObjectMeta{Name: s.inSuper.namespace}
+	s.inSuper.create(&registrationv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: registrationv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &registrationv1.MatchResources{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.below.namespace}},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.inSuper.namespace}},
 			ResourceRules: []registrationv1.NamedRuleWithOperations{{RuleWithOperations: registrationv1.RuleWithOperations{
 				Operations: []registrationv1.OperationType{registrationv1.Update},
 				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
@@ -227,14 +227,14 @@ func TestAPolicyReachesAPodWhoseChangeIsRefused(t *testing.T) {
 	}})
 	unsign := func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "unsigned" }
 	s.Eventually(func() error {
-		pod := await[*corev1.Pod](s.below, "web")
+		pod := await[*corev1.Pod](s.inSuper, "web")
 		unsign(pod)
-		return s.below.Update(s.ctx, pod, client.DryRunAll)
+		return s.inSuper.Update(s.ctx, pod, client.DryRunAll)
 	}).Should(MatchError(ContainSubstring(denial)))
-	change(s.above, "web", unsign)
+	change(s.inTenant, "web", unsign)
 	s.Eventually(s.warnings("web")).Should(ContainElement(ContainSubstring(denial)))
 
-	s.above.create(&networkingv1.NetworkPolicy{ObjectMeta: s.above.named("deny-all")})
+	s.inTenant.create(&networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named("deny-all")})
 	s.Eventually(s.ingressOf("web")).Should(Equal("closed"))
 }
 
@@ -248,12 +248,12 @@ func TestATenantCannotSetTheLabelsByWhichPoliciesPickPods(t *testing.T) {
 		}
 		made := s.pod("made")
 		made.Labels = forged
-		s.above.create(made)
+		s.inTenant.create(made)
 		s.run(s.pod("changed"), "10.0.0.9")
-		change(s.above, "changed", func(pod *corev1.Pod) { pod.Labels = forged })
+		change(s.inTenant, "changed", func(pod *corev1.Pod) { pod.Labels = forged })
 		for _, name := range []string{"made", "changed"} {
-			below := await[*corev1.Pod](s.below, name, HaveField("Labels", HaveKeyWithValue("app", "web")))
-			s.Expect(below.Labels).NotTo(HaveKey(BeElementOf(ours)))
+			copied := await[*corev1.Pod](s.inSuper, name, HaveField("Labels", HaveKeyWithValue("app", "web")))
+			s.Expect(copied.Labels).NotTo(HaveKey(BeElementOf(ours)))
 		}
 	}
 }
@@ -263,21 +263,21 @@ func TestAnIPBlockPicksTheTenantsPodsByTheirAddresses(t *testing.T) {
 	s, other := newSpace(t, hardened), newSpace(t, hardened)
 	other.run(other.pod("inside"), "10.7.0.1")
 	other.run(other.pod("excepted"), "10.7.1.1")
-	policy := &networkingv1.NetworkPolicy{ObjectMeta: s.above.named("block"), Spec: networkingv1.NetworkPolicySpec{
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named("block"), Spec: networkingv1.NetworkPolicySpec{
 		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{
 			IPBlock: &networkingv1.IPBlock{CIDR: "10.7.0.0/16", Except: []string{"10.7.1.0/24"}},
 		}}}},
 	}}
-	s.above.create(policy)
-	from := await[*networkingv1.NetworkPolicy](s.below, "block", HaveField("Spec.Ingress", ConsistOf(HaveField("From", HaveLen(1))))).Spec.Ingress[0].From[0]
+	s.inTenant.create(policy)
+	from := await[*networkingv1.NetworkPolicy](s.inSuper, "block", HaveField("Spec.Ingress", ConsistOf(HaveField("From", HaveLen(1))))).Spec.Ingress[0].From[0]
 	s.Expect(from.NamespaceSelector.MatchLabels).To(HaveKeyWithValue(keys.Tenant, hardened.ID))
 	picked := func() ([]corev1.Pod, error) {
 		var pods corev1.PodList
-		err := s.below.List(s.ctx, &pods, client.MatchingLabels(from.PodSelector.MatchLabels))
+		err := s.inSuper.List(s.ctx, &pods, client.MatchingLabels(from.PodSelector.MatchLabels))
 		return pods.Items, err
 	}
 	other.run(other.pod("later"), "10.7.0.2")
 	s.Eventually(picked).Should(ConsistOf(HaveField("Name", "inside"), HaveField("Name", "later")))
-	s.above.remove(policy)
+	s.inTenant.remove(policy)
 	s.Eventually(picked).Should(BeEmpty())
 }

@@ -32,24 +32,24 @@ func addNodeTo(ctx context.Context, cluster client.Client, name string, labels m
 
 // pod returns a tenant pod with one container, "main", to be changed and then created.
 func (s *space) pod(name string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: s.above.named(name), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app:1"}}}}
+	return &corev1.Pod{ObjectMeta: s.inTenant.named(name), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app:1"}}}}
 }
 
 // schedule binds a pod's copy, once it exists, unless it has a node.
 func (s *space) schedule(name, node string) {
 	s.THelper()
-	if below := await[*corev1.Pod](s.below, name); below.Spec.NodeName == "" {
-		binding := &corev1.Binding{ObjectMeta: s.below.named(name), Target: corev1.ObjectReference{Name: node}}
-		s.Expect(s.below.SubResource("binding").Create(s.ctx, below, binding)).To(Succeed())
+	if copied := await[*corev1.Pod](s.inSuper, name); copied.Spec.NodeName == "" {
+		binding := &corev1.Binding{ObjectMeta: s.inSuper.named(name), Target: corev1.ObjectReference{Name: node}}
+		s.Expect(s.inSuper.SubResource("binding").Create(s.ctx, copied, binding)).To(Succeed())
 	}
 }
 
 // run creates the pod, runs its copy on node-1 at the address, and returns the copy once the tenant sees it running.
 func (s *space) run(pod *corev1.Pod, address string) *corev1.Pod {
 	s.THelper()
-	s.above.create(pod)
+	s.inTenant.create(pod)
 	s.schedule(pod.Name, "node-1")
-	below := change(s.below, pod.Name, func(p *corev1.Pod) {
+	copied := change(s.inSuper, pod.Name, func(p *corev1.Pod) {
 		now := metav1.Now()
 		p.Status.Phase, p.Status.StartTime, p.Status.ObservedGeneration = corev1.PodRunning, &now, p.Generation
 		p.Status.PodIP, p.Status.PodIPs = address, []corev1.PodIP{{IP: address}}
@@ -60,6 +60,6 @@ func (s *space) run(pod *corev1.Pod, address string) *corev1.Pod {
 			})
 		}
 	}, "status")
-	await[*corev1.Pod](s.above, pod.Name, HaveField("Status.Phase", corev1.PodRunning))
-	return below
+	await[*corev1.Pod](s.inTenant, pod.Name, HaveField("Status.Phase", corev1.PodRunning))
+	return copied
 }

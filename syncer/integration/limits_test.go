@@ -37,7 +37,7 @@ func (t *tenant) condition(of string) func() (metav1.Condition, error) {
 }
 
 func (s *space) changeProfile(edit func(*infrav1.TenantProfileSpec)) {
-	change(s.below, s.tenant.Name, func(p *infrav1.TenantProfile) { edit(&p.Spec) })
+	change(s.inSuper, s.tenant.Name, func(p *infrav1.TenantProfile) { edit(&p.Spec) })
 }
 
 func TestAQuotaCoversAllOfATenantsNamespaces(t *testing.T) {
@@ -48,7 +48,7 @@ func TestAQuotaCoversAllOfATenantsNamespaces(t *testing.T) {
 	spaces := []*space{newSpace(t, own), newSpace(t, own)}
 	for i := range 12 {
 		s := spaces[i%2]
-		s.above.create(s.pod(fmt.Sprint("pod-", i)))
+		s.inTenant.create(s.pod(fmt.Sprint("pod-", i)))
 	}
 	s := spaces[0]
 	copies := func() ([]corev1.Pod, error) {
@@ -59,7 +59,7 @@ func TestAQuotaCoversAllOfATenantsNamespaces(t *testing.T) {
 	s.Eventually(own.condition(infrav1.WithinLimitsCondition)).Should(notReady(infrav1.OverQuotaReason, "count/pods=3"))
 	s.Eventually(copies).Should(HaveLen(3))
 	s.Consistently(copies).Should(HaveLen(3))
-	await[*corev1.Pod](spaces[1].above, "pod-11", podRefused("exceeded the quota"))
+	await[*corev1.Pod](spaces[1].inTenant, "pod-11", podRefused("exceeded the quota"))
 
 	running, _ := copies()
 	first := side{own, s.WithT, s.ctx, running[0].Annotations[keys.Namespace]}
@@ -73,16 +73,16 @@ func TestAQuotaCoversAllOfATenantsNamespaces(t *testing.T) {
 	pod := s.pod("growing")
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("600m")}
 	s.run(pod, "10.0.0.9")
-	change(s.below, pod.Name, func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = &pod.Spec.Containers[0].Resources }, "status")
-	await[*corev1.Pod](s.above, pod.Name, HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Resources", Not(BeNil())))))
-	change(s.above, pod.Name, func(p *corev1.Pod) {
+	change(s.inSuper, pod.Name, func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Resources = &pod.Spec.Containers[0].Resources }, "status")
+	await[*corev1.Pod](s.inTenant, pod.Name, HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Resources", Not(BeNil())))))
+	change(s.inTenant, pod.Name, func(p *corev1.Pod) {
 		p.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("2")
 	}, "resize")
 	s.Eventually(s.warnings(pod.Name)).Should(ContainElement(ContainSubstring("requests.cpu=1")))
 
 	t.Log("a Service is refused in the API's response")
 	for i, outcome := range []OmegaMatcher{Succeed(), MatchError(ContainSubstring("services.nodeports=1"))} {
-		s.Expect(own.Create(s.ctx, &corev1.Service{ObjectMeta: spaces[i].above.named("web"), Spec: corev1.ServiceSpec{
+		s.Expect(own.Create(s.ctx, &corev1.Service{ObjectMeta: spaces[i].inTenant.named("web"), Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}},
 		}})).To(outcome)
 	}
@@ -93,22 +93,22 @@ func TestATenantThatFloodsIsSlowedAndThenStopped(t *testing.T) {
 	own := ownTenant(t, infrav1.TenantProfileSpec{Limits: infrav1.Limits{CacheMiB: 2, WritesPerSecond: 1}})
 	s := newSpace(t, own)
 	for i := range 70 {
-		s.above.create(s.pod(fmt.Sprint("pod-", i)))
+		s.inTenant.create(s.pod(fmt.Sprint("pod-", i)))
 	}
 	s.Eventually(own.condition(infrav1.WithinLimitsCondition)).Should(notReady(infrav1.SlowedReason, "limits.writesPerSecond"))
 	settledBarrier(t, hardened)
 
 	for i := range 3 {
-		s.above.create(&corev1.ConfigMap{ObjectMeta: s.above.named(fmt.Sprint("large-", i)), Data: map[string]string{"a": strings.Repeat("a", 900<<10)}})
+		s.inTenant.create(&corev1.ConfigMap{ObjectMeta: s.inTenant.named(fmt.Sprint("large-", i)), Data: map[string]string{"a": strings.Repeat("a", 900<<10)}})
 	}
 	s.Eventually(own.ready).Should(notReady(infrav1.OverLimitReason, "limits.cacheMiB"))
-	s.Consistently(absent[*corev1.Pod](s.below, "pod-0")).Should(BeFalse())
+	s.Consistently(absent[*corev1.Pod](s.inSuper, "pod-0")).Should(BeFalse())
 
 	// A new session's lists are held to the limits as its watches were.
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Limits = infrav1.Limits{Objects: 60} })
 	s.Eventually(own.ready).Should(notReady(infrav1.OverLimitReason, "limits.objects"))
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Limits = infrav1.Limits{} })
-	await[*corev1.Pod](s.below, "pod-69")
+	await[*corev1.Pod](s.inSuper, "pod-69")
 }
 
 // interpose puts a server between the syncer and a tenant. What answer reports false for is passed on.
@@ -121,7 +121,8 @@ func interpose(t *testing.T, own *tenant, answer func(http.ResponseWriter, *http
 	proxy.Transport, err = rest.TransportFor(own.server.Config)
 	g.Expect(err).NotTo(HaveOccurred())
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Del("Authorization"); !answer(w, r) {
+		r.Header.Del("Authorization")
+		if !answer(w, r) {
 			proxy.ServeHTTP(w, r)
 		}
 	}))
@@ -188,7 +189,7 @@ func TestATenantThatMisbehavesIsMarkedAndCostsNothing(t *testing.T) {
 		s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Weight = int32(i + 2) })
 		s.Eventually(own.ready).Should(c.want, c.name)
 		settledBarrier(t, hardened)
-		s.Expect(get[*corev1.Pod](s.below, "steady")()).To(HaveField("DeletionTimestamp", BeNil()), c.name)
+		s.Expect(get[*corev1.Pod](s.inSuper, "steady")()).To(HaveField("DeletionTimestamp", BeNil()), c.name)
 	}
 	s.Expect(followed.Load()).To(BeFalse())
 	answer.Store(nil)

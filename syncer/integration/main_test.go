@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. Only a failure takes that long.
-	patience = time.Minute
+	// timeout bounds every wait. Only a failure takes that long.
+	timeout = time.Minute
 	// quiet is how long a test watches for something that must not happen.
 	quiet = time.Second
 )
@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 	}
 	klog.SetLogger(logger)
 	log.SetLogger(logger)
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(timeout)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	SetDefaultConsistentlyDuration(quiet)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)

@@ -28,24 +28,24 @@ var metricsAvailable = HaveField("Status.Conditions", ContainElement(HaveField("
 func TestMetricsAPI(t *testing.T) {
 	g := NewWithT(t)
 	metricsStartAgent(t)
-	below := metricsSide(t, metricsClient(g, super.Server))
+	copied := metricsSide(t, metricsClient(g, super.Server))
 	pool := map[string]string{"pool": "metrics"}
 	g.Expect(addNode(t.Context(), "metrics-node", pool)).To(Succeed())
-	defer below.remove(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metrics-node"}})
+	defer copied.remove(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metrics-node"}})
 	own := metricsTenant(t, infrav1.TenantProfileSpec{PodSecurity: "baseline", Weight: 1, NodePool: infrav1.NodePool{Selector: pool}})
-	above, neighbour := metricsSide(t, own), metricsSide(t, metricsClient(g, hardened.server))
-	g.Consistently(absent[*registrationv1.APIService](above, metricsAPIName)).Should(BeTrue())
+	original, neighbour := metricsSide(t, own), metricsSide(t, metricsClient(g, hardened.server))
+	g.Consistently(absent[*registrationv1.APIService](original, metricsAPIName)).Should(BeTrue())
 
 	standIn := &metricsStandIn{}
 	source := httptest.NewTLSServer(standIn.handler())
 	defer source.Close()
 	service, registration := metricsRegistration(source)
-	below.create(service, registration)
+	copied.create(service, registration)
 	defer func() {
-		g.Expect(client.IgnoreNotFound(below.Delete(context.Background(), registration))).To(Succeed())
-		below.remove(service)
+		g.Expect(client.IgnoreNotFound(copied.Delete(context.Background(), registration))).To(Succeed())
+		copied.remove(service)
 	}()
-	await[*registrationv1.APIService](above, metricsAPIName, metricsAvailable)
+	await[*registrationv1.APIService](original, metricsAPIName, metricsAvailable)
 	metrics := metricsclient.NewForConfigOrDie(own.server.Config)
 	discover := func() error {
 		_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(own.server.Config).ServerGroupsAndResources()
@@ -82,20 +82,20 @@ func TestMetricsAPI(t *testing.T) {
 	})
 
 	// A deleted registration comes back, and one that the tenant has made its own stays so.
-	deleted := await[*registrationv1.APIService](above, metricsAPIName)
-	above.remove(deleted)
-	await[*registrationv1.APIService](above, metricsAPIName, HaveField("UID", Not(Equal(deleted.UID))), metricsAvailable)
-	await[*rbacv1.ClusterRole](above, "nested:metrics-reader")
+	deleted := await[*registrationv1.APIService](original, metricsAPIName)
+	original.remove(deleted)
+	await[*registrationv1.APIService](original, metricsAPIName, HaveField("UID", Not(Equal(deleted.UID))), metricsAvailable)
+	await[*rbacv1.ClusterRole](original, "nested:metrics-reader")
 	theirService, theirs := metricsRegistration(source)
-	above.create(theirService)
-	change(above, metricsAPIName, func(api *registrationv1.APIService) { api.Spec = theirs.Spec })
-	g.Eventually(absent[*corev1.Service](above, names.TenantMetrics)).Should(BeTrue())
+	original.create(theirService)
+	change(original, metricsAPIName, func(api *registrationv1.APIService) { api.Spec = theirs.Spec })
+	g.Eventually(absent[*corev1.Service](original, names.TenantMetrics)).Should(BeTrue())
 
-	below.remove(registration)
+	copied.remove(registration)
 	g.Eventually(absent[*registrationv1.APIService](neighbour, metricsAPIName)).Should(BeTrue())
 	g.Eventually(absent[*corev1.Service](neighbour, names.TenantMetrics)).Should(BeTrue())
 	g.Eventually(absent[*rbacv1.ClusterRole](neighbour, "nested:metrics-reader")).Should(BeTrue())
-	g.Consistently(get[*registrationv1.APIService](above, metricsAPIName)).Should(HaveField("Spec", theirs.Spec))
+	g.Consistently(get[*registrationv1.APIService](original, metricsAPIName)).Should(HaveField("Spec", theirs.Spec))
 }
 
 func metricsCheckPods(t *testing.T, own *tenant, metrics *metricsclient.MetricsV1beta1Client) {
@@ -104,16 +104,16 @@ func metricsCheckPods(t *testing.T, own *tenant, metrics *metricsclient.MetricsV
 		for _, name := range pods {
 			pod := in.pod(name)
 			pod.Labels = map[string]string{"app": name}
-			in.above.create(pod)
-			await[*corev1.Pod](in.below, name)
+			in.inTenant.create(pod)
+			await[*corev1.Pod](in.inSuper, name)
 		}
 	}
 	// Like the tenant's DNS, it has the tenant's label and no original.
 	ours := s.pod("ours")
-	ours.Namespace, ours.Labels = s.below.namespace, map[string]string{keys.Tenant: own.ID}
-	s.below.create(ours)
+	ours.Namespace, ours.Labels = s.inSuper.namespace, map[string]string{keys.Tenant: own.ID}
+	s.inSuper.create(ours)
 
-	here := s.above.namespace
+	here := s.inTenant.namespace
 	list := func(namespace string, options metav1.ListOptions) (found []string, err error) {
 		all, err := metrics.PodMetricses(namespace).List(s.ctx, options)
 		for _, item := range all.Items {
@@ -121,12 +121,12 @@ func metricsCheckPods(t *testing.T, own *tenant, metrics *metricsclient.MetricsV
 		}
 		return found, err
 	}
-	s.Expect(list("", metav1.ListOptions{})).To(ConsistOf(here+"/db", here+"/web", other.above.namespace+"/web"))
+	s.Expect(list("", metav1.ListOptions{})).To(ConsistOf(here+"/db", here+"/web", other.inTenant.namespace+"/web"))
 	s.Expect(list(here, metav1.ListOptions{})).To(HaveExactElements(here+"/db", here+"/web"))
 	s.Expect(list(here, metav1.ListOptions{LabelSelector: "app in (web)"})).To(ConsistOf(here + "/web"))
 	s.Expect(list("", metav1.ListOptions{FieldSelector: "metadata.name=web,metadata.namespace=" + here})).To(ConsistOf(here + "/web"))
 	s.Expect(list("", metav1.ListOptions{LabelSelector: keys.Tenant})).To(BeEmpty())
-	s.Expect(list(neighbour.below.namespace, metav1.ListOptions{})).To(BeEmpty())
+	s.Expect(list(neighbour.inSuper.namespace, metav1.ListOptions{})).To(BeEmpty())
 	for _, bad := range []metav1.ListOptions{{LabelSelector: "a in"}, {FieldSelector: "spec.nodeName=x"}} {
 		s.Expect(list(here, bad)).Error().To(Satisfy(apierrors.IsBadRequest))
 	}

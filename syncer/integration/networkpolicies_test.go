@@ -18,7 +18,7 @@ func TestNetworkPolicyPicksOnlyTheTenantsNamespaces(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	dns := &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}}
-	policy := &networkingv1.NetworkPolicy{ObjectMeta: s.above.named("rules"), Spec: networkingv1.NetworkPolicySpec{
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named("rules"), Spec: networkingv1.NetworkPolicySpec{
 		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{
 			{NamespaceSelector: &metav1.LabelSelector{}},
 			{PodSelector: &metav1.LabelSelector{}},
@@ -28,18 +28,18 @@ func TestNetworkPolicyPicksOnlyTheTenantsNamespaces(t *testing.T) {
 			PodSelector:       dns,
 		}}}},
 	}}
-	s.above.create(policy)
-	below := await[*networkingv1.NetworkPolicy](s.below, "rules", HaveField("Spec.PolicyTypes", policy.Spec.PolicyTypes))
+	s.inTenant.create(policy)
+	copied := await[*networkingv1.NetworkPolicy](s.inSuper, "rules", HaveField("Spec.PolicyTypes", policy.Spec.PolicyTypes))
 	picked := func(peer networkingv1.NetworkPolicyPeer) []corev1.Namespace {
 		selector, err := metav1.LabelSelectorAsSelector(peer.NamespaceSelector)
 		s.Expect(err).NotTo(HaveOccurred())
 		var namespaces corev1.NamespaceList
-		s.Expect(s.below.List(s.ctx, &namespaces, client.MatchingLabelsSelector{Selector: selector})).To(Succeed())
+		s.Expect(s.inSuper.List(s.ctx, &namespaces, client.MatchingLabelsSelector{Selector: selector})).To(Succeed())
 		return namespaces.Items
 	}
-	from, to := below.Spec.Ingress[0].From, below.Spec.Egress[0].To[0]
+	from, to := copied.Spec.Ingress[0].From, copied.Spec.Egress[0].To[0]
 	s.Expect(picked(from[0])).To(And(
-		ContainElement(HaveField("Name", s.below.namespace)), HaveEach(HaveField("Labels", HaveKeyWithValue(keys.Tenant, hardened.ID)))))
+		ContainElement(HaveField("Name", s.inSuper.namespace)), HaveEach(HaveField("Labels", HaveKeyWithValue(keys.Tenant, hardened.ID)))))
 	s.Expect(from[1].NamespaceSelector).To(BeNil())
 
 	_, system := netIn(s, metav1.NamespaceSystem)
@@ -47,8 +47,8 @@ func TestNetworkPolicyPicksOnlyTheTenantsNamespaces(t *testing.T) {
 	s.Expect(to.PodSelector).To(Equal(dns))
 	await[*appsv1.Deployment](system, mapping.Own("dns"), HaveField("Spec.Template.Labels", HaveKeyWithValue("k8s-app", "kube-dns")))
 
-	s.above.remove(policy)
-	s.Eventually(absent[*networkingv1.NetworkPolicy](s.below, "rules")).Should(BeTrue())
+	s.inTenant.remove(policy)
+	s.Eventually(absent[*networkingv1.NetworkPolicy](s.inSuper, "rules")).Should(BeTrue())
 }
 
 func TestNetworkPolicyOnADeniedLabelIsRefused(t *testing.T) {
@@ -64,8 +64,8 @@ func TestNetworkPolicyOnADeniedLabelIsRefused(t *testing.T) {
 		"from":    {"spec.ingress[0].from[0].podSelector", networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{From: peers}}}},
 		"to":      {"spec.egress[0].to[0].podSelector", networkingv1.NetworkPolicySpec{Egress: []networkingv1.NetworkPolicyEgressRule{{To: peers}}}},
 	} {
-		s.above.create(&networkingv1.NetworkPolicy{ObjectMeta: s.above.named(name), Spec: c.spec})
+		s.inTenant.create(&networkingv1.NetworkPolicy{ObjectMeta: s.inTenant.named(name), Spec: c.spec})
 		s.Eventually(s.warnings(name)).Should(ContainElement(HavePrefix(c.field)))
-		s.Expect(absent[*networkingv1.NetworkPolicy](s.below, name)()).To(BeTrue())
+		s.Expect(absent[*networkingv1.NetworkPolicy](s.inSuper, name)()).To(BeTrue())
 	}
 }

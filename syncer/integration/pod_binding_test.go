@@ -22,14 +22,14 @@ import (
 
 // tryBinding asks whether the tenant would bind a pod.
 func (s *space) tryBinding(pod *corev1.Pod) error {
-	binding := &corev1.Binding{ObjectMeta: s.above.named(pod.Name), Target: corev1.ObjectReference{Name: "node-1"}}
-	return s.above.SubResource("binding").Create(s.ctx, pod, binding, client.DryRunAll)
+	binding := &corev1.Binding{ObjectMeta: s.inTenant.named(pod.Name), Target: corev1.ObjectReference{Name: "node-1"}}
+	return s.inTenant.SubResource("binding").Create(s.ctx, pod, binding, client.DryRunAll)
 }
 
 func (s *space) bindingWebhook(server registrationv1.WebhookClientConfig) *registrationv1.ValidatingWebhookConfiguration {
-	return &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.above.namespace}, Webhooks: []registrationv1.ValidatingWebhook{{
+	return &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.inTenant.namespace}, Webhooks: []registrationv1.ValidatingWebhook{{
 		Name: "down.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.above.namespace}},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.inTenant.namespace}},
 		ClientConfig:      server, TimeoutSeconds: new(int32(30)),
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create},
@@ -55,14 +55,14 @@ func TestPodIsStoppedWhileTheWebhookForItsBindingHangs(t *testing.T) {
 	hook := s.bindingWebhook(registrationv1.WebhookClientConfig{
 		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 	})
-	s.above.create(hook, pod)
-	defer s.above.remove(hook)
+	s.inTenant.create(hook, pod)
+	defer s.inTenant.remove(hook)
 	s.Eventually(func() error { return s.tryBinding(pod.DeepCopy()) }).Should(MatchError(ContainSubstring("down.example.com")))
 
 	hangs.Store(true)
 	s.schedule("server", "node-1")
-	await[*corev1.Pod](s.above, "server", podRefused("gave no answer"))
-	await[*corev1.Pod](s.below, "server", podTerminating())
+	await[*corev1.Pod](s.inTenant, "server", podRefused("gave no answer"))
+	await[*corev1.Pod](s.inSuper, "server", podTerminating())
 }
 
 func TestPodDoesNotRunWhileTheWebhookForItsBindingIsDown(t *testing.T) {
@@ -73,22 +73,22 @@ func TestPodDoesNotRunWhileTheWebhookForItsBindingIsDown(t *testing.T) {
 	defer server.Close()
 	hook := s.bindingWebhook(registrationv1.WebhookClientConfig{URL: &server.URL})
 	pod := s.pod("server")
-	s.above.create(hook, pod)
+	s.inTenant.create(hook, pod)
 	s.Eventually(func() error { return s.tryBinding(pod.DeepCopy()) }).Should(MatchError(ContainSubstring("down.example.com")))
-	change(s.above, "server", func(p *corev1.Pod) { p.Labels = map[string]string{"changed": "true"} })
-	await[*corev1.Pod](s.below, "server", HaveField("Labels", HaveKey("changed")))
+	change(s.inTenant, "server", func(p *corev1.Pod) { p.Labels = map[string]string{"changed": "true"} })
+	await[*corev1.Pod](s.inSuper, "server", HaveField("Labels", HaveKey("changed")))
 
 	s.schedule("server", "node-1")
-	await[*corev1.Pod](s.above, "server", podRefused("down.example.com"))
-	first := await[*corev1.Pod](s.below, "server", podTerminating())
-	s.below.remove(s.take("server"), client.GracePeriodSeconds(0))
-	await[*corev1.Pod](s.below, "server", HaveField("UID", Not(Equal(first.UID))))
+	await[*corev1.Pod](s.inTenant, "server", podRefused("down.example.com"))
+	first := await[*corev1.Pod](s.inSuper, "server", podTerminating())
+	s.inSuper.remove(s.take("server"), client.GracePeriodSeconds(0))
+	await[*corev1.Pod](s.inSuper, "server", HaveField("UID", Not(Equal(first.UID))))
 	s.schedule("server", "node-1")
 	s.Consistently(s.startable("server")).Should(BeFalse())
 
-	s.above.remove(hook)
+	s.inTenant.remove(hook)
 	s.Eventually(s.startable("server")).Should(BeTrue())
-	await[*corev1.Pod](s.above, "server", HaveField("Spec.NodeName", "node-1"), Not(podTerminating()))
+	await[*corev1.Pod](s.inTenant, "server", HaveField("Spec.NodeName", "node-1"), Not(podTerminating()))
 }
 
 func TestCopiesFromTheLastReleaseRunOn(t *testing.T) {
@@ -96,29 +96,29 @@ func TestCopiesFromTheLastReleaseRunOn(t *testing.T) {
 	s.deny(t, "pods/binding", "object.metadata.name != 'strict'", s.tryBinding)
 	strict := s.pod("strict")
 	strict.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{ReadOnlyRootFilesystem: new(true)}
-	s.above.create(s.podOnce("job"), s.pod("server"), strict)
+	s.inTenant.create(s.podOnce("job"), s.pod("server"), strict)
 	var copies []*corev1.Pod
 	for _, name := range []string{"job", "server", "strict"} {
-		copies = append(copies, await[*corev1.Pod](s.below, name))
+		copies = append(copies, await[*corev1.Pod](s.inSuper, name))
 	}
 
 	s.Expect(running.stop()).To(Succeed())
 	for i, made := range copies {
-		s.below.remove(made, client.GracePeriodSeconds(0))
+		s.inSuper.remove(made, client.GracePeriodSeconds(0))
 		old := made.DeepCopy()
 		old.UID, old.ResourceVersion, old.Spec.NodeName = "", "", "node-1"
 		delete(old.Annotations, keys.StopIfUnbound)
 		old.Spec.Volumes = slices.DeleteFunc(old.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mapping.Own("start") })
 		old.Spec.Containers[0].VolumeMounts, old.Spec.Containers[0].SecurityContext = nil, nil
-		s.below.create(old)
+		s.inSuper.create(old)
 		copies[i] = s.take(old.Name)
 	}
 	s.Expect(running.start()).To(Succeed())
 
-	await[*corev1.Pod](s.above, "job", podRefused(denial))
-	await[*corev1.Pod](s.above, "server", podRefused(denial))
-	await[*corev1.Pod](s.above, "strict", podCondition(podkind.FieldsDropped))
+	await[*corev1.Pod](s.inTenant, "job", podRefused(denial))
+	await[*corev1.Pod](s.inTenant, "server", podRefused(denial))
+	await[*corev1.Pod](s.inTenant, "strict", podCondition(podkind.FieldsDropped))
 	for _, old := range copies {
-		s.Consistently(get[*corev1.Pod](s.below, old.Name)).Should(HaveField("ResourceVersion", old.ResourceVersion), old.Name)
+		s.Consistently(get[*corev1.Pod](s.inSuper, old.Name)).Should(HaveField("ResourceVersion", old.ResourceVersion), old.Name)
 	}
 }

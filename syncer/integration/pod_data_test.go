@@ -41,43 +41,43 @@ func TestDataGoesDownOnlyWhileAPodNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod := s.podReading("web", "settings")
-	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("unused")}, pod)
-	await[*corev1.Pod](s.below, "web")
+	s.inTenant.create(&corev1.Secret{ObjectMeta: s.inTenant.named("unused")}, pod)
+	await[*corev1.Pod](s.inSuper, "web")
 
-	original := &corev1.ConfigMap{ObjectMeta: s.above.named("settings"), Data: map[string]string{"a": "1"}}
-	s.above.create(original)
-	first := await[*corev1.ConfigMap](s.below, "settings", HaveField("Data", original.Data))
-	s.below.remove(first)
-	await[*corev1.ConfigMap](s.below, "settings", HaveField("UID", Not(Equal(first.UID))), HaveField("Data", original.Data))
-	s.Expect(get[*corev1.ConfigMap](s.above, "settings")()).To(HaveField("ResourceVersion", original.ResourceVersion))
+	original := &corev1.ConfigMap{ObjectMeta: s.inTenant.named("settings"), Data: map[string]string{"a": "1"}}
+	s.inTenant.create(original)
+	first := await[*corev1.ConfigMap](s.inSuper, "settings", HaveField("Data", original.Data))
+	s.inSuper.remove(first)
+	await[*corev1.ConfigMap](s.inSuper, "settings", HaveField("UID", Not(Equal(first.UID))), HaveField("Data", original.Data))
+	s.Expect(get[*corev1.ConfigMap](s.inTenant, "settings")()).To(HaveField("ResourceVersion", original.ResourceVersion))
 
-	change(s.above, "settings", func(c *corev1.ConfigMap) { c.Data, c.Immutable = map[string]string{"b": "2"}, new(true) })
-	await[*corev1.ConfigMap](s.below, "settings", HaveField("Data", map[string]string{"b": "2"}))
-	s.above.remove(original)
-	s.above.create(&corev1.ConfigMap{ObjectMeta: s.above.named("settings"), Data: map[string]string{"c": "3"}})
-	await[*corev1.ConfigMap](s.below, "settings", HaveField("Data", map[string]string{"c": "3"}))
+	change(s.inTenant, "settings", func(c *corev1.ConfigMap) { c.Data, c.Immutable = map[string]string{"b": "2"}, new(true) })
+	await[*corev1.ConfigMap](s.inSuper, "settings", HaveField("Data", map[string]string{"b": "2"}))
+	s.inTenant.remove(original)
+	s.inTenant.create(&corev1.ConfigMap{ObjectMeta: s.inTenant.named("settings"), Data: map[string]string{"c": "3"}})
+	await[*corev1.ConfigMap](s.inSuper, "settings", HaveField("Data", map[string]string{"c": "3"}))
 
-	s.above.remove(pod)
-	s.Eventually(absent[*corev1.ConfigMap](s.below, "settings")).Should(BeTrue())
-	s.Expect(absent[*corev1.Secret](s.below, "unused")()).To(BeTrue())
+	s.inTenant.remove(pod)
+	s.Eventually(absent[*corev1.ConfigMap](s.inSuper, "settings")).Should(BeTrue())
+	s.Expect(absent[*corev1.Secret](s.inSuper, "unused")()).To(BeTrue())
 }
 
 func TestDataOfAServiceAccountGoesDownOpaqueAndBeforeThePod(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
-	secret := &corev1.Secret{ObjectMeta: s.above.named("legacy"), Type: corev1.SecretTypeServiceAccountToken}
+	secret := &corev1.Secret{ObjectMeta: s.inTenant.named("legacy"), Type: corev1.SecretTypeServiceAccountToken}
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: "default"}
-	s.above.create(secret)
+	s.inTenant.create(secret)
 	// The two kinds are watched apart, so a first pod makes sure that the syncer has heard of the Secret.
 	first := s.podReading("first", "legacy")
-	s.above.create(first)
-	await[*corev1.Secret](s.below, "legacy")
-	s.above.remove(first)
-	s.Eventually(absent[*corev1.Secret](s.below, "legacy")).Should(BeTrue())
+	s.inTenant.create(first)
+	await[*corev1.Secret](s.inSuper, "legacy")
+	s.inTenant.remove(first)
+	s.Eventually(absent[*corev1.Secret](s.inSuper, "legacy")).Should(BeTrue())
 
-	s.above.create(s.podReading("web", "legacy"))
-	await[*corev1.Pod](s.below, "web")
-	s.Expect(get[*corev1.Secret](s.below, "legacy")()).To(SatisfyAll(
+	s.inTenant.create(s.podReading("web", "legacy"))
+	await[*corev1.Pod](s.inSuper, "web")
+	s.Expect(get[*corev1.Secret](s.inSuper, "legacy")()).To(SatisfyAll(
 		HaveField("Type", corev1.SecretTypeOpaque), HaveField("Annotations", Not(HaveKey(corev1.ServiceAccountNameKey))),
 	))
 }
@@ -87,18 +87,18 @@ func TestTokenIsTheTenantsAndIsRenewedUntilThePodEnds(t *testing.T) {
 	s := newSpace(t, hardened)
 	pod, before := s.podWithToken("web"), time.Now()
 	s.run(pod, "192.0.2.10")
-	s.Expect(get[*corev1.ConfigMap](s.below, mapping.Data(mapping.RootCA))()).
+	s.Expect(get[*corev1.ConfigMap](s.inSuper, mapping.Data(mapping.RootCA))()).
 		To(HaveField("Data", HaveKeyWithValue("ca.crt", string(hardened.server.Config.CAData))))
 
 	name := podtranslate.TokenSecret(pod.UID)
-	first := await[*corev1.Secret](s.below, name)
+	first := await[*corev1.Secret](s.inSuper, name)
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{
 		Token: string(slices.Collect(maps.Values(first.Data))[0]), Audiences: []string{"vault"},
 	}}
 	// The server reads pods and nodes from its own caches.
 	s.Eventually(func() (authenticationv1.UserInfo, error) {
 		reply := review.DeepCopy()
-		err := s.above.Create(s.ctx, reply)
+		err := s.inTenant.Create(s.ctx, reply)
 		return reply.Status.User, err
 	}).Should(SatisfyAll(
 		HaveField("Username", "system:serviceaccount:"+pod.Namespace+":default"),
@@ -109,16 +109,16 @@ func TestTokenIsTheTenantsAndIsRenewedUntilThePodEnds(t *testing.T) {
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(due).To(SatisfyAll(BeTemporally(">", before.Add(798*time.Second)), BeTemporally("<=", time.Now().Add(800*time.Second))))
 
-	s.above.remove(pod)
-	await[*corev1.Pod](s.below, "web", podTerminating())
-	change(s.below, name, func(secret *corev1.Secret) {
+	s.inTenant.remove(pod)
+	await[*corev1.Pod](s.inSuper, "web", podTerminating())
+	change(s.inSuper, name, func(secret *corev1.Secret) {
 		secret.Annotations[keys.RenewAt] = time.Now().Add(2 * time.Second).UTC().Format(time.RFC3339)
 	})
-	s.below.remove(await[*corev1.Secret](s.below, name, HaveField("Data", Not(Equal(first.Data)))))
-	await[*corev1.Secret](s.below, name)
+	s.inSuper.remove(await[*corev1.Secret](s.inSuper, name, HaveField("Data", Not(Equal(first.Data)))))
+	await[*corev1.Secret](s.inSuper, name)
 
-	change(s.below, "web", func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, "status")
-	s.Eventually(absent[*corev1.Secret](s.below, name)).Should(BeTrue())
+	change(s.inSuper, "web", func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, "status")
+	s.Eventually(absent[*corev1.Secret](s.inSuper, name)).Should(BeTrue())
 }
 
 func TestTokenThatCannotBeIssuedIsExplained(t *testing.T) {
@@ -126,9 +126,9 @@ func TestTokenThatCannotBeIssuedIsExplained(t *testing.T) {
 	s := newSpace(t, hardened)
 	pod := s.podWithToken("web")
 	pod.Spec.ServiceAccountName = "late"
-	s.above.create(pod)
+	s.inTenant.create(pod)
 	s.schedule("web", "node-1")
 	s.Eventually(s.warnings("web")).Should(ContainElement(ContainSubstring(`"late" not found`)))
-	s.above.create(&corev1.ServiceAccount{ObjectMeta: s.above.named("late")})
-	await[*corev1.Secret](s.below, podtranslate.TokenSecret(pod.UID))
+	s.inTenant.create(&corev1.ServiceAccount{ObjectMeta: s.inTenant.named("late")})
+	await[*corev1.Secret](s.inSuper, podtranslate.TokenSecret(pod.UID))
 }

@@ -13,26 +13,26 @@ func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod, foreign := s.pod("web"), s.pod("foreign")
-	below := s.run(pod, "192.0.2.10")
-	foreign.Namespace = below.Namespace
-	s.below.create(foreign)
+	copied := s.run(pod, "192.0.2.10")
+	foreign.Namespace = copied.Namespace
+	s.inSuper.create(foreign)
 	tell := func(name string, about *corev1.Pod, message string) {
-		s.below.create(&corev1.Event{
-			ObjectMeta: s.below.named(name), Type: corev1.EventTypeWarning, Message: message, Count: 1,
+		s.inSuper.create(&corev1.Event{
+			ObjectMeta: s.inSuper.named(name), Type: corev1.EventTypeWarning, Message: message, Count: 1,
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: about.Namespace, Name: about.Name, UID: about.UID},
 			Related:        &corev1.ObjectReference{Kind: "Pod", Namespace: "neighbour", Name: "payroll"},
 		})
 	}
 	tell("foreign", foreign, "not the tenant's")
-	tell("early", below, `secret "`+podtranslate.TokenSecret(pod.UID)+`" not found`)
-	tell("preempted", below, "Preempted by neighbour/payroll on node node-1")
-	tell("backoff", below, "Back-off in pod web_"+below.Namespace+"("+string(below.UID)+")")
+	tell("early", copied, `secret "`+podtranslate.TokenSecret(pod.UID)+`" not found`)
+	tell("preempted", copied, "Preempted by neighbour/payroll on node node-1")
+	tell("backoff", copied, "Back-off in pod web_"+copied.Namespace+"("+string(copied.UID)+")")
 
-	await[*corev1.Event](s.above, "preempted", HaveField("Related", BeNil()), HaveField("Message", Not(ContainSubstring("neighbour"))))
-	await[*corev1.Event](s.above, "backoff", HaveField("InvolvedObject.UID", pod.UID),
+	await[*corev1.Event](s.inTenant, "preempted", HaveField("Related", BeNil()), HaveField("Message", Not(ContainSubstring("neighbour"))))
+	await[*corev1.Event](s.inTenant, "backoff", HaveField("InvolvedObject.UID", pod.UID),
 		HaveField("Message", "Back-off in pod web_"+pod.Namespace+"("+string(pod.UID)+")"))
-	change(s.below, "backoff", func(e *corev1.Event) { e.Count = 2 })
-	await[*corev1.Event](s.above, "backoff", HaveField("Count", BeEquivalentTo(2)))
+	change(s.inSuper, "backoff", func(e *corev1.Event) { e.Count = 2 })
+	await[*corev1.Event](s.inTenant, "backoff", HaveField("Count", BeEquivalentTo(2)))
 	s.Expect(s.warnings("web")()).To(HaveLen(2))
 	s.Expect(s.warnings("foreign")()).To(BeEmpty())
 }

@@ -15,11 +15,11 @@ import (
 )
 
 // placementNodes returns the super nodes that a copy's selector and affinity allow.
-func placementNodes(s *space, below *corev1.Pod) (names []string) {
+func placementNodes(s *space, copied *corev1.Pod) (names []string) {
 	var nodes corev1.NodeList
-	s.Expect(s.below.List(s.ctx, &nodes)).To(Succeed())
+	s.Expect(s.inSuper.List(s.ctx, &nodes)).To(Succeed())
 	for _, node := range nodes.Items {
-		if fits, _ := nodeaffinity.GetRequiredNodeAffinity(below).Match(&node); fits {
+		if fits, _ := nodeaffinity.GetRequiredNodeAffinity(copied).Match(&node); fits {
 			names = append(names, node.Name)
 		}
 	}
@@ -30,15 +30,15 @@ func TestPlacementOfABoundPodFollowsTheProfile(t *testing.T) {
 	t.Parallel()
 	for in, nodeName := range map[*tenant]string{hardened: "", trusted: "node-2"} {
 		s := newSpace(t, in)
-		await[*corev1.Node](s.above, "node-2")
+		await[*corev1.Node](s.inTenant, "node-2")
 		pod := s.pod("web")
 		pod.Spec.NodeName, pod.Spec.NodeSelector = "node-2", map[string]string{"only": "above"}
-		s.above.create(pod)
-		below := await[*corev1.Pod](s.below, "web")
-		s.Expect(below.Spec.NodeName).To(Equal(nodeName))
-		s.Expect(below.Spec.NodeSelector).To(BeEmpty())
+		s.inTenant.create(pod)
+		copied := await[*corev1.Pod](s.inSuper, "web")
+		s.Expect(copied.Spec.NodeName).To(Equal(nodeName))
+		s.Expect(copied.Spec.NodeSelector).To(BeEmpty())
 		if nodeName == "" {
-			s.Expect(placementNodes(s, below)).To(ConsistOf("node-2"))
+			s.Expect(placementNodes(s, copied)).To(ConsistOf("node-2"))
 		}
 	}
 }
@@ -53,24 +53,24 @@ func TestPlacementInAPool(t *testing.T) {
 		})
 	}
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{NodePool: infrav1.NodePool{Selector: pool}}))
-	allowed := func() []string { return placementNodes(s, await[*corev1.Pod](s.below, "web")) }
-	edit := func(name string, edit func(*corev1.Node)) { change(s.above, name, edit) }
+	allowed := func() []string { return placementNodes(s, await[*corev1.Pod](s.inSuper, "web")) }
+	edit := func(name string, edit func(*corev1.Node)) { change(s.inTenant, name, edit) }
 	for _, name := range []string{"pool-a", "pool-b"} {
-		await[*corev1.Node](s.above, name, HaveField("Spec.Taints", BeEmpty()),
+		await[*corev1.Node](s.inTenant, name, HaveField("Spec.Taints", BeEmpty()),
 			HaveField("Status.Addresses", ContainElement(corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: agent.Host})))
 	}
 
 	t.Log("the tenant can neither see nor name another node")
-	s.Expect(absent[*corev1.Node](s.above, "node-1")()).To(BeTrue())
+	s.Expect(absent[*corev1.Node](s.inTenant, "node-1")()).To(BeTrue())
 	outside := s.pod("outside")
 	outside.Spec.NodeName = "node-1"
-	s.above.create(outside)
-	await[*corev1.Pod](s.above, "outside", podRefused(`node "node-1" not found`))
+	s.inTenant.create(outside)
+	await[*corev1.Pod](s.inTenant, "outside", podRefused(`node "node-1" not found`))
 
 	t.Log("its labels, taints and cordons take effect")
 	pod := s.pod("web")
 	pod.Spec.NodeSelector = map[string]string{"disk": "fast"}
-	s.above.create(pod)
+	s.inTenant.create(pod)
 	s.Expect(allowed()).To(BeEmpty())
 	edit("pool-a", func(n *corev1.Node) { n.Labels["disk"] = "fast" })
 	edit("pool-b", func(n *corev1.Node) { n.Labels["disk"] = "fast" })
@@ -82,9 +82,9 @@ func TestPlacementInAPool(t *testing.T) {
 	s.Eventually(allowed).Should(BeEmpty())
 
 	t.Log("they survive a change below, and never reach it")
-	below := change(s.below, "pool-a", func(n *corev1.Node) { n.Labels["rack"] = "7" })
-	s.Expect(below.Spec.Taints).To(BeEmpty())
-	await[*corev1.Node](s.above, "pool-a", HaveField("Labels", SatisfyAll(HaveKey("rack"), HaveKey("disk"))), HaveField("Spec.Taints", ConsistOf(taint)))
+	copied := change(s.inSuper, "pool-a", func(n *corev1.Node) { n.Labels["rack"] = "7" })
+	s.Expect(copied.Spec.Taints).To(BeEmpty())
+	await[*corev1.Node](s.inTenant, "pool-a", HaveField("Labels", SatisfyAll(HaveKey("rack"), HaveKey("disk"))), HaveField("Spec.Taints", ConsistOf(taint)))
 	edit("pool-b", func(n *corev1.Node) { n.Spec.Unschedulable = false })
 	s.Eventually(allowed).Should(ConsistOf("pool-b"))
 	edit("pool-a", func(n *corev1.Node) { n.Spec.Taints = slices.Delete(n.Spec.Taints, 0, 1) })
@@ -92,14 +92,14 @@ func TestPlacementInAPool(t *testing.T) {
 
 	t.Log("a node that leaves the pool stays in view while it has a pod")
 	s.schedule("web", "pool-b")
-	await[*corev1.Pod](s.above, "web", HaveField("Spec.NodeName", "pool-b"))
-	change(s.below, "pool-b", func(n *corev1.Node) { n.Labels = nil })
-	await[*corev1.Node](s.above, "pool-b", HaveField("Labels", Not(HaveKey("pool"))))
-	s.above.remove(pod)
-	s.below.remove(await[*corev1.Pod](s.below, "web", podTerminating()), client.GracePeriodSeconds(0))
-	s.Eventually(absent[*corev1.Node](s.above, "pool-b")).Should(BeTrue())
+	await[*corev1.Pod](s.inTenant, "web", HaveField("Spec.NodeName", "pool-b"))
+	change(s.inSuper, "pool-b", func(n *corev1.Node) { n.Labels = nil })
+	await[*corev1.Node](s.inTenant, "pool-b", HaveField("Labels", Not(HaveKey("pool"))))
+	s.inTenant.remove(pod)
+	s.inSuper.remove(await[*corev1.Pod](s.inSuper, "web", podTerminating()), client.GracePeriodSeconds(0))
+	s.Eventually(absent[*corev1.Node](s.inTenant, "pool-b")).Should(BeTrue())
 
 	t.Log("a node that goes takes its view along")
-	s.below.remove(below)
-	s.Eventually(absent[*corev1.Node](s.above, "pool-a")).Should(BeTrue())
+	s.inSuper.remove(copied)
+	s.Eventually(absent[*corev1.Node](s.inTenant, "pool-a")).Should(BeTrue())
 }

@@ -29,7 +29,7 @@ func TestNoContainerRunsWithoutASecurityFieldThatWasDropped(t *testing.T) {
 		return admissionv1.AdmissionResponse{Allowed: true, Patch: []byte(patch), PatchType: new(admissionv1.PatchTypeJSONPatch)}
 	})
 	cover := func(resources ...string) {
-		change(s.below, s.above.namespace, func(hook *registrationv1.MutatingWebhookConfiguration) {
+		change(s.inSuper, s.inTenant.namespace, func(hook *registrationv1.MutatingWebhookConfiguration) {
 			hook.Webhooks[0].Rules[0].Resources = resources
 		})
 	}
@@ -38,35 +38,35 @@ func TestNoContainerRunsWithoutASecurityFieldThatWasDropped(t *testing.T) {
 	debugger := []corev1.EphemeralContainer{{EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debug", Image: "sh", SecurityContext: readOnly}}}
 	s.run(s.pod("plain"), "192.0.2.10")
 	s.Eventually(func() ([]corev1.EphemeralContainer, error) {
-		probe := await[*corev1.Pod](s.below, "plain")
+		probe := await[*corev1.Pod](s.inSuper, "plain")
 		probe.Spec.EphemeralContainers = []corev1.EphemeralContainer{*debugger[0].DeepCopy()}
-		err := s.below.SubResource("ephemeralcontainers").Update(s.ctx, probe, client.DryRunAll)
+		err := s.inSuper.SubResource("ephemeralcontainers").Update(s.ctx, probe, client.DryRunAll)
 		return probe.Spec.EphemeralContainers, err
 	}).Should(ConsistOf(HaveField("SecurityContext.ReadOnlyRootFilesystem", BeNil())))
 
-	change(s.above, "plain", func(p *corev1.Pod) { p.Spec.EphemeralContainers = debugger }, "ephemeralcontainers")
-	await[*corev1.Pod](s.above, "plain", podCondition(podkind.ChangeRefused, HaveField("Message", ContainSubstring("readOnlyRootFilesystem"))))
-	s.Expect(get[*corev1.Pod](s.below, "plain")()).To(HaveField("Spec.EphemeralContainers", BeEmpty()))
+	change(s.inTenant, "plain", func(p *corev1.Pod) { p.Spec.EphemeralContainers = debugger }, "ephemeralcontainers")
+	await[*corev1.Pod](s.inTenant, "plain", podCondition(podkind.ChangeRefused, HaveField("Message", ContainSubstring("readOnlyRootFilesystem"))))
+	s.Expect(get[*corev1.Pod](s.inSuper, "plain")()).To(HaveField("Spec.EphemeralContainers", BeEmpty()))
 
 	pod := s.pod("strict")
 	pod.Spec.Containers[0].SecurityContext = readOnly
-	s.above.create(pod)
-	await[*corev1.Pod](s.above, "strict", podRefused("spec.containers[main].securityContext.readOnlyRootFilesystem"))
-	s.Eventually(absent[*corev1.Pod](s.below, "strict")).Should(BeTrue())
-	s.Consistently(absent[*corev1.Pod](s.below, "strict")).Should(BeTrue())
+	s.inTenant.create(pod)
+	await[*corev1.Pod](s.inTenant, "strict", podRefused("spec.containers[main].securityContext.readOnlyRootFilesystem"))
+	s.Eventually(absent[*corev1.Pod](s.inSuper, "strict")).Should(BeTrue())
+	s.Consistently(absent[*corev1.Pod](s.inSuper, "strict")).Should(BeTrue())
 
 	cover("configmaps")
 	s.schedule("strict", "node-1")
 	s.Eventually(s.startable("strict")).Should(BeTrue())
-	s.Expect(get[*corev1.Pod](s.below, "strict")()).To(HaveField("Spec.Containers", ConsistOf(HaveField("SecurityContext", readOnly))))
+	s.Expect(get[*corev1.Pod](s.inSuper, "strict")()).To(HaveField("Spec.Containers", ConsistOf(HaveField("SecurityContext", readOnly))))
 }
 
 func TestPodWithASecurityFieldCannotStartBeforeItIsChecked(t *testing.T) {
 	s := newSpace(t, hardened)
 	pod := s.pod("strict")
 	pod.Spec.HostUsers = new(true)
-	s.above.create(pod)
-	await[*corev1.Pod](s.below, "strict")
+	s.inTenant.create(pod)
+	await[*corev1.Pod](s.inSuper, "strict")
 	s.Expect(running.stop()).To(Succeed())
 	s.schedule("strict", "node-1")
 	couldRun, err := s.startable("strict")()
@@ -85,15 +85,15 @@ func TestPodOverQuotaCostsTheSuperClusterNoDryRun(t *testing.T) {
 		}
 		return admissionv1.AdmissionResponse{Allowed: true, Patch: []byte(`[{"op":"add","path":"/metadata/labels/seen","value":"true"}]`), PatchType: new(admissionv1.PatchTypeJSONPatch)}
 	})
-	s.above.create(s.pod("first"))
-	await[*corev1.Pod](s.below, "first")
+	s.inTenant.create(s.pod("first"))
+	await[*corev1.Pod](s.inSuper, "first")
 	s.Eventually(func() map[string]string {
-		return change(s.below, "first", func(p *corev1.Pod) { p.Labels["probe"] = p.ResourceVersion }).Labels
+		return change(s.inSuper, "first", func(p *corev1.Pod) { p.Labels["probe"] = p.ResourceVersion }).Labels
 	}).Should(HaveKey("seen"))
 
 	pod := s.pod("surplus")
 	pod.Spec.HostUsers = new(true)
-	s.above.create(pod)
-	await[*corev1.Pod](s.above, "surplus", podRefused("exceeded the quota"))
+	s.inTenant.create(pod)
+	await[*corev1.Pod](s.inTenant, "surplus", podRefused("exceeded the quota"))
 	s.Consistently(requests.Load).Should(BeZero())
 }

@@ -25,27 +25,27 @@ func TestWakingLosesNoBarePodAndFailsNoJob(t *testing.T) {
 		s.run(pod, "192.0.2.11")
 	}
 	finish := func(name string) {
-		await[*corev1.Pod](s.below, name, podTerminating())
-		s.below.remove(change(s.below, name, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, "status"), client.GracePeriodSeconds(0))
+		await[*corev1.Pod](s.inSuper, name, podTerminating())
+		s.inSuper.remove(change(s.inSuper, name, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, "status"), client.GracePeriodSeconds(0))
 	}
 
 	s.tell(map[string]string{keys.Suspended: keys.SuspendedAsleep})
 	finish("stopped")
-	await[*corev1.Pod](s.below, "server", podTerminating())
-	await[*corev1.Pod](s.below, "stopping", podTerminating())
+	await[*corev1.Pod](s.inSuper, "server", podTerminating())
+	await[*corev1.Pod](s.inSuper, "stopping", podTerminating())
 	s.tell(map[string]string{keys.Suspended: "", keys.ResumedAt: time.Now().Format(time.RFC3339)})
 	// With no Job controller here, a pod goes only if its finalizer was removed before it could be counted.
-	s.Eventually(absent[*corev1.Pod](s.above, "stopped")).Should(BeTrue())
-	s.Consistently(get[*corev1.Pod](s.above, "server"), 2*quiet).ShouldNot(podTerminating())
-	s.Expect(get[*corev1.Pod](s.above, "stopping")()).NotTo(podTerminating())
+	s.Eventually(absent[*corev1.Pod](s.inTenant, "stopped")).Should(BeTrue())
+	s.Consistently(get[*corev1.Pod](s.inTenant, "server"), 2*quiet).ShouldNot(podTerminating())
+	s.Expect(get[*corev1.Pod](s.inTenant, "stopping")()).NotTo(podTerminating())
 
 	finish("server")
 	finish("stopping")
-	s.Eventually(absent[*corev1.Pod](s.above, "stopping")).Should(BeTrue())
-	await[*corev1.Pod](s.below, "server", HaveField("UID", Not(Equal(server.UID))))
-	s.Expect(get[*corev1.Pod](s.above, "server")()).NotTo(Or(podTerminating(), HaveField("Status.Phase", corev1.PodFailed)))
+	s.Eventually(absent[*corev1.Pod](s.inTenant, "stopping")).Should(BeTrue())
+	await[*corev1.Pod](s.inSuper, "server", HaveField("UID", Not(Equal(server.UID))))
+	s.Expect(get[*corev1.Pod](s.inTenant, "server")()).NotTo(Or(podTerminating(), HaveField("Status.Phase", corev1.PodFailed)))
 	for _, name := range jobs {
-		s.Expect(absent[*corev1.Pod](s.below, name)()).To(BeTrue(), name)
+		s.Expect(absent[*corev1.Pod](s.inSuper, name)()).To(BeTrue(), name)
 	}
 }
 
@@ -56,8 +56,8 @@ func TestSleepStopsAPodThatMayNotBeChanged(t *testing.T) {
 	settledWebhook(t, s, func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		return admissionv1.AdmissionResponse{Result: &metav1.Status{Message: denial}}
 	})
-	s.Eventually(s.below.podAdmitted).Should(MatchError(ContainSubstring(denial)))
+	s.Eventually(s.inSuper.podAdmitted).Should(MatchError(ContainSubstring(denial)))
 
 	s.tell(map[string]string{keys.Suspended: keys.SuspendedAsleep})
-	await[*corev1.Pod](s.below, "server", podTerminating())
+	await[*corev1.Pod](s.inSuper, "server", podTerminating())
 }

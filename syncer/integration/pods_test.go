@@ -12,13 +12,13 @@ func TestPodRunsAndIsDeletedWithItsGrace(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod := s.pod("web")
-	below := s.run(pod, "192.0.2.10")
-	await[*corev1.Pod](s.above, "web", HaveField("Spec.NodeName", "node-1"), HaveField("Status.PodIP", "192.0.2.10"))
+	copied := s.run(pod, "192.0.2.10")
+	await[*corev1.Pod](s.inTenant, "web", HaveField("Spec.NodeName", "node-1"), HaveField("Status.PodIP", "192.0.2.10"))
 
-	s.above.remove(pod, client.GracePeriodSeconds(77))
-	await[*corev1.Pod](s.below, "web", HaveField("DeletionGracePeriodSeconds", HaveValue(BeEquivalentTo(77))))
-	s.Consistently(absent[*corev1.Pod](s.above, "web")).Should(BeFalse())
+	s.inTenant.remove(pod, client.GracePeriodSeconds(77))
+	await[*corev1.Pod](s.inSuper, "web", HaveField("DeletionGracePeriodSeconds", HaveValue(BeEquivalentTo(77))))
+	s.Consistently(absent[*corev1.Pod](s.inTenant, "web")).Should(BeFalse())
 
-	s.below.remove(below, client.GracePeriodSeconds(0))
-	s.Eventually(absent[*corev1.Pod](s.above, "web")).Should(BeTrue())
+	s.inSuper.remove(copied, client.GracePeriodSeconds(0))
+	s.Eventually(absent[*corev1.Pod](s.inTenant, "web")).Should(BeTrue())
 }

@@ -64,9 +64,9 @@ func TestATenantIDIsKeptAndCannotBeBorrowed(t *testing.T) {
 
 	m.remove(borrower.nestedCluster())
 	s.Eventually(absent[*infrav1.NestedCluster](m, "borrower")).Should(BeTrue())
-	s.Expect(get[*corev1.Namespace](s.below, s.below.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
-	s.above.create(s.pod("still-served"))
-	await[*corev1.Pod](s.below, "still-served")
+	s.Expect(get[*corev1.Namespace](s.inSuper, s.inSuper.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
+	s.inTenant.create(s.pod("still-served"))
+	await[*corev1.Pod](s.inSuper, "still-served")
 }
 
 func TestATenantIsPausedMisconfiguredAndRemoved(t *testing.T) {
@@ -74,16 +74,16 @@ func TestATenantIsPausedMisconfiguredAndRemoved(t *testing.T) {
 	m, own := management(t), ownTenant(t, infrav1.TenantProfileSpec{})
 	s := newSpace(t, own)
 	doomed := s.pod("doomed")
-	s.above.create(doomed)
-	await[*corev1.Pod](s.below, "doomed")
+	s.inTenant.create(doomed)
+	await[*corev1.Pod](s.inSuper, "doomed")
 
 	pause := func(paused bool) { change(m, own.Name, func(c *clusterv1.Cluster) { c.Spec.Paused = &paused }) }
 	pause(true)
 	s.Eventually(own.ready).Should(notReady(clusterv1.PausedReason, "paused"))
-	s.above.remove(doomed)
-	s.Consistently(absent[*corev1.Pod](s.below, "doomed")).Should(BeFalse())
+	s.inTenant.remove(doomed)
+	s.Consistently(absent[*corev1.Pod](s.inSuper, "doomed")).Should(BeFalse())
 	pause(false)
-	s.Eventually(absent[*corev1.Pod](s.below, "doomed")).Should(BeTrue())
+	s.Eventually(absent[*corev1.Pod](s.inSuper, "doomed")).Should(BeTrue())
 	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
 
 	// A file that a kubeconfig names would be the syncer's own.
@@ -121,24 +121,24 @@ func TestAReplacedClusterDeletesNothingUntilItIsAccepted(t *testing.T) {
 	running.route(own.address, host)
 	change(m, own.Name+"-kubeconfig", func(secret *corev1.Secret) { secret.Data["value"] = kubeconfig })
 	s.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, keys.Identity))
-	s.Consistently(get[*corev1.Namespace](s.below, s.below.namespace)).Should(HaveField("DeletionTimestamp", BeNil()))
+	s.Consistently(get[*corev1.Namespace](s.inSuper, s.inSuper.namespace)).Should(HaveField("DeletionTimestamp", BeNil()))
 
 	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
-	await[*corev1.Namespace](s.below, s.below.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
+	await[*corev1.Namespace](s.inSuper, s.inSuper.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
 }
 
 func TestAServiceWaitsForTheOldSuperNamespace(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
-	s.below.remove(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.below.namespace}})
-	service := &corev1.Service{ObjectMeta: s.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
+	s.inSuper.remove(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.inSuper.namespace}})
+	service := &corev1.Service{ObjectMeta: s.inTenant.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	created := make(chan error, 1)
-	go func() { created <- s.above.Create(s.ctx, service) }()
-	s.above.create(s.pod("web"))
+	go func() { created <- s.inTenant.Create(s.ctx, service) }()
+	s.inTenant.create(s.pod("web"))
 	s.Consistently(created).ShouldNot(Receive())
 
-	change(s.below, s.below.namespace, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
+	change(s.inSuper, s.inSuper.namespace, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
 	s.Eventually(created).Should(Receive(Succeed()))
-	await[*corev1.Service](s.below, "web", HaveField("Spec.ClusterIP", service.Spec.ClusterIP))
-	await[*corev1.Pod](s.below, "web")
+	await[*corev1.Service](s.inSuper, "web", HaveField("Spec.ClusterIP", service.Spec.ClusterIP))
+	await[*corev1.Pod](s.inSuper, "web")
 }

@@ -29,14 +29,14 @@ func TestAChangedQuotaRestartsNoSync(t *testing.T) {
 	}
 	own := ownTenant(t, infrav1.TenantProfileSpec{Quota: pods("0")})
 	s := newSpace(t, own)
-	s.above.create(s.pod("first"))
-	await[*corev1.Pod](s.above, "first", podRefused("count/pods=0"))
+	s.inTenant.create(s.pod("first"))
+	await[*corev1.Pod](s.inTenant, "first", podRefused("count/pods=0"))
 	before := own.dials()
 
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Quota = pods("1") })
-	await[*corev1.Pod](s.below, "first")
-	s.above.create(s.pod("second"))
-	await[*corev1.Pod](s.above, "second", podRefused("count/pods=1"))
+	await[*corev1.Pod](s.inSuper, "first")
+	s.inTenant.create(s.pod("second"))
+	await[*corev1.Pod](s.inTenant, "second", podRefused("count/pods=1"))
 	s.Expect(own.dials()).To(Equal(before))
 
 	s.changeProfile(func(p *infrav1.TenantProfileSpec) { p.Weight = 2 })
@@ -53,7 +53,7 @@ func TestATargetsChangedLabelRestartsNoSync(t *testing.T) {
 		change(west.home, west.name, func(o *infrav1.Target) { o.Labels = labels })
 	}
 	label(gold)
-	await[*corev1.Node](s.above, "west.node-2")
+	await[*corev1.Node](s.inTenant, "west.node-2")
 	there.run(s.placed("steady", "target/west"), "10.9.0.1")
 
 	// A restart would cancel the request that this webhook holds, and send it again.
@@ -67,17 +67,17 @@ func TestATargetsChangedLabelRestartsNoSync(t *testing.T) {
 		}
 		return admissionv1.AdmissionResponse{Allowed: request.Name == "held" || !*request.DryRun, Result: &metav1.Status{Message: "in force"}}
 	})
-	s.Eventually(there.below.podAdmitted).Should(MatchError(ContainSubstring("in force")))
-	s.above.create(s.placed("held", "target/west"))
+	s.Eventually(there.inSuper.podAdmitted).Should(MatchError(ContainSubstring("in force")))
+	s.inTenant.create(s.placed("held", "target/west"))
 	s.Eventually(requests.Load).Should(BeEquivalentTo(1))
 
 	label(nil)
-	s.Eventually(absent[*corev1.Node](s.above, "west.node-2")).Should(BeTrue())
+	s.Eventually(absent[*corev1.Node](s.inTenant, "west.node-2")).Should(BeTrue())
 	s.Eventually(own.condition(infrav1.PodsCompliantCondition)).Should(notReady(infrav1.ProfileTightenedReason, "/steady"))
 	label(gold)
-	await[*corev1.Node](s.above, "west.node-2")
+	await[*corev1.Node](s.inTenant, "west.node-2")
 	s.Eventually(own.condition(infrav1.PodsCompliantCondition)).Should(HaveField("Status", metav1.ConditionTrue))
 	release()
-	await[*corev1.Pod](there.below, "held")
+	await[*corev1.Pod](there.inSuper, "held")
 	s.Expect(requests.Load()).To(BeEquivalentTo(1))
 }

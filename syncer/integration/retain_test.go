@@ -32,17 +32,17 @@ func volumeIs(phase corev1.PersistentVolumePhase) OmegaMatcher {
 }
 
 func (s *space) setReclaim(name string, policy corev1.PersistentVolumeReclaimPolicy) {
-	change(s.above, name, func(v persistentVolume) { v.Spec.PersistentVolumeReclaimPolicy = policy })
+	change(s.inTenant, name, func(v persistentVolume) { v.Spec.PersistentVolumeReclaimPolicy = policy })
 }
 
 func (s *space) clearClaimRef(name string) {
-	change(s.above, name, func(v persistentVolume) { v.Spec.ClaimRef = nil })
+	change(s.inTenant, name, func(v persistentVolume) { v.Spec.ClaimRef = nil })
 }
 
 // volumeWarnings are in the default namespace, as a volume has none.
 func (s *space) volumeWarnings(name string) func() ([]string, error) {
 	inDefault := *s
-	inDefault.above.namespace = metav1.NamespaceDefault
+	inDefault.inTenant.namespace = metav1.NamespaceDefault
 	return inDefault.warnings(name)
 }
 
@@ -50,30 +50,30 @@ func (s *space) volumeWarnings(name string) func() ([]string, error) {
 func (s *space) retained() string {
 	s.THelper()
 	claim, disk := s.boundClaim(reclaimDelete)
-	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
+	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound))
 	s.setReclaim(disk.Name, reclaimRetain)
-	s.above.remove(claim)
+	s.inTenant.remove(claim)
 	s.awaitReleased(disk.Name)
 	return disk.Name
 }
 
 func (s *space) awaitReleased(name string) {
 	s.THelper()
-	s.Eventually(absent[volumeClaim](s.below, "data")).Should(BeTrue())
-	s.Expect(get[persistentVolume](s.below, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", HaveKeyWithValue(keys.Tenant, s.tenant.ID))))
-	await[persistentVolume](s.above, name, volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
+	s.Eventually(absent[volumeClaim](s.inSuper, "data")).Should(BeTrue())
+	s.Expect(get[persistentVolume](s.inSuper, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", HaveKeyWithValue(keys.Tenant, s.tenant.ID))))
+	await[persistentVolume](s.inTenant, name, volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
 }
 
 // bindReserved completes, as the super cluster's binder would, the binding that the syncer has prepared.
 func (s *space) bindReserved(claim, volume string) {
 	s.THelper()
-	below := await[volumeClaim](s.below, claim, HaveField("Spec.VolumeName", volume))
-	change(s.below, volume, func(v persistentVolume) {
-		s.Expect(v.Spec.ClaimRef).To(And(HaveField("Namespace", below.Namespace), HaveField("Name", claim), HaveField("UID", BeEmpty())))
-		v.Spec.ClaimRef.UID = below.UID
+	copied := await[volumeClaim](s.inSuper, claim, HaveField("Spec.VolumeName", volume))
+	change(s.inSuper, volume, func(v persistentVolume) {
+		s.Expect(v.Spec.ClaimRef).To(And(HaveField("Namespace", copied.Namespace), HaveField("Name", claim), HaveField("UID", BeEmpty())))
+		v.Spec.ClaimRef.UID = copied.UID
 	})
 	s.reportBound(claim)
-	await[persistentVolume](s.above, volume, volumeIs(corev1.VolumeBound), HaveField("Spec.ClaimRef.UID", await[volumeClaim](s.above, claim).UID))
+	await[persistentVolume](s.inTenant, volume, volumeIs(corev1.VolumeBound), HaveField("Spec.ClaimRef.UID", await[volumeClaim](s.inTenant, claim).UID))
 }
 
 func (s *space) claimOf(name, volume string) volumeClaim {
@@ -86,23 +86,23 @@ func TestARetainedVolumeIsBoundAgain(t *testing.T) {
 	t.Parallel()
 	s, next, stranger := newSpace(t, hardened), newSpace(t, hardened), newSpace(t, trusted)
 	name := s.retained()
-	released := await[persistentVolume](s.below, name).Spec.ClaimRef
-	next.above.create(next.claimOf("again", name))
+	released := await[persistentVolume](s.inSuper, name).Spec.ClaimRef
+	next.inTenant.create(next.claimOf("again", name))
 	next.Eventually(next.warnings("again")).Should(ContainElement(ContainSubstring("remove its spec.claimRef")))
 
 	t.Log("no other tenant gets it, whatever that writes in its own cluster")
-	forged := await[persistentVolume](s.above, name)
+	forged := await[persistentVolume](s.inTenant, name)
 	forged.ResourceVersion, forged.Spec.ClaimRef = "", nil
-	stranger.above.create(forged, stranger.claimOf("theft", name))
+	stranger.inTenant.create(forged, stranger.claimOf("theft", name))
 	stranger.Eventually(stranger.warnings("theft")).Should(ContainElement(ContainSubstring("keeps no volume")))
-	s.Expect(absent[volumeClaim](stranger.below, "theft")()).To(BeTrue())
-	s.Expect(get[persistentVolume](s.below, name)()).To(HaveField("Spec.ClaimRef", released))
+	s.Expect(absent[volumeClaim](stranger.inSuper, "theft")()).To(BeTrue())
+	s.Expect(get[persistentVolume](s.inSuper, name)()).To(HaveField("Spec.ClaimRef", released))
 
 	s.clearClaimRef(name)
 	next.bindReserved("again", name)
 	s.setReclaim(name, reclaimDelete)
-	await[persistentVolume](s.below, name, reclaims(reclaimDelete))
-	s.Consistently(get[persistentVolume](s.above, name)).Should(reclaims(reclaimDelete))
+	await[persistentVolume](s.inSuper, name, reclaims(reclaimDelete))
+	s.Consistently(get[persistentVolume](s.inTenant, name)).Should(reclaims(reclaimDelete))
 }
 
 func TestAnAvailableVolume(t *testing.T) {
@@ -112,25 +112,25 @@ func TestAnAvailableVolume(t *testing.T) {
 		s := newSpace(t, hardened)
 		name := s.retained()
 		s.clearClaimRef(name)
-		await[persistentVolume](s.above, name, volumeIs(corev1.VolumeAvailable))
+		await[persistentVolume](s.inTenant, name, volumeIs(corev1.VolumeAvailable))
 		return s, name
 	}
 	t.Run("stays reserved below, and is not deleted", func(t *testing.T) {
 		s, name := available(t)
 		s.setReclaim(name, reclaimDelete)
-		s.Consistently(get[persistentVolume](s.below, name)).Should(And(reclaims(reclaimRetain), HaveField("Spec.ClaimRef.UID", Not(BeEmpty()))))
-		s.above.create(s.claimOf("again", name))
+		s.Consistently(get[persistentVolume](s.inSuper, name)).Should(And(reclaims(reclaimRetain), HaveField("Spec.ClaimRef.UID", Not(BeEmpty()))))
+		s.inTenant.create(s.claimOf("again", name))
 		s.bindReserved("again", name)
-		await[persistentVolume](s.below, name, reclaims(reclaimDelete))
+		await[persistentVolume](s.inSuper, name, reclaims(reclaimDelete))
 	})
 	t.Run("goes to a claim that fits", func(t *testing.T) {
 		s, name := available(t)
 		large, named := s.claim("large"), s.claimOf("named", name)
 		large.Spec.Resources.Requests, named.Spec.Resources.Requests = storageSize("2Gi"), storageSize("2Gi")
-		s.above.create(large, named)
-		await[volumeClaim](s.below, "large", HaveField("Spec.VolumeName", ""))
+		s.inTenant.create(large, named)
+		await[volumeClaim](s.inSuper, "large", HaveField("Spec.VolumeName", ""))
 		s.Eventually(s.warnings("named")).Should(ContainElement(ContainSubstring("has only 1Gi")))
-		s.above.create(s.claim("fits"))
+		s.inTenant.create(s.claim("fits"))
 		s.bindReserved("fits", name)
 	})
 	t.Run("goes to the claim that claimRef names, which may be waiting for a pod", func(t *testing.T) {
@@ -138,30 +138,30 @@ func TestAnAvailableVolume(t *testing.T) {
 		s := newSpace(t, hardened)
 		name := s.retained()
 		claim := s.claim("data")
-		claim.Spec.StorageClassName = new(s.above.namespace + "-waits")
-		s.below.create(&storagev1.StorageClass{
+		claim.Spec.StorageClassName = new(s.inTenant.namespace + "-waits")
+		s.inSuper.create(&storagev1.StorageClass{
 			ObjectMeta:  metav1.ObjectMeta{Name: *claim.Spec.StorageClassName},
 			Provisioner: "disk.example.com", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 		})
-		s.above.create(claim)
-		await[volumeClaim](s.below, "data", HaveField("Spec.VolumeName", ""))
-		change(s.above, name, func(v persistentVolume) { v.Spec.ClaimRef.UID = "" })
+		s.inTenant.create(claim)
+		await[volumeClaim](s.inSuper, "data", HaveField("Spec.VolumeName", ""))
+		change(s.inTenant, name, func(v persistentVolume) { v.Spec.ClaimRef.UID = "" })
 		s.bindReserved("data", name)
 	})
 	t.Run("is released again if its claim goes before it is bound", func(t *testing.T) {
 		s, name := available(t)
 		claim := s.claimOf("again", name)
-		s.above.create(claim)
-		await[volumeClaim](s.below, "again")
-		s.above.remove(claim)
-		await[persistentVolume](s.above, name, volumeIs(corev1.VolumeReleased))
-		await[persistentVolume](s.below, name, HaveField("Spec.ClaimRef.UID", Not(BeEmpty())))
+		s.inTenant.create(claim)
+		await[volumeClaim](s.inSuper, "again")
+		s.inTenant.remove(claim)
+		await[persistentVolume](s.inTenant, name, volumeIs(corev1.VolumeReleased))
+		await[persistentVolume](s.inSuper, name, HaveField("Spec.ClaimRef.UID", Not(BeEmpty())))
 	})
 	t.Run("is no longer the tenant's once an admin has cleared its claimRef", func(t *testing.T) {
 		s, name := available(t)
-		change(s.below, name, func(v persistentVolume) { v.Spec.ClaimRef = nil })
-		s.Eventually(absent[persistentVolume](s.above, name)).Should(BeTrue())
-		s.Expect(get[persistentVolume](s.below, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", BeEmpty())))
+		change(s.inSuper, name, func(v persistentVolume) { v.Spec.ClaimRef = nil })
+		s.Eventually(absent[persistentVolume](s.inTenant, name)).Should(BeTrue())
+		s.Expect(get[persistentVolume](s.inSuper, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", BeEmpty())))
 	})
 }
 
@@ -170,20 +170,20 @@ func TestARetainThatNoSyncerSawHolds(t *testing.T) {
 	var names []string
 	for _, s := range []*space{s, doomed} {
 		_, disk := s.boundClaim(reclaimDelete)
-		names = append(names, await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound)).Name)
+		names = append(names, await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound)).Name)
 	}
 	s.Expect(running.stop()).To(Succeed())
 	func() {
 		defer func() { s.Expect(running.start()).To(Succeed()) }()
 		for i, s := range []*space{s, doomed} {
 			s.setReclaim(names[i], reclaimRetain)
-			s.above.remove(await[volumeClaim](s.above, "data"))
+			s.inTenant.remove(await[volumeClaim](s.inTenant, "data"))
 		}
-		doomed.above.remove(await[*corev1.Namespace](doomed.above, doomed.above.namespace))
-		change(doomed.above, doomed.above.namespace, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
+		doomed.inTenant.remove(await[*corev1.Namespace](doomed.inTenant, doomed.inTenant.namespace))
+		change(doomed.inTenant, doomed.inTenant.namespace, func(n *corev1.Namespace) { n.Spec.Finalizers = nil }, "finalize")
 	}()
-	await[*corev1.Namespace](doomed.below, doomed.below.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
-	s.Expect(get[persistentVolume](s.below, names[1])()).To(reclaims(reclaimRetain))
+	await[*corev1.Namespace](doomed.inSuper, doomed.inSuper.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
+	s.Expect(get[persistentVolume](s.inSuper, names[1])()).To(reclaims(reclaimRetain))
 	s.awaitReleased(names[0])
 	doomed.awaitReleased(names[1])
 	for _, shared := range []*tenant{hardened, trusted} {
@@ -195,10 +195,10 @@ func TestARetainOvertakesADeleteThatIsOnItsWayDown(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	claim, disk := s.boundClaim(reclaimDelete)
-	change(s.below, disk.Name, func(v persistentVolume) { v.Status.Phase = corev1.VolumeBound }, "status")
-	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
+	change(s.inSuper, disk.Name, func(v persistentVolume) { v.Status.Phase = corev1.VolumeBound }, "status")
+	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound))
 	s.setReclaim(disk.Name, reclaimRetain)
-	await[persistentVolume](s.above, disk.Name, HaveField("Annotations", HaveKeyWithValue(keys.ShownReclaimPolicy, string(reclaimRetain))))
+	await[persistentVolume](s.inTenant, disk.Name, HaveField("Annotations", HaveKeyWithValue(keys.ShownReclaimPolicy, string(reclaimRetain))))
 
 	var hooked, delayed atomic.Bool
 	gate := make(chan struct{})
@@ -214,21 +214,21 @@ func TestARetainOvertakesADeleteThatIsOnItsWayDown(t *testing.T) {
 		}
 		return admissionv1.AdmissionResponse{Allowed: true}
 	})
-	change(s.below, s.above.namespace, func(hook *registrationv1.MutatingWebhookConfiguration) {
+	change(s.inSuper, s.inTenant.namespace, func(hook *registrationv1.MutatingWebhookConfiguration) {
 		hook.Webhooks[0].Rules[0].Resources, hook.Webhooks[0].FailurePolicy = []string{"persistentvolumes"}, new(registrationv1.Ignore)
 	})
 	s.Eventually(func() (bool, error) {
-		err := s.below.Patch(s.ctx, disk.DeepCopy(), client.RawPatch("application/merge-patch+json", []byte(`{}`)), client.DryRunAll)
+		err := s.inSuper.Patch(s.ctx, disk.DeepCopy(), client.RawPatch("application/merge-patch+json", []byte(`{}`)), client.DryRunAll)
 		return hooked.Load(), err
 	}).Should(BeTrue())
 
 	s.setReclaim(disk.Name, reclaimDelete)
 	s.Eventually(delayed.Load).Should(BeTrue())
 	s.setReclaim(disk.Name, reclaimRetain)
-	s.above.remove(claim)
-	s.Eventually(absent[volumeClaim](s.below, "data")).Should(BeTrue())
+	s.inTenant.remove(claim)
+	s.Eventually(absent[volumeClaim](s.inSuper, "data")).Should(BeTrue())
 	letThrough()
-	s.Consistently(get[persistentVolume](s.below, disk.Name)).Should(reclaims(reclaimRetain))
+	s.Consistently(get[persistentVolume](s.inSuper, disk.Name)).Should(reclaims(reclaimRetain))
 	s.awaitReleased(disk.Name)
 }
 
@@ -239,28 +239,28 @@ func TestARetainedVolumeCountsOnceUntilItIsDeleted(t *testing.T) {
 		Quota:   corev1.ResourceList{corev1.ResourceRequestsStorage: resource.MustParse("1Gi"), "count/persistentvolumeclaims": resource.MustParse("1")},
 	}))
 	name := s.retained()
-	s.above.create(s.claim("second"))
+	s.inTenant.create(s.claim("second"))
 	s.Eventually(s.warnings("second")).Should(ContainElement(ContainSubstring("exceeded the quota")))
 
 	t.Log("deleting the view neither frees nor loses it")
-	view := await[persistentVolume](s.above, name)
-	s.above.remove(view)
-	await[persistentVolume](s.above, name, HaveField("UID", Not(Equal(view.UID))), volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
+	view := await[persistentVolume](s.inTenant, name)
+	s.inTenant.remove(view)
+	await[persistentVolume](s.inTenant, name, HaveField("UID", Not(Equal(view.UID))), volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
 	s.Eventually(s.volumeWarnings(name)).Should(ContainElement(ContainSubstring("counts against quota")))
 
 	t.Log("binding it again needs no room")
 	claim := s.claimOf("data", name)
-	s.above.create(claim)
-	change(s.above, name, func(v persistentVolume) { v.Spec.ClaimRef.UID = "" })
+	s.inTenant.create(claim)
+	change(s.inTenant, name, func(v persistentVolume) { v.Spec.ClaimRef.UID = "" })
 	s.bindReserved("data", name)
-	s.above.remove(claim)
+	s.inTenant.remove(claim)
 	s.awaitReleased(name)
-	s.Expect(absent[volumeClaim](s.below, "second")()).To(BeTrue())
+	s.Expect(absent[volumeClaim](s.inSuper, "second")()).To(BeTrue())
 
 	s.setReclaim(name, reclaimDelete)
-	s.below.remove(await[persistentVolume](s.below, name, reclaims(reclaimDelete), HaveField("Spec.ClaimRef.UID", Not(BeEmpty()))))
-	s.Eventually(absent[persistentVolume](s.above, name)).Should(BeTrue())
-	await[volumeClaim](s.below, "second")
+	s.inSuper.remove(await[persistentVolume](s.inSuper, name, reclaims(reclaimDelete), HaveField("Spec.ClaimRef.UID", Not(BeEmpty()))))
+	s.Eventually(absent[persistentVolume](s.inTenant, name)).Should(BeTrue())
+	await[volumeClaim](s.inSuper, "second")
 }
 
 func TestAReleasedVolumeComesBackWithItsTenant(t *testing.T) {
@@ -268,17 +268,17 @@ func TestAReleasedVolumeComesBackWithItsTenant(t *testing.T) {
 	s := newSpace(t, hardened)
 	name := s.retained()
 	keepIn := func(namespace string) {
-		change(s.below, name, func(v persistentVolume) {
+		change(s.inSuper, name, func(v persistentVolume) {
 			v.Labels[keys.RetainedFor], v.Labels[keys.RetainedIn], v.Annotations[keys.ReclaimPolicy] = s.tenant.ID, namespace, string(reclaimRetain)
 		})
 	}
 	keepIn("another")
-	s.Eventually(absent[persistentVolume](s.above, name)).Should(BeTrue())
-	s.above.create(s.claimOf("again", name))
+	s.Eventually(absent[persistentVolume](s.inTenant, name)).Should(BeTrue())
+	s.inTenant.create(s.claimOf("again", name))
 	s.Eventually(s.warnings("again")).Should(ContainElement(ContainSubstring("keeps no volume")))
 
 	keepIn(s.tenant.nestedCluster().Namespace)
-	await[persistentVolume](s.above, name, volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
+	await[persistentVolume](s.inTenant, name, volumeIs(corev1.VolumeReleased), reclaims(reclaimRetain))
 	s.clearClaimRef(name)
 	s.bindReserved("again", name)
 }
@@ -288,60 +288,60 @@ func TestAVolumeThatWasGivenAwayDoesNotComeBackWithItsTenant(t *testing.T) {
 	s := newSpace(t, hardened)
 	name := s.retained()
 	theirs := &corev1.ObjectReference{Namespace: metav1.NamespaceSystem, Name: "rescued", UID: "gone"}
-	change(s.below, name, func(v persistentVolume) {
+	change(s.inSuper, name, func(v persistentVolume) {
 		v.Labels[keys.RetainedFor], v.Labels[keys.RetainedIn] = s.tenant.ID, s.tenant.nestedCluster().Namespace
 		v.Annotations[keys.ReclaimPolicy], v.Spec.ClaimRef = string(reclaimRetain), theirs
 	})
-	s.Eventually(absent[persistentVolume](s.above, name)).Should(BeTrue())
-	s.Expect(get[persistentVolume](s.below, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", BeEmpty()), HaveField("Spec.ClaimRef", theirs)))
+	s.Eventually(absent[persistentVolume](s.inTenant, name)).Should(BeTrue())
+	s.Expect(get[persistentVolume](s.inSuper, name)()).To(And(reclaims(reclaimRetain), HaveField("Labels", BeEmpty()), HaveField("Spec.ClaimRef", theirs)))
 
 	t.Log("nor does one that had a claim when the tenant was deleted")
 	kept := diskOnNode(reclaimRetain)
 	kept.Labels = map[string]string{keys.RetainedFor: s.tenant.ID, keys.RetainedIn: s.tenant.nestedCluster().Namespace}
-	kept.Annotations = map[string]string{keys.Namespace: s.above.namespace, keys.Name: "kept", keys.ReclaimPolicy: string(reclaimDelete)}
+	kept.Annotations = map[string]string{keys.Namespace: s.inTenant.namespace, keys.Name: "kept", keys.ReclaimPolicy: string(reclaimDelete)}
 	kept.Spec.ClaimRef = theirs
-	s.below.create(kept)
-	s.above.create(s.claimOf("kept", kept.Name))
+	s.inSuper.create(kept)
+	s.inTenant.create(s.claimOf("kept", kept.Name))
 	s.Eventually(s.warnings("kept")).Should(ContainElement(ContainSubstring("keeps no volume")))
-	s.Consistently(get[persistentVolume](s.below, kept.Name)).Should(And(reclaims(reclaimRetain), HaveField("Spec.ClaimRef", theirs)))
+	s.Consistently(get[persistentVolume](s.inSuper, kept.Name)).Should(And(reclaims(reclaimRetain), HaveField("Spec.ClaimRef", theirs)))
 }
 
 func TestAVolumeIsNotAvailableWhileAClaimThatWasSetAsideHasIt(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, keepingTenant(t))
 	claim, disk := s.boundClaim(reclaimRetain)
-	await[persistentVolume](s.below, disk.Name, HaveField("Labels", HaveKey(keys.Tenant)))
-	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
+	await[persistentVolume](s.inSuper, disk.Name, HaveField("Labels", HaveKey(keys.Tenant)))
+	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound))
 	s.tell(map[string]string{keys.Suspended: keys.SuspendedRestoring, keys.Restore: "first"})
 	s.Eventually(s.tenant.ready).Should(HaveField("Reason", infrav1.RestoringReason))
-	s.above.remove(claim)
+	s.inTenant.remove(claim)
 	s.clearClaimRef(disk.Name)
 	s.tell(map[string]string{keys.Suspended: ""})
-	await[volumeClaim](s.below, "data", HaveField("Labels", HaveKey(keys.SetAside)))
-	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeReleased))
+	await[volumeClaim](s.inSuper, "data", HaveField("Labels", HaveKey(keys.SetAside)))
+	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeReleased))
 
-	s.above.create(s.claim("fits"), s.claimOf("named", disk.Name))
-	await[volumeClaim](s.below, "fits", HaveField("Spec.VolumeName", ""))
+	s.inTenant.create(s.claim("fits"), s.claimOf("named", disk.Name))
+	await[volumeClaim](s.inSuper, "fits", HaveField("Spec.VolumeName", ""))
 	s.Eventually(s.warnings("named")).Should(ContainElement(ContainSubstring("set aside")))
-	s.above.create(s.claim("data"))
-	await[volumeClaim](s.above, "data", HaveField("Spec.VolumeName", disk.Name))
-	await[persistentVolume](s.above, disk.Name, volumeIs(corev1.VolumeBound))
+	s.inTenant.create(s.claim("data"))
+	await[volumeClaim](s.inTenant, "data", HaveField("Spec.VolumeName", disk.Name))
+	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound))
 }
 
 func TestOnlyTheSuperClusterTakesBackItsOwnRetain(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	claim, disk := s.boundClaim(reclaimRetain)
-	s.above.remove(claim)
+	s.inTenant.remove(claim)
 	s.awaitReleased(disk.Name)
 	s.setReclaim(disk.Name, reclaimDelete)
 	s.Eventually(s.volumeWarnings(disk.Name)).Should(ContainElement(ContainSubstring("only its admin")))
-	await[persistentVolume](s.above, disk.Name, reclaims(reclaimRetain))
-	s.Expect(get[persistentVolume](s.below, disk.Name)()).To(reclaims(reclaimRetain))
+	await[persistentVolume](s.inTenant, disk.Name, reclaims(reclaimRetain))
+	s.Expect(get[persistentVolume](s.inSuper, disk.Name)()).To(reclaims(reclaimRetain))
 
-	change(s.below, disk.Name, func(v persistentVolume) { v.Spec.PersistentVolumeReclaimPolicy = reclaimDelete })
-	await[persistentVolume](s.above, disk.Name, reclaims(reclaimDelete))
-	s.Expect(get[persistentVolume](s.below, disk.Name)()).To(reclaims(reclaimDelete))
+	change(s.inSuper, disk.Name, func(v persistentVolume) { v.Spec.PersistentVolumeReclaimPolicy = reclaimDelete })
+	await[persistentVolume](s.inTenant, disk.Name, reclaims(reclaimDelete))
+	s.Expect(get[persistentVolume](s.inSuper, disk.Name)()).To(reclaims(reclaimDelete))
 }
 
 func TestARetainedVolumeInATargetDrawsItsClaimThere(t *testing.T) {
@@ -350,12 +350,12 @@ func TestARetainedVolumeInATargetDrawsItsClaimThere(t *testing.T) {
 		Placement: infrav1.PlacementPolicy{Targets: infrav1.TargetPolicy{Names: []string{"west"}}}, Classes: infrav1.Classes{Storage: infrav1.Patterns{"*"}},
 	})
 	s, next := newSpace(t, own), newSpace(t, own)
-	await[*corev1.Node](s.above, "west.node-1")
+	await[*corev1.Node](s.inTenant, "west.node-1")
 	name := s.in(west).retained()
 	s.clearClaimRef(name)
-	next.above.create(next.claimOf("again", name))
+	next.inTenant.create(next.claimOf("again", name))
 	next.in(west).bindReserved("again", name)
-	s.Expect(absent[volumeClaim](next.below, "again")()).To(BeTrue())
+	s.Expect(absent[volumeClaim](next.inSuper, "again")()).To(BeTrue())
 }
 
 func TestTheSyncerMayChangeOnlyTenantsVolumes(t *testing.T) {
@@ -364,7 +364,7 @@ func TestTheSyncerMayChangeOnlyTenantsVolumes(t *testing.T) {
 	_, ours := s.boundClaim(reclaimDelete)
 	theirs := diskOnNode(reclaimRetain)
 	theirs.Spec.ClaimRef = &corev1.ObjectReference{Namespace: metav1.NamespaceSystem, Name: "data"}
-	s.below.create(theirs)
+	s.inSuper.create(theirs)
 	syncer, err := client.New(super.As("syncer"), client.Options{})
 	s.Expect(err).NotTo(HaveOccurred())
 	patch := func(volume persistentVolume, spec string) func() error {
@@ -374,7 +374,7 @@ func TestTheSyncerMayChangeOnlyTenantsVolumes(t *testing.T) {
 	}
 	denied := MatchError(ContainSubstring("the syncer may change only"))
 	s.Eventually(patch(theirs, `{"persistentVolumeReclaimPolicy": "Delete"}`)).Should(denied)
-	s.Expect(patch(theirs, `{"claimRef": {"namespace": "`+s.below.namespace+`"}}`)()).To(denied)
+	s.Expect(patch(theirs, `{"claimRef": {"namespace": "`+s.inSuper.namespace+`"}}`)()).To(denied)
 	s.Expect(patch(ours, `{"claimRef": null}`)()).To(denied)
 	s.Expect(patch(ours, `{"mountOptions": ["suid"]}`)()).To(denied)
 	s.Expect(patch(ours, `{"persistentVolumeReclaimPolicy": "Retain"}`)()).To(Succeed())

@@ -24,7 +24,7 @@ type netWebhook = admissionv1.MutatingWebhookConfiguration
 func TestServiceWebhookRefusesAnotherTenantsSignature(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
-	config := await[*netWebhook](s.above, netWebhookName).Webhooks[0].ClientConfig
+	config := await[*netWebhook](s.inTenant, netWebhookName).Webhooks[0].ClientConfig
 	roots := x509.NewCertPool()
 	s.Expect(roots.AppendCertsFromPEM(config.CABundle)).To(BeTrue())
 	caller := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
@@ -43,44 +43,44 @@ func TestServiceWebhookRefusesAnotherTenantsSignature(t *testing.T) {
 
 func TestServicesThatGotPastAStoppedSyncerAreRepaired(t *testing.T) {
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))
-	other := netTyped(s.below, "other", corev1.ServiceTypeNodePort)
-	second := netService(s.below, "second")
-	s.below.create(other, second)
-	settled := netTyped(s.above, "settled", corev1.ServiceTypeNodePort)
-	s.above.create(settled)
+	other := netTyped(s.inSuper, "other", corev1.ServiceTypeNodePort)
+	second := netService(s.inSuper, "second")
+	s.inSuper.create(other, second)
+	settled := netTyped(s.inTenant, "settled", corev1.ServiceTypeNodePort)
+	s.inTenant.create(settled)
 	untouched := netAgree(s, settled)
 
 	s.Expect(running.stop()).To(Succeed())
 	func() {
 		defer func() { s.Expect(running.start()).To(Succeed()) }()
-		s.Expect(s.above.Create(s.ctx, netService(s.above, "closed"))).To(MatchError(ContainSubstring("failed calling webhook")))
-		settled = change(s.above, "settled", func(service *corev1.Service) { service.Finalizers = []string{"example.com/keep"} })
+		s.Expect(s.inTenant.Create(s.ctx, netService(s.inTenant, "closed"))).To(MatchError(ContainSubstring("failed calling webhook")))
+		settled = change(s.inTenant, "settled", func(service *corev1.Service) { service.Finalizers = []string{"example.com/keep"} })
 
-		s.above.remove(await[*netWebhook](s.above, netWebhookName))
-		wrong := netTyped(s.above, "wrong", corev1.ServiceTypeNodePort)
+		s.inTenant.remove(await[*netWebhook](s.inTenant, netWebhookName))
+		wrong := netTyped(s.inTenant, "wrong", corev1.ServiceTypeNodePort)
 		wrong.Spec.ClusterIP, wrong.Spec.Ports[0].NodePort = other.Spec.ClusterIP, other.Spec.Ports[0].NodePort
-		s.Eventually(func() error { return s.above.Create(s.ctx, wrong) }).Should(Succeed())
+		s.Eventually(func() error { return s.inTenant.Create(s.ctx, wrong) }).Should(Succeed())
 
 		// This is how a syncer that is killed in the middle of a repair leaves a Service.
-		midway := netTyped(s.above, "midway", corev1.ServiceTypeClusterIP)
+		midway := netTyped(s.inTenant, "midway", corev1.ServiceTypeClusterIP)
 		midway.Spec.ClusterIP = second.Spec.ClusterIP
 		saved, err := json.Marshal(midway.Spec)
 		s.Expect(err).NotTo(HaveOccurred())
 		midway.Annotations = map[string]string{keys.Repair: string(saved)}
 		midway.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "repairing.invalid"}
 
-		external := netService(s.above, "external")
+		external := netService(s.inTenant, "external")
 		external.Spec.ClusterIP, external.Spec.ExternalIPs = second.Spec.ClusterIP, []string{"203.0.113.9"}
-		s.above.create(midway, external)
+		s.inTenant.create(midway, external)
 	}()
 
-	await[*netWebhook](s.above, netWebhookName)
+	await[*netWebhook](s.inTenant, netWebhookName)
 	for name, kind := range map[string]corev1.ServiceType{"wrong": corev1.ServiceTypeNodePort, "midway": corev1.ServiceTypeClusterIP} {
-		netAgree(s, await[*corev1.Service](s.above, name, HaveField("Spec.Type", kind), HaveField("Spec.Selector", HaveKey("app")),
+		netAgree(s, await[*corev1.Service](s.inTenant, name, HaveField("Spec.Type", kind), HaveField("Spec.Selector", HaveKey("app")),
 			HaveField("Spec.ClusterIP", Not(BeElementOf(other.Spec.ClusterIP, second.Spec.ClusterIP))), HaveField("Annotations", BeEmpty())))
 	}
 	s.Eventually(s.warnings("external")).Should(ContainElement(HavePrefix("spec.externalIPs")))
-	s.Expect(absent[*corev1.Service](s.below, "external")()).To(BeTrue())
+	s.Expect(absent[*corev1.Service](s.inSuper, "external")()).To(BeTrue())
 	s.Expect(netAgree(s, settled)).To(Equal(untouched))
 }
 
@@ -88,8 +88,8 @@ func TestServicesOfOursAndTheirWebhookComeBack(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))
 	standard, _ := netIn(s, metav1.NamespaceDefault)
-	system, systemBelow := netIn(s, metav1.NamespaceSystem)
-	dns := await[*corev1.Service](systemBelow, "kube-dns")
+	system, superSystem := netIn(s, metav1.NamespaceSystem)
+	dns := await[*corev1.Service](superSystem, "kube-dns")
 	for name, builtin := range map[string]struct {
 		in      side
 		address string
@@ -115,11 +115,11 @@ func TestServicesOfOursAndTheirWebhookComeBack(t *testing.T) {
 		builtin.in.remove(restored())
 		restored()
 	}
-	s.Expect(get[*corev1.Service](systemBelow, "kube-dns")()).To(HaveField("UID", dns.UID))
+	s.Expect(get[*corev1.Service](superSystem, "kube-dns")()).To(HaveField("UID", dns.UID))
 
-	registered := await[*netWebhook](s.above, netWebhookName)
-	change(s.above, netWebhookName, func(c *netWebhook) { c.Labels, c.Webhooks[0].FailurePolicy = nil, new(admissionv1.Ignore) })
-	await[*netWebhook](s.above, netWebhookName, HaveField("Webhooks", registered.Webhooks))
-	s.above.remove(registered)
-	await[*netWebhook](s.above, netWebhookName, HaveField("Webhooks", registered.Webhooks))
+	registered := await[*netWebhook](s.inTenant, netWebhookName)
+	change(s.inTenant, netWebhookName, func(c *netWebhook) { c.Labels, c.Webhooks[0].FailurePolicy = nil, new(admissionv1.Ignore) })
+	await[*netWebhook](s.inTenant, netWebhookName, HaveField("Webhooks", registered.Webhooks))
+	s.inTenant.remove(registered)
+	await[*netWebhook](s.inTenant, netWebhookName, HaveField("Webhooks", registered.Webhooks))
 }

@@ -34,9 +34,9 @@ func settledWebhook(t *testing.T, s *space, respond func(*admissionv1.AdmissionR
 		review.Response.UID = review.Request.UID
 		_ = json.NewEncoder(w).Encode(review)
 	}))
-	hook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: s.above.named(s.above.namespace), Webhooks: []registrationv1.MutatingWebhook{{
+	hook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: s.inTenant.named(s.inTenant.namespace), Webhooks: []registrationv1.MutatingWebhook{{
 		Name: "test.example.com", SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"}, TimeoutSeconds: new(int32(30)),
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.below.namespace}},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.inSuper.namespace}},
 		ClientConfig: registrationv1.WebhookClientConfig{
 			URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 		},
@@ -45,16 +45,16 @@ func settledWebhook(t *testing.T, s *space, respond func(*admissionv1.AdmissionR
 			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods", "configmaps"}},
 		}},
 	}}}
-	s.below.create(hook)
+	s.inSuper.create(hook)
 	t.Cleanup(func() {
-		s.Expect(s.below.Delete(context.Background(), hook)).To(Succeed())
+		s.Expect(s.inSuper.Delete(context.Background(), hook)).To(Succeed())
 		server.Close()
 	})
 }
 
 // settledWrites returns the syncer's writes to the super namespace.
 func (s *space) settledWrites() []string {
-	return slices.DeleteFunc(running.superWrites(), func(write string) bool { return !strings.Contains(write, s.below.namespace) })
+	return slices.DeleteFunc(running.superWrites(), func(write string) bool { return !strings.Contains(write, s.inSuper.namespace) })
 }
 
 // settledBarrier returns once the syncer has run a new pod, and so has worked off what was queued before.
@@ -75,47 +75,47 @@ func TestSettledSystemMakesNoWritesAndRepairsAfterARestart(t *testing.T) {
 	})
 	labels := map[string]string{"team": "mine"}
 	s.Eventually(func() (map[string]string, error) {
-		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.below.namespace, Name: "probe", Labels: map[string]string{"team": ""}}}
-		err := s.below.Create(s.ctx, probe, client.DryRunAll)
+		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.inSuper.namespace, Name: "probe", Labels: map[string]string{"team": ""}}}
+		err := s.inSuper.Create(s.ctx, probe, client.DryRunAll)
 		return probe.Labels, err
 	}).Should(HaveKeyWithValue("team", "theirs"))
 
-	pod, data := s.podWithToken("web"), &corev1.ConfigMap{ObjectMeta: s.above.named("settings")}
+	pod, data := s.podWithToken("web"), &corev1.ConfigMap{ObjectMeta: s.inTenant.named("settings")}
 	pod.Labels, data.Labels, pod.Spec.Subdomain = labels, labels, "peers"
 	pod.Spec.Containers = s.podReading("web", "settings").Spec.Containers
-	s.above.create(data)
+	s.inTenant.create(data)
 	s.run(pod, "192.0.2.10")
-	await[*corev1.ConfigMap](s.below, "settings")
-	await[*corev1.Secret](s.below, podtranslate.TokenSecret(pod.UID))
+	await[*corev1.ConfigMap](s.inSuper, "settings")
+	await[*corev1.Secret](s.inSuper, podtranslate.TokenSecret(pod.UID))
 
 	other := newSpace(t, hardened)
 	deleted, lost, robbed := other.pod("deleted"), other.podKept("lost"), other.podWithToken("robbed")
 	other.run(deleted, "192.0.2.11")
 	lostCopy := other.run(lost, "192.0.2.12")
 	other.run(robbed, "192.0.2.13")
-	token := await[*corev1.Secret](other.below, podtranslate.TokenSecret(robbed.UID))
-	above, writes := await[*corev1.Pod](s.above, "web"), s.settledWrites()
-	s.Expect(writes).NotTo(ContainElement(HavePrefix(http.MethodPatch + " /api/v1/namespaces/" + s.below.namespace + "/pods")))
+	token := await[*corev1.Secret](other.inSuper, podtranslate.TokenSecret(robbed.UID))
+	original, writes := await[*corev1.Pod](s.inTenant, "web"), s.settledWrites()
+	s.Expect(writes).NotTo(ContainElement(HavePrefix(http.MethodPatch + " /api/v1/namespaces/" + s.inSuper.namespace + "/pods")))
 
 	s.Expect(running.stop()).To(Succeed())
-	other.above.remove(deleted, client.GracePeriodSeconds(0))
-	other.below.remove(lostCopy, client.GracePeriodSeconds(0))
-	other.below.remove(token)
+	other.inTenant.remove(deleted, client.GracePeriodSeconds(0))
+	other.inSuper.remove(lostCopy, client.GracePeriodSeconds(0))
+	other.inSuper.remove(token)
 	s.Expect(running.start()).To(Succeed())
 
-	await[*corev1.Pod](other.below, "deleted", podTerminating())
-	await[*corev1.Pod](other.above, "lost", HaveField("Status.Phase", corev1.PodFailed))
-	await[*corev1.Secret](other.below, token.Name)
+	await[*corev1.Pod](other.inSuper, "deleted", podTerminating())
+	await[*corev1.Pod](other.inTenant, "lost", HaveField("Status.Phase", corev1.PodFailed))
+	await[*corev1.Secret](other.inSuper, token.Name)
 	settledBarrier(t, hardened)
 	s.Consistently(s.settledWrites).Should(Equal(writes))
-	s.Expect(get[*corev1.Pod](s.above, "web")()).To(HaveField("ResourceVersion", above.ResourceVersion))
+	s.Expect(get[*corev1.Pod](s.inTenant, "web")()).To(HaveField("ResourceVersion", original.ResourceVersion))
 }
 
 func TestSettledTenantLosesNothingWhileItIsCutOff(t *testing.T) {
 	s := newSpace(t, trusted)
-	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("settings")})
+	s.inTenant.create(&corev1.Secret{ObjectMeta: s.inTenant.named("settings")})
 	s.run(s.podReading("web", "settings"), "192.0.2.10")
-	await[*corev1.Secret](s.below, "settings")
+	await[*corev1.Secret](s.inSuper, "settings")
 	writes := s.settledWrites()
 	server, err := url.Parse(trusted.server.Config.Host)
 	s.Expect(err).NotTo(HaveOccurred())
@@ -125,10 +125,10 @@ func TestSettledTenantLosesNothingWhileItIsCutOff(t *testing.T) {
 	s.Expect(running.start()).To(Succeed())
 	settledBarrier(t, hardened)
 	s.Eventually(trusted.ready).Should(HaveField("Status", metav1.ConditionFalse))
-	change(s.below, "web", func(p *corev1.Pod) { p.Status.Message = "meanwhile" }, "status")
+	change(s.inSuper, "web", func(p *corev1.Pod) { p.Status.Message = "meanwhile" }, "status")
 
 	running.route(trusted.address, server.Host)
-	await[*corev1.Pod](s.above, "web", HaveField("Status.Message", "meanwhile"))
+	await[*corev1.Pod](s.inTenant, "web", HaveField("Status.Message", "meanwhile"))
 	s.Eventually(trusted.ready).Should(HaveField("Status", metav1.ConditionTrue))
 	s.Expect(s.settledWrites()).To(Equal(writes))
 }
@@ -141,10 +141,10 @@ func TestSettledRefusalThatKeepsChangingIsNotRetriedAtOnce(t *testing.T) {
 			Allowed: request.Kind.Kind != "Pod", Result: &metav1.Status{Message: "not in " + request.Namespace + ", ticket " + string(request.UID)},
 		}
 	})
-	s.Eventually(s.below.podAdmitted).Should(MatchError(ContainSubstring("ticket")))
-	s.above.create(s.pod("web"))
-	inTenantNames := "not in " + s.above.namespace + ", ticket"
-	await[*corev1.Pod](s.above, "web", podRefused(inTenantNames))
+	s.Eventually(s.inSuper.podAdmitted).Should(MatchError(ContainSubstring("ticket")))
+	s.inTenant.create(s.pod("web"))
+	inTenantNames := "not in " + s.inTenant.namespace + ", ticket"
+	await[*corev1.Pod](s.inTenant, "web", podRefused(inTenantNames))
 	s.Expect(s.warnings("web")()).To(HaveEach(ContainSubstring(inTenantNames)))
 	// The back-off needs minutes for this many tries.
 	s.Consistently(s.warnings("web"), 2*quiet).Should(WithTransform(func(all []string) int { return len(all) }, BeNumerically("<", 16)))

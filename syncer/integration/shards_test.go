@@ -34,13 +34,13 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	}
 	reader := s.podWithToken("reader")
 	reader.Spec.Volumes = append(reader.Spec.Volumes, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "data"}}})
-	s.above.create(&corev1.Secret{ObjectMeta: s.above.named("data")})
+	s.inTenant.create(&corev1.Secret{ObjectMeta: s.inTenant.named("data")})
 	copied := s.run(reader, "10.7.0.1")
 	doomed := s.pod("doomed")
 	s.run(doomed, "10.7.0.2")
 	digests := func() (all []string) {
 		for _, copied := range []client.Object{
-			await[*corev1.Pod](s.below, "reader"), await[*corev1.Secret](s.below, "data"), await[*corev1.Secret](s.below, podtranslate.TokenSecret(reader.UID)),
+			await[*corev1.Pod](s.inSuper, "reader"), await[*corev1.Secret](s.inSuper, "data"), await[*corev1.Secret](s.inSuper, podtranslate.TokenSecret(reader.UID)),
 		} {
 			all = append(all, copied.GetAnnotations()[keys.Hash])
 		}
@@ -50,9 +50,9 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 
 	move("other")
 	s.Eventually(own.ready).Should(HaveField("Reason", infrav1.MovingReason))
-	s.above.remove(doomed, client.GracePeriodSeconds(0))
-	s.above.create(s.pod("late"))
-	s.Consistently(absent[*corev1.Pod](s.below, "late")).Should(BeTrue())
+	s.inTenant.remove(doomed, client.GracePeriodSeconds(0))
+	s.inTenant.create(s.pod("late"))
+	s.Consistently(absent[*corev1.Pod](s.inSuper, "late")).Should(BeTrue())
 
 	other, err := newProcess()
 	s.Expect(err).NotTo(HaveOccurred())
@@ -62,10 +62,10 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	other.route(own.address, host)
 	s.Expect(errors.Join(err, other.start())).To(Succeed())
 	settled("other")
-	await[*corev1.Pod](s.below, "late", on("other"))
-	await[*corev1.Pod](s.below, "doomed", HaveField("DeletionTimestamp", Not(BeNil())))
-	await[*corev1.Secret](s.below, "data", on("other"))
-	await[*corev1.Namespace](s.below, s.below.namespace, on("other"))
+	await[*corev1.Pod](s.inSuper, "late", on("other"))
+	await[*corev1.Pod](s.inSuper, "doomed", HaveField("DeletionTimestamp", Not(BeNil())))
+	await[*corev1.Secret](s.inSuper, "data", on("other"))
+	await[*corev1.Namespace](s.inSuper, s.inSuper.namespace, on("other"))
 	s.Consistently(digests).Should(Equal(unmoved), "a move writes each copy once")
 
 	// A shard that cannot let go keeps the tenant for as long as it has a leader.
@@ -76,22 +76,22 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	home.create(lease)
 	s.Expect(other.stop()).To(Succeed())
 	move("0")
-	s.Consistently(get[*corev1.Pod](s.below, "reader")).Should(on("other"))
+	s.Consistently(get[*corev1.Pod](s.inSuper, "reader")).Should(on("other"))
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
 	s.Expect(super.Admin.Update(s.ctx, lease)).To(Succeed())
 	settled("0")
 
-	s.Consistently(get[*corev1.Pod](s.below, "reader")).Should(And(on("0"), HaveField("UID", copied.UID), HaveField("DeletionTimestamp", BeNil())))
-	await[*corev1.Pod](s.above, "reader", HaveField("UID", reader.UID), HaveField("Status.Phase", corev1.PodRunning))
+	s.Consistently(get[*corev1.Pod](s.inSuper, "reader")).Should(And(on("0"), HaveField("UID", copied.UID), HaveField("DeletionTimestamp", BeNil())))
+	await[*corev1.Pod](s.inTenant, "reader", HaveField("UID", reader.UID), HaveField("Status.Phase", corev1.PodRunning))
 }
 
 func TestACopyWithAnotherShardsLabelIsTakenBack(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
-	s.above.create(s.pod("astray"))
-	first := await[*corev1.Pod](s.below, "astray")
-	change(s.below, "astray", func(p *corev1.Pod) { p.Labels[keys.Shard] = "former" })
-	await[*corev1.Pod](s.below, "astray", HaveField("Labels", HaveKeyWithValue(keys.Shard, "0")), HaveField("UID", first.UID))
+	s.inTenant.create(s.pod("astray"))
+	first := await[*corev1.Pod](s.inSuper, "astray")
+	change(s.inSuper, "astray", func(p *corev1.Pod) { p.Labels[keys.Shard] = "former" })
+	await[*corev1.Pod](s.inSuper, "astray", HaveField("Labels", HaveKeyWithValue(keys.Shard, "0")), HaveField("UID", first.UID))
 }
 
 // It is not parallel, as the window is that of all tenants.
@@ -99,19 +99,20 @@ func TestABacklogOfPodsStaysOutOfTheSchedulersQueue(t *testing.T) {
 	const window, backlog = 32, 100
 	greedy, small := newSpace(t, trusted), newSpace(t, hardened)
 	for i := range backlog {
-		greedy.above.create(greedy.pod(fmt.Sprint("pod-", i)))
+		greedy.inTenant.create(greedy.pod(fmt.Sprint("pod-", i)))
 	}
-	small.above.create(small.pod("only"))
-	only := await[*corev1.Pod](small.below, "only")
+	small.inTenant.create(small.pod("only"))
+	only := await[*corev1.Pod](small.inSuper, "only")
 	var copies corev1.PodList
 	// No scheduler runs, so each keeps its place for as long as it may.
 	greedy.Eventually(func() ([]corev1.Pod, error) {
-		err := super.Admin.List(t.Context(), &copies, client.InNamespace(greedy.below.namespace))
+		err := super.Admin.List(t.Context(), &copies, client.InNamespace(greedy.inSuper.namespace))
 		return copies.Items, err
 	}).WithPolling(time.Second).Should(HaveLen(backlog))
 	inSecond, before := map[int64]int{}, 0
 	for _, pod := range copies.Items {
-		if inSecond[pod.CreationTimestamp.Unix()]++; !pod.CreationTimestamp.After(only.CreationTimestamp.Time) {
+		inSecond[pod.CreationTimestamp.Unix()]++
+		if !pod.CreationTimestamp.After(only.CreationTimestamp.Time) {
 			before++
 		}
 	}

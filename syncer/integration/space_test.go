@@ -19,8 +19,8 @@ type space struct {
 	*WithT
 	tenant *tenant
 	ctx    context.Context
-	// above and below are the namespace on the two sides.
-	above, below side
+	// inTenant and below are the namespace on the two sides.
+	inTenant, inSuper side
 }
 
 // side is a namespace of one API server. For what is cluster-scoped the namespace is ignored.
@@ -36,8 +36,8 @@ func newSpace(t *testing.T, in *tenant) *space {
 	g, ctx, name := NewWithT(t), t.Context(), "test-"+rand.String(6)
 	g.Expect(in.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})).To(Succeed())
 	g.Expect(in.furnish(ctx, name)).To(Succeed())
-	s := &space{WithT: g, tenant: in, ctx: ctx, above: side{in, g, ctx, name}, below: side{super.Admin, g, ctx, in.Namespace(name)}}
-	await[*corev1.Namespace](s.below, s.below.namespace)
+	s := &space{WithT: g, tenant: in, ctx: ctx, inTenant: side{in, g, ctx, name}, inSuper: side{super.Admin, g, ctx, in.Namespace(name)}}
+	await[*corev1.Namespace](s.inSuper, s.inSuper.namespace)
 	return s
 }
 
@@ -90,7 +90,8 @@ func change[T client.Object](s side, name string, edit func(T), subresource ...s
 		if obj, err = get[T](s, name)(); err != nil {
 			return err
 		}
-		if edit(obj); len(subresource) > 0 {
+		edit(obj)
+		if len(subresource) > 0 {
 			return s.SubResource(subresource[0]).Update(s.ctx, obj)
 		}
 		return s.Update(s.ctx, obj)
@@ -102,7 +103,7 @@ func change[T client.Object](s side, name string, edit func(T), subresource ...s
 func (s *space) warnings(name string) func() ([]string, error) {
 	return func() (messages []string, err error) {
 		var events corev1.EventList
-		err = s.above.List(s.ctx, &events, client.InNamespace(s.above.namespace))
+		err = s.inTenant.List(s.ctx, &events, client.InNamespace(s.inTenant.namespace))
 		for _, event := range events.Items {
 			if event.InvolvedObject.Name == name && event.Type == corev1.EventTypeWarning {
 				messages = append(messages, event.Message)

@@ -17,12 +17,12 @@ func TestOnlyARecordedDeletionOfTheClusterEndsATenant(t *testing.T) {
 	m, s := management(t), newSpace(t, keepingTenant(t))
 	_, disk := s.boundClaim(corev1.PersistentVolumeReclaimDelete)
 	standing := func() {
-		s.Expect(get[*corev1.Namespace](s.below, s.below.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
+		s.Expect(get[*corev1.Namespace](s.inSuper, s.inSuper.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
 	}
 
 	m.remove(change(m, s.tenant.Name, func(nc *infrav1.NestedCluster) { controllerutil.AddFinalizer(nc, keys.RetentionFinalizer) }))
-	s.above.create(s.pod("later"), &corev1.Service{ObjectMeta: s.above.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
-	await[*corev1.Pod](s.below, "later")
+	s.inTenant.create(s.pod("later"), &corev1.Service{ObjectMeta: s.inTenant.named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+	await[*corev1.Pod](s.inSuper, "later")
 	standing()
 
 	s.Expect(s.tenant.end(s.ctx)).To(Succeed())
@@ -33,8 +33,8 @@ func TestOnlyARecordedDeletionOfTheClusterEndsATenant(t *testing.T) {
 		controllerutil.RemoveFinalizer(nc, keys.RetentionFinalizer)
 		nc.Annotations[keys.RetainVolumes] = "true"
 	})
-	await[*corev1.Namespace](s.below, s.below.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
-	s.Expect(get[*corev1.PersistentVolume](s.below, disk.Name)()).To(And(
+	await[*corev1.Namespace](s.inSuper, s.inSuper.namespace, HaveField("DeletionTimestamp", Not(BeNil())))
+	s.Expect(get[*corev1.PersistentVolume](s.inSuper, disk.Name)()).To(And(
 		HaveField("Spec.PersistentVolumeReclaimPolicy", corev1.PersistentVolumeReclaimRetain),
 		HaveField("Labels", And(HaveKeyWithValue(keys.RetainedFor, s.tenant.ID), HaveKeyWithValue(keys.RetainedIn, m.namespace))),
 	))
@@ -59,16 +59,16 @@ func TestARetainedVolumeGoesOnlyToItsNamespace(t *testing.T) {
 	s := newSpace(t, hardened)
 	disk := diskOnNode(corev1.PersistentVolumeReclaimRetain)
 	disk.Labels = map[string]string{keys.RetainedFor: hardened.ID}
-	disk.Annotations = map[string]string{keys.Namespace: s.above.namespace, keys.Name: "data", keys.ReclaimPolicy: "Delete"}
-	disk.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: s.below.namespace, Name: "data", UID: "gone"}
-	s.below.create(disk)
+	disk.Annotations = map[string]string{keys.Namespace: s.inTenant.namespace, keys.Name: "data", keys.ReclaimPolicy: "Delete"}
+	disk.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: s.inSuper.namespace, Name: "data", UID: "gone"}
+	s.inSuper.create(disk)
 	claim := s.claim("data")
 	claim.Spec.VolumeName = disk.Name
-	s.above.create(claim)
+	s.inTenant.create(claim)
 	s.Eventually(s.warnings("data")).Should(ContainElement(ContainSubstring(keys.RetainedIn + "=default")))
-	s.Expect(absent[volumeClaim](s.below, "data")()).To(BeTrue())
+	s.Expect(absent[volumeClaim](s.inSuper, "data")()).To(BeTrue())
 
-	change(s.below, disk.Name, func(v *corev1.PersistentVolume) { v.Labels[keys.RetainedIn] = metav1.NamespaceDefault })
-	await[volumeClaim](s.below, "data", HaveField("Spec.VolumeName", disk.Name))
-	await[*corev1.PersistentVolume](s.below, disk.Name, HaveField("Spec.ClaimRef.UID", BeEmpty()))
+	change(s.inSuper, disk.Name, func(v *corev1.PersistentVolume) { v.Labels[keys.RetainedIn] = metav1.NamespaceDefault })
+	await[volumeClaim](s.inSuper, "data", HaveField("Spec.VolumeName", disk.Name))
+	await[*corev1.PersistentVolume](s.inSuper, disk.Name, HaveField("Spec.ClaimRef.UID", BeEmpty()))
 }

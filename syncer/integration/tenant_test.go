@@ -156,7 +156,7 @@ func (t *tenant) furnish(ctx context.Context, namespace string) error {
 // becomeReady reports the tenant's DNS as running, and waits for the Ready condition.
 func (t *tenant) becomeReady(ctx context.Context) error {
 	var ready metav1.Condition
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
 		dns := &appsv1.Deployment{}
 		key := client.ObjectKey{Namespace: t.Namespace(metav1.NamespaceSystem), Name: mapping.Own("dns")}
 		if super.Admin.Get(ctx, key, dns) == nil && dns.Status.AvailableReplicas == 0 {
