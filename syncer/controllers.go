@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
@@ -52,7 +52,7 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 			pod.Bootstrap, c.options.Webhook.Registration(), metricsapi.Kind(c.options.Agent, c.options.Webhook.CAFile),
 		},
 		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses, Probe: c.probe}),
-		[]engine.Controller{pod.Compliance(), network.Kind(live)},
+		[]engine.Controller{pod.Compliance(), peeraddresses.Kind(live)},
 		custom.Kinds(s.Policy.CustomKinds),
 	)
 }
@@ -61,7 +61,7 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 func (c controllers) inTarget(live client.Reader) []engine.Controller {
 	return slices.Concat(
 		c.everywhere, storage.Controllers(), kinds.InTarget,
-		[]engine.Controller{service.Echoes, network.Source, connection.Evictions},
+		[]engine.Controller{service.Echoes, peeraddresses.Source, connection.Evictions},
 		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses}),
 		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(c.options.HelperImage)},
 	)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
@@ -85,6 +86,9 @@ func (s *Session) InPool(node *corev1.Node) bool { return s.Allowed() && s.Polic
 
 // Quota returns the tenant's profile with its current quota. The quota in Policy is the one that the tenant connected with.
 func (s *Session) Quota() policy.Policy { return *s.tenant.quota.Load() }
+
+// Clock returns the clock for decisions that depend on the time.
+func (s *Session) Clock() clock.PassiveClock { return s.tenant.engine.clock }
 
 // AllowEvent reports whether one more event may be written in the tenant now.
 func (s *Session) AllowEvent() bool { return s.tenant.meter.AllowEvent() }

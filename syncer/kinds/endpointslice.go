@@ -13,7 +13,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -34,7 +34,7 @@ var endpointSlices = followedBy(onRefusal(engine.ToSuper[*discoveryv1.EndpointSl
 		return nil
 	},
 	Watches: []engine.Watch{
-		network.OnChange(func(s *engine.Session) { resources.EndpointSlices.EnqueueAll(s, "") }),
+		peeraddresses.OnChange(func(s *engine.Session) { resources.EndpointSlices.EnqueueAll(s, "") }),
 		resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
 			enqueueSlices(s, resources.SlicesOf(s.Tenant, c.Last.Annotations[keys.Namespace], c.Last.Name))
 		}),
@@ -71,7 +71,7 @@ func sliceGoesDown(s *engine.Session, slice *discoveryv1.EndpointSlice) bool {
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
 func translateEndpoints(s *engine.Session, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
-	beyond, selected := network.Beyond(s), resources.FromSelector(slice)
+	beyond, selected := peeraddresses.Beyond(s), resources.FromSelector(slice)
 	if selected && len(beyond) == 0 {
 		return nil, nil
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 )
 
 // ErrUnheard is wrapped by the error of AwaitHistory.
@@ -22,7 +22,7 @@ var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
 func AwaitHistory(s *engine.Session, obj metav1.Object) error {
 	for _, target := range s.Clusters().Targets() {
 		unsure := !s.Clusters().Counted(target.Name) || !obj.GetCreationTimestamp().After(s.ResumedAt)
-		if unsure && !target.Lost && s.Sessions().In(target.Name) == nil && network.Of(s).Has(target.Name) {
+		if unsure && !target.Lost && s.Sessions().In(target.Name) == nil && peeraddresses.Of(s).Has(target.Name) {
 			return fmt.Errorf("%w %q", ErrUnheard, target.Name)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
@@ -88,7 +88,7 @@ func Kinds(super Super) []engine.Controller {
 			if !equality.Semantic.DeepEqual(nodePorts(c.Old), nodePorts(c.Now)) {
 				s.Enqueue(BoundaryKey)
 			}
-		}), network.OnChange(func(s *engine.Session) { s.Enqueue(rosterKey) })},
+		}), peeraddresses.OnChange(func(s *engine.Session) { s.Enqueue(rosterKey) })},
 	}}
 }
 
@@ -117,7 +117,7 @@ func (f *fence) survey(ctx context.Context, s *engine.Session, key engine.Key) e
 			return err
 		}
 	}
-	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), network.Beyond(s).All()...)
+	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), peeraddresses.Beyond(s).All()...)
 	if before := f.known.Swap(now); before != nil && !before.equal(now) {
 		f.recheckStray(s)
 		for _, namespace := range engine.Namespaces.In(s.Super).OfTenant(s.ID) {
@@ -176,7 +176,7 @@ func (f *fence) api(ctx context.Context, s *engine.Session, cluster netpol.Clust
 	if s.InTarget() {
 		grant := netpol.Grant{}
 		grant.Service, _ = netip.ParseAddr(s.APIAddresses[0])
-		for _, server := range network.Servers(s) {
+		for _, server := range peeraddresses.Servers(s) {
 			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
 			grant.Ports = netpol.SortPorts(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}

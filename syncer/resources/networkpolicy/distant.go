@@ -9,7 +9,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
@@ -17,7 +17,7 @@ import (
 // distantPeers returns, by their addresses, the pods in other clusters that a rule's selectors pick. A tenant can write
 // any address on its pod, so only those of the roster count.
 func distantPeers(s *engine.Session, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
-	beyond := network.Beyond(s)
+	beyond := peeraddresses.Beyond(s)
 	if len(beyond) == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func picked(s *engine.Session, namespace string, peer networkingv1.NetworkPolicy
 func peerWatches() []engine.Watch {
 	enqueue := func(s *engine.Session) { Policies.EnqueueAll(s, "") }
 	return []engine.Watch{
-		network.OnChange(enqueue),
+		peeraddresses.OnChange(enqueue),
 		resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
 			if len(s.Clusters().Targets()) > 0 && !c.Added && !c.Gone && !placement.Holds(s, c.Now) &&
 				(!maps.Equal(c.Old.Labels, c.Now.Labels) || !slices.Equal(c.Old.Status.PodIPs, c.Now.Status.PodIPs)) {
@@ -62,7 +62,7 @@ func peerWatches() []engine.Watch {
 			}
 		}),
 		engine.Namespaces.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Namespace]) {
-			if !c.Added && !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) && network.Of(s) != nil {
+			if !c.Added && !c.Gone && !maps.Equal(c.Old.Labels, c.Now.Labels) && peeraddresses.Of(s) != nil {
 				enqueue(s)
 			}
 		}),

@@ -17,7 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
@@ -102,12 +102,12 @@ func (f *fence) namespaces() engine.Controller {
 				}
 			}),
 			resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
-				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(network.Beyond(s)) > 0) {
+				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(peeraddresses.Beyond(s)) > 0) {
 					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
 				}
 			}),
 			resources.Ingresses.WatchSuper(func(s *engine.Session, c engine.Change[*networkingv1.Ingress]) {
-				if !s.InTarget() && network.Of(s) != nil {
+				if !s.InTarget() && peeraddresses.Of(s) != nil {
 					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
 				}
 			}),

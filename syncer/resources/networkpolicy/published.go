@@ -9,7 +9,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
@@ -33,7 +33,7 @@ func openings(s *engine.Session, namespace string) (all []opening) {
 		return nil
 	}
 	var backends []string
-	if len(network.Beyond(s)) > 0 || s.InTarget() {
+	if len(peeraddresses.Beyond(s)) > 0 || s.InTarget() {
 		for _, ingress := range resources.Ingresses.In(s.Sessions().Home().Super).List(s.Namespace(namespace)) {
 			backends = append(backends, resources.Backends(ingress)...)
 		}

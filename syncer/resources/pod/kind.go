@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
@@ -53,7 +53,7 @@ func Kind(helperImage string) engine.Controller {
 		Watches: []engine.Watch{
 			resources.Pods.WatchTenant(originalChanged),
 			resources.Pods.WatchSuper(r.copyChanged),
-			network.OnChange(func(s *engine.Session) {
+			peeraddresses.OnChange(func(s *engine.Session) {
 				if s.InTarget() {
 					resources.EnqueueUnstarted(s)
 				}

@@ -12,7 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
@@ -28,7 +28,7 @@ func settleIn(ctx context.Context, s *engine.Session, pod *corev1.Pod) error {
 	if _, err := s.SuperNamespace(ctx, metav1.NamespaceSystem); err != nil {
 		return err
 	}
-	if !network.Of(s).Has(s.TargetName) || !dns.Answers(s) {
+	if !peeraddresses.Of(s).Has(s.TargetName) || !dns.Answers(s) {
 		return fmt.Errorf("%w for this cluster's DNS to run there, which needs room on a node and a way to this cluster's API server", engine.ErrWait)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
@@ -144,7 +144,7 @@ func echoAPI(ctx context.Context, s *engine.Session) error {
 	if six {
 		slice.AddressType = discoveryv1.AddressTypeIPv6
 	}
-	for _, server := range network.Servers(s) {
+	for _, server := range peeraddresses.Servers(s) {
 		if server.Addr().Is6() == six {
 			slice.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(server.Port()))}}
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{server.Addr().String()}})

@@ -19,7 +19,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -39,7 +39,7 @@ var Kind = engine.Controller{
 				recountEndpoints(s)
 			}
 		}),
-		network.OnChange(func(s *engine.Session) { s.Enqueue(API) }),
+		peeraddresses.OnChange(func(s *engine.Session) { s.Enqueue(API) }),
 	},
 	Reconcile: reconcile,
 }

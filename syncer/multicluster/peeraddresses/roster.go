@@ -1,6 +1,6 @@
-// Package network keeps a tenant's [remote.Roster], from which its policies and Services in each cluster learn of its
+// Package peeraddresses keeps a tenant's [remote.Roster], from which its policies and Services in each cluster learn of its
 // pods in the others.
-package network
+package peeraddresses
 
 import (
 	"context"
