@@ -10,8 +10,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
@@ -35,7 +35,7 @@ type controllers struct {
 func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkpolicy.Probe) controllers {
 	return controllers{
 		options: o, addresses: addresses, probe: probe,
-		everywhere: []engine.Controller{node.Kind(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Kind(o.DNSImage)},
+		everywhere: []engine.Controller{node.Controller(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Controller(o.DNSImage)},
 	}
 }
 
@@ -45,15 +45,15 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 		c.everywhere, storage.Controllers(), kinds.Storage, kinds.Network,
 		[]engine.Controller{
 			// Copied to the super cluster.
-			kinds.Namespaces, kinds.ConfigMaps, kinds.Secrets, service.Kind,
+			kinds.Namespaces, kinds.ConfigMaps, kinds.Secrets, service.Controller,
 			// Synced to the tenant.
 			kinds.Events, kinds.ServiceCIDRs,
 			// Kept on the tenant's behalf.
-			pod.Bootstrap, c.options.Webhook.Registration(), metricsapi.Kind(c.options.Agent, c.options.Webhook.CAFile),
+			pod.Bootstrap, c.options.Webhook.Registration(), metricsapi.Controller(c.options.Agent, c.options.Webhook.CAFile),
 		},
-		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses, Probe: c.probe}),
-		[]engine.Controller{pod.Compliance(), peeraddresses.Kind(live)},
-		custom.Kinds(s.Policy.CustomKinds),
+		networkpolicy.Controllers(networkpolicy.Super{Live: live, Survey: c.addresses, Probe: c.probe}),
+		[]engine.Controller{pod.Compliance(), peeraddresses.Controller(live)},
+		custom.Controllers(s.Policy.CustomKinds),
 	)
 }
 
@@ -62,7 +62,7 @@ func (c controllers) inTarget(live client.Reader) []engine.Controller {
 	return slices.Concat(
 		c.everywhere, storage.Controllers(), kinds.InTarget,
 		[]engine.Controller{service.Echoes, peeraddresses.Source, connection.Evictions},
-		networkpolicy.Kinds(networkpolicy.Super{Live: live, Survey: c.addresses}),
-		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Kind(c.options.HelperImage)},
+		networkpolicy.Controllers(networkpolicy.Super{Live: live, Survey: c.addresses}),
+		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Controller(c.options.HelperImage)},
 	)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/hosts"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/netprobe"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"

@@ -71,7 +71,7 @@ func sliceGoesDown(s *engine.Session, slice *discoveryv1.EndpointSlice) bool {
 // translateEndpoints returns the endpoints that may go down, and the addresses that may not. It believes only the
 // super cluster's pods, as a tenant can write any status on its own.
 func translateEndpoints(s *engine.Session, slice *discoveryv1.EndpointSlice) (endpoints []discoveryv1.Endpoint, stray []string) {
-	beyond, selected := peeraddresses.Beyond(s), resources.FromSelector(slice)
+	beyond, selected := peeraddresses.RemotePods(s), resources.FromSelector(slice)
 	if selected && len(beyond) == 0 {
 		return nil, nil
 	}

@@ -22,7 +22,7 @@ const hostRace = 5 * time.Second
 func rivals(s *engine.Session, host string) []*networkingv1.Ingress {
 	below := resources.Ingresses.In(s.Super)
 	found := below.ByIndex(resources.ByDomain, strings.TrimPrefix(host, "*"))
-	for _, domain := range resources.DomainsAbove(host) {
+	for _, domain := range resources.ParentDomains(host) {
 		for _, wild := range below.ByIndex(resources.ByDomain, "*"+domain) {
 			if wild.Labels[keys.Tenant] != "" {
 				found = append(found, wild)

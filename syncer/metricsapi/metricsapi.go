@@ -46,8 +46,8 @@ var (
 // The engine encodes with client-go's scheme, which may not change once it is in use.
 func init() { utilruntime.Must(registrationv1.AddToScheme(scheme.Scheme)) }
 
-// Kind returns the kind that keeps the registration. The file holds the certificates that vouch for the agent.
-func Kind(agent node.Agent, caFile string) engine.Controller {
+// Controller returns the kind that keeps the registration. The file holds the certificates that vouch for the agent.
+func Controller(agent node.Agent, caFile string) engine.Controller {
 	apiChanged := engine.EnqueueIfNamed[*registrationv1.APIService](apiName, key)
 	return engine.Controller{
 		Name: key.Controller,

@@ -50,13 +50,13 @@ func IngressHosts(ingress *networkingv1.Ingress) (hosts []string) {
 // ingressDomains indexes an Ingress under each host, and under each domain above it with a dot in front.
 func ingressDomains(ingress *networkingv1.Ingress) (domains []string) {
 	for _, host := range IngressHosts(ingress) {
-		domains = append(append(domains, host), DomainsAbove(host)...)
+		domains = append(append(domains, host), ParentDomains(host)...)
 	}
 	return domains
 }
 
-// DomainsAbove returns each domain that holds a host, with a dot in front.
-func DomainsAbove(host string) (domains []string) {
+// ParentDomains returns each domain that holds a host, with a dot in front.
+func ParentDomains(host string) (domains []string) {
 	for i, c := range host {
 		if c == '.' {
 			domains = append(domains, host[i:])

@@ -3,7 +3,6 @@ package translate
 import (
 	"cmp"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -23,15 +22,20 @@ func (s Settings) OwnMeta(namespace, name string) metav1.ObjectMeta {
 // CopyMeta returns the metadata of an original's copy: the labels and annotations that the profile allows, and those
 // that identify the original.
 func (s Settings) CopyMeta(original metav1.Object) metav1.ObjectMeta {
+	meta := s.PodMeta(original)
+	// Argo CD may track objects by this label, and would then prune the copy.
+	delete(meta.Labels, "app.kubernetes.io/instance")
+	return meta
+}
+
+// PodMeta is CopyMeta with the label app.kubernetes.io/instance. Selectors need it on a pod, whose owner keeps the copy
+// from being pruned.
+func (s Settings) PodMeta(original metav1.Object) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Namespace:   s.Namespace(original.GetNamespace()),
 		Name:        original.GetName(),
 		Labels:      s.Policy.Labels(original.GetLabels()),
 		Annotations: s.Policy.Annotations(original.GetAnnotations()),
-	}
-	// Argo CD may track by this label. Only pods need it, for selectors, and their owner keeps them from being pruned.
-	if _, isPod := original.(*corev1.Pod); !isPod {
-		delete(meta.Labels, "app.kubernetes.io/instance")
 	}
 	meta.Labels[keys.Tenant], meta.Labels[keys.Shard] = s.ID, s.Shard
 	meta.Annotations[keys.Namespace], meta.Annotations[keys.UID] = original.GetNamespace(), string(original.GetUID())

@@ -51,16 +51,16 @@ func stored(s *engine.Session) (*corev1.ConfigMap, bool) {
 	return resources.ConfigMaps.In(s.Sessions().Home().Super).Get(key.Namespace, key.Name)
 }
 
-// Beyond returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
-func Beyond(s *engine.Session) targetcluster.Addresses {
+// RemotePods returns the addresses of the tenant's pods in the other clusters that are routed with the session's.
+func RemotePods(s *engine.Session) targetcluster.Addresses {
 	if s.Unrouted {
 		return nil
 	}
 	return Of(s).PodsOutside(s.TargetName)
 }
 
-// Servers returns where the pods in a branch's target reach the tenant's API server.
-func Servers(s *engine.Session) []netip.AddrPort {
+// APIServers returns where the pods in a branch's target reach the tenant's API server.
+func APIServers(s *engine.Session) []netip.AddrPort {
 	if !s.Unrouted {
 		return Of(s).Servers(targetcluster.APIServersKey)
 	}
@@ -96,8 +96,8 @@ func podChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
 	}
 }
 
-// Kind returns the kind that keeps the roster at home, where live reads past the caches.
-func Kind(live client.Reader) engine.Controller {
+// Controller returns the kind that keeps the roster at home, where live reads past the caches.
+func Controller(live client.Reader) engine.Controller {
 	return engine.Controller{
 		Name: podsKey.Controller,
 		Watches: []engine.Watch{

@@ -30,9 +30,9 @@ type kind struct {
 	served atomic.Bool
 }
 
-// Kinds returns, for one session, a kind that keeps each CRD in the tenant. It attaches the kind of the CRD's objects
+// Controllers returns, for one session, a kind that keeps each CRD in the tenant. It attaches the kind of the CRD's objects
 // once both sides serve them, so one that is missing stalls nothing else.
-func Kinds(configured []infrav1.CustomKind) []engine.Controller {
+func Controllers(configured []infrav1.CustomKind) []engine.Controller {
 	var kinds []engine.Controller
 	for _, c := range configured {
 		k := &kind{CustomKind: c, key: engine.Key{Controller: definitions.Kind + " " + c.Name, Name: c.Name}}

@@ -41,8 +41,8 @@ var (
 	}
 )
 
-// Kind returns the kind that keeps a tenant's DNS running. The tenant is ready only while it answers.
-func Kind(image string) engine.Controller {
+// Controller returns the kind that keeps a tenant's DNS running. The tenant is ready only while it answers.
+func Controller(image string) engine.Controller {
 	return engine.Controller{
 		Name:     key.Controller,
 		Required: []engine.Key{key},

@@ -78,8 +78,8 @@ type fence struct {
 	held atomic.Bool
 }
 
-// Kinds returns the kinds that fence one session's tenant, and sync its NetworkPolicies.
-func Kinds(super Super) []engine.Controller {
+// Controllers returns the kinds that fence one session's tenant, and sync its NetworkPolicies.
+func Controllers(super Super) []engine.Controller {
 	f := &fence{Super: super}
 	return []engine.Controller{f.namespaces(), f.copies(), f.isolation(), {
 		Name: BoundaryKey.Controller, Required: []engine.Key{BoundaryKey}, Reconcile: f.survey,
@@ -117,7 +117,7 @@ func (f *fence) survey(ctx context.Context, s *engine.Session, key engine.Key) e
 			return err
 		}
 	}
-	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), peeraddresses.Beyond(s).All()...)
+	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), peeraddresses.RemotePods(s).All()...)
 	if before := f.known.Swap(now); before != nil && !before.equal(now) {
 		f.recheckStray(s)
 		for _, namespace := range engine.Namespaces.In(s.Super).OfTenant(s.ID) {
@@ -176,7 +176,7 @@ func (f *fence) api(ctx context.Context, s *engine.Session, cluster netpol.Clust
 	if s.InTarget() {
 		grant := netpol.Grant{}
 		grant.Service, _ = netip.ParseAddr(s.APIAddresses[0])
-		for _, server := range peeraddresses.Servers(s) {
+		for _, server := range peeraddresses.APIServers(s) {
 			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
 			grant.Ports = netpol.SortPorts(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
 		}

@@ -17,7 +17,7 @@ import (
 // distantPeers returns, by their addresses, the pods in other clusters that a rule's selectors pick. A tenant can write
 // any address on its pod, so only those of the roster count.
 func distantPeers(s *engine.Session, namespace string, peers []networkingv1.NetworkPolicyPeer) (distant []networkingv1.NetworkPolicyPeer) {
-	beyond := peeraddresses.Beyond(s)
+	beyond := peeraddresses.RemotePods(s)
 	if len(beyond) == 0 {
 		return nil
 	}

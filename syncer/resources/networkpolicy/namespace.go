@@ -102,7 +102,7 @@ func (f *fence) namespaces() engine.Controller {
 				}
 			}),
 			resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
-				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(peeraddresses.Beyond(s)) > 0) {
+				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(peeraddresses.RemotePods(s)) > 0) {
 					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
 				}
 			}),

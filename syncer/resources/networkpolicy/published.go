@@ -33,7 +33,7 @@ func openings(s *engine.Session, namespace string) (all []opening) {
 		return nil
 	}
 	var backends []string
-	if len(peeraddresses.Beyond(s)) > 0 || s.InTarget() {
+	if len(peeraddresses.RemotePods(s)) > 0 || s.InTarget() {
 		for _, ingress := range resources.Ingresses.In(s.Sessions().Home().Super).List(s.Namespace(namespace)) {
 			backends = append(backends, resources.Backends(ingress)...)
 		}

@@ -58,8 +58,8 @@ type Agent struct {
 	Port int32
 }
 
-// Kind returns the kind that syncs nodes.
-func Kind(agent Agent) engine.Controller {
+// Controller returns the kind that syncs nodes.
+func Controller(agent Agent) engine.Controller {
 	return engine.Controller{
 		Name: Nodes.Kind,
 		Watches: []engine.Watch{
@@ -90,7 +90,7 @@ func (a Agent) reconcile(ctx context.Context, s *engine.Session, key engine.Key)
 		return nil
 	}
 	// A node that has left the pool stays in view while it runs the tenant's pods, or pod GC would delete them.
-	below, wanted := Below(s, key.Name)
+	below, wanted := InSuper(s, key.Name)
 	if wanted = wanted && (s.InPool(below) || resources.RunsOn(s, below.Name)); wanted && s.InTarget() {
 		below = prefixed(s.Cluster(), below)
 	}

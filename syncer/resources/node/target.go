@@ -20,8 +20,8 @@ var lostTaints = []corev1.Taint{
 	{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute},
 }
 
-// Below returns the node of the session's cluster that the tenant knows by that name.
-func Below(s *engine.Session, name string) (*corev1.Node, bool) {
+// InSuper returns the node of the session's cluster that the tenant knows by that name.
+func InSuper(s *engine.Session, name string) (*corev1.Node, bool) {
 	if !s.InTarget() {
 		return Nodes.In(s.Super).Get("", name)
 	}

@@ -112,7 +112,7 @@ func (r *reconciler) send(ctx context.Context, s *engine.Session, original *core
 		return err
 	}
 	if s.Unrouted {
-		resources.Pods.Warn(ctx, s, original, service.UnroutedReason,
+		resources.Pods.Warn(ctx, s, original, targetcluster.UnroutedReason,
 			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", s.TargetName))
 	}
 	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {

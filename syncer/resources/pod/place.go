@@ -28,7 +28,7 @@ func place(s *engine.Session, original *corev1.Pod) (podtranslate.Placement, err
 	}
 	var custom []podtranslate.CustomNode
 	for _, view := range node.Customised(s) {
-		if below, ok := node.Below(s, view.Name); ok && view.Name != names.CellNode {
+		if below, ok := node.InSuper(s, view.Name); ok && view.Name != names.CellNode {
 			if s.InTarget() {
 				view = node.Unprefixed(view, below)
 			}
@@ -40,7 +40,7 @@ func place(s *engine.Session, original *corev1.Pod) (podtranslate.Placement, err
 			Target:   s.TargetName,
 			Hostname: func(value string) (string, bool) { return node.Hostname(s, value) },
 			Node: func(name string) (string, bool) {
-				below, ok := node.Below(s, name)
+				below, ok := node.InSuper(s, name)
 				return ptr.Deref(below, corev1.Node{}).Name, ok
 			},
 		}.Pod(original)
@@ -56,7 +56,7 @@ func checkNode(s *engine.Session, original *corev1.Pod, placement podtranslate.P
 		if _, ok := node.Nodes.In(s.Super).Get("", names.CellNode); !ok {
 			return policy.Refuse("the pod is to run in a cell, but the super cluster has no CellClass")
 		}
-	} else if below, ok := node.Below(s, name); name != "" && (!ok || !s.InPool(below)) {
+	} else if below, ok := node.InSuper(s, name); name != "" && (!ok || !s.InPool(below)) {
 		return policy.Refuse("spec.nodeName: node %q not found", name)
 	}
 	return nil

@@ -51,7 +51,7 @@ func reconcileAPI(ctx context.Context, s *engine.Session) error {
 	if ports := intended(stored).Spec.Ports; len(ports) > 0 {
 		port.TargetPort = ports[0].TargetPort
 	}
-	return pin(ctx, s, stored, at(s.APIAddresses[0], port))
+	return pin(ctx, s, stored, SpecAt(s.APIAddresses[0], port))
 }
 
 func reconcileDNS(ctx context.Context, s *engine.Session) error {
@@ -71,7 +71,7 @@ func reconcileDNS(ctx context.Context, s *engine.Session) error {
 	// Running pods have the address in their resolv.conf, so a deleted Service comes back with it if it can.
 	if exists {
 		want.Spec.ClusterIP = existing.Spec.ClusterIP
-	} else if shown && !headless(&stored.Spec) {
+	} else if shown && !Headless(&stored.Spec) {
 		want.Spec.ClusterIP = stored.Spec.ClusterIP
 	}
 	below, err := put()
@@ -82,7 +82,7 @@ func reconcileDNS(ctx context.Context, s *engine.Session) error {
 	if err != nil {
 		return err
 	}
-	spec := at(below.Spec.ClusterIP, dnsPorts()...)
+	spec := SpecAt(below.Spec.ClusterIP, dnsPorts()...)
 	if shown {
 		return pin(ctx, s, stored, spec)
 	}
@@ -100,7 +100,7 @@ func pin(ctx context.Context, s *engine.Session, stored *corev1.Service, spec *c
 	return repair(ctx, s, stored, spec)
 }
 
-func at(address string, ports ...corev1.ServicePort) *corev1.ServiceSpec {
+func SpecAt(address string, ports ...corev1.ServicePort) *corev1.ServiceSpec {
 	return &corev1.ServiceSpec{
 		Type: corev1.ServiceTypeClusterIP, Ports: ports,
 		ClusterIP: address, ClusterIPs: []string{address}, IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack),

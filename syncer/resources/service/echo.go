@@ -12,6 +12,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
@@ -19,9 +20,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
-
-// UnroutedReason is that of the events which tell a tenant that a target's pods are on a network of their own.
-const UnroutedReason = "NotRouted"
 
 // apiEcho names the Service, and its slice, by which a target's pods reach the tenant's API server.
 var apiEcho = mapping.Own("api")
@@ -60,8 +58,8 @@ func echo(ctx context.Context, s *engine.Session, key engine.Key) error {
 	}
 	original, _ := resources.Services.In(s.Tenant).Get(key.Namespace, key.Name)
 	want := echoOf(s, key, original)
-	if exists && (want == nil || headless(&want.Spec) != headless(&existing.Spec)) {
-		return remove(ctx, s, existing)
+	if exists && (want == nil || Headless(&want.Spec) != Headless(&existing.Spec)) {
+		return DeleteCopy(ctx, s, existing)
 	} else if want == nil {
 		return nil
 	}
@@ -72,7 +70,7 @@ func echo(ctx context.Context, s *engine.Session, key engine.Key) error {
 		return reportEcho(ctx, s, original, err)
 	}
 	if s.Unrouted && placement.Backs(s, original) {
-		resources.Services.Warn(ctx, s, original, UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
+		resources.Services.Warn(ctx, s, original, targetcluster.UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
 			"pods there reach only this Service's endpoints there, and no other pod, node port or load balancer reaches those", s.TargetName))
 	}
 	return nil
@@ -113,7 +111,7 @@ func echoSpec(home *corev1.ServiceSpec) corev1.ServiceSpec {
 	for i := range spec.Ports {
 		spec.Ports[i].NodePort = 0
 	}
-	if headless(home) {
+	if Headless(home) {
 		spec.ClusterIP = corev1.ClusterIPNone
 		return spec
 	}
@@ -125,7 +123,7 @@ func echoSpec(home *corev1.ServiceSpec) corev1.ServiceSpec {
 
 func fillEcho(existing, want *corev1.Service) {
 	spec := want.Spec
-	takeAddresses(&spec, &existing.Spec)
+	TakeAddresses(&spec, &existing.Spec)
 	existing.Spec = spec
 }
 
@@ -134,7 +132,7 @@ func echoAPI(ctx context.Context, s *engine.Session) error {
 		return nil
 	}
 	meta := func() metav1.ObjectMeta { return s.OwnMeta(metav1.NamespaceSystem, apiEcho) }
-	home := at(s.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
+	home := SpecAt(s.APIAddresses[0], corev1.ServicePort{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443})
 	if _, err := resources.Services.In(s.Super).Put(ctx, &corev1.Service{ObjectMeta: meta(), Spec: echoSpec(home)}, fillEcho); err != nil {
 		return err
 	}
@@ -144,7 +142,7 @@ func echoAPI(ctx context.Context, s *engine.Session) error {
 	if six {
 		slice.AddressType = discoveryv1.AddressTypeIPv6
 	}
-	for _, server := range peeraddresses.Servers(s) {
+	for _, server := range peeraddresses.APIServers(s) {
 		if server.Addr().Is6() == six {
 			slice.Ports = []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(server.Port()))}}
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{server.Addr().String()}})

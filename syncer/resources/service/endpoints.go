@@ -174,5 +174,5 @@ func endpointCost(below *corev1.Service) int64 {
 	if _, isCopy := below.Annotations[keys.UID]; !isCopy || len(below.Spec.Selector) == 0 {
 		return 0
 	}
-	return quota.EndpointCost(len(below.Spec.Ports), headless(&below.Spec))
+	return quota.EndpointCost(len(below.Spec.Ports), Headless(&below.Spec))
 }

@@ -85,7 +85,7 @@ func (r reservation) take(ctx context.Context, spec *corev1.ServiceSpec) error {
 	return retry.OnError(racing, retriable, func() error {
 		below, err := r.reserve(ctx)
 		if err == nil && below != nil && !r.dryRun {
-			takeAddresses(spec, &below.Spec)
+			TakeAddresses(spec, &below.Spec)
 			takeNodePorts(spec, &below.Spec)
 		}
 		return err
@@ -127,7 +127,7 @@ func (r reservation) grantBuiltin(ctx context.Context, key engine.Key) error {
 	if exists, err := r.nameTaken(ctx); exists || err != nil {
 		return err
 	}
-	takeAddresses(&r.service.Spec, at(address))
+	TakeAddresses(&r.service.Spec, SpecAt(address))
 	return nil
 }
 
@@ -178,7 +178,7 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 	translate.RecordKeys(want)
 	keepRouting(&want.Spec, &corev1.ServiceSpec{})
 	// A headless Service has nothing to reserve.
-	if headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
+	if Headless(&want.Spec) && want.Spec.Type == corev1.ServiceTypeClusterIP {
 		return nil, nil
 	}
 	if err := r.fits(ctx, nil, want); err != nil {

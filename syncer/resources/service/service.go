@@ -24,8 +24,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// Kind syncs Services.
-var Kind = engine.Controller{
+// Controller syncs Services.
+var Controller = engine.Controller{
 	Name:     resources.Services.Kind,
 	Required: []engine.Key{API, DNS},
 	Watches: []engine.Watch{
@@ -71,7 +71,7 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 			return err
 		}
 		if !wanted || !belongsTo(below, original) {
-			return remove(ctx, s, below)
+			return DeleteCopy(ctx, s, below)
 		}
 	} else if wanted && original.DeletionTimestamp != nil {
 		return nil
@@ -91,7 +91,7 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 	reportUnserved(ctx, s, stored, below)
 	if stored != original || !sameAllocation(&stored.Spec, &below.Spec) {
 		granted := original.Spec.DeepCopy()
-		takeAddresses(granted, &below.Spec)
+		TakeAddresses(granted, &below.Spec)
 		takeNodePorts(granted, &below.Spec)
 		return resources.Services.Report(ctx, s, stored, repair(ctx, s, stored, granted))
 	}
@@ -131,11 +131,11 @@ func belongsTo(below, original *corev1.Service) bool {
 	if unclaimed(below) {
 		return slices.Equal(below.Spec.ClusterIPs, original.Spec.ClusterIPs)
 	}
-	return translate.IsCopy(below, original) && headless(&below.Spec) == headless(&original.Spec)
+	return translate.IsCopy(below, original) && Headless(&below.Spec) == Headless(&original.Spec)
 }
 
-// remove deletes a copy, unless the webhook has just changed it.
-func remove(ctx context.Context, s *engine.Session, below *corev1.Service) error {
+// DeleteCopy deletes a copy, unless the webhook has just changed it.
+func DeleteCopy(ctx context.Context, s *engine.Session, below *corev1.Service) error {
 	if below.DeletionTimestamp != nil {
 		return nil
 	}
@@ -161,7 +161,7 @@ func put(ctx context.Context, s *engine.Session, original, existing *corev1.Serv
 	markCounted(s.Quota(), existing, want)
 	if existing != nil {
 		if granted = &existing.Spec; granted.ClusterIP != want.Spec.ClusterIP {
-			takeAddresses(&want.Spec, granted)
+			TakeAddresses(&want.Spec, granted)
 		}
 	}
 	for attempt := 0; ; attempt++ {
@@ -170,7 +170,7 @@ func put(ctx context.Context, s *engine.Session, original, existing *corev1.Serv
 		case attempt == 2 || !addresses && !ports:
 			return below, err
 		case addresses:
-			takeAddresses(&want.Spec, granted)
+			TakeAddresses(&want.Spec, granted)
 		default:
 			takeNodePorts(&want.Spec, granted)
 		}

@@ -74,8 +74,8 @@ func nodePorts(spec *corev1.ServiceSpec) []int32 {
 	return ports
 }
 
-// takeAddresses gives a spec another's cluster IPs. With an empty one, it leaves them to the server.
-func takeAddresses(spec, from *corev1.ServiceSpec) {
+// TakeAddresses gives a spec another's cluster IPs. With an empty one, it leaves them to the server.
+func TakeAddresses(spec, from *corev1.ServiceSpec) {
 	spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies = from.ClusterIP, from.ClusterIPs, from.IPFamilies
 }
 
@@ -90,7 +90,7 @@ func takeNodePorts(spec, from *corev1.ServiceSpec) {
 	}
 }
 
-func headless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
+func Headless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
 
 // keepAddresses gives an update that leaves out the cluster IPs those that the Service has, as its server is about to.
 func keepAddresses(spec, old *corev1.ServiceSpec) {

@@ -76,7 +76,7 @@ func selectedNode(s *engine.Session, original *corev1.PersistentVolumeClaim) (st
 	if name == "" {
 		return "", nil
 	}
-	below, ok := node.Below(s, name)
+	below, ok := node.InSuper(s, name)
 	if !ok || !s.InPool(below) {
 		return "", policy.Refuse("annotation %s: node %q not found", volume.AnnSelectedNode, name)
 	}

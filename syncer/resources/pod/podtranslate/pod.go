@@ -94,7 +94,7 @@ func rewriteReferences(spec *corev1.PodSpec) {
 
 // Metadata returns the copy's labels and annotations, which follow the original's for as long as it lives.
 func Metadata(s translate.Settings, original *corev1.Pod) metav1.ObjectMeta {
-	meta := s.CopyMeta(original)
+	meta := s.PodMeta(original)
 	publishFields(original, meta.Annotations)
 	if podspec.IsDaemon(original) {
 		meta.Annotations[podspec.DaemonAnnotation] = "true"

@@ -46,8 +46,8 @@ type prober struct {
 	due time.Time
 }
 
-// Kind returns, for one branch, the kind that probes its target while the tenant is there. The image is the syncer's own.
-func Kind(image string) engine.Controller {
+// Controller returns, for one branch, the kind that probes its target while the tenant is there. The image is the syncer's own.
+func Controller(image string) engine.Controller {
 	p := &prober{image: image}
 	return engine.Controller{
 		Name: key.Controller,
