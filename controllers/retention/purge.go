@@ -118,9 +118,9 @@ func (c *Controller) purgeExternalEtcd(ctx context.Context, record *infrav1.Dele
 	if description == nil {
 		return err
 	}
-	external, err := etcd.SharedFrom(description.Data, c.Clock.Now())
+	external, err := etcd.ExternalFrom(description.Data, c.Clock.Now())
 	if err == nil {
-		err = external.Evict(ctx, etcd.SharedID(record.Spec.Namespace, storageID))
+		err = external.RemoveTenant(ctx, etcd.ExternalID(record.Spec.Namespace, storageID))
 	}
 	if err != nil {
 		return fmt.Errorf("deleting the tenant's keys: %w. Deleting the Secret %s gives them up", err, key)

@@ -80,19 +80,19 @@ func (m *member) get(options ...clientv3.OpOption) (string, error) {
 	return string(reply.Kvs[0].Value), nil
 }
 
-func uninvited() []string {
-	data := tenant.NoInvitation().Data
-	return []string{"--initial-cluster=" + data[workload.InvitedCluster], "--initial-cluster-state=" + data[workload.InvitedState]}
+func closedClusterArgs() []string {
+	data := tenant.ClosedInitialCluster().Data
+	return []string{"--initial-cluster=" + data[workload.InitialClusterKey], "--initial-cluster-state=" + data[workload.InitialClusterStateKey]}
 }
 
-func TestAMemberWithNoDataAndNoInvitationExits(t *testing.T) {
+func TestAMemberWithNoDataExitsUnlessTheInitialClusterNamesIt(t *testing.T) {
 	m := newMember(t)
 	for range 2 {
-		cmd, _ := m.command(uninvited()...)
+		cmd, _ := m.command(closedClusterArgs()...)
 		log, err := cmd.CombinedOutput()
 		m.Expect(err).To(HaveOccurred())
 		// That much of the log becomes the termination message.
-		m.Expect(string(log[max(0, len(log)-2048):])).To(ContainSubstring(workload.Uninvited))
+		m.Expect(string(log[max(0, len(log)-2048):])).To(ContainSubstring(workload.NotInInitialCluster))
 	}
 }
 
@@ -107,7 +107,7 @@ func TestBackupAndSeed(t *testing.T) {
 	seen := m.put("new")
 	seed := func(id string, from *v1alpha1.Archive) error {
 		m.stop()
-		defer m.start(uninvited()...)
+		defer m.start(closedClusterArgs()...)
 		return Seed(ctx, workload.Task{Tenant: tenant, ID: id, Archive: from}, store, keys, m.volume, t.TempDir())
 	}
 
@@ -144,16 +144,16 @@ func TestMakeRoom(t *testing.T) {
 	m.start(fmt.Sprint("--quota-backend-bytes=", quota))
 	fill := func(key func() string) {
 		m.Eventually(func() error { _, err := m.Put(ctx, key(), bulk); return err }).Should(MatchError(ContainSubstring("space exceeded")))
-		m.Eventually(m.Ask).WithArguments(ctx).Should(HaveField("Full", true))
+		m.Eventually(m.MemberStatus).WithArguments(ctx).Should(HaveField("Full", true))
 	}
-	makeRoom := func() error { return etcd.MakeRoom(ctx, quota, m.Peer, []*etcd.Peer{m.Peer}) }
+	makeRoom := func() error { return etcd.ReclaimSpace(ctx, quota, m.Peer, []*etcd.Peer{m.Peer}) }
 
 	fill(func() string { return "key" })
 	m.Eventually(makeRoom).Should(Succeed())
-	m.Expect(m.Ask(ctx)).To(And(HaveField("Full", false), HaveField("Size", BeNumerically("<", quota/4))))
+	m.Expect(m.MemberStatus(ctx)).To(And(HaveField("Full", false), HaveField("Size", BeNumerically("<", quota/4))))
 
 	fill(func() string { return time.Now().String() })
 	// Shrinking alone may free a tenth of the real quota.
-	m.Expect(etcd.MakeRoom(ctx, quota/2, m.Peer, []*etcd.Peer{m.Peer})).To(MatchError(ContainSubstring("raise spec.etcd.quotaMiB")))
-	m.Expect(m.Ask(ctx)).To(HaveField("Full", true))
+	m.Expect(etcd.ReclaimSpace(ctx, quota/2, m.Peer, []*etcd.Peer{m.Peer})).To(MatchError(ContainSubstring("raise spec.etcd.quotaMiB")))
+	m.Expect(m.MemberStatus(ctx)).To(HaveField("Full", true))
 }

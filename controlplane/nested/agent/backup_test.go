@@ -123,6 +123,6 @@ func TestFormat1Restores(t *testing.T) {
 	m := newMember(t)
 	task := workload.Task{Tenant: tenant, ID: "once", Archive: &v1alpha1.Archive{Path: "format-1.tar.gz"}}
 	m.Expect(Seed(t.Context(), task, archive.Dir("testdata"), archive.Keys{}, m.volume, t.TempDir())).To(Succeed())
-	m.start(uninvited()...)
+	m.start(closedClusterArgs()...)
 	m.Expect(m.get()).To(Equal("released"))
 }

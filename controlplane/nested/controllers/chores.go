@@ -47,7 +47,7 @@ func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) bool {
 		deadline = cmp.Or(deadline, time.Now().Add(refreshPatience))
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		err := errors.Join(workloadcluster.ReissueTokens(ctx, tenant, tokenKey), workloadcluster.ForgetAuthorities(ctx, tenant))
+		err := errors.Join(workloadcluster.ReissueTokens(ctx, tenant, tokenKey), workloadcluster.ResetAggregatorCAs(ctx, tenant))
 		if err == nil || time.Now().Before(deadline) {
 			return err
 		}

@@ -18,15 +18,15 @@ import (
 )
 
 // observe gathers what is known about a component's pods.
-func (r *componentReconciler) observe(ctx context.Context, component v1alpha1.Component, set *appsv1.StatefulSet) (health.Scene, error) {
+func (r *componentReconciler) observe(ctx context.Context, component v1alpha1.Component, set *appsv1.StatefulSet) (health.Observation, error) {
 	pods, claims := &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}
 	selector := client.MatchingLabels(workload.TenantOf(component).Selector(r.kind.name))
 	for _, list := range []client.ObjectList{pods, claims} {
 		if err := r.Client.List(ctx, list, client.InNamespace(set.Namespace), selector); err != nil {
-			return health.Scene{}, err
+			return health.Observation{}, err
 		}
 	}
-	return health.Scene{
+	return health.Observation{
 		Set: set, Pods: pods.Items, Claims: claims.Items, Now: r.Clock.Now(),
 		LastEvent: func(obj metav1.Object) corev1.Event { return r.lastEvent(ctx, obj) },
 	}, nil
@@ -59,7 +59,7 @@ func lastSeen(event corev1.Event) time.Time {
 }
 
 // report fills in the status and returns why the component is not ready.
-func (run *componentRun) report(scene health.Scene, applyErr error) health.Problem {
+func (run *componentRun) report(scene health.Observation, applyErr error) health.Problem {
 	component, counts := run.component, health.Count(scene.Set, scene.Pods)
 	status := component.CommonStatus()
 	status.ObservedGeneration = component.GetGeneration()
@@ -86,7 +86,7 @@ func (run *componentRun) report(scene health.Scene, applyErr error) health.Probl
 
 // replaceBroken deletes the pods that fail on an older template. A StatefulSet may wait for ever for such a pod before
 // it rolls out the change that mends it.
-func (r *componentReconciler) replaceBroken(ctx context.Context, scene health.Scene) error {
+func (r *componentReconciler) replaceBroken(ctx context.Context, scene health.Observation) error {
 	if scene.Set.Status.ObservedGeneration != scene.Set.Generation {
 		return nil // Its controller might still make the successor from the old template.
 	}

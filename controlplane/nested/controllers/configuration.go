@@ -112,7 +112,7 @@ func (r *controlPlaneReconciler) joinSharedEtcd(ctx context.Context, s *scope) e
 	shared, version, err := r.sharedEtcd(ctx, s)
 	if err == nil {
 		id := s.sharedID(s.roots.storage)
-		s.shared, err = shared, r.planeErrands.Do(s.key(), "admit", version+id, func(ctx context.Context) error { return shared.Admit(ctx, id) })
+		s.shared, err = shared, r.planeErrands.Do(s.key(), "admit", version+id, func(ctx context.Context) error { return shared.AddTenant(ctx, id) })
 	}
 	if !errors.Is(err, async.ErrPending) {
 		setHealth(s.cp, v1alpha1.EtcdAvailableCondition, problemOf(err))
@@ -128,10 +128,10 @@ func (r *controlPlaneReconciler) joinSharedEtcd(ctx context.Context, s *scope) e
 }
 
 // sharedEtcd reads the Secret from the provider's namespace, as it gives power over every tenant in that etcd.
-func (r *controlPlaneReconciler) sharedEtcd(ctx context.Context, s *scope) (shared *etcd.Shared, version string, err error) {
+func (r *controlPlaneReconciler) sharedEtcd(ctx context.Context, s *scope) (shared *etcd.External, version string, err error) {
 	key, found := client.ObjectKey{Namespace: r.OwnNamespace, Name: s.cp.Spec.Etcd.External.SecretName}, &corev1.Secret{}
 	if err = r.Get(ctx, key, found); err == nil {
-		shared, err = etcd.SharedFrom(found.Data, s.now)
+		shared, err = etcd.ExternalFrom(found.Data, s.now)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("spec.etcd.external: the Secret %s: %w", key, err)
@@ -141,5 +141,5 @@ func (r *controlPlaneReconciler) sharedEtcd(ctx context.Context, s *scope) (shar
 
 // sharedID names the tenant in an external etcd. The namespace is part of it, so a copy of the id leads nowhere.
 func (s *scope) sharedID(storage serverconfig.StorageKeys) string {
-	return etcd.SharedID(s.tenant.Namespace, storage.ID())
+	return etcd.ExternalID(s.tenant.Namespace, storage.ID())
 }

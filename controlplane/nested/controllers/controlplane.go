@@ -68,7 +68,7 @@ type scope struct {
 	// serviceErr is why the users' Service is not exposed as the spec asks.
 	serviceErr error
 	roots      roots
-	shared     *etcd.Shared
+	shared     *etcd.External
 	// configurations are the API server's optional files, and authorization those of its authorizers.
 	configurations, authorization ssa.Data
 	// certificateHashes holds the digest of each component's Secret.

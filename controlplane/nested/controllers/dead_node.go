@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // deadNodeGrace is how long a node may be down before its stateless pods are replaced.
@@ -19,7 +19,7 @@ const deadNodeGrace = time.Minute
 // until that has confirmed the deletion, which is never. The pod may still run, so it must hold no data. Tolerations
 // are those that the user has asked for.
 func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object, pod *corev1.Pod, tolerations []corev1.Toleration) error {
-	if pod.Spec.NodeName == "" || (pod.DeletionTimestamp == nil && health.Ready(pod)) {
+	if pod.Spec.NodeName == "" || (pod.DeletionTimestamp == nil && podspec.Ready(pod)) {
 		return nil
 	}
 	node := &corev1.Node{}

@@ -36,7 +36,7 @@ func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun
 		return r.markClaims(ctx, v)
 	}
 	for _, i := range slices.Sorted(maps.Keys(v.claims)) {
-		if !v.Seats[i].Doomed || !v.needs(i) {
+		if !v.States[i].VolumeLost || !v.needs(i) {
 			continue
 		}
 		run.precious, run.claimProblem = true, v.claimProblem(i)
@@ -130,7 +130,7 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1
 	if err := r.Live.Get(ctx, key, claim); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	seat, before := v.Seats[kept.Ordinal], volume.DeepCopy()
+	seat, before := v.States[kept.Ordinal], volume.DeepCopy()
 	bound := claim.UID != "" && claim.UID == volume.Spec.ClaimRef.UID
 	// The StatefulSet's next claim can get an empty volume before this one is reserved for it.
 	elsewhere := claim.Spec.VolumeName != "" && claim.Spec.VolumeName != kept.Name
@@ -151,7 +151,7 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1
 			return false, err
 		}
 	}
-	if done || !elsewhere || !seat.Blank {
+	if done || !elsewhere || !seat.Empty {
 		return done, nil
 	}
 	if err := r.Delete(ctx, claim); err != nil {

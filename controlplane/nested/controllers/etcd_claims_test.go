@@ -108,7 +108,7 @@ func TestTheVolumeOfADeletedClaimIsBoundAgain(t *testing.T) {
 	f.Expect(f.c.Delete(f.ctx, get[corev1.Pod](f, "demo-etcd-0"))).To(Succeed())
 	f.patch(claim, `{"metadata":{"finalizers":null}}`)
 	f.Eventually(volume).Should(HaveField("Spec.ClaimRef", HaveValue(And(HaveField("Name", firstClaim), HaveField("UID", BeEmpty())))))
-	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.Uninvited}}
+	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.NotInInitialCluster}}
 	f.startPod(f.set(names.Etcd), 0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: names.Etcd, State: exit}}})
 	f.bindClaim(f.Namespace + "-empty")
 	f.Eventually(f.absent).WithArguments(firstClaim, &corev1.PersistentVolumeClaim{}).Should(BeTrue())

@@ -81,7 +81,7 @@ func TestRetainedDataWithNoRecordStaysInTheNamespace(t *testing.T) {
 	f.Expect(f.secret("ca").OwnerReferences).To(BeEmpty())
 
 	f.create()
-	f.Expect(get[corev1.ConfigMap](f, "demo-etcd-join")).NotTo(Satisfy(workload.IsFounding), "the volume holds a cluster")
+	f.Expect(get[corev1.ConfigMap](f, "demo-etcd-join")).NotTo(Satisfy(workload.IsBootstrap), "the volume holds a cluster")
 
 	// An attempt that never served takes nothing with it.
 	f.end()
@@ -96,19 +96,19 @@ func TestAMemberThatComesUpEmptyFoundsNoCluster(t *testing.T) {
 	f := newFixture(t)
 	f.create()
 	invitation := func() *corev1.ConfigMap { return get[corev1.ConfigMap](f, "demo-etcd-join") }
-	f.Expect(invitation()).To(Satisfy(workload.IsFounding))
+	f.Expect(invitation()).To(Satisfy(workload.IsBootstrap))
 	f.settle()
-	f.Expect(invitation()).NotTo(Satisfy(workload.IsFounding))
+	f.Expect(invitation()).NotTo(Satisfy(workload.IsBootstrap))
 
-	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.Uninvited}}
+	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.NotInInitialCluster}}
 	f.startPod(f.set(names.Etcd), 0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: names.Etcd, State: exit}}})
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.QuorumLostReason, "demo-etcd-0 is empty"))
 	f.change(`{etcd: {recoverAt: "2020-01-01T00:00:00Z"}}`)
 	f.quiet()
-	f.Expect(invitation()).NotTo(Satisfy(workload.IsFounding), "an old request")
+	f.Expect(invitation()).NotTo(Satisfy(workload.IsBootstrap), "an old request")
 
 	f.change(`{etcd: {recoverAt: "` + time.Now().UTC().Format(time.RFC3339) + `"}}`)
-	f.Eventually(invitation).Should(Satisfy(workload.IsFounding))
+	f.Eventually(invitation).Should(Satisfy(workload.IsBootstrap))
 	f.Eventually(f.absent).WithArguments("demo-etcd-0", &corev1.Pod{}).Should(BeTrue())
 }
 

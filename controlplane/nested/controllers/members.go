@@ -77,12 +77,12 @@ func (r *componentReconciler) runMembers(ctx context.Context, run *componentRun,
 	// Until its controller has seen a change, a StatefulSet would make a new pod from the old template.
 	seen := set.Status.ObservedGeneration == set.Generation
 	for i, pod := range v.pods {
-		seat := v.Seats[i]
+		seat := v.States[i]
 		seat.Outdated = !health.UpToDate(set, pod)
-		v.Seats[i] = seat
+		v.States[i] = seat
 	}
 	if !v.led {
-		return r.withoutLeader(ctx, run, v, workload.IsFounding(invitation), seen)
+		return r.withoutLeader(ctx, run, v, workload.IsBootstrap(invitation), seen)
 	}
 	return r.withLeader(ctx, run, v, seen)
 }
@@ -90,29 +90,29 @@ func (r *componentReconciler) runMembers(ctx context.Context, run *componentRun,
 // invitation decides who may start on an empty volume.
 func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev1.ConfigMap, error) {
 	if v.led {
-		if guest, ok := v.Guest(); ok {
-			return v.Invitation(guest, v.Members()), nil
+		if guest, ok := v.Joining(); ok {
+			return v.JoinInitialCluster(guest, v.Members()), nil
 		}
 	}
 	if status := v.etcd.Status.Etcd; len(status.Members) > 0 || status.Seeding != nil {
-		return v.NoInvitation(), nil
+		return v.ClosedInitialCluster(), nil
 	}
 	live := &corev1.ConfigMap{}
-	err := r.Live.Get(ctx, client.ObjectKeyFromObject(v.Founding()), live)
+	err := r.Live.Get(ctx, client.ObjectKeyFromObject(v.BootstrapInitialCluster()), live)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	// Volumes that were there before us may hold a cluster.
-	if workload.IsFounding(live) || (err != nil && !v.hasVolume()) {
-		return v.Founding(), nil
+	if workload.IsBootstrap(live) || (err != nil && !v.hasVolume()) {
+		return v.BootstrapInitialCluster(), nil
 	}
-	return v.NoInvitation(), nil
+	return v.ClosedInitialCluster(), nil
 }
 
 func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding, seen bool) error {
-	first, single := v.Seats[0], v.size() == 1
+	first, single := v.States[0], v.size() == 1
 	switch {
-	case founding && first.Blank, single && first.Ready && first.Outdated && !first.Doomed && seen:
+	case founding && first.Empty, single && first.Ready && first.Outdated && !first.VolumeLost && seen:
 		return r.take(ctx, v, etcd.Step{Verb: etcd.Restart})
 	case founding, single && first.Ready && v.Want == 1:
 		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.
@@ -125,7 +125,7 @@ func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentR
 		return nil
 	}
 	run.explain = func(p health.Problem) health.Problem {
-		if !p.Fault() || (single && !first.Blank) {
+		if !p.Fault() || (single && !first.Empty) {
 			return p
 		}
 		detail := p.Message
@@ -149,7 +149,7 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 		resizing := health.Problem{Reason: v1alpha1.ResizingReason, Message: fmt.Sprintf("Bringing etcd to %d voting members", v.Want)}
 		run.explain = func(p health.Problem) health.Problem {
 			// A pod exits until it is invited, and when its member is removed.
-			if guest, ok := v.Guest(); p.Reason == v1alpha1.CrashingReason && (!ok || !v.Seats[guest].Exited || v.Seats[guest].Blank) {
+			if guest, ok := v.Joining(); p.Reason == v1alpha1.CrashingReason && (!ok || !v.States[guest].Exited || v.States[guest].Empty) {
 				return resizing
 			}
 			return worse(resizing, p)
@@ -158,17 +158,17 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 	if !seen {
 		return nil
 	}
-	if step.Verb == etcd.Defragment || step.Verb == etcd.Relieve {
+	if step.Verb == etcd.Defragment || step.Verb == etcd.FreeSpace {
 		return r.upkeep(run, v, step)
 	}
 	if step.Verb == etcd.None {
-		if !slices.ContainsFunc(v.Members(), func(i int32) bool { return v.Seats[i].Answer == nil }) {
+		if !slices.ContainsFunc(v.Members(), func(i int32) bool { return v.States[i].Status == nil }) {
 			r.etcdErrands.Forget(client.ObjectKeyFromObject(v.etcd))
 		}
 		return nil
 	}
 	err := r.take(ctx, v, step)
-	if etcd.Premature(err) {
+	if etcd.IsPremature(err) {
 		return nil
 	}
 	run.recheck = 50 * time.Millisecond
@@ -179,17 +179,17 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 func (r *componentReconciler) take(ctx context.Context, v *survey, step etcd.Step) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	leader, seat, name := v.peers[v.Leader], v.Seats[step.Ordinal], v.Member(step.Ordinal)
+	leader, seat, name := v.peers[v.Leader], v.States[step.Ordinal], v.Member(step.Ordinal)
 	switch step.Verb {
-	case etcd.Add:
+	case etcd.AddLearner:
 		_, err = leader.MemberAddAsLearner(ctx, []string{v.PeerURL(name)})
 	case etcd.Promote:
 		_, err = leader.MemberPromote(ctx, seat.Member.ID)
-	case etcd.Remove:
+	case etcd.RemoveMember:
 		_, err = leader.MemberRemove(ctx, seat.Member.ID)
-	case etcd.Lead:
+	case etcd.MoveLeader:
 		_, err = leader.MoveLeader(ctx, seat.Member.ID)
-	case etcd.Wipe:
+	case etcd.DeleteVolume:
 		if claim := v.claims[step.Ordinal]; claim != nil {
 			err = r.Delete(ctx, claim)
 		}
@@ -210,8 +210,10 @@ func (r *componentReconciler) take(ctx context.Context, v *survey, step etcd.Ste
 func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Step) error {
 	quota, ordinals := workload.EtcdQuota(v.etcd.Spec), []int32{step.Ordinal}
 	id := fmt.Sprint(step, quota)
-	if step.Verb == etcd.Relieve {
-		ordinals = append(ordinals, slices.DeleteFunc(v.Members(), func(i int32) bool { return i == step.Ordinal || v.Seats[i].Answer == nil || v.Seats[i].Member.Learner })...)
+	if step.Verb == etcd.FreeSpace {
+		ordinals = append(ordinals, slices.DeleteFunc(v.Members(), func(i int32) bool {
+			return i == step.Ordinal || v.States[i].Status == nil || v.States[i].Member.Learner
+		})...)
 	}
 	for _, i := range ordinals {
 		id += string(v.pods[i].UID)
@@ -229,16 +231,16 @@ func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Ste
 			defer func() { _ = peer.Close() }()
 			peers = append(peers, peer)
 		}
-		if step.Verb == etcd.Relieve {
-			return etcd.MakeRoom(ctx, quota, peers[0], peers)
+		if step.Verb == etcd.FreeSpace {
+			return etcd.ReclaimSpace(ctx, quota, peers[0], peers)
 		}
-		return peers[0].Shrink(ctx)
+		return peers[0].DefragmentMember(ctx)
 	})
 	switch {
 	case err == nil:
 		r.etcdErrands.Forget(key)
 	case errors.Is(err, async.ErrPending):
-	case step.Verb == etcd.Relieve:
+	case step.Verb == etcd.FreeSpace:
 		run.recheck = 5 * time.Second
 		run.explain = func(health.Problem) health.Problem {
 			return health.Problem{Reason: v1alpha1.QuotaExceededReason, Message: "etcd refuses writes: " + err.Error()}

@@ -214,7 +214,7 @@ func (h host) run(component string, part parts.Part) func() {
 		h.Host(names.EtcdClient), "127.0.0.1", h.Host(names.APIServerInternal), "127.0.0.1:" + h.ports["6443"],
 		"$(POD_NAME)", h.Name(component) + "-0", "$(POD_IP)", "192.0.2.1", // It is advertised, never dialled.
 	}
-	for name, value := range h.Founding().Data {
+	for name, value := range h.BootstrapInitialCluster().Data {
 		pairs = append(pairs, "$("+name+")", strings.ReplaceAll(value, ":2380", ":"+h.ports["2380"]))
 	}
 	for from, to := range h.ports {

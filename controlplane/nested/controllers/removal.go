@@ -177,7 +177,7 @@ func (r *controlPlaneReconciler) leaveSharedEtcd(ctx context.Context, s *scope) 
 	id := s.sharedID(storage.Data)
 	shared, _, err := r.sharedEtcd(ctx, s)
 	if err == nil && storage.Data != nil {
-		err = r.planeErrands.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.Evict(ctx, id) })
+		err = r.planeErrands.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.RemoveTenant(ctx, id) })
 	}
 	if err == nil || (shared != nil && s.now.Sub(s.endedAt()) < evictionDeadline) {
 		return err == nil && storage.Data != nil

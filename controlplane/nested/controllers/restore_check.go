@@ -15,12 +15,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -105,7 +105,7 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 		return nil, "", err
 	case outcome.exitCode == agent.Unusable:
 		return nil, outcome.message, archive.ErrUnusable
-	case outcome.pod == nil || !health.Ready(outcome.pod):
+	case outcome.pod == nil || !podspec.Ready(outcome.pod):
 		return nil, outcome.message, r.retryTask(ctx, outcome)
 	}
 	config, err := pki.Mutual(pki.FromData(shared), shared[workload.CAFile])

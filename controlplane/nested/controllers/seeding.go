@@ -83,7 +83,7 @@ func (r *componentReconciler) considerRecovery(ctx context.Context, run *compone
 	}
 	id := "recovery-" + strconv.FormatInt(asked.Unix(), 10)
 	if len(v.blank()) == int(v.size()) {
-		if err := r.Apply(ctx, e, v.Founding()); err != nil {
+		if err := r.Apply(ctx, e, v.BootstrapInitialCluster()); err != nil {
 			return err
 		}
 		status.Members, status.RecoverAt, status.RecoveredID = nil, asked, id
@@ -104,10 +104,10 @@ func (r *componentReconciler) considerRecovery(ctx context.Context, run *compone
 func (v *survey) newest(ctx context.Context) (survivor int32, found bool) {
 	var best int64
 	for i := range v.size() {
-		seat := v.Seats[i]
+		seat := v.States[i]
 		// A learner may have no data yet.
 		learner := slices.Contains(v.etcd.Status.Etcd.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: true})
-		if learner || !seat.Pod || seat.Exited || seat.Doomed || v.pods[i].Status.PodIP == "" {
+		if learner || !seat.Pod || seat.Exited || seat.VolumeLost || v.pods[i].Status.PodIP == "" {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
@@ -140,7 +140,7 @@ func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *su
 	if run.StatefulSet.Status.ObservedGeneration != run.StatefulSet.Generation {
 		return nil
 	}
-	if claim := v.claims[seed.Ordinal]; v.Seats[seed.Ordinal].Doomed {
+	if claim := v.claims[seed.Ordinal]; v.States[seed.Ordinal].VolumeLost {
 		if waiting.Message = "Waiting for the claim " + claim.Name + ", which has lost its volume or is being deleted"; seed.Archive == nil {
 			return nil
 		}

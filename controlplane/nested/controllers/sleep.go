@@ -20,6 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 const wakerErrand = "waker"
@@ -47,12 +48,12 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 		return err
 	}
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return health.Ready(&pod) }); i >= 0 {
+	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return podspec.Ready(&pod) }); i >= 0 {
 		s.waker = &pods.Items[i]
 	} else if s.wantsSleep() || s.cp.Spec.Sleep != nil {
 		problem := health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the Deployment " + s.tenant.Name(names.Waker) + " to have a ready pod"}
 		for i := range pods.Items {
-			problem = worse(problem, health.ExplainHelper(&pods.Items[i]))
+			problem = worse(problem, health.ExplainAgentPod(&pods.Items[i]))
 		}
 		s.pending = worse(s.pending, problem)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 const (
@@ -50,7 +51,7 @@ type survey struct {
 func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd) (*survey, error) {
 	v := &survey{
 		Tenant: workload.TenantOf(e), etcd: e,
-		Cluster: etcd.Cluster{Want: max(e.Spec.Replicas, 1), Ephemeral: e.Spec.Storage.Ephemeral, Seats: map[int32]etcd.Seat{}},
+		Cluster: etcd.Cluster{Want: max(e.Spec.Replicas, 1), Ephemeral: e.Spec.Storage.Ephemeral, States: map[int32]etcd.MemberState{}},
 		pods:    map[int32]*corev1.Pod{}, claims: map[int32]*corev1.PersistentVolumeClaim{}, peers: map[int32]*etcd.Peer{},
 	}
 	status := &e.Status.Etcd
@@ -73,10 +74,10 @@ func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd
 		if at := slices.IndexFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); at >= 0 {
 			v.claims[i] = &claims.Items[at]
 		}
-		v.Seats[i] = seatOf(v.pods[i], v.claims[i], r.Clock.Now())
+		v.States[i] = seatOf(v.pods[i], v.claims[i], r.Clock.Now())
 	}
 	// A claim that is being deleted would go with its pod.
-	v.stopped = e.Spec.Stopped && !slices.ContainsFunc(slices.Collect(maps.Values(v.Seats)), func(s etcd.Seat) bool { return s.Doomed && s.Pod })
+	v.stopped = e.Spec.Stopped && !slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.VolumeLost && s.Pod })
 	if v.stopped || status.Seeding != nil {
 		return v, nil
 	}
@@ -93,28 +94,28 @@ func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd
 	case v.led:
 		status.Members = nil
 		for _, i := range v.Members() {
-			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: v.Seats[i].Member.Learner})
+			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: v.States[i].Member.Learner})
 		}
-	case len(status.Members) == 0 && v.size() == 1 && v.Seats[0].Ready:
+	case len(status.Members) == 0 && v.size() == 1 && v.States[0].Ready:
 		status.Members = []v1alpha1.EtcdMember{{Name: v.Member(0)}}
 	}
 	return v, nil
 }
 
-func seatOf(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.Seat {
-	var seat etcd.Seat
+func seatOf(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.MemberState {
+	var seat etcd.MemberState
 	if pod != nil {
-		seat.Leaving = pod.DeletionTimestamp != nil
-		seat.Pod, seat.Ready = !seat.Leaving, health.Ready(pod)
-		seat.Fresh = now.Sub(pod.CreationTimestamp.Time) < freshVolume
+		seat.Terminating = pod.DeletionTimestamp != nil
+		seat.Pod, seat.Ready = !seat.Terminating, podspec.Ready(pod)
+		seat.NewVolume = now.Sub(pod.CreationTimestamp.Time) < freshVolume
 		if exit := health.Exit(pod, names.Etcd); exit != nil && seat.Pod {
-			seat.Exited, seat.Blank = true, strings.Contains(exit.Message, workload.Uninvited)
+			seat.Exited, seat.Empty = true, strings.Contains(exit.Message, workload.NotInInitialCluster)
 		}
 	}
 	if claim != nil {
 		seat.Claim = claim.DeletionTimestamp == nil
-		seat.Doomed = !seat.Claim || claim.Status.Phase == corev1.ClaimLost
-		seat.Fresh = now.Sub(claim.CreationTimestamp.Time) < freshVolume
+		seat.VolumeLost = !seat.Claim || claim.Status.Phase == corev1.ClaimLost
+		seat.NewVolume = now.Sub(claim.CreationTimestamp.Time) < freshVolume
 	}
 	return seat
 }
@@ -124,11 +125,11 @@ func (v *survey) ask(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
 	defer cancel()
 	var all sync.WaitGroup
-	var answers [maxMembers]*etcd.Answer
+	var answers [maxMembers]*etcd.Status
 	var errs [maxMembers]error
 	for i, pod := range v.pods {
 		// One that is alone and not ready has nothing to tell.
-		if pod.Status.PodIP == "" || v.Seats[i].Exited || (len(v.pods) == 1 && !v.Seats[i].Ready) {
+		if pod.Status.PodIP == "" || v.States[i].Exited || (len(v.pods) == 1 && !v.States[i].Ready) {
 			continue
 		}
 		peer, err := v.dial(i)
@@ -139,15 +140,15 @@ func (v *survey) ask(ctx context.Context) error {
 		all.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, askTimeout)
 			defer cancel()
-			answers[i], errs[i] = peer.Ask(ctx)
+			answers[i], errs[i] = peer.MemberStatus(ctx)
 		})
 	}
 	all.Wait()
-	leader := slices.IndexFunc(answers[:], func(a *etcd.Answer) bool { return a != nil && a.ID == a.Leader })
+	leader := slices.IndexFunc(answers[:], func(a *etcd.Status) bool { return a != nil && a.ID == a.Leader })
 	if leader < 0 {
 		return errors.Join(errs[:]...)
 	}
-	if slices.ContainsFunc(answers[:], func(a *etcd.Answer) bool { return a != nil && a.Cluster != answers[leader].Cluster }) {
+	if slices.ContainsFunc(answers[:], func(a *etcd.Status) bool { return a != nil && a.Cluster != answers[leader].Cluster }) {
 		return errors.New("its pods are members of different clusters: delete the claims and pods of the wrong one")
 	}
 	members, err := v.peers[int32(leader)].Members(ctx)
@@ -155,16 +156,16 @@ func (v *survey) ask(ctx context.Context) error {
 		return err
 	}
 	for i := range int32(maxMembers) {
-		seat, url := v.Seats[i], v.PeerURL(v.Member(i))
+		seat, url := v.States[i], v.PeerURL(v.Member(i))
 		if member, ok := members[url]; ok {
 			if seat.Member = &member; answers[i] != nil && answers[i].ID == member.ID {
-				seat.Answer = answers[i]
+				seat.Status = answers[i]
 			}
 		}
-		v.Seats[i] = seat
+		v.States[i] = seat
 		delete(members, url)
 	}
-	if len(members) > 0 || v.Seats[int32(leader)].Answer == nil {
+	if len(members) > 0 || v.States[int32(leader)].Status == nil {
 		return fmt.Errorf("it has members that the provider did not add: %q", slices.Sorted(maps.Keys(members)))
 	}
 	v.Leader, v.led = int32(leader), true
@@ -184,7 +185,7 @@ func (v *survey) close() {
 // size returns how many pods it takes for every member to have one. With no list of members, any volume may be one's.
 func (v *survey) size() int32 {
 	members, size := v.etcd.Status.Etcd.Members, int32(1)
-	for i, seat := range v.Seats {
+	for i, seat := range v.States {
 		listed := slices.ContainsFunc(members, func(m v1alpha1.EtcdMember) bool { return m.Name == v.Member(i) })
 		if listed || (len(members) == 0 && (seat.Claim || seat.Pod)) {
 			size = max(size, i+1)
@@ -195,7 +196,7 @@ func (v *survey) size() int32 {
 
 // serving reports whether some member is ready, which it is only with a quorum.
 func (v *survey) serving() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(v.Seats)), func(s etcd.Seat) bool { return s.Ready })
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.Ready })
 }
 
 func (v *survey) hasVolume() bool {
@@ -203,7 +204,7 @@ func (v *survey) hasVolume() bool {
 }
 
 func (v *survey) blank() []int32 {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.Seats)), func(i int32) bool { return !v.Seats[i].Blank })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.States)), func(i int32) bool { return !v.States[i].Empty })
 }
 
 // failure returns, after a colon, why there is no leader to talk to.

@@ -81,7 +81,7 @@ func (r reconciler) runTask(ctx context.Context, owner client.Object, agent work
 		outcome.exitCode, outcome.ended = exit.ExitCode, exit.FinishedAt.Time
 		outcome.message = clip(cmp.Or(strings.TrimSpace(exit.Message), exit.Reason))
 	case pod.Status.Phase == corev1.PodPending && r.Clock.Since(pod.CreationTimestamp.Time) > taskPatience:
-		if outcome.message = health.ExplainHelper(pod).Message; outcome.message == "" {
+		if outcome.message = health.ExplainAgentPod(pod).Message; outcome.message == "" {
 			outcome.message = r.lastEvent(ctx, pod).Message
 		}
 	}

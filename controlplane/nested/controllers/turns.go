@@ -122,6 +122,6 @@ func (r *controlPlaneReconciler) endTurn(ctx context.Context, s *scope) error {
 
 func (r *controlPlaneReconciler) releaseTurn(key client.ObjectKey) {
 	if next, ok := r.turns.release(key); ok {
-		r.planeErrands.Wake(next)
+		r.planeErrands.Enqueue(next)
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -159,7 +160,7 @@ func (r *controlPlaneReconciler) tryUserAuthority(ctx context.Context, s *scope)
 		return err
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; health.Ready(pod) {
+		if pod := &pods.Items[i]; podspec.Ready(pod) {
 			addresses.Insert(net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(workload.APIServerPort)))
 		}
 	}
@@ -215,7 +216,7 @@ func (r *controlPlaneReconciler) maintainAccess(ctx context.Context, s *scope) e
 	}
 	trusted := s.clientAuthorities()
 	err := r.inTenant(s, accessErrand, mapping.Digest(string(trusted))+s.cp.Status.Restore.AppliedID, func(ctx context.Context, tenant client.Client) error {
-		return errors.Join(workloadcluster.BindAdmins(ctx, tenant), workloadcluster.ForgetOtherAuthorities(ctx, tenant, trusted))
+		return errors.Join(workloadcluster.BindAdmins(ctx, tenant), workloadcluster.ResetUntrustedAggregatorCAs(ctx, tenant, trusted))
 	})
 	if err != nil {
 		ctrl.LoggerFrom(ctx).V(2).Info("The administrators' binding and the aggregated servers' CAs are not settled", "err", err)

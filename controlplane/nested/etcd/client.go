@@ -43,17 +43,17 @@ func Dial(config *tls.Config, url, ip string) (*Peer, error) {
 	return &Peer{Client: c, url: url}, err
 }
 
-// Ask returns what the member says of itself.
-func (p *Peer) Ask(ctx context.Context) (*Answer, error) {
+// MemberStatus returns what the member reports about itself.
+func (p *Peer) MemberStatus(ctx context.Context) (*Status, error) {
 	// The client's own Status would open a second connection.
 	status, err := etcdserverpb.NewMaintenanceClient(p.ActiveConnection()).Status(ctx, &etcdserverpb.StatusRequest{}, grpc.WaitForReady(false))
 	if err != nil {
 		return nil, err
 	}
-	return &Answer{
+	return &Status{
 		ID: status.Header.MemberId, Cluster: status.Header.ClusterId, Leader: status.Leader,
 		Applied: status.RaftAppliedIndex, Size: status.DbSize, InUse: status.DbSizeInUse,
-		Full: slices.ContainsFunc(status.Errors, func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) }),
+		NoSpace: slices.ContainsFunc(status.Errors, func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) }),
 	}, nil
 }
 
@@ -70,21 +70,21 @@ func (p *Peer) Members(ctx context.Context) (map[string]Member, error) {
 	return members, nil
 }
 
-// Shrink gives the free space in the member's file back. The member answers nothing meanwhile.
-func (p *Peer) Shrink(ctx context.Context) error {
+// DefragmentMember releases the free space in the member's file. The member answers nothing meanwhile.
+func (p *Peer) DefragmentMember(ctx context.Context) error {
 	_, err := p.Defragment(ctx, p.url)
 	return err
 }
 
-// Premature reports whether etcd has refused a change of members only because it comes too soon after the last.
-func Premature(err error) bool {
+// IsPremature reports whether etcd has refused a change of members only because it comes too soon after the last.
+func IsPremature(err error) bool {
 	return slices.ContainsFunc([]error{rpctypes.ErrUnhealthy, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrMemberNotEnoughStarted},
 		func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
-// MakeRoom drops all history, shrinks each member's file, and lifts the alarm that stops writes. It fails, and leaves
-// the alarm, if the live data alone would soon raise it again.
-func MakeRoom(ctx context.Context, quota int64, leader *Peer, members []*Peer) error {
+// ReclaimSpace compacts all history, defragments each member, and disarms the alarm that stops writes. It fails, and
+// leaves the alarm, if the live data alone would soon raise it again.
+func ReclaimSpace(ctx context.Context, quota int64, leader *Peer, members []*Peer) error {
 	now, err := leader.Get(ctx, "revision", clientv3.WithCountOnly())
 	if err != nil {
 		return err
@@ -95,16 +95,16 @@ func MakeRoom(ctx context.Context, quota int64, leader *Peer, members []*Peer) e
 	room := quota * 9 / 10
 	for _, member := range members {
 		// The count of what is in use lags behind a compaction, so this may take a second try.
-		answer, err := member.Ask(ctx)
-		if err == nil && answer.Size > room && answer.Size-answer.InUse > quota/50 {
-			if err = member.Shrink(ctx); err == nil {
-				answer, err = member.Ask(ctx)
+		status, err := member.MemberStatus(ctx)
+		if err == nil && status.Size > room && status.Size-status.InUse > quota/50 {
+			if err = member.DefragmentMember(ctx); err == nil {
+				status, err = member.MemberStatus(ctx)
 			}
 		}
 		if err != nil {
 			return fmt.Errorf("defragmenting: %w", err)
 		}
-		if answer.Size > room {
+		if status.Size > room {
 			return fmt.Errorf("the data takes over 90%% of the quota of %d MiB: delete objects, or raise spec.etcd.quotaMiB", quota>>20)
 		}
 	}
@@ -112,7 +112,7 @@ func MakeRoom(ctx context.Context, quota int64, leader *Peer, members []*Peer) e
 	return err
 }
 
-// Revision reads how new a member's data is from its metrics, the one thing that it serves with no quorum.
+// Revision reads a member's revision from its metrics, which are all that it serves without a quorum.
 func Revision(ctx context.Context, address string) (int64, error) {
 	const gauge = "etcd_debugging_mvcc_current_revision"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)

@@ -1,4 +1,5 @@
-// Package etcd keeps an etcd cluster: it decides the next safe step, and has the calls that take it.
+// Package etcd plans the next safe change to an etcd cluster, and has the calls to etcd that carry it out. It knows
+// nothing of the Kubernetes API: controllers/etcdcluster joins the two.
 package etcd
 
 import (
@@ -21,45 +22,48 @@ type Member struct {
 	Started bool
 }
 
-// Answer is what a running member says of itself.
-type Answer struct {
+// Status is what a running member reports about itself.
+type Status struct {
 	ID, Cluster, Leader uint64
-	// Applied is the index of the last entry that it has applied.
+	// Applied is the index of the last entry that the member has applied.
 	Applied uint64
-	// Size is that of its file, and InUse the part that holds data.
+	// Size is the size of the member's database file, and InUse the part that holds data.
 	Size, InUse int64
-	// Full is true while the cluster refuses writes for lack of space.
-	Full bool
+	// NoSpace is true while the cluster refuses writes for lack of space.
+	NoSpace bool
 }
 
-// Seat is all that goes by one ordinal: a member, a pod and a claim. Any of them may be missing.
-type Seat struct {
+// MemberState is everything that has one ordinal: an entry in etcd's member list, a pod and a claim. Any of them may be
+// missing.
+type MemberState struct {
 	Member *Member
-	Answer *Answer
+	Status *Status
 
 	// Pod is false for a pod that is being deleted, for which Leaving is true.
-	Pod, Leaving    bool
-	Ready, Outdated bool
-	// Exited means that the process has ended and not been started again. Blank means that it did so for lack of data.
-	Exited, Blank bool
+	Pod, Terminating bool
+	Ready, Outdated  bool
+	// Exited means that the process has ended and not been started again. Empty means that it ended because its volume
+	// has no data.
+	Exited, Empty bool
 
-	// Claim is false for a claim that is being deleted. Doomed is true for that one, and for one without its volume.
-	Claim, Doomed bool
-	// Fresh means that the volume is too new to be given up on.
-	Fresh bool
+	// Claim is false for a claim that is being deleted. VolumeLost is true for such a claim, and for one whose volume is
+	// gone.
+	Claim, VolumeLost bool
+	// NewVolume means that the volume is too new to be deleted because its member crashes.
+	NewVolume bool
 }
 
-func (s Seat) voter() bool   { return s.Member != nil && !s.Member.Learner }
-func (s Seat) learner() bool { return s.Member != nil && s.Member.Learner }
-func (s Seat) sound() bool   { return s.Answer != nil && s.Pod }
-func (s Seat) broken() bool  { return s.Exited && !s.Blank && !s.Fresh }
+func (s MemberState) voter() bool      { return s.Member != nil && !s.Member.Learner }
+func (s MemberState) learner() bool    { return s.Member != nil && s.Member.Learner }
+func (s MemberState) responding() bool { return s.Status != nil && s.Pod }
+func (s MemberState) crashing() bool   { return s.Exited && !s.Empty && !s.NewVolume }
 
 // Cluster is what is known of an etcd that has a leader.
 type Cluster struct {
 	// Want is the number of members, whose ordinals count from 0.
 	Want   int32
 	Leader int32
-	Seats  map[int32]Seat
+	States map[int32]MemberState
 	// Ephemeral means that a member's data ends with its pod.
 	Ephemeral bool
 }
@@ -69,26 +73,27 @@ type Verb string
 
 // The steps.
 const (
-	None       Verb = ""
-	Add        Verb = "AddLearner"
-	Promote    Verb = "Promote"
-	Remove     Verb = "RemoveMember"
-	Lead       Verb = "MoveLeader"
-	Restart    Verb = "Restart"
-	Wipe       Verb = "DeleteVolume"
-	Defragment Verb = "Defragment"
-	Relieve    Verb = "Relieve"
+	None         Verb = ""
+	AddLearner   Verb = "AddLearner"
+	Promote      Verb = "Promote"
+	RemoveMember Verb = "RemoveMember"
+	MoveLeader   Verb = "MoveLeader"
+	Restart      Verb = "Restart"
+	DeleteVolume Verb = "DeleteVolume"
+	Defragment   Verb = "Defragment"
+	FreeSpace    Verb = "Relieve"
 )
 
-// Step is one thing to do to one seat.
+// Step is one change to the member of one ordinal.
 type Step struct {
 	Verb    Verb
 	Ordinal int32
 }
 
-// Next returns the next step, or none if there is only waiting to do. It keeps no memory, so it can be stopped anywhere.
+// Next returns the next step, or no step if there is only waiting to do. It keeps no state, so the caller can be killed
+// at any point.
 func (c Cluster) Next() Step {
-	for _, rule := range []func() Step{c.dismiss, c.promote, c.shrink, c.clear, c.roll, c.grow, c.maintain} {
+	for _, rule := range []func() Step{c.removeLost, c.promote, c.scaleDown, c.deleteFormerData, c.restartOutdated, c.scaleUp, c.maintain} {
 		if step := rule(); step.Verb != None {
 			return step
 		}
@@ -98,15 +103,15 @@ func (c Cluster) Next() Step {
 
 // Members returns the members' ordinals, in order.
 func (c Cluster) Members() []int32 {
-	return c.where(func(_ int32, s Seat) bool { return s.Member != nil })
+	return c.where(func(_ int32, s MemberState) bool { return s.Member != nil })
 }
 
 // Size returns how many pods it takes for each member to have one.
 func (c Cluster) Size() int32 { return slices.Max(c.Members()) + 1 }
 
-// Guest returns the member that has yet to join, of which there is at most one.
-func (c Cluster) Guest() (int32, bool) {
-	return first(c.where(func(_ int32, s Seat) bool { return s.Member != nil && !s.Member.Started }))
+// Joining returns the member that has yet to join, of which there is at most one.
+func (c Cluster) Joining() (int32, bool) {
+	return first(c.where(func(_ int32, s MemberState) bool { return s.Member != nil && !s.Member.Started }))
 }
 
 // Settled reports whether exactly the wanted members vote.
@@ -114,40 +119,42 @@ func (c Cluster) Settled() bool {
 	return len(c.voters()) == int(c.Want) && c.Size() == c.Want
 }
 
-// Full reports whether the cluster refuses writes.
-func (c Cluster) Full() bool { return c.Seats[c.Leader].Answer.Full }
+// noSpace reports whether the cluster refuses writes.
+func (c Cluster) noSpace() bool { return c.States[c.Leader].Status.NoSpace }
 
-// Replaceable reports whether the cluster keeps its quorum, and so its data, without one seat's volume.
+// Replaceable reports whether the cluster keeps its quorum, and so its data, without one member's volume.
 func (c Cluster) Replaceable(ordinal int32) bool {
-	others := c.where(func(i int32, s Seat) bool {
-		return i != ordinal && s.voter() && s.Pod && (s.Ready || s.Answer != nil) && !s.Doomed
+	others := c.where(func(i int32, s MemberState) bool {
+		return i != ordinal && s.voter() && s.Pod && (s.Ready || s.Status != nil) && !s.VolumeLost
 	})
-	return !c.Seats[ordinal].voter() || len(others) > len(c.voters())/2
+	return !c.States[ordinal].voter() || len(others) > len(c.voters())/2
 }
 
-// dismiss removes a member that has lost its data or is about to, and a learner that is of no use.
-func (c Cluster) dismiss() Step {
+// removeLost removes a member that has lost its data or is about to, and a learner that is of no use.
+func (c Cluster) removeLost() Step {
 	for _, i := range c.Members() {
-		s := c.Seats[i]
-		lost := s.Doomed || (s.Member.Started && s.Answer == nil && s.Blank)
+		s := c.States[i]
+		lost := s.VolumeLost || (s.Member.Started && s.Status == nil && s.Empty)
 		switch {
-		case s.learner() && (lost || s.broken() || i >= c.Want):
-			return Step{Remove, i}
-		case s.voter() && lost && s.Answer == nil:
-			return Step{Remove, i}
-		// It still works, so its going can wait until that risks nothing.
+		case s.learner() && (lost || s.crashing() || i >= c.Want):
+			return Step{RemoveMember, i}
+		case s.voter() && lost && s.Status == nil:
+			return Step{RemoveMember, i}
+		// The member still works, so its removal waits until that risks nothing.
 		case s.voter() && lost && len(c.voters()) > 2 && len(c.voters())%2 == 1 && c.healthy():
-			return c.without(Step{Remove, i})
+			return c.moveLeaderBefore(Step{RemoveMember, i})
 		}
 	}
 	return Step{}
 }
 
 // promote waits for all learners before it promotes one. An even number of voters then lasts only from one step to the
-// next: two have no quorum while either restarts.
+// next, which matters because two voters have no quorum while either restarts.
 func (c Cluster) promote() Step {
-	applied := c.Seats[c.Leader].Answer.Applied
-	ready := c.where(func(_ int32, s Seat) bool { return s.learner() && s.sound() && s.Answer.Applied+maxLag >= applied })
+	applied := c.States[c.Leader].Status.Applied
+	ready := c.where(func(_ int32, s MemberState) bool {
+		return s.learner() && s.responding() && s.Status.Applied+maxLag >= applied
+	})
 	if len(ready) == 0 || (len(c.voters())%2 == 1 && len(ready) < 2 && !c.onlyMissing(ready[0])) {
 		return Step{}
 	}
@@ -157,120 +164,123 @@ func (c Cluster) promote() Step {
 // onlyMissing reports whether every wanted member but that one votes.
 func (c Cluster) onlyMissing(ordinal int32) bool {
 	for i := range c.Want {
-		if i != ordinal && !c.Seats[i].voter() {
+		if i != ordinal && !c.States[i].voter() {
 			return false
 		}
 	}
 	return true
 }
 
-// shrink removes a surplus voter once all that are to stay work.
-func (c Cluster) shrink() Step {
+// scaleDown removes a surplus voter once all the voters that are to stay are responding.
+func (c Cluster) scaleDown() Step {
 	for i := range c.Want {
-		if s := c.Seats[i]; !s.voter() || !s.sound() || s.Doomed {
+		if s := c.States[i]; !s.voter() || !s.responding() || s.VolumeLost {
 			return Step{}
 		}
 	}
-	surplus := c.where(func(i int32, s Seat) bool { return s.voter() && i >= c.Want })
+	surplus := c.where(func(i int32, s MemberState) bool { return s.voter() && i >= c.Want })
 	if len(surplus) == 0 {
 		return Step{}
 	}
-	if i := slices.IndexFunc(surplus, func(i int32) bool { return !c.Seats[i].sound() }); i >= 0 {
-		return Step{Remove, surplus[i]}
+	if i := slices.IndexFunc(surplus, func(i int32) bool { return !c.States[i].responding() }); i >= 0 {
+		return Step{RemoveMember, surplus[i]}
 	}
 	if c.Leader >= c.Want {
-		return Step{Lead, 0}
+		return Step{MoveLeader, 0}
 	}
-	return Step{Remove, slices.Max(surplus)}
+	return Step{RemoveMember, slices.Max(surplus)}
 }
 
-// clear deletes the data of a former member, with which no new one could join.
-func (c Cluster) clear() Step {
-	i, ok := first(c.where(func(i int32, s Seat) bool {
+// deleteFormerData deletes the volume of a former member, because a new member cannot join with old data.
+func (c Cluster) deleteFormerData() Step {
+	i, ok := first(c.where(func(i int32, s MemberState) bool {
 		if s.Member != nil {
 			return false
 		}
 		if i >= c.Size() {
-			return s.Claim && !s.Pod && !s.Leaving
+			return s.Claim && !s.Pod && !s.Terminating
 		}
-		return (s.Doomed || s.broken()) && (s.Claim || s.Pod)
+		return (s.VolumeLost || s.crashing()) && (s.Claim || s.Pod)
 	}))
-	return when(ok, Step{Wipe, i})
+	return when(ok, Step{DeleteVolume, i})
 }
 
-// roll replaces one outdated pod at a time, the leader's last. It holds back while members come or go, and while
-// one's claim would go with its pod.
-func (c Cluster) roll() Step {
+// restartOutdated replaces one outdated pod at a time, the leader's last. It waits while members are added or removed,
+// and while a voter's claim would be deleted with its pod.
+func (c Cluster) restartOutdated() Step {
 	single := len(c.Members()) == 1
-	doomed := slices.ContainsFunc(c.voters(), func(i int32) bool { return c.Seats[i].Doomed })
-	if doomed || (single && c.Ephemeral) || (!single && !c.Settled()) {
+	volumeLost := slices.ContainsFunc(c.voters(), func(i int32) bool { return c.States[i].VolumeLost })
+	if volumeLost || (single && c.Ephemeral) || (!single && !c.Settled()) {
 		return Step{}
 	}
-	outdated := c.where(func(_ int32, s Seat) bool { return s.voter() && s.Pod && s.Outdated })
+	outdated := c.where(func(_ int32, s MemberState) bool { return s.voter() && s.Pod && s.Outdated })
 	switch follower := slices.IndexFunc(outdated, func(i int32) bool { return i != c.Leader }); {
 	case len(outdated) == 0, !c.healthy():
 		return Step{}
 	case follower >= 0:
 		return Step{Restart, outdated[follower]}
 	}
-	return c.without(Step{Restart, c.Leader})
+	return c.moveLeaderBefore(Step{Restart, c.Leader})
 }
 
-// grow brings in one learner at a time, each on an empty volume.
-func (c Cluster) grow() Step {
-	if guest, ok := c.Guest(); ok {
-		// It started before it was invited, and the kubelet would let it wait for minutes.
-		return when(c.Seats[guest].Pod && c.Seats[guest].Blank, Step{Restart, guest})
+// scaleUp adds one learner at a time, each on an empty volume.
+func (c Cluster) scaleUp() Step {
+	if joining, ok := c.Joining(); ok {
+		// The pod started before the initial cluster named it, and the kubelet's backoff would delay it for minutes.
+		return when(c.States[joining].Pod && c.States[joining].Empty, Step{Restart, joining})
 	}
-	if leader := c.Seats[c.Leader]; !leader.Pod {
+	if leader := c.States[c.Leader]; !leader.Pod {
 		return Step{}
 	}
 	for i := range c.Want {
-		s := c.Seats[i]
-		vacant := !s.Pod && !s.Leaving && !s.Claim
-		if s.Member == nil && !s.Doomed && (vacant || (s.Pod && s.Blank)) {
-			return Step{Add, i}
+		s := c.States[i]
+		vacant := !s.Pod && !s.Terminating && !s.Claim
+		if s.Member == nil && !s.VolumeLost && (vacant || (s.Pod && s.Empty)) {
+			return Step{AddLearner, i}
 		}
 	}
 	return Step{}
 }
 
 func (c Cluster) maintain() Step {
-	if c.Full() {
-		return Step{Relieve, c.Leader}
+	if c.noSpace() {
+		return Step{FreeSpace, c.Leader}
 	}
 	if !c.healthy() {
 		return Step{}
 	}
-	wasteful := c.where(func(_ int32, s Seat) bool {
-		return s.voter() && s.Answer.Size-s.Answer.InUse > max(minWaste, s.Answer.InUse)
+	wasteful := c.where(func(_ int32, s MemberState) bool {
+		return s.voter() && s.Status.Size-s.Status.InUse > max(minWaste, s.Status.InUse)
 	})
 	if follower := slices.IndexFunc(wasteful, func(i int32) bool { return i != c.Leader }); follower >= 0 {
 		return Step{Defragment, wasteful[follower]}
 	}
-	return when(len(wasteful) > 0, c.without(Step{Defragment, c.Leader}))
+	return when(len(wasteful) > 0, c.moveLeaderBefore(Step{Defragment, c.Leader}))
 }
 
-// without returns the step, or first moves the lead away from the member that it would disturb.
-func (c Cluster) without(step Step) Step {
-	heir, ok := first(c.where(func(i int32, s Seat) bool { return i != c.Leader && s.voter() && s.sound() && !s.Doomed }))
+// moveLeaderBefore returns the step, unless it would disturb the leader. Then it returns a step that moves the
+// leadership first.
+func (c Cluster) moveLeaderBefore(step Step) Step {
+	successor, ok := first(c.where(func(i int32, s MemberState) bool {
+		return i != c.Leader && s.voter() && s.responding() && !s.VolumeLost
+	}))
 	if step.Ordinal == c.Leader && ok {
-		return Step{Lead, heir}
+		return Step{MoveLeader, successor}
 	}
 	return step
 }
 
 // healthy reports whether every voter works and serves.
 func (c Cluster) healthy() bool {
-	return !slices.ContainsFunc(c.voters(), func(i int32) bool { return !c.Seats[i].sound() || !c.Seats[i].Ready })
+	return !slices.ContainsFunc(c.voters(), func(i int32) bool { return !c.States[i].responding() || !c.States[i].Ready })
 }
 
 func (c Cluster) voters() []int32 {
-	return c.where(func(_ int32, s Seat) bool { return s.voter() })
+	return c.where(func(_ int32, s MemberState) bool { return s.voter() })
 }
 
-func (c Cluster) where(test func(int32, Seat) bool) []int32 {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Seats)), func(i int32) bool { return !test(i, c.Seats[i]) })
+func (c Cluster) where(test func(int32, MemberState) bool) []int32 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.States)), func(i int32) bool { return !test(i, c.States[i]) })
 }
 
 func first(ordinals []int32) (int32, bool) {

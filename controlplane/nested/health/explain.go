@@ -13,29 +13,18 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 const (
-	// patience is how long a pod may take to start or stop before that counts as a problem.
-	patience = 20 * time.Second
+	// startTimeout is how long a pod may take to start or stop before that counts as a problem.
+	startTimeout = 20 * time.Second
 	// maxDetail bounds what is quoted from a pod or an event, in bytes.
 	maxDetail = 600
 )
 
-// Problem is why something is not ready, as a condition's reason and message. The zero value is no problem.
-type Problem struct {
-	Reason, Message string
-}
-
-// Fault reports whether the problem is more than a matter of waiting.
-func (p Problem) Fault() bool {
-	return !slices.Contains([]string{
-		"", v1alpha1.StartingReason, v1alpha1.WaitingForComponentReason, v1alpha1.StoppedReason, v1alpha1.ResizingReason,
-	}, p.Reason)
-}
-
-// Scene is what is known about one StatefulSet.
-type Scene struct {
+// Observation is what is known about one StatefulSet.
+type Observation struct {
 	Set    *appsv1.StatefulSet
 	Pods   []corev1.Pod
 	Claims []corev1.PersistentVolumeClaim
@@ -46,10 +35,10 @@ type Scene struct {
 
 // Explain returns the first fault among the wanted pods, or else what is still awaited. It returns no problem when
 // exactly the wanted pods exist, up to date and ready.
-func (s Scene) Explain() Problem {
+func (o Observation) Explain() Problem {
 	var awaited Problem
-	for ordinal := range *s.Set.Spec.Replicas {
-		problem := s.explainName(workload.PodName(s.Set.Name, ordinal))
+	for ordinal := range *o.Set.Spec.Replicas {
+		problem := o.explainName(workload.PodName(o.Set.Name, ordinal))
 		if problem.Fault() {
 			return problem
 		}
@@ -57,49 +46,49 @@ func (s Scene) Explain() Problem {
 			awaited = problem
 		}
 	}
-	if awaited.Reason == "" && len(s.Pods) > int(*s.Set.Spec.Replicas) {
+	if awaited.Reason == "" && len(o.Pods) > int(*o.Set.Spec.Replicas) {
 		return starting("Waiting for surplus pods to stop")
 	}
 	return awaited
 }
 
-func (s Scene) explainName(name string) Problem {
-	if i := slices.IndexFunc(s.Pods, func(pod corev1.Pod) bool { return pod.Name == name }); i >= 0 {
-		return s.ExplainPod(&s.Pods[i])
+func (o Observation) explainName(name string) Problem {
+	if i := slices.IndexFunc(o.Pods, func(pod corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+		return o.ExplainPod(&o.Pods[i])
 	}
-	if event := s.LastEvent(s.Set); event.Reason == "FailedCreate" {
+	if event := o.LastEvent(o.Set); event.Reason == "FailedCreate" {
 		return Problem{v1alpha1.PodRefusedReason, "Pod " + name + " cannot be created" + detail(event.Message)}
 	}
 	return starting("Waiting for pod " + name + " to start")
 }
 
 // ExplainPod returns what keeps one pod from being ready and up to date.
-func (s Scene) ExplainPod(pod *corev1.Pod) Problem {
+func (o Observation) ExplainPod(pod *corev1.Pod) Problem {
 	switch {
-	case pod.DeletionTimestamp != nil && s.overdue(*pod.DeletionTimestamp):
+	case pod.DeletionTimestamp != nil && o.overdue(*pod.DeletionTimestamp):
 		return Problem{v1alpha1.PodNotReadyReason, "Pod " + pod.Name + " does not stop on node " + pod.Spec.NodeName}
-	case pod.DeletionTimestamp != nil, Ready(pod) && !UpToDate(s.Set, pod):
+	case pod.DeletionTimestamp != nil, podspec.Ready(pod) && !UpToDate(o.Set, pod):
 		return starting("Waiting for pod " + pod.Name + " to be replaced")
-	case Ready(pod):
+	case podspec.Ready(pod):
 		return Problem{}
 	}
-	for _, explain := range []func(*corev1.Pod) Problem{explainContainers, s.explainClaims, explainScheduling} {
+	for _, explain := range []func(*corev1.Pod) Problem{explainContainers, o.explainClaims, explainScheduling} {
 		if problem := explain(pod); problem.Fault() {
 			return problem
 		}
 	}
-	if !s.overdue(pod.CreationTimestamp) {
+	if !o.overdue(pod.CreationTimestamp) {
 		return starting("Waiting for pod " + pod.Name + " to start")
 	}
 	cause := pod.Status.Message
 	if cause == "" {
-		cause = s.LastEvent(pod).Message
+		cause = o.LastEvent(pod).Message
 	}
 	return Problem{v1alpha1.PodNotReadyReason, "Pod " + pod.Name + " is not ready" + detail(cause)}
 }
 
-// ExplainHelper returns what keeps a pod that belongs to no StatefulSet from running.
-func ExplainHelper(pod *corev1.Pod) Problem {
+// ExplainAgentPod returns what keeps a task's or a waker's pod from running.
+func ExplainAgentPod(pod *corev1.Pod) Problem {
 	return cmp.Or(explainContainers(pod), explainScheduling(pod))
 }
 
@@ -129,20 +118,20 @@ func explainContainers(pod *corev1.Pod) Problem {
 	return Problem{}
 }
 
-func (s Scene) explainClaims(pod *corev1.Pod) Problem {
-	for _, template := range s.Set.Spec.VolumeClaimTemplates {
+func (o Observation) explainClaims(pod *corev1.Pod) Problem {
+	for _, template := range o.Set.Spec.VolumeClaimTemplates {
 		name := workload.ClaimName(template, pod.Name)
-		i := slices.IndexFunc(s.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name })
-		if i < 0 || s.Claims[i].Status.Phase == corev1.ClaimBound {
+		i := slices.IndexFunc(o.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name })
+		if i < 0 || o.Claims[i].Status.Phase == corev1.ClaimBound {
 			continue
 		}
-		claim, unbound := &s.Claims[i], "Claim "+name+" has no volume"
+		claim, unbound := &o.Claims[i], "Claim "+name+" has no volume"
 		if claim.Spec.StorageClassName == nil && claim.Spec.VolumeName == "" {
 			return Problem{v1alpha1.VolumeNotBoundReason, unbound + ": it names no StorageClass and the cluster has no default one"}
 		}
 		// A claim may wait for its pod to be scheduled, and then that is the problem.
-		event := s.LastEvent(claim)
-		if event.Type == corev1.EventTypeWarning || (s.overdue(claim.CreationTimestamp) && event.Reason != "WaitForFirstConsumer" && event.Reason != "WaitForPodScheduled") {
+		event := o.LastEvent(claim)
+		if event.Type == corev1.EventTypeWarning || (o.overdue(claim.CreationTimestamp) && event.Reason != "WaitForFirstConsumer" && event.Reason != "WaitForPodScheduled") {
 			return Problem{v1alpha1.VolumeNotBoundReason, unbound + detail(event.Message)}
 		}
 	}
@@ -156,8 +145,8 @@ func explainScheduling(pod *corev1.Pod) Problem {
 	return Problem{}
 }
 
-func (s Scene) overdue(since metav1.Time) bool {
-	return s.Now.Sub(since.Time) > patience
+func (o Observation) overdue(since metav1.Time) bool {
+	return o.Now.Sub(since.Time) > startTimeout
 }
 
 func starting(message string) Problem {
@@ -165,13 +154,13 @@ func starting(message string) Problem {
 }
 
 // detail returns the text as one line after a colon. Of a long text it keeps the end, where logs have the cause.
-func detail(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > maxDetail {
-		text = "..." + strings.ToValidUTF8(text[len(text)-maxDetail:], "")
+func detail(quoted string) string {
+	quoted = strings.Join(strings.Fields(quoted), " ")
+	if len(quoted) > maxDetail {
+		quoted = "..." + strings.ToValidUTF8(quoted[len(quoted)-maxDetail:], "")
 	}
-	if text == "" {
+	if quoted == "" {
 		return ""
 	}
-	return ": " + text
+	return ": " + quoted
 }

@@ -17,7 +17,7 @@ import (
 
 // stage is a Scene with one young pod that is not ready, and a bound claim.
 type stage struct {
-	Scene
+	Observation
 	pod    *corev1.Pod
 	claim  *corev1.PersistentVolumeClaim
 	events map[string]corev1.Event
@@ -29,7 +29,7 @@ func newStage() *stage {
 		return metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(now)}
 	}
 	s := &stage{events: map[string]corev1.Event{}}
-	s.Scene = Scene{
+	s.Observation = Observation{
 		Set: &appsv1.StatefulSet{ObjectMeta: named("etcd"), Spec: appsv1.StatefulSetSpec{
 			Replicas: new(int32(1)), VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: named("data")}},
 		}},

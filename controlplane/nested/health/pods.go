@@ -1,4 +1,5 @@
-// Package health says how a StatefulSet's pods are doing, and why they are not ready. It does no I/O.
+// Package health says how a StatefulSet's pods are doing and why they are not ready, and turns that into conditions. It
+// does no I/O.
 package health
 
 import (
@@ -31,7 +32,7 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 	for i := range pods {
 		pod := &pods[i]
 		counts.Total++
-		if Ready(pod) {
+		if podspec.Ready(pod) {
 			counts.Ready++
 		}
 		if UpToDate(set, pod) {
@@ -39,7 +40,7 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 		}
 		if _, err := version.ParseSemantic(pod.Annotations[keys.Version]); err == nil {
 			byVersion[pod.Annotations[keys.Version]]++
-			if Ready(pod) {
+			if podspec.Ready(pod) {
 				counts.Serving = Newer(counts.Serving, pod.Annotations[keys.Version])
 			}
 		}
@@ -48,11 +49,6 @@ func Count(set *appsv1.StatefulSet, pods []corev1.Pod) Counts {
 		counts.Versions = append(counts.Versions, clusterv1.StatusVersion{Version: v, Replicas: byVersion[v]})
 	}
 	return counts
-}
-
-// Ready reports whether the pod gets traffic from a Service.
-func Ready(pod *corev1.Pod) bool {
-	return podspec.Ready(pod)
 }
 
 // Exit returns how a container last ended, or nil if it runs or never has.

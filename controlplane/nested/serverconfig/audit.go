@@ -57,7 +57,7 @@ func rulesOf(level auditv1.Level) []auditv1.PolicyRule {
 // parsePolicy refuses here what would keep an API server from starting.
 func parsePolicy(text string) (*auditv1.Policy, error) {
 	var found *auditv1.Policy
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(unmarked(text))))
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(trimBOM(text))))
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -82,5 +82,5 @@ func parsePolicy(text string) (*auditv1.Policy, error) {
 	return found, err
 }
 
-// unmarked drops the byte order mark that some editors save.
-func unmarked(text string) []byte { return bytes.TrimPrefix([]byte(text), []byte("\ufeff")) }
+// trimBOM drops the byte order mark that some editors save.
+func trimBOM(text string) []byte { return bytes.TrimPrefix([]byte(text), []byte("\ufeff")) }

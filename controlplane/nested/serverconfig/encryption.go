@@ -74,8 +74,8 @@ func Encrypted(settings v1alpha1.Encryption) []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{"secrets"}, settings.Resources...))))
 }
 
-// Encryption returns the file that has those resources encrypted. Every resource can be read in either form, so the list
-// may change while API servers of both minds run.
+// Encryption returns the file that has those resources encrypted. Every resource can be read in either form, so API
+// servers with different lists may run side by side.
 func Encryption(keys StorageKeys, resources []string) ([]byte, error) {
 	box := apiserverv1.ProviderConfiguration{Secretbox: &apiserverv1.SecretboxConfiguration{}}
 	for _, file := range slices.Sorted(maps.Keys(keys)) {

@@ -20,8 +20,8 @@ import (
 // algorithms are those that an API server accepts.
 var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.ES256, jose.ES384, jose.ES512, jose.PS256, jose.PS384, jose.PS512}
 
-// credentials tells those that the tenant accepts from made-up ones. Without etcd it cannot know whether a token's
-// ServiceAccount still exists.
+// credentials tells the credentials that the tenant accepts from made-up ones. Without etcd it cannot know whether a
+// token's ServiceAccount still exists.
 type credentials struct {
 	authorities *x509.CertPool
 	tokenKeys   []any

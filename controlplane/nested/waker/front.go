@@ -20,26 +20,28 @@ const (
 	dialTimeout = 500 * time.Millisecond
 )
 
-// sorter is a listener that yields only the connections which the API server cannot take.
-type sorter struct {
+// fallbackListener is a listener that yields only the connections which the API server cannot take.
+type fallbackListener struct {
 	net.Listener
 	unserved chan net.Conn
 	closed   chan struct{}
 	err      error
 }
 
-// sort passes each connection through to the API server if that is up, since the Service takes a moment to change sides.
-func (w *Waker) sort(front net.Listener) net.Listener {
-	s := &sorter{Listener: front, unserved: make(chan net.Conn), closed: make(chan struct{})}
+// relayOrAccept passes each connection through to the API server if that is up, because the users' Service takes a
+// moment to switch back to it.
+func (w *Waker) relayOrAccept(front net.Listener) net.Listener {
+	s := &fallbackListener{Listener: front, unserved: make(chan net.Conn), closed: make(chan struct{})}
 	w.relays.Go(func() {
 		defer close(s.closed)
 		for {
 			conn, err := front.Accept()
-			if s.err = err; err != nil {
+			if err != nil {
+				s.err = err
 				return
 			}
 			w.relays.Go(func() {
-				if server := w.reach(); server != nil {
+				if server := w.dialAPIServer(); server != nil {
 					relay(conn, server)
 					return
 				}
@@ -54,7 +56,7 @@ func (w *Waker) sort(front net.Listener) net.Listener {
 	return s
 }
 
-func (s *sorter) Accept() (net.Conn, error) {
+func (s *fallbackListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.unserved:
 		return conn, nil
@@ -63,13 +65,13 @@ func (s *sorter) Accept() (net.Conn, error) {
 	}
 }
 
-// reach returns a connection to the API server, or nil. Its Service leads only to pods that are ready.
-func (w *Waker) reach() net.Conn {
+// dialAPIServer returns a connection to the API server, or nil. Its Service leads only to pods that are ready.
+func (w *Waker) dialAPIServer() net.Conn {
 	conn, err := net.DialTimeout("tcp", w.apiServer, dialTimeout)
 	if err != nil {
 		return nil
 	}
-	w.knocked.Store(0)
+	w.lastRequestAt.Store(0)
 	return conn
 }
 
@@ -92,10 +94,10 @@ func (w *Waker) hold(rw http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.activity.touch(time.Now())
-	w.knocked.Store(time.Now().UnixNano())
+	w.lastRequestAt.Store(time.Now().UnixNano())
 	rw.Header().Set("Retry-After", "1")
 	_ = wait.PollUntilContextTimeout(r.Context(), 100*time.Millisecond, maxHold, false, func(context.Context) (bool, error) {
-		server := w.reach()
+		server := w.dialAPIServer()
 		if server != nil {
 			rw.Header().Set("Retry-After", "0")
 			_ = server.Close()

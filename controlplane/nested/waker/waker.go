@@ -1,5 +1,5 @@
-// Package waker stands in for a sleeping API server, and knows how long a waking one has been unused. It has no
-// credential of the super cluster: the manager asks it.
+// Package waker stands in for the API server of a sleeping tenant, and tracks how long an awake tenant has been unused.
+// It has no credential of the super cluster: the manager polls it.
 package waker
 
 import (
@@ -37,8 +37,8 @@ const (
 
 const (
 	maxEvents = 32 << 20
-	// linger is how long connections are still accepted after the signal to stop, while the Service drops the pod.
-	linger = 5 * time.Second
+	// shutdownDelay is how long connections are still accepted after the signal to stop, while the Service drops the pod.
+	shutdownDelay = 5 * time.Second
 )
 
 // State is what the manager asks for.
@@ -55,9 +55,9 @@ type Waker struct {
 	users     credentials
 	apiServer string
 	activity  activity
-	// knocked is when a user was last turned away, in Unix nanoseconds. It is zero once the API server is back.
-	knocked atomic.Int64
-	relays  sync.WaitGroup
+	// lastRequestAt is when a user's request was last held, in Unix nanoseconds. It is zero once the API server is back.
+	lastRequestAt atomic.Int64
+	relays        sync.WaitGroup
 }
 
 // Load returns a waker with the files of its Secret, for the API server at an address.
@@ -73,8 +73,8 @@ func Load(files map[string][]byte, apiServer string) (*Waker, error) {
 	return &Waker{tls: config, users: users, apiServer: apiServer, activity: activity{streams: map[types.UID]time.Time{}}}, nil
 }
 
-// Serve takes users on front, and the manager and the API server on back. When ctx ends it returns once the connections
-// that it carries have.
+// Serve serves users on front, and the manager and the API server on back. When ctx ends it returns once the relayed
+// connections have closed.
 func (w *Waker) Serve(ctx context.Context, front, back net.Listener) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+AuditPath, w.audit)
@@ -96,12 +96,13 @@ func (w *Waker) Serve(ctx context.Context, front, back net.Listener) error {
 
 	group, failed := errgroup.WithContext(ctx)
 	users, others := newServer(http.HandlerFunc(w.hold)), newServer(privileged)
-	group.Go(func() error { return users.Serve(tls.NewListener(w.sort(front), open)) })
+	group.Go(func() error { return users.Serve(tls.NewListener(w.relayOrAccept(front), open)) })
 	group.Go(func() error { return others.Serve(tls.NewListener(back, w.tls)) })
 	<-failed.Done()
-	time.Sleep(linger)
+	time.Sleep(shutdownDelay)
 	_, _ = users.Shutdown(context.Background()), others.Close()
-	if err := group.Wait(); ctx.Err() == nil {
+	err := group.Wait()
+	if ctx.Err() == nil {
 		return err
 	}
 	w.relays.Wait()
@@ -126,7 +127,7 @@ func (w *Waker) state(rw http.ResponseWriter, _ *http.Request) {
 	_ = json.NewEncoder(rw).Encode(State{Wanted: w.wanted(), Idle: w.activity.idle(time.Now())})
 }
 
-// wanted forgets a user who has given up.
+// wanted reports whether a user is waiting. A user who has stopped retrying no longer counts.
 func (w *Waker) wanted() bool {
-	return time.Since(time.Unix(0, w.knocked.Load())) < 2*maxHold
+	return time.Since(time.Unix(0, w.lastRequestAt.Load())) < 2*maxHold
 }

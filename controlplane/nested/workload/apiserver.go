@@ -29,8 +29,8 @@ func (t Tenant) InternalService() *corev1.Service {
 	return service
 }
 
-// APIServer returns the API server's pods. Its Services are the control plane's, since the serving certificate has to
-// name their addresses before a pod can start.
+// APIServer returns the API server's pods. The NestedControlPlane owns its Services, because the serving certificate has
+// to name their addresses before a pod can start.
 func APIServer(server *v1alpha1.NestedAPIServer, ns *corev1.Namespace) Workload {
 	set := program{
 		component: names.APIServer,
@@ -63,7 +63,7 @@ func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
 		"--enable-admission-plugins=NodeRestriction",
 		// What a pod may do is decided in the super cluster.
 		"--allow-privileged=true",
-		"--service-cluster-ip-range=" + literal(strings.Join(server.Spec.ServiceCIDRs, ",")),
+		"--service-cluster-ip-range=" + escapeVariables(strings.Join(server.Spec.ServiceCIDRs, ",")),
 		// The super cluster hands out node ports, from a range that it does not tell.
 		"--service-node-port-range=1-65535",
 
@@ -93,11 +93,11 @@ func apiServerArgs(server *v1alpha1.NestedAPIServer) []string {
 		"--service-account-key-file=" + path(TokenPublicKeysFile),
 		"--service-account-signing-key-file=" + path(TokenKeyFile),
 		// The default is the pod's address, which the serving certificate does not name.
-		"--service-account-jwks-uri=" + literal(strings.TrimSuffix(issuers[0], "/")) + "/openid/v1/jwks",
+		"--service-account-jwks-uri=" + escapeVariables(strings.TrimSuffix(issuers[0], "/")) + "/openid/v1/jwks",
 	}
 	args = slices.Concat(args, storageArgs(server), configurationArgs(server.Spec))
 	for _, issuer := range issuers {
-		args = append(args, "--service-account-issuer="+literal(issuer))
+		args = append(args, "--service-account-issuer="+escapeVariables(issuer))
 	}
 	return args
 }
@@ -115,8 +115,8 @@ func storageArgs(server *v1alpha1.NestedAPIServer) []string {
 		return []string{"--etcd-servers=" + TenantOf(server).EtcdURL()}
 	}
 	return []string{
-		"--etcd-servers=" + literal(strings.Join(server.Spec.EtcdServers, ",")),
-		"--etcd-prefix=" + literal(server.Spec.EtcdPrefix),
+		"--etcd-servers=" + escapeVariables(strings.Join(server.Spec.EtcdServers, ",")),
+		"--etcd-prefix=" + escapeVariables(server.Spec.EtcdPrefix),
 		// Compaction is of the whole store, and no tenant's to do.
 		"--etcd-compaction-interval=0",
 	}
@@ -143,7 +143,7 @@ func configurationArgs(spec v1alpha1.NestedAPIServerSpec) []string {
 	return args
 }
 
-// Audiences returns those of which an API server wants one in a ServiceAccount token.
+// Audiences returns the audiences that an API server accepts in a ServiceAccount token.
 func Audiences(issuers []string, extra []v1alpha1.Arg) []string {
 	values := func(flag string) (all []string) {
 		for _, arg := range extra {

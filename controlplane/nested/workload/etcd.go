@@ -75,8 +75,8 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 			fmt.Sprintf("--listen-metrics-urls=http://0.0.0.0:%d", EtcdHealthPort),
 			"--advertise-client-urls=" + t.ClientURL("$(POD_NAME)"),
 			"--initial-advertise-peer-urls=" + t.PeerURL("$(POD_NAME)"),
-			"--initial-cluster=$(" + InvitedCluster + ")",
-			"--initial-cluster-state=$(" + InvitedState + ")",
+			"--initial-cluster=$(" + InitialClusterKey + ")",
+			"--initial-cluster-state=$(" + InitialClusterStateKey + ")",
 			"--max-learners=4",
 			fmt.Sprint("--quota-backend-bytes=", EtcdQuota(etcd.Spec)),
 			"--initial-cluster-token=" + t.Host(names.Etcd),
@@ -101,7 +101,7 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 
 	container := &set.Spec.Template.Spec.Containers[0]
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: EtcdVolume})
-	container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: t.Name(invitation)}}}}
+	container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: t.Name(initialClusterSuffix)}}}}
 	// A learner waits for the others, for however long.
 	container.StartupProbe.HTTPGet.Path += "?exclude=non_learner"
 	// A member that is cut off hangs its clients for as long as the Service has it.

@@ -23,15 +23,16 @@ func (s size) resources(requests, limits corev1.ResourceList) corev1.ResourceReq
 		}
 	}
 	maps.Copy(all.Requests, requests)
-	all.Limits[corev1.ResourceMemory] = leaveRoom(resource.MustParse(s.memoryLimit), *all.Requests.Memory())
+	all.Limits[corev1.ResourceMemory] = limitAboveRequest(resource.MustParse(s.memoryLimit), *all.Requests.Memory())
 	maps.Copy(all.Limits, limits)
 	return all
 }
 
-// leaveRoom raises a memory limit to twice the request.
-func leaveRoom(limit, request resource.Quantity) resource.Quantity {
+// limitAboveRequest raises a memory limit to twice the request.
+func limitAboveRequest(limit, request resource.Quantity) resource.Quantity {
 	twice := request.DeepCopy()
-	if twice.Add(request); twice.Cmp(limit) > 0 {
+	twice.Add(request)
+	if twice.Cmp(limit) > 0 {
 		return twice
 	}
 	return limit

@@ -27,7 +27,7 @@ func withExtra(args []string, extra []v1alpha1.Arg) []string {
 		return slices.ContainsFunc(extra, func(e v1alpha1.Arg) bool { return strings.HasPrefix(arg, "--"+e.Name+"=") })
 	})
 	for _, e := range extra {
-		args = append(args, "--"+e.Name+"="+literal(e.Value))
+		args = append(args, "--"+e.Name+"="+escapeVariables(e.Value))
 	}
 	return args
 }
@@ -98,7 +98,7 @@ func (w Workload) Patch(patch *runtime.RawExtension) error {
 	// A patch that raises only the request must not take it past the limit.
 	resources := patched.Spec.Containers[i].Resources
 	if limit, ok := resources.Limits[corev1.ResourceMemory]; ok && limit.Equal(*own.Resources.Limits.Memory()) && limit.Cmp(*resources.Requests.Memory()) < 0 {
-		resources.Limits[corev1.ResourceMemory] = leaveRoom(limit, *resources.Requests.Memory())
+		resources.Limits[corev1.ResourceMemory] = limitAboveRequest(limit, *resources.Requests.Memory())
 	}
 	patched.Labels, patched.Annotations = labels.Merge(patched.Labels, template.Labels), labels.Merge(patched.Annotations, template.Annotations)
 	*template = patched

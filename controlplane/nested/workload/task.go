@@ -17,7 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/runas"
 )
 
-// AgentCommand is the first argument that has the manager carry out the Task in the second.
+// AgentCommand is the manager's first argument when it runs as an agent. The second is a Task in JSON.
 const AgentCommand = "agent"
 
 // AgentPort is where the manager calls an agent, with TLS and a client certificate.
@@ -44,7 +44,7 @@ const (
 	Backup Action = "backup"
 	// Check reads the archive through, and then offers its manifest and keys to the manager.
 	Check Action = "check"
-	// Seed has a member start anew from the archive, or with none from its own data.
+	// Seed writes a member's volume from the archive, or without an archive from the member's own data.
 	Seed Action = "seed"
 	// Discard deletes the archive.
 	Discard Action = "discard"
@@ -62,7 +62,7 @@ type Task struct {
 	Version  string `json:"version,omitempty"`
 	// Identity, if set, is the UID of the kube-system that a Backup must find in etcd.
 	Identity string `json:"identity,omitempty"`
-	// ID and Ordinal are a Seed's.
+	// ID and Ordinal are for a Seed.
 	ID      string `json:"id,omitempty"`
 	Ordinal int32  `json:"ordinal,omitempty"`
 	// Node, if set, is where a Check must run.
@@ -79,9 +79,9 @@ func (t Task) KeySecret() string {
 	return t.Archive.Storage.KeySecret()
 }
 
-// Agent is what a control plane's agents run as.
+// Agent holds the settings of the pods that run a control plane's tasks and its waker.
 type Agent struct {
-	// Image is the manager's.
+	// Image is the manager's image.
 	Image     string
 	Images    v1alpha1.Images
 	Placement v1alpha1.Placement
@@ -101,7 +101,7 @@ func (a Agent) Pod(name string, task Task) (*corev1.Pod, error) {
 			mount(&spec, CredentialsDir, secretVolume("credentials", storage.S3.SecretName))
 		} else {
 			mount(&spec, StorageDir, claimVolume("storage", storage.Volume.ClaimName))
-			spec.Affinity = besideEtcd(task)
+			spec.Affinity = nearFirstMember(task)
 		}
 	}
 	if name := task.KeySecret(); name != "" {
@@ -123,7 +123,7 @@ func (a Agent) Pod(name string, task Task) (*corev1.Pod, error) {
 		}
 	case Check:
 		mount(&spec, CertificatesDir, secretVolume("certificates", t.CertificatesName(names.Task)))
-		spec.Containers[0].ReadinessProbe = listening()
+		spec.Containers[0].ReadinessProbe = agentPortProbe()
 	case Seed:
 		mount(&spec, ScratchDir, scratch)
 		mount(&spec, EtcdVolume, claimVolume("data", ClaimName(dataClaim(t, v1alpha1.Storage{}), t.Member(task.Ordinal))))
@@ -131,9 +131,9 @@ func (a Agent) Pod(name string, task Task) (*corev1.Pod, error) {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: name, Labels: t.Labels(names.Task)}, Spec: spec}, nil
 }
 
-// besideEtcd places a pod that mounts an archive's volume. A restore mounts that and the first member's together, which a
+// nearFirstMember places a pod that mounts an archive's volume. A restore mounts that and the first member's together, which a
 // volume in another zone or on another node does not allow.
-func besideEtcd(task Task) *corev1.Affinity {
+func nearFirstMember(task Task) *corev1.Affinity {
 	if task.Node != "" {
 		named := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{task.Node}}
 		return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
@@ -165,7 +165,7 @@ func (a Agent) podSpec(task Task) (corev1.PodSpec, error) {
 			Name:            string(task.Action),
 			Image:           a.Image,
 			ImagePullPolicy: corev1.PullIfNotPresent,
-			Command:         []string{"/manager", AgentCommand, literal(string(text))},
+			Command:         []string{"/manager", AgentCommand, escapeVariables(string(text))},
 			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
 				corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
 			}},
@@ -184,6 +184,6 @@ func claimVolume(name, claim string) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}
 }
 
-func listening() *corev1.Probe {
+func agentPortProbe() *corev1.Probe {
 	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(AgentPort)}}, PeriodSeconds: 1}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// Tenant is what the names and labels of one control plane's objects follow from.
+// Tenant identifies a control plane. The names and labels of its objects are derived from it.
 type Tenant struct {
 	Namespace, Cluster, ControlPlane string
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// wakerDrain is how long, in seconds, a waker that is no longer needed carries the connections that it has.
-const wakerDrain = 300
+// wakerGraceSeconds is how long, in seconds, a waker that is no longer needed carries the connections that it has.
+const wakerGraceSeconds = 300
 
 // WakerService returns the Service through which the API server tells the waker of requests.
 func (t Tenant) WakerService() *corev1.Service {
@@ -31,12 +31,12 @@ func (a Agent) Waker(t Tenant, apiServer, certificatesHash string) (*appsv1.Depl
 		return nil, err
 	}
 	mount(&spec, CertificatesDir, secretVolume("certificates", t.CertificatesName(names.Waker)))
-	spec.TerminationGracePeriodSeconds = new(int64(wakerDrain))
+	spec.TerminationGracePeriodSeconds = new(int64(wakerGraceSeconds))
 	spec.Containers[0].Resources = size{cpu: "5m", memory: "32Mi", memoryLimit: "512Mi"}.resources(nil, nil)
 	spec.Containers[0].Env = append(spec.Containers[0].Env, goMemoryLimit()...)
 	spec.Containers[0].Ports = []corev1.ContainerPort{containerPort("https", APIServerPort), containerPort("activity", AgentPort)}
 	// The kubelet probes for readiness as soon as the start-up probe passes.
-	spec.Containers[0].StartupProbe, spec.Containers[0].ReadinessProbe = listening(), listening()
+	spec.Containers[0].StartupProbe, spec.Containers[0].ReadinessProbe = agentPortProbe(), agentPortProbe()
 	spec.Containers[0].StartupProbe.FailureThreshold, spec.Containers[0].ReadinessProbe.PeriodSeconds = 120, 30
 	return &appsv1.Deployment{
 		ObjectMeta: t.Meta(names.Waker, names.Waker),

@@ -103,7 +103,7 @@ func image(registry, binary, version string) string {
 	return cmp.Or(registry, names.Registry) + "/" + binary + ":" + version
 }
 
-// Images returns upstream's names of those that a control plane of a version can run.
+// Images returns the upstream names of the images that a control plane of a version can run.
 func Images(version string) []string {
 	return []string{
 		image("", "etcd", EtcdVersion), image("", "kube-apiserver", version), image("", "kube-controller-manager", version), image("", "kube-scheduler", version),
@@ -130,8 +130,8 @@ func fieldEnv(name, field string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: field}}}
 }
 
-// literal keeps the kubelet from reading $(NAME) in a user's text as a variable.
-func literal(text string) string {
+// escapeVariables keeps the kubelet from reading $(NAME) in a user's text as a variable.
+func escapeVariables(text string) string {
 	return strings.ReplaceAll(text, "$", "$$")
 }
 

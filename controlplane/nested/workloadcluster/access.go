@@ -14,7 +14,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// BindAdmins gives the role cluster-admin to the group of the kubeconfig for people.
+// BindAdmins gives the role cluster-admin to the group in the users' kubeconfig.
 func BindAdmins(ctx context.Context, tenant client.Client) error {
 	if err := tenant.Get(ctx, client.ObjectKey{Name: names.AdminGroup}, &rbacv1.ClusterRoleBinding{}); !apierrors.IsNotFound(err) {
 		return err
@@ -26,16 +26,16 @@ func BindAdmins(ctx context.Context, tenant client.Client) error {
 	}))
 }
 
-// ForgetOtherAuthorities calls ForgetAuthorities if aggregated servers trust a client CA that is not among these.
-func ForgetOtherAuthorities(ctx context.Context, tenant client.Client, trusted []byte) error {
+// ResetUntrustedAggregatorCAs calls ForgetAuthorities if aggregated servers trust a client CA that is not among these.
+func ResetUntrustedAggregatorCAs(ctx context.Context, tenant client.Client, trusted []byte) error {
 	published := &corev1.ConfigMap{}
-	if err := tenant.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: authorities}, published); err != nil {
+	if err := tenant.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: aggregatorCAs}, published); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	if blocks(trusted).IsSuperset(blocks([]byte(published.Data["client-ca-file"]))) {
 		return nil
 	}
-	return ForgetAuthorities(ctx, tenant)
+	return ResetAggregatorCAs(ctx, tenant)
 }
 
 func blocks(text []byte) sets.Set[string] {

@@ -70,3 +70,8 @@ type RestoreStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	AppliedID string `json:"appliedID,omitempty"`
 }
+
+// Active reports whether a restore has been asked for, and is neither over nor refused.
+func (s RestoreStatus) Active() bool {
+	return s.Phase != "" && s.Phase != Restored && s.Phase != Refused
+}

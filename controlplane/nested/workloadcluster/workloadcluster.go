@@ -1,4 +1,5 @@
-// Package workloadcluster is the work that a control plane needs done through the tenant's own API. Each can be repeated.
+// Package workloadcluster makes the changes that a control plane needs inside the tenant, through the tenant's own API.
+// Each is safe to repeat.
 package workloadcluster
 
 import (
@@ -28,11 +29,11 @@ import (
 // pageSize keeps the two pages that the pager holds within the manager's memory, even with the largest objects.
 const pageSize = 25
 
-// authorities is the ConfigMap in kube-system with the CAs that aggregated servers trust.
-const authorities = "extension-apiserver-authentication"
+// aggregatorCAs is the ConfigMap in kube-system with the CAs that aggregated servers trust.
+const aggregatorCAs = "extension-apiserver-authentication"
 
-// Rewrite has every object of the resources stored again. An API server does so for an update that changes nothing only
-// if the stored form is not the one that it writes.
+// Rewrite makes the API server store every object of the resources again. An update that changes nothing has that effect
+// only if the stored form differs from the form that the API server now writes.
 func Rewrite(ctx context.Context, tenant client.Client, resources []string) error {
 	var failures []error
 	for _, resource := range resources {
@@ -58,7 +59,7 @@ func rewrite(ctx context.Context, tenant client.Client, resource schema.GroupRes
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind)
 	return each(ctx, tenant, list, nil, func(obj client.Object) error {
-		// Whoever got in between has stored it.
+		// After a conflict, the other writer has stored the object.
 		if err := tenant.Update(ctx, obj); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return fmt.Errorf("%s %s: %w", resource, client.ObjectKeyFromObject(obj), err)
 		}
@@ -99,10 +100,10 @@ func keyID(privatePEM []byte) (string, error) {
 	return base64.RawURLEncoding.EncodeToString(sum[:]), err
 }
 
-// ForgetAuthorities deletes the list of CAs that aggregated servers trust, which the API server then writes anew. Left to
-// itself it only ever adds to it.
-func ForgetAuthorities(ctx context.Context, tenant client.Client) error {
-	trusted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: authorities}}
+// ResetAggregatorCAs deletes the list of CAs that aggregated servers trust, which the API server then writes again. The
+// API server itself only ever adds to the list.
+func ResetAggregatorCAs(ctx context.Context, tenant client.Client) error {
+	trusted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: aggregatorCAs}}
 	return client.IgnoreNotFound(tenant.Delete(ctx, trusted))
 }
 

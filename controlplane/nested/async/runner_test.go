@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-func TestErrands(t *testing.T) {
+func TestRunner(t *testing.T) {
 	g, r, object := NewWithT(t), &Runner{}, types.NamespacedName{Name: "demo"}
 	g.SetDefaultEventuallyTimeout(time.Minute)
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
@@ -27,7 +27,8 @@ func TestErrands(t *testing.T) {
 	finish := make(chan struct{})
 	tries, refused := 0, errors.New("refused")
 	flaky := func(context.Context) error {
-		if tries++; tries <= 2 {
+		tries++
+		if tries <= 2 {
 			return refused
 		}
 		if tries == 3 {
@@ -38,7 +39,7 @@ func TestErrands(t *testing.T) {
 	}
 	do := func() error { return r.Do(object, "call", "second", flaky) }
 	g.Eventually(do).Should(MatchError(refused))
-	g.Eventually(ended).Should(Receive(), "a new id ends the old errand")
+	g.Eventually(ended).Should(Receive(), "a new id ends the old task")
 	g.Eventually(do).Should(MatchError(ErrPending), "a failure is forgotten when the work goes on")
 	close(finish)
 	g.Eventually(do).Should(Succeed())
@@ -47,5 +48,5 @@ func TestErrands(t *testing.T) {
 
 	r.Forget(object)
 	g.Eventually(ended).Should(Receive())
-	g.Expect(r.errands).To(BeEmpty())
+	g.Expect(r.tasks).To(BeEmpty())
 }
