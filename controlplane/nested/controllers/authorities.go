@@ -192,11 +192,11 @@ func (s *scope) isControlPlane(ref metav1.OwnerReference) bool {
 
 // leftOver reports whether a new tenant has found a Secret that the provider made for another, and did not retain.
 func (s *scope) leftOver(root *corev1.Secret) bool {
-	if s.initialized() || s.share == nil || metav1.HasAnnotation(s.share.ObjectMeta, keys.Identity) {
+	if s.initialized() || s.nestedCluster == nil || metav1.HasAnnotation(s.nestedCluster.ObjectMeta, keys.Identity) {
 		return false
 	}
-	id := s.share.Spec.TenantID
-	return (id == "" || id == string(s.share.UID)) && s.madeRoot(root) && !metav1.IsControlledBy(root, s.cp) && !s.inherits(root)
+	id := s.nestedCluster.Spec.TenantID
+	return (id == "" || id == string(s.nestedCluster.UID)) && s.madeRoot(root) && !metav1.IsControlledBy(root, s.cp) && !s.inherits(root)
 }
 
 func (s *scope) unusable(purpose secret.Purpose, what string, err error) error {

@@ -25,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -42,7 +43,7 @@ type backupReconciler struct {
 }
 
 func (r *backupReconciler) setup(mgr ctrl.Manager) error {
-	return ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.NestedBackup{}).Owns(&corev1.Pod{}).WithOptions(r.controller()).Complete(r)
+	return ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.NestedBackup{}).Owns(&corev1.Pod{}).WithOptions(requeue.ControllerOptions(r.Concurrency)).Complete(r)
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -61,29 +62,30 @@ func (r *backupReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		if deletes && backup.Status.Archive != nil && controllerutil.ContainsFinalizer(backup, keys.ArchiveFinalizer) && !r.discard(ctx, backup) {
 			return ctrl.Result{RequeueAfter: backupCheck}, nil
 		}
-		return result(0, r.setFinalizer(ctx, backup, false))
+		return requeue.After(0, r.setFinalizer(ctx, backup, false))
 	}
 	if err := r.setFinalizer(ctx, backup, deletes); err != nil {
-		return result(0, err)
+		return requeue.After(0, err)
 	}
 	if backup.Finished() {
-		return result(0, errors.Join(r.Remove(ctx, backup, taskPod(backup)), r.addSettings(ctx, backup)))
+		return requeue.After(0, errors.Join(r.Remove(ctx, backup, taskPod(backup)), r.addSettings(ctx, backup)))
 	}
 	before := backup.DeepCopy()
 	phase, message, err := r.take(ctx, backup)
-	if stale(err) {
-		return result(0, err)
+	if requeue.IsStale(err) {
+		return requeue.After(0, err)
 	}
-	message = cmp.Or(problemOf(err).Message, message)
-	if backup.Status.Phase = phase; !backup.Finished() && r.Clock.Since(backup.CreationTimestamp.Time) > backupDeadline {
+	message = cmp.Or(health.FromError(err).Message, message)
+	backup.Status.Phase = phase
+	if !backup.Finished() && r.Clock.Since(backup.CreationTimestamp.Time) > backupDeadline {
 		backup.Status.Phase, message = v1alpha1.BackupFailed, "It did not end within an hour. "+message
 	}
 	if backup.Status.Phase == v1alpha1.BackupCompleted {
-		setHealth(backup, v1alpha1.ReadyCondition, health.Problem{})
+		health.SetCondition(backup, v1alpha1.ReadyCondition, health.Problem{})
 	} else {
-		setHealth(backup, v1alpha1.ReadyCondition, health.Problem{Reason: string(backup.Status.Phase), Message: message})
+		health.SetCondition(backup, v1alpha1.ReadyCondition, health.Problem{Reason: string(backup.Status.Phase), Message: message})
 	}
-	return result(backupCheck, r.patchStatus(ctx, before, backup))
+	return requeue.After(backupCheck, r.patchStatus(ctx, before, backup))
 }
 
 // take returns the backup's phase, and what holds it up.
@@ -108,7 +110,7 @@ func (r *backupReconciler) take(ctx context.Context, backup *v1alpha1.NestedBack
 	if err := storage.CheckWritable(); err != nil {
 		return v1alpha1.BackupFailed, err.Error(), nil
 	}
-	share, err := r.findShare(ctx, cluster)
+	nested, err := r.findNestedCluster(ctx, cluster)
 	if err != nil {
 		return cmp.Or(status.Phase, v1alpha1.BackupPending), "", err
 	}
@@ -119,8 +121,8 @@ func (r *backupReconciler) take(ctx context.Context, backup *v1alpha1.NestedBack
 		if err := noteSettings(status, cluster, cp); err != nil {
 			return v1alpha1.BackupPending, "", err
 		}
-		if share != nil {
-			status.TenantID, status.Profile = share.Spec.TenantID, share.Spec.Profile
+		if nested != nil {
+			status.TenantID, status.Profile = nested.Spec.TenantID, nested.Spec.Profile
 		}
 		// The place is saved before anything is written there.
 		file := fmt.Sprintf("%s-%.8s.tar.gz", backup.Name, backup.UID)
@@ -140,8 +142,8 @@ func (r *backupReconciler) take(ctx context.Context, backup *v1alpha1.NestedBack
 		Archive: status.Archive, TenantID: status.TenantID, Version: status.Version,
 	}
 	// The syncer may not have noticed yet that the data is another. A person may back up whatever there is.
-	if share != nil && scheduled(backup) {
-		task.Identity = share.Annotations[keys.Identity]
+	if nested != nil && scheduled(backup) {
+		task.Identity = nested.Annotations[keys.Identity]
 	}
 	outcome, err := r.runTask(ctx, backup, as, taskPod(backup).Name, task)
 	switch {
@@ -223,14 +225,15 @@ func (r *backupReconciler) discard(ctx context.Context, backup *v1alpha1.NestedB
 		task := workload.Task{Action: workload.Discard, Tenant: workload.Tenant{Namespace: backup.Namespace, Cluster: backup.Spec.ClusterName}, Archive: backup.Status.Archive}
 		outcome, err = r.runTask(ctx, backup, as, taskPod(backup).Name, task)
 	}
-	if err = cmp.Or(err, r.retryTask(ctx, outcome)); outcome.succeeded {
+	err = cmp.Or(err, r.retryTask(ctx, outcome))
+	if outcome.succeeded {
 		return true
 	}
 	if as.Namespace.DeletionTimestamp == nil && r.Clock.Since(backup.DeletionTimestamp.Time) < discardDeadline {
 		return false
 	}
 	ctrl.LoggerFrom(ctx).Error(errors.Join(err, errors.New(outcome.message)), "The archive stays", "path", backup.Status.Archive.Path)
-	r.events.Eventf(backup, nil, corev1.EventTypeWarning, "ArchiveLeft", "Delete", "%s could not be deleted: %.400s", backup.Status.Archive.Path, cmp.Or(problemOf(err).Message, outcome.message))
+	r.events.Eventf(backup, nil, corev1.EventTypeWarning, "ArchiveLeft", "Delete", "%s could not be deleted: %.400s", backup.Status.Archive.Path, cmp.Or(health.FromError(err).Message, outcome.message))
 	return true
 }
 
@@ -249,9 +252,9 @@ func taskPod(backup *v1alpha1.NestedBackup) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: backup.Namespace, Name: names.Component(backup.Name, "backup")}}
 }
 
-func tenantID(share *infrav1.NestedCluster) string {
-	if share == nil {
+func tenantID(nested *infrav1.NestedCluster) string {
+	if nested == nil {
 		return ""
 	}
-	return share.Spec.TenantID
+	return nested.Spec.TenantID
 }

@@ -151,18 +151,18 @@ func TestATenantThatComesBackPrunesOnlyAfterABackupOfItsOwn(t *testing.T) {
 
 func TestTheScheduleStandsStillForAReplacedCluster(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.change(yearly)
 	f.settle()
-	share := func() *infrav1.NestedCluster { return get[infrav1.NestedCluster](f, f.Cluster) }
-	f.patch(share(), `{"metadata":{"annotations":{"`+keys.Identity+`":"known"}}}`)
+	nested := func() *infrav1.NestedCluster { return get[infrav1.NestedCluster](f, f.Cluster) }
+	f.patch(nested(), `{"metadata":{"annotations":{"`+keys.Identity+`":"known"}}}`)
 	pod := taskPod(f.beginScheduled("a")).Name
 	f.Eventually(func() []string { return get[corev1.Pod](f, pod).Spec.Containers[0].Command }).
 		Should(ContainElement(ContainSubstring(`"identity":"known"`)), "the pod checks the data before the syncer has")
 	f.endTask(pod, workload.Backup, 0, receipt)
 
 	f.Eventually(func() error {
-		replaced := share()
+		replaced := nested()
 		conditions.Set(replaced, metav1.Condition{Type: infrav1.ReadyCondition, Status: metav1.ConditionFalse, Reason: infrav1.ReplacedReason})
 		return f.c.Status().Update(f.ctx, replaced)
 	}).Should(Succeed())

@@ -45,7 +45,7 @@ func (f *fixture) backups() []v1alpha1.NestedBackup {
 
 func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.change(`{backup: {schedule: "CRON_TZ=Europe/Oslo 0 3 1 1 *", keep: 1, storage: {volume: {claimName: shelf}}}}`)
 	f.settle()
 	f.Expect(f.backups()).To(BeEmpty())
@@ -55,7 +55,7 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 		later.Clock = clocktesting.NewFakePassiveClock(time.Now().AddDate(years, 0, 1))
 		f.Eventually(func(g Gomega) {
 			cp := f.controlPlane()
-			s := &scope{cp: cp, saved: cp.DeepCopy(), tenant: f.Tenant, share: get[infrav1.NestedCluster](f, f.Cluster), now: later.Clock.Now()}
+			s := &scope{cp: cp, saved: cp.DeepCopy(), tenant: f.Tenant, nestedCluster: get[infrav1.NestedCluster](f, f.Cluster), now: later.Clock.Now()}
 			r := &controlPlaneReconciler{later}
 			g.Expect(r.scheduleBackups(f.ctx, s)).To(Succeed())
 			g.Expect(r.saveStatus(f.ctx, s)).To(Succeed())
@@ -146,8 +146,9 @@ func TestWhichBackupsAreAdmissible(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scope{tenant: workload.Tenant{Namespace: "team", Cluster: "demo"}, cp: &v1alpha1.NestedControlPlane{}}
-			if s.cp.Spec.Version, s.cp.Spec.Restore = "v1.35.1", (&v1alpha1.Restore{Copy: c.asCopy}); c.id != "" {
-				s.share = &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: c.id}}
+			s.cp.Spec.Version, s.cp.Spec.Restore = "v1.35.1", (&v1alpha1.Restore{Copy: c.asCopy})
+			if c.id != "" {
+				s.nestedCluster = &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: c.id}}
 			}
 			want := Succeed()
 			if c.wantRefusal != "" {

@@ -13,11 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -26,8 +28,8 @@ func certifying(phase func(context.Context, *scope) error) func(context.Context,
 	return func(ctx context.Context, s *scope) error {
 		err := phase(ctx, s)
 		// It is true only after the last such phase.
-		if !stale(err) && (err != nil || s.certificateHashes != nil) {
-			setHealth(s.cp, v1alpha1.CertificatesAvailableCondition, problemOf(err))
+		if !requeue.IsStale(err) && (err != nil || s.certificateHashes != nil) {
+			health.SetCondition(s.cp, v1alpha1.CertificatesAvailableCondition, health.FromError(err))
 		}
 		return err
 	}
@@ -62,7 +64,8 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 			continue
 		}
 		expiries = append(expiries, bundles[name].expiries(data)...)
-		if data = maps.Clone(data); name == names.APIServer {
+		data = maps.Clone(data)
+		if name == names.APIServer {
 			// An API server reads these anew when they change, so neither a new address nor a revocation restarts it.
 			serving := workload.CertFile(workload.Own)
 			reloaded := func(files ssa.Data) string { return string(files[serving]) + string(files[workload.ClientCAFile]) }
@@ -99,7 +102,7 @@ func (r *controlPlaneReconciler) touchServers(ctx context.Context, s *scope, dig
 	pods := &corev1.PodList{}
 	err := r.Client.List(ctx, pods, client.InNamespace(s.tenant.Namespace), client.MatchingLabels(s.tenant.Selector(names.APIServer)))
 	for i := range pods.Items {
-		err = errors.Join(err, r.annotate(ctx, &pods.Items[i], func(annotations map[string]string) { annotations[keys.ServingCertificateHash] = digest }))
+		err = errors.Join(err, ssa.Annotate(ctx, r.Client, &pods.Items[i], func(annotations map[string]string) { annotations[keys.ServingCertificateHash] = digest }))
 	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).V(2).Info("The new certificates will take longer to arrive", "err", err)

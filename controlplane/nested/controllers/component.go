@@ -25,6 +25,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -43,10 +44,10 @@ type componentRun struct {
 	cluster          *clusterv1.Cluster
 	namespace        *corev1.Namespace
 
-	// frozen says that the StatefulSet is another build's, and stays as it is.
-	frozen bool
-	// precious says that the pods hold the only copy of the data, so that none is replaced for being broken.
-	precious bool
+	// otherBuild says that the StatefulSet is another build's, and stays as it is.
+	otherBuild bool
+	// keepPods says that the pods hold the only copy of the data, so that none is replaced for being broken.
+	keepPods bool
 	// explain, if set, knows better than the pods why the component is not ready.
 	explain func(health.Problem) health.Problem
 	// claimProblem says that data is about to be lost, which matters more than any other problem.
@@ -66,7 +67,7 @@ func (r *componentReconciler) setup(mgr ctrl.Manager) error {
 	})
 	b := ctrl.NewControllerManagedBy(mgr)
 	if r.kind.name == names.Etcd {
-		b = b.Owns(&corev1.ConfigMap{}).Owns(&corev1.Pod{}).WatchesRawSource(r.etcdErrands)
+		b = b.Owns(&corev1.ConfigMap{}).Owns(&corev1.Pod{}).WatchesRawSource(r.etcdTasks)
 	}
 	return b.
 		For(r.kind.object()).
@@ -76,7 +77,7 @@ func (r *componentReconciler) setup(mgr ctrl.Manager) error {
 		Watches(&corev1.Pod{}, byLabels).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabels).
 		Watches(&clusterv1.Cluster{}, byCluster, builder.WithPredicates(predicates.ClusterPausedTransitions(mgr.GetScheme(), mgr.GetLogger()))).
-		WithOptions(r.controller()).
+		WithOptions(requeue.ControllerOptions(r.Concurrency)).
 		Complete(r)
 }
 
@@ -93,7 +94,7 @@ func (r *componentReconciler) Reconcile(ctx context.Context, req ctrl.Request) (
 	}
 	if err := from.Get(ctx, req.NamespacedName, component); err != nil {
 		if apierrors.IsNotFound(err) && r.kind.name == names.Etcd {
-			r.etcdErrands.Forget(req.NamespacedName)
+			r.etcdTasks.Forget(req.NamespacedName)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -114,33 +115,33 @@ func (r *componentReconciler) Reconcile(ctx context.Context, req ctrl.Request) (
 	}
 	run.Workload = r.kind.build(component, run.namespace)
 	applyErr := r.run(ctx, run)
-	if stale(applyErr) {
-		return result(0, applyErr)
+	if requeue.IsStale(applyErr) {
+		return requeue.After(0, applyErr)
 	}
-	scene, err := r.observe(ctx, component, run.StatefulSet)
+	observed, err := r.observe(ctx, component, run.StatefulSet)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	problem := run.report(scene, applyErr)
-	if applyErr == nil && problem.Fault() && !run.frozen && !run.precious {
-		applyErr = r.replaceBroken(ctx, scene)
+	problem := run.report(observed, applyErr)
+	if applyErr == nil && problem.Fault() && !run.otherBuild && !run.keepPods {
+		applyErr = r.replaceBroken(ctx, observed)
 	}
 	// An etcd member that still ran beside its successor would share its identity and its volume.
 	if r.kind.name != names.Etcd {
-		for i := range scene.Pods {
-			if pod := &scene.Pods[i]; metav1.IsControlledBy(pod, scene.Set) {
+		for i := range observed.Pods {
+			if pod := &observed.Pods[i]; metav1.IsControlledBy(pod, observed.Set) {
 				applyErr = errors.Join(applyErr, r.removeFromDeadNode(ctx, component, pod, component.CommonSpec().Placement.Tolerations))
 			}
 		}
 	}
 	// Events and nodes are not watched, and the passing of time turns a slow start into a fault.
 	switch {
-	case problem.Fault(), problem.Reason == v1alpha1.StoppedReason && len(scene.Pods) > 0:
+	case problem.Fault(), problem.Reason == v1alpha1.StoppedReason && len(observed.Pods) > 0:
 		run.recheck = min(cmp.Or(run.recheck, time.Hour), 30*time.Second)
 	case problem.Reason != "" && problem.Reason != v1alpha1.StoppedReason:
 		run.recheck = min(cmp.Or(run.recheck, time.Hour), 3*time.Second)
 	}
-	return result(run.recheck, errors.Join(applyErr, r.save(ctx, run)))
+	return requeue.After(run.recheck, errors.Join(applyErr, r.save(ctx, run)))
 }
 
 func (r *componentReconciler) run(ctx context.Context, run *componentRun) error {
@@ -148,8 +149,8 @@ func (r *componentReconciler) run(ctx context.Context, run *componentRun) error 
 		return r.runEtcd(ctx, run, etcd)
 	}
 	replicas := *run.StatefulSet.Spec.Replicas
-	if err := r.chooseTemplate(ctx, run); err != nil || run.frozen {
-		return errors.Join(err, r.startFrozen(ctx, run, replicas))
+	if err := r.chooseTemplate(ctx, run); err != nil || run.otherBuild {
+		return errors.Join(err, r.scaleFromZero(ctx, run, replicas))
 	}
 	if run.component.CommonSpec().Stopped {
 		run.StatefulSet.Spec.Replicas = new(int32(0))
@@ -162,7 +163,7 @@ func (r *componentReconciler) chooseTemplate(ctx context.Context, run *component
 	spec := run.component.CommonSpec()
 	// The control plane has yet to get its turn with this provider.
 	if spec.ProviderBuild != r.Build {
-		if run.frozen, err = r.keepTemplate(ctx, run.component, run.StatefulSet); run.frozen || err != nil {
+		if run.otherBuild, err = r.keepTemplate(ctx, run.component, run.StatefulSet); run.otherBuild || err != nil {
 			return err
 		}
 	}

@@ -59,40 +59,41 @@ func lastSeen(event corev1.Event) time.Time {
 }
 
 // report fills in the status and returns why the component is not ready.
-func (run *componentRun) report(scene health.Observation, applyErr error) health.Problem {
-	component, counts := run.component, health.Count(scene.Set, scene.Pods)
+func (run *componentRun) report(observed health.Observation, applyErr error) health.Problem {
+	component, counts := run.component, health.Count(observed.Set, observed.Pods)
 	status := component.CommonStatus()
 	status.ObservedGeneration = component.GetGeneration()
 	status.Replicas, status.ReadyReplicas, status.UpToDateReplicas = &counts.Total, &counts.Ready, &counts.UpToDate
 	status.Versions, status.ServedVersion = counts.Versions, health.Newer(status.ServedVersion, counts.Serving)
 
-	problem := problemOf(applyErr)
+	problem := health.FromError(applyErr)
 	if applyErr == nil {
-		if problem = scene.Explain(); component.CommonSpec().Stopped {
+		problem = observed.Explain()
+		if component.CommonSpec().Stopped {
 			problem = health.Problem{Reason: v1alpha1.StoppedReason, Message: component.GetName() + " is stopped"}
 		}
 		if run.explain != nil {
 			problem = run.explain(problem)
 		}
 	}
-	setHealth(component, v1alpha1.ReadyCondition, cmp.Or(run.claimProblem, problem))
+	health.SetCondition(component, v1alpha1.ReadyCondition, cmp.Or(run.claimProblem, problem))
 	if counts.Ready > 0 && problem.Reason != v1alpha1.QuotaExceededReason && problem.Reason != v1alpha1.StoppedReason {
-		setHealth(component, v1alpha1.AvailableCondition, health.Problem{})
+		health.SetCondition(component, v1alpha1.AvailableCondition, health.Problem{})
 	} else {
-		setHealth(component, v1alpha1.AvailableCondition, problem)
+		health.SetCondition(component, v1alpha1.AvailableCondition, problem)
 	}
 	return problem
 }
 
 // replaceBroken deletes the pods that fail on an older template. A StatefulSet may wait for ever for such a pod before
 // it rolls out the change that mends it.
-func (r *componentReconciler) replaceBroken(ctx context.Context, scene health.Observation) error {
-	if scene.Set.Status.ObservedGeneration != scene.Set.Generation {
+func (r *componentReconciler) replaceBroken(ctx context.Context, observed health.Observation) error {
+	if observed.Set.Status.ObservedGeneration != observed.Set.Generation {
 		return nil // Its controller might still make the successor from the old template.
 	}
-	for i := range scene.Pods {
-		pod := &scene.Pods[i]
-		if pod.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, scene.Set) || health.UpToDate(scene.Set, pod) || !scene.ExplainPod(pod).Fault() {
+	for i := range observed.Pods {
+		pod := &observed.Pods[i]
+		if pod.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, observed.Set) || health.UpToDate(observed.Set, pod) || !observed.ExplainPod(pod).Fault() {
 			continue
 		}
 		if err := r.Client.Delete(ctx, pod, client.Preconditions{ResourceVersion: &pod.ResourceVersion}); client.IgnoreNotFound(err) != nil {

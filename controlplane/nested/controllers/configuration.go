@@ -13,6 +13,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -43,7 +44,7 @@ func (r *controlPlaneReconciler) configure(ctx context.Context, s *scope) (err e
 	}
 	put := func(file string, content []byte, err error) {
 		if err != nil {
-			s.pending, content = worse(s.pending, problemOf(err)), live.Data[file]
+			s.pending, content = health.Worse(s.pending, health.FromError(err)), live.Data[file]
 		}
 		if content != nil {
 			files[file] = content
@@ -112,17 +113,17 @@ func (r *controlPlaneReconciler) joinSharedEtcd(ctx context.Context, s *scope) e
 	shared, version, err := r.sharedEtcd(ctx, s)
 	if err == nil {
 		id := s.sharedID(s.roots.storage)
-		s.shared, err = shared, r.planeErrands.Do(s.key(), "admit", version+id, func(ctx context.Context) error { return shared.AddTenant(ctx, id) })
+		s.shared, err = shared, r.controlPlaneTasks.Do(s.key(), "admit", version+id, func(ctx context.Context) error { return shared.AddTenant(ctx, id) })
 	}
 	if !errors.Is(err, async.ErrPending) {
-		setHealth(s.cp, v1alpha1.EtcdAvailableCondition, problemOf(err))
+		health.SetCondition(s.cp, v1alpha1.EtcdAvailableCondition, health.FromError(err))
 	}
 	switch {
 	// A tenant that has been admitted needs no more of root.
 	case s.shared != nil && s.components[names.APIServer] != nil:
 		return nil
 	case errors.Is(err, async.ErrPending):
-		return waitFor(v1alpha1.WaitingForComponentReason, "Waiting for the external etcd")
+		return health.Wait(v1alpha1.WaitingForComponentReason, "Waiting for the external etcd")
 	}
 	return err
 }

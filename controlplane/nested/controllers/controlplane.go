@@ -26,6 +26,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -55,8 +56,8 @@ type scope struct {
 	// replacing is set when a component's pods are about to be replaced.
 	replacing bool
 
-	// share is the Cluster's NestedCluster, if it has one.
-	share *infrav1.NestedCluster
+	// nestedCluster is the Cluster's NestedCluster, if it has one.
+	nestedCluster *infrav1.NestedCluster
 	// waker is a ready waker's pod, and wakerInFront says that the users' Service is to select it.
 	waker        *corev1.Pod
 	wakerInFront bool
@@ -93,8 +94,8 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 	// Its status records phases, none of which must be gone through twice.
 	if err := r.Live.Get(ctx, req.NamespacedName, cp); err != nil || !r.Scope.Has(cp) {
 		if client.IgnoreNotFound(err) == nil {
-			r.planeErrands.Forget(req.NamespacedName)
-			r.releaseTurn(req.NamespacedName)
+			r.controlPlaneTasks.Forget(req.NamespacedName)
+			r.releaseRolloutSlot(req.NamespacedName)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -104,13 +105,13 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 	}
 	if isPaused, patched, err := paused.EnsurePausedCondition(ctx, r.Client, cluster, cp); err != nil || isPaused || patched {
 		if isPaused {
-			r.planeErrands.Forget(req.NamespacedName)
+			r.controlPlaneTasks.Forget(req.NamespacedName)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now(), registry: r.ImageRegistry}
 	s.recheck = s.now.Add(renewalCheck)
-	if s.share, err = r.findShare(ctx, cluster); err != nil {
+	if s.nestedCluster, err = r.findNestedCluster(ctx, cluster); err != nil {
 		return ctrl.Result{}, err
 	}
 	s.tenant = workload.Tenant{Namespace: cp.Namespace, Cluster: cp.Labels[clusterv1.ClusterNameLabel], ControlPlane: cp.Name}
@@ -119,26 +120,26 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 	}
 	switch {
 	case s.ending():
-		return result(r.remove(ctx, s))
+		return requeue.After(r.remove(ctx, s))
 	case cluster == nil:
 		waiting := health.Problem{Reason: v1alpha1.WaitingForClusterReason, Message: "No Cluster names this control plane in its spec.controlPlaneRef"}
-		setHealth(cp, v1alpha1.AvailableCondition, waiting)
-		setHealth(cp, v1alpha1.ReadyCondition, waiting)
-		return result(0, r.saveStatus(ctx, s))
+		health.SetCondition(cp, v1alpha1.AvailableCondition, waiting)
+		health.SetCondition(cp, v1alpha1.ReadyCondition, waiting)
+		return requeue.After(0, r.saveStatus(ctx, s))
 	}
 
 	if err := r.findComponents(ctx, s); err != nil {
 		return ctrl.Result{}, err
 	}
 	err = r.runPhases(ctx, s)
-	if stale(err) {
-		return result(0, err)
+	if requeue.IsStale(err) {
+		return requeue.After(0, err)
 	}
 	s.report(err)
-	if _, waits := errors.AsType[halt](err); waits {
+	if health.IsWait(err) {
 		err = nil
 	}
-	return result(s.recheck.Sub(s.now), errors.Join(err, r.saveStatus(ctx, s)))
+	return requeue.After(s.recheck.Sub(s.now), errors.Join(err, r.saveStatus(ctx, s)))
 }
 
 // claim writes what is ours outside the status, before anything is made.
@@ -168,7 +169,8 @@ func (r *controlPlaneReconciler) claim(ctx context.Context, s *scope) error {
 // setOwnAnnotation sets one of the control plane's annotations, or with no value removes it.
 func (r *controlPlaneReconciler) setOwnAnnotation(ctx context.Context, s *scope, key, value string) error {
 	next := s.saved.DeepCopy()
-	if metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value); value == "" {
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
+	if value == "" {
 		delete(next.Annotations, key)
 	}
 	if maps.Equal(next.Annotations, s.saved.Annotations) {

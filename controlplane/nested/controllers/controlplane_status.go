@@ -21,7 +21,7 @@ const oldestVersion = "v1.33.0"
 // report fills in the status from the components and from the outcome of the phases.
 func (s *scope) report(err error) {
 	s.reportCounters()
-	failure := problemOf(err)
+	failure := health.FromError(err)
 	// A control plane that waits for its turn is as ready as it was.
 	queued := failure.Reason == v1alpha1.WaitingForTurnReason
 	if queued {
@@ -34,18 +34,18 @@ func (s *scope) report(err error) {
 	}
 	for _, k := range s.wantedKinds() {
 		problem := s.problem(k, v1alpha1.AvailableCondition, failure)
-		setHealth(s.cp, k.condition, problem)
+		health.SetCondition(s.cp, k.condition, problem)
 		// Requests are served while a client of the API server restarts.
 		if tolerated := wasAvailable && k.after == names.APIServer && !problem.Fault(); !tolerated {
-			unavailable = worse(unavailable, problem)
+			unavailable = health.Worse(unavailable, problem)
 		}
-		unready = worse(unready, s.problem(k, v1alpha1.ReadyCondition, failure))
+		unready = health.Worse(unready, s.problem(k, v1alpha1.ReadyCondition, failure))
 		s.replacing = s.replacing || (s.components[k.name] != nil && outdated(s.components[k.name]))
 	}
 	if !s.initialized() {
 		unavailable = cmp.Or(failure, unavailable)
 	}
-	unready = cmp.Or(failure, worse(s.pending, unready), s.unexposed)
+	unready = cmp.Or(failure, health.Worse(s.pending, unready), s.unexposed)
 	if rotation := s.cp.Status.Rotation; rotation.Active() && (rotation.Phase != v1alpha1.Overlapping || !s.now.Before(s.overlapEnd())) {
 		unready = cmp.Or(unready, health.Problem{Reason: v1alpha1.StartingReason, Message: s.rotationMessage()})
 	}
@@ -55,17 +55,17 @@ func (s *scope) report(err error) {
 	} else if s.stopped() {
 		unavailable = unready
 	}
-	setHealth(s.cp, v1alpha1.AvailableCondition, unavailable)
-	setHealth(s.cp, v1alpha1.ReadyCondition, unready)
+	health.SetCondition(s.cp, v1alpha1.AvailableCondition, unavailable)
+	health.SetCondition(s.cp, v1alpha1.ReadyCondition, unready)
 
 	// A rollout lasts until its last pod is ready, also through the moment when that pod does not exist.
 	rolling := s.replacing || (conditions.IsTrue(s.cp, clusterv1.RollingOutCondition) && unready.Reason != "" && unready != s.unexposed)
-	setActivity(s.cp, clusterv1.RollingOutCondition, rolling && !s.stopped(), unready.Message)
+	health.SetActivity(s.cp, clusterv1.RollingOutCondition, rolling && !s.stopped(), unready.Message)
 	if queued {
 		conditions.Set(s.cp, metav1.Condition{Type: clusterv1.RollingOutCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.WaitingForTurnReason, Message: err.Error()})
 	}
 	if s.cp.Status.Rotation.Phase != "" {
-		setActivity(s.cp, v1alpha1.RotatingCondition, s.cp.Status.Rotation.Active(), s.rotationMessage())
+		health.SetActivity(s.cp, v1alpha1.RotatingCondition, s.cp.Status.Rotation.Active(), s.rotationMessage())
 	}
 	s.reportFallback()
 	have, want := *s.cp.Status.Replicas, s.replicas()
@@ -73,9 +73,9 @@ func (s *scope) report(err error) {
 		want = have
 	}
 	scaling := fmt.Sprintf("Scaling from %d to %d API servers", have, want)
-	setActivity(s.cp, clusterv1.ScalingUpCondition, have < want, scaling)
-	setActivity(s.cp, clusterv1.ScalingDownCondition, have > want, scaling)
-	setActivity(s.cp, clusterv1.DeletingCondition, false, "")
+	health.SetActivity(s.cp, clusterv1.ScalingUpCondition, have < want, scaling)
+	health.SetActivity(s.cp, clusterv1.ScalingDownCondition, have > want, scaling)
+	health.SetActivity(s.cp, clusterv1.DeletingCondition, false, "")
 }
 
 func (s *scope) reportCounters() {
@@ -127,14 +127,6 @@ func (s *scope) problem(k kind, conditionType string, failure health.Problem) he
 		return health.Problem{Reason: condition.Reason, Message: condition.Message}
 	}
 	return health.Problem{}
-}
-
-// worse returns the earlier problem, unless only the later one is a fault.
-func worse(earlier, later health.Problem) health.Problem {
-	if later.Fault() && !earlier.Fault() {
-		return later
-	}
-	return cmp.Or(earlier, later)
 }
 
 func (s *scope) initialized() bool {

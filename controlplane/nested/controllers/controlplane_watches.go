@@ -22,6 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
@@ -29,7 +30,7 @@ var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChange
 
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	surveyed := make(chan event.GenericEvent, 1)
-	r.survey.Changed = func(before, now netpol.Cluster) {
+	r.addresses.Changed = func(before, now netpol.Cluster) {
 		if !before.Inside.Equal(now.Inside) && len(surveyed) == 0 {
 			surveyed <- event.GenericEvent{Object: &corev1.Node{}}
 		}
@@ -46,7 +47,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		Owns(&networkingv1.NetworkPolicy{}).
 		Watches(&infrav1.TenantProfile{}, everyone).
 		WatchesRawSource(source.Channel(surveyed, everyone)).
-		WatchesRawSource(r.planeErrands).
+		WatchesRawSource(r.controlPlaneTasks).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
 			return pod.GetLabels()[keys.Component] == names.Waker
 		}))).
@@ -54,7 +55,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 			return r.forClusterNamed(ctx, obj.GetNamespace(), obj.(*v1alpha1.NestedBackup).Spec.ClusterName)
 		})).
-		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forRoster), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forPeerAddresses), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			beyond := func(obj client.Object) sets.Set[string] {
 				return sets.New(targetcluster.PeerAddresses(obj.(*corev1.ConfigMap).Data).PodsOutside("")...)
 			}
@@ -62,11 +63,11 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		}})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.forSecret)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(forCluster), builder.WithPredicates(changedButForStatus)).
-		WithOptions(r.controller())
+		WithOptions(requeue.ControllerOptions(r.Concurrency))
 	for _, k := range kinds {
 		b = b.Owns(k.object())
 	}
-	return errors.Join(mgr.Add(r.survey), b.Complete(r))
+	return errors.Join(mgr.Add(r.addresses), b.Complete(r))
 }
 
 func forCluster(_ context.Context, obj client.Object) []ctrl.Request {
@@ -87,14 +88,14 @@ func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Objec
 	return r.forLabel(ctx, obj)
 }
 
-func (r *controlPlaneReconciler) forRoster(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
-	var shares infrav1.NestedClusterList
-	if obj.GetName() != targetcluster.PeerAddressesName || r.Client.List(ctx, &shares, client.UnsafeDisableDeepCopy) != nil {
+func (r *controlPlaneReconciler) forPeerAddresses(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
+	var nestedClusters infrav1.NestedClusterList
+	if obj.GetName() != targetcluster.PeerAddressesName || r.Client.List(ctx, &nestedClusters, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
-	for i := range shares.Items {
-		if shares.Items[i].Spec.TenantID == obj.GetLabels()[keys.Tenant] {
-			requests = append(requests, r.forLabel(ctx, &shares.Items[i])...)
+	for i := range nestedClusters.Items {
+		if nestedClusters.Items[i].Spec.TenantID == obj.GetLabels()[keys.Tenant] {
+			requests = append(requests, r.forLabel(ctx, &nestedClusters.Items[i])...)
 		}
 	}
 	return requests

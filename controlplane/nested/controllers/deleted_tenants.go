@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -20,7 +21,7 @@ const DefaultMaxDeletedTenants = 20
 // limitDeletedTenants holds back a new tenant in a namespace that keeps too many deleted ones, whose volumes count
 // against no quota. One that comes back adds nothing to them.
 func (r *controlPlaneReconciler) limitDeletedTenants(ctx context.Context, s *scope) error {
-	if s.share == nil || s.initialized() || len(s.components) > 0 {
+	if s.nestedCluster == nil || s.initialized() || len(s.components) > 0 {
 		return nil
 	}
 	var records infrav1.DeletedTenantRecordList
@@ -33,7 +34,7 @@ func (r *controlPlaneReconciler) limitDeletedTenants(ctx context.Context, s *sco
 		if record.Spec.Namespace != s.cp.Namespace || record.Status.Purging || metav1.HasLabel(record.ObjectMeta, keys.NeverStarted) {
 			continue
 		}
-		if record.Name == s.share.Spec.TenantID {
+		if record.Name == s.nestedCluster.Spec.TenantID {
 			return nil
 		}
 		kept++
@@ -43,6 +44,6 @@ func (r *controlPlaneReconciler) limitDeletedTenants(ctx context.Context, s *sco
 		return nil
 	}
 	s.recheckAt(s.now.Add(10 * time.Second))
-	return waitFor(v1alpha1.TooManyDeletedTenantsReason, fmt.Sprintf("This namespace keeps the data of %d deleted tenants, and a new tenant starts only with fewer than %d. "+
+	return health.Wait(v1alpha1.TooManyDeletedTenantsReason, fmt.Sprintf("This namespace keeps the data of %d deleted tenants, and a new tenant starts only with fewer than %d. "+
 		"See 'kubectl nested list --deleted', and wait until they expire or run 'kubectl nested delete NAME --purge --tenant-id ID'", kept, limit))
 }

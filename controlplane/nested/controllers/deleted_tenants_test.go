@@ -25,15 +25,15 @@ func TestANamespaceThatKeepsTooManyDeletedTenantsGetsNoNewOne(t *testing.T) {
 		f.Expect(f.c.Create(f.ctx, last)).To(Succeed())
 	}
 	f.Eventually(func() error { return base.Client.Get(f.ctx, client.ObjectKeyFromObject(last), last) }).Should(Succeed())
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.quiet()
 	f.Expect(f.absent(f.Name(names.Etcd), &v1alpha1.NestedEtcd{})).To(BeTrue())
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.TooManyDeletedTenantsReason, "--purge"))
 
 	admit := func(namespace, id string) error {
 		cp := &v1alpha1.NestedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
-		share := &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: id}}
-		return (&controlPlaneReconciler{base}).limitDeletedTenants(f.ctx, &scope{cp: cp, share: share})
+		nested := &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: id}}
+		return (&controlPlaneReconciler{base}).limitDeletedTenants(f.ctx, &scope{cp: cp, nestedCluster: nested})
 	}
 	f.Expect(admit(f.Namespace, last.Name)).To(Succeed(), "one that comes back")
 	f.Expect(admit("another", "new")).To(Succeed())

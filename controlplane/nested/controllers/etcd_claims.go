@@ -25,7 +25,7 @@ const byOtherMembers = "by-other-members"
 
 // guardClaims tells admission which of etcd's claims may be deleted. Of one that is needed and deleted all the same, it
 // reports the deletion and keeps the volume.
-func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun, v *etcdState) error {
 	if run.cluster.DeletionTimestamp != nil || run.namespace.DeletionTimestamp != nil {
 		return nil // What outlasts a tenant is decided for the tenant as a whole.
 	}
@@ -39,7 +39,7 @@ func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun
 		if !v.States[i].VolumeLost || !v.needs(i) {
 			continue
 		}
-		run.precious, run.claimProblem = true, v.claimProblem(i)
+		run.keepPods, run.claimProblem = true, v.claimProblem(i)
 		if err := r.recordVolume(ctx, run, v, i); err != nil {
 			return err
 		}
@@ -56,15 +56,15 @@ func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun
 }
 
 // needs reports whether etcd's data or quorum may depend on one member's volume.
-func (v *survey) needs(ordinal int32) bool {
-	if v.led {
+func (v *etcdState) needs(ordinal int32) bool {
+	if v.hasLeader {
 		return !v.Replaceable(ordinal)
 	}
 	members := v.etcd.Status.Etcd.Members
 	return len(members) == 0 || slices.Contains(members, v1alpha1.EtcdMember{Name: v.Member(ordinal)})
 }
 
-func (v *survey) claimProblem(ordinal int32) health.Problem {
+func (v *etcdState) claimProblem(ordinal int32) health.Problem {
 	claim, pod := v.claims[ordinal], v.Member(ordinal)
 	message := fmt.Sprintf("The claim %s is being deleted, and etcd needs its data, so %s is neither replaced nor stopped. ", claim.Name, pod)
 	switch {
@@ -84,8 +84,8 @@ func givenUp(claim *corev1.PersistentVolumeClaim) bool {
 	return marked && value != byOtherMembers
 }
 
-func (r *componentReconciler) markClaims(ctx context.Context, v *survey) error {
-	if !v.led && v.serving() {
+func (r *componentReconciler) markClaims(ctx context.Context, v *etcdState) error {
+	if !v.hasLeader && v.serving() {
 		return nil // Between two leaders nothing new is known.
 	}
 	var errs []error
@@ -93,9 +93,9 @@ func (r *componentReconciler) markClaims(ctx context.Context, v *survey) error {
 		if givenUp(claim) || claim.DeletionTimestamp != nil {
 			continue
 		}
-		errs = append(errs, r.annotate(ctx, claim, func(annotations map[string]string) {
+		errs = append(errs, ssa.Annotate(ctx, r.Client, claim, func(annotations map[string]string) {
 			delete(annotations, keys.Replaceable)
-			if v.led && v.Replaceable(i) {
+			if v.hasLeader && v.Replaceable(i) {
 				annotations[keys.Replaceable] = byOtherMembers
 			}
 		}))
@@ -104,7 +104,7 @@ func (r *componentReconciler) markClaims(ctx context.Context, v *survey) error {
 }
 
 // recordVolume saves which volume a member's deleted claim has, before the volume is changed or the claim is gone.
-func (r *componentReconciler) recordVolume(ctx context.Context, run *componentRun, v *survey, ordinal int32) error {
+func (r *componentReconciler) recordVolume(ctx context.Context, run *componentRun, v *etcdState, ordinal int32) error {
 	claim, status := v.claims[ordinal], &v.etcd.Status.Etcd
 	recorded := slices.ContainsFunc(status.KeptVolumes, func(kept v1alpha1.KeptVolume) bool { return kept.Ordinal == ordinal })
 	if recorded || claim.DeletionTimestamp == nil || claim.Spec.VolumeName == "" || givenUp(claim) {
@@ -116,7 +116,7 @@ func (r *componentReconciler) recordVolume(ctx context.Context, run *componentRu
 }
 
 // keepVolume takes the next step towards a kept volume having a claim again, and reports whether there is none left.
-func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1alpha1.KeptVolume) (bool, error) {
+func (r *componentReconciler) keepVolume(ctx context.Context, v *etcdState, kept v1alpha1.KeptVolume) (bool, error) {
 	volume, claim := &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}
 	key := client.ObjectKeyFromObject(workload.MemberClaim(v.etcd, kept.Ordinal))
 	if err := r.Live.Get(ctx, client.ObjectKey{Name: kept.Name}, volume); err != nil {
@@ -130,15 +130,15 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1
 	if err := r.Live.Get(ctx, key, claim); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	seat, before := v.States[kept.Ordinal], volume.DeepCopy()
+	state, before := v.States[kept.Ordinal], volume.DeepCopy()
 	bound := claim.UID != "" && claim.UID == volume.Spec.ClaimRef.UID
 	// The StatefulSet's next claim can get an empty volume before this one is reserved for it.
 	elsewhere := claim.Spec.VolumeName != "" && claim.Spec.VolumeName != kept.Name
-	done := (bound && claim.DeletionTimestamp == nil) || (v.led && seat.Member == nil)
+	done := (bound && claim.DeletionTimestamp == nil) || (v.hasLeader && state.Member == nil)
 	switch {
 	case done:
 		releaseVolume(volume)
-	case elsewhere && seat.Ready && v.claims[kept.Ordinal] != nil && v.claims[kept.Ordinal].UID == claim.UID:
+	case elsewhere && state.Ready && v.claims[kept.Ordinal] != nil && v.claims[kept.Ordinal].UID == claim.UID:
 		return true, nil // The member runs on other data. The volume stays, for an admin to delete.
 	default:
 		retainVolume(volume)
@@ -151,7 +151,7 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *survey, kept v1
 			return false, err
 		}
 	}
-	if done || !elsewhere || !seat.Empty {
+	if done || !elsewhere || !state.Empty {
 		return done, nil
 	}
 	if err := r.Delete(ctx, claim); err != nil {

@@ -10,7 +10,7 @@ import (
 
 // guardDiskless gives a budget of no disruption to the only member with no disk, if its pod has no PriorityClass. That pod
 // can be neither changed nor replaced, and the scheduler preempts against a budget only when nothing else makes room.
-func (r *componentReconciler) guardDiskless(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) guardDiskless(ctx context.Context, run *componentRun, v *etcdState) error {
 	if !v.Ephemeral {
 		return nil
 	}

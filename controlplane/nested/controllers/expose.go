@@ -35,10 +35,10 @@ const (
 
 // ensureExposure makes the routes, and lists the addresses. One way that fails holds up neither the others nor the tenant.
 func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) error {
-	expose, problem := s.cp.Spec.Expose, problemOf(s.serviceErr)
+	expose, problem := s.cp.Spec.Expose, health.FromError(s.serviceErr)
 	var endpoints []v1alpha1.Endpoint
 	add := func(kind string, hosts []string, port int32, err error) {
-		problem = worse(problem, problemOf(err))
+		problem = health.Worse(problem, health.FromError(err))
 		for _, host := range hosts[:min(len(hosts), maxAddresses)] {
 			endpoints = append(endpoints, v1alpha1.Endpoint{Type: kind, URL: "https://" + net.JoinHostPort(host, strconv.Itoa(int(port)))})
 		}
@@ -59,7 +59,7 @@ func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) e
 	if e := expose.LoadBalancer; e != nil {
 		given := balancerHosts(s.users)
 		if len(given) == 0 {
-			problem = worse(problem, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the Service " + s.users.Name + " to get a load balancer"})
+			problem = health.Worse(problem, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the Service " + s.users.Name + " to get a load balancer"})
 		}
 		if e.Host != "" {
 			given = append([]string{string(e.Host)}, given...)
@@ -86,7 +86,7 @@ func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) e
 	if problem.Fault() {
 		s.recheckAt(s.now.Add(routeCheck))
 	}
-	setHealth(s.cp, v1alpha1.ExposedCondition, problem)
+	health.SetCondition(s.cp, v1alpha1.ExposedCondition, problem)
 	s.unexposed = problem
 	return nil
 }

@@ -2,12 +2,10 @@ package controllers
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,19 +19,19 @@ import (
 // byControlPlane is the value of the annotations that spec.lifetime sets. With any other they are someone else's.
 const byControlPlane = "spec.lifetime"
 
-// findShare returns the NestedCluster of a Cluster, or nil.
-func (r reconciler) findShare(ctx context.Context, cluster *clusterv1.Cluster) (*infrav1.NestedCluster, error) {
-	if !hasShare(cluster) {
+// findNestedCluster returns the NestedCluster of a Cluster, or nil.
+func (r reconciler) findNestedCluster(ctx context.Context, cluster *clusterv1.Cluster) (*infrav1.NestedCluster, error) {
+	if !usesNestedCluster(cluster) {
 		return nil, nil
 	}
-	share := &infrav1.NestedCluster{}
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.InfrastructureRef.Name}, share); err != nil {
+	nested := &infrav1.NestedCluster{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.InfrastructureRef.Name}, nested); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	return share, nil
+	return nested, nil
 }
 
-func hasShare(cluster *clusterv1.Cluster) bool {
+func usesNestedCluster(cluster *clusterv1.Cluster) bool {
 	return cluster != nil && cluster.Spec.InfrastructureRef.GroupKind() == infrav1.GroupVersion.WithKind("NestedCluster").GroupKind()
 }
 
@@ -51,7 +49,7 @@ func (s *scope) retains() bool {
 
 // hasEarlierData reports whether etcd may hold what another control plane wrote.
 func (s *scope) hasEarlierData() bool {
-	return s.retains() || (s.share != nil && s.share.Status.TenantIDClaim.Phase == infrav1.TenantIDAccepted)
+	return s.retains() || (s.nestedCluster != nil && s.nestedCluster.Status.TenantIDClaim.Phase == infrav1.TenantIDAccepted)
 }
 
 // applyLifetime tells the Cluster and the NestedCluster what holds for them too, and ends a time to live.
@@ -60,31 +58,33 @@ func (r *controlPlaneReconciler) applyLifetime(ctx context.Context, s *scope) er
 	if err := r.mark(ctx, s.cluster, map[string]bool{keys.Protected: lifetime.DeletionProtection}); err != nil {
 		return err
 	}
-	if err := r.markShare(ctx, s); err != nil {
+	if err := r.annotateNestedCluster(ctx, s); err != nil {
 		return err
 	}
-	if s.cp.Status.ExpiresAt = (metav1.Time{}); lifetime.TTLSeconds == 0 {
+	s.cp.Status.ExpiresAt = (metav1.Time{})
+	if lifetime.TTLSeconds == 0 {
 		return nil
 	}
 	end := s.cp.CreationTimestamp.Add(time.Duration(lifetime.TTLSeconds) * time.Second)
 	s.cp.Status.ExpiresAt = metav1.NewTime(end)
-	if s.recheckAt(end); s.now.Before(end) || s.cluster.DeletionTimestamp != nil {
+	s.recheckAt(end)
+	if s.now.Before(end) || s.cluster.DeletionTimestamp != nil {
 		return nil
 	}
 	r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", s.cluster.Name)
 	return r.Delete(ctx, s.cluster)
 }
 
-func (r *controlPlaneReconciler) markShare(ctx context.Context, s *scope) error {
-	if s.share == nil {
+func (r *controlPlaneReconciler) annotateNestedCluster(ctx context.Context, s *scope) error {
+	if s.nestedCluster == nil {
 		return nil
 	}
 	protected := s.cp.Spec.Lifetime.DeletionProtection && !s.ending()
-	return r.mark(ctx, s.share, map[string]bool{keys.Protected: protected, keys.RetainVolumes: s.retains()})
+	return r.mark(ctx, s.nestedCluster, map[string]bool{keys.Protected: protected, keys.RetainVolumes: s.retains()})
 }
 
 func (r *controlPlaneReconciler) mark(ctx context.Context, obj client.Object, marks map[string]bool) error {
-	return r.annotate(ctx, obj, func(annotations map[string]string) {
+	return ssa.Annotate(ctx, r.Client, obj, func(annotations map[string]string) {
 		for key, wanted := range marks {
 			if value, has := annotations[key]; wanted && !has {
 				annotations[key] = byControlPlane
@@ -93,16 +93,4 @@ func (r *controlPlaneReconciler) mark(ctx context.Context, obj client.Object, ma
 			}
 		}
 	})
-}
-
-// annotate patches the annotations that change alters, if any. It leaves obj as it was read.
-func (r reconciler) annotate(ctx context.Context, obj client.Object, change func(map[string]string)) error {
-	annotations := labels.Merge(nil, obj.GetAnnotations())
-	if change(annotations); maps.Equal(annotations, obj.GetAnnotations()) {
-		return nil
-	}
-	changed := obj.DeepCopyObject().(client.Object)
-	changed.SetAnnotations(annotations)
-	// With none left, the patch would also remove any that has come since.
-	return client.IgnoreNotFound(r.Client.Patch(ctx, changed, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), ssa.FieldManager))
 }

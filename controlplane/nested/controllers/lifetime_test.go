@@ -18,18 +18,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// withShare gives the Cluster a NestedCluster.
-func (f *fixture) withShare(cluster *clusterv1.Cluster, _ *v1alpha1.NestedControlPlane) {
-	share := &infrav1.NestedCluster{ObjectMeta: f.meta(f.Cluster), Spec: infrav1.NestedClusterSpec{TenantID: f.Namespace}}
-	f.Expect(f.c.Create(f.ctx, share)).To(Succeed())
-	share.Status.TenantIDClaim.Phase = infrav1.TenantIDAccepted
-	f.Expect(f.c.Status().Update(f.ctx, share)).To(Succeed())
+// withNestedCluster gives the Cluster a NestedCluster.
+func (f *fixture) withNestedCluster(cluster *clusterv1.Cluster, _ *v1alpha1.NestedControlPlane) {
+	nested := &infrav1.NestedCluster{ObjectMeta: f.meta(f.Cluster), Spec: infrav1.NestedClusterSpec{TenantID: f.Namespace}}
+	f.Expect(f.c.Create(f.ctx, nested)).To(Succeed())
+	nested.Status.TenantIDClaim.Phase = infrav1.TenantIDAccepted
+	f.Expect(f.c.Status().Update(f.ctx, nested)).To(Succeed())
 	cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupVersion.Group, Kind: "NestedCluster", Name: f.Cluster}
 }
 
 func TestProtectionAndTimeToLive(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	parts := []client.Object{get[clusterv1.Cluster](f, f.Cluster), get[infrav1.NestedCluster](f, f.Cluster), f.controlPlane()}
 	for _, step := range []struct {
 		spec string
@@ -69,7 +69,7 @@ func (f *fixture) end() {
 // This is also what the first release left of a tenant with volumes: Retain.
 func TestRetainedDataWithNoRecordStaysInTheNamespace(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.settle()
 	ca := f.secret("ca").Data
 	f.patch(get[corev1.PersistentVolumeClaim](f, "data-demo-etcd-0"), `{"spec":{"volumeName":"disk"}}`)
@@ -95,20 +95,20 @@ func TestRetainedDataWithNoRecordStaysInTheNamespace(t *testing.T) {
 func TestAMemberThatComesUpEmptyFoundsNoCluster(t *testing.T) {
 	f := newFixture(t)
 	f.create()
-	invitation := func() *corev1.ConfigMap { return get[corev1.ConfigMap](f, "demo-etcd-join") }
-	f.Expect(invitation()).To(Satisfy(workload.IsBootstrap))
+	initialCluster := func() *corev1.ConfigMap { return get[corev1.ConfigMap](f, "demo-etcd-join") }
+	f.Expect(initialCluster()).To(Satisfy(workload.IsBootstrap))
 	f.settle()
-	f.Expect(invitation()).NotTo(Satisfy(workload.IsBootstrap))
+	f.Expect(initialCluster()).NotTo(Satisfy(workload.IsBootstrap))
 
 	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.NotInInitialCluster}}
 	f.startPod(f.set(names.Etcd), 0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: names.Etcd, State: exit}}})
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.QuorumLostReason, "demo-etcd-0 is empty"))
 	f.change(`{etcd: {recoverAt: "2020-01-01T00:00:00Z"}}`)
 	f.quiet()
-	f.Expect(invitation()).NotTo(Satisfy(workload.IsBootstrap), "an old request")
+	f.Expect(initialCluster()).NotTo(Satisfy(workload.IsBootstrap), "an old request")
 
 	f.change(`{etcd: {recoverAt: "` + time.Now().UTC().Format(time.RFC3339) + `"}}`)
-	f.Eventually(invitation).Should(Satisfy(workload.IsBootstrap))
+	f.Eventually(initialCluster).Should(Satisfy(workload.IsBootstrap))
 	f.Eventually(f.absent).WithArguments("demo-etcd-0", &corev1.Pod{}).Should(BeTrue())
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
 
-// surveyPatience is for the manager's first moments.
-const surveyPatience = 5 * time.Second
+// addressesTimeout is for the manager's first moments.
+const addressesTimeout = 5 * time.Second
 
 // ensurePolicies closes etcd to all others, and confines the API server as the tenant's profile confines its pods.
 func (r *controlPlaneReconciler) ensurePolicies(ctx context.Context, s *scope) error {
@@ -48,17 +48,17 @@ func (r *controlPlaneReconciler) confineAPIServer(ctx context.Context, s *scope)
 	return r.Apply(ctx, s.cp, s.tenant.APIServerPolicy(r.OwnNamespace, grants...))
 }
 
-// profile returns nil for a control plane with no share of the super cluster, and one that allows nothing while the
+// profile returns nil for a control plane with no NestedCluster, and one that allows nothing while the
 // named one cannot be had.
 func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav1.TenantProfileSpec, error) {
-	if !hasShare(s.cluster) {
+	if !usesNestedCluster(s.cluster) {
 		return nil, nil
 	}
 	closed, named := &infrav1.TenantProfileSpec{}, &infrav1.TenantProfile{}
-	if s.share == nil {
+	if s.nestedCluster == nil {
 		return closed, nil
 	}
-	if err := r.Client.Get(ctx, client.ObjectKey{Name: s.share.Spec.Profile}, named); err != nil {
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: s.nestedCluster.Spec.Profile}, named); err != nil {
 		return closed, client.IgnoreNotFound(err)
 	}
 	namespace := &corev1.Namespace{}
@@ -76,25 +76,26 @@ func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav
 }
 
 func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, profile *infrav1.TenantProfileSpec) ([]netpol.Grant, error) {
-	waiting, cancel := context.WithTimeout(ctx, surveyPatience)
+	waiting, cancel := context.WithTimeout(ctx, addressesTimeout)
 	defer cancel()
-	cluster, err := r.survey.Cluster(waiting)
+	cluster, err := r.addresses.Cluster(waiting)
 	if err != nil {
 		return nil, err
 	}
 	grants := []netpol.Grant{{Addresses: cluster.Dialable(profile)}}
-	if s.share != nil && s.share.Spec.TenantID != "" {
+	if s.nestedCluster != nil && s.nestedCluster.Spec.TenantID != "" {
 		// No selector can name its pods in other clusters.
-		var roster corev1.ConfigMap
-		if err := r.Client.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: s.share.Name, ID: s.share.Spec.TenantID}), &roster); client.IgnoreNotFound(err) != nil {
+		var peerAddresses corev1.ConfigMap
+		if err := r.Client.Get(ctx, targetcluster.PeerAddressesKey(mapping.Tenant{Name: s.nestedCluster.Name, ID: s.nestedCluster.Spec.TenantID}), &peerAddresses); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		grants[0].Pods = netpol.TenantPods(s.share.Spec.TenantID)
-		grants[0].Addresses = netpol.Union(grants[0].Addresses, netpol.Parse(targetcluster.PeerAddresses(roster.Data).PodsOutside("").All()...))
+		grants[0].Pods = netpol.TenantPods(s.nestedCluster.Spec.TenantID)
+		grants[0].Addresses = netpol.Union(grants[0].Addresses, netpol.Parse(targetcluster.PeerAddresses(peerAddresses.Data).PodsOutside("").All()...))
 	}
 	grants = append(grants, netpol.CellProxyPorts(profile)...)
 	shared, err := cluster.SharedServices(ctx, r.Live, profile)
-	if grants = append(grants, shared...); err != nil {
+	grants = append(grants, shared...)
+	if err != nil {
 		return nil, err
 	}
 	if len(profile.Services.Shared) > 0 {

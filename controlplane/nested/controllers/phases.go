@@ -9,8 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -18,7 +20,7 @@ import (
 func (r *controlPlaneReconciler) runPhases(ctx context.Context, s *scope) error {
 	// run reports whether the phase ran and succeeded. After a stale read none runs: the reconcile is repeated at once.
 	run := func(phase func(context.Context, *scope) error, inputs ...bool) bool {
-		if slices.Contains(inputs, false) || slices.ContainsFunc(s.errs, stale) {
+		if slices.Contains(inputs, false) || slices.ContainsFunc(s.errs, requeue.IsStale) {
 			return false
 		}
 		err := phase(ctx, s)
@@ -34,7 +36,7 @@ func (r *controlPlaneReconciler) runPhases(ctx context.Context, s *scope) error 
 	services := run(r.ensureServices, sleep)
 	run(r.scheduleBackups)
 	// What follows can replace pods.
-	if !run(r.takeTurn) {
+	if !run(r.acquireRolloutSlot) {
 		return s.outcome()
 	}
 	run(r.ensureExposure, services)
@@ -54,7 +56,7 @@ func (r *controlPlaneReconciler) runPhases(ctx context.Context, s *scope) error 
 	run(r.resumeComponents, sleep, restore, !components)
 	kubeconfig := run(r.ensureKubeconfig, services, roots, certificates || s.initialized())
 	run(r.ensureWaker, certificates)
-	run(r.endTurn, components)
+	run(r.finishRollout, components)
 	run(r.askWaker, s.admin.Cert != nil)
 	run(r.continueRestore, components, kubeconfig)
 	run(r.continueRotation, components, kubeconfig)
@@ -73,13 +75,10 @@ func (s *scope) addError(err error) {
 
 // outcome returns a stale read alone, or else all failures, or else the first reason to wait.
 func (s *scope) outcome() error {
-	if i := slices.IndexFunc(s.errs, stale); i >= 0 {
+	if i := slices.IndexFunc(s.errs, requeue.IsStale); i >= 0 {
 		return s.errs[i]
 	}
-	failures := slices.DeleteFunc(slices.Clone(s.errs), func(err error) bool {
-		_, waits := errors.AsType[halt](err)
-		return waits
-	})
+	failures := slices.DeleteFunc(slices.Clone(s.errs), health.IsWait)
 	if len(failures) == 0 && len(s.errs) > 0 {
 		return s.errs[0]
 	}

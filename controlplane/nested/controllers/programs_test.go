@@ -245,7 +245,8 @@ func (h host) run(component string, part parts.Part) func() {
 	h.Expect(cmd.Start()).To(Succeed())
 	stop := func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 	h.t.Cleanup(func() {
-		if stop(); h.t.Failed() {
+		stop()
+		if h.t.Failed() {
 			h.t.Logf("The end of %s's log:\n%s", component, log.String()[max(0, log.Len()-3000):])
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
@@ -22,11 +23,11 @@ import (
 // recoverKeys holds back a first start until it is known whether the tenant is one that comes back, and gives that one its
 // keys. Later it puts back a key Secret that is deleted.
 func (r *controlPlaneReconciler) recoverKeys(ctx context.Context, s *scope) error {
-	if err := s.awaitTenantID(); err != nil || s.share == nil || !s.share.HoldsID() {
+	if err := s.awaitTenantID(); err != nil || s.nestedCluster == nil || !s.nestedCluster.HoldsID() {
 		return err
 	}
 	stored := &corev1.Secret{}
-	if err := r.Client.Get(ctx, retained.SavedKey(r.OwnNamespace, s.share.Spec.TenantID), stored); err != nil {
+	if err := r.Client.Get(ctx, retained.SavedKey(r.OwnNamespace, s.nestedCluster.Spec.TenantID), stored); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	saved, err := retained.ReadSaved(stored)
@@ -68,22 +69,22 @@ func (r *controlPlaneReconciler) recoverKey(ctx context.Context, s *scope, root 
 
 // awaitTenantID waits for the NestedCluster. Once an id that it brings is accepted, etcd's kept claims are in place.
 func (s *scope) awaitTenantID() error {
-	if s.initialized() || !hasShare(s.cluster) {
+	if s.initialized() || !usesNestedCluster(s.cluster) {
 		return nil
 	}
 	// A NestedCluster's status is not watched.
 	poll, message := time.Second, ""
 	switch {
-	case s.share == nil:
+	case s.nestedCluster == nil:
 		poll, message = 5*time.Second, "Waiting for the NestedCluster "+s.cluster.Spec.InfrastructureRef.Name
-	case s.share.Spec.TenantID == "", s.share.HoldsID():
+	case s.nestedCluster.Spec.TenantID == "", s.nestedCluster.HoldsID():
 		return nil
-	case s.share.Status.TenantIDClaim.Phase == infrav1.TenantIDRefused:
+	case s.nestedCluster.Status.TenantIDClaim.Phase == infrav1.TenantIDRefused:
 		s.recheckAt(s.now.Add(10 * time.Second))
-		return waitFor(infrav1.DuplicateTenantIDReason, "The NestedCluster's "+s.share.Status.TenantIDClaim.Message)
+		return health.Wait(infrav1.DuplicateTenantIDReason, "The NestedCluster's "+s.nestedCluster.Status.TenantIDClaim.Message)
 	default:
-		message = cmp.Or(s.share.Status.TenantIDClaim.Message, "Waiting for the NestedCluster's spec.tenantID to be accepted")
+		message = cmp.Or(s.nestedCluster.Status.TenantIDClaim.Message, "Waiting for the NestedCluster's spec.tenantID to be accepted")
 	}
 	s.recheckAt(s.now.Add(poll))
-	return waitFor(v1alpha1.WaitingForComponentReason, message)
+	return health.Wait(v1alpha1.WaitingForComponentReason, message)
 }

@@ -49,12 +49,12 @@ func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Dur
 	}
 	deleting := health.Problem{Reason: clusterv1.DeletingReason, Message: "Waiting for " + left + " to be deleted"}
 	if err != nil {
-		deleting.Message = problemOf(err).Message
+		deleting.Message = health.FromError(err).Message
 	}
 	s.cp.Status.ObservedGeneration = s.cp.Generation
-	setActivity(s.cp, clusterv1.DeletingCondition, true, deleting.Message)
-	setHealth(s.cp, v1alpha1.AvailableCondition, deleting)
-	setHealth(s.cp, v1alpha1.ReadyCondition, deleting)
+	health.SetActivity(s.cp, clusterv1.DeletingCondition, true, deleting.Message)
+	health.SetCondition(s.cp, v1alpha1.AvailableCondition, deleting)
+	health.SetCondition(s.cp, v1alpha1.ReadyCondition, deleting)
 	// Look often at first, and seldom at a deletion that is stuck.
 	recheck := min(max(s.now.Sub(s.endedAt())/10, time.Second), 30*time.Second)
 	return recheck, errors.Join(err, r.saveStatus(ctx, s))
@@ -165,7 +165,7 @@ func (r *controlPlaneReconciler) settleKeys(ctx context.Context, s *scope) error
 			return err
 		}
 	}
-	return r.markShare(ctx, s)
+	return r.annotateNestedCluster(ctx, s)
 }
 
 // leaveSharedEtcd deletes what the tenant has in an external etcd, and reports whether there is no more to wait for.
@@ -177,7 +177,7 @@ func (r *controlPlaneReconciler) leaveSharedEtcd(ctx context.Context, s *scope) 
 	id := s.sharedID(storage.Data)
 	shared, _, err := r.sharedEtcd(ctx, s)
 	if err == nil && storage.Data != nil {
-		err = r.planeErrands.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.RemoveTenant(ctx, id) })
+		err = r.controlPlaneTasks.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.RemoveTenant(ctx, id) })
 	}
 	if err == nil || (shared != nil && s.now.Sub(s.endedAt()) < evictionDeadline) {
 		return err == nil && storage.Data != nil

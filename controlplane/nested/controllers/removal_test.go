@@ -19,7 +19,7 @@ import (
 
 func TestAControlPlaneThatIsDeletedAloneRunsOn(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.settle()
 	stored := func() []string {
 		return f.names(&corev1.SecretList{}, &corev1.PersistentVolumeClaimList{}, &corev1.PodList{})
@@ -41,7 +41,7 @@ func TestAControlPlaneThatIsDeletedAloneRunsOn(t *testing.T) {
 
 func TestNothingGoesBeforeTheDeletionIsRecordedAndNothingStaysAfter(t *testing.T) {
 	f := newFixture(t)
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.change("{lifetime: {volumes: Retain}}")
 	f.settle()
 	f.patch(f.controlPlane(), `{"metadata":{"finalizers":["`+keys.ControlPlaneFinalizer+`","`+keys.RetentionFinalizer+`"]}}`)
@@ -58,7 +58,7 @@ func TestNothingGoesBeforeTheDeletionIsRecordedAndNothingStaysAfter(t *testing.T
 func TestKeysThatAToolRecreatesGoWithTheTenant(t *testing.T) {
 	f := newFixture(t)
 	f.bringAuthority("proxy")
-	f.create(f.withShare)
+	f.create(f.withNestedCluster)
 	f.settle()
 	for suffix, keepsOwner := range map[string]bool{"ca": false, "sa": true} {
 		was := f.secret(suffix)
@@ -79,7 +79,7 @@ func TestANewTenantTakesNoKeysThatAnotherLeft(t *testing.T) {
 	f := newFixture(t)
 	left := f.bringAuthority("ca")
 	f.patch(left, `{"metadata":{"labels":{"`+keys.ControlPlane+`":"`+f.ControlPlane+`"}}}`)
-	f.create(f.withNewShare(""))
+	f.create(f.withNewNestedCluster(""))
 	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.CertificatesAvailableCondition, metav1.ConditionFalse,
 		HaveField("Message", ContainSubstring("demo-ca is left from an earlier tenant"))))
 	f.Expect(f.c.Delete(f.ctx, left)).To(Succeed())
@@ -87,8 +87,8 @@ func TestANewTenantTakesNoKeysThatAnotherLeft(t *testing.T) {
 	f.Expect(f.secret("ca").Data).NotTo(Equal(left.Data))
 }
 
-// withNewShare gives the Cluster a NestedCluster that the manager has yet to see.
-func (f *fixture) withNewShare(id string) func(*clusterv1.Cluster, *v1alpha1.NestedControlPlane) {
+// withNewNestedCluster gives the Cluster a NestedCluster that the manager has yet to see.
+func (f *fixture) withNewNestedCluster(id string) func(*clusterv1.Cluster, *v1alpha1.NestedControlPlane) {
 	return func(cluster *clusterv1.Cluster, _ *v1alpha1.NestedControlPlane) {
 		f.Expect(f.c.Create(f.ctx, &infrav1.NestedCluster{ObjectMeta: f.meta(f.Cluster), Spec: infrav1.NestedClusterSpec{TenantID: id}})).To(Succeed())
 		cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: infrav1.GroupVersion.Group, Kind: "NestedCluster", Name: f.Cluster}
@@ -110,12 +110,12 @@ func TestATenantThatComesBackWaitsForItsIDAndGetsItsKeys(t *testing.T) {
 	f.Expect(f.c.Create(f.ctx, stored)).To(Succeed())
 	f.end()
 
-	f.create(f.withNewShare(f.Namespace))
+	f.create(f.withNewNestedCluster(f.Namespace))
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.WaitingForComponentReason, "spec.tenantID"))
 	f.Expect(f.names(&corev1.SecretList{}, &v1alpha1.NestedEtcdList{})).To(BeEmpty())
-	share := get[infrav1.NestedCluster](f, f.Cluster)
-	share.Status.TenantIDClaim.Phase = infrav1.TenantIDAccepted
-	f.Expect(f.c.Status().Update(f.ctx, share)).To(Succeed())
+	nested := get[infrav1.NestedCluster](f, f.Cluster)
+	nested.Status.TenantIDClaim.Phase = infrav1.TenantIDAccepted
+	f.Expect(f.c.Status().Update(f.ctx, nested)).To(Succeed())
 	f.settle()
 	f.Expect(f.secret("ca")).To(And(HaveField("Data", saved.Secrets["demo-ca"].Data), HaveField("OwnerReferences", HaveLen(1))))
 

@@ -21,8 +21,7 @@ import (
 
 // restoring reports whether a restore has been asked for, and is neither over nor refused.
 func (s *scope) restoring() bool {
-	phase := s.cp.Status.Restore.Phase
-	return phase != "" && phase != v1alpha1.Restored && phase != v1alpha1.Refused
+	return s.cp.Status.Restore.Active()
 }
 
 // beginRestore takes up a new spec.restore and checks its archive. A new control plane does not start before that passes.
@@ -69,17 +68,17 @@ func (r *controlPlaneReconciler) beginRestore(ctx context.Context, s *scope) (er
 	if status.Message != "" {
 		problem.Message += ": " + status.Message
 	}
-	s.pending = worse(problem, s.pending)
+	s.pending = health.Worse(problem, s.pending)
 	if !s.initialized() && (status.Phase == v1alpha1.Checking || status.Phase == v1alpha1.Refused) {
-		return waitFor(problem.Reason, problem.Message)
+		return health.Wait(problem.Reason, problem.Message)
 	}
 	return nil
 }
 
 // admissible returns why a control plane must not take an archive's data, or nil.
 func (s *scope) admissible(m archive.Manifest) error {
-	own := m.TenantID == "" && m.Namespace == s.tenant.Namespace && m.Cluster == s.tenant.Cluster && s.share == nil
-	if own = own || (s.share != nil && m.TenantID == s.share.Spec.TenantID); !own && !s.cp.Spec.Restore.Copy {
+	own := m.TenantID == "" && m.Namespace == s.tenant.Namespace && m.Cluster == s.tenant.Cluster && s.nestedCluster == nil
+	if own = own || (s.nestedCluster != nil && m.TenantID == s.nestedCluster.Spec.TenantID); !own && !s.cp.Spec.Restore.Copy {
 		return fmt.Errorf("it is a backup of another tenant, %s/%s: set spec.restore.copy to take its data all the same, "+
 			"or bring that tenant back by giving a new NestedCluster the spec.tenantID %q", m.Namespace, m.Cluster, m.TenantID)
 	}
@@ -110,8 +109,8 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 			return nil
 		}
 		// The backup's kube-system may be another. What the syncer's brake guards is set aside instead.
-		if s.share != nil {
-			if err := r.annotate(ctx, s.share, func(annotations map[string]string) { delete(annotations, keys.Identity) }); err != nil {
+		if s.nestedCluster != nil {
+			if err := ssa.Annotate(ctx, r.Client, s.nestedCluster, func(annotations map[string]string) { delete(annotations, keys.Identity) }); err != nil {
 				return err
 			}
 		}

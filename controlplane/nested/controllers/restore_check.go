@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -29,7 +30,7 @@ const checkPod = "restore-check"
 // checkRestore has a pod read the whole archive. Only if that and its manifest pass are its keys taken and the control
 // plane stopped.
 func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) error {
-	if hasShare(s.cluster) && (s.share == nil || s.share.Spec.TenantID == "") {
+	if usesNestedCluster(s.cluster) && (s.nestedCluster == nil || s.nestedCluster.Spec.TenantID == "") {
 		s.cp.Status.Restore.Message = "waiting for the NestedCluster"
 		return nil
 	}
@@ -44,13 +45,14 @@ func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) err
 			message, err = refusal.Error(), archive.ErrUnusable
 		}
 	}
-	if status := &s.cp.Status.Restore; errors.Is(err, archive.ErrUnusable) {
-		status.Phase, status.Message = v1alpha1.Refused, clip(message)
+	status := &s.cp.Status.Restore
+	if errors.Is(err, archive.ErrUnusable) {
+		status.Phase, status.Message = v1alpha1.Refused, health.Clip(message)
 		r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, v1alpha1.RestoreRefusedReason, "Restore", "%.900s", message)
 		return nil
 	} else if contents == nil {
 		// The last try's reason stands while the next one starts.
-		status.Message = clip(cmp.Or(message, status.Message))
+		status.Message = health.Clip(cmp.Or(message, status.Message))
 		return err
 	}
 	if err := r.takeKeys(ctx, s, *contents); err != nil {

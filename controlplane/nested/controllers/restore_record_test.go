@@ -92,7 +92,8 @@ func TestARequestLeftInGitDoesNotUndoKeptData(t *testing.T) {
 				f.Eventually(time.Now).Should(BeTemporally(">", claim.CreationTimestamp.Add(time.Second)))
 			}
 			f.create(func(_ *clusterv1.Cluster, cp *v1alpha1.NestedControlPlane) {
-				if cp.Spec.Restore = request.DeepCopy(); c.renew {
+				cp.Spec.Restore = request.DeepCopy()
+				if c.renew {
 					cp.Spec.Restore.RequestedAt = metav1.Now()
 				}
 			})

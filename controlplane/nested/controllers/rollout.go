@@ -68,7 +68,7 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 		}
 		// One candidate is a step on the way, however ready it is.
 		if want.CommonSpec().Candidates == 1 {
-			s.pending = worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.tenant.Name(k.name) + " to hold a lease, before its replicas change"})
+			s.pending = health.Worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.tenant.Name(k.name) + " to hold a lease, before its replicas change"})
 		}
 		if s.held[k.name] = s.mustWait(k, live); s.held[k.name] {
 			continue
@@ -92,7 +92,7 @@ func (s *scope) dropBadPatch(k kind, want, live v1alpha1.Component) {
 		return
 	}
 	if err := k.build(want, &corev1.Namespace{}).Patch(spec.Patch); err != nil {
-		s.pending, spec.Patch = worse(s.pending, problemOf(fmt.Errorf("%s: %w", k.name, err))), live.CommonSpec().Patch
+		s.pending, spec.Patch = health.Worse(s.pending, health.FromError(fmt.Errorf("%s: %w", k.name, err))), live.CommonSpec().Patch
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -32,7 +33,7 @@ const (
 
 // scheduleBackups makes the backup that is due and deletes old ones. A fault here holds up nothing else.
 func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) error {
-	backups, err := backupsOf(ctx, r.Client, client.ObjectKey{Namespace: s.cp.Namespace, Name: s.tenant.Cluster}, tenantID(s.share))
+	backups, err := backupsOf(ctx, r.Client, client.ObjectKey{Namespace: s.cp.Namespace, Name: s.tenant.Cluster}, tenantID(s.nestedCluster))
 	if err != nil {
 		return err
 	}
@@ -53,10 +54,10 @@ func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) 
 		problem = obstacle
 	} else if settings := s.cp.Spec.Backup; settings != nil && settings.Schedule != "" {
 		err := cmp.Or(r.backUpIfDue(ctx, s, backups), r.prune(ctx, s, backups))
-		if stale(err) {
+		if requeue.IsStale(err) {
 			return err
 		}
-		problem = cmp.Or(problemOf(err), problem)
+		problem = cmp.Or(health.FromError(err), problem)
 	}
 	switch _, others := bySeries(backups); {
 	case last < 0 && problem.Reason == "":
@@ -64,10 +65,10 @@ func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) 
 	case problem.Reason == "" && len(others) > 0:
 		conditions.Set(s.cp, metav1.Condition{
 			Type: v1alpha1.BackedUpCondition, Status: metav1.ConditionTrue, Reason: v1alpha1.BackedUpCondition,
-			Message: clip("etcd's data was replaced. The backups of other data stay until you delete them: " + strings.Join(others, ", ")),
+			Message: health.Clip("etcd's data was replaced. The backups of other data stay until you delete them: " + strings.Join(others, ", ")),
 		})
 	default:
-		setHealth(s.cp, v1alpha1.BackedUpCondition, problem)
+		health.SetCondition(s.cp, v1alpha1.BackedUpCondition, problem)
 	}
 	return nil
 }
@@ -81,7 +82,7 @@ func (s *scope) backupObstacle() health.Problem {
 	if err := settings.Storage.CheckWritable(); err != nil {
 		return health.Problem{Reason: v1alpha1.NoEncryptionKeyReason, Message: "No backup is taken or deleted. spec.backup.storage: " + err.Error()}
 	}
-	if s.share != nil && conditions.GetReason(s.share, infrav1.ReadyCondition) == infrav1.ReplacedReason {
+	if s.nestedCluster != nil && conditions.GetReason(s.nestedCluster, infrav1.ReadyCondition) == infrav1.ReplacedReason {
 		return health.Problem{
 			Reason:  v1alpha1.ClusterReplacedReason,
 			Message: "The schedule takes and deletes no backup, as etcd is empty, older or another cluster's. Restore a backup, or accept the loss as the NestedCluster says",
@@ -109,7 +110,8 @@ func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope, back
 		status.LastScheduledAt = metav1.NewTime(due)
 		return r.backUpIfDue(ctx, s, backups)
 	}
-	if s.recheckAt(due); due.After(s.now) || s.backingUp || !s.initialized() || s.restoring() {
+	s.recheckAt(due)
+	if due.After(s.now) || s.backingUp || !s.initialized() || s.restoring() {
 		return nil
 	}
 	// A sleeping tenant's data does not change, and copies of it would push out older backups.

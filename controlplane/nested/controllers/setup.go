@@ -4,9 +4,9 @@ package controllers
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,13 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
@@ -64,10 +62,10 @@ type reconciler struct {
 	ssa.Writer
 	Options
 	events events.EventRecorder
-	// planeErrands are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
-	planeErrands, etcdErrands *async.Runner
-	turns                     *turns
-	survey                    *netpol.AddressWatcher
+	// controlPlaneTasks are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
+	controlPlaneTasks, etcdTasks *async.Runner
+	budget                       *rolloutBudget
+	addresses                    *netpol.AddressWatcher
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
@@ -81,9 +79,9 @@ func newReconciler(mgr ctrl.Manager, o Options) reconciler {
 	}
 	return reconciler{
 		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
-		events:       mgr.GetEventRecorder(string(ssa.FieldManager)),
-		planeErrands: &async.Runner{}, etcdErrands: &async.Runner{},
-		turns: &turns{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, survey: netpol.NewAddressWatcher(mgr),
+		events:            mgr.GetEventRecorder(string(ssa.FieldManager)),
+		controlPlaneTasks: &async.Runner{}, etcdTasks: &async.Runner{},
+		budget: &rolloutBudget{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, addresses: netpol.NewAddressWatcher(mgr),
 	}
 }
 
@@ -130,10 +128,7 @@ func (o Options) Cache() (cache.Options, error) {
 	}, nil
 }
 
-func (o Options) controller() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: o.Concurrency,
-		// No event tells when a quota is raised or a foreign object is gone, so retries stay frequent.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
-	}
+// patchStatus writes a status under an optimistic lock, and succeeds if the object is gone.
+func (r reconciler) patchStatus(ctx context.Context, before, obj client.Object) error {
+	return client.IgnoreNotFound(ssa.PatchStatus(ctx, r.Client, before, obj))
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-const wakerErrand = "waker"
+const wakerTask = "waker"
 
 // workPoll is how often a tenant that nobody uses is asked whether its Jobs have ended.
 const workPoll = 15 * time.Second
@@ -53,9 +53,9 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 	} else if s.wantsSleep() || s.cp.Spec.Sleep != nil {
 		problem := health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the Deployment " + s.tenant.Name(names.Waker) + " to have a ready pod"}
 		for i := range pods.Items {
-			problem = worse(problem, health.ExplainAgentPod(&pods.Items[i]))
+			problem = health.Worse(problem, health.ExplainAgentPod(&pods.Items[i]))
 		}
-		s.pending = worse(s.pending, problem)
+		s.pending = health.Worse(s.pending, problem)
 	}
 	if s.wantsSleep() && s.cp.Spec.Etcd.Storage.Ephemeral {
 		r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "An etcd with no disk would lose its data")
@@ -81,7 +81,7 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 func (r *controlPlaneReconciler) ensureWaker(ctx context.Context, s *scope) error {
 	service := s.tenant.WakerService()
 	if !s.needsWaker() {
-		r.planeErrands.Forget(s.key(), wakerErrand)
+		r.controlPlaneTasks.Forget(s.key(), wakerTask)
 		return errors.Join(
 			r.Remove(ctx, s.cp, &appsv1.Deployment{ObjectMeta: s.ownObject(s.tenant.Name(names.Waker))}),
 			r.Remove(ctx, s.cp, service),
@@ -104,7 +104,7 @@ func (r *controlPlaneReconciler) ensureWaker(ctx context.Context, s *scope) erro
 func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 	watching := s.cp.Spec.Sleep != nil && !s.wantsSleep() && s.inEffect() && !s.restoring() && !s.cp.Status.Rotation.Active()
 	if s.waker == nil || (!s.asleep() && !watching) {
-		r.planeErrands.Forget(s.key(), wakerErrand)
+		r.controlPlaneTasks.Forget(s.key(), wakerTask)
 		return nil
 	}
 	config, err := pki.Mutual(s.admin, s.roots.cluster.Cert)
@@ -117,7 +117,7 @@ func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 	}
 	id := fmt.Sprint(pod.UID, limit, s.cp.Status.AsleepSince.Unix(), s.certificateHashes[names.Waker])
 	wait := limit // A tenant that has just come up gets the whole time.
-	err = r.inTenant(s, wakerErrand, id, func(ctx context.Context, tenant client.Client) error {
+	err = r.inTenant(s, wakerTask, id, func(ctx context.Context, tenant client.Client) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -142,11 +142,11 @@ func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 		return nil
 	}
 	if err != nil {
-		s.pending = worse(s.pending, problemOf(err))
+		s.pending = health.Worse(s.pending, health.FromError(err))
 		return nil
 	}
 	if err = r.setOwnAnnotation(ctx, s, keys.Asleep, next); err == nil {
-		r.planeErrands.Forget(s.key(), wakerErrand)
+		r.controlPlaneTasks.Forget(s.key(), wakerTask)
 	}
 	return err
 }

@@ -28,9 +28,9 @@ import (
 const (
 	// taskPause is the time between a task's failure and its next try.
 	taskPause = 15 * time.Second
-	// taskPatience is how long a task's pod may be pending before its last event is looked up.
-	taskPatience = 10 * time.Second
-	maxReply     = 16 << 20
+	// taskPendingTimeout is how long a task's pod may be pending before its last event is looked up.
+	taskPendingTimeout = 10 * time.Second
+	maxReply           = 16 << 20
 )
 
 // taskOutcome is how a task's pod is doing.
@@ -79,8 +79,8 @@ func (r reconciler) runTask(ctx context.Context, owner client.Object, agent work
 	switch exit := health.Exit(pod, string(task.Action)); {
 	case exit != nil:
 		outcome.exitCode, outcome.ended = exit.ExitCode, exit.FinishedAt.Time
-		outcome.message = clip(cmp.Or(strings.TrimSpace(exit.Message), exit.Reason))
-	case pod.Status.Phase == corev1.PodPending && r.Clock.Since(pod.CreationTimestamp.Time) > taskPatience:
+		outcome.message = health.Clip(cmp.Or(strings.TrimSpace(exit.Message), exit.Reason))
+	case pod.Status.Phase == corev1.PodPending && r.Clock.Since(pod.CreationTimestamp.Time) > taskPendingTimeout:
 		if outcome.message = health.ExplainAgentPod(pod).Message; outcome.message == "" {
 			outcome.message = r.lastEvent(ctx, pod).Message
 		}

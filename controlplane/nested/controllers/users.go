@@ -40,8 +40,8 @@ const (
 )
 
 const (
-	reloadErrand = "reload"
-	accessErrand = "access"
+	reloadTask = "reload"
+	accessTask = "access"
 )
 
 // adminLeaf is the certificate in the kubeconfig for people.
@@ -127,7 +127,7 @@ func (r *controlPlaneReconciler) awaitUserAuthority(ctx context.Context, s *scop
 		return err
 	}
 	if s.userCA.accepted = signer == nil || bytes.Equal(signer, s.userCA.SigningCert()); s.userCA.accepted {
-		r.planeErrands.Forget(s.key(), reloadErrand)
+		r.controlPlaneTasks.Forget(s.key(), reloadTask)
 		return nil
 	}
 	waiting := health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the API server to read the new CA of users' certificates"}
@@ -140,9 +140,9 @@ func (r *controlPlaneReconciler) awaitUserAuthority(ctx context.Context, s *scop
 			s.userCA.accepted = true
 			return nil
 		}
-		waiting.Message = clip(waiting.Message + ": " + err.Error())
+		waiting.Message = health.Clip(waiting.Message + ": " + err.Error())
 	}
-	s.pending = worse(s.pending, waiting)
+	s.pending = health.Worse(s.pending, waiting)
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (r *controlPlaneReconciler) tryUserAuthority(ctx context.Context, s *scope)
 		}
 	}
 	servers, ca, serverCA, now := sets.List(addresses), s.userCA.Authority, s.roots.cluster.Cert, s.now
-	return r.planeErrands.Do(s.key(), reloadErrand, fmt.Sprint(servers, mapping.Digest(string(s.clientAuthorities()))), func(ctx context.Context) error {
+	return r.controlPlaneTasks.Do(s.key(), reloadTask, fmt.Sprint(servers, mapping.Digest(string(s.clientAuthorities()))), func(ctx context.Context) error {
 		pair, err := ca.Ensure(pki.Pair{}, adminLeaf, now)
 		if err != nil {
 			return err
@@ -199,7 +199,7 @@ func (r *controlPlaneReconciler) continueRevocation(ctx context.Context, s *scop
 		r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Revoked", "Revoke", "Users' earlier kubeconfigs and client certificates are refused")
 		return nil
 	}
-	s.pending = worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Revoking users' credentials"})
+	s.pending = health.Worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Revoking users' credentials"})
 	if s.sharedCA {
 		// Only a tenant that runs can replace its cluster CA.
 		return r.setOwnAnnotation(ctx, s, keys.Asleep, "")
@@ -211,11 +211,11 @@ func (r *controlPlaneReconciler) continueRevocation(ctx context.Context, s *scop
 // either, and is no less ready for that: the syncer's authorizer stands in for the binding.
 func (r *controlPlaneReconciler) maintainAccess(ctx context.Context, s *scope) error {
 	if !s.serving() || s.stopped() || !s.userCA.accepted {
-		r.planeErrands.Forget(s.key(), accessErrand)
+		r.controlPlaneTasks.Forget(s.key(), accessTask)
 		return nil
 	}
 	trusted := s.clientAuthorities()
-	err := r.inTenant(s, accessErrand, mapping.Digest(string(trusted))+s.cp.Status.Restore.AppliedID, func(ctx context.Context, tenant client.Client) error {
+	err := r.inTenant(s, accessTask, mapping.Digest(string(trusted))+s.cp.Status.Restore.AppliedID, func(ctx context.Context, tenant client.Client) error {
 		return errors.Join(workloadcluster.BindAdmins(ctx, tenant), workloadcluster.ResetUntrustedAggregatorCAs(ctx, tenant, trusted))
 	})
 	if err != nil {

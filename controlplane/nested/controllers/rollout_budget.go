@@ -12,14 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 )
 
-// turnLength is how long a control plane that does not come back holds up the others.
-const turnLength = 15 * time.Minute
+// rolloutTimeout is how long a control plane that does not come back holds up the others.
+const rolloutTimeout = 15 * time.Minute
 
-// turns bounds how many control planes move to a new build of the provider at once. The statuses are the record, and
+// rolloutBudget bounds how many control planes move to a new build of the provider at once. The statuses are the record, and
 // this is ahead of the cache of them.
-type turns struct {
+type rolloutBudget struct {
 	limit int
 
 	mu      sync.Mutex
@@ -28,7 +29,7 @@ type turns struct {
 }
 
 // take reports whether it is the control plane's turn. Recorded is asked once, for the turns of the last manager.
-func (t *turns) take(key client.ObjectKey, now time.Time, recorded func() (map[client.ObjectKey]time.Time, error)) (ok bool, err error) {
+func (t *rolloutBudget) take(key client.ObjectKey, now time.Time, recorded func() (map[client.ObjectKey]time.Time, error)) (ok bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.holders == nil {
@@ -37,7 +38,7 @@ func (t *turns) take(key client.ObjectKey, now time.Time, recorded func() (map[c
 		}
 		t.waiting = sets.New[client.ObjectKey]()
 	}
-	maps.DeleteFunc(t.holders, func(_ client.ObjectKey, since time.Time) bool { return now.Sub(since) > turnLength })
+	maps.DeleteFunc(t.holders, func(_ client.ObjectKey, since time.Time) bool { return now.Sub(since) > rolloutTimeout })
 	if _, held := t.holders[key]; !held && len(t.holders) >= t.limit {
 		t.waiting.Insert(key)
 		return false, nil
@@ -48,7 +49,7 @@ func (t *turns) take(key client.ObjectKey, now time.Time, recorded func() (map[c
 }
 
 // release ends a turn, or the wait for one, and names a control plane that may take it.
-func (t *turns) release(key client.ObjectKey) (client.ObjectKey, bool) {
+func (t *rolloutBudget) release(key client.ObjectKey) (client.ObjectKey, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.waiting.Delete(key)
@@ -59,22 +60,22 @@ func (t *turns) release(key client.ObjectKey) (client.ObjectKey, bool) {
 	return t.waiting.PopAny()
 }
 
-// takeTurn keeps a new provider from a control plane that works and that nobody has asked anything of, until few enough
+// acquireRolloutSlot keeps a new provider from a control plane that works and that nobody has asked anything of, until few enough
 // others are rolling.
-func (r *controlPlaneReconciler) takeTurn(ctx context.Context, s *scope) error {
+func (r *controlPlaneReconciler) acquireRolloutSlot(ctx context.Context, s *scope) error {
 	status := &s.cp.Status.Provider
 	if status.Build == r.Build {
 		return nil
 	}
 	status.RollingSince = metav1.Time{}
 	if s.atRest() {
-		ok, err := r.turns.take(s.key(), s.now, func() (map[client.ObjectKey]time.Time, error) { return r.recordedTurns(ctx) })
+		ok, err := r.budget.take(s.key(), s.now, func() (map[client.ObjectKey]time.Time, error) { return r.recordedRollouts(ctx) })
 		if err != nil {
 			return err
 		}
 		if !ok {
 			s.recheckAt(s.now.Add(time.Minute))
-			return waitFor(v1alpha1.WaitingForTurnReason, "Other control planes are moving to the new provider first")
+			return health.Wait(v1alpha1.WaitingForTurnReason, "Other control planes are moving to the new provider first")
 		}
 		status.RollingSince = s.stamp()
 	}
@@ -91,7 +92,7 @@ func (s *scope) atRest() bool {
 	return s.initialized() && s.cp.Status.ObservedGeneration == s.cp.Generation && !s.wantsSleep()
 }
 
-func (r *controlPlaneReconciler) recordedTurns(ctx context.Context) (map[client.ObjectKey]time.Time, error) {
+func (r *controlPlaneReconciler) recordedRollouts(ctx context.Context) (map[client.ObjectKey]time.Time, error) {
 	all, holders := &v1alpha1.NestedControlPlaneList{}, map[client.ObjectKey]time.Time{}
 	if err := r.Client.List(ctx, all); err != nil {
 		return nil, err
@@ -104,8 +105,8 @@ func (r *controlPlaneReconciler) recordedTurns(ctx context.Context) (map[client.
 	return holders, nil
 }
 
-// endTurn lets the next control plane roll.
-func (r *controlPlaneReconciler) endTurn(ctx context.Context, s *scope) error {
+// finishRollout lets the next control plane roll.
+func (r *controlPlaneReconciler) finishRollout(ctx context.Context, s *scope) error {
 	status := &s.cp.Status.Provider
 	if !status.RollingSince.IsZero() {
 		if (!s.inEffect() || !s.cp.Status.Encryption.Readable) && !s.stopped() {
@@ -116,12 +117,12 @@ func (r *controlPlaneReconciler) endTurn(ctx context.Context, s *scope) error {
 			return err
 		}
 	}
-	r.releaseTurn(s.key())
+	r.releaseRolloutSlot(s.key())
 	return nil
 }
 
-func (r *controlPlaneReconciler) releaseTurn(key client.ObjectKey) {
-	if next, ok := r.turns.release(key); ok {
-		r.planeErrands.Enqueue(next)
+func (r *controlPlaneReconciler) releaseRolloutSlot(key client.ObjectKey) {
+	if next, ok := r.budget.release(key); ok {
+		r.controlPlaneTasks.Enqueue(next)
 	}
 }

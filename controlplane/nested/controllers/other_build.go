@@ -8,11 +8,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
-// startFrozen scales up another build's StatefulSet and leaves its template alone. A tenant that slept through an
+// scaleFromZero scales up another build's StatefulSet and leaves its template alone. A tenant that slept through an
 // upgrade can then wake although something keeps it from moving to this build.
-func (r *componentReconciler) startFrozen(ctx context.Context, run *componentRun, replicas int32) error {
+func (r *componentReconciler) scaleFromZero(ctx context.Context, run *componentRun, replicas int32) error {
 	set, status := run.StatefulSet, run.component.CommonStatus()
-	if !run.frozen || *set.Spec.Replicas > 0 || run.component.CommonSpec().Stopped || status.Etcd.Seeding != nil {
+	if !run.otherBuild || *set.Spec.Replicas > 0 || run.component.CommonSpec().Stopped || status.Etcd.Seeding != nil {
 		return nil
 	}
 	before := set.DeepCopy()

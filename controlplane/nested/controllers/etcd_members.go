@@ -23,43 +23,44 @@ const (
 	etcdCheck   = 30 * time.Second
 	stepTimeout = 10 * time.Second
 	// upkeepTimeout bounds a defragmentation.
-	upkeepTimeout = 10 * time.Minute
-	upkeepErrand  = "upkeep"
+	upkeepTimeout  = 10 * time.Minute
+	defragmentTask = "upkeep"
 )
 
 // runEtcd guards etcd's claims whatever else fails or has to wait, and runs its members.
 func (r *componentReconciler) runEtcd(ctx context.Context, run *componentRun, e *v1alpha1.NestedEtcd) error {
-	v, err := r.survey(ctx, e)
+	v, err := r.observeEtcd(ctx, e)
 	if err != nil {
 		return err
 	}
 	defer v.close()
 	guardErr := errors.Join(r.guardClaims(ctx, run, v), r.guardDiskless(ctx, run, v))
-	if err := r.chooseTemplate(ctx, run); err != nil || run.frozen {
-		return errors.Join(guardErr, err, r.startFrozen(ctx, run, v.size()))
+	if err := r.chooseTemplate(ctx, run); err != nil || run.otherBuild {
+		return errors.Join(guardErr, err, r.scaleFromZero(ctx, run, v.size()))
 	}
 	return errors.Join(guardErr, r.runMembers(ctx, run, v))
 }
 
 // runMembers sizes etcd's StatefulSet, applies it, and takes the next step towards the wanted members.
-func (r *componentReconciler) runMembers(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) runMembers(ctx context.Context, run *componentRun, v *etcdState) error {
 	e := v.etcd
 	set, status := run.StatefulSet, &e.Status.Etcd
 	if err := r.considerSeeding(ctx, run, v); err != nil {
 		return err
 	}
-	invitation, err := r.invitation(ctx, v)
+	initialCluster, err := r.initialCluster(ctx, v)
 	if err != nil {
 		return err
 	}
-	if err := r.Apply(ctx, e, invitation); err != nil {
+	if err := r.Apply(ctx, e, initialCluster); err != nil {
 		return err
 	}
-	if set.Spec.Replicas = new(v.size()); v.stopped || status.Seeding != nil {
+	set.Spec.Replicas = new(v.size())
+	if v.stopped || status.Seeding != nil {
 		set.Spec.Replicas = new(int32(0))
 	}
 	diskless := e.Spec.Storage.Ephemeral && len(status.Members) > 0
-	run.precious = run.precious || diskless
+	run.keepPods = run.keepPods || diskless
 	if err := r.apply(ctx, run); err != nil {
 		return err
 	}
@@ -77,21 +78,21 @@ func (r *componentReconciler) runMembers(ctx context.Context, run *componentRun,
 	// Until its controller has seen a change, a StatefulSet would make a new pod from the old template.
 	seen := set.Status.ObservedGeneration == set.Generation
 	for i, pod := range v.pods {
-		seat := v.States[i]
-		seat.Outdated = !health.UpToDate(set, pod)
-		v.States[i] = seat
+		state := v.States[i]
+		state.Outdated = !health.UpToDate(set, pod)
+		v.States[i] = state
 	}
-	if !v.led {
-		return r.withoutLeader(ctx, run, v, workload.IsBootstrap(invitation), seen)
+	if !v.hasLeader {
+		return r.withoutLeader(ctx, run, v, workload.IsBootstrap(initialCluster), seen)
 	}
 	return r.withLeader(ctx, run, v, seen)
 }
 
-// invitation decides who may start on an empty volume.
-func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev1.ConfigMap, error) {
-	if v.led {
-		if guest, ok := v.Joining(); ok {
-			return v.JoinInitialCluster(guest, v.Members()), nil
+// initialCluster decides who may start on an empty volume.
+func (r *componentReconciler) initialCluster(ctx context.Context, v *etcdState) (*corev1.ConfigMap, error) {
+	if v.hasLeader {
+		if joining, ok := v.Joining(); ok {
+			return v.JoinInitialCluster(joining, v.Members()), nil
 		}
 	}
 	if status := v.etcd.Status.Etcd; len(status.Members) > 0 || status.Seeding != nil {
@@ -109,18 +110,18 @@ func (r *componentReconciler) invitation(ctx context.Context, v *survey) (*corev
 	return v.ClosedInitialCluster(), nil
 }
 
-func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *survey, founding, seen bool) error {
+func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentRun, v *etcdState, bootstrapping, seen bool) error {
 	first, single := v.States[0], v.size() == 1
 	switch {
-	case founding && first.Empty, single && first.Ready && first.Outdated && !first.VolumeLost && seen:
+	case bootstrapping && first.Empty, single && first.Ready && first.Outdated && !first.VolumeLost && seen:
 		return r.take(ctx, v, etcd.Step{Verb: etcd.Restart})
-	case founding, single && first.Ready && v.Want == 1:
+	case bootstrapping, single && first.Ready && v.Want == 1:
 		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.
 		return nil
 	case v.serving():
 		run.recheck = time.Second
 		run.explain = func(p health.Problem) health.Problem {
-			return worse(p, health.Problem{Reason: v1alpha1.ResizingReason, Message: "The manager cannot reach etcd's leader" + v.failure()})
+			return health.Worse(p, health.Problem{Reason: v1alpha1.ResizingReason, Message: "The manager cannot reach etcd's leader" + v.failure()})
 		}
 		return nil
 	}
@@ -129,7 +130,7 @@ func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentR
 			return p
 		}
 		detail := p.Message
-		if blank := v.blank(); len(blank) > 0 {
+		if blank := v.emptyMembers(); len(blank) > 0 {
 			detail = "The volume of " + v.Member(blank[0]) + " is empty"
 		}
 		return health.Problem{
@@ -140,7 +141,7 @@ func (r *componentReconciler) withoutLeader(ctx context.Context, run *componentR
 	return nil
 }
 
-func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun, v *survey, seen bool) error {
+func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun, v *etcdState, seen bool) error {
 	step := v.Next()
 	if !v.Settled() || step.Verb != etcd.None {
 		run.recheck = time.Second
@@ -149,10 +150,10 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 		resizing := health.Problem{Reason: v1alpha1.ResizingReason, Message: fmt.Sprintf("Bringing etcd to %d voting members", v.Want)}
 		run.explain = func(p health.Problem) health.Problem {
 			// A pod exits until it is invited, and when its member is removed.
-			if guest, ok := v.Joining(); p.Reason == v1alpha1.CrashingReason && (!ok || !v.States[guest].Exited || v.States[guest].Empty) {
+			if joining, ok := v.Joining(); p.Reason == v1alpha1.CrashingReason && (!ok || !v.States[joining].Exited || v.States[joining].Empty) {
 				return resizing
 			}
-			return worse(resizing, p)
+			return health.Worse(resizing, p)
 		}
 	}
 	if !seen {
@@ -163,7 +164,7 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 	}
 	if step.Verb == etcd.None {
 		if !slices.ContainsFunc(v.Members(), func(i int32) bool { return v.States[i].Status == nil }) {
-			r.etcdErrands.Forget(client.ObjectKeyFromObject(v.etcd))
+			r.etcdTasks.Forget(client.ObjectKeyFromObject(v.etcd))
 		}
 		return nil
 	}
@@ -176,19 +177,19 @@ func (r *componentReconciler) withLeader(ctx context.Context, run *componentRun,
 }
 
 // take takes a step that is quick.
-func (r *componentReconciler) take(ctx context.Context, v *survey, step etcd.Step) (err error) {
+func (r *componentReconciler) take(ctx context.Context, v *etcdState, step etcd.Step) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	leader, seat, name := v.peers[v.Leader], v.States[step.Ordinal], v.Member(step.Ordinal)
+	leader, state, name := v.peers[v.Leader], v.States[step.Ordinal], v.Member(step.Ordinal)
 	switch step.Verb {
 	case etcd.AddLearner:
 		_, err = leader.MemberAddAsLearner(ctx, []string{v.PeerURL(name)})
 	case etcd.Promote:
-		_, err = leader.MemberPromote(ctx, seat.Member.ID)
+		_, err = leader.MemberPromote(ctx, state.Member.ID)
 	case etcd.RemoveMember:
-		_, err = leader.MemberRemove(ctx, seat.Member.ID)
+		_, err = leader.MemberRemove(ctx, state.Member.ID)
 	case etcd.MoveLeader:
-		_, err = leader.MoveLeader(ctx, seat.Member.ID)
+		_, err = leader.MoveLeader(ctx, state.Member.ID)
 	case etcd.DeleteVolume:
 		if claim := v.claims[step.Ordinal]; claim != nil {
 			err = r.Delete(ctx, claim)
@@ -206,8 +207,8 @@ func (r *componentReconciler) take(ctx context.Context, v *survey, step etcd.Ste
 	return nil
 }
 
-// upkeep takes a step that is slow. Its errand outlives the survey, and so has connections of its own.
-func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Step) error {
+// upkeep takes a step that is slow. Its task outlives this reconcile, and so has connections of its own.
+func (r *componentReconciler) upkeep(run *componentRun, v *etcdState, step etcd.Step) error {
 	quota, ordinals := workload.EtcdQuota(v.etcd.Spec), []int32{step.Ordinal}
 	id := fmt.Sprint(step, quota)
 	if step.Verb == etcd.FreeSpace {
@@ -219,7 +220,7 @@ func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Ste
 		id += string(v.pods[i].UID)
 	}
 	key := client.ObjectKeyFromObject(v.etcd)
-	err := r.etcdErrands.Do(key, upkeepErrand, id, func(ctx context.Context) error {
+	err := r.etcdTasks.Do(key, defragmentTask, id, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
 		defer cancel()
 		var peers []*etcd.Peer
@@ -238,7 +239,7 @@ func (r *componentReconciler) upkeep(run *componentRun, v *survey, step etcd.Ste
 	})
 	switch {
 	case err == nil:
-		r.etcdErrands.Forget(key)
+		r.etcdTasks.Forget(key)
 	case errors.Is(err, async.ErrPending):
 	case step.Verb == etcd.FreeSpace:
 		run.recheck = 5 * time.Second

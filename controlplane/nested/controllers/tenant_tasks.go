@@ -14,20 +14,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workloadcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-const refreshPatience = time.Minute
+const refreshTimeout = time.Minute
 
-// inTenant runs an errand against the tenant's API server.
+// inTenant runs a background task against the tenant's API server.
 func (r *controlPlaneReconciler) inTenant(s *scope, name, id string, work func(context.Context, client.Client) error) error {
 	config := &rest.Config{
 		Host: "https://" + s.internalAddress(), UserAgent: "nested-manager", Timeout: time.Minute, QPS: 100, Burst: 100,
 		TLSClientConfig: rest.TLSClientConfig{CAData: s.roots.cluster.Cert, CertData: s.admin.Cert, KeyData: s.admin.Key},
 	}
-	return r.planeErrands.Do(s.key(), name, id+s.certificateHashes[names.APIServer], func(ctx context.Context) error {
+	return r.controlPlaneTasks.Do(s.key(), name, id+s.certificateHashes[names.APIServer], func(ctx context.Context) error {
 		tenant, err := r.Connect(config, client.Options{})
 		if err != nil {
 			return err
@@ -44,7 +45,7 @@ func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) bool {
 	tokenKey, cp := s.roots.tokens.Key, s.cp.DeepCopy()
 	var deadline time.Time
 	err := r.inTenant(s, "refresh", id, func(ctx context.Context, tenant client.Client) error {
-		deadline = cmp.Or(deadline, time.Now().Add(refreshPatience))
+		deadline = cmp.Or(deadline, time.Now().Add(refreshTimeout))
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		err := errors.Join(workloadcluster.ReissueTokens(ctx, tenant, tokenKey), workloadcluster.ResetAggregatorCAs(ctx, tenant))
@@ -73,7 +74,7 @@ func (r *controlPlaneReconciler) encryptStored(_ context.Context, s *scope) erro
 	case err == nil:
 		status.Complete = wanted
 	case !errors.Is(err, async.ErrPending):
-		s.pending = worse(s.pending, problemOf(fmt.Errorf("spec.encryption: encrypting what is stored: %w", err)))
+		s.pending = health.Worse(s.pending, health.FromError(fmt.Errorf("spec.encryption: encrypting what is stored: %w", err)))
 	}
 	return nil
 }

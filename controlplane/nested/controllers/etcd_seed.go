@@ -26,7 +26,7 @@ import (
 const recoveryWindow = 10 * time.Minute
 
 // considerSeeding begins or gives up a start from other data. A beginning is saved before any member is stopped.
-func (r *componentReconciler) considerSeeding(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) considerSeeding(ctx context.Context, run *componentRun, v *etcdState) error {
 	e, status := v.etcd, &v.etcd.Status.Etcd
 	wanted := e.Spec.Seed
 	if wanted != nil && wanted.ID == status.RestoredID {
@@ -45,7 +45,8 @@ func (r *componentReconciler) considerSeeding(ctx context.Context, run *componen
 	if err := r.Remove(ctx, e, v.seedPod()); err != nil {
 		return err
 	}
-	if status.Seeding = wanted.DeepCopy(); wanted == nil {
+	status.Seeding = wanted.DeepCopy()
+	if wanted == nil {
 		if err := r.considerRecovery(ctx, run, v); err != nil {
 			return err
 		}
@@ -66,14 +67,14 @@ func (r *componentReconciler) untouchedBy(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" || (pod.Status.Phase == corev1.PodPending && r.Clock.Since(pod.CreationTimestamp.Time) > time.Minute)
 }
 
-func (r *componentReconciler) considerRecovery(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) considerRecovery(ctx context.Context, run *componentRun, v *etcdState) error {
 	e, status := v.etcd, &v.etcd.Status.Etcd
 	asked := e.Spec.RecoverAt
 	age := r.Clock.Since(asked.Time)
 	if asked.Equal(&status.RecoverAt) || asked.IsZero() || age < 0 {
 		return nil
 	}
-	if v.led || e.Spec.Stopped || age > recoveryWindow || asked.Before(&e.CreationTimestamp) {
+	if v.hasLeader || e.Spec.Stopped || age > recoveryWindow || asked.Before(&e.CreationTimestamp) {
 		status.RecoverAt = asked
 		r.events.Eventf(e, nil, corev1.EventTypeNormal, "RecoveryPassedOver", "Recover", "etcd has a quorum or is stopped, or the request is old")
 		return nil
@@ -82,7 +83,7 @@ func (r *componentReconciler) considerRecovery(ctx context.Context, run *compone
 		return nil // Readiness lags behind a loss of quorum, or the manager is the one that is cut off.
 	}
 	id := "recovery-" + strconv.FormatInt(asked.Unix(), 10)
-	if len(v.blank()) == int(v.size()) {
+	if len(v.emptyMembers()) == int(v.size()) {
 		if err := r.Apply(ctx, e, v.BootstrapInitialCluster()); err != nil {
 			return err
 		}
@@ -101,31 +102,32 @@ func (r *componentReconciler) considerRecovery(ctx context.Context, run *compone
 }
 
 // newest returns the running member that has applied the most.
-func (v *survey) newest(ctx context.Context) (survivor int32, found bool) {
+func (v *etcdState) newest(ctx context.Context) (survivor int32, found bool) {
 	var best int64
 	for i := range v.size() {
-		seat := v.States[i]
+		state := v.States[i]
 		// A learner may have no data yet.
 		learner := slices.Contains(v.etcd.Status.Etcd.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: true})
-		if learner || !seat.Pod || seat.Exited || seat.VolumeLost || v.pods[i].Status.PodIP == "" {
+		if learner || !state.Pod || state.Exited || state.VolumeLost || v.pods[i].Status.PodIP == "" {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		revision, err := etcd.Revision(ctx, net.JoinHostPort(v.pods[i].Status.PodIP, strconv.Itoa(workload.EtcdHealthPort)))
-		if cancel(); err == nil && revision > best {
+		cancel()
+		if err == nil && revision > best {
 			survivor, best, found = i, revision, true
 		}
 	}
 	return survivor, found
 }
 
-func (v *survey) seedPod() *corev1.Pod {
+func (v *etcdState) seedPod() *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: v.Meta("etcd-seed", names.Task)}
 }
 
 // seed has one member's volume written while no member runs, and then deletes the others. They come back as learners:
 // members that are restored side by side have to agree on more than is worth risking.
-func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *survey) error {
+func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *etcdState) error {
 	e, status := v.etcd, &v.etcd.Status.Etcd
 	seed := status.Seeding
 	waiting := health.Problem{Reason: v1alpha1.RestoringReason, Message: "Replacing etcd's data"}
@@ -140,8 +142,10 @@ func (r *componentReconciler) seed(ctx context.Context, run *componentRun, v *su
 	if run.StatefulSet.Status.ObservedGeneration != run.StatefulSet.Generation {
 		return nil
 	}
-	if claim := v.claims[seed.Ordinal]; v.States[seed.Ordinal].VolumeLost {
-		if waiting.Message = "Waiting for the claim " + claim.Name + ", which has lost its volume or is being deleted"; seed.Archive == nil {
+	claim := v.claims[seed.Ordinal]
+	if v.States[seed.Ordinal].VolumeLost {
+		waiting.Message = "Waiting for the claim " + claim.Name + ", which has lost its volume or is being deleted"
+		if seed.Archive == nil {
 			return nil
 		}
 		return errors.Join(r.Remove(ctx, e, v.seedPod()), r.Delete(ctx, claim))

@@ -63,10 +63,10 @@ func TestANewProviderRollsAFewControlPlanesAtATime(t *testing.T) {
 }
 
 func TestTurnsOutlastTheManagerButNotAControlPlaneThatHangs(t *testing.T) {
-	g, turns, now := NewWithT(t), &turns{limit: 1}, time.Now()
+	g, turns, now := NewWithT(t), &rolloutBudget{limit: 1}, time.Now()
 	recorded := func() (map[client.ObjectKey]time.Time, error) {
 		return map[client.ObjectKey]time.Time{{Name: "hangs"}: now}, nil
 	}
-	g.Expect(turns.take(client.ObjectKey{Name: "next"}, now.Add(turnLength), recorded)).To(BeFalse())
-	g.Expect(turns.take(client.ObjectKey{Name: "next"}, now.Add(turnLength+time.Second), recorded)).To(BeTrue())
+	g.Expect(turns.take(client.ObjectKey{Name: "next"}, now.Add(rolloutTimeout), recorded)).To(BeFalse())
+	g.Expect(turns.take(client.ObjectKey{Name: "next"}, now.Add(rolloutTimeout+time.Second), recorded)).To(BeTrue())
 }

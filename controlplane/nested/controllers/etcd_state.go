@@ -30,12 +30,12 @@ const (
 	freshVolume = 30 * time.Second
 )
 
-// survey is one look at an etcd: its pods, its claims and what its members say.
-type survey struct {
+// etcdState is one look at an etcd: its pods, its claims and what its members say.
+type etcdState struct {
 	workload.Tenant
 	// Cluster's members and leader are known only if led is true.
 	etcd.Cluster
-	led bool
+	hasLeader bool
 	// stopped is true if no member is to run.
 	stopped bool
 
@@ -47,9 +47,9 @@ type survey struct {
 	errs   []error
 }
 
-// survey also brings the status's members up to date.
-func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd) (*survey, error) {
-	v := &survey{
+// observeEtcd also brings the status's members up to date.
+func (r *componentReconciler) observeEtcd(ctx context.Context, e *v1alpha1.NestedEtcd) (*etcdState, error) {
+	v := &etcdState{
 		Tenant: workload.TenantOf(e), etcd: e,
 		Cluster: etcd.Cluster{Want: max(e.Spec.Replicas, 1), Ephemeral: e.Spec.Storage.Ephemeral, States: map[int32]etcd.MemberState{}},
 		pods:    map[int32]*corev1.Pod{}, claims: map[int32]*corev1.PersistentVolumeClaim{}, peers: map[int32]*etcd.Peer{},
@@ -74,7 +74,7 @@ func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd
 		if at := slices.IndexFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); at >= 0 {
 			v.claims[i] = &claims.Items[at]
 		}
-		v.States[i] = seatOf(v.pods[i], v.claims[i], r.Clock.Now())
+		v.States[i] = memberState(v.pods[i], v.claims[i], r.Clock.Now())
 	}
 	// A claim that is being deleted would go with its pod.
 	v.stopped = e.Spec.Stopped && !slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.VolumeLost && s.Pod })
@@ -91,7 +91,7 @@ func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd
 	}
 	v.errs = append(v.errs, err)
 	switch {
-	case v.led:
+	case v.hasLeader:
 		status.Members = nil
 		for _, i := range v.Members() {
 			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: v.States[i].Member.Learner})
@@ -102,26 +102,26 @@ func (r *componentReconciler) survey(ctx context.Context, e *v1alpha1.NestedEtcd
 	return v, nil
 }
 
-func seatOf(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.MemberState {
-	var seat etcd.MemberState
+func memberState(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.MemberState {
+	var state etcd.MemberState
 	if pod != nil {
-		seat.Terminating = pod.DeletionTimestamp != nil
-		seat.Pod, seat.Ready = !seat.Terminating, podspec.Ready(pod)
-		seat.NewVolume = now.Sub(pod.CreationTimestamp.Time) < freshVolume
-		if exit := health.Exit(pod, names.Etcd); exit != nil && seat.Pod {
-			seat.Exited, seat.Empty = true, strings.Contains(exit.Message, workload.NotInInitialCluster)
+		state.Terminating = pod.DeletionTimestamp != nil
+		state.Pod, state.Ready = !state.Terminating, podspec.Ready(pod)
+		state.NewVolume = now.Sub(pod.CreationTimestamp.Time) < freshVolume
+		if exit := health.Exit(pod, names.Etcd); exit != nil && state.Pod {
+			state.Exited, state.Empty = true, strings.Contains(exit.Message, workload.NotInInitialCluster)
 		}
 	}
 	if claim != nil {
-		seat.Claim = claim.DeletionTimestamp == nil
-		seat.VolumeLost = !seat.Claim || claim.Status.Phase == corev1.ClaimLost
-		seat.NewVolume = now.Sub(claim.CreationTimestamp.Time) < freshVolume
+		state.Claim = claim.DeletionTimestamp == nil
+		state.VolumeLost = !state.Claim || claim.Status.Phase == corev1.ClaimLost
+		state.NewVolume = now.Sub(claim.CreationTimestamp.Time) < freshVolume
 	}
-	return seat
+	return state
 }
 
 // ask asks every running member about itself, and the leader about all.
-func (v *survey) ask(ctx context.Context) error {
+func (v *etcdState) ask(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
 	defer cancel()
 	var all sync.WaitGroup
@@ -156,38 +156,39 @@ func (v *survey) ask(ctx context.Context) error {
 		return err
 	}
 	for i := range int32(maxMembers) {
-		seat, url := v.States[i], v.PeerURL(v.Member(i))
+		state, url := v.States[i], v.PeerURL(v.Member(i))
 		if member, ok := members[url]; ok {
-			if seat.Member = &member; answers[i] != nil && answers[i].ID == member.ID {
-				seat.Status = answers[i]
+			state.Member = &member
+			if answers[i] != nil && answers[i].ID == member.ID {
+				state.Status = answers[i]
 			}
 		}
-		v.States[i] = seat
+		v.States[i] = state
 		delete(members, url)
 	}
 	if len(members) > 0 || v.States[int32(leader)].Status == nil {
 		return fmt.Errorf("it has members that the provider did not add: %q", slices.Sorted(maps.Keys(members)))
 	}
-	v.Leader, v.led = int32(leader), true
+	v.Leader, v.hasLeader = int32(leader), true
 	return nil
 }
 
-func (v *survey) dial(ordinal int32) (*etcd.Peer, error) {
+func (v *etcdState) dial(ordinal int32) (*etcd.Peer, error) {
 	return etcd.Dial(v.tls, v.ClientURL(v.Member(ordinal)), v.pods[ordinal].Status.PodIP)
 }
 
-func (v *survey) close() {
+func (v *etcdState) close() {
 	for _, peer := range v.peers {
 		_ = peer.Close()
 	}
 }
 
 // size returns how many pods it takes for every member to have one. With no list of members, any volume may be one's.
-func (v *survey) size() int32 {
+func (v *etcdState) size() int32 {
 	members, size := v.etcd.Status.Etcd.Members, int32(1)
-	for i, seat := range v.States {
+	for i, state := range v.States {
 		listed := slices.ContainsFunc(members, func(m v1alpha1.EtcdMember) bool { return m.Name == v.Member(i) })
-		if listed || (len(members) == 0 && (seat.Claim || seat.Pod)) {
+		if listed || (len(members) == 0 && (state.Claim || state.Pod)) {
 			size = max(size, i+1)
 		}
 	}
@@ -195,20 +196,20 @@ func (v *survey) size() int32 {
 }
 
 // serving reports whether some member is ready, which it is only with a quorum.
-func (v *survey) serving() bool {
+func (v *etcdState) serving() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.Ready })
 }
 
-func (v *survey) hasVolume() bool {
+func (v *etcdState) hasVolume() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(v.claims)), func(c *corev1.PersistentVolumeClaim) bool { return c.Spec.VolumeName != "" })
 }
 
-func (v *survey) blank() []int32 {
+func (v *etcdState) emptyMembers() []int32 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.States)), func(i int32) bool { return !v.States[i].Empty })
 }
 
 // failure returns, after a colon, why there is no leader to talk to.
-func (v *survey) failure() string {
+func (v *etcdState) failure() string {
 	if err := errors.Join(v.errs...); err != nil {
 		first, _, _ := strings.Cut(err.Error(), "\n")
 		return ": " + first
