@@ -144,16 +144,16 @@ func TestMakeRoom(t *testing.T) {
 	m.start(fmt.Sprint("--quota-backend-bytes=", quota))
 	fill := func(key func() string) {
 		m.Eventually(func() error { _, err := m.Put(ctx, key(), bulk); return err }).Should(MatchError(ContainSubstring("space exceeded")))
-		m.Eventually(m.MemberStatus).WithArguments(ctx).Should(HaveField("Full", true))
+		m.Eventually(m.MemberStatus).WithArguments(ctx).Should(HaveField("NoSpace", true))
 	}
 	makeRoom := func() error { return etcd.ReclaimSpace(ctx, quota, m.Peer, []*etcd.Peer{m.Peer}) }
 
 	fill(func() string { return "key" })
 	m.Eventually(makeRoom).Should(Succeed())
-	m.Expect(m.MemberStatus(ctx)).To(And(HaveField("Full", false), HaveField("Size", BeNumerically("<", quota/4))))
+	m.Expect(m.MemberStatus(ctx)).To(And(HaveField("NoSpace", false), HaveField("Size", BeNumerically("<", quota/4))))
 
 	fill(func() string { return time.Now().String() })
 	// Shrinking alone may free a tenth of the real quota.
 	m.Expect(etcd.ReclaimSpace(ctx, quota/2, m.Peer, []*etcd.Peer{m.Peer})).To(MatchError(ContainSubstring("raise spec.etcd.quotaMiB")))
-	m.Expect(m.MemberStatus(ctx)).To(HaveField("Full", true))
+	m.Expect(m.MemberStatus(ctx)).To(HaveField("NoSpace", true))
 }
