@@ -7,17 +7,22 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/kinds"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/follow"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/netprobe"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/nodeview"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/config"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/event"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/namespace"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networking"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/scheduling"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/storage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
@@ -35,23 +40,27 @@ type controllers struct {
 func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkpolicy.Probe) controllers {
 	return controllers{
 		options: o, addresses: addresses, probe: probe,
-		everywhere: []engine.Controller{node.Controller(o.Agent), pod.Kind(o.HelperImage), token.Pods, pod.Fixtures, dns.Controller(o.DNSImage)},
+		everywhere: []engine.Controller{
+			pod.Kind(o.HelperImage), token.Pods, pod.Fixtures,
+			config.ConfigMaps, config.Secrets, follow.Budgets, scheduling.PriorityClasses, scheduling.RuntimeClasses, event.Controller,
+		},
 	}
 }
 
 // inHome returns the controllers of a new session in the home cluster, which live reads past the caches.
 func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, storage.Controllers(), kinds.Storage, kinds.Network,
+		c.everywhere, storage.Controllers(),
 		[]engine.Controller{
 			// Copied to the super cluster.
-			kinds.Namespaces, kinds.ConfigMaps, kinds.Secrets, service.Controller,
+			namespace.Controller, network.HomeServices, network.HomeEndpointSlices, network.HomeIngresses,
 			// Synced to the tenant.
-			kinds.Events, kinds.ServiceCIDRs,
+			nodeview.AtHome(c.options.Agent), networking.IngressClasses, networking.ServiceCIDRs, dns.Endpoints,
 			// Kept on the tenant's behalf.
+			dns.Controller(c.options.DNSImage),
 			pod.Bootstrap, c.options.Webhook.Registration(), metricsapi.Controller(c.options.Agent, c.options.Webhook.CAFile),
 		},
-		networkpolicy.Controllers(networkpolicy.Super{Live: live, Survey: c.addresses, Probe: c.probe}),
+		network.HomePolicies(live, c.addresses, c.probe),
 		[]engine.Controller{pod.Compliance(), peeraddresses.Controller(live)},
 		custom.Controllers(s.Policy.CustomKinds),
 	)
@@ -60,9 +69,17 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 // inTarget returns the controllers of a new session in a target, which live reads past the caches.
 func (c controllers) inTarget(live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, storage.Controllers(), kinds.InTarget,
-		[]engine.Controller{service.Echoes, peeraddresses.Source, connection.Evictions},
-		networkpolicy.Controllers(networkpolicy.Super{Live: live, Survey: c.addresses}),
+		c.everywhere, storage.Controllers(),
+		[]engine.Controller{
+			// Copied to the target.
+			follow.Namespaces(), network.MirrorServices, network.TargetEndpointSlices, network.TargetIngresses,
+			// Synced to the tenant.
+			nodeview.InTarget(c.options.Agent), networking.NonDefaultIngressClasses,
+			// Kept on the tenant's behalf.
+			network.TargetDNS(c.options.DNSImage), peeraddresses.Source,
+		},
+		[]engine.Controller{connection.Evictions},
+		network.TargetPolicies(live, c.addresses),
 		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Controller(c.options.HelperImage)},
 	)
 }

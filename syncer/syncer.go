@@ -64,7 +64,7 @@ func Serve(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	}
 	directory := tenants.Directory{Client: mgr.GetClient(), Dial: o.Dial}
 	o.Webhook.Revoke = directory.Revoke
-	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Lookup: directory.Lookup})
+	mgr.GetWebhookServer().Register(service.PathPrefix, &service.Webhook{Endpoint: o.Webhook, Super: super, Clock: clock.RealClock{}, Lookup: directory.Lookup})
 	mgr.GetWebhookServer().Register(names.AuthorizerPath, authorizer.Handler())
 	return tenants.Index(ctx, mgr)
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 )
@@ -54,9 +56,62 @@ type Controller struct {
 	Deferred bool
 	// Stage tells from the caches how far a key's copy has come. It puts the copies under the cluster's in-flight limiter.
 	Stage func(s *Session, key Key) Stage
+	// CreateOnDemand is for a controller of namespaces that creates none unasked. [Session.SuperNamespace] calls it, with
+	// the key locked.
+	CreateOnDemand func(ctx context.Context, s *Session, key Key) error
 	// HasObjectsIn reports, in the home cluster's session, whether the tenant has objects in a target. A change to that target
 	// then resyncs the session, even if the profile does not allow the target.
 	HasObjectsIn func(s *Session, target string) bool
+}
+
+// WithWatches returns the controller with further watches.
+func (c Controller) WithWatches(watches ...Watch) Controller {
+	c.Watches = slices.Concat(c.Watches, watches)
+	return c
+}
+
+// WithReads returns the controller with further caches in its Reads.
+func (c Controller) WithReads(caches ...CacheRef) Controller {
+	c.Reads = slices.Concat(c.Reads, caches)
+	return c
+}
+
+// OnlyIf returns a controller that does nothing for a key unless the condition holds.
+func (c Controller) OnlyIf(condition func(*Session, Key) bool) Controller {
+	reconcile := c.Reconcile
+	c.Reconcile = func(ctx context.Context, s *Session, key Key) error {
+		if !condition(s, key) {
+			return nil
+		}
+		return reconcile(ctx, s, key)
+	}
+	return c
+}
+
+// OnSuccess returns a controller that runs a last step after each reconcile that succeeds.
+func (c Controller) OnSuccess(step func(context.Context, *Session, Key) error) Controller {
+	reconcile := c.Reconcile
+	c.Reconcile = func(ctx context.Context, s *Session, key Key) error {
+		if err := reconcile(ctx, s, key); err != nil {
+			return err
+		}
+		return step(ctx, s, key)
+	}
+	return c
+}
+
+// OnRefusal returns a controller that runs a step after each reconcile that is refused. A refusal leaves the copy as it
+// was, so the step's job is to make that copy safe.
+func (c Controller) OnRefusal(step func(context.Context, *Session, Key) error) Controller {
+	reconcile := c.Reconcile
+	c.Reconcile = func(ctx context.Context, s *Session, key Key) error {
+		err := reconcile(ctx, s, key)
+		if Refused(err) {
+			return errors.Join(err, step(ctx, s, key))
+		}
+		return err
+	}
+	return c
 }
 
 // declaredCaches returns the caches that must have synced before the controllers run.

@@ -5,19 +5,16 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // SuperNamespace returns the super namespace of a tenant's namespace, once objects can be created in it.
 func (s *Session) SuperNamespace(ctx context.Context, namespace string) (*corev1.Namespace, error) {
-	if err := s.Sync(ctx, Namespaces.Key("", namespace)); err != nil {
+	key := Namespaces.Key("", namespace)
+	if err := s.Sync(ctx, key); err != nil {
 		return nil, err
 	}
-	if s.InTarget() {
-		if err := createOnDemand(ctx, s, namespace); err != nil {
-			return nil, err
-		}
+	if err := s.createOnDemand(ctx, key); err != nil {
+		return nil, err
 	}
 	super, ok := Namespaces.In(s.Super).Get("", s.Namespace(namespace))
 	if !ok || super.DeletionTimestamp != nil {
@@ -26,20 +23,11 @@ func (s *Session) SuperNamespace(ctx context.Context, namespace string) (*corev1
 	return super, nil
 }
 
-// createOnDemand creates a super namespace in a target, which has only those that something needs. The one in the home
-// cluster comes first, because only that one counts against quota.
-func createOnDemand(ctx context.Context, s *Session, namespace string) error {
-	defer s.locks.lock(Namespaces.Key("", namespace))()
-	original, ok := Namespaces.In(s.Tenant).Get("", namespace)
-	if _, exists := Namespaces.In(s.Super).Get("", s.Namespace(namespace)); exists || !ok {
+func (s *Session) createOnDemand(ctx context.Context, key Key) error {
+	create := s.Controllers.get(key.Controller).CreateOnDemand
+	if create == nil {
 		return nil
 	}
-	if !s.Allowed() {
-		return s.Policy.Forbid("annotation "+keys.Placement, "that target")
-	}
-	if _, err := s.Sessions().Home().SuperNamespace(ctx, namespace); err != nil {
-		return err
-	}
-	_, err := Namespaces.In(s.Super).Put(ctx, s.NamespaceFor(namespace, original.Labels), nil)
-	return err
+	defer s.locks.lock(key)()
+	return create(ctx, s, key)
 }

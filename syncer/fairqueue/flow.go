@@ -205,7 +205,8 @@ func (f *Flow[K]) start() {
 		from = &f.later
 	}
 	key := shift(from)
-	if f.states[key] = working; !f.pending() {
+	f.states[key] = working
+	if !f.pending() {
 		delete(f.queue.waiting, f)
 	}
 	asked, timed := f.asked[key]
@@ -215,7 +216,8 @@ func (f *Flow[K]) start() {
 	f.done.Add(1)
 	f.queue.run(func() {
 		defer f.done.Done()
-		if f.work(key); timed {
+		f.work(key)
+		if timed {
 			f.Took(time.Since(asked))
 		}
 		f.update(func() { f.finish(key) })

@@ -83,10 +83,10 @@ func TestEndpointSliceMayNameAnAllowedRange(t *testing.T) {
 }
 
 // netIn returns the two sides of one of the tenant's built-in namespaces.
-func netIn(s *space, namespace string) (original, copied side) {
-	original, copied = s.inTenant, s.inSuper
-	original.namespace, copied.namespace = namespace, s.tenant.Namespace(namespace)
-	return original, copied
+func netIn(s *space, namespace string) (inTenant, inSuper side) {
+	inTenant, inSuper = s.inTenant, s.inSuper
+	inTenant.namespace, inSuper.namespace = namespace, s.tenant.Namespace(namespace)
+	return inTenant, inSuper
 }
 
 func TestEndpointSlicesOfSelectorsAndBuiltinServicesAreNotCopied(t *testing.T) {

@@ -28,24 +28,24 @@ var metricsAvailable = HaveField("Status.Conditions", ContainElement(HaveField("
 func TestMetricsAPI(t *testing.T) {
 	g := NewWithT(t)
 	metricsStartAgent(t)
-	copied := metricsSide(t, metricsClient(g, super.Server))
+	inSuper := metricsSide(t, metricsClient(g, super.Server))
 	pool := map[string]string{"pool": "metrics"}
 	g.Expect(addNode(t.Context(), "metrics-node", pool)).To(Succeed())
-	defer copied.remove(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metrics-node"}})
+	defer inSuper.remove(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metrics-node"}})
 	own := metricsTenant(t, infrav1.TenantProfileSpec{PodSecurity: "baseline", Weight: 1, NodePool: infrav1.NodePool{Selector: pool}})
-	original, neighbour := metricsSide(t, own), metricsSide(t, metricsClient(g, hardened.server))
-	g.Consistently(absent[*registrationv1.APIService](original, metricsAPIName)).Should(BeTrue())
+	inTenant, neighbour := metricsSide(t, own), metricsSide(t, metricsClient(g, hardened.server))
+	g.Consistently(absent[*registrationv1.APIService](inTenant, metricsAPIName)).Should(BeTrue())
 
 	standIn := &metricsStandIn{}
 	source := httptest.NewTLSServer(standIn.handler())
 	defer source.Close()
 	service, registration := metricsRegistration(source)
-	copied.create(service, registration)
+	inSuper.create(service, registration)
 	defer func() {
-		g.Expect(client.IgnoreNotFound(copied.Delete(context.Background(), registration))).To(Succeed())
-		copied.remove(service)
+		g.Expect(client.IgnoreNotFound(inSuper.Delete(context.Background(), registration))).To(Succeed())
+		inSuper.remove(service)
 	}()
-	await[*registrationv1.APIService](original, metricsAPIName, metricsAvailable)
+	await[*registrationv1.APIService](inTenant, metricsAPIName, metricsAvailable)
 	metrics := metricsclient.NewForConfigOrDie(own.server.Config)
 	discover := func() error {
 		_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(own.server.Config).ServerGroupsAndResources()
@@ -72,7 +72,7 @@ func TestMetricsAPI(t *testing.T) {
 			return err
 		}).Should(Satisfy(apierrors.IsUnauthorized))
 	})
-	t.Run("an outage below leaves discovery whole", func(t *testing.T) {
+	t.Run("an outage in the super cluster leaves discovery whole", func(t *testing.T) {
 		g := NewWithT(t)
 		standIn.down.Store(true)
 		defer standIn.down.Store(false)
@@ -82,20 +82,20 @@ func TestMetricsAPI(t *testing.T) {
 	})
 
 	// A deleted registration comes back, and one that the tenant has made its own stays so.
-	deleted := await[*registrationv1.APIService](original, metricsAPIName)
-	original.remove(deleted)
-	await[*registrationv1.APIService](original, metricsAPIName, HaveField("UID", Not(Equal(deleted.UID))), metricsAvailable)
-	await[*rbacv1.ClusterRole](original, "nested:metrics-reader")
+	deleted := await[*registrationv1.APIService](inTenant, metricsAPIName)
+	inTenant.remove(deleted)
+	await[*registrationv1.APIService](inTenant, metricsAPIName, HaveField("UID", Not(Equal(deleted.UID))), metricsAvailable)
+	await[*rbacv1.ClusterRole](inTenant, "nested:metrics-reader")
 	theirService, theirs := metricsRegistration(source)
-	original.create(theirService)
-	change(original, metricsAPIName, func(api *registrationv1.APIService) { api.Spec = theirs.Spec })
-	g.Eventually(absent[*corev1.Service](original, names.TenantMetrics)).Should(BeTrue())
+	inTenant.create(theirService)
+	change(inTenant, metricsAPIName, func(api *registrationv1.APIService) { api.Spec = theirs.Spec })
+	g.Eventually(absent[*corev1.Service](inTenant, names.TenantMetrics)).Should(BeTrue())
 
-	copied.remove(registration)
+	inSuper.remove(registration)
 	g.Eventually(absent[*registrationv1.APIService](neighbour, metricsAPIName)).Should(BeTrue())
 	g.Eventually(absent[*corev1.Service](neighbour, names.TenantMetrics)).Should(BeTrue())
 	g.Eventually(absent[*rbacv1.ClusterRole](neighbour, "nested:metrics-reader")).Should(BeTrue())
-	g.Consistently(get[*registrationv1.APIService](original, metricsAPIName)).Should(HaveField("Spec", theirs.Spec))
+	g.Consistently(get[*registrationv1.APIService](inTenant, metricsAPIName)).Should(HaveField("Spec", theirs.Spec))
 }
 
 func metricsCheckPods(t *testing.T, own *tenant, metrics *metricsclient.MetricsV1beta1Client) {
@@ -108,7 +108,7 @@ func metricsCheckPods(t *testing.T, own *tenant, metrics *metricsclient.MetricsV
 			await[*corev1.Pod](in.inSuper, name)
 		}
 	}
-	// Like the tenant's DNS, it has the tenant's label and no original.
+	// Like the tenant's DNS, it has the tenant's label and no inTenant.
 	ours := s.pod("ours")
 	ours.Namespace, ours.Labels = s.inSuper.namespace, map[string]string{keys.Tenant: own.ID}
 	s.inSuper.create(ours)

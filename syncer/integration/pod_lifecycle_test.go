@@ -90,7 +90,7 @@ func TestPodEvictionsAreFollowedBothWays(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	evicted := podCondition(corev1.DisruptionTarget, HaveField("Reason", "EvictionByEvictionAPI"))
-	for name, at := range map[string]side{"from-below": s.inSuper, "from-above": s.inTenant} {
+	for name, at := range map[string]side{"from-super": s.inSuper, "from-tenant": s.inTenant} {
 		s.run(s.pod(name), "192.0.2.10")
 		s.Expect(at.SubResource("eviction").Create(s.ctx, await[*corev1.Pod](at, name), &policyv1.Eviction{ObjectMeta: at.named(name)})).To(Succeed())
 		await[*corev1.Pod](s.inTenant, name, podTerminating(), evicted)

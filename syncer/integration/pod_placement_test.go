@@ -32,7 +32,7 @@ func TestPlacementOfABoundPodFollowsTheProfile(t *testing.T) {
 		s := newSpace(t, in)
 		await[*corev1.Node](s.inTenant, "node-2")
 		pod := s.pod("web")
-		pod.Spec.NodeName, pod.Spec.NodeSelector = "node-2", map[string]string{"only": "above"}
+		pod.Spec.NodeName, pod.Spec.NodeSelector = "node-2", map[string]string{"only": "tenant"}
 		s.inTenant.create(pod)
 		copied := await[*corev1.Pod](s.inSuper, "web")
 		s.Expect(copied.Spec.NodeName).To(Equal(nodeName))
@@ -81,7 +81,7 @@ func TestPlacementInAPool(t *testing.T) {
 	edit("pool-b", func(n *corev1.Node) { n.Spec.Unschedulable = true })
 	s.Eventually(allowed).Should(BeEmpty())
 
-	t.Log("they survive a change below, and never reach it")
+	t.Log("they survive a change in the super cluster, and never reach it")
 	copied := change(s.inSuper, "pool-a", func(n *corev1.Node) { n.Labels["rack"] = "7" })
 	s.Expect(copied.Spec.Taints).To(BeEmpty())
 	await[*corev1.Node](s.inTenant, "pool-a", HaveField("Labels", SatisfyAll(HaveKey("rack"), HaveKey("disk"))), HaveField("Spec.Taints", ConsistOf(taint)))

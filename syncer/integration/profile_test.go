@@ -35,7 +35,7 @@ func TestATightenedProfileReportsPodsAndBoundsADrain(t *testing.T) {
 		HaveField("Message", Not(ContainSubstring("plain")))))
 	s.Eventually(s.warnings("rooted")).Should(ContainElement(ContainSubstring("would no longer be admitted")))
 
-	t.Log("what runs is fenced, and its policies are cut down")
+	t.Log("what runs is isolated, and its policies are cut down")
 	await[*networkingv1.NetworkPolicy](s.inSuper, mapping.Own("network-deny"))
 	await[*networkingv1.NetworkPolicy](s.inSuper, "all", HaveField("Spec.Egress", HaveEach(HaveField("To", Not(BeEmpty())))))
 	await[*corev1.Pod](s.inSuper, "rooted", HaveField("Labels", HaveKey(keys.EgressPolicySelected)), HaveField("DeletionTimestamp", BeNil()))

@@ -115,7 +115,7 @@ func TestAnAvailableVolume(t *testing.T) {
 		await[persistentVolume](s.inTenant, name, volumeIs(corev1.VolumeAvailable))
 		return s, name
 	}
-	t.Run("stays reserved below, and is not deleted", func(t *testing.T) {
+	t.Run("stays reserved in the super cluster, and is not deleted", func(t *testing.T) {
 		s, name := available(t)
 		s.setReclaim(name, reclaimDelete)
 		s.Consistently(get[persistentVolume](s.inSuper, name)).Should(And(reclaims(reclaimRetain), HaveField("Spec.ClaimRef.UID", Not(BeEmpty()))))

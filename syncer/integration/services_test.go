@@ -53,7 +53,7 @@ func netAgeReservation(s *space, name string) {
 	})
 }
 
-// netWrites returns a function that lists the syncer's writes to the space's Services below.
+// netWrites returns a function that lists the syncer's writes to the space's Services in the super cluster.
 func netWrites(s *space) func() []string {
 	return func() (writes []string) {
 		for _, write := range running.superWrites() {
@@ -165,7 +165,7 @@ func TestServiceDryRunsAndFailedRequestsLeakNothing(t *testing.T) {
 	s.Expect(s.inTenant.Create(s.ctx, netTyped(s.inTenant, "dry", corev1.ServiceTypeNodePort), client.DryRunAll)).To(Succeed())
 	s.Expect(absent[*corev1.Service](s.inSuper, "dry")()).To(BeTrue())
 
-	// Finalizers stay above, so only the tenant finds fault with this one.
+	// Finalizers stay in the tenant, so only the tenant finds fault with this one.
 	invalid := []string{"not a name"}
 	failed := netTyped(s.inTenant, "failed", corev1.ServiceTypeNodePort)
 	failed.Finalizers = invalid

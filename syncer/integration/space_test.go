@@ -19,7 +19,7 @@ type space struct {
 	*WithT
 	tenant *tenant
 	ctx    context.Context
-	// inTenant and below are the namespace on the two sides.
+	// inTenant and inSuper are the namespace on the two sides.
 	inTenant, inSuper side
 }
 

@@ -46,7 +46,7 @@ var (
 // The engine encodes with client-go's scheme, which may not change once it is in use.
 func init() { utilruntime.Must(registrationv1.AddToScheme(scheme.Scheme)) }
 
-// Controller returns the kind that keeps the registration. The file holds the certificates that vouch for the agent.
+// Controller returns the controller that keeps the registration. The file holds the certificates that vouch for the agent.
 func Controller(agent node.Agent, caFile string) engine.Controller {
 	apiChanged := engine.EnqueueIfNamed[*registrationv1.APIService](apiName, key)
 	return engine.Controller{
@@ -73,17 +73,17 @@ func Controller(agent node.Agent, caFile string) engine.Controller {
 
 // wanted stays true through an outage of the super cluster's metrics server, during which the agent answers 503.
 func wanted(s *engine.Session) bool {
-	below, exists := apiServices.In(s.Super).Get("", apiName)
+	inSuper, exists := apiServices.In(s.Super).Get("", apiName)
 	if !exists {
 		return false
 	}
 	if service, taken := resources.Services.In(s.Tenant).Get(metav1.NamespaceSystem, names.TenantMetrics); taken && !translate.IsManaged(service) {
 		return false
 	}
-	if above, registered := apiServices.In(s.Tenant).Get("", apiName); registered {
-		return ours(above)
+	if inTenant, registered := apiServices.In(s.Tenant).Get("", apiName); registered {
+		return ours(inTenant)
 	}
-	return helper.IsAPIServiceConditionTrue(below, registrationv1.Available)
+	return helper.IsAPIServiceConditionTrue(inSuper, registrationv1.Available)
 }
 
 // ours is false for a tenant's own metrics server, also one that was applied over our registration and has our label.

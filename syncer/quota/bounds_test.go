@@ -74,13 +74,13 @@ func TestAConfinedProfileBoundsWhatItDoesNotName(t *testing.T) {
 }
 
 func TestANewPodWaitsWhileEndpointsAreUsedUp(t *testing.T) {
-	g, p, kind := NewWithT(t), bounded(policy.ServiceEndpoints, "6"), discoveryv1.Resource("endpointslices")
+	g, p, of := NewWithT(t), bounded(policy.ServiceEndpoints, "6"), discoveryv1.Resource("endpointslices")
 	var ledger Ledger
-	ledger.Observe(kind, nil, sliceOf(2, 3))
+	ledger.Observe(of, nil, sliceOf(2, 3))
 	pod := copyOf("a", 1, nil, nil)
 	g.Expect(ledger.Admit(p, pods, nil, pod)).Error().To(MatchError(ContainSubstring("services.endpoints=6")))
 	g.Expect(ledger.Admit(p, pods, pod, copyOf("a", 2, list("cpu", "1"), nil))).Error().NotTo(HaveOccurred())
-	g.Expect(ledger.Observe(kind, sliceOf(2, 3), sliceOf(2, 2))).To(BeTrue())
+	g.Expect(ledger.Observe(of, sliceOf(2, 3), sliceOf(2, 2))).To(BeTrue())
 	g.Expect(ledger.Admit(p, pods, nil, pod)).Error().NotTo(HaveOccurred())
 }
 

@@ -47,20 +47,20 @@ func (a Amounts) stated(name corev1.ResourceName) int64 {
 }
 
 // Growth returns how much more an object will cost than it did. Old is nil for a new one.
-func Growth(kind schema.GroupResource, old, now client.Object) Amounts {
-	growth := Cost(kind, now)
-	growth.add(Cost(kind, old), -1)
+func Growth(of schema.GroupResource, old, now client.Object) Amounts {
+	growth := Cost(of, now)
+	growth.add(Cost(of, old), -1)
 	return growth
 }
 
 // Fits is Check for a caller with no Ledger. The list has all that the tenant has of the kind.
-func Fits(p policy.Policy, kind schema.GroupResource, have client.ObjectList, old, now client.Object) error {
+func Fits(p policy.Policy, of schema.GroupResource, have client.ObjectList, old, now client.Object) error {
 	used := Amounts{}
 	err := meta.EachListItem(have, func(item runtime.Object) error {
-		used.add(Cost(kind, item.(client.Object)), 1)
+		used.add(Cost(of, item.(client.Object)), 1)
 		return nil
 	})
-	return cmp.Or(err, Check(p, used, Growth(kind, old, now)))
+	return cmp.Or(err, Check(p, used, Growth(of, old, now)))
 }
 
 // maxShownExtended keeps a tenant that makes up resources from swelling its NestedCluster.
@@ -71,7 +71,8 @@ func (a Amounts) Shown(p policy.Policy) (shown corev1.ResourceList) {
 	extended := 0
 	for _, name := range slices.Sorted(maps.Keys(a)) {
 		if _, named := p.Quota[name]; !named && policy.IsExtended(name) {
-			if extended++; extended > maxShownExtended {
+			extended++
+			if extended > maxShownExtended {
 				continue
 			}
 		}

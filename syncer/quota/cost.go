@@ -57,7 +57,7 @@ func amountOf(name corev1.ResourceName, q resource.Quantity) int64 {
 }
 
 // Cost returns what a super object counts for. What we add beside a tenant's objects counts only as bytes.
-func Cost(kind schema.GroupResource, obj client.Object) Amounts {
+func Cost(of schema.GroupResource, obj client.Object) Amounts {
 	if obj == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func Cost(kind schema.GroupResource, obj client.Object) Amounts {
 	if _, isNamespace := obj.(*corev1.Namespace); !isCopy && !isNamespace {
 		return cost
 	}
-	cost[corev1.ResourceName("count/"+kind.String())] = 1
+	cost[corev1.ResourceName("count/"+of.String())] = 1
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		cost.addPod(o)

@@ -31,7 +31,7 @@ type account struct {
 }
 
 type item struct {
-	kind schema.GroupResource
+	of   schema.GroupResource
 	name client.ObjectKey
 }
 
@@ -53,24 +53,24 @@ func (l *Ledger) account(tenant string) *account {
 }
 
 // Observe counts an object's change, and reports whether that made room. Old or now may be nil.
-func (l *Ledger) Observe(kind schema.GroupResource, old, now client.Object) (freed bool) {
-	before, after := Cost(kind, old), Cost(kind, now)
+func (l *Ledger) Observe(of schema.GroupResource, old, now client.Object) (freed bool) {
+	before, after := Cost(of, old), Cost(of, now)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.book(kind, now, after, 1)
-	l.book(kind, old, before, -1)
+	l.book(of, now, after, 1)
+	l.book(of, old, before, -1)
 	for name, amount := range before {
 		freed = freed || name != Bytes && after[name] < amount
 	}
 	return freed
 }
 
-func (l *Ledger) book(kind schema.GroupResource, obj client.Object, cost Amounts, sign int64) {
+func (l *Ledger) book(of schema.GroupResource, obj client.Object, cost Amounts, sign int64) {
 	if obj == nil || obj.GetLabels()[keys.Tenant] == "" {
 		return
 	}
 	tenant := obj.GetLabels()[keys.Tenant]
-	a, key := l.account(tenant), item{kind, client.ObjectKeyFromObject(obj)}
+	a, key := l.account(tenant), item{of, client.ObjectKeyFromObject(obj)}
 	a.used.add(cost, sign)
 	if h, ok := a.held[key]; ok && sign > 0 && h.read != obj.GetResourceVersion() {
 		delete(a.held, key)
@@ -90,8 +90,8 @@ func (l *Ledger) Add(other *Ledger) {
 }
 
 // Admit keeps room for a write, or refuses it. Old is nil for a new object. Call cancel if the write fails.
-func (l *Ledger) Admit(p policy.Policy, kind schema.GroupResource, old, now client.Object) (cancel func(), err error) {
-	h, key := hold{growth: Growth(kind, old, now), until: time.Now().Add(holdTime)}, item{kind, client.ObjectKeyFromObject(now)}
+func (l *Ledger) Admit(p policy.Policy, of schema.GroupResource, old, now client.Object) (cancel func(), err error) {
+	h, key := hold{growth: Growth(of, old, now), until: time.Now().Add(holdTime)}, item{of, client.ObjectKeyFromObject(now)}
 	maps.DeleteFunc(h.growth, func(name corev1.ResourceName, amount int64) bool {
 		_, bounded := p.QuotaFor(name)
 		return !bounded || amount <= 0

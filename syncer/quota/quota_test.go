@@ -50,7 +50,8 @@ func TestWritesThatAreYetToBeSeenNeverOverdrawAndNothingLeaks(t *testing.T) {
 	}
 	for version := range 2000 {
 		name := strconv.Itoa(r.IntN(12))
-		if see(r.IntN(len(unseen)/3 + 1)); slices.ContainsFunc(unseen, func(c [2]client.Object) bool { return cmp.Or(c[0], c[1]).GetName() == name }) {
+		see(r.IntN(len(unseen)/3 + 1))
+		if slices.ContainsFunc(unseen, func(c [2]client.Object) bool { return cmp.Or(c[0], c[1]).GetName() == name }) {
 			see(1)
 			continue
 		}

@@ -13,8 +13,8 @@ const (
 	byAddress = "address"
 )
 
-// EndpointSlices are the tenant's and their copies. The cache below also holds those that the super cluster makes for
-// our Services, as they inherit our labels.
+// EndpointSlices are the tenant's and their copies. The super cluster's cache also holds the slices that it makes for the
+// Services' copies, because those slices inherit the syncer's labels.
 var EndpointSlices = engine.Resource[*discoveryv1.EndpointSlice]{
 	GroupVersionResource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Kind: "EndpointSlice",
 	Indexes: map[string]func(*discoveryv1.EndpointSlice) []string{

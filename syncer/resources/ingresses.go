@@ -7,7 +7,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// ByDomain indexes Ingresses by each host, and by each of DomainsAbove it.
+// ByDomain indexes Ingresses by each host, and by each of its ParentDomains.
 const ByDomain = "domain"
 
 // Ingresses are the tenant's, their copies, and all others of the super cluster.
@@ -47,7 +47,7 @@ func IngressHosts(ingress *networkingv1.Ingress) (hosts []string) {
 	return hosts
 }
 
-// ingressDomains indexes an Ingress under each host, and under each domain above it with a dot in front.
+// ingressDomains indexes an Ingress under each host, and under each of its ParentDomains.
 func ingressDomains(ingress *networkingv1.Ingress) (domains []string) {
 	for _, host := range IngressHosts(ingress) {
 		domains = append(append(domains, host), ParentDomains(host)...)

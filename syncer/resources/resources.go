@@ -1,4 +1,4 @@
-// Package resources declares the built-in types that more than one kind reads, with the indexes of their caches.
+// Package resources declares the built-in types that more than one controller reads, with the indexes of their caches.
 package resources
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// Resources of which the super cluster holds our copies.
+// Resources of which the super cluster holds the syncer's copies.
 var (
 	ConfigMaps = core[*corev1.ConfigMap]("configmaps", "ConfigMap")
 	Secrets    = core[*corev1.Secret]("secrets", "Secret")
@@ -29,9 +29,6 @@ var PriorityClasses = engine.Resource[*schedulingv1.PriorityClass]{
 	GroupVersionResource: schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), Kind: "PriorityClass",
 	Scope: engine.Shared,
 }
-
-// Nodes is for reading them. Watch and declare node.Nodes, which has their indexes.
-var Nodes = engine.Resource[*corev1.Node]{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node", Scope: engine.Shared}
 
 // StorageClasses are the super cluster's own.
 var StorageClasses = engine.Resource[*storagev1.StorageClass]{

@@ -55,7 +55,7 @@ func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
 }
 
 func (c Candidate) try(ctx context.Context, shard string, seen map[string]sighting) (*Term, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.requestTimeout())
 	defer cancel()
 	lease, err := c.Leases.Get(ctx, LeaseName(shard), metav1.GetOptions{})
 	switch last := seen[shard]; {
@@ -83,15 +83,16 @@ func (c Candidate) try(ctx context.Context, shard string, seen map[string]sighti
 	return term, nil
 }
 
-// patience bounds one request, so that another can be tried while the lease lasts.
-func (c Candidate) patience() time.Duration { return c.LeaseDuration / 2 }
+// requestTimeout bounds one request, so that another can be tried while the lease lasts.
+func (c Candidate) requestTimeout() time.Duration { return c.LeaseDuration / 2 }
 
 // write stores a lease as the candidate's.
 func (c Candidate) write(ctx context.Context, shard string, read *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 	lease := read.DeepCopy()
 	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &c.Identity, new(metav1.NowMicro())
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(c.LeaseDuration.Seconds())))
-	if delete(lease.Labels, keys.Shard); c.Open {
+	delete(lease.Labels, keys.Shard)
+	if c.Open {
 		metav1.SetMetaDataLabel(&lease.ObjectMeta, keys.Shard, shard)
 	}
 	if lease.ResourceVersion == "" {

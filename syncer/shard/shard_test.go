@@ -126,7 +126,8 @@ func (r *replica) sends(method string) bool {
 
 func (s *server) writers() (shards []string) {
 	for _, r := range s.replicas {
-		if shards = append(shards, "-"); r.sends(http.MethodPost) {
+		shards = append(shards, "-")
+		if r.sends(http.MethodPost) {
 			shards[len(shards)-1] = r.term.Load().Shard
 		}
 	}

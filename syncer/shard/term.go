@@ -57,7 +57,7 @@ func (t *Term) Keep(ctx context.Context) error {
 }
 
 func (t *Term) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.of.patience())
+	ctx, cancel := context.WithTimeout(ctx, t.of.requestTimeout())
 	defer cancel()
 	err := t.sign(ctx, t.lease)
 	if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
@@ -95,7 +95,7 @@ func (t *Term) note(signed time.Time) {
 
 // Resign lets a standby take over at once. Call it after Keep has returned, when the shard's work has stopped.
 func (t *Term) Resign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.of.patience())
+	ctx, cancel := context.WithTimeout(ctx, t.of.requestTimeout())
 	defer cancel()
 	lease, err := t.of.Leases.Get(ctx, t.lease.Name, metav1.GetOptions{})
 	if err != nil || holder(lease) != t.of.Identity {
@@ -126,7 +126,7 @@ func (g gate) RoundTrip(r *http.Request) (*http.Response, error) {
 	return g.next.RoundTrip(r)
 }
 
-// WrappedRoundTripper lets client-go find the connections below.
+// WrappedRoundTripper lets client-go find the underlying connections.
 func (g gate) WrappedRoundTripper() http.RoundTripper { return g.next }
 
 func (t *Term) await(ctx context.Context) error {

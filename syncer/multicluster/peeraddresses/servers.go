@@ -17,8 +17,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// findAPI enters the API server's ready pods.
-func findAPI(ctx context.Context, s *engine.Session, live client.Reader, roster targetcluster.PeerAddresses) error {
+// findAPI records the API server's ready pods.
+func findAPI(ctx context.Context, s *engine.Session, live client.Reader, peers targetcluster.PeerAddresses) error {
 	service, err := resources.InternalService(ctx, s, live)
 	if err != nil {
 		return err
@@ -31,22 +31,23 @@ func findAPI(ctx context.Context, s *engine.Session, live client.Reader, roster 
 	for _, slice := range found.Items {
 		for _, endpoint := range slice.Endpoints {
 			if !ptr.Deref(endpoint.Conditions.Ready, true) {
-				s.EnqueueAfter(serversKey, serverHurry)
+				s.EnqueueAfter(serversKey, startingServerPeriod)
 			} else if len(slice.Ports) > 0 {
 				servers = append(servers, net.JoinHostPort(endpoint.Addresses[0], fmt.Sprint(ptr.Deref(slice.Ports[0].Port, 443))))
 			}
 		}
 	}
-	if roster.Set(targetcluster.APIServersKey, servers); len(servers) == 0 {
-		s.EnqueueAfter(serversKey, serverHurry)
+	peers.Set(targetcluster.APIServersKey, servers)
+	if len(servers) == 0 {
+		s.EnqueueAfter(serversKey, startingServerPeriod)
 	}
 	return nil
 }
 
-// findEndpoint enters what the Cluster's endpoint resolves to, if a target needs it.
-func findEndpoint(ctx context.Context, s *engine.Session, roster targetcluster.PeerAddresses) error {
-	if !slices.ContainsFunc(s.Clusters().Targets(), func(target *engine.Cluster) bool { return !target.Routed && roster.Has(target.Name) }) {
-		roster.Set(targetcluster.EndpointKey, nil)
+// findEndpoint records what the Cluster's endpoint resolves to, if a target needs it.
+func findEndpoint(ctx context.Context, s *engine.Session, peers targetcluster.PeerAddresses) error {
+	if !slices.ContainsFunc(s.Clusters().Targets(), func(target *engine.Cluster) bool { return !target.Routed && peers.Has(target.Name) }) {
+		peers.Set(targetcluster.EndpointKey, nil)
 		return nil
 	}
 	endpoint, err := url.Parse(s.Endpoint)
@@ -60,6 +61,6 @@ func findEndpoint(ctx context.Context, s *engine.Session, roster targetcluster.P
 	for i, address := range addresses {
 		addresses[i] = net.JoinHostPort(address, cmp.Or(endpoint.Port(), "443"))
 	}
-	roster.Set(targetcluster.EndpointKey, addresses)
+	peers.Set(targetcluster.EndpointKey, addresses)
 	return nil
 }

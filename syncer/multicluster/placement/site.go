@@ -12,6 +12,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
@@ -39,7 +40,7 @@ func OfNode(s *engine.Session, name string) string {
 	if existing(s, target) == "" || target == name {
 		return ""
 	}
-	if _, home := resources.Nodes.In(s.Sessions().Home().Super).Get("", name); home {
+	if _, home := node.Nodes.In(s.Sessions().Home().Super).Get("", name); home {
 		return ""
 	}
 	return target

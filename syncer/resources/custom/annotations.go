@@ -2,7 +2,6 @@ package custom
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -18,7 +17,7 @@ import (
 var routingGroups = []string{"gateway.networking.k8s.io", "route.openshift.io"}
 
 // passRestrictions treats an object's annotations as an Ingress's, since any kind may be a route or a load balancer.
-func passRestrictions(s *engine.Session, below, original *unstructured.Unstructured) error {
+func passRestrictions(s *engine.Session, copied, original *unstructured.Unstructured) error {
 	check := s.Policy.CheckKnownAnnotations
 	if slices.Contains(routingGroups, original.GroupVersionKind().Group) {
 		check = s.Policy.CheckAnnotations
@@ -27,8 +26,8 @@ func passRestrictions(s *engine.Session, below, original *unstructured.Unstructu
 		return err
 	}
 	annotations := policy.Restrictions(original.GetAnnotations())
-	maps.Copy(annotations, below.GetAnnotations())
-	below.SetAnnotations(annotations)
+	maps.Copy(annotations, copied.GetAnnotations())
+	copied.SetAnnotations(annotations)
 	return nil
 }
 
@@ -37,19 +36,12 @@ func withdrawing(r resource, objects engine.Controller) engine.Controller {
 	if !slices.Contains(routingGroups, r.Group) {
 		return objects
 	}
-	reconcile := objects.Reconcile
-	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
-		err := reconcile(ctx, s, key)
-		if !engine.Refused(err) {
-			return err
-		}
+	return objects.OnRefusal(func(ctx context.Context, s *engine.Session, key engine.Key) error {
 		original, present := r.In(s.Tenant).Get(key.Namespace, key.Name)
-		below, exists := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
-		if present && exists && translate.IsCopy(below, original) {
-			_, failure := resources.KeepGuarded(ctx, s, r.In(s.Super), original, below)
-			return errors.Join(err, failure)
+		copied, exists := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+		if !present || !exists || !translate.IsCopy(copied, original) {
+			return nil
 		}
-		return err
-	}
-	return objects
+		return resources.KeepGuarded(ctx, s, r.In(s.Super), original, copied)
+	})
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// recheckPeriod is how often we look at what no watch reports: our own rights, and Secrets that are not ours.
+// recheckPeriod is how often the controllers check what no watch reports: the syncer's rights, and Secrets that others made.
 const recheckPeriod = time.Minute
 
-// kind is one custom kind in one session.
-type kind struct {
+// syncedCRD is one of the profile's custom kinds, in one session.
+type syncedCRD struct {
 	infrav1.CustomKind
 	// key is that of its CRD.
 	key engine.Key
@@ -30,14 +30,14 @@ type kind struct {
 	served atomic.Bool
 }
 
-// Controllers returns, for one session, a kind that keeps each CRD in the tenant. It attaches the kind of the CRD's objects
-// once both sides serve them, so one that is missing stalls nothing else.
+// Controllers returns, for one session, a controller for each CRD, which keeps that CRD in the tenant. It adds the
+// controller of the CRD's objects once both sides serve them, so a CRD that is missing stalls nothing else.
 func Controllers(configured []infrav1.CustomKind) []engine.Controller {
-	var kinds []engine.Controller
+	var controllers []engine.Controller
 	for _, c := range configured {
-		k := &kind{CustomKind: c, key: engine.Key{Controller: definitions.Kind + " " + c.Name, Name: c.Name}}
+		k := &syncedCRD{CustomKind: c, key: engine.Key{Controller: definitions.Kind + " " + c.Name, Name: c.Name}}
 		changed := engine.EnqueueIfNamed[*definition](c.Name, k.key)
-		kinds = append(kinds, engine.Controller{
+		controllers = append(controllers, engine.Controller{
 			Name:    k.key.Controller,
 			Watches: []engine.Watch{definitions.WatchTenant(changed), definitions.WatchSuper(changed)},
 			// The controller that this one adds reads these.
@@ -48,10 +48,10 @@ func Controllers(configured []infrav1.CustomKind) []engine.Controller {
 			Retains:    k.carried(),
 		})
 	}
-	return kinds
+	return controllers
 }
 
-func (k *kind) carried() []string {
+func (k *syncedCRD) carried() []string {
 	var kinds []string
 	for _, field := range k.carriedFields() {
 		kinds = append(kinds, string(field.Type))
@@ -59,7 +59,7 @@ func (k *kind) carried() []string {
 	return kinds
 }
 
-func (k *kind) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) error {
+func (k *syncedCRD) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) error {
 	objects, err := k.prepare(ctx, s)
 	if !apierrors.IsConflict(err) {
 		k.served.Store(err == nil)
@@ -75,46 +75,46 @@ func (k *kind) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) e
 	return nil
 }
 
-// prepare makes the tenant serve the kind, and returns what syncs its objects.
-func (k *kind) prepare(ctx context.Context, s *engine.Session) (engine.Controller, error) {
-	below, ok := definitions.In(s.Super).Get("", k.Name)
+// prepare makes the tenant serve the kind, and returns the controller of its objects.
+func (k *syncedCRD) prepare(ctx context.Context, s *engine.Session) (engine.Controller, error) {
+	source, ok := definitions.In(s.Super).Get("", k.Name)
 	switch {
 	case !ok:
 		// With no CRD there are no copies that could need a Secret.
 		s.Controllers.Release(k.key.Controller)
 		return engine.Controller{}, policy.Refuse("the super cluster has no such CRD")
-	case below.DeletionTimestamp != nil:
+	case source.DeletionTimestamp != nil:
 		return engine.Controller{}, policy.Refuse("the super cluster's CRD is being deleted")
-	case !serves(below, k.Version):
+	case !serves(source, k.Version):
 		return engine.Controller{}, policy.Refuse("the super cluster's CRD does not serve the version %s", k.Version)
-	case unestablished(below) != "":
-		return engine.Controller{}, fmt.Errorf("%w for the super cluster to accept the CRD: %s", engine.ErrWait, unestablished(below))
+	case unestablished(source) != "":
+		return engine.Controller{}, fmt.Errorf("%w for the super cluster to accept the CRD: %s", engine.ErrWait, unestablished(source))
 	}
 	r := resource{
-		GroupVersionResource: schema.GroupVersionResource{Group: below.Spec.Group, Version: k.Version, Resource: below.Spec.Names.Plural},
-		Kind:                 below.Spec.Names.Kind,
+		GroupVersionResource: schema.GroupVersionResource{Group: source.Spec.Group, Version: k.Version, Resource: source.Spec.Names.Plural},
+		Kind:                 source.Spec.Names.Kind,
 	}
 	if err := r.Check(ctx, s.Super); apierrors.IsForbidden(err) {
 		return engine.Controller{}, policy.Refuse("the syncer has no right to it; grant that in a ClusterRole labelled nested.cluster.x-k8s.io/aggregate-to-syncer=true")
 	} else if err != nil {
 		return engine.Controller{}, fmt.Errorf("listing it in the super cluster: %w", err)
 	}
-	if err := k.define(ctx, s, below); err != nil {
+	if err := k.define(ctx, s, source); err != nil {
 		return engine.Controller{}, err
 	}
-	if below.Spec.Scope == apiextensionsv1.ClusterScoped {
-		return k.up(r), nil
+	if source.Spec.Scope == apiextensionsv1.ClusterScoped {
+		return k.clusterScopedController(r), nil
 	}
-	return isolated(r, k.down(r)), nil
+	return isolated(r, k.namespacedController(r)), nil
 }
 
-func (k *kind) define(ctx context.Context, s *engine.Session, below *definition) error {
-	above := definitions.In(s.Tenant)
-	if own, ok := above.Get("", k.Name); ok && !translate.IsManaged(own) {
+func (k *syncedCRD) define(ctx context.Context, s *engine.Session, source *definition) error {
+	tenantCRDs := definitions.In(s.Tenant)
+	if own, ok := tenantCRDs.Get("", k.Name); ok && !translate.IsManaged(own) {
 		return definitions.Report(ctx, s, own, policy.Refuse(
 			"the tenant has a CRD %s of its own, so its objects stay in the tenant; delete it to get the super cluster's", k.Name))
 	}
-	crd, err := above.Put(ctx, tenantDefinition(below, k.Version), fillDefinition)
+	crd, err := tenantCRDs.Put(ctx, tenantDefinition(source, k.Version), fillDefinition)
 	if err != nil {
 		return fmt.Errorf("copying the CRD into the tenant: %w", err)
 	}
@@ -124,7 +124,7 @@ func (k *kind) define(ctx context.Context, s *engine.Session, below *definition)
 	return nil
 }
 
-func (k *kind) whileServed(objects engine.Controller) engine.Controller {
+func (k *syncedCRD) whileServed(objects engine.Controller) engine.Controller {
 	reconcile := objects.Reconcile
 	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
 		if !k.served.Load() {

@@ -22,21 +22,21 @@ var definitions = engine.Resource[*definition]{
 
 // tenantDefinition returns the tenant's CRD for one of the super cluster's. The tenant cannot reach a conversion webhook
 // there, so a kind that needs one is served in the synced version alone.
-func tenantDefinition(below *definition, synced string) *definition {
-	crd := &definition{ObjectMeta: translate.ManagedMeta("", below.Name), Spec: *below.Spec.DeepCopy()}
+func tenantDefinition(source *definition, synced string) *definition {
+	crd := &definition{ObjectMeta: translate.ManagedMeta("", source.Name), Spec: *source.Spec.DeepCopy()}
 	crd.Annotations = map[string]string{}
-	for key, value := range below.Annotations {
-		if key == apiextensionsv1.KubeAPIApprovedAnnotation || strings.HasPrefix(key, below.Spec.Group+"/") {
+	for key, value := range source.Annotations {
+		if key == apiextensionsv1.KubeAPIApprovedAnnotation || strings.HasPrefix(key, source.Spec.Group+"/") {
 			crd.Annotations[key] = value
 		}
 	}
-	converted := below.Spec.Conversion != nil && below.Spec.Conversion.Strategy != apiextensionsv1.NoneConverter
+	converted := source.Spec.Conversion != nil && source.Spec.Conversion.Strategy != apiextensionsv1.NoneConverter
 	crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
 	for i := range crd.Spec.Versions {
 		v := &crd.Spec.Versions[i]
 		v.Storage = v.Name == synced
 		v.Served = v.Served && (v.Storage || !converted)
-		// A status that comes up must not count as a new generation, and a view is written whole.
+		// A status that is synced to the tenant must not count as a new generation, and a view is written whole.
 		switch {
 		case crd.Spec.Scope == apiextensionsv1.ClusterScoped:
 			v.Subresources = nil

@@ -8,16 +8,16 @@ import (
 )
 
 func TestTenantDefinitionNeedsNoWebhook(t *testing.T) {
-	g, below := NewWithT(t), &definition{}
-	below.Annotations = map[string]string{"cert-manager.io/inject-ca-from": "a/b", "example.com/channel": "standard"}
-	below.Spec.Group = "example.com"
-	below.Spec.Versions = []version{{Name: "v1", Served: true}, {Name: "v2", Served: true, Storage: true}}
-	g.Expect(serves(tenantDefinition(below, "v1"), "v2")).To(BeTrue())
+	g, source := NewWithT(t), &definition{}
+	source.Annotations = map[string]string{"cert-manager.io/inject-ca-from": "a/b", "example.com/channel": "standard"}
+	source.Spec.Group = "example.com"
+	source.Spec.Versions = []version{{Name: "v1", Served: true}, {Name: "v2", Served: true, Storage: true}}
+	g.Expect(serves(tenantDefinition(source, "v1"), "v2")).To(BeTrue())
 
-	below.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
+	source.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
 		Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{},
 	}
-	crd := tenantDefinition(below, "v1")
+	crd := tenantDefinition(source, "v1")
 	status := &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
 	g.Expect(crd.Spec.Conversion).To(Equal(&apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}))
 	g.Expect(crd.Spec.Versions).To(Equal([]version{{Name: "v1", Served: true, Storage: true, Subresources: status}, {Name: "v2", Subresources: status}}))

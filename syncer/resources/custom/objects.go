@@ -16,38 +16,38 @@ import (
 
 type resource = engine.Resource[*unstructured.Unstructured]
 
-// down declares a namespaced kind. Fill refuses what lower does, so the other steps need not.
-func (k *kind) down(r resource) engine.Controller {
+// namespacedController copies the objects of a namespaced kind. Fill reports each error of toSuper, so the other steps need not.
+func (k *syncedCRD) namespacedController(r resource) engine.Controller {
 	return withdrawing(r, engine.ToSuper[*unstructured.Unstructured]{
 		Resource: r,
-		Fill: func(s *engine.Session, below, original *unstructured.Unstructured) error {
-			l, err := lower(s.Settings, k.Fields, original)
+		Fill: func(s *engine.Session, copied, original *unstructured.Unstructured) error {
+			tr, err := toSuper(s.Settings, k.Fields, original)
 			if err != nil {
 				return err
 			}
-			setContent(below, l.content)
-			return passRestrictions(s, below, original)
+			setContent(copied, tr.content)
+			return passRestrictions(s, copied, original)
 		},
 		Refs: func(s *engine.Session, original *unstructured.Unstructured) []engine.Key {
 			// An object whose last edit is refused keeps its copy, and that copy its Secrets.
-			l, err := lower(s.Settings, k.carriedFields(), original)
+			tr, err := toSuper(s.Settings, k.carriedFields(), original)
 			if err != nil {
 				return nil
 			}
-			return l.refs
+			return tr.refs
 		},
-		Covers: func(below, sent *unstructured.Unstructured) bool { return covers(content(below), content(sent)) },
-		Then: func(ctx context.Context, s *engine.Session, original, below *unstructured.Unstructured) error {
-			l, err := lower(s.Settings, k.Fields, original)
+		Covers: func(copied, sent *unstructured.Unstructured) bool { return covers(content(copied), content(sent)) },
+		Then: func(ctx context.Context, s *engine.Session, original, copied *unstructured.Unstructured) error {
+			tr, err := toSuper(s.Settings, k.Fields, original)
 			if err != nil {
 				return err
 			}
 			// The Secrets come first: whoever sees Ready expects them.
-			err = bringBack(ctx, s, l, below)
-			if len(l.results) > 0 {
+			err = syncResults(ctx, s, tr, copied)
+			if len(tr.results) > 0 {
 				s.EnqueueAfter(r.Key(original.GetNamespace(), original.GetName()), recheckPeriod)
 			}
-			return errors.Join(err, k.raiseStatus(ctx, s, r, l, below))
+			return errors.Join(err, k.syncStatus(ctx, s, r, tr, copied))
 		},
 		Watches: []engine.Watch{resources.Secrets.WatchTenant(enqueueMaker(r))},
 	}.Controller())
@@ -55,21 +55,21 @@ func (k *kind) down(r resource) engine.Controller {
 
 // isolated makes no first copy while the tenant cannot be isolated, as the kind's controller may run pods for it.
 func isolated(r resource, objects engine.Controller) engine.Controller {
-	send := objects.Reconcile
+	reconcile := objects.Reconcile
 	objects.Reconcile = func(ctx context.Context, s *engine.Session, key engine.Key) error {
 		original, wanted := r.In(s.Tenant).Get(key.Namespace, key.Name)
-		_, copied := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
-		if wanted && !copied {
+		_, exists := r.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+		if wanted && !exists {
 			if err := networkpolicy.CheckIsolation(ctx, s); err != nil {
 				return r.Report(ctx, s, original, err)
 			}
 		}
-		return send(ctx, s, key)
+		return reconcile(ctx, s, key)
 	}
 	return objects
 }
 
-func (k *kind) carriedFields() []infrav1.CustomField {
+func (k *syncedCRD) carriedFields() []infrav1.CustomField {
 	var fields []infrav1.CustomField
 	for _, field := range k.Fields {
 		if field.Type == infrav1.FieldSecret || field.Type == infrav1.FieldConfigMap {
@@ -79,39 +79,40 @@ func (k *kind) carriedFields() []infrav1.CustomField {
 	return fields
 }
 
-func (k *kind) raiseStatus(ctx context.Context, s *engine.Session, r resource, l *lowered, below *unstructured.Unstructured) error {
-	status, err := l.raise(k.Fields, below, func(name string) string {
+func (k *syncedCRD) syncStatus(ctx context.Context, s *engine.Session, r resource, tr *translation, copied *unstructured.Unstructured) error {
+	status, err := tr.statusToTenant(k.Fields, copied, func(name string) string {
 		if namespace, ok := engine.Namespaces.In(s.Super).Get("", name); ok && namespace.Labels[keys.Tenant] == s.ID {
 			return namespace.Annotations[keys.Namespace]
 		}
 		return ""
 	})
-	if err != nil || translate.Hash(status) == translate.Hash(l.original.Object["status"]) {
+	if err != nil || translate.Hash(status) == translate.Hash(tr.original.Object["status"]) {
 		return err
 	}
-	changed := l.original.DeepCopy()
-	if changed.Object["status"] = status; status == nil {
+	changed := tr.original.DeepCopy()
+	changed.Object["status"] = status
+	if status == nil {
 		delete(changed.Object, "status")
 	}
 	_, err = r.In(s.Tenant).MirrorStatus(ctx, changed, translate.Hash(status))
 	return err
 }
 
-// up declares a cluster-scoped kind.
-func (k *kind) up(r resource) engine.Controller {
+// clusterScopedController gives the tenant views of the objects of a cluster-scoped kind.
+func (k *syncedCRD) clusterScopedController(r resource) engine.Controller {
 	r.Scope = engine.Shared
 	return engine.ToTenant[*unstructured.Unstructured]{
 		Resource: r,
-		Select: func(_ *engine.Session, below *unstructured.Unstructured) bool {
-			if !k.Visible.Match(below.GetName()) {
+		Select: func(_ *engine.Session, source *unstructured.Unstructured) bool {
+			if !k.Visible.Match(source.GetName()) {
 				return false
 			}
-			_, err := shown(k.Fields, below)
+			_, err := shown(k.Fields, source)
 			return err == nil
 		},
-		Fill: func(_ *engine.Session, view, below *unstructured.Unstructured) {
+		Fill: func(_ *engine.Session, view, source *unstructured.Unstructured) {
 			// Select has just accepted this very object.
-			fields, _ := shown(k.Fields, below)
+			fields, _ := shown(k.Fields, source)
 			delete(view.Object, "status")
 			setContent(view, fields)
 		},
@@ -119,9 +120,9 @@ func (k *kind) up(r resource) engine.Controller {
 }
 
 // shown returns the content and status of a cluster-scoped object, less its Refused fields.
-func shown(fields []infrav1.CustomField, below *unstructured.Unstructured) (object, error) {
-	view := content(below)
-	if status, ok := below.DeepCopy().Object["status"]; ok {
+func shown(fields []infrav1.CustomField, source *unstructured.Unstructured) (object, error) {
+	view := content(source)
+	if status, ok := source.DeepCopy().Object["status"]; ok {
 		view["status"] = status
 	}
 	for _, field := range fields {

@@ -15,15 +15,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// bringBack copies into the tenant the Secrets that were made for an object. There they are Secrets like any other, and
-// go down again under their own names when a pod mounts them.
-func bringBack(ctx context.Context, s *engine.Session, l *lowered, below *unstructured.Unstructured) error {
+// syncResults copies into the tenant the Secrets that were made for an object. There they are Secrets like any other, and
+// are copied back under their own names when a pod mounts them.
+func syncResults(ctx context.Context, s *engine.Session, tr *translation, copied *unstructured.Unstructured) error {
 	var errs []error
-	for superName, name := range l.results {
-		// Only our own Secrets are cached: the others of the super cluster have no business in this process.
-		made, ok, err := resources.Secrets.In(s.Super).Fetch(ctx, below.GetNamespace(), superName)
+	for superName, name := range tr.results {
+		// Only the syncer's own Secrets are cached: the others of the super cluster have no business in this process.
+		made, ok, err := resources.Secrets.In(s.Super).Fetch(ctx, copied.GetNamespace(), superName)
 		if ok && made.Type != corev1.SecretTypeServiceAccountToken {
-			err = errors.Join(tieTo(ctx, s, made, below), putResult(ctx, s, l.original, name, made))
+			err = errors.Join(tieTo(ctx, s, made, copied), putResult(ctx, s, tr.original, name, made))
 		}
 		errs = append(errs, err)
 	}
@@ -31,33 +31,33 @@ func bringBack(ctx context.Context, s *engine.Session, l *lowered, below *unstru
 }
 
 // tieTo has the super cluster delete a Secret with the copy that it was made for.
-func tieTo(ctx context.Context, s *engine.Session, made *corev1.Secret, below *unstructured.Unstructured) error {
-	if slices.ContainsFunc(made.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == below.GetUID() }) {
+func tieTo(ctx context.Context, s *engine.Session, made *corev1.Secret, copied *unstructured.Unstructured) error {
+	if slices.ContainsFunc(made.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == copied.GetUID() }) {
 		return nil
 	}
 	changed := made.DeepCopy()
-	changed.OwnerReferences = append(changed.OwnerReferences, ownerReference(below))
+	changed.OwnerReferences = append(changed.OwnerReferences, ownerReference(copied))
 	_, err := resources.Secrets.In(s.Super).Patch(ctx, made, changed)
 	return err
 }
 
 func putResult(ctx context.Context, s *engine.Session, original *unstructured.Unstructured, name string, made *corev1.Secret) error {
-	above := resources.Secrets.In(s.Tenant)
+	secrets := resources.Secrets.In(s.Tenant)
 	want := &corev1.Secret{ObjectMeta: translate.ManagedMeta(original.GetNamespace(), name), Type: made.Type, Data: made.Data}
 	owner := ownerReference(original)
 	owner.Controller = new(true)
 	want.OwnerReferences = []metav1.OwnerReference{owner}
-	if existing, ok := above.Get(want.Namespace, name); ok {
+	if existing, ok := secrets.Get(want.Namespace, name); ok {
 		maker := metav1.GetControllerOfNoCopy(existing)
 		if !translate.IsManaged(existing) || maker == nil || maker.Kind != owner.Kind || maker.Name != owner.Name {
 			return policy.Refuse("the Secret %q exists and was not made for this object; delete it or use another name", name)
 		}
-		// The type is immutable. The deletion's event brings us back.
+		// The type is immutable. The deletion's event enqueues the object again.
 		if existing.Type != want.Type {
-			return above.Delete(ctx, existing)
+			return secrets.Delete(ctx, existing)
 		}
 	}
-	_, err := above.Put(ctx, want, func(existing, want *corev1.Secret) {
+	_, err := secrets.Put(ctx, want, func(existing, want *corev1.Secret) {
 		existing.Data, existing.OwnerReferences = want.Data, want.OwnerReferences
 	})
 	return err
@@ -67,7 +67,7 @@ func ownerReference(obj *unstructured.Unstructured) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Name: obj.GetName(), UID: obj.GetUID()}
 }
 
-// enqueueMaker returns a handler that enqueues the object for which a tenant's Secret was brought back.
+// enqueueMaker returns a handler that enqueues the object for which a tenant's Secret was synced from the super cluster.
 func enqueueMaker(r resource) func(*engine.Session, engine.Change[*corev1.Secret]) {
 	return func(s *engine.Session, c engine.Change[*corev1.Secret]) {
 		if maker := metav1.GetControllerOfNoCopy(c.Last); maker != nil && maker.Kind == r.Kind && translate.IsManaged(c.Last) {

@@ -72,14 +72,14 @@ func TestLower(t *testing.T) {
 	} {
 		t.Run(string(c.field.Type)+" "+c.in, func(t *testing.T) {
 			g := NewWithT(t)
-			l, err := lower(settings, []field{c.field}, parse(g, c.in))
+			tr, err := toSuper(settings, []field{c.field}, parse(g, c.in))
 			if c.refusal != "" {
 				g.Expect(err).To(SatisfyAll(MatchError(ContainSubstring(c.refusal)), Satisfy(engine.Refused)))
 				return
 			}
 			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(l.content).To(Equal(content(parse(g, c.want))))
-			g.Expect(l.refs).To(Equal(c.refs))
+			g.Expect(tr.content).To(Equal(content(parse(g, c.want))))
+			g.Expect(tr.refs).To(Equal(c.refs))
 		})
 	}
 }
@@ -87,9 +87,9 @@ func TestLower(t *testing.T) {
 func TestResultNamesAreTheObjectsAlone(t *testing.T) {
 	g := NewWithT(t)
 	name := func(uid string) string {
-		l, err := lower(settings, []field{{Path: "a", Type: infrav1.FieldResultSecret}}, parse(g, "{a: tls, metadata: {uid: "+uid+"}}"))
+		tr, err := toSuper(settings, []field{{Path: "a", Type: infrav1.FieldResultSecret}}, parse(g, "{a: tls, metadata: {uid: "+uid+"}}"))
 		g.Expect(err).NotTo(HaveOccurred())
-		return l.content["a"].(string)
+		return tr.content["a"].(string)
 	}
 	g.Expect(name("one")).NotTo(BeElementOf("tls", name("two"), mapping.Data(name("one"))))
 }
@@ -108,10 +108,10 @@ func TestRaise(t *testing.T) {
 		"{observedGeneration: 7, old: [{observedGeneration: 6}, {observedGeneration: 1}]}":  "{observedGeneration: 3, old: [{observedGeneration: 2}, {observedGeneration: 0}]}",
 	} {
 		g := NewWithT(t)
-		l, err := lower(settings, fields, parse(g, "metadata: {generation: 3}"))
+		tr, err := toSuper(settings, fields, parse(g, "metadata: {generation: 3}"))
 		g.Expect(err).NotTo(HaveOccurred())
 		lookup := func(name string) string { return map[string]string{"super-shop": "shop"}[name] }
-		g.Expect(l.raise(fields, parse(g, "metadata: {generation: 7}\nstatus: "+in), lookup)).To(Equal(parse(g, "status: "+want).Object["status"]))
+		g.Expect(tr.statusToTenant(fields, parse(g, "metadata: {generation: 7}\nstatus: "+in), lookup)).To(Equal(parse(g, "status: "+want).Object["status"]))
 	}
 }
 
@@ -139,7 +139,8 @@ func TestNamespacesSurviveTheRoundTrip(t *testing.T) {
 	for seed := range uint64(300) {
 		r, path, steps := rand.New(rand.NewPCG(seed, 0)), "", []bool{}
 		for range 1 + r.IntN(4) {
-			if path, steps = path+".f", append(steps, false); r.IntN(2) == 0 {
+			path, steps = path+".f", append(steps, false)
+			if r.IntN(2) == 0 {
 				path, steps = path+"[*]", append(steps, true)
 			}
 		}
@@ -147,16 +148,16 @@ func TestNamespacesSurviveTheRoundTrip(t *testing.T) {
 		spec := grow(r, steps)
 		original := &unstructured.Unstructured{Object: object{"spec": runtime.DeepCopyJSONValue(spec)}}
 
-		l, err := lower(settings, fields, original)
+		tr, err := toSuper(settings, fields, original)
 		g.Expect(err).NotTo(HaveOccurred(), "seed %d", seed)
 		g.Expect(original.Object["spec"]).To(Equal(spec), "seed %d", seed)
-		g.Expect(json.Marshal(l.content)).NotTo(ContainSubstring("\"ns-"), "seed %d", seed)
-		below := &unstructured.Unstructured{Object: object{"status": l.content["spec"]}}
-		g.Expect(l.raise(fields, below, noNamespace)).To(Equal(spec), "seed %d", seed)
+		g.Expect(json.Marshal(tr.content)).NotTo(ContainSubstring("\"ns-"), "seed %d", seed)
+		copied := &unstructured.Unstructured{Object: object{"status": tr.content["spec"]}}
+		g.Expect(tr.statusToTenant(fields, copied, noNamespace)).To(Equal(spec), "seed %d", seed)
 
-		stranger, err := lower(settings, fields, &unstructured.Unstructured{Object: object{}})
+		stranger, err := toSuper(settings, fields, &unstructured.Unstructured{Object: object{}})
 		g.Expect(err).NotTo(HaveOccurred())
-		status, err := stranger.raise(fields, below, noNamespace)
+		status, err := stranger.statusToTenant(fields, copied, noNamespace)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(json.Marshal(status)).NotTo(ContainSubstring("ns-"), "seed %d", seed)
 	}

@@ -61,7 +61,7 @@ func grantAccess(ctx context.Context, s *engine.Session) (*corev1.ServiceAccount
 	return resources.ServiceAccounts.In(s.Tenant).Put(ctx, &corev1.ServiceAccount{ObjectMeta: translate.ManagedMeta(metav1.NamespaceSystem, account)}, nil)
 }
 
-// reclaim is Put for an object that the cache knows only by our label, which the tenant may have removed.
+// reclaim is Put for an object that the cache knows only by the syncer's label, which the tenant may have removed.
 func reclaim[T client.Object](ctx context.Context, store cache.Store[T], want T, fill func(existing, want T)) (T, error) {
 	result, err := store.Put(ctx, want, fill)
 	if !apierrors.IsAlreadyExists(err) {

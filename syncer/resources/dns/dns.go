@@ -17,7 +17,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
@@ -27,11 +26,12 @@ import (
 // DefaultImage is the CoreDNS that runs unless another is named.
 const DefaultImage = "registry.k8s.io/coredns/coredns:v1.13.2"
 
-// tokenLife is long because CoreDNS must keep answering while the syncer is down. The token is renewed daily.
-const tokenLife = 30 * 24 * 60 * 60
+// tokenTTL is long because CoreDNS must keep answering while the syncer is down. The token is renewed daily.
+const tokenTTL = 30 * 24 * 60 * 60
 
 var (
-	key = engine.Key{Controller: "DNS"}
+	// Key is the controller's only key.
+	Key = engine.Key{Controller: "DNS"}
 	// name is that of the Deployment, and of its ServiceAccount, ConfigMap and Secret.
 	name = mapping.Own("dns")
 
@@ -41,45 +41,53 @@ var (
 	}
 )
 
-// Controller returns the kind that keeps a tenant's DNS running. The tenant is ready only while it answers.
+// coreDNS runs one image for each tenant.
+type coreDNS struct {
+	image string
+	// mayStart is asked while no replica is available.
+	mayStart func(context.Context, *engine.Session) error
+}
+
+// Controller returns the controller that keeps a tenant's DNS running. The tenant is ready only while its DNS answers.
+// Like any pod, CoreDNS starts only once the cluster is known to isolate the tenant.
 func Controller(image string) engine.Controller {
+	return coreDNS{image: image, mayStart: networkpolicy.CheckIsolation}.controller()
+}
+
+// ProbeServerController is like Controller, for a cluster whose isolation is probed by querying this CoreDNS. There CoreDNS
+// must start before the result is known.
+func ProbeServerController(image string) engine.Controller {
+	return coreDNS{image: image, mayStart: func(context.Context, *engine.Session) error { return nil }}.controller()
+}
+
+func (d coreDNS) controller() engine.Controller {
 	return engine.Controller{
-		Name:     key.Controller,
-		Required: []engine.Key{key},
-		Reads: []engine.CacheRef{
-			networkpolicy.Policies.TenantCache(), resources.Pods.TenantCache(),
-			networkpolicy.Policies.SuperCache(), resources.Services.SuperCache(),
-		},
+		Name:     Key.Controller,
+		Required: []engine.Key{Key},
+		Reads:    []engine.CacheRef{networkpolicy.Policies.TenantCache(), networkpolicy.Policies.SuperCache(), resources.Services.SuperCache()},
 		Watches: []engine.Watch{
-			resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, key)),
-			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, key)),
-			bindings.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRoleBinding](role, key)),
-			resources.ServiceAccounts.WatchSuper(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, key)),
-			resources.ConfigMaps.WatchSuper(engine.EnqueueIfNamed[*corev1.ConfigMap](name, key)),
-			resources.Secrets.WatchSuper(engine.EnqueueIfNamed[*corev1.Secret](name, key)),
-			Deployments.WatchSuper(func(s *engine.Session, c engine.Change[*appsv1.Deployment]) {
-				if s.Enqueue(key); s.InTarget() && !c.Gone && c.Now.Status.AvailableReplicas > 0 {
-					resources.EnqueueUnstarted(s)
-				}
-			}),
-			resources.PriorityClasses.WatchSuper(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, key)),
-			placement.OnPresence(func(s *engine.Session) { s.Enqueue(key) }),
+			resources.ServiceAccounts.WatchTenant(engine.EnqueueIfNamed[*corev1.ServiceAccount](account, Key)),
+			roles.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRole](role, Key)),
+			bindings.WatchTenant(engine.EnqueueIfNamed[*rbacv1.ClusterRoleBinding](role, Key)),
+			resources.ServiceAccounts.WatchSuper(engine.EnqueueIfNamed[*corev1.ServiceAccount](name, Key)),
+			resources.ConfigMaps.WatchSuper(engine.EnqueueIfNamed[*corev1.ConfigMap](name, Key)),
+			resources.Secrets.WatchSuper(engine.EnqueueIfNamed[*corev1.Secret](name, Key)),
+			Deployments.WatchSuper(func(s *engine.Session, _ engine.Change[*appsv1.Deployment]) { s.Enqueue(Key) }),
+			resources.PriorityClasses.WatchSuper(engine.EnqueueIfNamed[*schedulingv1.PriorityClass](names.TenantDNSPriority, Key)),
 			resources.Services.WatchTenant(serviceChanged),
 		},
-		Reconcile: func(ctx context.Context, s *engine.Session, _ engine.Key) error { return reconcile(ctx, s, image) },
+		Reconcile: d.reconcile,
 	}
 }
 
-// Answers reports whether the tenant's DNS runs below, which shows that the API server can be reached from there.
+// Answers reports whether the tenant's DNS runs in the session's cluster, which shows that pods there can reach the
+// tenant's API server.
 func Answers(s *engine.Session) bool {
 	running, ok := Deployments.In(s.Super).Get(s.Namespace(metav1.NamespaceSystem), name)
 	return ok && availability(running) == nil
 }
 
-func reconcile(ctx context.Context, s *engine.Session, image string) error {
-	if s.InTarget() && !placement.Present(s) {
-		return nil
-	}
+func (d coreDNS) reconcile(ctx context.Context, s *engine.Session, _ engine.Key) error {
 	namespace, err := s.SuperNamespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
 		return err
@@ -94,11 +102,11 @@ func reconcile(ctx context.Context, s *engine.Session, image string) error {
 	meta := func() metav1.ObjectMeta { return s.OwnMeta(metav1.NamespaceSystem, name) }
 
 	secret := token.Secret{Meta: meta(), Account: account, Tokens: map[string]authenticationv1.TokenRequestSpec{
-		"token": {ExpirationSeconds: new(int64(tokenLife))},
+		"token": {ExpirationSeconds: new(int64(tokenTTL))},
 	}}
 	// A token dies with its ServiceAccount.
 	secret.Meta.Annotations[keys.Name] = string(identity.UID)
-	if err := secret.Keep(ctx, s, key); err != nil {
+	if err := secret.Keep(ctx, s, Key); err != nil {
 		return err
 	}
 	if _, err := resources.ServiceAccounts.In(s.Super).Put(ctx, &corev1.ServiceAccount{ObjectMeta: meta()}, nil); err != nil {
@@ -117,9 +125,8 @@ func reconcile(ctx context.Context, s *engine.Session, image string) error {
 	if err != nil {
 		return err
 	}
-	// A target is probed through its CoreDNS, so only at home can that wait for the result.
-	if !s.InTarget() && !Answers(s) {
-		if err := networkpolicy.CheckIsolation(ctx, s); err != nil {
+	if !Answers(s) {
+		if err := d.mayStart(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -128,14 +135,14 @@ func reconcile(ctx context.Context, s *engine.Session, image string) error {
 	}
 	// A running CoreDNS would be slow to see a new file or token, or never see it.
 	restartOn := translate.Hash(files) + translate.Hash(identity.UID)
-	running, err := Deployments.In(s.Super).Put(ctx, deployment(s.Settings, namespace, image, priorityClass(s), restartOn), fillDeployment)
+	running, err := Deployments.In(s.Super).Put(ctx, deployment(s.Settings, namespace, d.image, priorityClass(s), restartOn), fillDeployment)
 	if err != nil {
 		return err
 	}
 	return availability(running)
 }
 
-// priorityClass is empty in a cluster that lacks ours, as a target may. A pod that named it there would be refused.
+// priorityClass is empty in a cluster that lacks the provider's class. A pod that named the class there would be refused.
 func priorityClass(s *engine.Session) string {
 	if _, ok := resources.PriorityClasses.In(s.Super).Get("", names.TenantDNSPriority); ok {
 		return names.TenantDNSPriority

@@ -22,7 +22,7 @@ const sharedPeriod = 15 * time.Second
 // domain. A Service of the tenant's own hides a shared one of its name.
 func sharedHosts(ctx context.Context, s *engine.Session) (string, error) {
 	if len(s.Policy.Services.Shared) > 0 {
-		s.EnqueueAfter(key, sharedPeriod)
+		s.EnqueueAfter(Key, sharedPeriod)
 	}
 	var hosts strings.Builder
 	for _, shared := range s.Policy.Services.Shared {
@@ -47,6 +47,6 @@ func sharedHosts(ctx context.Context, s *engine.Session) (string, error) {
 
 func serviceChanged(s *engine.Session, c engine.Change[*corev1.Service]) {
 	if slices.Contains(s.Policy.Services.Shared, infrav1.SharedService{Namespace: c.Last.Namespace, Name: c.Last.Name}) {
-		s.Enqueue(key)
+		s.Enqueue(Key)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// An ipBlock cannot go down as it is where it holds pods' addresses, as it would name the neighbours too. Nor can it become
+// An ipBlock that holds pods' addresses cannot be copied as it is, because it would name the neighbours too. Nor can it become
 // a list of the tenant's own addresses, which pass to other pods while the tenant is not synced. So the tenant's pods in
 // a block get a label, and the block's copy selects by that.
 
@@ -71,7 +71,7 @@ func (b blocks) podsOf(grant netpol.Grant) []networkingv1.NetworkPolicyPeer {
 	}
 	pods := slices.Clone(grant.Pods)
 	for i := range pods {
-		// Of the tenant's namespaces that leaves its DNS, and what custom kinds have made. A copy may be in a cell.
+		// Of the tenant's namespaces that leaves its DNS, and what custom resources' controllers have made. A copy may be in a cell.
 		if pods[i].PodSelector == nil {
 			pods[i].PodSelector = netpol.WithoutLabels(keys.Shard)
 		}
@@ -127,16 +127,16 @@ func blockLabelsOf(policy *networkingv1.NetworkPolicy) (values []string) {
 }
 
 // labelBlocks gives a pod's copy the label of each block that holds it, if a policy's copy selects by that.
-func labelBlocks(s *engine.Session, below *corev1.Pod) {
-	maps.DeleteFunc(below.Labels, func(key, _ string) bool { return isBlockLabel(key) })
-	addresses := resources.HeldAddresses(below)
+func labelBlocks(s *engine.Session, copied *corev1.Pod) {
+	maps.DeleteFunc(copied.Labels, func(key, _ string) bool { return isBlockLabel(key) })
+	addresses := resources.HeldAddresses(copied)
 	if len(addresses) == 0 || !s.Policy.Isolated() {
 		return
 	}
 	for _, policy := range Policies.In(s.Tenant).ByIndex(withBlocks, withBlocks) {
 		for _, key := range labelsFor(policy, addresses) {
 			if Policies.In(s.Super).Count(byBlockLabel, s.ID+"/"+key) > 0 {
-				metav1.SetMetaDataLabel(&below.ObjectMeta, key, "true")
+				metav1.SetMetaDataLabel(&copied.ObjectMeta, key, "true")
 			}
 		}
 	}
@@ -152,7 +152,7 @@ func labelsFor(policy *networkingv1.NetworkPolicy, addresses []netip.Addr) (labe
 	return labels
 }
 
-// enqueueBlockMembers hears of a change to a policy's copy. A block may hold the pods of any namespace.
+// enqueueBlockMembers handles a change to a policy's copy. A block may hold the pods of any namespace.
 func enqueueBlockMembers(s *engine.Session, c engine.Change[*networkingv1.NetworkPolicy]) {
 	if s.HasSynced() && !slices.Equal(blockLabelsOf(c.Old), blockLabelsOf(c.Now)) {
 		resources.Pods.EnqueueAll(s, "")

@@ -1,44 +1,34 @@
-// Package networkpolicy keeps a tenant's packets inside it, with NetworkPolicies of the super cluster.
-//
-// Policies only add, so the tenant's own could widen any that we made. Each super namespace therefore denies all, our
-// allowance selects only the pods that no policy of the tenant's selects, and the tenant's rules are cut down to the
-// boundary on their way.
 package networkpolicy
 
 import (
 	"context"
 	"net/netip"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// No cache holds the super cluster's own Services. A shared one's selector is noticed as soon as its address is.
+// No cache holds the super cluster's own Services. They are read again after these periods.
 const (
 	sharedPeriod = 15 * time.Second
 	apiPeriod    = 10 * time.Minute
 )
 
-// BoundaryKey is to be enqueued when the survey of the super cluster has news.
+// BoundaryKey is to be enqueued when the super cluster's addresses have changed.
 var BoundaryKey = engine.Key{Controller: "Boundary"}
 
-// rosterKey is BoundaryKey without the reads, as the roster changes with every pod.
-var rosterKey = engine.Key{Controller: BoundaryKey.Controller, Name: "roster"}
+// RemotePodsKey is BoundaryKey without the uncached reads, because the addresses of remote pods change with every pod.
+var RemotePodsKey = engine.Key{Controller: BoundaryKey.Controller, Name: "remote-pods"}
 
 // boundary is the most that an isolated tenant's pods may do.
 type boundary struct {
@@ -52,108 +42,81 @@ type boundary struct {
 	digest                       string
 }
 
-// Super is what a fence needs to know of the super cluster. For a branch, Live reads its target.
-type Super struct {
-	Live   client.Reader
-	Survey *netpol.AddressWatcher
-	// Probe is the home cluster's. A branch needs none.
-	Probe *Probe
-}
-
-// fence is one session's.
-type fence struct {
-	Super
-	known atomic.Pointer[boundary]
-
-	surveying sync.Mutex
-	apiServer netpol.Grant
-	shared    []netpol.Grant
-
-	// subjects has, by a policy's key, a digest of the pods and directions that it last applied to.
-	subjects sync.Map
-	// stray is the last result of Stray, which holds while strayKnown. Only the reconcile of IsolationKey touches it.
-	stray      []netip.Addr
-	strayKnown atomic.Bool
-	// held is set while no pod may start.
-	held atomic.Bool
-}
-
-// Controllers returns the kinds that fence one session's tenant, and sync its NetworkPolicies.
-func Controllers(super Super) []engine.Controller {
-	f := &fence{Super: super}
-	return []engine.Controller{f.namespaces(), f.copies(), f.isolation(), {
-		Name: BoundaryKey.Controller, Required: []engine.Key{BoundaryKey}, Reconcile: f.survey,
+func (iso *isolator) boundaryController() engine.Controller {
+	return engine.Controller{
+		Name: BoundaryKey.Controller, Required: []engine.Key{BoundaryKey}, Reconcile: iso.updateBoundary,
 		Reads: []engine.CacheRef{Policies.TenantCache()},
 		Watches: []engine.Watch{resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
 			if !equality.Semantic.DeepEqual(nodePorts(c.Old), nodePorts(c.Now)) {
 				s.Enqueue(BoundaryKey)
 			}
-		}), peeraddresses.OnChange(func(s *engine.Session) { s.Enqueue(rosterKey) })},
-	}}
+		})},
+	}
 }
 
 // boundary returns nil for a tenant that is not isolated.
-func (f *fence) boundary(ctx context.Context, s *engine.Session) (*boundary, error) {
-	if f.known.Load() == nil {
+func (iso *isolator) boundary(ctx context.Context, s *engine.Session) (*boundary, error) {
+	if iso.current.Load() == nil {
 		if err := s.Sync(ctx, BoundaryKey); err != nil {
 			return nil, err
 		}
 	}
-	return f.known.Load(), nil
+	return iso.current.Load(), nil
 }
 
-func (f *fence) survey(ctx context.Context, s *engine.Session, key engine.Key) error {
+func (iso *isolator) updateBoundary(ctx context.Context, s *engine.Session, key engine.Key) error {
 	if !s.Policy.Isolated() {
 		return nil
 	}
-	f.surveying.Lock()
-	defer f.surveying.Unlock()
-	cluster, err := f.Survey.Cluster(ctx)
+	iso.updating.Lock()
+	defer iso.updating.Unlock()
+	cluster, err := iso.Addresses.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	if key == BoundaryKey || f.known.Load() == nil || s.InTarget() {
-		if err := f.findServers(ctx, s, cluster); err != nil {
+	if key == BoundaryKey || iso.current.Load() == nil {
+		if err := iso.findServers(ctx, s, cluster); err != nil {
 			return err
 		}
 	}
-	now := newBoundary(s.Settings, cluster, f.apiServer, f.shared, resources.Services.In(s.Super).OfTenant(s.ID), peeraddresses.RemotePods(s).All()...)
-	if before := f.known.Swap(now); before != nil && !before.equal(now) {
-		f.recheckStray(s)
+	now := newBoundary(s.Settings, cluster, iso.apiServer, iso.shared, resources.Services.In(s.Super).OfTenant(s.ID), iso.Remote.Addresses(s)...)
+	if before := iso.current.Swap(now); before != nil && !before.equal(now) {
+		iso.recheckExposed(s)
 		for _, namespace := range engine.Namespaces.In(s.Super).OfTenant(s.ID) {
-			enqueueNamespace(s, namespace.Annotations[keys.Namespace])
+			EnqueueNamespace(s, namespace.Annotations[keys.Namespace])
 		}
 	}
 	return nil
 }
 
-func (f *fence) findServers(ctx context.Context, s *engine.Session, cluster netpol.Cluster) error {
-	sharing := len(s.Policy.Services.Shared) > 0 && (!s.InTarget() || placement.Present(s))
-	if s.EnqueueAfter(BoundaryKey, apiPeriod); sharing {
+func (iso *isolator) findServers(ctx context.Context, s *engine.Session, cluster netpol.Cluster) error {
+	sharing := len(s.Policy.Services.Shared) > 0 && iso.Cluster.HasTenant(s)
+	s.EnqueueAfter(BoundaryKey, apiPeriod)
+	if sharing {
 		s.EnqueueAfter(BoundaryKey, sharedPeriod)
 	}
-	api, err := f.api(ctx, s, cluster)
+	api, err := iso.Cluster.APIServer(ctx, s, cluster)
 	var shared []netpol.Grant
 	if err == nil && sharing {
-		shared, err = cluster.SharedServices(ctx, f.Live, &s.Policy.TenantProfileSpec)
+		shared, err = cluster.SharedServices(ctx, iso.Live, &s.Policy.TenantProfileSpec)
 	}
 	if err == nil {
-		f.apiServer, f.shared = api, shared
+		iso.apiServer, iso.shared = api, shared
 	}
 	return err
 }
 
-// newBoundary takes, as beyond, the addresses of the tenant's pods in other clusters, which no selector can name.
-func newBoundary(s translate.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, beyond ...string) *boundary {
+// newBoundary takes, as remote, the addresses of the tenant's pods in other clusters, which no selector can name.
+func newBoundary(s translate.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, remote ...string) *boundary {
 	profile := &s.Policy.TenantProfileSpec
 	b := &boundary{
 		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: netpol.Parse(cluster.PodRanges[s.TargetName]...),
-		egress: append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(beyond...))}, api}, shared...),
+		egress: append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(remote...))}, api}, shared...),
 		ingress: []netpol.Grant{{
 			Pods:      slices.Concat(netpol.TenantPods(s.ID), netpol.PlatformPods()),
-			Addresses: netpol.Union(cluster.Outside(profile), netpol.Parse(profile.Network.Ingress...), netpol.Parse(beyond...)),
+			Addresses: netpol.Union(cluster.Outside(profile), netpol.Parse(profile.Network.Ingress...), netpol.Parse(remote...)),
 		}, {
-			// It calls webhooks and aggregated APIs, and proxies.
+			// The API server calls webhooks and aggregated APIs, and proxies.
 			Pods: api.Pods, Addresses: api.Addresses, Service: api.Service,
 		}},
 	}
@@ -169,27 +132,6 @@ func newBoundary(s translate.Settings, cluster netpol.Cluster, api netpol.Grant,
 
 func (b *boundary) equal(other *boundary) bool {
 	return b.digest == other.digest && b.outside.Equal(other.outside) && b.podRanges.Equal(other.podRanges)
-}
-
-// api returns leave to dial the API server.
-func (f *fence) api(ctx context.Context, s *engine.Session, cluster netpol.Cluster) (netpol.Grant, error) {
-	if s.InTarget() {
-		grant := netpol.Grant{}
-		grant.Service, _ = netip.ParseAddr(s.APIAddresses[0])
-		for _, server := range peeraddresses.APIServers(s) {
-			grant.Addresses = netpol.Union(grant.Addresses, netpol.Parse(server.Addr().String()))
-			grant.Ports = netpol.SortPorts(append(grant.Ports, netpol.Ports(corev1.ProtocolTCP, int32(server.Port()))...))
-		}
-		return grant, nil
-	}
-	service, err := resources.InternalService(ctx, s, f.Live)
-	if err != nil {
-		return netpol.Grant{}, err
-	}
-	if len(service.Spec.Selector) == 0 {
-		s.EnqueueAfter(BoundaryKey, sharedPeriod)
-	}
-	return cluster.ServiceBackends(ctx, f.Live, service)
 }
 
 // nodePorts leaves out reservations, which may never become Services.

@@ -8,7 +8,6 @@ import (
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
@@ -17,7 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// IsolationKey is to be enqueued when the Probe may have news.
+// IsolationKey is to be enqueued when the Finding of a probe may have changed.
 var IsolationKey = engine.Key{Controller: "Isolation"}
 
 // Finding is what a probe has learnt of one cluster.
@@ -58,8 +57,8 @@ func Stray(s *engine.Session, outside *netipx.IPSet) (least []netip.Addr) {
 	return least
 }
 
-// CheckIsolation returns why nothing may start in the cluster below that runs a pod, or nil. It calls no server once the
-// session has begun.
+// CheckIsolation returns why nothing that runs a pod may start in the session's cluster, or nil. It calls no server once
+// the boundary is known.
 func CheckIsolation(ctx context.Context, s *engine.Session) error {
 	if !s.Policy.Isolated() {
 		return nil
@@ -67,29 +66,28 @@ func CheckIsolation(ctx context.Context, s *engine.Session) error {
 	return s.Sync(ctx, IsolationKey)
 }
 
-func (f *fence) isolation() engine.Controller {
+func (iso *isolator) enforcementController() engine.Controller {
 	return engine.Controller{
 		Name:  IsolationKey.Controller,
 		Reads: []engine.CacheRef{resources.Pods.TenantCache()},
 		Watches: []engine.Watch{
-			Policies.WatchSuper(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](probePolicy, IsolationKey)),
 			resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
 				counts := netpol.Public
-				if b := f.known.Load(); b != nil {
+				if b := iso.current.Load(); b != nil {
 					counts = b.outside.Contains
 				}
 				if slices.ContainsFunc(resources.HeldAddresses(c.Old), counts) != slices.ContainsFunc(resources.HeldAddresses(c.Now), counts) {
-					f.recheckStray(s)
+					iso.recheckExposed(s)
 				}
 			}),
 		},
 		Reconcile: func(ctx context.Context, s *engine.Session, _ engine.Key) error {
-			b, err := f.boundary(ctx, s)
+			b, err := iso.boundary(ctx, s)
 			if b == nil {
 				return err
 			}
-			err = f.judge(s, b)
-			if wasHeld := f.held.Swap(err != nil); wasHeld && err == nil {
+			err = iso.checkEnforcement(s, b)
+			if wasBlocked := iso.blocked.Swap(err != nil); wasBlocked && err == nil {
 				resources.Pods.EnqueueAll(s, "")
 				s.EnqueueWaiting("")
 			}
@@ -98,24 +96,14 @@ func (f *fence) isolation() engine.Controller {
 	}
 }
 
-func (f *fence) recheckStray(s *engine.Session) {
-	f.strayKnown.Store(false)
+func (iso *isolator) recheckExposed(s *engine.Session) {
+	iso.exposedKnown.Store(false)
 	s.Enqueue(IsolationKey)
 }
 
-func (f *fence) judge(s *engine.Session, b *boundary) error {
-	if !f.strayKnown.Swap(true) {
-		f.stray = Stray(s, b.outside)
+func (iso *isolator) checkEnforcement(s *engine.Session, b *boundary) error {
+	if !iso.exposedKnown.Swap(true) {
+		iso.exposed = Stray(s, b.outside)
 	}
-	if s.InTarget() {
-		return judgeTarget(s, b.outside, f.stray)
-	}
-	finding, probed := f.Probe.Finding()
-	if !probed {
-		return fmt.Errorf("%w for the probe of NetworkPolicies", engine.ErrWait)
-	}
-	if reason, message := finding.Judge(s.Policy, b.outside, f.stray...); reason != infrav1.EnforcedReason {
-		return policy.Refusal(message)
-	}
-	return nil
+	return iso.Cluster.CheckEnforcement(s, b.outside, iso.exposed)
 }

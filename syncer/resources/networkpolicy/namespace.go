@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -17,16 +15,18 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-const namespaceKind = "Fence"
+const namespaceControllerName = "IsolationPolicies"
 
-// ownPrefix begins the name of each policy of ours.
+// ownPrefix begins the name of each isolation policy.
 var ownPrefix = mapping.Own("network-")
+
+// ProbePolicy names the policy of a probe's pod. Whoever runs that probe writes it, and this package leaves it alone.
+var ProbePolicy = ownPrefix + "probe"
 
 // deny is written last, so a namespace that has it has the others too.
 var deny = ownPrefix + "deny"
@@ -35,10 +35,10 @@ var deny = ownPrefix + "deny"
 var policedIngress, policedEgress = ownPrefix + "policed-ingress", ownPrefix + "policed-egress"
 
 func namespaceKey(namespace string) engine.Key {
-	return engine.Key{Controller: namespaceKind, Namespace: namespace}
+	return engine.Key{Controller: namespaceControllerName, Namespace: namespace}
 }
 
-// Ensure returns nil once a pod may start in the super namespace of a tenant's.
+// Ensure returns nil once a pod may start in the super namespace of a tenant's namespace.
 func Ensure(ctx context.Context, s *engine.Session, namespace string) error {
 	last := deny
 	if !s.Policy.Isolated() {
@@ -47,7 +47,7 @@ func Ensure(ctx context.Context, s *engine.Session, namespace string) error {
 		}
 		last = policedEgress
 	}
-	if standing, ok := Policies.In(s.Super).Get(s.Namespace(namespace), last); ok && ours(standing) {
+	if existing, ok := Policies.In(s.Super).Get(s.Namespace(namespace), last); ok && isIsolationPolicy(existing) {
 		return nil
 	}
 	return s.Sync(ctx, namespaceKey(namespace))
@@ -57,12 +57,12 @@ func hasPolicies(s *engine.Session, namespace string) bool {
 	return Policies.In(s.Tenant).Count(cache.NamespaceIndex, namespace) > 0
 }
 
-func ours(policy *networkingv1.NetworkPolicy) bool {
+func isIsolationPolicy(policy *networkingv1.NetworkPolicy) bool {
 	return strings.HasPrefix(policy.Name, ownPrefix) && !metav1.HasAnnotation(policy.ObjectMeta, keys.UID)
 }
 
-// enqueueNamespace has all that depends on the boundary or on the namespace's Services written anew.
-func enqueueNamespace(s *engine.Session, namespace string) {
+// EnqueueNamespace enqueues all policies that depend on the boundary or on the Services of one of the tenant's namespaces.
+func EnqueueNamespace(s *engine.Session, namespace string) {
 	if namespace == "" {
 		return
 	}
@@ -72,19 +72,10 @@ func enqueueNamespace(s *engine.Session, namespace string) {
 	}
 }
 
-func enqueueEverywhere(s *engine.Session, namespace string) {
-	for _, session := range s.Sessions().Synced() {
-		enqueueNamespace(session, namespace)
-	}
-}
-
-func (f *fence) namespaces() engine.Controller {
+func (iso *isolator) namespaceController() engine.Controller {
 	return engine.Controller{
-		Name: namespaceKind, Reconcile: f.reconcileNamespace,
-		Reads: []engine.CacheRef{
-			resources.Pods.TenantCache(),
-			resources.ConfigMaps.SuperCache(), resources.Pods.SuperCache(),
-		},
+		Name: namespaceControllerName, Reconcile: iso.reconcileNamespace,
+		Reads: []engine.CacheRef{resources.Pods.TenantCache(), resources.Pods.SuperCache()},
 		Watches: []engine.Watch{
 			engine.Namespaces.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Namespace]) {
 				if c.Added {
@@ -101,59 +92,43 @@ func (f *fence) namespaces() engine.Controller {
 					s.Enqueue(namespaceKey(c.Last.Annotations[keys.Namespace]))
 				}
 			}),
-			resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
-				if !s.InTarget() && (published(c.Old) || published(c.Now) || len(peeraddresses.RemotePods(s)) > 0) {
-					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
-				}
-			}),
-			resources.Ingresses.WatchSuper(func(s *engine.Session, c engine.Change[*networkingv1.Ingress]) {
-				if !s.InTarget() && peeraddresses.Of(s) != nil {
-					enqueueEverywhere(s, c.Last.Annotations[keys.Namespace])
-				}
-			}),
-			resources.EndpointSlices.WatchSuper(func(s *engine.Session, c engine.Change[*discoveryv1.EndpointSlice]) {
-				service, _ := resources.Services.In(s.Super).Get(c.Last.Namespace, c.Last.Labels[discoveryv1.LabelServiceName])
-				if !s.InTarget() && published(service) && (c.Added || c.Gone || !equality.Semantic.DeepEqual(c.Old.Ports, c.Now.Ports)) {
-					enqueueEverywhere(s, service.Annotations[keys.Namespace])
-				}
-			}),
 		},
 	}
 }
 
-func (f *fence) reconcileNamespace(ctx context.Context, s *engine.Session, key engine.Key) error {
+func (iso *isolator) reconcileNamespace(ctx context.Context, s *engine.Session, key engine.Key) error {
 	namespace, ok := engine.Namespaces.In(s.Super).Get("", s.Namespace(key.Namespace))
 	if !ok || namespace.DeletionTimestamp != nil {
 		return nil
 	}
-	b, err := f.boundary(ctx, s)
+	b, err := iso.boundary(ctx, s)
 	if err != nil {
 		return err
 	}
-	below := Policies.In(s.Super)
-	standing := slices.DeleteFunc(below.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool {
-		return !strings.HasPrefix(p.Name, ownPrefix) || p.Name == probePolicy
+	policies := Policies.In(s.Super)
+	existing := slices.DeleteFunc(policies.List(namespace.Name), func(p *networkingv1.NetworkPolicy) bool {
+		return !strings.HasPrefix(p.Name, ownPrefix) || p.Name == ProbePolicy
 	})
 	var wanted []*networkingv1.NetworkPolicy
 	switch {
-	case len(standing) == 0 && !inhabited(s, key.Namespace):
+	case len(existing) == 0 && !mayHavePods(s, key.Namespace):
 	case b != nil:
-		wanted = b.policies(s.Settings, key.Namespace, openings(s, key.Namespace))
+		wanted = b.policies(s.Settings, key.Namespace, iso.Cluster.Openings(s, key.Namespace))
 	case hasPolicies(s, key.Namespace):
 		wanted = append(wanted,
 			denial(s.OwnMeta(key.Namespace, policedIngress), networkingv1.PolicyTypeIngress),
 			denial(s.OwnMeta(key.Namespace, policedEgress), networkingv1.PolicyTypeEgress))
 	}
 	for _, want := range wanted {
-		if _, err := below.Put(ctx, want, func(existing, want *networkingv1.NetworkPolicy) { existing.Spec = want.Spec }); err != nil {
+		if _, err := policies.Put(ctx, want, func(stored, want *networkingv1.NetworkPolicy) { stored.Spec = want.Spec }); err != nil {
 			return err
 		}
 	}
 	// The denial goes first, or a tenant that is being opened would be closed for a moment.
-	slices.SortFunc(standing, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
-	for _, policy := range standing {
+	slices.SortFunc(existing, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	for _, policy := range existing {
 		if !slices.ContainsFunc(wanted, func(want *networkingv1.NetworkPolicy) bool { return want.Name == policy.Name }) {
-			if err := below.Delete(ctx, policy); err != nil {
+			if err := policies.Delete(ctx, policy); err != nil {
 				return err
 			}
 		}
@@ -169,15 +144,15 @@ func denial(meta metav1.ObjectMeta, direction networkingv1.PolicyType) *networki
 	}}
 }
 
-// inhabited spares the CNI the policies of namespaces that have never had a pod. A custom kind's controller may
-// make pods that we do not see.
-func inhabited(s *engine.Session, namespace string) bool {
+// mayHavePods spares the CNI the policies of namespaces that have never had a pod. A custom resource's controller may
+// make pods that the syncer does not see.
+func mayHavePods(s *engine.Session, namespace string) bool {
 	return namespace == metav1.NamespaceSystem || len(s.Policy.CustomKinds) > 0 ||
 		resources.Pods.In(s.Tenant).Count(cache.NamespaceIndex, namespace)+resources.Pods.In(s.Super).Count(cache.NamespaceIndex, s.Namespace(namespace)) > 0
 }
 
-// policies returns ours for one namespace.
-func (b *boundary) policies(s translate.Settings, namespace string, open []opening) (all []*networkingv1.NetworkPolicy) {
+// policies returns the isolation policies of one namespace.
+func (b *boundary) policies(s translate.Settings, namespace string, open []Opening) (all []*networkingv1.NetworkPolicy) {
 	add := func(name string, pods *metav1.LabelSelector, spec networkingv1.NetworkPolicySpec, types ...networkingv1.PolicyType) {
 		spec.PodSelector, spec.PolicyTypes = *pods, types
 		all = append(all, &networkingv1.NetworkPolicy{ObjectMeta: s.OwnMeta(namespace, name), Spec: spec})

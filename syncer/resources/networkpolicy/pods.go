@@ -20,22 +20,22 @@ var policedLabels = map[networkingv1.PolicyType]string{
 
 // Label gives a pod's copy the labels by which policies know it. A pod that one of the tenant's policies selects has only
 // what the copies of those allow, so a policy that has no copy, for whatever reason, allows nothing.
-func Label(s *engine.Session, original, below *corev1.Pod) {
-	delete(below.Labels, keys.IngressPolicySelected)
-	delete(below.Labels, keys.EgressPolicySelected)
+func Label(s *engine.Session, original, copied *corev1.Pod) {
+	delete(copied.Labels, keys.IngressPolicySelected)
+	delete(copied.Labels, keys.EgressPolicySelected)
 	for _, policy := range Policies.In(s.Tenant).List(original.Namespace) {
 		if !selects(policy, original) {
 			continue
 		}
 		for _, direction := range policy.Spec.PolicyTypes {
-			metav1.SetMetaDataLabel(&below.ObjectMeta, policedLabels[direction], "true")
+			metav1.SetMetaDataLabel(&copied.ObjectMeta, policedLabels[direction], "true")
 		}
 	}
-	labelBlocks(s, below)
+	labelBlocks(s, copied)
 }
 
-// Prepare returns nil once a pod may start: policies are enforced, its namespace is fenced, and each policy that selects it
-// is up to date or allows nothing.
+// Prepare returns nil once a pod may start: policies are enforced, its namespace has its isolation policies, and each
+// policy that selects it is up to date or allows nothing.
 func Prepare(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
 	if err := CheckIsolation(ctx, s); err != nil {
 		return err
@@ -45,7 +45,7 @@ func Prepare(ctx context.Context, s *engine.Session, original *corev1.Pod) error
 		if !selects(policy, original) && (!ok || !selects(sent, original)) {
 			continue
 		}
-		// One that is refused says so itself.
+		// A policy that is refused gets an event of its own.
 		if err := s.Sync(ctx, Policies.Key(policy.Namespace, policy.Name)); err != nil && !engine.Refused(err) {
 			return err
 		}
@@ -54,24 +54,25 @@ func Prepare(ctx context.Context, s *engine.Session, original *corev1.Pod) error
 }
 
 func selects(policy *networkingv1.NetworkPolicy, pod *corev1.Pod) bool {
-	return picks(&policy.Spec.PodSelector, pod.Labels)
+	return Matches(&policy.Spec.PodSelector, pod.Labels)
 }
 
-func picks(selector *metav1.LabelSelector, has map[string]string) bool {
+// Matches reports whether a selector is valid and matches the labels.
+func Matches(selector *metav1.LabelSelector, has map[string]string) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return err == nil && parsed.Matches(labels.Set(has))
 }
 
-// enqueueSubjects has a namespace's pods labelled anew if a policy there applies to others than before.
-func (f *fence) enqueueSubjects(s *engine.Session, key engine.Key) {
+// enqueueSubjects has a namespace's pods labelled anew if a policy there applies to other pods than before.
+func (iso *isolator) enqueueSubjects(s *engine.Session, key engine.Key) {
 	var changed bool
 	if policy, ok := Policies.In(s.Tenant).Get(key.Namespace, key.Name); ok {
 		now := translate.Hash(networkingv1.NetworkPolicySpec{PodSelector: policy.Spec.PodSelector, PolicyTypes: policy.Spec.PolicyTypes})
-		before, _ := f.subjects.Swap(key, now)
+		before, _ := iso.subjects.Swap(key, now)
 		changed = before != now
 	} else {
 		// A pod may have been labelled for a policy that went before its first reconcile.
-		f.subjects.Delete(key)
+		iso.subjects.Delete(key)
 		changed = true
 	}
 	if changed {

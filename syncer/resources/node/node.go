@@ -10,7 +10,6 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -21,10 +20,10 @@ const (
 )
 
 // Nodes are the super cluster's nodes, and the tenant's views of them.
-var Nodes = func() engine.Resource[*corev1.Node] {
-	nodes := resources.Nodes
-	nodes.Trim = func(below *corev1.Node) { trim(&below.Status) }
-	nodes.Indexes = map[string]func(*corev1.Node) []string{
+var Nodes = engine.Resource[*corev1.Node]{
+	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node", Scope: engine.Shared,
+	Trim: func(source *corev1.Node) { trim(&source.Status) },
+	Indexes: map[string]func(*corev1.Node) []string{
 		byCluster: func(view *corev1.Node) []string { return []string{view.Labels[keys.Target]} },
 		customised: func(view *corev1.Node) []string {
 			if translate.IsManaged(view) && (len(ownLabels(view)) > 0 || len(OwnTaints(view)) > 0) {
@@ -32,9 +31,8 @@ var Nodes = func() engine.Resource[*corev1.Node] {
 			}
 			return nil
 		},
-	}
-	return nodes
-}()
+	},
+}
 
 // Views yields the tenant's views of a target's nodes, or with "" of the home cluster's.
 func Views(s *engine.Session, target string) iter.Seq[*corev1.Node] {
@@ -58,8 +56,13 @@ type Agent struct {
 	Port int32
 }
 
-// Controller returns the kind that syncs nodes.
+// Controller returns the controller that syncs nodes as they are.
 func Controller(agent Agent) engine.Controller {
+	return AdaptingController(agent, func(_ *engine.Session, source *corev1.Node) *corev1.Node { return source })
+}
+
+// AdaptingController is like Controller, and shows the tenant each node as adapt returns it. Adapt must not change its argument.
+func AdaptingController(agent Agent, adapt func(*engine.Session, *corev1.Node) *corev1.Node) engine.Controller {
 	return engine.Controller{
 		Name: Nodes.Kind,
 		Watches: []engine.Watch{
@@ -68,59 +71,59 @@ func Controller(agent Agent) engine.Controller {
 				s.Enqueue(Nodes.Key("", s.NodeName(c.Last.Name)))
 			}),
 			resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
-				if below, ok := Nodes.In(s.Super).Get("", c.Last.Spec.NodeName); ok && c.Gone && !s.InPool(below) {
-					s.Enqueue(Nodes.Key("", s.NodeName(below.Name)))
+				if source, ok := Nodes.In(s.Super).Get("", c.Last.Spec.NodeName); ok && c.Gone && !s.InPool(source) {
+					s.Enqueue(Nodes.Key("", s.NodeName(source.Name)))
 				}
 			}),
 		},
-		Reconcile: agent.reconcile,
+		Reconcile: viewSyncer{agent, adapt}.reconcile,
 	}
 }
 
-func (a Agent) reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
-	above := Nodes.In(s.Tenant)
-	view, exists := above.Get("", key.Name)
+type viewSyncer struct {
+	agent Agent
+	adapt func(*engine.Session, *corev1.Node) *corev1.Node
+}
+
+func (v viewSyncer) reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
+	views := Nodes.In(s.Tenant)
+	view, exists := views.Get("", key.Name)
 	if exists && !translate.IsManaged(view) {
 		return nil
 	}
-	if cluster := placement.OfNode(s, key.Name); cluster != s.TargetName {
-		if !s.InTarget() && exists && s.Sessions().Lost(cluster) {
-			return showLost(ctx, s, view)
-		}
-		return nil
-	}
 	// A node that has left the pool stays in view while it runs the tenant's pods, or pod GC would delete them.
-	below, wanted := InSuper(s, key.Name)
-	if wanted = wanted && (s.InPool(below) || resources.RunsOn(s, below.Name)); wanted && s.InTarget() {
-		below = prefixed(s.Cluster(), below)
+	source, wanted := InSuper(s, key.Name)
+	wanted = wanted && (s.InPool(source) || resources.RunsOn(s, source.Name))
+	if wanted {
+		source = v.adapt(s, source)
 	}
 	var err error
 	switch {
-	case exists && (!wanted || !sameMachine(view, below)):
+	case exists && (!wanted || !sameMachine(view, source)):
 		if view.DeletionTimestamp != nil {
 			return nil
 		}
-		return above.Delete(ctx, view)
+		return views.Delete(ctx, view)
 	case !wanted:
 		return nil
 	case !exists:
-		if view, err = above.Create(ctx, newView(s.Policy, below)); err != nil {
+		if view, err = views.Create(ctx, newView(s.Policy, source)); err != nil {
 			return err
 		}
 	}
-	if changed := withSpec(s.Policy, view, below); !translate.Same(changed, view) {
-		if view, err = above.Patch(ctx, view, changed); err != nil {
+	if changed := withSpec(s.Policy, view, source); !translate.Same(changed, view) {
+		if view, err = views.Patch(ctx, view, changed); err != nil {
 			return err
 		}
 	}
-	changed := a.withStatus(view, below)
+	changed := v.agent.withStatus(view, source)
 	if translate.Same(changed, view) {
 		return nil
 	}
-	source := translate.Hash(changed.Status)
-	if _, err = above.MirrorStatus(ctx, changed, source); apierrors.IsInvalid(err) {
+	digest := translate.Hash(changed.Status)
+	if _, err = views.MirrorStatus(ctx, changed, digest); apierrors.IsInvalid(err) {
 		changed.Status = essentials(changed.Status)
-		_, err = above.MirrorStatus(ctx, changed, source)
+		_, err = views.MirrorStatus(ctx, changed, digest)
 	}
 	return err
 }

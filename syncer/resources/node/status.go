@@ -19,9 +19,9 @@ func trim(status *corev1.NodeStatus) {
 }
 
 // withStatus returns the view with the super node's status.
-func (a Agent) withStatus(view, below *corev1.Node) *corev1.Node {
+func (a Agent) withStatus(view, source *corev1.Node) *corev1.Node {
 	changed := view.DeepCopy()
-	status := below.Status.DeepCopy()
+	status := source.Status.DeepCopy()
 	trim(status)
 	status.Addresses = append(
 		slices.DeleteFunc(status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalDNS }),

@@ -15,11 +15,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// Two of a tenant's Services stand for something that we run, and have no copy.
+// Two of a tenant's Services stand for something that the provider runs, and have no copy.
 var (
 	// API leads to the tenant's API server, which makes it with the address of the super cluster's.
 	API = resources.Services.Key(metav1.NamespaceDefault, "kubernetes")
-	// DNS shows the Service of the tenant's CoreDNS. The one below is ours, and outlives whatever the tenant does.
+	// DNS shows the Service of the tenant's CoreDNS. That Service is in the super cluster, out of the tenant's reach.
 	DNS = resources.Services.Key(metav1.NamespaceSystem, "kube-dns")
 )
 
@@ -34,11 +34,11 @@ func Resolver(s *engine.Session) (string, error) {
 	if api, ok := resources.Services.In(s.Tenant).Get(API.Namespace, API.Name); !ok || api.Spec.ClusterIP != s.APIAddresses[0] {
 		return "", fmt.Errorf("%w for the kubernetes Service to get its address", engine.ErrWait)
 	}
-	below, ok := resources.Services.In(s.Sessions().Home().Super).Get(s.Namespace(DNS.Namespace), DNS.Name)
+	copied, ok := resources.Services.In(s.Sessions().Home().Super).Get(s.Namespace(DNS.Namespace), DNS.Name)
 	if !ok {
 		return "", fmt.Errorf("%w for the DNS Service", engine.ErrWait)
 	}
-	return below.Spec.ClusterIP, nil
+	return copied.Spec.ClusterIP, nil
 }
 
 func reconcileAPI(ctx context.Context, s *engine.Session) error {
@@ -51,20 +51,20 @@ func reconcileAPI(ctx context.Context, s *engine.Session) error {
 	if ports := intended(stored).Spec.Ports; len(ports) > 0 {
 		port.TargetPort = ports[0].TargetPort
 	}
-	return pin(ctx, s, stored, SpecAt(s.APIAddresses[0], port))
+	return enforceSpec(ctx, s, stored, SpecAt(s.APIAddresses[0], port))
 }
 
 func reconcileDNS(ctx context.Context, s *engine.Session) error {
 	if _, err := s.SuperNamespace(ctx, DNS.Namespace); err != nil {
 		return err
 	}
-	above := resources.Services.In(s.Tenant)
-	stored, shown := above.Get(DNS.Namespace, DNS.Name)
+	tenantServices := resources.Services.In(s.Tenant)
+	stored, shown := tenantServices.Get(DNS.Namespace, DNS.Name)
 
 	want := &corev1.Service{ObjectMeta: s.OwnMeta(DNS.Namespace, DNS.Name), Spec: corev1.ServiceSpec{Selector: DNSPods(), Ports: dnsPorts()}}
 	existing, exists := resources.Services.In(s.Super).Get(want.Namespace, want.Name)
 	put := func() (*corev1.Service, error) {
-		return insist(ctx, s, want, existing, func(existing, want *corev1.Service) {
+		return putRetrying(ctx, s, want, existing, func(existing, want *corev1.Service) {
 			existing.Spec.Selector, existing.Spec.Ports = want.Spec.Selector, want.Spec.Ports
 		})
 	}
@@ -74,32 +74,33 @@ func reconcileDNS(ctx context.Context, s *engine.Session) error {
 	} else if shown && !Headless(&stored.Spec) {
 		want.Spec.ClusterIP = stored.Spec.ClusterIP
 	}
-	below, err := put()
+	copied, err := put()
 	if taken, _ := unavailable(err); taken {
 		want.Spec.ClusterIP = ""
-		below, err = put()
+		copied, err = put()
 	}
 	if err != nil {
 		return err
 	}
-	spec := SpecAt(below.Spec.ClusterIP, dnsPorts()...)
+	spec := SpecAt(copied.Spec.ClusterIP, dnsPorts()...)
 	if shown {
-		return pin(ctx, s, stored, spec)
+		return enforceSpec(ctx, s, stored, spec)
 	}
 	view := &corev1.Service{ObjectMeta: translate.ManagedMeta(DNS.Namespace, DNS.Name), Spec: *spec}
 	view.Labels["k8s-app"], view.Labels["kubernetes.io/name"], view.Labels["kubernetes.io/cluster-service"] = "kube-dns", "CoreDNS", "true"
-	_, err = above.Create(ctx, view)
+	_, err = tenantServices.Create(ctx, view)
 	return err
 }
 
-// pin undoes any change that would make a built-in Service tell of something other than what answers at its address.
-func pin(ctx context.Context, s *engine.Session, stored *corev1.Service, spec *corev1.ServiceSpec) error {
+// enforceSpec undoes any change that would make a built-in Service describe something other than what answers at its address.
+func enforceSpec(ctx context.Context, s *engine.Session, stored *corev1.Service, spec *corev1.ServiceSpec) error {
 	if sameAllocation(&stored.Spec, spec) && len(stored.Spec.Selector) == 0 && equality.Semantic.DeepEqual(stored.Spec.Ports, spec.Ports) {
 		return nil
 	}
 	return repair(ctx, s, stored, spec)
 }
 
+// SpecAt returns the spec of a single-stack Service with that cluster IP.
 func SpecAt(address string, ports ...corev1.ServicePort) *corev1.ServiceSpec {
 	return &corev1.ServiceSpec{
 		Type: corev1.ServiceTypeClusterIP, Ports: ports,

@@ -20,7 +20,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// The super cluster makes the endpoints of a selector itself, so no write of ours shows their cost. They are held to the
+// The super cluster makes the endpoints of a selector itself, so no write of the syncer's shows their cost. They are held to the
 // quota in three ways: a selector that would exceed it is refused, the ledger admits no new pod while it is used up, and
 // limitEndpoints catches what gets past both, such as pods that are relabelled.
 
@@ -41,7 +41,7 @@ func recountEndpoints(s *engine.Session) {
 }
 
 // counted reports whether limitEndpoints may take a copy's endpoints. One from before the quota keeps them.
-func counted(below *corev1.Service) bool { return below.Annotations[keys.EndpointsCounted] != "" }
+func counted(copied *corev1.Service) bool { return copied.Annotations[keys.EndpointsCounted] != "" }
 
 // markCounted marks a copy that gets its first selector under the quota, or has the mark. Existing may be nil.
 func markCounted(p policy.Policy, existing, want *corev1.Service) {
@@ -54,11 +54,11 @@ func markCounted(p policy.Policy, existing, want *corev1.Service) {
 // countOlder marks the copies from before the quota, once their tenant is not far over it.
 func countOlder(ctx context.Context, s *engine.Session, copies []*corev1.Service) error {
 	var failures []error
-	for _, below := range copies {
-		if endpointCost(below) > 0 && !counted(below) {
-			marked := below.DeepCopy()
+	for _, copied := range copies {
+		if endpointCost(copied) > 0 && !counted(copied) {
+			marked := copied.DeepCopy()
 			marked.Annotations[keys.EndpointsCounted] = "true"
-			_, err := resources.Services.In(s.Super).Patch(ctx, below, marked)
+			_, err := resources.Services.In(s.Super).Patch(ctx, copied, marked)
 			failures = append(failures, err)
 		}
 	}
@@ -95,27 +95,27 @@ func limitEndpoints(ctx context.Context, s *engine.Session) error {
 		return countOlder(ctx, s, copies)
 	}
 	costs, total := map[*corev1.Service]int64{}, int64(0)
-	for _, below := range copies {
-		costs[below] = counter.count(below)
-		total += costs[below]
+	for _, copied := range copies {
+		costs[copied] = counter.count(copied)
+		total += costs[copied]
 	}
 	if total/overdraft <= most.Value() {
 		return countOlder(ctx, s, copies)
 	}
-	copies = slices.DeleteFunc(copies, func(below *corev1.Service) bool { return !counted(below) })
+	copies = slices.DeleteFunc(copies, func(copied *corev1.Service) bool { return !counted(copied) })
 	slices.SortFunc(copies, func(a, b *corev1.Service) int { return cmp.Compare(costs[b], costs[a]) })
-	for _, below := range copies {
-		if total/overdraft <= most.Value() || costs[below] == 0 {
+	for _, copied := range copies {
+		if total/overdraft <= most.Value() || costs[copied] == 0 {
 			break
 		}
 		// With no selector at all, the super cluster would leave its slices as they are.
-		cut := below.DeepCopy()
+		cut := copied.DeepCopy()
 		cut.Spec.Selector[keys.TooManyEndpoints] = "true"
 		delete(cut.Annotations, keys.Hash)
-		if _, err := resources.Services.In(s.Super).Patch(ctx, below, cut); err != nil {
+		if _, err := resources.Services.In(s.Super).Patch(ctx, copied, cut); err != nil {
 			return err
 		}
-		total -= costs[below]
+		total -= costs[copied]
 	}
 	return nil
 }
@@ -133,20 +133,20 @@ func newEndpointCounter(s *engine.Session) endpointCounter {
 
 // atMost is the cost if each selected every pod of its namespace. It decodes no pod.
 func (c endpointCounter) atMost(copies ...*corev1.Service) (total int64) {
-	for _, below := range copies {
-		total += endpointCost(below) * int64(c.pods.Count(cache.NamespaceIndex, below.Namespace))
+	for _, copied := range copies {
+		total += endpointCost(copied) * int64(c.pods.Count(cache.NamespaceIndex, copied.Namespace))
 	}
 	return total
 }
 
 func (c endpointCounter) count(copies ...*corev1.Service) (total int64) {
-	for _, below := range copies {
-		cost := endpointCost(below)
+	for _, copied := range copies {
+		cost := endpointCost(copied)
 		if cost == 0 {
 			continue
 		}
-		selector := labels.SelectorFromValidatedSet(below.Spec.Selector)
-		for _, pod := range c.labelsIn(below.Namespace) {
+		selector := labels.SelectorFromValidatedSet(copied.Spec.Selector)
+		for _, pod := range c.labelsIn(copied.Namespace) {
 			if selector.Matches(pod) {
 				total += cost
 			}
@@ -169,10 +169,10 @@ func (c endpointCounter) labelsIn(namespace string) []labels.Set {
 	return all
 }
 
-// endpointCost is the cost of each pod that a Service selects. That of our DNS Service, which is no copy, is nothing.
-func endpointCost(below *corev1.Service) int64 {
-	if _, isCopy := below.Annotations[keys.UID]; !isCopy || len(below.Spec.Selector) == 0 {
+// endpointCost is the cost of each pod that a Service selects. The DNS Service, which is no copy, costs nothing.
+func endpointCost(copied *corev1.Service) int64 {
+	if _, isCopy := copied.Annotations[keys.UID]; !isCopy || len(copied.Spec.Selector) == 0 {
 		return 0
 	}
-	return quota.EndpointCost(len(below.Spec.Ports), Headless(&below.Spec))
+	return quota.EndpointCost(len(copied.Spec.Ports), Headless(&copied.Spec))
 }

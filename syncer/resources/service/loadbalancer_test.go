@@ -25,10 +25,10 @@ func TestWhichLoadBalancersAreReplacedToTurnInternal(t *testing.T) {
 		"after another cloud's key":       {address: network, had: azure, gained: aws, want: true},
 		"for another cloud's key":         {address: network, had: aws, gained: azure},
 	} {
-		below := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: c.class}}
-		below.Annotations, below.Status.LoadBalancer.Ingress = map[string]string{c.had: "true"}, []address{c.address}
-		want := below.DeepCopy()
+		copied := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: c.class}}
+		copied.Annotations, copied.Status.LoadBalancer.Ingress = map[string]string{c.had: "true"}, []address{c.address}
+		want := copied.DeepCopy()
 		want.Annotations[c.gained] = "true"
-		NewWithT(t).Expect(outdated(below, want)).To(Equal(c.want), name)
+		NewWithT(t).Expect(outdated(copied, want)).To(Equal(c.want), name)
 	}
 }

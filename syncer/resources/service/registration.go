@@ -75,7 +75,7 @@ func (e Endpoint) revokeForeign(ctx context.Context, s *engine.Session) error {
 	return e.Revoke(ctx, id, func(epoch string) bool { return e.signed(id, epoch, signature) })
 }
 
-// Registration returns the kind that keeps the Webhook registered in each tenant.
+// Registration returns the controller that keeps the Webhook registered in each tenant.
 func (e Endpoint) Registration() engine.Controller {
 	key := configurations.Key("", configurationName)
 	return engine.Controller{

@@ -27,7 +27,7 @@ func intended(stored *corev1.Service) *corev1.Service {
 }
 
 // repair gives a tenant's Service a spec with the granted addresses and node ports. A cluster IP can only be changed by
-// way of the type ExternalName; the spec waits in an annotation meanwhile, in case we are killed.
+// way of the type ExternalName; the spec waits in an annotation meanwhile, in case the syncer is killed.
 func repair(ctx context.Context, s *engine.Session, stored *corev1.Service, granted *corev1.ServiceSpec) error {
 	services := resources.Services.In(s.Tenant)
 	if stored.Spec.Type != corev1.ServiceTypeExternalName && stored.Spec.ClusterIP != granted.ClusterIP {

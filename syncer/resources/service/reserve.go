@@ -28,15 +28,15 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// racing allows about two seconds for the release of what a Service that was just deleted held.
-var racing = wait.Backoff{Steps: 7, Duration: 30 * time.Millisecond, Factor: 2}
+// releaseBackoff allows about two seconds for the release of what a Service that was just deleted held.
+var releaseBackoff = wait.Backoff{Steps: 7, Duration: 30 * time.Millisecond, Factor: 2}
 
-// errLeaving is for a copy that a finalizer holds, as that of a load balancer does.
-var errLeaving = fmt.Errorf("%w: %w", engine.ErrWait, policy.Refuse("an earlier Service of this name is still being removed; try again"))
+// errTerminating is for a copy that a finalizer holds, as that of a load balancer does.
+var errTerminating = fmt.Errorf("%w: %w", engine.ErrWait, policy.Refuse("an earlier Service of this name is still being removed; try again"))
 
-// errNamespaceLeaving is for a namespace that the tenant has deleted and made again. Its super namespace goes some
+// errNamespaceTerminating is for a namespace that the tenant has deleted and made again. Its super namespace goes some
 // seconds after it, which the request waits out.
-var errNamespaceLeaving = policy.Refuse("an earlier namespace of this name is still being removed; try again")
+var errNamespaceTerminating = policy.Refuse("an earlier namespace of this name is still being removed; try again")
 
 const namespacePoll = 500 * time.Millisecond
 
@@ -45,6 +45,7 @@ type reservation struct {
 	translate.Settings
 	super  corev1client.CoreV1Interface
 	tenant *rest.Config
+	clock  clock.WithDelayedExecution
 	// old is nil on creation.
 	service, old *corev1.Service
 	dryRun       bool
@@ -55,7 +56,7 @@ func (r reservation) grant(ctx context.Context) error {
 	spec := &r.service.Spec
 	key := resources.Services.Key(r.service.Namespace, r.service.Name)
 	switch {
-	case spec.Type == corev1.ServiceTypeExternalName, r.doomed():
+	case spec.Type == corev1.ServiceTypeExternalName, r.invalid():
 		return nil
 	case key == API || key == DNS:
 		return r.grantBuiltin(ctx, key)
@@ -64,36 +65,37 @@ func (r reservation) grant(ctx context.Context) error {
 		return err
 	}
 	if r.old != nil {
-		if keepAddresses(spec, &r.old.Spec); !asksForMore(&r.old.Spec, spec) {
+		keepAddresses(spec, &r.old.Spec)
+		if !asksForMore(&r.old.Spec, spec) {
 			return r.fitsUnreserved(ctx)
 		}
 	}
 	for {
 		err := r.take(ctx, spec)
-		if !errors.Is(err, errNamespaceLeaving) {
+		if !errors.Is(err, errNamespaceTerminating) {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(namespacePoll):
+		case <-r.clock.After(namespacePoll):
 		}
 	}
 }
 
 func (r reservation) take(ctx context.Context, spec *corev1.ServiceSpec) error {
-	return retry.OnError(racing, retriable, func() error {
-		below, err := r.reserve(ctx)
-		if err == nil && below != nil && !r.dryRun {
-			TakeAddresses(spec, &below.Spec)
-			takeNodePorts(spec, &below.Spec)
+	return retry.OnError(releaseBackoff, retriable, func() error {
+		copied, err := r.reserve(ctx)
+		if err == nil && copied != nil && !r.dryRun {
+			TakeAddresses(spec, &copied.Spec)
+			takeNodePorts(spec, &copied.Spec)
 		}
 		return err
 	})
 }
 
-// doomed reports whether the tenant's API server will refuse the request anyway, and say why better than we could.
-func (r reservation) doomed() bool {
+// invalid reports whether the tenant's API server will refuse the request anyway, and say why better than the webhook could.
+func (r reservation) invalid() bool {
 	if r.old != nil {
 		return r.service.ResourceVersion != "" && r.service.ResourceVersion != r.old.ResourceVersion
 	}
@@ -117,11 +119,11 @@ func (r reservation) grantBuiltin(ctx context.Context, key engine.Key) error {
 	}
 	address := r.APIAddresses[0]
 	if key == DNS {
-		below, err := r.super.Services(r.Namespace(DNS.Namespace)).Get(ctx, DNS.Name, metav1.GetOptions{})
+		copied, err := r.super.Services(r.Namespace(DNS.Namespace)).Get(ctx, DNS.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		address = below.Spec.ClusterIP
+		address = copied.Spec.ClusterIP
 	}
 	// With the address of the Service that exists, the refusal would be "already allocated", not "already exists".
 	if exists, err := r.nameTaken(ctx); exists || err != nil {
@@ -131,34 +133,34 @@ func (r reservation) grantBuiltin(ctx context.Context, key engine.Key) error {
 	return nil
 }
 
-// reserve makes or changes the Service below. It returns nil if there is nothing to reserve.
+// reserve makes or changes the Service in the super cluster. It returns nil if there is nothing to reserve.
 func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
 	want := toSuper(r.Settings, r.service)
-	want.Annotations[keys.UID], want.Annotations[keys.ReservedAt] = "", time.Now().UTC().Format(time.RFC3339)
+	want.Annotations[keys.UID], want.Annotations[keys.ReservedAt] = "", r.clock.Now().UTC().Format(time.RFC3339)
 	if r.old != nil {
 		want.Annotations[keys.UID] = string(r.old.UID)
 	}
-	below, err := r.super.Services(want.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
+	copied, err := r.super.Services(want.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return r.create(ctx, want)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if _, _, ours := r.Original(below); !ours {
+	if _, _, ours := r.Original(copied); !ours {
 		return nil, policy.Refuse("metadata.name: %q is taken in the super cluster", want.Name)
 	}
-	if r.old != nil && r.reusable(below) {
-		return r.update(ctx, below, want)
+	if r.old != nil && r.reusable(copied) {
+		return r.update(ctx, copied, want)
 	}
 	if exists, err := r.nameTaken(ctx); exists || err != nil || r.dryRun {
 		return nil, err
 	}
-	if below.DeletionTimestamp != nil {
-		return nil, errLeaving
+	if copied.DeletionTimestamp != nil {
+		return nil, errTerminating
 	}
 	// What is there is left over from a Service that is gone, or from a request that failed.
-	err = r.super.Services(want.Namespace).Delete(ctx, want.Name, *metav1.NewPreconditionDeleteOptions(string(below.UID)))
+	err = r.super.Services(want.Namespace).Delete(ctx, want.Name, *metav1.NewPreconditionDeleteOptions(string(copied.UID)))
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
@@ -166,11 +168,11 @@ func (r reservation) reserve(ctx context.Context) (*corev1.Service, error) {
 }
 
 // reusable reports whether an update can be made to the copy that exists.
-func (r reservation) reusable(below *corev1.Service) bool {
+func (r reservation) reusable(copied *corev1.Service) bool {
 	if r.old.Spec.Type == corev1.ServiceTypeExternalName {
-		return translate.IsCopy(below, r.old) && below.Spec.ClusterIP == r.service.Spec.ClusterIP
+		return translate.IsCopy(copied, r.old) && copied.Spec.ClusterIP == r.service.Spec.ClusterIP
 	}
-	return below.DeletionTimestamp == nil && (translate.IsCopy(below, r.old) || unclaimed(below) && below.Spec.ClusterIP == r.old.Spec.ClusterIP)
+	return copied.DeletionTimestamp == nil && (translate.IsCopy(copied, r.old) || unclaimed(copied) && copied.Spec.ClusterIP == r.old.Spec.ClusterIP)
 }
 
 // create makes a Service that no traffic reaches until it is adopted.
@@ -184,22 +186,22 @@ func (r reservation) create(ctx context.Context, want *corev1.Service) (*corev1.
 	if err := r.fits(ctx, nil, want); err != nil {
 		return nil, err
 	}
-	below, err := r.super.Services(want.Namespace).Create(ctx, want, metav1.CreateOptions{DryRun: r.dryRunOption()})
+	copied, err := r.super.Services(want.Namespace).Create(ctx, want, metav1.CreateOptions{DryRun: r.dryRunOption()})
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return nil, errNamespaceLeaving
+		return nil, errNamespaceTerminating
 	case !apierrors.IsNotFound(err):
-		return below, err
+		return copied, err
 	case r.dryRun:
 		return nil, nil
 	}
 	return nil, cmp.Or(r.makeNamespace(ctx), engine.ErrWait)
 }
 
-// makeNamespace is for one that is newer than the reconciler knows. The request alone does not show that it exists: a
-// tenant's admin can write requests by hand.
+// makeNamespace creates a super namespace that the controller has yet to. The request alone does not show that the
+// namespace exists: a tenant's admin can write requests by hand.
 func (r reservation) makeNamespace(ctx context.Context) error {
-	tenant, err := r.above()
+	tenant, err := r.tenantClient()
 	if err != nil {
 		return err
 	}
@@ -250,26 +252,26 @@ func (r reservation) owned() metav1.ListOptions {
 }
 
 // update changes what is allocated to a copy, and not yet where its traffic goes.
-func (r reservation) update(ctx context.Context, below, want *corev1.Service) (*corev1.Service, error) {
-	keepRouting(&want.Spec, &below.Spec)
-	old := below.DeepCopy()
+func (r reservation) update(ctx context.Context, copied, want *corev1.Service) (*corev1.Service, error) {
+	keepRouting(&want.Spec, &copied.Spec)
+	old := copied.DeepCopy()
 	// A load balancer must have its annotations from its first moment.
-	if balanced(below) != balanced(want) {
-		markCounted(r.Policy, below, want)
+	if balanced(copied) != balanced(want) {
+		markCounted(r.Policy, copied, want)
 		translate.RecordKeys(want)
-		translate.MergeMetadata(below, want)
+		translate.MergeMetadata(copied, want)
 	}
-	fill(below, want)
-	if err := r.fits(ctx, old, below); err != nil {
+	fill(copied, want)
+	if err := r.fits(ctx, old, copied); err != nil {
 		return nil, err
 	}
 	// Who may connect to one that exists stays as it is, since the request may yet be denied.
-	if balanced(old) && balanced(below) {
-		below.Spec.LoadBalancerSourceRanges = old.Spec.LoadBalancerSourceRanges
+	if balanced(old) && balanced(copied) {
+		copied.Spec.LoadBalancerSourceRanges = old.Spec.LoadBalancerSourceRanges
 	}
-	below.Annotations[keys.UID], below.Annotations[keys.ReservedAt] = want.Annotations[keys.UID], want.Annotations[keys.ReservedAt]
-	delete(below.Annotations, keys.Hash)
-	return r.super.Services(below.Namespace).Update(ctx, below, metav1.UpdateOptions{DryRun: r.dryRunOption()})
+	copied.Annotations[keys.UID], copied.Annotations[keys.ReservedAt] = want.Annotations[keys.UID], want.Annotations[keys.ReservedAt]
+	delete(copied.Annotations, keys.Hash)
+	return r.super.Services(copied.Namespace).Update(ctx, copied, metav1.UpdateOptions{DryRun: r.dryRunOption()})
 }
 
 // nameTaken reports whether the request is to create a Service that the tenant has.
@@ -277,7 +279,7 @@ func (r reservation) nameTaken(ctx context.Context) (bool, error) {
 	if r.old != nil {
 		return false, nil
 	}
-	tenant, err := r.above()
+	tenant, err := r.tenantClient()
 	if err != nil {
 		return false, err
 	}
@@ -285,8 +287,8 @@ func (r reservation) nameTaken(ctx context.Context) (bool, error) {
 	return err == nil, client.IgnoreNotFound(err)
 }
 
-func (r reservation) above() (corev1client.CoreV1Interface, error) {
-	api, err := engine.CoreClient(r.tenant, r.Policy.Limits, clock.RealClock{})
+func (r reservation) tenantClient() (corev1client.CoreV1Interface, error) {
+	api, err := engine.CoreClient(r.tenant, r.Policy.Limits, r.clock)
 	return corev1client.New(api), err
 }
 

@@ -1,7 +1,7 @@
 // Package service gives a tenant's Services the super cluster's addresses.
 //
-// A [Webhook] in the tenant reserves each address below before the Service is stored, and the reconciler then adopts
-// the reservation. A Service that got past the webhook with an address that it cannot have is repaired.
+// A [Webhook] in the tenant reserves each address in the super cluster before the Service is stored, and the controller
+// then adopts the reservation. A Service that got past the webhook with an address that it cannot have is repaired.
 package service
 
 import (
@@ -19,7 +19,6 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -31,7 +30,7 @@ var Controller = engine.Controller{
 	Watches: []engine.Watch{
 		resources.Services.WatchTenant(resources.Services.EnqueueSelf),
 		resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
-			s.Sessions().Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
+			s.Enqueue(resources.Services.Key(c.Last.Annotations[keys.Namespace], c.Last.Name))
 			recountEndpoints(s)
 		}),
 		resources.Pods.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
@@ -39,7 +38,6 @@ var Controller = engine.Controller{
 				recountEndpoints(s)
 			}
 		}),
-		peeraddresses.OnChange(func(s *engine.Session) { s.Enqueue(API) }),
 	},
 	Reconcile: reconcile,
 }
@@ -58,20 +56,20 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 	if exists {
 		original = intended(stored)
 	}
-	// The tenant's DNS answers for an ExternalName. Below, it would only let an ingress reach a neighbour.
+	// The tenant's DNS answers for an ExternalName. A copy would only let an ingress reach a neighbour.
 	wanted := exists && original.Spec.Type != corev1.ServiceTypeExternalName
 
-	below, ok := resources.Services.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+	copied, ok := resources.Services.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 	if ok {
-		if _, _, ours := s.Original(below); !ours {
+		if _, _, ours := s.Original(copied); !ours {
 			return nil
 		}
-		if wait, err := awaitRequest(ctx, s, original, below); wait > 0 || err != nil {
+		if wait, err := awaitRequest(ctx, s, original, copied); wait > 0 || err != nil {
 			s.EnqueueAfter(key, max(wait, time.Second))
 			return err
 		}
-		if !wanted || !belongsTo(below, original) {
-			return DeleteCopy(ctx, s, below)
+		if !wanted || !belongsTo(copied, original) {
+			return DeleteCopy(ctx, s, copied)
 		}
 	} else if wanted && original.DeletionTimestamp != nil {
 		return nil
@@ -79,8 +77,8 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 	if !wanted {
 		return nil
 	}
-	existing := below
-	below, err := put(ctx, s, original, existing)
+	existing := copied
+	copied, err := put(ctx, s, original, existing)
 	if engine.Refused(err) && existing != nil {
 		failure := keepClosed(ctx, s, stored, existing)
 		return errors.Join(resources.Services.Report(ctx, s, stored, err), failure)
@@ -88,20 +86,20 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 	if err != nil {
 		return resources.Services.Report(ctx, s, stored, err)
 	}
-	reportUnserved(ctx, s, stored, below)
-	if stored != original || !sameAllocation(&stored.Spec, &below.Spec) {
+	reportUnserved(ctx, s, stored, copied)
+	if stored != original || !sameAllocation(&stored.Spec, &copied.Spec) {
 		granted := original.Spec.DeepCopy()
-		TakeAddresses(granted, &below.Spec)
-		takeNodePorts(granted, &below.Spec)
+		TakeAddresses(granted, &copied.Spec)
+		takeNodePorts(granted, &copied.Spec)
 		return resources.Services.Report(ctx, s, stored, repair(ctx, s, stored, granted))
 	}
-	return copyStatus(ctx, s, stored, below)
+	return copyStatus(ctx, s, stored, copied)
 }
 
-func copyStatus(ctx context.Context, s *engine.Session, stored, below *corev1.Service) error {
+func copyStatus(ctx context.Context, s *engine.Session, stored, copied *corev1.Service) error {
 	changed := stored.DeepCopy()
-	if resources.ClaimLoadBalancer(&changed.ObjectMeta, len(below.Status.LoadBalancer.Ingress) > 0) {
-		changed.Status.LoadBalancer = below.Status.LoadBalancer
+	if resources.ClaimLoadBalancer(&changed.ObjectMeta, len(copied.Status.LoadBalancer.Ingress) > 0) {
+		changed.Status.LoadBalancer = copied.Status.LoadBalancer
 	}
 	if equality.Semantic.DeepEqual(changed, stored) {
 		return nil
@@ -111,12 +109,12 @@ func copyStatus(ctx context.Context, s *engine.Session, stored, below *corev1.Se
 }
 
 // awaitRequest returns how long to leave a copy alone because the request that it was reserved for may yet be stored.
-func awaitRequest(ctx context.Context, s *engine.Session, original, below *corev1.Service) (time.Duration, error) {
-	wait := hold(below, time.Now())
+func awaitRequest(ctx context.Context, s *engine.Session, original, copied *corev1.Service) (time.Duration, error) {
+	wait := remainingHold(copied, s.Clock().Now())
 	switch {
-	case wait <= 0, original != nil && sameAllocation(&original.Spec, &below.Spec), original == nil && !unclaimed(below):
+	case wait <= 0, original != nil && sameAllocation(&original.Spec, &copied.Spec), original == nil && !unclaimed(copied):
 		return 0, nil
-	case original == nil || !unclaimed(below):
+	case original == nil || !unclaimed(copied):
 		return wait, nil
 	}
 	// Either the cache shows a deleted predecessor, or this reservation lost a race for the name.
@@ -127,22 +125,22 @@ func awaitRequest(ctx context.Context, s *engine.Session, original, below *corev
 	return wait, err
 }
 
-func belongsTo(below, original *corev1.Service) bool {
-	if unclaimed(below) {
-		return slices.Equal(below.Spec.ClusterIPs, original.Spec.ClusterIPs)
+func belongsTo(copied, original *corev1.Service) bool {
+	if unclaimed(copied) {
+		return slices.Equal(copied.Spec.ClusterIPs, original.Spec.ClusterIPs)
 	}
-	return translate.IsCopy(below, original) && Headless(&below.Spec) == Headless(&original.Spec)
+	return translate.IsCopy(copied, original) && Headless(&copied.Spec) == Headless(&original.Spec)
 }
 
 // DeleteCopy deletes a copy, unless the webhook has just changed it.
-func DeleteCopy(ctx context.Context, s *engine.Session, below *corev1.Service) error {
-	if below.DeletionTimestamp != nil {
+func DeleteCopy(ctx context.Context, s *engine.Session, copied *corev1.Service) error {
+	if copied.DeletionTimestamp != nil {
 		return nil
 	}
-	return resources.Services.In(s.Super).Delete(ctx, below, client.Preconditions{ResourceVersion: &below.ResourceVersion})
+	return resources.Services.In(s.Super).Delete(ctx, copied, client.Preconditions{ResourceVersion: &copied.ResourceVersion})
 }
 
-// put sends the Service down with the addresses and ports that it has, or else with those that it can get. Existing is
+// put copies the Service with the addresses and ports that it has, or else with those that it can get. Existing is
 // the copy that was found to be its own, or nil.
 func put(ctx context.Context, s *engine.Session, original, existing *corev1.Service) (*corev1.Service, error) {
 	if err := s.Policy.CheckService(original); err != nil {
@@ -165,10 +163,10 @@ func put(ctx context.Context, s *engine.Session, original, existing *corev1.Serv
 		}
 	}
 	for attempt := 0; ; attempt++ {
-		below, err := insist(ctx, s, want, existing, fill)
+		copied, err := putRetrying(ctx, s, want, existing, fill)
 		switch addresses, ports := unavailable(err); {
 		case attempt == 2 || !addresses && !ports:
-			return below, err
+			return copied, err
 		case addresses:
 			TakeAddresses(&want.Spec, granted)
 		default:
@@ -177,17 +175,17 @@ func put(ctx context.Context, s *engine.Session, original, existing *corev1.Serv
 	}
 }
 
-// insist is Put with patience for an address or port that is in use: a server reports a Service's deletion before it
-// releases what that held. It stops if the copy is no longer the existing one, as the webhook may be at work on it.
-func insist(ctx context.Context, s *engine.Session, want, existing *corev1.Service, fill func(existing, want *corev1.Service)) (below *corev1.Service, err error) {
+// putRetrying is Put with retries while an address or port is in use, because a server reports a Service's deletion before
+// it releases them. It stops if the copy is no longer the existing one, because the webhook may be changing it.
+func putRetrying(ctx context.Context, s *engine.Session, want, existing *corev1.Service, fill func(existing, want *corev1.Service)) (copied *corev1.Service, err error) {
 	services := resources.Services.In(s.Super)
-	err = retry.OnError(racing, inUse, func() error {
+	err = retry.OnError(releaseBackoff, inUse, func() error {
 		now, ok := services.Get(want.Namespace, want.Name)
 		if ok != (existing != nil) || ok && now.ResourceVersion != existing.ResourceVersion {
 			return apierrors.NewConflict(resources.Services.GroupResource(), want.Name, errors.New("the copy has changed"))
 		}
-		below, err = services.Put(ctx, want.DeepCopy(), fill)
+		copied, err = services.Put(ctx, want.DeepCopy(), fill)
 		return err
 	})
-	return below, err
+	return copied, err
 }

@@ -23,14 +23,14 @@ const (
 )
 
 func toSuper(s translate.Settings, original *corev1.Service) *corev1.Service {
-	below := &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
-	if balanced(below) {
-		maps.Copy(below.Annotations, policy.Restrictions(original.Annotations))
-		if !s.Policy.AllowsLoadBalancerClass(below.Spec.LoadBalancerClass) {
-			below.Spec.LoadBalancerClass = new(keys.UnservedClass)
+	copied := &corev1.Service{ObjectMeta: s.CopyMeta(original), Spec: *original.Spec.DeepCopy()}
+	if balanced(copied) {
+		maps.Copy(copied.Annotations, policy.Restrictions(original.Annotations))
+		if !s.Policy.AllowsLoadBalancerClass(copied.Spec.LoadBalancerClass) {
+			copied.Spec.LoadBalancerClass = new(keys.UnservedClass)
 		}
 	}
-	return below
+	return copied
 }
 
 // fill keeps a load balancer class that a webhook of the super cluster gave the copy, or that the profile once allowed,
@@ -43,20 +43,20 @@ func fill(existing, want *corev1.Service) {
 	}
 }
 
-// hold returns how much longer the webhook's work on a copy is to be left alone.
-func hold(below *corev1.Service, now time.Time) time.Duration {
-	since, err := time.Parse(time.RFC3339, below.Annotations[keys.ReservedAt])
+// remainingHold returns how much longer the webhook's work on a copy is to be left alone.
+func remainingHold(copied *corev1.Service, now time.Time) time.Duration {
+	since, err := time.Parse(time.RFC3339, copied.Annotations[keys.ReservedAt])
 	switch {
 	case err != nil:
 		return 0
-	case unclaimed(below):
+	case unclaimed(copied):
 		return since.Add(createHold).Sub(now)
 	}
 	return since.Add(updateHold).Sub(now)
 }
 
 // unclaimed reports whether a copy was reserved for a Service that had no UID yet.
-func unclaimed(below *corev1.Service) bool { return below.Annotations[keys.UID] == "" }
+func unclaimed(copied *corev1.Service) bool { return copied.Annotations[keys.UID] == "" }
 
 // sameAllocation reports whether two specs hold the same addresses and node ports.
 func sameAllocation(a, b *corev1.ServiceSpec) bool {
@@ -90,6 +90,7 @@ func takeNodePorts(spec, from *corev1.ServiceSpec) {
 	}
 }
 
+// Headless reports whether a Service has asked for no cluster IP.
 func Headless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
 
 // keepAddresses gives an update that leaves out the cluster IPs those that the Service has, as its server is about to.

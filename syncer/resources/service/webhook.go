@@ -16,6 +16,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -29,10 +30,11 @@ import (
 type Webhook struct {
 	Endpoint
 	Super corev1client.CoreV1Interface
+	Clock clock.WithDelayedExecution
 	// Lookup finds a tenant that may be served now, or says why it may not.
 	Lookup func(ctx context.Context, id string) (translate.Settings, *rest.Config, error)
 
-	turnstiles ratelimit.Limiter
+	limiter ratelimit.Limiter
 }
 
 // A tenant's requests are served a few at a time, which bounds how far they can together overdraw its quota.
@@ -41,21 +43,22 @@ var webhookLimits = ratelimit.Limits{PerSecond: 50, Burst: 500, MaxInFlight: 4, 
 // ServeHTTP answers an AdmissionReview sent to a tenant's URL.
 func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	id, signature, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, PathPrefix), "/")
-	r := reservation{super: w.Super, service: &corev1.Service{}}
+	r := reservation{super: w.Super, clock: w.Clock, service: &corev1.Service{}}
 	var unserved error
-	if r.Settings, r.tenant, unserved = w.Lookup(request.Context(), id); !w.signed(id, r.WebhookEpoch, signature) {
+	r.Settings, r.tenant, unserved = w.Lookup(request.Context(), id)
+	if !w.signed(id, r.WebhookEpoch, signature) {
 		http.Error(response, "unknown tenant", http.StatusForbidden)
 		return
 	}
-	// Our own answer says more than the API server's time-out would.
+	// The webhook's own answer says more than the API server's time-out would.
 	ctx, cancel := context.WithTimeout(request.Context(), webhookTimeout-5*time.Second)
 	defer cancel()
-	leave, err := w.turnstiles.Acquire(ctx, id, webhookLimits)
+	release, err := w.limiter.Acquire(ctx, id, webhookLimits)
 	if err != nil {
 		http.Error(response, "this cluster makes Services too fast: "+err.Error(), http.StatusTooManyRequests)
 		return
 	}
-	defer leave()
+	defer release()
 	handle := func(_ context.Context, review admission.Request) admission.Response {
 		if unserved != nil {
 			return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this cluster cannot allocate addresses now: %w", unserved))
@@ -75,7 +78,7 @@ func (r reservation) admit(ctx context.Context, review admission.Request) admiss
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	// Both sides of the patch are encoded here, so that it leaves alone the fields that we do not know.
+	// Both sides of the patch are encoded here, so that it releases alone the fields that the syncer does not know.
 	before, err := json.Marshal(r.service)
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)

@@ -1,0 +1,2 @@
+// Package config copies the ConfigMaps and Secrets that synced objects refer to.
+package config

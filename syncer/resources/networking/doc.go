@@ -1,0 +1,2 @@
+// Package networking syncs Ingresses, IngressClasses, EndpointSlices and ServiceCIDRs.
+package networking

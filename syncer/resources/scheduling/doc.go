@@ -1,0 +1,2 @@
+// Package scheduling gives a tenant views of the PriorityClasses and RuntimeClasses that its profile allows.
+package scheduling
