@@ -79,10 +79,10 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		return err
 	}
 	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
-	addresses := netpol.NewAddressWatcher(mgr)
-	probe := &networkpolicy.Probe{Live: live, Namespace: o.Namespace, Dial: o.Dial}
+	addresses, now := netpol.NewAddressWatcher(mgr), clock.RealClock{}
+	probe := &networkpolicy.Probe{Live: live, Clock: now, Namespace: o.Namespace, Dial: o.Dial}
 	o.Webhook.Revoke = directory.Revoke
-	controllers, now := newControllers(o, addresses, probe), clock.RealClock{}
+	controllers := newControllers(o, addresses, probe)
 	uncached, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
@@ -112,6 +112,6 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		Directory: directory, Live: live, Engine: sync, Clock: now, Scope: o.Scope, Shard: o.Shard, Namespace: o.Namespace,
 		LoadTargets: links.Load, Addresses: addresses, Probe: probe,
 	}
-	deadline := &drain.Deadline{Client: writer, Live: live, Shard: o.Shard, Policy: directory.Policy}
+	deadline := &drain.Deadline{Client: writer, Live: live, Clock: now, Shard: o.Shard, Policy: directory.Policy}
 	return errors.Join(mgr.Add(addresses), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
 }

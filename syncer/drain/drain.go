@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,6 +35,7 @@ type Deadline struct {
 	// Client has nodes in its cache, and Live has none.
 	Client client.Client
 	Live   client.Reader
+	Clock  clock.PassiveClock
 	Shard  string
 	// Policy returns that of the tenant with an id, if its pods are to be touched.
 	Policy func(ctx context.Context, id string) (policy.Policy, bool)
@@ -74,8 +76,9 @@ func (d *Deadline) Reconcile(ctx context.Context, request ctrl.Request) (result 
 			continue
 		}
 		hold, bounded := p.DisruptionBudgetTimeout()
-		left := hold - time.Since(since)
-		if bounded = bounded && node.Spec.Unschedulable; bounded && left > 0 {
+		left := hold - d.Clock.Since(since)
+		bounded = bounded && node.Spec.Unschedulable
+		if bounded && left > 0 {
 			result.RequeueAfter = min(result.RequeueAfter, left)
 		}
 		if failure := d.mark(ctx, &pod, bounded && left <= 0); failure != nil {
@@ -96,7 +99,7 @@ func (d *Deadline) Sweep(ctx context.Context) error {
 		d.cordoned = map[string]time.Time{}
 	}
 	for _, node := range cordoned.Items {
-		d.cordoned[node.Name] = cmp.Or(d.cordoned[node.Name], time.Now())
+		d.cordoned[node.Name] = cmp.Or(d.cordoned[node.Name], d.Clock.Now())
 	}
 	var failures error
 	for _, name := range slices.Collect(maps.Keys(d.cordoned)) {
@@ -116,7 +119,7 @@ func (d *Deadline) since(name string, node *corev1.Node) time.Time {
 			return taint.TimeAdded.Time
 		}
 	}
-	d.cordoned[name] = cmp.Or(d.cordoned[name], time.Now())
+	d.cordoned[name] = cmp.Or(d.cordoned[name], d.Clock.Now())
 	return d.cordoned[name]
 }
 

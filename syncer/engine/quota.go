@@ -35,7 +35,7 @@ func (l *Link) admit(r *resource, old, now client.Object) (cancel func(), err er
 	if s == nil || !l.counts(r) || r.quota.Exempt != nil && r.quota.Exempt(old, now) {
 		return func() {}, nil
 	}
-	cancel, err = l.usage.ledger.Admit(s.Quota(), r.GroupResource(), old, now)
+	cancel, err = l.usage.ledger.Admit(s.Clock().Now(), s.Quota(), r.GroupResource(), old, now)
 	if err != nil {
 		return nil, err
 	}

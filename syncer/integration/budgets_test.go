@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-func TestBudgetGoesDownAsANumberOfPods(t *testing.T) {
+func TestBudgetIsCopiedAsANumberOfPods(t *testing.T) {
 	t.Parallel()
 	type budget = *policyv1.PodDisruptionBudget
 	s := newSpace(t, hardened)

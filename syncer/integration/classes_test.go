@@ -53,7 +53,7 @@ func TestStorageClassesAreThoseOfTheProfile(t *testing.T) {
 }
 
 // It is not parallel, as it sets the super cluster's default priority.
-func TestPriorityAndRuntimeClassesComeUp(t *testing.T) {
+func TestPriorityAndRuntimeClassesAreSyncedToTheTenant(t *testing.T) {
 	s, strict := newSpace(t, trusted), newSpace(t, hardened)
 	shown, own := metav1.ObjectMeta{Name: s.inTenant.namespace}, metav1.ObjectMeta{Name: s.inTenant.namespace + "-own"}
 	s.inTenant.create(&nodev1.RuntimeClass{ObjectMeta: own, Handler: "mine"})

@@ -102,7 +102,7 @@ func (x *target) playProbes(ctx context.Context) {
 	}, 100*time.Millisecond)
 }
 
-// in returns the space with the target as its lower side.
+// in returns the space with the target as its super cluster.
 func (s *space) in(x *target) *space {
 	there := *s
 	there.inSuper.Client = x

@@ -33,7 +33,7 @@ func netServeIngress(in side, name string, addresses ...networkingv1.IngressLoad
 	change(in, name, func(i *networkingv1.Ingress) { i.Status.LoadBalancer.Ingress = addresses }, "status")
 }
 
-func TestIngressGoesDownWithItsSecretUntilTheTenantServesItsClass(t *testing.T) {
+func TestIngressIsCopiedWithItsSecretUntilTheTenantServesItsClass(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
 	// The name is one that must be mapped.

@@ -85,7 +85,7 @@ func TestPodGetsTheEphemeralContainersThatTheProfileAllows(t *testing.T) {
 	await[*corev1.Secret](s.inSuper, "tools")
 }
 
-func TestPodReadinessGateGoesDownAndLeavesReadyAlone(t *testing.T) {
+func TestPodReadinessGateIsCopiedAndLeavesReadyAlone(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	const gate = "example.com/registered"

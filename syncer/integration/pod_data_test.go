@@ -37,7 +37,7 @@ func (s *space) podWithToken(name string) *corev1.Pod {
 	return pod
 }
 
-func TestDataGoesDownOnlyWhileAPodNamesIt(t *testing.T) {
+func TestDataIsCopiedOnlyWhileAPodNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod := s.podReading("web", "settings")
@@ -62,7 +62,7 @@ func TestDataGoesDownOnlyWhileAPodNamesIt(t *testing.T) {
 	s.Expect(absent[*corev1.Secret](s.inSuper, "unused")()).To(BeTrue())
 }
 
-func TestDataOfAServiceAccountGoesDownOpaqueAndBeforeThePod(t *testing.T) {
+func TestDataOfAServiceAccountIsCopiedOpaqueAndBeforeThePod(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, trusted)
 	secret := &corev1.Secret{ObjectMeta: s.inTenant.named("legacy"), Type: corev1.SecretTypeServiceAccountToken}

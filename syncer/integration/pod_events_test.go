@@ -9,7 +9,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
 
-func TestEventsOfACopyComeUpInTheTenantsNames(t *testing.T) {
+func TestEventsOfACopyAreSyncedInTheTenantsNames(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod, foreign := s.pod("web"), s.pod("foreign")

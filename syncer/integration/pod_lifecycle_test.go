@@ -24,7 +24,7 @@ func (s *space) podKept(name string) *corev1.Pod {
 	return pod
 }
 
-func TestPodStatusComesUpWhileItTerminates(t *testing.T) {
+func TestPodStatusIsSyncedWhileItTerminates(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod := s.podKept("web")

@@ -16,7 +16,7 @@ func podRefused(text string) OmegaMatcher {
 	return podCondition(corev1.PodScheduled, HaveField("Reason", engine.RefusedReason), HaveField("Message", ContainSubstring(text)))
 }
 
-func TestPodRefusedByTheProfileTakesNothingDown(t *testing.T) {
+func TestPodRefusedByTheProfileHasNothingCopied(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	pod := s.podReading("web", "settings")

@@ -191,7 +191,7 @@ func TestARetainThatNoSyncerSawHolds(t *testing.T) {
 	}
 }
 
-func TestARetainOvertakesADeleteThatIsOnItsWayDown(t *testing.T) {
+func TestARetainOvertakesADeleteThatIsBeingSynced(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	claim, disk := s.boundClaim(reclaimDelete)

@@ -238,7 +238,7 @@ func TestServiceCopyComesBackAtItsAddress(t *testing.T) {
 	}
 }
 
-func TestServiceLoadBalancerStatusComesUp(t *testing.T) {
+func TestServiceLoadBalancerStatusIsSynced(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, hardened)
 	service := netTyped(s.inTenant, "web", corev1.ServiceTypeLoadBalancer)

@@ -81,13 +81,13 @@ func wanted(s *engine.Session) bool {
 		return false
 	}
 	if inTenant, registered := apiServices.In(s.Tenant).Get("", apiName); registered {
-		return ours(inTenant)
+		return isSyncers(inTenant)
 	}
 	return helper.IsAPIServiceConditionTrue(inSuper, registrationv1.Available)
 }
 
-// ours is false for a tenant's own metrics server, also one that was applied over our registration and has our label.
-func ours(api *registrationv1.APIService) bool {
+// isSyncers is false for a tenant's own metrics server, even one that was applied over the syncer's and kept its label.
+func isSyncers(api *registrationv1.APIService) bool {
 	service := api.Spec.Service
 	return translate.IsManaged(api) && service != nil && service.Namespace == metav1.NamespaceSystem && service.Name == names.TenantMetrics
 }
@@ -106,7 +106,7 @@ func register(ctx context.Context, s *engine.Session, agent node.Agent, ca []byt
 }
 
 func unregister(ctx context.Context, s *engine.Session) error {
-	if api, exists := apiServices.In(s.Tenant).Get("", apiName); exists && ours(api) {
+	if api, exists := apiServices.In(s.Tenant).Get("", apiName); exists && isSyncers(api) {
 		// The tenant may be making it its own at this moment.
 		if err := apiServices.In(s.Tenant).Delete(ctx, api, client.Preconditions{ResourceVersion: &api.ResourceVersion}); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ func copyMeta() metav1.ObjectMeta { return copyOf("a", 1, nil, nil).ObjectMeta }
 
 func sliceOf(ports, endpoints int) *discoveryv1.EndpointSlice {
 	return &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Name: "made-below", Labels: map[string]string{keys.Tenant: "one"}},
+		ObjectMeta: metav1.ObjectMeta{Name: "made-in-super", Labels: map[string]string{keys.Tenant: "one"}},
 		Ports:      make([]discoveryv1.EndpointPort, ports),
 		Endpoints:  slices.Repeat([]discoveryv1.Endpoint{{Addresses: []string{"192.0.2.1"}}}, endpoints),
 	}
@@ -74,23 +75,23 @@ func TestAConfinedProfileBoundsWhatItDoesNotName(t *testing.T) {
 }
 
 func TestANewPodWaitsWhileEndpointsAreUsedUp(t *testing.T) {
-	g, p, of := NewWithT(t), bounded(policy.ServiceEndpoints, "6"), discoveryv1.Resource("endpointslices")
+	g, p, groupResource := NewWithT(t), bounded(policy.ServiceEndpoints, "6"), discoveryv1.Resource("endpointslices")
 	var ledger Ledger
-	ledger.Observe(of, nil, sliceOf(2, 3))
+	ledger.Observe(groupResource, nil, sliceOf(2, 3))
 	pod := copyOf("a", 1, nil, nil)
-	g.Expect(ledger.Admit(p, pods, nil, pod)).Error().To(MatchError(ContainSubstring("services.endpoints=6")))
-	g.Expect(ledger.Admit(p, pods, pod, copyOf("a", 2, list("cpu", "1"), nil))).Error().NotTo(HaveOccurred())
-	g.Expect(ledger.Observe(of, sliceOf(2, 3), sliceOf(2, 2))).To(BeTrue())
-	g.Expect(ledger.Admit(p, pods, nil, pod)).Error().NotTo(HaveOccurred())
+	g.Expect(ledger.Admit(time.Now(), p, pods, nil, pod)).Error().To(MatchError(ContainSubstring("services.endpoints=6")))
+	g.Expect(ledger.Admit(time.Now(), p, pods, pod, copyOf("a", 2, list("cpu", "1"), nil))).Error().NotTo(HaveOccurred())
+	g.Expect(ledger.Observe(groupResource, sliceOf(2, 3), sliceOf(2, 2))).To(BeTrue())
+	g.Expect(ledger.Admit(time.Now(), p, pods, nil, pod)).Error().NotTo(HaveOccurred())
 }
 
 func TestAFullQuotaDoesNotKeepOutTheTenantsDNS(t *testing.T) {
 	g, p := NewWithT(t), bounded(Bytes, "0")
 	var ledger Ledger
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: mapping.Own("dns"), Annotations: map[string]string{keys.Namespace: metav1.NamespaceSystem}}}
-	g.Expect(ledger.Admit(p, corev1.Resource("secrets"), nil, secret)).Error().NotTo(HaveOccurred())
+	g.Expect(ledger.Admit(time.Now(), p, corev1.Resource("secrets"), nil, secret)).Error().NotTo(HaveOccurred())
 	secret.Annotations[keys.UID] = "the tenant's own"
-	g.Expect(ledger.Admit(p, corev1.Resource("secrets"), nil, secret)).Error().To(MatchError(ContainSubstring("bytes=0")))
+	g.Expect(ledger.Admit(time.Now(), p, corev1.Resource("secrets"), nil, secret)).Error().To(MatchError(ContainSubstring("bytes=0")))
 }
 
 func TestMadeUpResourcesAreNotAllShown(t *testing.T) {

@@ -47,20 +47,20 @@ func (a Amounts) stated(name corev1.ResourceName) int64 {
 }
 
 // Growth returns how much more an object will cost than it did. Old is nil for a new one.
-func Growth(of schema.GroupResource, old, now client.Object) Amounts {
-	growth := Cost(of, now)
-	growth.add(Cost(of, old), -1)
+func Growth(groupResource schema.GroupResource, old, now client.Object) Amounts {
+	growth := Cost(groupResource, now)
+	growth.add(Cost(groupResource, old), -1)
 	return growth
 }
 
-// Fits is Check for a caller with no Ledger. The list has all that the tenant has of the kind.
-func Fits(p policy.Policy, of schema.GroupResource, have client.ObjectList, old, now client.Object) error {
+// Fits is Check for a caller with no Ledger. The list has all that the tenant has of the resource.
+func Fits(p policy.Policy, groupResource schema.GroupResource, have client.ObjectList, old, now client.Object) error {
 	used := Amounts{}
 	err := meta.EachListItem(have, func(item runtime.Object) error {
-		used.add(Cost(of, item.(client.Object)), 1)
+		used.add(Cost(groupResource, item.(client.Object)), 1)
 		return nil
 	})
-	return cmp.Or(err, Check(p, used, Growth(of, old, now)))
+	return cmp.Or(err, Check(p, used, Growth(groupResource, old, now)))
 }
 
 // maxShownExtended keeps a tenant that makes up resources from swelling its NestedCluster.

@@ -56,8 +56,8 @@ func amountOf(name corev1.ResourceName, q resource.Quantity) int64 {
 	return min(q.ScaledValue(scale(name)), boundless)
 }
 
-// Cost returns what a super object counts for. What we add beside a tenant's objects counts only as bytes.
-func Cost(of schema.GroupResource, obj client.Object) Amounts {
+// Cost returns what a super object counts for. What the syncer adds beside a tenant's objects counts only as bytes.
+func Cost(groupResource schema.GroupResource, obj client.Object) Amounts {
 	if obj == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func Cost(of schema.GroupResource, obj client.Object) Amounts {
 	if _, isNamespace := obj.(*corev1.Namespace); !isCopy && !isNamespace {
 		return cost
 	}
-	cost[corev1.ResourceName("count/"+of.String())] = 1
+	cost[corev1.ResourceName("count/"+groupResource.String())] = 1
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		cost.addPod(o)

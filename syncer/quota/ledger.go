@@ -15,8 +15,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 )
 
-// holdTime is how long room is kept for a write that the watch does not report.
-const holdTime = 30 * time.Second
+// holdTTL is how long room is kept for a write that the watch does not report.
+const holdTTL = 30 * time.Second
 
 // Ledger has each tenant's total. It is made from what the caches report, and so survives no restart and needs to survive none.
 type Ledger struct {
@@ -31,8 +31,8 @@ type account struct {
 }
 
 type item struct {
-	of   schema.GroupResource
-	name client.ObjectKey
+	groupResource schema.GroupResource
+	name          client.ObjectKey
 }
 
 type hold struct {
@@ -53,24 +53,24 @@ func (l *Ledger) account(tenant string) *account {
 }
 
 // Observe counts an object's change, and reports whether that made room. Old or now may be nil.
-func (l *Ledger) Observe(of schema.GroupResource, old, now client.Object) (freed bool) {
-	before, after := Cost(of, old), Cost(of, now)
+func (l *Ledger) Observe(groupResource schema.GroupResource, old, now client.Object) (freed bool) {
+	before, after := Cost(groupResource, old), Cost(groupResource, now)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.book(of, now, after, 1)
-	l.book(of, old, before, -1)
+	l.book(groupResource, now, after, 1)
+	l.book(groupResource, old, before, -1)
 	for name, amount := range before {
 		freed = freed || name != Bytes && after[name] < amount
 	}
 	return freed
 }
 
-func (l *Ledger) book(of schema.GroupResource, obj client.Object, cost Amounts, sign int64) {
+func (l *Ledger) book(groupResource schema.GroupResource, obj client.Object, cost Amounts, sign int64) {
 	if obj == nil || obj.GetLabels()[keys.Tenant] == "" {
 		return
 	}
 	tenant := obj.GetLabels()[keys.Tenant]
-	a, key := l.account(tenant), item{of, client.ObjectKeyFromObject(obj)}
+	a, key := l.account(tenant), item{groupResource, client.ObjectKeyFromObject(obj)}
 	a.used.add(cost, sign)
 	if h, ok := a.held[key]; ok && sign > 0 && h.read != obj.GetResourceVersion() {
 		delete(a.held, key)
@@ -89,9 +89,10 @@ func (l *Ledger) Add(other *Ledger) {
 	}
 }
 
-// Admit keeps room for a write, or refuses it. Old is nil for a new object. Call cancel if the write fails.
-func (l *Ledger) Admit(p policy.Policy, of schema.GroupResource, old, now client.Object) (cancel func(), err error) {
-	h, key := hold{growth: Growth(of, old, now), until: time.Now().Add(holdTime)}, item{of, client.ObjectKeyFromObject(now)}
+// Admit keeps room for a write that is made at a time, or refuses it. Old is nil for a new object. Call cancel if the write
+// fails.
+func (l *Ledger) Admit(at time.Time, p policy.Policy, groupResource schema.GroupResource, old, now client.Object) (cancel func(), err error) {
+	h, key := hold{growth: Growth(groupResource, old, now), until: at.Add(holdTTL)}, item{groupResource, client.ObjectKeyFromObject(now)}
 	maps.DeleteFunc(h.growth, func(name corev1.ResourceName, amount int64) bool {
 		_, bounded := p.QuotaFor(name)
 		return !bounded || amount <= 0
@@ -105,7 +106,7 @@ func (l *Ledger) Admit(p policy.Policy, of schema.GroupResource, old, now client
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.account(now.GetLabels()[keys.Tenant])
-	maps.DeleteFunc(a.held, func(other item, h hold) bool { return other == key || time.Now().After(h.until) })
+	maps.DeleteFunc(a.held, func(other item, h hold) bool { return other == key || at.After(h.until) })
 	used := maps.Clone(a.used)
 	for _, other := range a.held {
 		used.add(other.growth, 1)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +59,7 @@ func TestWritesThatAreYetToBeSeenNeverOverdrawAndNothingLeaks(t *testing.T) {
 		old, now := stored[name], client.Object(copyOf(name, version, list("cpu", strconv.Itoa(r.IntN(3))), nil))
 		if old != nil && r.IntN(2) == 0 {
 			now = nil
-		} else if cancel, err := ledger.Admit(p, pods, old, now); err != nil {
+		} else if cancel, err := ledger.Admit(time.Now(), p, pods, old, now); err != nil {
 			refusals++
 			continue
 		} else if r.IntN(5) == 0 {

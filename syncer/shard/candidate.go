@@ -27,15 +27,15 @@ type Candidate struct {
 	Open bool
 }
 
-// sighting is a version of a lease, and since when the server has kept answering with it.
-type sighting struct {
+// observation is a version of a lease, and since when the server has kept answering with it.
+type observation struct {
 	version string
 	since   time.Time
 }
 
 // Campaign returns when the candidate holds one of its shards' leases.
 func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
-	seen := map[string]sighting{}
+	seen := map[string]observation{}
 	for {
 		for _, shard := range c.Shards {
 			term, err := c.try(ctx, shard, seen)
@@ -54,7 +54,7 @@ func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
 	}
 }
 
-func (c Candidate) try(ctx context.Context, shard string, seen map[string]sighting) (*Term, error) {
+func (c Candidate) try(ctx context.Context, shard string, seen map[string]observation) (*Term, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.requestTimeout())
 	defer cancel()
 	lease, err := c.Leases.Get(ctx, LeaseName(shard), metav1.GetOptions{})
@@ -64,19 +64,19 @@ func (c Candidate) try(ctx context.Context, shard string, seen map[string]sighti
 	case apierrors.IsNotFound(err):
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LeaseName(shard)}}
 	case err != nil:
-		// A leader is not to blame for the time in which the server did not answer.
+		// The time in which the server did not answer does not count against the leader.
 		delete(seen, shard)
 		return nil, err
 	case holder(lease) == "", holder(lease) == c.Identity:
 	case last.version != lease.ResourceVersion:
-		seen[shard] = sighting{lease.ResourceVersion, time.Now()}
+		seen[shard] = observation{lease.ResourceVersion, time.Now()}
 		return nil, nil
 	case time.Since(last.since) < duration(lease):
 		return nil, nil
 	}
 	lease.Spec.AcquireTime, lease.Spec.LeaseTransitions = new(metav1.NowMicro()), new(ptr.Deref(lease.Spec.LeaseTransitions, -1)+1)
-	term := &Term{Shard: shard, of: c, news: make(chan struct{})}
-	if err := term.sign(ctx, lease); err != nil {
+	term := &Term{Shard: shard, candidate: c, changed: make(chan struct{})}
+	if err := term.write(ctx, lease); err != nil {
 		delete(seen, shard)
 		return nil, err
 	}

@@ -15,35 +15,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ErrLost is wrapped by the error of a term that has ended against its leader's will.
+// ErrLost is wrapped by the error of a term that has ended although its leader did not resign.
 var ErrLost = errors.New("the shard's lease is lost")
 
 // Term is one replica's time as a shard's leader.
 type Term struct {
 	Shard string
 
-	of    Candidate
-	lease *coordinationv1.Lease
+	candidate Candidate
+	lease     *coordinationv1.Lease
 
 	mu sync.Mutex
-	// signed is when the last renewal that succeeded was sent, and zero once the term is over.
-	signed time.Time
-	// news is closed when signed has changed.
-	news chan struct{}
+	// renewed is when the last renewal that succeeded was sent, and zero once the term is over.
+	renewed time.Time
+	// changed is closed when renewed has changed.
+	changed chan struct{}
 }
 
-// Keep renews the lease until ctx ends. It returns an error if another replica has taken it, or after a
-// silence as long as the RenewDeadline or a minute.
+// Keep rechanged the lease until ctx ends. It returns an error if another replica has taken the lease, or if no renewal has
+// succeeded for the RenewDeadline or for a minute, whichever is shorter.
 func (t *Term) Keep(ctx context.Context) error {
-	defer t.note(time.Time{})
+	defer t.setRenewed(time.Time{})
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(t.of.RetryPeriod):
+		case <-time.After(t.candidate.RetryPeriod):
 		}
 		// By then another shard may have taken a tenant, even if no one has touched this lease.
-		if silent := time.Since(t.signed); silent > min(t.of.RenewDeadline, abandonedAfter) {
+		if silent := time.Since(t.renewed); silent > min(t.candidate.RenewDeadline, abandonedAfter) {
 			return fmt.Errorf("%w: it has not been renewed for %s", ErrLost, silent.Round(time.Second))
 		}
 		switch err := t.renew(ctx); {
@@ -57,52 +57,52 @@ func (t *Term) Keep(ctx context.Context) error {
 }
 
 func (t *Term) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.of.requestTimeout())
+	ctx, cancel := context.WithTimeout(ctx, t.candidate.requestTimeout())
 	defer cancel()
-	err := t.sign(ctx, t.lease)
+	err := t.write(ctx, t.lease)
 	if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
 	// A renewal that timed out may have been stored all the same.
-	lease, err := t.of.Leases.Get(ctx, t.lease.Name, metav1.GetOptions{})
+	lease, err := t.candidate.Leases.Get(ctx, t.lease.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: t.lease.Name}}
 	case err != nil:
 		return err
-	case holder(lease) != t.of.Identity:
+	case holder(lease) != t.candidate.Identity:
 		return fmt.Errorf("%w: its holder is now %q", ErrLost, holder(lease))
 	}
-	return t.sign(ctx, lease)
+	return t.write(ctx, lease)
 }
 
-func (t *Term) sign(ctx context.Context, read *coordinationv1.Lease) error {
+func (t *Term) write(ctx context.Context, read *coordinationv1.Lease) error {
 	sent := time.Now()
-	lease, err := t.of.write(ctx, t.Shard, read)
+	lease, err := t.candidate.write(ctx, t.Shard, read)
 	if err == nil {
 		t.lease = lease
-		t.note(sent)
+		t.setRenewed(sent)
 	}
 	return err
 }
 
-func (t *Term) note(signed time.Time) {
+func (t *Term) setRenewed(renewed time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	close(t.news)
-	t.signed, t.news = signed, make(chan struct{})
+	close(t.changed)
+	t.renewed, t.changed = renewed, make(chan struct{})
 }
 
 // Resign lets a standby take over at once. Call it after Keep has returned, when the shard's work has stopped.
 func (t *Term) Resign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.of.requestTimeout())
+	ctx, cancel := context.WithTimeout(ctx, t.candidate.requestTimeout())
 	defer cancel()
-	lease, err := t.of.Leases.Get(ctx, t.lease.Name, metav1.GetOptions{})
-	if err != nil || holder(lease) != t.of.Identity {
+	lease, err := t.candidate.Leases.Get(ctx, t.lease.Name, metav1.GetOptions{})
+	if err != nil || holder(lease) != t.candidate.Identity {
 		return client.IgnoreNotFound(err)
 	}
 	lease.Spec.HolderIdentity = new("")
-	_, err = t.of.Leases.Update(ctx, lease, metav1.UpdateOptions{})
+	_, err = t.candidate.Leases.Update(ctx, lease, metav1.UpdateOptions{})
 	return err
 }
 
@@ -132,17 +132,17 @@ func (g gate) WrappedRoundTripper() http.RoundTripper { return g.next }
 func (t *Term) await(ctx context.Context) error {
 	for {
 		t.mu.Lock()
-		signed, news := t.signed, t.news
+		renewed, changed := t.renewed, t.changed
 		t.mu.Unlock()
 		switch {
-		case signed.IsZero():
+		case renewed.IsZero():
 			return ErrLost
 		// The margin is for a write that is already on its way when the lease lapses.
-		case time.Since(signed) < t.of.LeaseDuration*3/4:
+		case time.Since(renewed) < t.candidate.LeaseDuration*3/4:
 			return nil
 		}
 		select {
-		case <-news:
+		case <-changed:
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for the shard's lease to be renewed: %w", ctx.Err())
 		}

@@ -60,7 +60,7 @@ func (l *Links) connect(name string, s *state) error {
 	}
 	s.link, s.connected, s.answered = link, live, l.Clock.Now()
 	if s.deadline == nil {
-		s.deadline = &drain.Deadline{Shard: targetcluster.Shard, Policy: l.Policy}
+		s.deadline = &drain.Deadline{Clock: l.Clock, Shard: targetcluster.Shard, Policy: l.Policy}
 	}
 	s.deadline.Client, s.deadline.Live = live, live
 	return nil

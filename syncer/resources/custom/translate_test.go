@@ -32,7 +32,7 @@ func parse(g *WithT, text string) *unstructured.Unstructured {
 
 func noNamespace(string) string { return "" }
 
-func TestLower(t *testing.T) {
+func TestToSuper(t *testing.T) {
 	shop := settings.Namespace("shop")
 	shared := field{Path: "a", Type: infrav1.FieldReference, Shared: []infrav1.SharedObject{{Namespace: "shop", Name: "public"}}}
 	restricted := field{Path: "a[*]", Type: infrav1.FieldRestricted, Values: []string{"x", "*.com", "ab*ba", "80"}, Required: true}
@@ -94,7 +94,7 @@ func TestResultNamesAreTheObjectsAlone(t *testing.T) {
 	g.Expect(name("one")).NotTo(BeElementOf("tls", name("two"), mapping.Data(name("one"))))
 }
 
-func TestRaise(t *testing.T) {
+func TestStatusToTenant(t *testing.T) {
 	fields := []field{
 		{Path: "status.in.namespace", Type: infrav1.FieldNamespace},
 		{Path: "status.items[*].ref.namespace", Type: infrav1.FieldNamespace},

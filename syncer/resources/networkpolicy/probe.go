@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,30 +26,31 @@ import (
 
 const (
 	probePeriod = 30 * time.Second
-	// probeHeld replaces it while pods may be waiting for a better finding.
-	probeHeld = 5 * time.Second
-	// probeAgain is the wait before a new finding is checked, as a pod that has just started may not be covered yet.
-	probeAgain   = 2 * time.Second
+	// probeBlockedPeriod replaces probePeriod while pods may be waiting for a better finding.
+	probeBlockedPeriod = 5 * time.Second
+	// confirmDelay is the wait before a new finding is checked, as a pod that has just started may not be covered yet.
+	confirmDelay = 2 * time.Second
 	probeTimeout = 3 * time.Second
-	// coverTime is how long a CNI may take to apply its rules to a pod that has become ready.
-	coverTime = time.Minute
+	// cniTimeout is how long a CNI may take to apply its rules to a pod that has become ready.
+	cniTimeout = time.Minute
 )
 
-// Probe finds out with packets whether the super cluster enforces NetworkPolicies. The vn-agent ships with one that
+// Probe finds out with packets whether the super cluster enforces NetworkPolicies. The vn-agent ships with a policy that
 // closes its health port to all but the kubelet, and a pod that is ready is known to listen there.
 type Probe struct {
-	Live client.Reader
+	Live  client.Reader
+	Clock clock.Clock
 	// Namespace is the provider's.
 	Namespace string
 	// Dial may be nil.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Changed is called when the Finding has.
+	// Changed is called when the Finding has changed.
 	Changed func()
 
 	finding atomic.Pointer[Finding]
 }
 
-// Finding returns the latest. It is not ok before the first probes have ended.
+// Finding returns the latest result. Ok is false before the first probes have ended.
 func (p *Probe) Finding() (finding Finding, ok bool) {
 	known := p.finding.Load()
 	return ptr.Deref(known, Finding{}), known != nil
@@ -58,17 +60,17 @@ func (p *Probe) Finding() (finding Finding, ok bool) {
 func (p *Probe) Start(ctx context.Context) error {
 	for last := ""; ; {
 		if known, _ := p.Finding(); known.Reason == "" || known.Reason == infrav1.NotProbedReason {
-			p.recall(ctx)
+			p.restore(ctx)
 		}
-		now, next := p.try(ctx), probeAgain
+		now, next := p.try(ctx), confirmDelay
 		known, probed := p.Finding()
 		switch {
-		// That nothing could be tried, as while the vn-agent restarts, is no news of the CNI.
+		// A probe that found no pod to try, as while the vn-agent restarts, says nothing about the CNI.
 		case now.Reason == infrav1.NotProbedReason && probed:
-			next = probeHeld
+			next = probeBlockedPeriod
 		case now.Reason == known.Reason || now.Reason == last:
 			p.store(now)
-			next = probeHeld
+			next = probeBlockedPeriod
 			if now.Reason == infrav1.EnforcedReason {
 				next = probePeriod
 			}
@@ -77,7 +79,7 @@ func (p *Probe) Start(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(next):
+		case <-p.Clock.After(next):
 		}
 	}
 }
@@ -88,8 +90,8 @@ func (p *Probe) store(now Finding) {
 	}
 }
 
-// recall takes up what an earlier syncer found, from the condition that changed last.
-func (p *Probe) recall(ctx context.Context) {
+// restore loads what an earlier syncer found, from the NetworkIsolated condition that changed last.
+func (p *Probe) restore(ctx context.Context) {
 	var all infrav1.NestedClusterList
 	if p.Live.List(ctx, &all) != nil {
 		return
@@ -109,7 +111,7 @@ func (p *Probe) recall(ctx context.Context) {
 	}
 }
 
-// agents returns none if they cannot be listed.
+// agents returns the vn-agent's pods, or none if they cannot be listed.
 func (p *Probe) agents(ctx context.Context) []corev1.Pod {
 	var agents corev1.PodList
 	if p.Live.List(ctx, &agents, client.InNamespace(p.Namespace), client.MatchingLabels{"app.kubernetes.io/name": names.VNAgent}) != nil {
@@ -136,7 +138,7 @@ func (p *Probe) try(ctx context.Context) Finding {
 		case !podspec.Ready(&pod) || !p.answers(ctx, &pod, "https"):
 		case p.answers(ctx, &pod, "health"):
 			// Otherwise each rollout of the vn-agent, and each reboot of its node, could stop every tenant.
-			if known.Reason == infrav1.EnforcedReason && justStarted(&pod) {
+			if known.Reason == infrav1.EnforcedReason && p.justStarted(&pod) {
 				continue
 			}
 			finding.Reason = infrav1.NotEnforcedReason
@@ -148,9 +150,9 @@ func (p *Probe) try(ctx context.Context) Finding {
 	return finding
 }
 
-func justStarted(pod *corev1.Pod) bool {
+func (p *Probe) justStarted(pod *corev1.Pod) bool {
 	ready, _ := podspec.Condition(pod, corev1.PodReady)
-	return time.Since(ready.LastTransitionTime.Time) < coverTime
+	return p.Clock.Since(ready.LastTransitionTime.Time) < cniTimeout
 }
 
 // answers asks for more than a connection, which a mesh's sidecar would grant by itself.

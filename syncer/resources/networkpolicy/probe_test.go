@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -35,7 +36,7 @@ func TestProbeGivesTheCNITimeToCoverANewAgent(t *testing.T) {
 			agent.Pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(time.Now().Add(-c.age))
 			g.Expect(super.Status().Update(t.Context(), agent.Pod)).To(Succeed())
 
-			probe := &Probe{Live: super, Namespace: "provider"}
+			probe := &Probe{Live: super, Clock: clock.RealClock{}, Namespace: "provider"}
 			probe.finding.Store(&Finding{Reason: c.known})
 			g.Expect(probe.try(t.Context()).Reason).To(Equal(c.want))
 		})
