@@ -8,12 +8,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/metricsapi"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/connection"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/follow"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/network"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/nodeview"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/config"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/custom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
@@ -23,7 +23,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/scheduling"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/storage"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/token"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -35,13 +34,17 @@ type controllers struct {
 	probe     *networkpolicy.Probe
 	// everywhere run in every cluster. All sessions share their state.
 	everywhere []engine.Controller
+	// homeWorkloads and targetWorkloads sync pods and their storage. They are shared too.
+	homeWorkloads, targetWorkloads []engine.Controller
 }
 
 func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkpolicy.Probe) controllers {
+	placer := placement.New(o.HelperImage)
 	return controllers{
 		options: o, addresses: addresses, probe: probe,
+		homeWorkloads: placer.HomeControllers(), targetWorkloads: placer.TargetControllers(),
 		everywhere: []engine.Controller{
-			pod.Kind(o.HelperImage), token.Pods, pod.Fixtures,
+			token.Pods, pod.Prerequisites,
 			config.ConfigMaps, config.Secrets, follow.Budgets, scheduling.PriorityClasses, scheduling.RuntimeClasses, event.Controller,
 		},
 	}
@@ -50,7 +53,7 @@ func newControllers(o Options, addresses *netpol.AddressWatcher, probe *networkp
 // inHome returns the controllers of a new session in the home cluster, which live reads past the caches.
 func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, storage.Controllers(),
+		c.homeWorkloads, c.everywhere,
 		[]engine.Controller{
 			// Copied to the super cluster.
 			namespace.Controller, network.HomeServices, network.HomeEndpointSlices, network.HomeIngresses,
@@ -69,7 +72,7 @@ func (c controllers) inHome(s translate.Settings, live client.Reader) []engine.C
 // inTarget returns the controllers of a new session in a target, which live reads past the caches.
 func (c controllers) inTarget(live client.Reader) []engine.Controller {
 	return slices.Concat(
-		c.everywhere, storage.Controllers(),
+		c.targetWorkloads, c.everywhere,
 		[]engine.Controller{
 			// Copied to the target.
 			follow.Namespaces(), network.MirrorServices, network.TargetEndpointSlices, network.TargetIngresses,
@@ -78,8 +81,7 @@ func (c controllers) inTarget(live client.Reader) []engine.Controller {
 			// Kept on the tenant's behalf.
 			network.TargetDNS(c.options.DNSImage), peeraddresses.Source,
 		},
-		[]engine.Controller{connection.Evictions},
 		network.TargetPolicies(live, c.addresses),
-		[]engine.Controller{pod.Compliance(), connection.Presence(), netprobe.Controller(c.options.HelperImage)},
+		[]engine.Controller{pod.Compliance(), placement.Presence(), netprobe.Controller(c.options.HelperImage)},
 	)
 }

@@ -8,21 +8,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// The reasons of a pod's Placed condition.
+// A placement history is stored as one pod condition for each cluster, in order. The condition's type names the cluster,
+// and its status is True for the assigned cluster. Conditions are the only part of a pod that a controller can add to, that
+// an apply or a replace does not touch, and that a copy of the pod's manifest does not inherit.
+const (
+	homeAssigned         = "super." + keys.Prefix + "Assigned"
+	targetAssignedSuffix = ".target." + keys.Prefix + "Assigned"
+)
+
+// The reasons of those conditions, and of the Placed condition.
 const (
 	chosenReason    = "Chosen"
 	exhaustedReason = "TriedEverywhere"
+	movedReason     = "Moved"
 )
 
-const historySeparator = ", "
-
-// PlacementHistory lists the clusters that a tenant's pod has been assigned to. It is kept in a condition, which an
-// apply does not touch and a copy of the pod's manifest does not inherit. A pod that has only ever been in the home
+// PlacementHistory lists the clusters that a tenant's pod has been assigned to. A pod that has only ever been in the home
 // cluster needs none.
 type PlacementHistory struct {
 	// Targets are in order, and "" is the home cluster. The last is the pod's assigned cluster.
@@ -35,15 +39,24 @@ type PlacementHistory struct {
 
 // PlacementHistoryOf returns a pod's history, which is empty if none is recorded.
 func PlacementHistoryOf(pod *corev1.Pod) PlacementHistory {
-	c, ok := podspec.Condition(pod, keys.Placed)
-	if !ok {
+	var history PlacementHistory
+	var assigned []string
+	for _, c := range pod.Status.Conditions {
+		switch target, ok := targetOfCondition(c.Type); {
+		case ok && c.Status == corev1.ConditionTrue:
+			assigned = append(assigned, target)
+			history.Exhausted, history.Since = c.Reason == exhaustedReason, c.LastTransitionTime.Time
+		case ok:
+			history.Targets = append(history.Targets, target)
+		}
+	}
+	if old, ok := unmigratedHistory(pod, history.Since); ok {
+		return old
+	}
+	if len(assigned) == 0 {
 		return PlacementHistory{Since: pod.CreationTimestamp.Time}
 	}
-	history := PlacementHistory{Exhausted: c.Reason == exhaustedReason, Since: c.LastTransitionTime.Time}
-	for placement := range strings.SplitSeq(c.Message, historySeparator) {
-		target, _ := ParsePlacement(placement)
-		history.Targets = append(history.Targets, target)
-	}
+	history.Targets = append(history.Targets, assigned...)
 	return history
 }
 
@@ -61,32 +74,41 @@ func (t PlacementHistory) Append(target string) PlacementHistory {
 	return t
 }
 
-// Condition returns the pod condition that stores the history.
-func (t PlacementHistory) Condition() corev1.PodCondition {
-	c := corev1.PodCondition{Type: keys.Placed, Status: corev1.ConditionTrue, Reason: chosenReason, LastTransitionTime: metav1.NewTime(t.Since)}
+// Record stores the history in a pod's status, in place of any other. It also sets the Placed condition, which says the
+// same in one line for people to read.
+func (t PlacementHistory) Record(status *corev1.PodStatus) {
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+		_, stored := targetOfCondition(c.Type)
+		return stored || c.Type == keys.Placed
+	})
+	summary := corev1.PodCondition{Type: keys.Placed, Status: corev1.ConditionTrue, Reason: chosenReason, LastTransitionTime: metav1.NewTime(t.Since)}
 	if t.Exhausted {
-		c.Reason = exhaustedReason
+		summary.Reason = exhaustedReason
 	}
-	steps := make([]string, len(t.Targets))
+	placements := make([]string, len(t.Targets))
 	for i, target := range t.Targets {
-		steps[i] = Placement(target)
+		c := summary
+		c.Type, placements[i] = conditionType(target), Placement(target)
+		if target != t.AssignedCluster() {
+			c.Status, c.Reason = corev1.ConditionFalse, movedReason
+		}
+		status.Conditions = append(status.Conditions, c)
 	}
-	c.Message = strings.Join(steps, historySeparator)
-	return c
+	summary.Message = strings.Join(placements, ", ")
+	status.Conditions = append(status.Conditions, summary)
 }
 
-// Placement returns the placement that names a target, or with "" the home cluster.
-func Placement(target string) string {
+func conditionType(target string) corev1.PodConditionType {
 	if target == "" {
-		return string(infrav1.PlaceSuper)
+		return homeAssigned
 	}
-	return infrav1.PlaceTargetPrefix + target
+	return corev1.PodConditionType(target + targetAssignedSuffix)
 }
 
-// ParsePlacement is the reverse of Placement. It is not ok for a placement that names no one cluster.
-func ParsePlacement(placement string) (target string, ok bool) {
-	if target, ok = strings.CutPrefix(placement, infrav1.PlaceTargetPrefix); ok && target != "" {
+// targetOfCondition is the reverse of conditionType. It is not ok for a condition of any other kind.
+func targetOfCondition(of corev1.PodConditionType) (target string, ok bool) {
+	if target, ok := strings.CutSuffix(string(of), targetAssignedSuffix); ok && target != "" {
 		return target, true
 	}
-	return "", placement == string(infrav1.PlaceSuper)
+	return "", of == homeAssigned
 }

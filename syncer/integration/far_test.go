@@ -123,7 +123,8 @@ func podWaits(message OmegaMatcher) OmegaMatcher {
 func (s *space) sendTo(x *target, name string, since time.Time) {
 	s.THelper()
 	change(s.inTenant, name, func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{targetcluster.PlacementHistory{Targets: []string{x.name}, Since: since}.Condition()}
+		p.Status.Conditions = nil
+		targetcluster.PlacementHistory{Targets: []string{x.name}, Since: since}.Record(&p.Status)
 	}, "status")
 }
 

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	byNode    = "node"
-	unstarted = "unstarted"
-	byPublic  = "public"
-	byHolder  = "holder"
+	byNode            = "node"
+	unstarted         = "unstarted"
+	byPublic          = "public"
+	byAssignedCluster = "assignedCluster"
 )
 
 // Pods are the tenant's pods and their copies.
@@ -39,13 +39,13 @@ var Pods = engine.Resource[*corev1.Pod]{
 		byPublic: func(pod *corev1.Pod) []string {
 			return indexIf(slices.ContainsFunc(HeldAddresses(pod), netpol.Public), pod.Labels[keys.Tenant])
 		},
-		byHolder: func(pod *corev1.Pod) []string {
-			trail := targetcluster.PlacementHistoryOf(pod)
-			if len(trail.Targets) == 0 {
+		byAssignedCluster: func(pod *corev1.Pod) []string {
+			history := targetcluster.PlacementHistoryOf(pod)
+			if len(history.Targets) == 0 {
 				return nil
 			}
-			values := []string{trail.AssignedCluster() + "/", trail.AssignedCluster() + "/" + pod.Namespace}
-			return append(values, indexIf(pod.DeletionTimestamp == nil && !podspec.Finished(pod), trail.AssignedCluster()+"/"+Workload(pod))...)
+			values := []string{history.AssignedCluster() + "/", history.AssignedCluster() + "/" + pod.Namespace}
+			return append(values, indexIf(pod.DeletionTimestamp == nil && !podspec.Finished(pod), history.AssignedCluster()+"/"+Workload(pod))...)
 		},
 		unstarted: func(pod *corev1.Pod) []string { return indexIf(pod.Status.StartTime == nil, unstarted) },
 	},
@@ -59,10 +59,10 @@ func Workload(pod *corev1.Pod) string {
 	return pod.Namespace + "/"
 }
 
-// SentTo names the tenant's pods whose trails end in a target. Of is a namespace, a Workload, whose living pods alone
+// AssignedTo names the tenant's pods that are assigned to a target. Of is a namespace, a Workload, whose living pods alone
 // count, or empty for all.
-func SentTo(s *engine.Session, target, of string) []toolscache.ObjectName {
-	return Pods.In(s.Tenant).Names(byHolder, target+"/"+of)
+func AssignedTo(s *engine.Session, target, of string) []toolscache.ObjectName {
+	return Pods.In(s.Tenant).Names(byAssignedCluster, target+"/"+of)
 }
 
 // RunsOn reports whether the tenant has a pod on the super cluster's node.

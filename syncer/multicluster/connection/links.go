@@ -1,4 +1,4 @@
-// Package connection connects the engine to each Target, and has the controllers that empty a target of a tenant.
+// Package connection connects the engine to each Target.
 package connection
 
 import (

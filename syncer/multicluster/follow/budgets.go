@@ -17,7 +17,7 @@ import (
 // Budgets syncs PodDisruptionBudgets in any cluster. A target gets those that select a pod there. Each copy asks for fewer
 // pods, by the number that are healthy in other clusters.
 var Budgets = budget.Controller(placedPods{}).
-	WithWatches(placement.OnGuests(budget.Resource), resources.Pods.WatchTenant(remoteHealthChanged)).
+	WithWatches(placement.OnRemotePods(budget.Resource), resources.Pods.WatchTenant(remoteHealthChanged)).
 	WithReads(node.Nodes.SuperCache(), resources.Pods.SuperCache())
 
 // placedPods implements budget.Pods by each pod's assigned cluster.
@@ -33,7 +33,7 @@ func (placedPods) HealthyElsewhere(s *engine.Session, pdb *policyv1.PodDisruptio
 		return 0
 	}
 	for _, pod := range resources.Pods.In(s.Tenant).List(pdb.Namespace) {
-		if healthy(pod) && !placement.Holds(s, pod) && selector.Matches(labels.Set(pod.Labels)) {
+		if healthy(pod) && !placement.OwnsPod(s, pod) && selector.Matches(labels.Set(pod.Labels)) {
 			count++
 		}
 	}
@@ -41,7 +41,7 @@ func (placedPods) HealthyElsewhere(s *engine.Session, pdb *policyv1.PodDisruptio
 }
 
 func remoteHealthChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
-	if len(s.Clusters().Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.Holds(s, c.Last) {
+	if len(s.Clusters().Targets()) > 0 && healthy(c.Old) != healthy(c.Now) && !placement.OwnsPod(s, c.Last) {
 		budget.Resource.EnqueueAll(s, c.Last.Namespace)
 	}
 }

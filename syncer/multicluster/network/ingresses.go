@@ -24,7 +24,7 @@ var HomeIngresses = networking.Ingresses.WithWatches(
 
 // TargetIngresses copies an Ingress to each target that has its class and runs one of its backends.
 var TargetIngresses = networking.IngressReplicas(servedInTarget).WithWatches(
-	placement.OnGuests(resources.Ingresses),
+	placement.OnRemotePods(resources.Ingresses),
 	resources.Services.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Service]) {
 		resources.Ingresses.EnqueueAll(s, c.Last.Annotations[keys.Namespace])
 	}),
@@ -35,6 +35,6 @@ func servedInTarget(s *engine.Session, ingress *networkingv1.Ingress) bool {
 	_, copiedAtHome := networking.IngressCopy(s.Sessions().Home(), ingress)
 	return copiedAtHome && networking.HasIngressClass(s, ingress) && slices.ContainsFunc(resources.Backends(ingress), func(name string) bool {
 		backend, ok := resources.Services.In(s.Tenant).Get(ingress.Namespace, name)
-		return ok && placement.Backs(s, backend)
+		return ok && placement.SelectsRemotePod(s, backend)
 	})
 }

@@ -49,7 +49,7 @@ func TargetPolicies(live client.Reader, addresses *netpol.AddressWatcher) []engi
 	return networkpolicy.Controllers(networkpolicy.Config{
 		Live: live, Addresses: addresses, Cluster: targetCluster{}, Remote: remotePods{},
 		Watches: append(remotePodWatches(),
-			placement.OnGuests(networkpolicy.Policies),
+			placement.OnRemotePods(networkpolicy.Policies),
 			networkpolicy.Policies.WatchSuper(engine.EnqueueIfNamed[*networkingv1.NetworkPolicy](networkpolicy.ProbePolicy, networkpolicy.IsolationKey)),
 		),
 	})

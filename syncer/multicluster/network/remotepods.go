@@ -30,7 +30,7 @@ func (remotePods) Peers(s *engine.Session, namespace string, peers []networkingv
 	for _, peer := range peers {
 		for _, pod := range selectedPods(s, namespace, peer) {
 			for _, address := range resources.HeldAddresses(pod) {
-				if !placement.Holds(s, pod) && remote.Has(address) {
+				if !placement.OwnsPod(s, pod) && remote.Has(address) {
 					addresses = append(addresses, address.String())
 				}
 			}
@@ -62,7 +62,7 @@ func remotePodWatches() []engine.Watch {
 	enqueue := func(s *engine.Session) { networkpolicy.Policies.EnqueueAll(s, "") }
 	return []engine.Watch{
 		resources.Pods.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.Pod]) {
-			if len(s.Clusters().Targets()) > 0 && !c.Added && !c.Gone && !placement.Holds(s, c.Now) &&
+			if len(s.Clusters().Targets()) > 0 && !c.Added && !c.Gone && !placement.OwnsPod(s, c.Now) &&
 				(!maps.Equal(c.Old.Labels, c.Now.Labels) || !slices.Equal(c.Old.Status.PodIPs, c.Now.Status.PodIPs)) {
 				enqueue(s)
 			}

@@ -46,7 +46,7 @@ var MirrorServices = engine.Controller{
 			}
 		}),
 		resources.EndpointSlices.WatchSuper(engine.EnqueueIfNamed[*discoveryv1.EndpointSlice](apiMirror, service.API)),
-		placement.OnGuests(resources.Services),
+		placement.OnRemotePods(resources.Services),
 		placement.OnPresence(func(s *engine.Session) { resources.Services.EnqueueAll(s, "") }),
 	},
 	Reconcile: func(ctx context.Context, s *engine.Session, key engine.Key) error {
@@ -79,7 +79,7 @@ func reconcileMirror(ctx context.Context, s *engine.Session, key engine.Key) err
 	if _, err := services.Put(ctx, want, fillMirror); err != nil || key == service.DNS {
 		return reportMirror(ctx, s, original, err)
 	}
-	if s.Unrouted && placement.Backs(s, original) {
+	if s.Unrouted && placement.SelectsRemotePod(s, original) {
 		resources.Services.Warn(ctx, s, original, targetcluster.UnroutedReason, fmt.Sprintf("The target %q is on a network of its own: "+
 			"pods there reach only this Service's endpoints there, and no other pod, node port or load balancer reaches those", s.TargetName))
 	}
@@ -103,7 +103,7 @@ func mirrorOf(s *engine.Session, key engine.Key, original *corev1.Service) *core
 	if key == service.DNS {
 		return &corev1.Service{ObjectMeta: s.OwnMeta(key.Namespace, key.Name), Spec: mirrorSpec(&home.Spec)}
 	}
-	if original == nil || !translate.IsCopy(home, original) || s.Unrouted && len(home.Spec.Selector) > 0 && !placement.Backs(s, original) {
+	if original == nil || !translate.IsCopy(home, original) || s.Unrouted && len(home.Spec.Selector) > 0 && !placement.SelectsRemotePod(s, original) {
 		return nil
 	}
 	meta := s.CopyMeta(original)

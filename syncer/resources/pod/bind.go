@@ -22,18 +22,18 @@ import (
 // down gives the same as an etcd that is, and one that denies may choose any.
 var admissionFailure = regexp.MustCompile(`failed calling webhook|denied (the )?request`)
 
-// bindPatience is how long a copy that is not held may run while the tenant has yet to answer its binding.
+// bindTimeout is how long a copy that is not held may run while the tenant has yet to answer its binding.
 // It is longer than a webhook's default timeout, so that an API server which is only busy stops no pod.
-const bindPatience = 15 * time.Second
+const bindTimeout = 15 * time.Second
 
 // bind gives the tenant's pod the node of its copy, and lets a held copy start.
-func bind(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
-	stops := metav1.HasAnnotation(below.ObjectMeta, keys.StopIfUnbound)
+func bind(ctx context.Context, s *engine.Session, original, copied *corev1.Pod) error {
+	stops := metav1.HasAnnotation(copied.ObjectMeta, keys.StopIfUnbound)
 	if stops && refused(original) {
-		// It is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
-		return deleteCopy(ctx, s, below, 1)
+		// The copy is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
+		return deleteCopy(ctx, s, copied, 1)
 	}
-	name := s.NodeName(below.Spec.NodeName)
+	name := s.NodeName(copied.Spec.NodeName)
 	err := postBinding(ctx, s, original, name, stops)
 	if err != nil {
 		err = fmt.Errorf("binding the pod to the node %q: %w", name, err)
@@ -43,14 +43,14 @@ func bind(ctx context.Context, s *engine.Session, original, below *corev1.Pod) e
 	}
 	switch {
 	case engine.Refused(err) && stops:
-		// Nothing keeps this copy from starting. The next is held.
-		return withdraw(ctx, s, original, below, err)
+		// Nothing keeps this copy from starting. The next copy will be held.
+		return withdraw(ctx, s, original, copied, err)
 	case engine.Refused(err):
 		return errors.Join(resources.Pods.Report(ctx, s, original, err), showRefusal(ctx, s, original, err))
-	case err != nil || below.DeletionTimestamp != nil:
+	case err != nil || copied.DeletionTimestamp != nil:
 		return err
 	}
-	// The kubelet is already looking for them, and backs off.
+	// The kubelet is already looking for the token Secret, and backs off.
 	return s.Sync(ctx, token.Key(original))
 }
 
@@ -66,20 +66,20 @@ func postBinding(ctx context.Context, s *engine.Session, original *corev1.Pod, n
 		Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
 	}
 	if running {
-		return postPromptly(ctx, s, original, binding)
+		return postWithTimeout(ctx, s, original, binding)
 	}
 	return resources.Pods.In(s.Tenant).PostOnce(ctx, original, "binding", binding)
 }
 
-// postPromptly takes no answer for a refusal, as a webhook that hangs can outlast the whole reconcile.
-func postPromptly(ctx context.Context, s *engine.Session, original *corev1.Pod, binding *corev1.Binding) error {
-	// So a binding that lands late and the write that shows the refusal cannot both succeed.
+// postWithTimeout treats a missing answer as a refusal, because a webhook that hangs can outlast the whole reconcile.
+func postWithTimeout(ctx context.Context, s *engine.Session, original *corev1.Pod, binding *corev1.Binding) error {
+	// With this precondition, a binding that lands late and the write that shows the refusal cannot both succeed.
 	binding.ResourceVersion = original.ResourceVersion
-	prompt, cancel := context.WithTimeout(ctx, bindPatience)
+	prompt, cancel := context.WithTimeout(ctx, bindTimeout)
 	defer cancel()
 	err := resources.Pods.In(s.Tenant).PostOnce(prompt, original, "binding", binding)
 	if err != nil && prompt.Err() != nil && ctx.Err() == nil {
-		return policy.Refuse("the API server or one of its admission webhooks gave no answer in %s", bindPatience)
+		return policy.Refuse("the API server or one of its admission webhooks gave no answer in %s", bindTimeout)
 	}
 	return err
 }

@@ -27,7 +27,7 @@ const (
 // showRefusal says why a pod has no copy.
 func showRefusal(ctx context.Context, s *engine.Session, original *corev1.Pod, refusal error) error {
 	changed := original.DeepCopy()
-	if !explain(&changed.Status, corev1.PodScheduled, corev1.ConditionFalse, s.Explain(original.Namespace, refusal)) {
+	if !setRefusedCondition(&changed.Status, corev1.PodScheduled, corev1.ConditionFalse, s.Explain(original.Namespace, refusal)) {
 		return nil
 	}
 	_, err := resources.Pods.In(s.Tenant).PatchItems(ctx, original, changed, "status")
@@ -35,37 +35,37 @@ func showRefusal(ctx context.Context, s *engine.Session, original *corev1.Pod, r
 }
 
 // noteUpdate records in the status what came of updating the copy.
-func noteUpdate(ctx context.Context, s *engine.Session, original, below *corev1.Pod, status *corev1.PodStatus, outcome error) {
+func noteUpdate(ctx context.Context, s *engine.Session, original, copied *corev1.Pod, status *corev1.PodStatus, outcome error) {
 	if engine.Refused(outcome) {
-		explain(status, ChangeRefused, corev1.ConditionTrue, s.Explain(original.Namespace, outcome))
+		setRefusedCondition(status, ChangeRefused, corev1.ConditionTrue, s.Explain(original.Namespace, outcome))
 	}
 	if outcome != nil {
 		return
 	}
 	removeCondition(status, ChangeRefused)
-	// The write that marks the pod as started has this check behind it.
+	// This check is made once, no later than the write that marks the pod as started.
 	if _, known := podspec.Condition(original, FieldsDropped); known || started(original) {
 		return
 	}
-	if fields := podtranslate.Dropped(s.Settings, original, below); len(fields) > 0 {
+	if fields := podtranslate.Dropped(s.Settings, original, copied); len(fields) > 0 {
 		reason := policy.Refuse("the pod runs without %s, which the super cluster does not support", strings.Join(fields, ", "))
-		explain(status, FieldsDropped, corev1.ConditionTrue, s.Explain(original.Namespace, resources.Pods.Report(ctx, s, original, reason)))
+		setRefusedCondition(status, FieldsDropped, corev1.ConditionTrue, s.Explain(original.Namespace, resources.Pods.Report(ctx, s, original, reason)))
 	}
 }
 
-// explain sets a condition of ours, and reports whether that changed anything.
-func explain(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.ConditionStatus, message string) bool {
+// setRefusedCondition sets a condition with the reason Refused, and reports whether that changed anything.
+func setRefusedCondition(status *corev1.PodStatus, of corev1.PodConditionType, value corev1.ConditionStatus, message string) bool {
 	if slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == of && c.Status == value && c.Reason == engine.RefusedReason && c.Message == message
 	}) {
 		return false
 	}
-	setCondition(status, corev1.PodCondition{Type: of, Status: value, LastTransitionTime: metav1.Now(), Reason: engine.RefusedReason, Message: message})
+	SetCondition(status, corev1.PodCondition{Type: of, Status: value, LastTransitionTime: metav1.Now(), Reason: engine.RefusedReason, Message: message})
 	return true
 }
 
-// rewordsRefusal reports whether a change replaced one refusal's message with another. To try again at once would
-// never end, with a webhook whose message is different each time.
+// rewordsRefusal reports whether a change replaced one refusal's message with another. An immediate retry would
+// loop for ever with a webhook whose message is different each time.
 func rewordsRefusal(old, now *corev1.Pod) bool {
 	return slices.ContainsFunc(now.Status.Conditions, func(c corev1.PodCondition) bool {
 		before, _ := podspec.Condition(old, c.Type)
@@ -73,7 +73,8 @@ func rewordsRefusal(old, now *corev1.Pod) bool {
 	})
 }
 
-func setCondition(status *corev1.PodStatus, c corev1.PodCondition) {
+// SetCondition adds a condition to a status, in place of any of the same type.
+func SetCondition(status *corev1.PodStatus, c corev1.PodCondition) {
 	removeCondition(status, c.Type)
 	status.Conditions = append(status.Conditions, c)
 }

@@ -14,20 +14,16 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/service"
 )
 
+// create gives a pod its copy, or shows on the pod why it is refused.
 func (r *reconciler) create(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
 	err := r.tryCreate(ctx, s, original)
-	if (s.InTarget() && obstructs(err) || errors.Is(err, placement.ErrUnheard)) && !engine.Refused(err) {
-		return errors.Join(err, showWait(ctx, s, original, err))
-	}
 	if !engine.Refused(err) {
 		return err
 	}
@@ -38,14 +34,15 @@ func (r *reconciler) tryCreate(ctx context.Context, s *engine.Session, original 
 	if err := podtranslate.Check(s.Settings, original); err != nil {
 		return err
 	}
-	placement, err := place(s, original)
+	placement, err := r.placementOf(s, original)
 	if err != nil {
 		return err
 	}
-	if passed, err := r.route(ctx, s, original, placement, false); passed || err != nil {
+	pending := Pending{Original: original, Placement: placement, Copy: r.tombstones.lastCopy(s, original)}
+	if proceed, err := r.placer.BeforeCreate(ctx, s, pending); !proceed || err != nil {
 		return err
 	}
-	if awaitsTenantScheduler(s, original, placement) {
+	if AwaitsTenantScheduler(s, original, placement) {
 		if placement.Bursts {
 			burstDue(s, original, original)
 		}
@@ -54,74 +51,52 @@ func (r *reconciler) tryCreate(ctx context.Context, s *engine.Session, original 
 	if err := checkNode(s, original, placement); err != nil {
 		return err
 	}
-	if err = r.send(ctx, s, original, placement); s.InTarget() && stalled(s, original, err) {
-		if passed, failure := r.route(ctx, s, original, placement, true); passed || failure != nil {
-			return failure
-		}
-	}
-	return err
+	return r.placer.Create(ctx, s, pending, func(ctx context.Context) error { return r.createCopy(ctx, s, original, placement) })
 }
 
-// send makes the copy, after all that it reads: a kubelet does not wait for what is optional.
-func (r *reconciler) send(ctx context.Context, s *engine.Session, original *corev1.Pod, placement podtranslate.Placement) error {
-	if s.InTarget() {
-		// A target that hangs must leave the reconcile time to say so, and to pass the pod on.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, targetcluster.RequestTimeout)
-		defer cancel()
-	}
-	around := podtranslate.Surroundings{HelperImage: r.helperImage, Placement: placement}
+// createCopy creates everything that the copy reads before the copy itself, because a kubelet does not wait for what is optional.
+func (r *reconciler) createCopy(ctx context.Context, s *engine.Session, original *corev1.Pod, placement podtranslate.Placement) (err error) {
+	inputs := podtranslate.Inputs{HelperImage: r.helperImage, Placement: placement}
 	if class := original.Spec.PriorityClassName; s.Policy.AllowsPriority(class) {
 		if _, ok := resources.PriorityClasses.In(s.Super).Get("", class); ok {
-			around.PriorityClass = class
+			inputs.PriorityClass = class
 		}
 	}
-	err := checkPredecessors(s, original)
-	if err == nil && s.InTarget() {
-		err = settleIn(ctx, s, original)
-	}
-	if err != nil {
+	if inputs.Resolver, err = service.Resolver(s); err != nil {
 		return err
 	}
-	if around.Resolver, err = service.Resolver(s); err != nil {
-		return err
-	}
-	if around.Namespace, err = s.SuperNamespace(ctx, original.Namespace); err != nil {
+	if inputs.Namespace, err = s.SuperNamespace(ctx, original.Namespace); err != nil {
 		return err
 	}
 	if err = syncReferences(ctx, s, original); err != nil {
 		return err
 	}
-	if err = s.Sync(ctx, fixturesKey(original.Namespace)); err != nil {
+	if err = s.Sync(ctx, prerequisitesKey(original.Namespace)); err != nil {
 		return err
 	}
 	if err = networkpolicy.Prepare(ctx, s, original); err != nil {
 		return err
 	}
-	below := podtranslate.Pod(s.Settings, original, around)
-	networkpolicy.Label(s, original, below)
-	if needsHold(original, below) {
-		podtranslate.Hold(below)
-	} else if !podtranslate.Held(below) {
-		below.Annotations[keys.StopIfUnbound] = "true"
+	copied := podtranslate.Pod(s.Settings, original, inputs)
+	networkpolicy.Label(s, original, copied)
+	if needsHold(original, copied) {
+		podtranslate.Hold(copied)
+	} else if !podtranslate.Held(copied) {
+		copied.Annotations[keys.StopIfUnbound] = "true"
 	}
-	if err = checkUnsent(ctx, s, original, below); err != nil {
+	if err = checkBeforeCreate(ctx, s, original, copied); err != nil {
 		return err
 	}
-	if _, err = resources.Pods.In(s.Super).CreateOwn(ctx, below); err != nil {
+	if _, err = resources.Pods.In(s.Super).CreateOwn(ctx, copied); err != nil {
 		return err
 	}
-	if s.Unrouted {
-		resources.Pods.Warn(ctx, s, original, targetcluster.UnroutedReason,
-			fmt.Sprintf("The target %q is on a network of its own: the pod reaches only the pods there, also through Services", s.TargetName))
-	}
-	if grace := below.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
+	if grace := copied.Spec.TerminationGracePeriodSeconds; !ptr.Equal(grace, original.Spec.TerminationGracePeriodSeconds) {
 		_ = resources.Pods.Report(ctx, s, original, s.Policy.Forbid("spec.terminationGracePeriodSeconds", fmt.Sprintf("more than %d, so the pod runs with that", *grace)))
 	}
 	return nil
 }
 
-// syncReferences sends down what the pod names, and makes sure that no name leads to something of the super cluster's.
+// syncReferences copies the objects that the pod names, and makes sure that no name leads to one of the super cluster's own.
 func syncReferences(ctx context.Context, s *engine.Session, pod *corev1.Pod) error {
 	refs := podtranslate.References(pod)
 	for _, ref := range refs {
@@ -135,9 +110,9 @@ func syncReferences(ctx context.Context, s *engine.Session, pod *corev1.Pod) err
 		}
 		switch ref.Controller {
 		case resources.ConfigMaps.Kind:
-			err = checkAbsent(ctx, s, resources.ConfigMaps, ref)
+			err = checkNotForeign(ctx, s, resources.ConfigMaps, ref)
 		case resources.Secrets.Kind:
-			err = checkAbsent(ctx, s, resources.Secrets, ref)
+			err = checkNotForeign(ctx, s, resources.Secrets, ref)
 		case resources.Claims.Kind:
 			err = checkClaim(s, pod, ref.Name)
 		}
@@ -148,15 +123,15 @@ func syncReferences(ctx context.Context, s *engine.Session, pod *corev1.Pod) err
 	return nil
 }
 
-// checkAbsent asks the server about a name that has no copy.
-func checkAbsent[T client.Object](ctx context.Context, s *engine.Session, r engine.Resource[T], ref engine.Key) error {
+// checkNotForeign refuses a name that an object of the super cluster's own has taken.
+func checkNotForeign[T client.Object](ctx context.Context, s *engine.Session, r engine.Resource[T], ref engine.Key) error {
 	namespace, name := s.Namespace(ref.Namespace), mapping.Data(ref.Name)
-	below, cached := r.In(s.Super).Get(namespace, name)
+	copied, cached := r.In(s.Super).Get(namespace, name)
 	if !cached {
 		return r.In(s.Super).CheckNotForeign(ctx, namespace, name, s.ID)
 	}
-	// A super controller may have passed our labels on to something of its own.
-	if _, _, copied := s.Original(below); !copied {
+	// A controller of the super cluster may have passed the syncer's labels on to an object of its own.
+	if _, _, ours := s.Original(copied); !ours {
 		return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", r.Kind, ref.Name)
 	}
 	return nil

@@ -13,39 +13,39 @@ import (
 )
 
 // checkStored refuses a copy that is still held, and has lost a security field.
-func checkStored(s *engine.Session, original, below *corev1.Pod) error {
-	if started(original) || original.DeletionTimestamp != nil || below.DeletionTimestamp != nil || token.Exists(s, original) {
+func checkStored(s *engine.Session, original, copied *corev1.Pod) error {
+	if started(original) || original.DeletionTimestamp != nil || copied.DeletionTimestamp != nil || token.Exists(s, original) {
 		return nil
 	}
-	if below.Spec.NodeName != "" && !podtranslate.Held(below) {
+	if copied.Spec.NodeName != "" && !podtranslate.Held(copied) {
 		return nil // It has no security field, or is from an earlier release and may be running.
 	}
-	return podtranslate.CheckSecurity(s.Settings, original, below)
+	return podtranslate.CheckSecurity(s.Settings, original, copied)
 }
 
-// checkUnsent refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
-// before it can start. A later one would be made and withdrawn for ever, or find its Secret already there.
-func checkUnsent(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
+// checkBeforeCreate refuses a copy that is about to lose a field. A pod's first copy needs no dry run, as checkStored sees it
+// before it can start. A later copy would be created and withdrawn for ever, or find its Secret already there.
+func checkBeforeCreate(ctx context.Context, s *engine.Session, original, copied *corev1.Pod) error {
 	if err := resources.Pods.In(s.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
 	first := !refused(original) && !started(original) && !token.Exists(s, original)
-	if first || !podtranslate.HasSecurityFields(&below.Spec) {
+	if first || !podtranslate.HasSecurityFields(&copied.Spec) {
 		return nil
 	}
-	stored, err := resources.Pods.In(s.Super).DryRunCreate(ctx, below)
+	stored, err := resources.Pods.In(s.Super).DryRunCreate(ctx, copied)
 	if err != nil {
-		return client.IgnoreAlreadyExists(err) // The real request finds out whose that is.
+		return client.IgnoreAlreadyExists(err) // The real request finds out whose pod has the name.
 	}
 	return podtranslate.CheckSecurity(s.Settings, original, stored)
 }
 
-// checkDebugger is checkUnsent for an ephemeral container, which nothing can hold back once it is stored.
-func checkDebugger(ctx context.Context, s *engine.Session, original, below, debugged *corev1.Pod) error {
+// checkEphemeralContainer is checkBeforeCreate for an ephemeral container, which nothing can hold back once it is stored.
+func checkEphemeralContainer(ctx context.Context, s *engine.Session, original, copied, debugged *corev1.Pod) error {
 	if err := resources.Pods.In(s.Tenant).CheckKnown(ctx, original); err != nil {
 		return err
 	}
-	stored, err := resources.Pods.In(s.Super).DryRunPatchItems(ctx, below, debugged, "ephemeralcontainers")
+	stored, err := resources.Pods.In(s.Super).DryRunPatchItems(ctx, copied, debugged, "ephemeralcontainers")
 	if err != nil {
 		return err
 	}

@@ -18,18 +18,18 @@ const (
 // tombstones keeps deleted copies for a moment, because the last state of each holds its containers' exit codes.
 type tombstones struct{ recent *cache.LRUExpireCache }
 
-// tombstoneKey has the original's UID.
+// tombstoneKey identifies a copy by its original's UID.
 type tombstoneKey struct{ tenant, cluster, uid string }
 
 func newTombstones() tombstones { return tombstones{cache.NewLRUExpireCache(tombstoneCount)} }
 
 func (ts tombstones) add(s *engine.Session, deleted *corev1.Pod) {
-	ts.recent.Add(tombstoneKey{s.ID, s.TargetName, deleted.Annotations[keys.UID]}, deleted, tombstoneTTL)
+	ts.recent.Add(tombstoneKey{s.ID, s.Cluster().Name, deleted.Annotations[keys.UID]}, deleted, tombstoneTTL)
 }
 
-// lastCopy returns the copy of an original that was lately deleted in the session's cluster, or nil.
+// lastCopy returns the copy of an original that was recently deleted in the session's cluster, or nil.
 func (ts tombstones) lastCopy(s *engine.Session, original *corev1.Pod) *corev1.Pod {
-	last, _ := ts.recent.Get(tombstoneKey{s.ID, s.TargetName, string(original.UID)})
+	last, _ := ts.recent.Get(tombstoneKey{s.ID, s.Cluster().Name, string(original.UID)})
 	pod, _ := last.(*corev1.Pod)
 	return pod
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/component-helpers/storage/volume"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/node"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
@@ -22,33 +23,35 @@ import (
 // claimRetry is how soon a change that was refused, such as growth beyond a quota, is tried again.
 const claimRetry = time.Minute
 
-// claims go down, and the super cluster binds them. A pod goes down only after each of its claims has been reconciled
-// without error, so there is an error whenever the name could lead it to other data than the claim's.
-var claims = engine.Controller{
-	Name: resources.Claims.Kind,
-	Reads: []engine.CacheRef{
-		Volumes.TenantCache(), resources.StorageClasses.TenantCache(),
-		Volumes.SuperCache(), node.Nodes.SuperCache(), resources.ConfigMaps.SuperCache(),
-	},
-	Watches: []engine.Watch{
-		resources.Claims.WatchTenant(resources.Claims.EnqueueSelf),
-		resources.Claims.WatchSuper(resources.Claims.EnqueueOriginal),
-		storageClasses.WatchSuper(func(s *engine.Session, _ engine.Change[*storagev1.StorageClass]) {
-			for _, claim := range resources.Claims.In(s.Tenant).List("") {
-				if claim.Status.Phase == corev1.ClaimPending {
-					s.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
+// ErrMoving keeps a pod from being copied while one of its claims has no copy to stay with.
+var ErrMoving = fmt.Errorf("%w for a claim that is on its way to another cluster", engine.ErrWait)
+
+// claimController copies claims to the super cluster, which binds them. A pod is copied only after each of its claims has
+// been reconciled without error, so there is an error whenever the name could lead the pod to other data than the claim's.
+func (r reconciler) claimController() engine.Controller {
+	return engine.Controller{
+		Name:  resources.Claims.Kind,
+		Reads: []engine.CacheRef{Volumes.TenantCache(), Volumes.SuperCache(), node.Nodes.SuperCache()},
+		Watches: []engine.Watch{
+			resources.Claims.WatchTenant(resources.Claims.EnqueueSelf),
+			resources.Claims.WatchSuper(resources.Claims.EnqueueOriginal),
+			storageClasses.WatchSuper(func(s *engine.Session, _ engine.Change[*storagev1.StorageClass]) {
+				for _, claim := range resources.Claims.In(s.Tenant).List("") {
+					if claim.Status.Phase == corev1.ClaimPending {
+						s.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
+					}
 				}
-			}
-		}),
-	},
-	Reconcile: reconcileClaim,
+			}),
+		},
+		Reconcile: r.reconcileClaim,
+	}
 }
 
-func reconcileClaim(ctx context.Context, s *engine.Session, key engine.Key) error {
+func (r reconciler) reconcileClaim(ctx context.Context, s *engine.Session, key engine.Key) error {
 	original, wanted := resources.Claims.In(s.Tenant).Get(key.Namespace, key.Name)
-	below, exists := resources.Claims.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
+	copied, exists := resources.Claims.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
 	if exists {
-		if _, _, ours := s.Original(below); !ours {
+		if _, _, ours := s.Original(copied); !ours {
 			taken := policy.Refuse("the name %q is taken in the super cluster", key.Name)
 			if !wanted {
 				return taken
@@ -56,26 +59,26 @@ func reconcileClaim(ctx context.Context, s *engine.Session, key engine.Key) erro
 			return resources.Claims.Report(ctx, s, original, taken)
 		}
 	}
-	if wanted && mayTakeVolume(s, original, below) {
+	if wanted && r.mayTakeVolume(s, original, copied) {
 		var err error
-		if original, err = takeAvailableVolume(ctx, s, original, below); err != nil {
+		if original, err = r.takeAvailableVolume(ctx, s, original, copied); err != nil {
 			return resources.Claims.Report(ctx, s, original, err)
 		}
 	}
-	if mine := exists && wanted && holdsDataOf(below, original); wanted && (mine || !exists) {
-		if settled, err := settleClaim(ctx, s, original, below); !settled {
+	if wanted && (!exists || HoldsDataOf(copied, original)) {
+		if proceed, err := r.placer.BeforeSync(ctx, s, original, copied); !proceed {
 			return resources.Claims.Report(ctx, s, original, err)
 		}
-	} else if wanted && placement.OfClaim(s, original) != s.TargetName && forgotten(s, below) {
-		return setAside(ctx, s, nil, below)
+	} else if wanted && !r.placer.Owns(s, original) && unconfirmed(s, copied) {
+		return setAside(ctx, s, nil, copied)
 	}
 	switch {
-	case exists && wanted && holdsDataOf(below, original):
-		return resources.Claims.Report(ctx, s, original, followClaim(ctx, s, original, below))
-	case exists && forgotten(s, below):
-		return setAside(ctx, s, original, below)
+	case exists && wanted && HoldsDataOf(copied, original):
+		return resources.Claims.Report(ctx, s, original, syncClaim(ctx, s, original, copied))
+	case exists && unconfirmed(s, copied):
+		return setAside(ctx, s, original, copied)
 	case exists:
-		return removeClaim(ctx, s, key, below)
+		return removeClaim(ctx, s, key, copied)
 	case wanted && original.DeletionTimestamp == nil:
 		return resources.Claims.Report(ctx, s, original, createClaim(ctx, s, original))
 	case s.References.Has(key):
@@ -84,30 +87,46 @@ func reconcileClaim(ctx context.Context, s *engine.Session, key engine.Key) erro
 	return nil
 }
 
-// holdsDataOf is also true for a claim that was restored from a backup, with a new UID and its old volume.
-func holdsDataOf(below, original *corev1.PersistentVolumeClaim) bool {
-	restored := original.Spec.VolumeName != "" && original.Spec.VolumeName == below.Spec.VolumeName
-	return translate.IsCopy(below, original) || restored && below.DeletionTimestamp == nil
+// HoldsDataOf reports whether a copy holds a claim's data. That is also true
+// for a claim that was restored from a backup, with a new UID and its old volume.
+func HoldsDataOf(copied, original *corev1.PersistentVolumeClaim) bool {
+	restored := original.Spec.VolumeName != "" && original.Spec.VolumeName == copied.Spec.VolumeName
+	return translate.IsCopy(copied, original) || restored && copied.DeletionTimestamp == nil
 }
 
-// removeClaim deletes a copy once its original is quite gone. One that is only terminating may still be in use.
-func removeClaim(ctx context.Context, s *engine.Session, key engine.Key, below *corev1.PersistentVolumeClaim) error {
-	if below.DeletionTimestamp == nil {
-		// This destroys data, so the cache's word is not enough.
+// MayHaveVolume reports whether a claim's copy has a volume, or may be getting one. Such a copy is never withdrawn.
+func MayHaveVolume(s *engine.Session, copied *corev1.PersistentVolumeClaim) bool {
+	class, ok := resources.StorageClasses.In(s.Super).Get("", volume.GetPersistentVolumeClaimClass(copied))
+	return copied.Spec.VolumeName != "" || copied.Annotations[volume.AnnSelectedNode] != "" || ok && !WaitsForPod(class)
+}
+
+// Withdraw deletes a copy that has no volume, and returns [ErrMoving] if nothing else fails. The resource version is a
+// precondition, because a scheduler may be choosing the volume's node at this moment.
+func Withdraw(ctx context.Context, s *engine.Session, copied *corev1.PersistentVolumeClaim) (err error) {
+	if copied.DeletionTimestamp == nil {
+		err = resources.Claims.In(s.Super).Delete(ctx, copied, client.Preconditions{ResourceVersion: &copied.ResourceVersion})
+	}
+	return cmp.Or(err, ErrMoving)
+}
+
+// removeClaim deletes a copy once its original is really gone. An original that is only terminating may still be in use.
+func removeClaim(ctx context.Context, s *engine.Session, key engine.Key, copied *corev1.PersistentVolumeClaim) error {
+	if copied.DeletionTimestamp == nil {
+		// This destroys data, so ask the API server and not the cache.
 		original, exists, err := resources.Claims.In(s.Tenant).Fetch(ctx, key.Namespace, key.Name)
 		if err != nil {
 			return err
 		}
-		if exists && holdsDataOf(below, original) {
+		if exists && HoldsDataOf(copied, original) {
 			return fmt.Errorf("%w for the cache to show the claim", engine.ErrWait)
 		}
 		if err := s.VerifyRemoval(ctx); err != nil {
 			return err
 		}
-		if err := ProtectVolume(ctx, s, below); err != nil {
+		if err := ProtectVolume(ctx, s, copied); err != nil {
 			return err
 		}
-		if err := resources.Claims.In(s.Super).Delete(ctx, below); err != nil {
+		if err := resources.Claims.In(s.Super).Delete(ctx, copied); err != nil {
 			return err
 		}
 	}
@@ -115,10 +134,10 @@ func removeClaim(ctx context.Context, s *engine.Session, key engine.Key, below *
 }
 
 func createClaim(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	if err := reserveRetained(ctx, s, original); err != nil {
+	if err := reserveKept(ctx, s, original); err != nil {
 		return err
 	}
-	if err := reserveHeld(ctx, s, original); err != nil {
+	if err := reserveOwned(ctx, s, original); err != nil {
 		return errors.Join(err, showClaimStatus(ctx, s, original, nil))
 	}
 	want, err := admitClaim(s, original)
@@ -137,17 +156,17 @@ func createClaim(ctx context.Context, s *engine.Session, original *corev1.Persis
 	return nil
 }
 
-// followClaim keeps a claim and its copy in step. The class is not checked again: a profile that is tightened takes no
+// syncClaim keeps a claim and its copy in step. The class is not checked again: a profile that is tightened takes no
 // data away.
-func followClaim(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
-	if name := original.Spec.VolumeName; name != "" && name != below.Spec.VolumeName {
+func syncClaim(ctx context.Context, s *engine.Session, original, copied *corev1.PersistentVolumeClaim) error {
+	if name := original.Spec.VolumeName; name != "" && name != copied.Spec.VolumeName {
 		return policy.Refuse("spec.volumeName: the super cluster chooses this claim's volume, and it is not %q", name)
 	}
-	original, err := showBinding(ctx, s, original, below)
-	if below.DeletionTimestamp != nil {
-		return errors.Join(err, policy.Refuse("persistentvolumeclaim %q is being deleted in the super cluster", below.Name))
+	original, err := showBinding(ctx, s, original, copied)
+	if copied.DeletionTimestamp != nil {
+		return errors.Join(err, policy.Refuse("persistentvolumeclaim %q is being deleted in the super cluster", copied.Name))
 	}
-	if err = errors.Join(err, updateClaim(ctx, s, original, below)); !engine.Refused(err) {
+	if err = errors.Join(err, updateClaim(ctx, s, original, copied)); !engine.Refused(err) {
 		return err
 	}
 	// The volume is as good as it was, so a change that is refused holds up no pod.
@@ -156,15 +175,15 @@ func followClaim(ctx context.Context, s *engine.Session, original, below *corev1
 	return nil
 }
 
-func updateClaim(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+func updateClaim(ctx context.Context, s *engine.Session, original, copied *corev1.PersistentVolumeClaim) error {
 	selected, refused := selectedNode(s, original)
-	if below.Spec.VolumeName != "" {
+	if copied.Spec.VolumeName != "" {
 		// The volume is made, and the node may since have gone.
 		refused = nil
 	}
-	want := translateClaim(s.Settings, original, volume.GetPersistentVolumeClaimClass(below), selected)
-	want.Spec.Resources.Requests = claimRequests(original, below)
-	countWithVolume(s, want, below.Spec.VolumeName)
+	want := translateClaim(s.Settings, original, volume.GetPersistentVolumeClaimClass(copied), selected)
+	want.Spec.Resources.Requests = claimRequests(original, copied)
+	countWithVolume(s, want, copied.Spec.VolumeName)
 	_, err := resources.Claims.In(s.Super).Put(ctx, want, func(existing, want *corev1.PersistentVolumeClaim) {
 		existing.Spec.Resources.Requests = want.Spec.Resources.Requests
 	})
@@ -172,25 +191,26 @@ func updateClaim(ctx context.Context, s *engine.Session, original, below *corev1
 }
 
 // showBinding writes in a binder's order: the volume, the claim, its status. It returns the claim as it then is.
-func showBinding(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
-	if below.Spec.VolumeName != "" && original.Spec.VolumeName == "" {
-		if err := s.Sync(ctx, Volumes.Key("", below.Spec.VolumeName)); err != nil && !engine.Refused(err) {
+func showBinding(ctx context.Context, s *engine.Session, original, copied *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	if copied.Spec.VolumeName != "" && original.Spec.VolumeName == "" {
+		if err := s.Sync(ctx, Volumes.Key("", copied.Spec.VolumeName)); err != nil && !engine.Refused(err) {
 			return original, err
 		}
 	}
-	if changed := boundLike(original, below); !equality.Semantic.DeepEqual(changed, original) {
+	if changed := boundLike(original, copied); !equality.Semantic.DeepEqual(changed, original) {
 		reply, err := resources.Claims.In(s.Tenant).Patch(ctx, original, changed)
 		if err != nil {
 			return original, err
 		}
 		original = reply
 	}
-	return original, showClaimStatus(ctx, s, original, below)
+	return original, showClaimStatus(ctx, s, original, copied)
 }
 
-func showClaimStatus(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) error {
+func showClaimStatus(ctx context.Context, s *engine.Session, original, copied *corev1.PersistentVolumeClaim) error {
 	changed := original.DeepCopy()
-	if changed.Status = claimStatus(s.Settings, original, below); equality.Semantic.DeepEqual(changed.Status, original.Status) {
+	changed.Status = claimStatus(s.Settings, original, copied)
+	if equality.Semantic.DeepEqual(changed.Status, original.Status) {
 		return nil
 	}
 	_, err := resources.Claims.In(s.Tenant).MirrorStatus(ctx, changed, translate.Hash(changed.Status))

@@ -15,10 +15,10 @@ import (
 func admitClaim(s *engine.Session, original *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
 	classes, class := storageClasses.In(s.Super), volume.GetPersistentVolumeClaimClass(original)
 	if !namesClass(original) && original.Spec.VolumeName == "" {
-		class = defaultStorage(classes.List(""))
+		class = defaultClass(classes.List(""))
 	}
-	if below, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName); ok && held(s, below) {
-		class = below.Spec.StorageClassName
+	if superVolume, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName); ok && ownedByTenant(s, superVolume) {
+		class = superVolume.Spec.StorageClassName
 	}
 	if err := s.Policy.CheckClaim(original, class); err != nil {
 		return nil, err
@@ -39,14 +39,14 @@ func admitClaim(s *engine.Session, original *corev1.PersistentVolumeClaim) (*cor
 	return translateClaim(s.Settings, original, class, selected), err
 }
 
-// checkReserved lets a claim name only a volume that the super cluster keeps for it. So one whose copy was deleted
+// checkReserved lets a claim name only a volume that the super cluster keeps for it. So a claim whose copy was deleted
 // gets its own data back or nothing, and never an empty volume in its place.
 func checkReserved(s *engine.Session, original *corev1.PersistentVolumeClaim) error {
 	name := original.Spec.VolumeName
-	if below, ok := Volumes.In(s.Super).Get("", name); ok && below.Spec.ClaimRef != nil {
-		ref := below.Spec.ClaimRef
-		doomed := ref.UID != "" && below.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
-		if ref.Namespace == s.Namespace(original.Namespace) && ref.Name == original.Name && !doomed {
+	if superVolume, ok := Volumes.In(s.Super).Get("", name); ok && superVolume.Spec.ClaimRef != nil {
+		ref := superVolume.Spec.ClaimRef
+		toBeDeleted := ref.UID != "" && superVolume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
+		if ref.Namespace == s.Namespace(original.Namespace) && ref.Name == original.Name && !toBeDeleted {
 			return nil
 		}
 	}
@@ -63,8 +63,8 @@ func checkCloneSource(s *engine.Session, original *corev1.PersistentVolumeClaim)
 		return nil
 	}
 	source, exists := resources.Claims.In(s.Tenant).Get(original.Namespace, ref.Name)
-	below, copied := resources.Claims.In(s.Super).Get(s.Namespace(original.Namespace), ref.Name)
-	if !exists || !copied || !translate.IsCopy(below, source) {
+	copied, hasCopy := resources.Claims.In(s.Super).Get(s.Namespace(original.Namespace), ref.Name)
+	if !exists || !hasCopy || !translate.IsCopy(copied, source) {
 		return policy.Refuse("spec.dataSource: persistentvolumeclaim %q has no volume to clone yet", ref.Name)
 	}
 	return nil
@@ -76,9 +76,9 @@ func selectedNode(s *engine.Session, original *corev1.PersistentVolumeClaim) (st
 	if name == "" {
 		return "", nil
 	}
-	below, ok := node.InSuper(s, name)
-	if !ok || !s.InPool(below) {
+	source, ok := node.InSuper(s, name)
+	if !ok || !s.InPool(source) {
 		return "", policy.Refuse("annotation %s: node %q not found", volume.AnnSelectedNode, name)
 	}
-	return below.Name, nil
+	return source.Name, nil
 }

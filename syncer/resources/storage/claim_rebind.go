@@ -16,12 +16,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/placement"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// A claim gets a held volume in a binder's order: the view's claimRef, the claim's volumeName, and only then the super
+// A claim gets a volume that the tenant owns in a binder's order: the view's claimRef, the claim's volumeName, and only then the super
 // volume's claimRef and the claim's copy.
 
 // claimRefIndex has each volume under the NAMESPACE/NAME of its claimRef, or under noClaimRef.
@@ -34,36 +33,36 @@ func indexClaimRef(v *corev1.PersistentVolume) []string {
 	return []string{noClaimRef}
 }
 
-// enqueuePendingClaims reaches every session, as a claim may be held elsewhere than the volume that it will get.
-func enqueuePendingClaims(s *engine.Session) {
+// enqueuePendingClaims enqueues each pending claim in the session that owns it.
+func enqueuePendingClaims(s *engine.Session, placer Placer) {
 	for _, claim := range resources.Claims.In(s.Tenant).List("") {
 		if claim.Status.Phase == corev1.ClaimPending {
-			enqueueAtHolder(s, claim)
+			enqueueAtOwner(s, placer, claim)
 		}
 	}
 }
 
-func enqueueAtHolder(s *engine.Session, claim *corev1.PersistentVolumeClaim) {
-	if at := s.Sessions().In(placement.OfClaim(s, claim)); at != nil {
-		at.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
+func enqueueAtOwner(s *engine.Session, placer Placer, claim *corev1.PersistentVolumeClaim) {
+	if owner := placer.Owner(s, claim); owner != nil {
+		owner.Enqueue(resources.Claims.Key(claim.Namespace, claim.Name))
 	}
 }
 
-// mayTakeVolume reports whether a claim is this session's, and is getting no volume yet. Below is its copy, or nil.
-func mayTakeVolume(s *engine.Session, original, below *corev1.PersistentVolumeClaim) bool {
-	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && placement.OfClaim(s, original) == s.TargetName &&
-		(below == nil || translate.IsCopy(below, original) && !placement.Rooted(s, below)) && !rootedElsewhere(s, original)
+// mayTakeVolume reports whether the session owns a claim that is not yet getting a volume. The copy may be nil.
+func (r reconciler) mayTakeVolume(s *engine.Session, original, copied *corev1.PersistentVolumeClaim) bool {
+	return original.Status.Phase == corev1.ClaimPending && original.DeletionTimestamp == nil && r.placer.Owns(s, original) &&
+		(copied == nil || translate.IsCopy(copied, original) && !MayHaveVolume(s, copied)) && !r.placer.HasVolumeElsewhere(s, original)
 }
 
-// takeAvailableVolume binds a claim, in the tenant, to a held volume that suits it, if there is one. It returns the claim
+// takeAvailableVolume binds a claim, in the tenant, to a volume of the tenant's that suits it, if there is one. It returns the claim
 // as it then is.
-func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
-	view, err := availableVolume(ctx, s, original)
+func (r reconciler) takeAvailableVolume(ctx context.Context, s *engine.Session, original, copied *corev1.PersistentVolumeClaim) (*corev1.PersistentVolumeClaim, error) {
+	view, err := r.availableVolume(ctx, s, original)
 	if view == nil {
 		return original, err
 	}
-	if below != nil {
-		return original, withdraw(ctx, s, below)
+	if copied != nil {
+		return original, Withdraw(ctx, s, copied)
 	}
 	if !refersTo(view, original) {
 		taken := view.DeepCopy()
@@ -77,11 +76,7 @@ func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below
 		changed.Spec.VolumeName = view.Name
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, volume.AnnBoundByController, "yes")
 	}
-	if source := s.Clusters().SourceOf(view); source != "" {
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Target, source)
-	} else {
-		delete(changed.Annotations, keys.Target)
-	}
+	r.placer.AssignWithVolume(s, changed, view)
 	if equality.Semantic.DeepEqual(changed, original) {
 		return original, nil
 	}
@@ -94,7 +89,7 @@ func takeAvailableVolume(ctx context.Context, s *engine.Session, original, below
 
 // availableVolume returns the view that a binder would choose for a claim, or nil: one that is reserved for it, or else
 // the smallest that fits.
-func availableVolume(ctx context.Context, s *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+func (r reconciler) availableVolume(ctx context.Context, s *engine.Session, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
 	views := Volumes.In(s.Tenant)
 	free := views.ByIndex(claimRefIndex, noClaimRef)
 	slices.SortFunc(free, func(a, b *corev1.PersistentVolume) int {
@@ -105,21 +100,21 @@ func availableVolume(ctx context.Context, s *engine.Session, claim *corev1.Persi
 		if !translate.IsManaged(view) || !named && claim.Spec.VolumeName != "" || !unclaimed(view) && !refersTo(view, claim) {
 			continue
 		}
-		if at := s.Sessions().In(s.Clusters().SourceOf(view)); at != nil && unclaimed(view) && view.Status.Phase != corev1.VolumeAvailable {
+		if owner := r.placer.Owner(s, view); owner != nil && unclaimed(view) && view.Status.Phase != corev1.VolumeAvailable {
 			// Either it has only just been freed, or it is still bound and gets its claimRef back.
-			if err := at.Sync(ctx, Volumes.Key("", view.Name)); err != nil {
+			if err := owner.Sync(ctx, Volumes.Key("", view.Name)); err != nil {
 				return nil, err
 			}
 		}
-		// The index does not have our latest writes.
+		// The index may lack the syncer's latest writes.
 		view, ok := views.Get("", view.Name)
 		if !ok || !shownRetained(view) || view.DeletionTimestamp != nil || !offeredTo(view, claim) {
 			continue
 		}
-		switch misfit := misfit(view, claim); {
-		case misfit != "" && named:
-			return nil, policy.Refuse("spec.volumeName: the volume %q %s", view.Name, misfit)
-		case misfit == "" && (named || view.Spec.ClaimRef != nil || suitsUnasked(s, view, claim)):
+		switch why := mismatch(view, claim); {
+		case why != "" && named:
+			return nil, policy.Refuse("spec.volumeName: the volume %q %s", view.Name, why)
+		case why == "" && (named || view.Spec.ClaimRef != nil || r.matchesUnreserved(s, view, claim)):
 			return view, nil
 		}
 	}
@@ -136,8 +131,8 @@ func offeredTo(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClai
 		(ref == nil || ref.UID == "" && ref.Namespace == claim.Namespace && ref.Name == claim.Name)
 }
 
-// misfit says why a volume cannot serve a claim, or nothing. The super cluster's binder checks little of a reserved volume.
-func misfit(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
+// mismatch says why a volume cannot serve a claim, or nothing. The super cluster's binder checks little of a reserved volume.
+func mismatch(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
 	switch class := volume.GetPersistentVolumeClaimClass(claim); {
 	case view.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
 		return "has only " + view.Spec.Capacity.Storage().String()
@@ -151,51 +146,47 @@ func misfit(view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) 
 	return ""
 }
 
-// suitsUnasked reports whether a claim gets a volume although neither names the other.
-func suitsUnasked(s *engine.Session, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+// matchesUnreserved reports whether a claim gets a volume although neither names the other.
+func (r reconciler) matchesUnreserved(s *engine.Session, view *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
 	if claim.Spec.Selector != nil {
 		if selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector); err != nil || !selector.Matches(labels.Set(view.Labels)) {
 			return false
 		}
 	}
-	cluster, pinned := placement.Pin(s, claim)
-	if !pinned {
-		cluster = s.TargetName
-	}
 	// A node that a tenant's scheduler has chosen is for a new volume.
-	return cluster == s.Clusters().SourceOf(view) && volume.GetPersistentVolumeClaimClass(claim) == view.Spec.StorageClassName &&
+	return r.placer.Colocated(s, claim, view) && volume.GetPersistentVolumeClaimClass(claim) == view.Spec.StorageClassName &&
 		policy.DataSource(claim) == nil && claim.Annotations[volume.AnnSelectedNode] == ""
 }
 
-// reserveHeld has a held volume wait for the copy of the claim that its view is bound to. Whether the volume is the
-// tenant's, only the super cluster says.
-func reserveHeld(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
-	below, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName)
-	if !ok || !held(s, below) || takenBack(s, below) || below.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
+// reserveOwned reserves a volume that the tenant owns for the copy of the claim that its view is bound to. Only the super
+// cluster is trusted on whose volume it is.
+func reserveOwned(ctx context.Context, s *engine.Session, original *corev1.PersistentVolumeClaim) error {
+	superVolume, ok := Volumes.In(s.Super).Get("", original.Spec.VolumeName)
+	if !ok || !ownedByTenant(s, superVolume) || takenBack(s, superVolume) || superVolume.Spec.PersistentVolumeReclaimPolicy != reclaimRetain {
 		return nil
 	}
-	if below.Labels[keys.RetainedFor] != "" {
+	if superVolume.Labels[keys.RetainedFor] != "" {
 		// It was kept while the tenant was deleted, and has not been given back.
 		return nil
 	}
 	want := claimRef(s.Namespace(original.Namespace), original.Name, "")
-	if ref := below.Spec.ClaimRef; ref.UID == "" && ref.Namespace == want.Namespace && ref.Name == want.Name {
+	if ref := superVolume.Spec.ClaimRef; ref.UID == "" && ref.Namespace == want.Namespace && ref.Name == want.Name {
 		return nil
 	}
-	holder := holderOf(s, below)
-	if holder != nil && metav1.HasLabel(holder.ObjectMeta, keys.SetAside) {
+	boundCopy := boundCopyOf(s, superVolume)
+	if boundCopy != nil && metav1.HasLabel(boundCopy.ObjectMeta, keys.SetAside) {
 		return policy.Refuse("spec.volumeName: the volume %q is bound to the claim %s, which a restore has set aside; make that claim "+
-			"again, with no volumeName, to get the data", below.Name, below.Annotations[keys.LastClaim])
+			"again, with no volumeName, to get the data", superVolume.Name, superVolume.Annotations[keys.LastClaim])
 	}
-	if view, ok := Volumes.In(s.Tenant).Get("", below.Name); !ok || !refersTo(view, original) {
-		return policy.Refuse("spec.volumeName: the volume %q is another claim's; once it is Released, remove its spec.claimRef", below.Name)
+	if view, ok := Volumes.In(s.Tenant).Get("", superVolume.Name); !ok || !refersTo(view, original) {
+		return policy.Refuse("spec.volumeName: the volume %q is another claim's; once it is Released, remove its spec.claimRef", superVolume.Name)
 	}
-	if holder != nil || below.Status.Phase == corev1.VolumeBound {
-		return fmt.Errorf("%w for the volume %q to be released", engine.ErrWait, below.Name)
+	if boundCopy != nil || superVolume.Status.Phase == corev1.VolumeBound {
+		return fmt.Errorf("%w for the volume %q to be released", engine.ErrWait, superVolume.Name)
 	}
-	changed := below.DeepCopy()
+	changed := superVolume.DeepCopy()
 	changed.Spec.ClaimRef = want
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(original.Namespace, original.Name))
-	_, err := Volumes.In(s.Super).Patch(ctx, below, changed)
+	_, err := Volumes.In(s.Super).Patch(ctx, superVolume, changed)
 	return err
 }

@@ -34,10 +34,10 @@ func TestTranslateClaimForgesNoBinding(t *testing.T) {
 	original.Spec.VolumeName = "theirs"
 	original.Spec.DataSourceRef = &corev1.TypedObjectReference{Kind: "PersistentVolumeClaim", Name: "source", Namespace: new("shop")}
 
-	below := translateClaim(s, original, "ssd", "")
-	g.Expect(below.Annotations).To(And(HaveKey("note"), Not(ContainElement("forged"))))
-	g.Expect(below.Status).To(BeZero())
-	g.Expect(below.Spec).To(Equal(corev1.PersistentVolumeClaimSpec{
+	copied := translateClaim(s, original, "ssd", "")
+	g.Expect(copied.Annotations).To(And(HaveKey("note"), Not(ContainElement("forged"))))
+	g.Expect(copied.Status).To(BeZero())
+	g.Expect(copied.Spec).To(Equal(corev1.PersistentVolumeClaimSpec{
 		StorageClassName: new("ssd"), Resources: original.Spec.Resources,
 		DataSource: &corev1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "source"},
 	}))
@@ -45,18 +45,18 @@ func TestTranslateClaimForgesNoBinding(t *testing.T) {
 
 func TestClaimRequests(t *testing.T) {
 	for name, c := range map[string]struct {
-		above string
-		below *corev1.PersistentVolumeClaim
-		want  string
+		original string
+		copied   *corev1.PersistentVolumeClaim
+		want     string
 	}{
 		"growth":                     {"2Gi", sizedClaim("1Gi", "1Gi", corev1.ClaimBound), "2Gi"},
 		"growth within the capacity": {"2Gi", sizedClaim("1Gi", "4Gi", corev1.ClaimBound), "2Gi"},
 		"growth before binding":      {"2Gi", sizedClaim("1Gi", "0", corev1.ClaimPending), "1Gi"},
 		"a failed growth taken back": {"2Gi", sizedClaim("9Gi", "1Gi", corev1.ClaimBound), "2Gi"},
-		"grown below":                {"1Gi", sizedClaim("3Gi", "3Gi", corev1.ClaimBound), "3Gi"},
+		"grown copied":               {"1Gi", sizedClaim("3Gi", "3Gi", corev1.ClaimBound), "3Gi"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			requests := claimRequests(sizedClaim(c.above, "1Gi", corev1.ClaimBound), c.below)
+			requests := claimRequests(sizedClaim(c.original, "1Gi", corev1.ClaimBound), c.copied)
 			NewWithT(t).Expect(requests.Storage().String()).To(Equal(c.want))
 		})
 	}
@@ -65,7 +65,7 @@ func TestClaimRequests(t *testing.T) {
 func TestClaimStatusPhase(t *testing.T) {
 	const pending, bound, lost = corev1.ClaimPending, corev1.ClaimBound, corev1.ClaimLost
 	for name, c := range map[string]struct {
-		above, below, want corev1.PersistentVolumeClaimPhase
+		original, copied, want corev1.PersistentVolumeClaimPhase
 	}{
 		"refused":              {pending, "", pending},
 		"waiting":              {pending, pending, pending},
@@ -76,21 +76,21 @@ func TestClaimStatusPhase(t *testing.T) {
 		"the volume came back": {lost, bound, bound},
 	} {
 		t.Run(name, func(t *testing.T) {
-			original := sizedClaim("1Gi", "1Gi", c.above)
+			original := sizedClaim("1Gi", "1Gi", c.original)
 			original.Spec.VolumeName = "pv"
-			var below *corev1.PersistentVolumeClaim
-			if c.below != "" {
-				below = sizedClaim("1Gi", "1Gi", c.below)
+			var copied *corev1.PersistentVolumeClaim
+			if c.copied != "" {
+				copied = sizedClaim("1Gi", "1Gi", c.copied)
 			}
-			NewWithT(t).Expect(claimStatus(translate.Settings{}, original, below).Phase).To(Equal(c.want))
+			NewWithT(t).Expect(claimStatus(translate.Settings{}, original, copied).Phase).To(Equal(c.want))
 		})
 	}
 }
 
 func TestClaimStatusSpeaksInTenantNames(t *testing.T) {
 	s := translate.Settings{Tenant: mapping.Tenant{Name: "red", ID: "id"}}
-	below := sizedClaim("1Gi", "1Gi", corev1.ClaimBound)
-	below.Status.Conditions = []corev1.PersistentVolumeClaimCondition{{Message: "resizing " + s.Namespace("shop") + "/data"}}
-	status := claimStatus(s, sizedClaim("1Gi", "1Gi", corev1.ClaimBound), below)
+	copied := sizedClaim("1Gi", "1Gi", corev1.ClaimBound)
+	copied.Status.Conditions = []corev1.PersistentVolumeClaimCondition{{Message: "resizing " + s.Namespace("shop") + "/data"}}
+	status := claimStatus(s, sizedClaim("1Gi", "1Gi", corev1.ClaimBound), copied)
 	NewWithT(t).Expect(status.Conditions).To(ConsistOf(HaveField("Message", "resizing shop/data")))
 }

@@ -16,10 +16,10 @@ func TestDefaultStorage(t *testing.T) {
 	}
 	for want, classes := range map[string][]*storagev1.StorageClass{
 		"":       {class("plain", "other", 1)},
-		"beta":   {class("plain", "other", 2), class("beta", betaDefaultStorageMarker, 1)},
-		"newest": {class("aged", defaultStorageMarker, 1), class("newest", defaultStorageMarker, 2)},
-		"first":  {class("second", defaultStorageMarker, 1), class("first", defaultStorageMarker, 1)},
+		"beta":   {class("plain", "other", 2), class("beta", betaDefaultClassAnnotation, 1)},
+		"newest": {class("aged", defaultClassAnnotation, 1), class("newest", defaultClassAnnotation, 2)},
+		"first":  {class("second", defaultClassAnnotation, 1), class("first", defaultClassAnnotation, 1)},
 	} {
-		NewWithT(t).Expect(defaultStorage(classes)).To(Equal(want))
+		NewWithT(t).Expect(defaultClass(classes)).To(Equal(want))
 	}
 }

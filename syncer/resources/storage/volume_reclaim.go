@@ -19,7 +19,7 @@ import (
 
 const (
 	reclaimRetain, reclaimDelete = corev1.PersistentVolumeReclaimRetain, corev1.PersistentVolumeReclaimDelete
-	// shownChanging stands for the shown policy while a tenant's Delete is on its way down. A Retain that the tenant sets
+	// shownChanging stands for the shown policy while a tenant's Delete is being applied to the super volume. A Retain that the tenant sets
 	// meanwhile would otherwise look like no change.
 	shownChanging = "Changing"
 )
@@ -36,12 +36,12 @@ func shownRetained(view *corev1.PersistentVolume) bool {
 // deleteWaits reports whether the tenant has taken back its Retain, and the super volume still has it.
 func (v *volumeState) deleteWaits() bool {
 	return shownRetained(v.view) && v.view.Spec.PersistentVolumeReclaimPolicy == reclaimDelete &&
-		v.below.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && metav1.HasAnnotation(v.below.ObjectMeta, keys.SuperReclaimPolicy)
+		v.superVolume.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && metav1.HasAnnotation(v.superVolume.ObjectMeta, keys.SuperReclaimPolicy)
 }
 
-// settleReclaimPolicy sends the tenant's choice down, and warns of a difference that showing the view will undo.
-func (v *volumeState) settleReclaimPolicy(ctx context.Context, s *engine.Session) error {
-	if v.holder == nil && v.below.Status.Phase == corev1.VolumeBound {
+// syncReclaimPolicy applies the tenant's choice to the super volume, and warns of a difference that showing the view will undo.
+func (v *volumeState) syncReclaimPolicy(ctx context.Context, s *engine.Session) error {
+	if v.boundCopy == nil && v.superVolume.Status.Phase == corev1.VolumeBound {
 		// The binder has yet to see that the copy is gone, or has bound a claim that the cache has yet to show.
 		return nil
 	}
@@ -51,7 +51,7 @@ func (v *volumeState) settleReclaimPolicy(ctx context.Context, s *engine.Session
 	if v.deleteWaits() {
 		return v.stopRetaining(ctx, s)
 	}
-	actual := v.below.Spec.PersistentVolumeReclaimPolicy
+	actual := v.superVolume.Spec.PersistentVolumeReclaimPolicy
 	switch v.view.Spec.PersistentVolumeReclaimPolicy {
 	case actual:
 	case corev1.PersistentVolumeReclaimRecycle:
@@ -66,11 +66,11 @@ func (v *volumeState) settleReclaimPolicy(ctx context.Context, s *engine.Session
 // retain gives the super volume a Retain that the tenant has asked for. One that has Retain, whoever set it, is marked as
 // the tenant's, as its claim will not say so for ever.
 func (v *volumeState) retain(ctx context.Context, s *engine.Session) error {
-	changed := v.below.DeepCopy()
+	changed := v.superVolume.DeepCopy()
 	asked := v.view != nil && v.view.Spec.PersistentVolumeReclaimPolicy == reclaimRetain && shownPolicy(v.view) != reclaimRetain
-	switch actual := v.below.Spec.PersistentVolumeReclaimPolicy; {
+	switch actual := v.superVolume.Spec.PersistentVolumeReclaimPolicy; {
 	case actual == reclaimRetain && asked:
-		// An earlier Delete may be on its way down, or have landed since the volume was read. Of that write and this one,
+		// An earlier Delete may be in flight, or have been applied since the volume was read. Of that write and this one,
 		// the later fails with a conflict.
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.RetainAsked, v.view.ResourceVersion)
 	case actual == reclaimRetain:
@@ -80,18 +80,19 @@ func (v *volumeState) retain(ctx context.Context, s *engine.Session) error {
 	default:
 		delete(changed.Annotations, keys.SuperReclaimPolicy)
 	}
-	if v.holder != nil && (changed.Spec.PersistentVolumeReclaimPolicy == reclaimRetain || held(s, changed)) {
-		namespace, _, _ := s.Original(v.holder)
+	if v.boundCopy != nil && (changed.Spec.PersistentVolumeReclaimPolicy == reclaimRetain || ownedByTenant(s, changed)) {
+		namespace, _, _ := s.Original(v.boundCopy)
 		metav1.SetMetaDataLabel(&changed.ObjectMeta, keys.Tenant, s.ID)
-		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(namespace, v.holder.Name))
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.LastClaim, path.Join(namespace, v.boundCopy.Name))
 	}
-	return v.patchBelow(ctx, s, changed)
+	return v.patchSuperVolume(ctx, s, changed)
 }
 
 // stopRetaining gives the super volume back the policy that it had. That destroys a released one, so it waits while the
 // view is Available, which a plain cluster does not delete either.
 func (v *volumeState) stopRetaining(ctx context.Context, s *engine.Session) error {
-	if ref := v.view.Spec.ClaimRef; v.claim == nil {
+	if v.claim == nil {
+		ref := v.view.Spec.ClaimRef
 		if ref == nil || ref.UID == "" {
 			return nil
 		}
@@ -111,35 +112,35 @@ func (v *volumeState) stopRetaining(ctx context.Context, s *engine.Session) erro
 		return err
 	}
 	v.view = marked
-	changed := v.below.DeepCopy()
+	changed := v.superVolume.DeepCopy()
 	changed.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimPolicy(changed.Annotations[keys.SuperReclaimPolicy])
 	delete(changed.Annotations, keys.SuperReclaimPolicy)
-	return v.patchBelow(ctx, s, changed)
+	return v.patchSuperVolume(ctx, s, changed)
 }
 
-func (v *volumeState) patchBelow(ctx context.Context, s *engine.Session, changed *corev1.PersistentVolume) error {
-	if equality.Semantic.DeepEqual(changed, v.below) {
+func (v *volumeState) patchSuperVolume(ctx context.Context, s *engine.Session, changed *corev1.PersistentVolume) error {
+	if equality.Semantic.DeepEqual(changed, v.superVolume) {
 		return nil
 	}
-	reply, err := Volumes.In(s.Super).Patch(ctx, v.below, changed)
+	reply, err := Volumes.In(s.Super).Patch(ctx, v.superVolume, changed)
 	if err == nil {
-		v.below = reply
+		v.superVolume = reply
 	}
 	return err
 }
 
-// ProtectVolume comes before anything that deletes a claim's copy. It asks both servers, as the tenant may have set Retain
-// a moment before it deleted the claim.
-func ProtectVolume(ctx context.Context, s *engine.Session, holder *corev1.PersistentVolumeClaim) error {
-	if _, _, ours := s.Original(holder); !ours || holder.Spec.VolumeName == "" {
+// ProtectVolume applies a pending Retain to a claim's volume. Call it before anything that deletes the claim's copy.
+// It asks both servers, because the tenant may have set Retain a moment before it deleted the claim.
+func ProtectVolume(ctx context.Context, s *engine.Session, boundCopy *corev1.PersistentVolumeClaim) error {
+	if _, _, ours := s.Original(boundCopy); !ours || boundCopy.Spec.VolumeName == "" {
 		return nil
 	}
-	below, exists, err := Volumes.In(s.Super).Fetch(ctx, "", holder.Spec.VolumeName)
-	if !exists || !refersTo(below, holder) {
+	superVolume, exists, err := Volumes.In(s.Super).Fetch(ctx, "", boundCopy.Spec.VolumeName)
+	if !exists || !refersTo(superVolume, boundCopy) {
 		return err
 	}
-	v := volumeState{below: below, holder: holder}
-	view, exists, err := Volumes.In(s.Tenant).Fetch(ctx, "", below.Name)
+	v := volumeState{superVolume: superVolume, boundCopy: boundCopy}
+	view, exists, err := Volumes.In(s.Tenant).Fetch(ctx, "", superVolume.Name)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func TestTranslateVolumeHidesTheSuperSide(t *testing.T) {
 	} {
 		t.Run(driver, func(t *testing.T) {
 			g := NewWithT(t)
-			below := &corev1.PersistentVolume{
+			superVolume := &corev1.PersistentVolume{
 				ObjectMeta: metav1.ObjectMeta{
 					Name: "pv", Annotations: hidden, Finalizers: []string{"hidden"},
 					Labels: map[string]string{"key": "hidden", corev1.LabelTopologyZone: "north"},
@@ -29,7 +29,7 @@ func TestTranslateVolumeHidesTheSuperSide(t *testing.T) {
 					ClaimRef: &corev1.ObjectReference{Namespace: "hidden", UID: "hidden"},
 				},
 			}
-			view := translateVolume(below, nil)
+			view := translateVolume(superVolume, nil)
 			g.Expect(json.Marshal(view)).NotTo(ContainSubstring("hidden"))
 			g.Expect(view.Spec.CSI.Driver).To(Equal(driver))
 			g.Expect(view.Labels).To(HaveKeyWithValue(corev1.LabelTopologyZone, "north"))

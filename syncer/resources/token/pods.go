@@ -17,11 +17,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-const kind = "PodToken"
+const controllerName = "PodToken"
 
 // Pods keeps each pod's tokens for as long as it may run. A pod that has none gets an empty Secret if its copy waits for one.
 var Pods = engine.Controller{
-	Name: kind,
+	Name: controllerName,
 	Reads: []engine.CacheRef{
 		resources.ServiceAccounts.TenantCache(),
 		resources.Pods.SuperCache(),
@@ -50,7 +50,7 @@ var Pods = engine.Controller{
 func Key(pod *corev1.Pod) engine.Key { return key(pod.Namespace, pod.Name, pod.UID) }
 
 func key(namespace, pod string, uid types.UID) engine.Key {
-	return engine.Key{Controller: kind, Namespace: namespace, Name: pod + "/" + string(uid)}
+	return engine.Key{Controller: controllerName, Namespace: namespace, Name: pod + "/" + string(uid)}
 }
 
 func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
@@ -65,19 +65,19 @@ func reconcile(ctx context.Context, s *engine.Session, key engine.Key) error {
 		}
 		return nil
 	}
-	below, sent := resources.Pods.In(s.Super).Get(meta.Namespace, name)
-	sent = sent && translate.IsCopy(below, pod)
+	copied, hasCopy := resources.Pods.In(s.Super).Get(meta.Namespace, name)
+	hasCopy = hasCopy && translate.IsCopy(copied, pod)
 	tokens := podtranslate.Tokens(pod)
-	if len(tokens) == 0 && (!sent || !podtranslate.Held(below)) {
+	if len(tokens) == 0 && (!hasCopy || !podtranslate.Held(copied)) {
 		return nil
 	}
 	meta.Annotations[keys.Name] = name
-	secret := Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens, Notes: map[string]string{}}
-	if sent && below.Spec.NodeName != "" || MayHaveRun(s, pod) {
-		secret.Notes[keys.MayHaveRun] = "true"
+	secret := Secret{Meta: meta, Account: cmp.Or(pod.Spec.ServiceAccountName, "default"), Tokens: tokens, ExtraAnnotations: map[string]string{}}
+	if hasCopy && copied.Spec.NodeName != "" || MayHaveRun(s, pod) {
+		secret.ExtraAnnotations[keys.MayHaveRun] = "true"
 	}
 	if StoppedBySleep(s, pod) {
-		secret.Notes[keys.StoppedBySleep] = "true"
+		secret.ExtraAnnotations[keys.StoppedBySleep] = "true"
 	}
 	return resources.Pods.Report(ctx, s, pod, secret.Keep(ctx, s, key))
 }

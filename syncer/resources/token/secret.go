@@ -22,30 +22,31 @@ import (
 // A token is renewed at 80% of its life, and at least daily, as a kubelet does.
 const (
 	renewalPoint = 0.8
-	oldest       = 24 * time.Hour
+	maxTokenAge  = 24 * time.Hour
 )
 
 // Secret describes a Secret of tokens.
 type Secret struct {
-	// Meta is from Settings.OwnMeta. A change to it has the tokens issued anew.
+	// Meta is from Settings.OwnMeta. A change to it reissues the tokens.
 	Meta metav1.ObjectMeta
 	// Account is a ServiceAccount of the tenant namespace that Meta names.
 	Account string
 	// Tokens holds the request for each key of the Secret.
 	Tokens map[string]authenticationv1.TokenRequestSpec
-	// Notes are further annotations, which are written with the tokens and are no reason to issue them.
-	Notes map[string]string `json:"-"`
+	// ExtraAnnotations are written with the tokens. A change to them reissues nothing.
+	ExtraAnnotations map[string]string `json:"-"`
 }
 
-// Keep issues the tokens if they are missing or due, and has key reconciled again when they next are.
+// Keep issues the tokens if they are missing or due, and has key reconciled again when they are next due.
 func (d Secret) Keep(ctx context.Context, s *engine.Session, key engine.Key) error {
-	unmoved := d
-	unmoved.Meta.Labels = translate.WithFirstShard(d.Meta.Labels)
-	secrets, hash := resources.Secrets.In(s.Super), translate.Hash(unmoved)+s.TokenKey
+	// A move to another shard reissues nothing.
+	unsharded := d
+	unsharded.Meta.Labels = translate.WithFirstShard(d.Meta.Labels)
+	secrets, hash := resources.Secrets.In(s.Super), translate.Hash(unsharded)+s.TokenKey
 	existing, exists := secrets.Get(d.Meta.Namespace, d.Meta.Name)
 	if exists && existing.Annotations[keys.Hash] == hash && len(existing.Data) == len(d.Tokens) {
-		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && time.Now().Before(due) {
-			s.EnqueueAfter(key, time.Until(due))
+		if due, err := time.Parse(time.RFC3339, existing.Annotations[keys.RenewAt]); err == nil && s.Clock().Now().Before(due) {
+			s.EnqueueAfter(key, due.Sub(s.Clock().Now()))
 			return nil
 		}
 	}
@@ -53,7 +54,7 @@ func (d Secret) Keep(ctx context.Context, s *engine.Session, key engine.Key) err
 	if err != nil {
 		return err
 	}
-	maps.Copy(want.Annotations, d.Notes)
+	maps.Copy(want.Annotations, d.ExtraAnnotations)
 	want.Annotations[keys.Hash], want.Annotations[keys.RenewAt] = hash, due.UTC().Format(time.RFC3339)
 	if exists {
 		changed := existing.DeepCopy()
@@ -69,7 +70,7 @@ func (d Secret) Keep(ctx context.Context, s *engine.Session, key engine.Key) err
 
 func (d Secret) issue(ctx context.Context, s *engine.Session) (*corev1.Secret, time.Time, error) {
 	secret := &corev1.Secret{ObjectMeta: *d.Meta.DeepCopy(), Data: map[string][]byte{}}
-	now, wait := time.Now(), oldest
+	now, wait := s.Clock().Now(), maxTokenAge
 	for name, spec := range d.Tokens {
 		var reply authenticationv1.TokenRequest
 		err := resources.ServiceAccounts.In(s.Tenant).
@@ -86,8 +87,8 @@ func (d Secret) issue(ctx context.Context, s *engine.Session) (*corev1.Secret, t
 	return secret, now.Add(wait), nil
 }
 
-// renewalDelay goes by the reply, as a server may grant less than was asked. A reply that is already stale, from a
-// wrong clock or a hostile server, must not make us spin.
+// renewalDelay uses the expiry in the reply, because a server may grant less than was asked. A reply that is already stale, from a
+// wrong clock or a hostile server, must not cause a busy loop.
 func renewalDelay(now, expiry time.Time) time.Duration {
 	return max(time.Duration(float64(expiry.Sub(now))*renewalPoint), 10*time.Second)
 }

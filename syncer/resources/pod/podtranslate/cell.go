@@ -36,7 +36,7 @@ func Choose(s translate.Settings, pod *corev1.Pod, namespace map[string]string, 
 	switch {
 	case node == names.CellNode && (where == infrav1.PlaceBurst || p.Allows(infrav1.PlaceCell)):
 		where = infrav1.PlaceCell
-	case where == infrav1.PlaceBurst && (unfit != nil || node != "" || s.InTarget()):
+	case where == infrav1.PlaceBurst && (unfit != nil || node != ""):
 		where = infrav1.PlaceSuper
 	case where == infrav1.PlaceBurst && s.OwnScheduler:
 		// There is no copy while the tenant's scheduler finds no room.
@@ -145,9 +145,9 @@ func BurstsIn(p policy.Policy, pod *corev1.Pod, now time.Time) (left time.Durati
 	return c.LastTransitionTime.Add(p.BurstAfter()).Sub(now), waiting
 }
 
-// Burst returns the copy with leave to go to the cell node.
-func Burst(below *corev1.Pod) *corev1.Pod {
-	changed := below.DeepCopy()
+// Burst returns the copy with the tolerations that let it onto the cell node.
+func Burst(copied *corev1.Pod) *corev1.Pod {
+	changed := copied.DeepCopy()
 	changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, cellTolerations)
 	return changed
 }

@@ -40,10 +40,10 @@ func withClaim(pod *corev1.Pod) {
 }
 
 // reachable returns which of a node in the pool, one outside it and the cell node a scheduler could give the copy.
-func reachable(below *corev1.Pod) (nodes []string) {
+func reachable(copied *corev1.Pod) (nodes []string) {
 	for name, labels := range map[string]map[string]string{"pool": {"pool": "ours"}, "other": {"pool": "theirs"}, names.CellNode: {keys.CellNode: "true"}} {
-		if requires(below, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}) &&
-			(name != names.CellNode || policy.Tolerates(below.Spec.Tolerations, policy.CellTaint)) {
+		if requires(copied, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}) &&
+			(name != names.CellNode || policy.Tolerates(copied.Spec.Tolerations, policy.CellTaint)) {
 			nodes = append(nodes, name)
 		}
 	}
@@ -130,10 +130,10 @@ func TestCellAnnotationsAreOursAndStay(t *testing.T) {
 	pod.Spec.NodeSelector = map[string]string{corev1.LabelArchStable: "arm64"}
 	placement, err := Choose(s, pod, map[string]string{keys.CellSpot: "true"}, nil, time.Now())
 	g.Expect(err).NotTo(HaveOccurred())
-	below := Pod(s, pod, Surroundings{Namespace: &corev1.Namespace{}, Placement: placement})
+	copied := Pod(s, pod, Inputs{Namespace: &corev1.Namespace{}, Placement: placement})
 
 	pod.Annotations[keys.CellClass], pod.Annotations["note"] = "other", "new"
-	g.Expect(Updated(s, pod, below, true).Annotations).To(SatisfyAll(
+	g.Expect(Updated(s, pod, copied, true).Annotations).To(SatisfyAll(
 		HaveKeyWithValue("note", "new"), HaveKeyWithValue(keys.CellClass, "default"), HaveKeyWithValue(keys.CellArchitecture, "arm64"),
 		HaveKeyWithValue(keys.CellSpot, "true"), HaveKeyWithValue(keys.CellServices, "192.0.2.1,tools/registry")))
 }

@@ -17,18 +17,18 @@ import (
 )
 
 // Resized returns the copy with the original's resources, or nil if those are as they were sent.
-func Resized(original, below *corev1.Pod) *corev1.Pod {
-	sent, now := Sent(below).resources, resourceDigests(original)
+func Resized(original, copied *corev1.Pod) *corev1.Pod {
+	sent, now := Sent(copied).resources, resourceDigests(original)
 	if slices.Equal(sent, now) {
 		return nil
 	}
-	changed := below.DeepCopy()
+	changed := copied.DeepCopy()
 	if original.Spec.Resources != nil {
 		changed.Spec.Resources = cmp.Or(changed.Spec.Resources, &corev1.ResourceRequirements{})
-		resize(changed.Spec.Resources, *original.Spec.Resources, below.Status.QOSClass)
+		resize(changed.Spec.Resources, *original.Spec.Resources, copied.Status.QOSClass)
 	}
 	pairChanged(original, changed, sent, now, func(from, to *corev1.Container) {
-		resize(&to.Resources, from.Resources, below.Status.QOSClass)
+		resize(&to.Resources, from.Resources, copied.Status.QOSClass)
 		to.ResizePolicy = from.ResizePolicy
 	})
 	return changed
@@ -44,9 +44,9 @@ func resize(have *corev1.ResourceRequirements, want corev1.ResourceRequirements,
 		case class == corev1.PodQOSGuaranteed:
 			have.Limits[name] = request
 		case limit.Cmp(request) <= 0:
-			above := request.DeepCopy()
-			above.Add(leastSteps[name])
-			have.Limits[name] = above
+			higher := request.DeepCopy()
+			higher.Add(leastSteps[name])
+			have.Limits[name] = higher
 		}
 	}
 	have.Requests, have.Limits = overlay(have.Requests, want.Requests), overlay(have.Limits, want.Limits)
@@ -64,21 +64,21 @@ func overlay(have, want corev1.ResourceList) corev1.ResourceList {
 }
 
 // Updated returns the copy with all that a plain update may change. It records a resize as done if resized says so.
-func Updated(s translate.Settings, original, below *corev1.Pod, resized bool) *corev1.Pod {
-	changed, meta := below.DeepCopy(), Metadata(s, original)
-	sent := Sent(below)
+func Updated(s translate.Settings, original, copied *corev1.Pod, resized bool) *corev1.Pod {
+	changed, meta := copied.DeepCopy(), Metadata(s, original)
+	sent := Sent(copied)
 	now := digests(s, original, meta, sent.Placement)
 	if !resized {
 		now.resources = sent.resources
 	}
 	if now.metadata != sent.metadata {
-		keepOurs(&meta, below)
+		keepSyncerAnnotations(&meta, copied)
 		translate.MergeMetadata(changed, &meta)
 	}
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Hash, now.String())
 	pairChanged(original, changed, sent.images, now.images, func(from, to *corev1.Container) { to.Image = from.Image })
 	// A deadline may only be set or shortened.
-	if want, have := original.Spec.ActiveDeadlineSeconds, below.Spec.ActiveDeadlineSeconds; want != nil && (have == nil || *want < *have) {
+	if want, have := original.Spec.ActiveDeadlineSeconds, copied.Spec.ActiveDeadlineSeconds; want != nil && (have == nil || *want < *have) {
 		changed.Spec.ActiveDeadlineSeconds = want
 	}
 	if now.tolerations != sent.tolerations {
@@ -105,29 +105,29 @@ func tolerating(all, wanted []corev1.Toleration) []corev1.Toleration {
 	return all
 }
 
-// NewDebuggers returns the original's ephemeral containers that the copy lacks.
-func NewDebuggers(original, below *corev1.Pod) []corev1.EphemeralContainer {
+// NewEphemeralContainers returns the original's ephemeral containers that the copy lacks.
+func NewEphemeralContainers(original, copied *corev1.Pod) []corev1.EphemeralContainer {
 	return slices.DeleteFunc(slices.Clone(original.Spec.EphemeralContainers), func(c corev1.EphemeralContainer) bool {
-		return slices.ContainsFunc(below.Spec.EphemeralContainers, func(have corev1.EphemeralContainer) bool { return have.Name == c.Name })
+		return slices.ContainsFunc(copied.Spec.EphemeralContainers, func(have corev1.EphemeralContainer) bool { return have.Name == c.Name })
 	})
 }
 
-// Debugged returns the copy with one more of the original's ephemeral containers.
-func Debugged(below *corev1.Pod, debugger corev1.EphemeralContainer) *corev1.Pod {
-	added := &corev1.PodSpec{EphemeralContainers: []corev1.EphemeralContainer{*debugger.DeepCopy()}}
+// WithEphemeralContainer returns the copy with one more of the original's ephemeral containers.
+func WithEphemeralContainer(copied *corev1.Pod, container corev1.EphemeralContainer) *corev1.Pod {
+	added := &corev1.PodSpec{EphemeralContainers: []corev1.EphemeralContainer{*container.DeepCopy()}}
 	rewriteReferences(added)
-	changed := below.DeepCopy()
+	changed := copied.DeepCopy()
 	changed.Spec.EphemeralContainers = append(changed.Spec.EphemeralContainers, added.EphemeralContainers...)
 	return changed
 }
 
 // pairChanged visits each container whose digest is not the one sent, with its copy.
-func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(from, to *corev1.Container)) {
+func pairChanged(original, copied *corev1.Pod, sent, now []string, visit func(from, to *corev1.Container)) {
 	for i, from := range lastingContainers(original) {
 		if i < len(sent) && sent[i] == now[i] {
 			continue
 		}
-		for to := range podspec.Containers(&below.Spec) {
+		for to := range podspec.Containers(&copied.Spec) {
 			if to.Name == from.Name {
 				visit(&from, to)
 			}
@@ -135,14 +135,14 @@ func pairChanged(original, below *corev1.Pod, sent, now []string, visit func(fro
 	}
 }
 
-// keepOurs copies the keys that say what has become of a copy. They never follow the original's.
-func keepOurs(meta *metav1.ObjectMeta, below *corev1.Pod) {
+// keepSyncerAnnotations copies the keys that say what has become of a copy. They never follow the original's.
+func keepSyncerAnnotations(meta *metav1.ObjectMeta, copied *corev1.Pod) {
 	for _, key := range append([]string{keys.CellServices, keys.CellIsolated}, cellrequest.Annotations...) {
-		if value, ok := below.Annotations[key]; ok {
+		if value, ok := copied.Annotations[key]; ok {
 			meta.Annotations[key] = value
 		}
 	}
-	if value, ok := below.Labels[keys.Overdue]; ok {
+	if value, ok := copied.Labels[keys.Overdue]; ok {
 		meta.Labels[keys.Overdue] = value
 	}
 }

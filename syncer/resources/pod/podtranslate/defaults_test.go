@@ -45,9 +45,9 @@ func TestDefaultResources(t *testing.T) {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: stated})
 		}
 		before := pod.DeepCopy()
-		below := copyOf(c.settings, pod)
+		copied := copyOf(c.settings, pod)
 		for i, want := range c.want {
-			g.Expect(below.Spec.Containers[i].Resources).To(Equal(want), name)
+			g.Expect(copied.Spec.Containers[i].Resources).To(Equal(want), name)
 		}
 		g.Expect(pod).To(Equal(before), name)
 	}
@@ -64,11 +64,11 @@ func TestACopyFromBeforeTheDefaultsIsLeftAlone(t *testing.T) {
 func TestPodLevelResourcesGetTheDefaultAndKeepItInAResize(t *testing.T) {
 	g, pod := NewWithT(t), newPod()
 	pod.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}
-	below := copyOf(hardened, pod)
-	g.Expect(below.Spec.Resources.Requests).To(Equal(amounts("1", "32Mi")))
-	g.Expect(below.Spec.Containers[0].Resources).To(BeZero())
+	copied := copyOf(hardened, pod)
+	g.Expect(copied.Spec.Resources.Requests).To(Equal(amounts("1", "32Mi")))
+	g.Expect(copied.Spec.Containers[0].Resources).To(BeZero())
 	pod.Spec.Resources.Requests[corev1.ResourceCPU] = resource.MustParse("2")
-	g.Expect(Resized(pod, below).Spec.Resources.Requests).To(Equal(amounts("2", "32Mi")))
+	g.Expect(Resized(pod, copied).Spec.Resources.Requests).To(Equal(amounts("2", "32Mi")))
 }
 
 func TestADefaultLimitFollowsAResize(t *testing.T) {
@@ -82,8 +82,8 @@ func TestADefaultLimitFollowsAResize(t *testing.T) {
 	} {
 		pod := newPod()
 		pod.Spec.Containers[0].Resources.Requests = c.from
-		below := copyOf(defaulting(nil, amounts("1", "1Gi")), pod)
-		below.Status.QOSClass, pod.Spec.Containers[0].Resources.Requests = c.class, c.to
-		NewWithT(t).Expect(Resized(pod, below).Spec.Containers[0].Resources).To(BeComparableTo(corev1.ResourceRequirements{Requests: c.to, Limits: c.limits}))
+		copied := copyOf(defaulting(nil, amounts("1", "1Gi")), pod)
+		copied.Status.QOSClass, pod.Spec.Containers[0].Resources.Requests = c.class, c.to
+		NewWithT(t).Expect(Resized(pod, copied).Spec.Containers[0].Resources).To(BeComparableTo(corev1.ResourceRequirements{Requests: c.to, Limits: c.limits}))
 	}
 }

@@ -21,8 +21,8 @@ type Digests struct {
 }
 
 // Sent returns the digests on a copy.
-func Sent(below *corev1.Pod) Digests {
-	parts := append(strings.Split(below.Annotations[keys.Hash], "."), "", "", "", "")
+func Sent(copied *corev1.Pod) Digests {
+	parts := append(strings.Split(copied.Annotations[keys.Hash], "."), "", "", "", "")
 	return Digests{
 		Placement: parts[0], images: strings.Split(parts[1], ","), resources: strings.Split(parts[2], ","),
 		metadata: parts[3], tolerations: parts[4],

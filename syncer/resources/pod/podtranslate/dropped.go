@@ -31,9 +31,9 @@ func isDefault(path string, v reflect.Value) bool {
 
 // Dropped returns the paths of the fields that were sent and that the copy lacks. An API server says nothing when it
 // drops a field that it does not know, or whose feature is off.
-func Dropped(s translate.Settings, original, below *corev1.Pod) []string {
-	sent := specFor(s, original, Surroundings{Placement: Placement{Bound: original.Spec.NodeName != ""}})
-	paths := missing("spec", reflect.ValueOf(sent), reflect.ValueOf(below.Spec))
+func Dropped(s translate.Settings, original, copied *corev1.Pod) []string {
+	sent := specFor(s, original, Inputs{Placement: Placement{Bound: original.Spec.NodeName != ""}})
+	paths := missing("spec", reflect.ValueOf(sent), reflect.ValueOf(copied.Spec))
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }

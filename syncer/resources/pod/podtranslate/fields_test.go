@@ -99,12 +99,12 @@ func find[T any](v reflect.Value) (found []T) {
 
 func TestFieldsAreKeptOrClearedAsDecided(t *testing.T) {
 	forRandomPods(t, func(g *WithT, pod *corev1.Pod) {
-		above, below := reflect.ValueOf(pod.Spec), reflect.ValueOf(copyOf(trusted, pod).Spec)
+		original, copied := reflect.ValueOf(pod.Spec), reflect.ValueOf(copyOf(trusted, pod).Spec)
 		for _, name := range keptFields {
-			g.Expect(below.FieldByName(name).Interface()).To(Equal(above.FieldByName(name).Interface()), name)
+			g.Expect(copied.FieldByName(name).Interface()).To(Equal(original.FieldByName(name).Interface()), name)
 		}
 		for _, name := range clearedFields {
-			g.Expect(below.FieldByName(name).IsZero()).To(BeTrue(), name)
+			g.Expect(copied.FieldByName(name).IsZero()).To(BeTrue(), name)
 		}
 	})
 }
@@ -112,33 +112,33 @@ func TestFieldsAreKeptOrClearedAsDecided(t *testing.T) {
 func TestTranslationChangesNoInputAndSettles(t *testing.T) {
 	forRandomPods(t, func(g *WithT, pod *corev1.Pod) {
 		before := pod.DeepCopy()
-		below := copyOf(trusted, pod)
-		sent := below.DeepCopy()
-		g.Expect(Resized(pod, below)).To(BeNil())
-		g.Expect(Updated(trusted, pod, below, true)).To(Equal(sent))
-		g.Expect(Dropped(trusted, pod, below)).To(BeEmpty())
-		for _, debugger := range NewDebuggers(pod, below) {
-			Debugged(below, debugger)
+		copied := copyOf(trusted, pod)
+		sent := copied.DeepCopy()
+		g.Expect(Resized(pod, copied)).To(BeNil())
+		g.Expect(Updated(trusted, pod, copied, true)).To(Equal(sent))
+		g.Expect(Dropped(trusted, pod, copied)).To(BeEmpty())
+		for _, debugger := range NewEphemeralContainers(pod, copied) {
+			WithEphemeralContainer(copied, debugger)
 		}
 		References(pod)
 		g.Expect(pod).To(Equal(before))
-		g.Expect(below).To(Equal(sent))
+		g.Expect(copied).To(Equal(sent))
 	})
 }
 
 func TestNoSuperTokenOrUnmappedNameSurvives(t *testing.T) {
 	forRandomPods(t, func(g *WithT, pod *corev1.Pod) {
-		below := copyOf(trusted, pod)
-		for _, debugger := range NewDebuggers(pod, below) {
-			below = Debugged(below, debugger)
+		copied := copyOf(trusted, pod)
+		for _, debugger := range NewEphemeralContainers(pod, copied) {
+			copied = WithEphemeralContainer(copied, debugger)
 		}
-		spec := reflect.ValueOf(below.Spec)
+		spec := reflect.ValueOf(copied.Spec)
 		g.Expect(find[string](spec)).NotTo(ContainElement(mapping.RootCA))
 		g.Expect(find[corev1.ServiceAccountTokenProjection](spec)).To(BeEmpty())
 		g.Expect(find[corev1.EphemeralVolumeSource](spec)).To(BeEmpty())
-		g.Expect(below.Spec.ServiceAccountName).To(Equal(Account))
-		g.Expect(below.Spec.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
-		for c := range podspec.Containers(&below.Spec) {
+		g.Expect(copied.Spec.ServiceAccountName).To(Equal(Account))
+		g.Expect(copied.Spec.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
+		for c := range podspec.Containers(&copied.Spec) {
 			if c.Name != mapping.HelperContainer {
 				g.Expect(c.EnvFrom[0].ConfigMapRef.Name).To(Equal(APIVariables), "first, so that the user's win")
 			}
@@ -149,8 +149,8 @@ func TestNoSuperTokenOrUnmappedNameSurvives(t *testing.T) {
 func TestDroppedNamesWhatTheServerLeftOut(t *testing.T) {
 	g, pod := NewWithT(t), newPod()
 	pod.Spec.HostUsers, pod.Spec.Containers[0].Lifecycle = new(false), &corev1.Lifecycle{StopSignal: new(corev1.SIGUSR1)}
-	below := copyOf(hardened, pod)
-	below.Spec.HostUsers, below.Spec.Containers[0].Lifecycle.StopSignal = nil, nil
-	below.Spec.Containers = slices.Insert(below.Spec.Containers, 0, corev1.Container{Name: "injected"})
-	g.Expect(Dropped(hardened, pod, below)).To(ConsistOf("spec.hostUsers", "spec.containers[main].lifecycle.stopSignal"))
+	copied := copyOf(hardened, pod)
+	copied.Spec.HostUsers, copied.Spec.Containers[0].Lifecycle.StopSignal = nil, nil
+	copied.Spec.Containers = slices.Insert(copied.Spec.Containers, 0, corev1.Container{Name: "injected"})
+	g.Expect(Dropped(hardened, pod, copied)).To(ConsistOf("spec.hostUsers", "spec.containers[main].lifecycle.stopSignal"))
 }

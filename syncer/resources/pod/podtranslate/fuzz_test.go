@@ -14,11 +14,11 @@ func FuzzDigestsAndFieldPaths(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stored, path string) {
 		g, pod := NewWithT(t), newPod()
 		pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}}
-		below := copyOf(hardened, pod)
-		g.Expect(below.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath).NotTo(HavePrefix("metadata.labels"))
-		below.Annotations[keys.Hash] = stored
-		Resized(pod, below)
-		settled := Updated(hardened, pod, below, true)
+		copied := copyOf(hardened, pod)
+		g.Expect(copied.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath).NotTo(HavePrefix("metadata.labels"))
+		copied.Annotations[keys.Hash] = stored
+		Resized(pod, copied)
+		settled := Updated(hardened, pod, copied, true)
 		g.Expect(Updated(hardened, pod, settled, true)).To(Equal(settled))
 	})
 }

@@ -21,27 +21,27 @@ func RunsOnce(pod *corev1.Pod) bool {
 }
 
 // Hold keeps a new copy from starting until its TokenSecret exists. A copy that mounts a token needs no change.
-func Hold(below *corev1.Pod) {
-	if Held(below) {
+func Hold(copied *corev1.Pod) {
+	if Held(copied) {
 		return
 	}
-	below.Spec.Volumes = append(below.Spec.Volumes, corev1.Volume{
-		Name: holdVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: tokenSecretOf(below)}},
+	copied.Spec.Volumes = append(copied.Spec.Volumes, corev1.Volume{
+		Name: holdVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: tokenSecretOf(copied)}},
 	})
 	// At the top, as no mount point can be made inside a read-only volume.
-	first := &below.Spec.Containers[0]
+	first := &copied.Spec.Containers[0]
 	first.VolumeMounts = append(first.VolumeMounts, corev1.VolumeMount{Name: holdVolume, MountPath: "/." + holdVolume, ReadOnly: true})
 }
 
 // Held reports whether a copy needs its TokenSecret to start. A kubelet starts no container until it has all the volumes
 // that any of them mounts, and ignores the others.
-func Held(below *corev1.Pod) bool {
-	secret := tokenSecretOf(below)
-	return slices.ContainsFunc(below.Spec.Volumes, func(v corev1.Volume) bool { return reads(v, secret) && mounts(&below.Spec, v.Name) })
+func Held(copied *corev1.Pod) bool {
+	secret := tokenSecretOf(copied)
+	return slices.ContainsFunc(copied.Spec.Volumes, func(v corev1.Volume) bool { return reads(v, secret) && mounts(&copied.Spec, v.Name) })
 }
 
-func tokenSecretOf(below *corev1.Pod) string {
-	return TokenSecret(types.UID(below.Annotations[keys.UID]))
+func tokenSecretOf(copied *corev1.Pod) string {
+	return TokenSecret(types.UID(copied.Annotations[keys.UID]))
 }
 
 func reads(v corev1.Volume, secret string) bool {

@@ -23,13 +23,13 @@ func pullAlways(spec *corev1.PodSpec) {
 	}
 }
 
-func sharesImages(s translate.Settings, below *corev1.Pod) bool {
-	return !s.Policy.PullsAlways() || below.Spec.NodeName == names.CellNode || below.Spec.NodeSelector[keys.CellNode] != ""
+func sharesImages(s translate.Settings, copied *corev1.Pod) bool {
+	return !s.Policy.PullsAlways() || copied.Spec.NodeName == names.CellNode || copied.Spec.NodeSelector[keys.CellNode] != ""
 }
 
 // Pulled returns an ephemeral container with the pull policy that the profile demands.
-func Pulled(s translate.Settings, below *corev1.Pod, debugger corev1.EphemeralContainer) corev1.EphemeralContainer {
-	if !sharesImages(s, below) {
+func Pulled(s translate.Settings, copied *corev1.Pod, debugger corev1.EphemeralContainer) corev1.EphemeralContainer {
+	if !sharesImages(s, copied) {
 		debugger.ImagePullPolicy = corev1.PullAlways
 	}
 	return debugger
@@ -37,11 +37,11 @@ func Pulled(s translate.Settings, below *corev1.Pod, debugger corev1.EphemeralCo
 
 // KeepImages takes a new image back out of what Updated returned, if the copy is from before its profile demanded a pull
 // policy, which cannot be changed.
-func KeepImages(s translate.Settings, updated, below *corev1.Pod) (refusal error) {
-	if sharesImages(s, below) {
+func KeepImages(s translate.Settings, updated, copied *corev1.Pod) (refusal error) {
+	if sharesImages(s, copied) {
 		return nil
 	}
-	before := slices.Collect(podspec.Containers(&below.Spec))
+	before := slices.Collect(podspec.Containers(&copied.Spec))
 	for i, c := range slices.Collect(podspec.Containers(&updated.Spec)) {
 		if c.Image != before[i].Image && c.ImagePullPolicy != corev1.PullAlways {
 			c.Image, refusal = before[i].Image, s.Policy.Forbid("image", "a new image in a pod that is older than the profile; replace the pod")
@@ -49,7 +49,7 @@ func KeepImages(s translate.Settings, updated, below *corev1.Pod) (refusal error
 	}
 	if refusal != nil {
 		digests := Sent(updated)
-		digests.images = Sent(below).images
+		digests.images = Sent(copied).images
 		updated.Annotations[keys.Hash] = digests.String()
 	}
 	return refusal

@@ -16,7 +16,7 @@ var (
 )
 
 // Message words for the tenant what the super cluster says of a copy, and leaves out what it says of the neighbours.
-func Message(s translate.Settings, namespace string, below, original types.UID, message string) string {
+func Message(s translate.Settings, namespace string, copied, original types.UID, message string) string {
 	if message == "" {
 		return ""
 	}
@@ -25,10 +25,10 @@ func Message(s translate.Settings, namespace string, below, original types.UID, 
 		// The scheduler also reports on the nodes of other pools, whose taints say whose they are.
 		message = taint.ReplaceAllLiteralString(message, "untolerated taint(s)")
 	}
-	if below != "" {
+	if copied != "" {
 		// A volume is named after the UID of the super cluster's claim, on both sides.
-		volume := "pvc-" + string(below)
-		message = strings.NewReplacer(volume, volume, string(below), string(original)).Replace(message)
+		volume := "pvc-" + string(copied)
+		message = strings.NewReplacer(volume, volume, string(copied), string(original)).Replace(message)
 	}
 	return s.Reword(namespace, message)
 }

@@ -47,12 +47,12 @@ func TestHelperWritesTheFullNameUnderRestrictedSecurity(t *testing.T) {
 	g, pod := NewWithT(t), newPod()
 	g.Expect(copyOf(hardened, pod).Spec.InitContainers).To(BeEmpty())
 	pod.Spec.Subdomain, pod.Spec.InitContainers = "peers", []corev1.Container{{Name: "init"}}
-	below := copyOf(hardened, pod)
-	g.Expect(below.Spec.InitContainers[0].Args).To(ContainElement("peers.shop.svc.acme.test"))
-	g.Expect([]corev1.Container{below.Spec.InitContainers[1], below.Spec.Containers[0]}).
+	copied := copyOf(hardened, pod)
+	g.Expect(copied.Spec.InitContainers[0].Args).To(ContainElement("peers.shop.svc.acme.test"))
+	g.Expect([]corev1.Container{copied.Spec.InitContainers[1], copied.Spec.Containers[0]}).
 		To(HaveEach(HaveField("VolumeMounts", ConsistOf(HaveField("MountPath", "/etc/hosts")))))
-	below.Spec.InitContainers, below.Spec.Containers = below.Spec.InitContainers[:1], nil
-	g.Expect(policy.Policy{TenantProfileSpec: infrav1.TenantProfileSpec{PodSecurity: "restricted"}}.CheckPod(below)).To(Succeed())
+	copied.Spec.InitContainers, copied.Spec.Containers = copied.Spec.InitContainers[:1], nil
+	g.Expect(policy.Policy{TenantProfileSpec: infrav1.TenantProfileSpec{PodSecurity: "restricted"}}.CheckPod(copied)).To(Succeed())
 }
 
 func TestHelperHasEnoughMemoryAndKeepsTheQoSClass(t *testing.T) {

@@ -31,8 +31,9 @@ func (p Placement) InCell() bool { return p.Cell != nil && !p.Bursts }
 
 // CustomNode is a node whose view the tenant has labelled, tainted or cordoned.
 type CustomNode struct {
-	View, Below *corev1.Node
-	Taints      []corev1.Taint
+	// Source is the super cluster's node, and View the tenant's view of it.
+	View, Source *corev1.Node
+	Taints       []corev1.Taint
 }
 
 // Place returns the pod's placement within the pool. The super scheduler cannot see what the tenant did to its nodes,
@@ -69,12 +70,12 @@ func nodeAffinity(pod *corev1.Pod, custom []CustomNode) *corev1.NodeAffinity {
 	var extraTerms []corev1.NodeSelectorTerm
 	required := nodeaffinity.GetRequiredNodeAffinity(pod)
 	for _, node := range custom {
-		fitsAbove, _ := required.Match(node.View)
-		fitsAbove = fitsAbove && !repels(node.Taints, pod.Spec.Tolerations)
-		switch fitsBelow, _ := required.Match(node.Below); {
-		case fitsAbove && !fitsBelow:
+		fitsView, _ := required.Match(node.View)
+		fitsView = fitsView && !repels(node.Taints, pod.Spec.Tolerations)
+		switch fitsSource, _ := required.Match(node.Source); {
+		case fitsView && !fitsSource:
 			extraTerms = append(extraTerms, isNode(node.View.Name))
-		case fitsBelow && !fitsAbove:
+		case fitsSource && !fitsView:
 			everyTerm.MatchFields = append(everyTerm.MatchFields, nodeName(corev1.NodeSelectorOpNotIn, node.View.Name))
 		}
 	}
@@ -105,8 +106,8 @@ func addPreferences(affinity *corev1.NodeAffinity, custom []CustomNode) {
 	for _, preferred := range slices.Clone(*preferences) {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{preferred.Preference}})
 		for _, node := range custom {
-			above, _ := selector.Match(node.View)
-			if below, _ := selector.Match(node.Below); above && !below {
+			viewMatches, _ := selector.Match(node.View)
+			if sourceMatches, _ := selector.Match(node.Source); viewMatches && !sourceMatches {
 				*preferences = append(*preferences, corev1.PreferredSchedulingTerm{Weight: preferred.Weight, Preference: isNode(node.View.Name)})
 			}
 		}

@@ -44,33 +44,33 @@ func TestPlacementSelectsTheNodesThatTheTenantsViewDoes(t *testing.T) {
 		var custom []CustomNode
 		want := map[*corev1.Node]bool{}
 		for i := range 6 {
-			below := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n" + strconv.Itoa(i), Labels: map[string]string{"pool": value(), "zone": value()}}}
-			node := CustomNode{View: below.DeepCopy(), Below: below}
+			source := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n" + strconv.Itoa(i), Labels: map[string]string{"pool": value(), "zone": value()}}}
+			node := CustomNode{View: source.DeepCopy(), Source: source}
 			if r.IntN(2) == 0 {
 				node.View.Labels["own"] = value()
 			}
 			if r.IntN(3) == 0 {
 				node.Taints = []corev1.Taint{{Key: "own", Effect: corev1.TaintEffectNoSchedule}}
 			}
-			if node.Taints != nil || !maps.Equal(node.View.Labels, below.Labels) {
+			if node.Taints != nil || !maps.Equal(node.View.Labels, source.Labels) {
 				custom = append(custom, node)
 			}
-			want[below] = below.Labels["pool"] == "0" && requires(pod, node.View) && (tolerant || node.Taints == nil)
+			want[source] = source.Labels["pool"] == "0" && requires(pod, node.View) && (tolerant || node.Taints == nil)
 		}
-		below := pod.DeepCopy()
-		Place(p, pod, custom).apply(&below.Spec)
+		source := pod.DeepCopy()
+		Place(p, pod, custom).apply(&source.Spec)
 		for node, fits := range want {
-			g.Expect(requires(below, node)).To(Equal(fits), "%v on %v", &pod.Spec, node)
+			g.Expect(requires(source, node)).To(Equal(fits), "%v on %v", &pod.Spec, node)
 		}
 	}
 }
 
 func TestPreferenceForATenantsLabelIsRepeatedByName(t *testing.T) {
-	pod, below := newPod(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
+	pod, source := newPod(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
 	view := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: map[string]string{"own": ""}}}
 	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
 		Weight: 9, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "own", Operator: corev1.NodeSelectorOpExists}}},
 	}}}}
-	NewWithT(t).Expect(Place(hardened.Policy, pod, []CustomNode{{View: view, Below: below}}).NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution).
+	NewWithT(t).Expect(Place(hardened.Policy, pod, []CustomNode{{View: view, Source: source}}).NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution).
 		To(ContainElement(corev1.PreferredSchedulingTerm{Weight: 9, Preference: isNode("n")}))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// What we keep in a super namespace for its pods.
+// The objects that the syncer keeps in a super namespace for its pods.
 var (
 	// Account is a ServiceAccount with no rights, whose token is never mounted.
 	Account = mapping.Own("pods")
@@ -23,8 +23,8 @@ var (
 	APIVariables = mapping.Own("api")
 )
 
-// Surroundings are the facts, beyond the pod and the tenant's settings, that its copy depends on.
-type Surroundings struct {
+// Inputs are the facts, beyond the pod and the tenant's settings, that its copy depends on.
+type Inputs struct {
 	// Namespace is the super namespace.
 	Namespace *corev1.Namespace
 	// Resolver is the address of the tenant's DNS.
@@ -37,20 +37,20 @@ type Surroundings struct {
 }
 
 // Pod returns the copy of a pod that has passed Check.
-func Pod(s translate.Settings, original *corev1.Pod, around Surroundings) *corev1.Pod {
-	below := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, around)}
+func Pod(s translate.Settings, original *corev1.Pod, inputs Inputs) *corev1.Pod {
+	copied := &corev1.Pod{ObjectMeta: Metadata(s, original), Spec: specFor(s, original, inputs)}
 	// This is not in specFor, by which a running copy is also checked for dropped fields: it may be older than the defaults.
-	defaultResources(s.Policy, &below.Spec)
-	below.Annotations[keys.Hash] = digests(s, original, below.ObjectMeta, translate.Hash(around.Placement)).String()
-	maps.Copy(below.Annotations, around.Placement.Cell)
+	defaultResources(s.Policy, &copied.Spec)
+	copied.Annotations[keys.Hash] = digests(s, original, copied.ObjectMeta, translate.Hash(inputs.Placement)).String()
+	maps.Copy(copied.Annotations, inputs.Placement.Cell)
 	// kubectl drain and autoscalers will not evict a pod that has no controller.
-	below.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: "v1", Kind: "Namespace", Name: around.Namespace.Name, UID: around.Namespace.UID, Controller: new(true),
+	copied.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: "v1", Kind: "Namespace", Name: inputs.Namespace.Name, UID: inputs.Namespace.UID, Controller: new(true),
 	}}
-	return below
+	return copied
 }
 
-func specFor(s translate.Settings, original *corev1.Pod, around Surroundings) corev1.PodSpec {
+func specFor(s translate.Settings, original *corev1.Pod, inputs Inputs) corev1.PodSpec {
 	spec := original.Spec.DeepCopy()
 	spec.EphemeralContainers = nil // They may only be added later.
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = Account, "", new(false)
@@ -60,22 +60,22 @@ func specFor(s translate.Settings, original *corev1.Pod, around Surroundings) co
 		*grace = s.Policy.Grace(*grace)
 	}
 	// A cell's images are its own.
-	if s.Policy.PullsAlways() && !around.Placement.InCell() {
+	if s.Policy.PullsAlways() && !inputs.Placement.InCell() {
 		pullAlways(spec)
 	}
 	// The super cluster's admission computes these, and refuses other values.
-	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy, spec.Overhead = around.PriorityClass, nil, nil, nil
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy, spec.Overhead = inputs.PriorityClass, nil, nil, nil
 
 	claimEphemeralVolumes(original.Name, spec)
 	rewriteReferences(spec)
 	if s.InTarget() {
-		inTarget(spec, s.TargetName)
+		adaptToTarget(spec, s.TargetName)
 	}
 	projectTokens(original.UID, spec)
-	useResolver(spec, around.Resolver, original.Namespace, s.Domain)
-	writeHosts(spec, original, s.Domain, around.HelperImage)
+	useResolver(spec, inputs.Resolver, original.Namespace, s.Domain)
+	writeHosts(spec, original, s.Domain, inputs.HelperImage)
 	scopeToTenant(s, spec)
-	around.Placement.apply(spec)
+	inputs.Placement.apply(spec)
 	return *spec
 }
 
@@ -84,7 +84,7 @@ func rewriteReferences(spec *corev1.PodSpec) {
 	podspec.VisitData(spec, func(_ string, name *string) { *name = mapping.Data(*name) })
 	visitFields(spec, redirectField)
 	// The kubelet adds the Service variables itself, as copies have their originals' names and addresses. It would name
-	// the super API server too, unless those variables are set. Coming first, ours yield to the user's.
+	// the super API server too, unless those variables are set. Coming first, the syncer's yield to the user's.
 	for c := range podspec.Containers(spec) {
 		c.EnvFrom = slices.Insert(c.EnvFrom, 0, corev1.EnvFromSource{
 			ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: APIVariables}},
@@ -107,7 +107,7 @@ func Metadata(s translate.Settings, original *corev1.Pod) metav1.ObjectMeta {
 
 const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
-// Check refuses a pod that the profile forbids, or that could not behave below as it would in a plain cluster.
+// Check refuses a pod that the profile forbids, or that could not behave in the super cluster as it would in a plain cluster.
 func Check(s translate.Settings, pod *corev1.Pod) error {
 	if err := s.Policy.CheckPod(pod); err != nil {
 		return err
@@ -132,9 +132,4 @@ func Check(s translate.Settings, pod *corev1.Pod) error {
 		}
 	}
 	return checkSelectors(s.Policy, spec)
-}
-
-// Finished reports whether none of the pod's containers will run again.
-func Finished(pod *corev1.Pod) bool {
-	return podspec.Finished(pod)
 }

@@ -28,13 +28,13 @@ func settings(profile infrav1.TenantProfile) translate.Settings {
 
 func newPod() *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "uid-above"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "uid-original"},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app:1"}}},
 	}
 }
 
 func copyOf(s translate.Settings, pod *corev1.Pod) *corev1.Pod {
-	return Pod(s, pod, Surroundings{
+	return Pod(s, pod, Inputs{
 		Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace(pod.Namespace), UID: "uid-namespace"}},
 		Resolver:  "192.0.2.53", HelperImage: "helper", Placement: Place(s.Policy, pod, nil),
 	})
@@ -54,14 +54,14 @@ func TestCopyHasNoneOfTheOtherServersMetadata(t *testing.T) {
 	pod.ManagedFields, pod.OwnerReferences = []metav1.ManagedFieldsEntry{{}}, []metav1.OwnerReference{{Name: "rs"}}
 	pod.Labels = map[string]string{"app": "web", keys.Tenant: "other", "istio.io/rev": "1"}
 	pod.Annotations = map[string]string{keys.UID: "other", "k8s.v1.cni.cncf.io/networks": "storage"}
-	below := copyOf(hardened, pod)
-	g.Expect(below.Status).To(BeZero())
-	g.Expect(below.Annotations).To(SatisfyAll(HaveKeyWithValue(keys.UID, "uid-above"), Not(HaveKey("k8s.v1.cni.cncf.io/networks"))))
-	below.Annotations = nil
-	g.Expect(below.ObjectMeta).To(Equal(metav1.ObjectMeta{
+	copied := copyOf(hardened, pod)
+	g.Expect(copied.Status).To(BeZero())
+	g.Expect(copied.Annotations).To(SatisfyAll(HaveKeyWithValue(keys.UID, "uid-original"), Not(HaveKey("k8s.v1.cni.cncf.io/networks"))))
+	copied.Annotations = nil
+	g.Expect(copied.ObjectMeta).To(Equal(metav1.ObjectMeta{
 		Namespace: hardened.Namespace("shop"), Name: "web",
 		Labels:          map[string]string{"app": "web", keys.Tenant: "id", keys.Shard: "0"},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: below.Namespace, UID: "uid-namespace", Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: copied.Namespace, UID: "uid-namespace", Controller: new(true)}},
 	}))
 }
 
@@ -70,10 +70,10 @@ func TestAutoscalerHintsFollowTheOwner(t *testing.T) {
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
 	g.Expect(copyOf(hardened, pod).Annotations).To(HaveKey("cluster-autoscaler.kubernetes.io/daemonset-pod"))
 	pod.OwnerReferences[0].Kind = "ReplicaSet"
-	below := copyOf(hardened, pod)
-	g.Expect(below.Annotations).To(HaveKeyWithValue(safeToEvict, "true"))
+	copied := copyOf(hardened, pod)
+	g.Expect(copied.Annotations).To(HaveKeyWithValue(safeToEvict, "true"))
 	pod.OwnerReferences = nil
-	g.Expect(Updated(hardened, pod, below, true).Annotations).NotTo(HaveKey(safeToEvict))
+	g.Expect(Updated(hardened, pod, copied, true).Annotations).NotTo(HaveKey(safeToEvict))
 }
 
 func TestCheckRefuses(t *testing.T) {
@@ -133,7 +133,7 @@ func TestEphemeralVolumeUsesTheTenantsClaim(t *testing.T) {
 
 func TestDownwardAPIGivesTheTenantsValues(t *testing.T) {
 	for path, want := range map[string]string{
-		"metadata.namespace": "shop", "metadata.uid": "uid-above", "spec.serviceAccountName": "robot",
+		"metadata.namespace": "shop", "metadata.uid": "uid-original", "spec.serviceAccountName": "robot",
 		"metadata.labels": "app=\"web\"\nistio.io/rev=\"1\"", "metadata.labels['istio.io/rev']": "1",
 		"metadata.annotations": `note="a\n\"b\""`, "metadata.annotations['" + keys.Hash + "']": "",
 	} {
@@ -146,12 +146,12 @@ func TestDownwardAPIGivesTheTenantsValues(t *testing.T) {
 		pod.Spec.Containers[0].Env = []corev1.EnvVar{{ValueFrom: &corev1.EnvVarSource{FieldRef: files()[0].FieldRef}}}
 		pod.Spec.Volumes = append(projecting(corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: files()}}),
 			corev1.Volume{VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files()}}})
-		below := copyOf(hardened, pod)
-		fields := find[corev1.ObjectFieldSelector](reflect.ValueOf(below.Spec))
+		copied := copyOf(hardened, pod)
+		fields := find[corev1.ObjectFieldSelector](reflect.ValueOf(copied.Spec))
 		g.Expect(fields).To(HaveLen(3))
 		for _, field := range fields {
 			key := field.FieldPath[len("metadata.annotations['") : len(field.FieldPath)-len("']")]
-			g.Expect(below.Annotations).To(HaveKeyWithValue(key, want), path)
+			g.Expect(copied.Annotations).To(HaveKeyWithValue(key, want), path)
 		}
 	}
 }
@@ -163,10 +163,10 @@ func TestAffinityIsScopedToTheTenant(t *testing.T) {
 		{LabelSelector: merged, Namespaces: []string{"db"}, NamespaceSelector: &metav1.LabelSelector{}, MatchLabelKeys: []string{"hash"}}, {},
 	}}}
 	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{LabelSelector: merged, MatchLabelKeys: []string{"hash", "unmerged"}}}
-	below := copyOf(hardened, pod).Spec
-	g.Expect(below.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution).To(Equal([]corev1.PodAffinityTerm{{
+	copied := copyOf(hardened, pod).Spec
+	g.Expect(copied.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution).To(Equal([]corev1.PodAffinityTerm{{
 		LabelSelector: merged, Namespaces: []string{hardened.Namespace("db")},
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{keys.Tenant: "id"}},
 	}, {}}))
-	g.Expect(below.TopologySpreadConstraints[0].MatchLabelKeys).To(ConsistOf("unmerged"))
+	g.Expect(copied.TopologySpreadConstraints[0].MatchLabelKeys).To(ConsistOf("unmerged"))
 }

@@ -24,14 +24,15 @@ func collectFields(of reflect.Type, whole, found sets.Set[string]) {
 	}
 	for field := range of.Fields() {
 		if name := of.Name() + "." + field.Name; !found.Has(name) {
-			if found.Insert(name); !whole.Has(name) {
+			found.Insert(name)
+			if !whole.Has(name) {
 				collectFields(field.Type, whole, found)
 			}
 		}
 	}
 }
 
-// A field that a later Kubernetes adds goes down as it is once k8s.io/api is upgraded, unless someone decides otherwise.
+// A field that a later Kubernetes adds is copied as it is once k8s.io/api is upgraded, unless someone decides otherwise.
 func TestEveryFieldAtAnyDepthHasBeenReviewed(t *testing.T) {
 	g := NewWithT(t)
 	content, err := os.ReadFile("testdata/pod-fields.yaml")
@@ -45,7 +46,8 @@ func TestEveryFieldAtAnyDepthHasBeenReviewed(t *testing.T) {
 		for of, fields := range byType {
 			for field := range strings.FieldsSeq(fields) {
 				g.Expect(reviewed).NotTo(HaveKey(of + "." + field))
-				if reviewed.Insert(of + "." + field); decision == "replaced" || decision == "refused" || decision == "unconfined" {
+				reviewed.Insert(of + "." + field)
+				if decision == "replaced" || decision == "refused" || decision == "unconfined" {
 					whole.Insert(of + "." + field)
 				}
 			}

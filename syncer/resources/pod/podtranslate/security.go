@@ -11,7 +11,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// securityNames are the fields that, with all below them, say what a container may do and who may use a volume's files.
+// securityNames are the fields that, with all their subfields, say what a container may do and who may use a volume's files.
 var securityNames = sets.New(
 	"securityContext", "hostUsers", "runtimeClassName", "readOnly", "recursiveReadOnly", "bindMountOptions", "mode", "user", "defaultUser",
 )
@@ -20,8 +20,8 @@ var securityNames = sets.New(
 func HasSecurityFields(spec *corev1.PodSpec) bool { return len(securityFields(spec)) > 0 }
 
 // CheckSecurity refuses a pod whose copy, as the super cluster has stored it, lacks one of its security fields.
-func CheckSecurity(s translate.Settings, original, below *corev1.Pod) error {
-	return CheckKept(new(specFor(s, original, Surroundings{})), &below.Spec)
+func CheckSecurity(s translate.Settings, original, copied *corev1.Pod) error {
+	return CheckKept(new(specFor(s, original, Inputs{})), &copied.Spec)
 }
 
 // CheckKept refuses a spec if a server has dropped one of its security fields. A value that a webhook has changed is the

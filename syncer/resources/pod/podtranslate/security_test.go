@@ -22,22 +22,22 @@ func TestOnlyADroppedSecurityFieldRefusesAPod(t *testing.T) {
 		"spec.containers[main].volumeMounts[v].bindMountOptions":  func(s *corev1.PodSpec) { s.Containers[0].VolumeMounts[0].BindMountOptions = nil },
 		"spec.volumes[v].projected.sources[].secret.items[].user": func(s *corev1.PodSpec) { s.Volumes[0].Projected.Sources[0].Secret.Items[0].User = nil },
 	} {
-		below := copyOf(hardened, pod)
-		drop(&below.Spec)
-		NewWithT(t).Expect(CheckSecurity(hardened, pod, below)).To(MatchError(ContainSubstring("drops " + path + ", and")))
+		copied := copyOf(hardened, pod)
+		drop(&copied.Spec)
+		NewWithT(t).Expect(CheckSecurity(hardened, pod, copied)).To(MatchError(ContainSubstring("drops " + path + ", and")))
 	}
 
-	below := copyOf(hardened, pod)
-	below.Spec.Containers[0].Lifecycle, below.Spec.Containers[0].SecurityContext.RunAsUser = nil, new(int64(1000))
-	below.Spec.Containers = append([]corev1.Container{{Name: "injected"}}, below.Spec.Containers...)
-	NewWithT(t).Expect(CheckSecurity(hardened, pod, below)).To(Succeed())
+	copied := copyOf(hardened, pod)
+	copied.Spec.Containers[0].Lifecycle, copied.Spec.Containers[0].SecurityContext.RunAsUser = nil, new(int64(1000))
+	copied.Spec.Containers = append([]corev1.Container{{Name: "injected"}}, copied.Spec.Containers...)
+	NewWithT(t).Expect(CheckSecurity(hardened, pod, copied)).To(Succeed())
 }
 
 func TestADroppedDefaultIsNoLoss(t *testing.T) {
 	g, plain := NewWithT(t), newPod()
 	plain.Spec.SecurityContext, plain.Spec.Containers[0].SecurityContext = &corev1.PodSecurityContext{}, &corev1.SecurityContext{}
 	plain.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "v", MountPath: "/a"}, {Name: "v", MountPath: "/b"}}
-	below, pod := copyOf(hardened, plain), plain.DeepCopy()
+	copied, pod := copyOf(hardened, plain), plain.DeepCopy()
 	pod.Spec.HostUsers, pod.Spec.ShareProcessNamespace = new(true), new(false)
 	pod.Spec.SecurityContext = &corev1.PodSecurityContext{
 		SupplementalGroupsPolicy: new(corev1.SupplementalGroupsPolicyMerge), FSGroupChangePolicy: new(corev1.FSGroupChangeAlways), RunAsNonRoot: new(false),
@@ -47,19 +47,19 @@ func TestADroppedDefaultIsNoLoss(t *testing.T) {
 		ProcMount: new(corev1.DefaultProcMount), Privileged: new(false), AllowPrivilegeEscalation: new(true), ReadOnlyRootFilesystem: new(false),
 	}
 	main.VolumeMounts[1].RecursiveReadOnly = new(corev1.RecursiveReadOnlyDisabled)
-	g.Expect(CheckSecurity(hardened, pod, below)).To(Succeed())
-	g.Expect(Dropped(hardened, pod, below)).To(BeEmpty())
+	g.Expect(CheckSecurity(hardened, pod, copied)).To(Succeed())
+	g.Expect(Dropped(hardened, pod, copied)).To(BeEmpty())
 
 	main.SecurityContext.AllowPrivilegeEscalation, main.VolumeMounts[0].RecursiveReadOnly = new(false), new(corev1.RecursiveReadOnlyEnabled)
-	g.Expect(CheckSecurity(hardened, pod, below)).To(MatchError(And(ContainSubstring("allowPrivilegeEscalation"), ContainSubstring("recursiveReadOnly"))))
+	g.Expect(CheckSecurity(hardened, pod, copied)).To(MatchError(And(ContainSubstring("allowPrivilegeEscalation"), ContainSubstring("recursiveReadOnly"))))
 }
 
 func TestAnyCopyCanBeHeldAndKeepsItsSecurityFields(t *testing.T) {
 	forRandomPods(t, func(g *WithT, pod *corev1.Pod) {
-		below := copyOf(trusted, pod)
-		Hold(below)
-		g.Expect(Held(below)).To(BeTrue())
-		g.Expect(CheckSecurity(trusted, pod, below)).To(Succeed())
+		copied := copyOf(trusted, pod)
+		Hold(copied)
+		g.Expect(Held(copied)).To(BeTrue())
+		g.Expect(CheckSecurity(trusted, pod, copied)).To(Succeed())
 	})
 }
 
@@ -69,7 +69,7 @@ func TestOnlyAMountedTokenHoldsACopy(t *testing.T) {
 	pod.Spec.Volumes = projecting(corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token"}})
 	g.Expect(Held(copyOf(hardened, pod))).To(BeFalse())
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "v", MountPath: "/v"}}
-	below := copyOf(hardened, pod)
-	Hold(below)
-	g.Expect(below).To(Equal(copyOf(hardened, pod)))
+	copied := copyOf(hardened, pod)
+	Hold(copied)
+	g.Expect(copied).To(Equal(copyOf(hardened, pod)))
 }

@@ -13,20 +13,20 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// belowsConditions are set by the super cluster's scheduler, kubelet and evictions. All others are the tenant's.
-var belowsConditions = []corev1.PodConditionType{
+// superConditions are set by the super cluster's scheduler, kubelet and evictions. All others are the tenant's.
+var superConditions = []corev1.PodConditionType{
 	corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
 	corev1.PodResizePending, corev1.PodResizeInProgress, corev1.AllContainersRestarting, corev1.DisruptionTarget,
 }
 
 // Status returns the original's status as its copy's implies. Current says that the copy has all of the original's spec.
-func Status(s translate.Settings, original, below *corev1.Pod, current bool) corev1.PodStatus {
-	status := *below.Status.DeepCopy()
+func Status(s translate.Settings, original, copied *corev1.Pod, current bool) corev1.PodStatus {
+	status := *copied.Status.DeepCopy()
 	status.QOSClass, status.NominatedNodeName = original.Status.QOSClass, original.Status.NominatedNodeName
-	reword := func(message *string) { *message = Message(s, original.Namespace, below.UID, original.UID, *message) }
+	reword := func(message *string) { *message = Message(s, original.Namespace, copied.UID, original.UID, *message) }
 	// The two pods count their generations apart. Only "the latest" means the same on both sides.
 	generation := func(observed, earlier int64) int64 {
-		if current && observed != 0 && observed == below.Generation {
+		if current && observed != 0 && observed == copied.Generation {
 			return original.Generation
 		}
 		return earlier
@@ -34,11 +34,12 @@ func Status(s translate.Settings, original, below *corev1.Pod, current bool) cor
 	reword(&status.Message)
 	status.ObservedGeneration = generation(status.ObservedGeneration, original.Status.ObservedGeneration)
 
-	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return !slices.Contains(belowsConditions, c.Type) })
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return !slices.Contains(superConditions, c.Type) })
 	for i := range status.Conditions {
 		c := &status.Conditions[i]
 		earlier, _ := podspec.Condition(original, c.Type)
-		if reword(&c.Message); s.InTarget() && c.Type == corev1.PodScheduled && c.Message != "" {
+		reword(&c.Message)
+		if s.InTarget() && c.Type == corev1.PodScheduled && c.Message != "" {
 			c.Message = targetcluster.Placement(s.TargetName) + ": " + c.Message
 		}
 		c.ObservedGeneration = generation(c.ObservedGeneration, earlier.ObservedGeneration)
@@ -63,14 +64,14 @@ func Status(s translate.Settings, original, below *corev1.Pod, current bool) cor
 	return status
 }
 
-// ownStatuses leaves out the containers that we or a super webhook added.
+// ownStatuses leaves out the containers that the syncer or a webhook of the super cluster added.
 func ownStatuses(statuses []corev1.ContainerStatus, own []corev1.Container) []corev1.ContainerStatus {
 	return slices.DeleteFunc(statuses, func(cs corev1.ContainerStatus) bool {
 		return !slices.ContainsFunc(own, func(c corev1.Container) bool { return c.Name == cs.Name })
 	})
 }
 
-// hideHelper keeps our init container's name out of the Initialized condition.
+// hideHelper keeps the syncer's init container's name out of the Initialized condition.
 func hideHelper(status *corev1.PodStatus) {
 	for i, c := range status.Conditions {
 		if c.Type == corev1.PodInitialized {
@@ -80,45 +81,46 @@ func hideHelper(status *corev1.PodStatus) {
 }
 
 // mergeConditions keeps the order of the tenant's list, so that nothing is written for order alone.
-func mergeConditions(above, below []corev1.PodCondition) []corev1.PodCondition {
+func mergeConditions(original, copied []corev1.PodCondition) []corev1.PodCondition {
 	var merged []corev1.PodCondition
-	for _, have := range above {
-		i := slices.IndexFunc(below, func(c corev1.PodCondition) bool { return c.Type == have.Type })
+	for _, have := range original {
+		i := slices.IndexFunc(copied, func(c corev1.PodCondition) bool { return c.Type == have.Type })
 		switch {
 		case i >= 0:
-			if have.Type == corev1.PodScheduled && have.Status == below[i].Status {
-				below[i].LastTransitionTime = have.LastTransitionTime
+			if have.Type == corev1.PodScheduled && have.Status == copied[i].Status {
+				copied[i].LastTransitionTime = have.LastTransitionTime
 			}
-			merged, below = append(merged, below[i]), slices.Delete(below, i, i+1)
-		case keptAbove(have):
+			merged, copied = append(merged, copied[i]), slices.Delete(copied, i, i+1)
+		case keptInTenant(have):
 			merged = append(merged, have)
 		}
 	}
-	return append(merged, below...)
+	return append(merged, copied...)
 }
 
-// keptAbove reports whether a condition that the copy lacks stays on the original. The tenant too binds and evicts.
-func keptAbove(c corev1.PodCondition) bool {
+// keptInTenant reports whether a condition that the copy lacks stays on the original. The tenant too binds and evicts.
+func keptInTenant(c corev1.PodCondition) bool {
 	if c.Type == corev1.PodScheduled {
 		return c.Reason != engine.RefusedReason
 	}
-	return c.Type == corev1.DisruptionTarget || !slices.Contains(belowsConditions, c.Type)
+	return c.Type == corev1.DisruptionTarget || !slices.Contains(superConditions, c.Type)
 }
 
 // Gated returns the copy with the conditions of the original's readiness gates, or nil if it has them.
-func Gated(original, below *corev1.Pod) *corev1.Pod {
+func Gated(original, copied *corev1.Pod) *corev1.Pod {
 	var changed *corev1.Pod
 	for _, gate := range original.Spec.ReadinessGates {
 		want, wanted := podspec.Condition(original, gate.ConditionType)
-		have, had := podspec.Condition(below, gate.ConditionType)
-		if slices.Contains(belowsConditions, gate.ConditionType) || wanted == had && want.Status == have.Status {
+		have, had := podspec.Condition(copied, gate.ConditionType)
+		if slices.Contains(superConditions, gate.ConditionType) || wanted == had && want.Status == have.Status {
 			continue
 		}
 		if changed == nil {
-			changed = below.DeepCopy()
+			changed = copied.DeepCopy()
 		}
 		changed.Status.Conditions = slices.DeleteFunc(changed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == gate.ConditionType })
-		if want.ObservedGeneration = 0; wanted {
+		if wanted {
+			want.ObservedGeneration = 0
 			changed.Status.Conditions = append(changed.Status.Conditions, want)
 		}
 	}

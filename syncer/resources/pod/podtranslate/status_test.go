@@ -12,33 +12,33 @@ import (
 func TestStatusShowsOnlyWhatIsTheTenants(t *testing.T) {
 	g, pod := NewWithT(t), newPod()
 	pod.Status = corev1.PodStatus{QOSClass: corev1.PodQOSBestEffort, Conditions: []corev1.PodCondition{{Type: "gate"}, {Type: corev1.PodResizePending}}}
-	below := copyOf(hardened, pod)
-	below.UID = "uid-below"
-	below.Status = corev1.PodStatus{
-		QOSClass: corev1.PodQOSBurstable, NominatedNodeName: "elsewhere", Message: below.Namespace + "/web(uid-below)",
+	copied := copyOf(hardened, pod)
+	copied.UID = "uid-copy"
+	copied.Status = corev1.PodStatus{
+		QOSClass: corev1.PodQOSBurstable, NominatedNodeName: "elsewhere", Message: copied.Namespace + "/web(uid-copy)",
 		Conditions:            []corev1.PodCondition{{Type: "mesh"}, {Type: corev1.PodInitialized, Message: "incomplete: [" + mapping.HelperContainer + "]"}},
 		InitContainerStatuses: []corev1.ContainerStatus{{Name: mapping.HelperContainer}},
 		ContainerStatuses:     []corev1.ContainerStatus{{Name: "sidecar"}, {Name: "main", VolumeMounts: []corev1.VolumeMountStatus{{Name: hostsVolume}}}},
 	}
-	before := below.DeepCopy()
-	pod.Status = Status(hardened, pod, below, true)
+	before := copied.DeepCopy()
+	pod.Status = Status(hardened, pod, copied, true)
 	g.Expect(pod.Status).To(Equal(corev1.PodStatus{
-		QOSClass: corev1.PodQOSBestEffort, Message: "shop/web(uid-above)",
+		QOSClass: corev1.PodQOSBestEffort, Message: "shop/web(uid-original)",
 		Conditions:            []corev1.PodCondition{{Type: "gate"}, {Type: corev1.PodInitialized, Message: "incomplete: []"}},
 		InitContainerStatuses: []corev1.ContainerStatus{},
 		ContainerStatuses:     []corev1.ContainerStatus{{Name: "main", VolumeMounts: []corev1.VolumeMountStatus{}}},
 	}))
-	g.Expect(Status(hardened, pod, below, true)).To(Equal(pod.Status))
-	g.Expect(below).To(Equal(before))
+	g.Expect(Status(hardened, pod, copied, true)).To(Equal(pod.Status))
+	g.Expect(copied).To(Equal(before))
 }
 
 func TestGenerationIsObservedOnlyWhenTheLatestIs(t *testing.T) {
-	g, pod, below := NewWithT(t), newPod(), newPod()
-	pod.Generation, pod.Status.ObservedGeneration, below.Generation, below.Status.ObservedGeneration = 7, 6, 3, 2
-	g.Expect(Status(hardened, pod, below, true).ObservedGeneration).To(BeEquivalentTo(6))
-	below.Status.ObservedGeneration = 3
-	g.Expect(Status(hardened, pod, below, false).ObservedGeneration).To(BeEquivalentTo(6))
-	g.Expect(Status(hardened, pod, below, true).ObservedGeneration).To(BeEquivalentTo(7))
+	g, pod, copied := NewWithT(t), newPod(), newPod()
+	pod.Generation, pod.Status.ObservedGeneration, copied.Generation, copied.Status.ObservedGeneration = 7, 6, 3, 2
+	g.Expect(Status(hardened, pod, copied, true).ObservedGeneration).To(BeEquivalentTo(6))
+	copied.Status.ObservedGeneration = 3
+	g.Expect(Status(hardened, pod, copied, false).ObservedGeneration).To(BeEquivalentTo(6))
+	g.Expect(Status(hardened, pod, copied, true).ObservedGeneration).To(BeEquivalentTo(7))
 }
 
 func TestGateCannotSetTheKubeletsConditions(t *testing.T) {

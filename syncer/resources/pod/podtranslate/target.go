@@ -19,15 +19,15 @@ const nodeVariable = "NESTED_TARGET_NODE"
 // ServiceVariables is, in a target, a ConfigMap of the variables that name a namespace's Services.
 var ServiceVariables = mapping.Own("services")
 
-// Local turns the names of nodes that the tenant knows into a target's own.
-type Local struct {
+// Localizer turns the names of nodes that the tenant knows into a target's own.
+type Localizer struct {
 	Target string
 	// Node and Hostname are not ok for what is not one of the target's.
 	Node, Hostname func(string) (string, bool)
 }
 
 // Pod returns the pod with selectors that pick, of the target's nodes, those whose views the original's pick.
-func (l Local) Pod(original *corev1.Pod) *corev1.Pod {
+func (l Localizer) Pod(original *corev1.Pod) *corev1.Pod {
 	pod := original.DeepCopy()
 	spec := &pod.Spec
 	if spec.NodeName != "" {
@@ -52,7 +52,7 @@ func (l Local) Pod(original *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func (l Local) term(term corev1.NodeSelectorTerm) {
+func (l Localizer) term(term corev1.NodeSelectorTerm) {
 	for _, field := range term.MatchFields {
 		for i, name := range field.Values {
 			field.Values[i] = local(l.Node, name)
@@ -65,7 +65,7 @@ func (l Local) term(term corev1.NodeSelectorTerm) {
 				requirement.Values[j] = local(l.Hostname, hostname)
 			}
 		case keys.Target:
-			// No node below has the label, and each of their views has. So the answer is the same for all.
+			// No node in the target has the label, and each of their views has. So the answer is the same for all.
 			alone := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: term.MatchExpressions[i : i+1]}}})
 			operator := corev1.NodeSelectorOpExists
 			if holds, _ := alone.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{keys.Target: l.Target}}}); holds {
@@ -84,8 +84,8 @@ func local(resolve func(string) (string, bool), name string) string {
 	return mapping.Own("elsewhere")
 }
 
-// inTarget gives a copy the variables that its kubelet would fill with the target's own names and addresses.
-func inTarget(spec *corev1.PodSpec, target string) {
+// adaptToTarget gives a copy the variables that its kubelet would fill with the target's own names and addresses.
+func adaptToTarget(spec *corev1.PodSpec, target string) {
 	links := ptr.Deref(spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
 	spec.EnableServiceLinks = new(false)
 	for c := range podspec.Containers(spec) {
@@ -106,8 +106,8 @@ func inTarget(spec *corev1.PodSpec, target string) {
 	}
 }
 
-// Links returns the content of ServiceVariables.
-func Links(services []*corev1.Service) map[string]string {
+// ServiceLinks returns the content of ServiceVariables.
+func ServiceLinks(services []*corev1.Service) map[string]string {
 	variables := map[string]string{}
 	for _, service := range services {
 		address := service.Spec.ClusterIP

@@ -16,7 +16,7 @@ import (
 func TestLocalSelectorsPickTheNodesWhoseViewsTheOriginalsPick(t *testing.T) {
 	g, dice := NewWithT(t), rand.New(rand.NewPCG(3, 4))
 	unprefix := func(name string) (string, bool) { return strings.CutPrefix(name, "east.") }
-	l := Local{Target: "east", Node: unprefix, Hostname: unprefix}
+	l := Localizer{Target: "east", Node: unprefix, Hostname: unprefix}
 	values := []string{"east", "west", "node-1", "east.node-1", "east.node-2", "west.node-1"}
 	selectable := []string{keys.Target, corev1.LabelHostname, "zone"}
 	operators := []corev1.NodeSelectorOperator{corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist}
@@ -41,11 +41,11 @@ func TestLocalSelectorsPickTheNodesWhoseViewsTheOriginalsPick(t *testing.T) {
 		}
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: requiring(nil, []corev1.NodeSelectorTerm{term})}
 		for _, name := range []string{"node-1", "node-2"} {
-			below := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, "zone": "west"}}}
+			source := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, "zone": "west"}}}
 			view := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "east." + name, Labels: map[string]string{corev1.LabelHostname: "east." + name, "zone": "west", keys.Target: "east"}}}
-			above, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(view)
-			g.Expect(nodeaffinity.GetRequiredNodeAffinity(l.Pod(pod)).Match(below)).To(Equal(above), "%v on %s", pod.Spec, name)
-			if above {
+			want, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(view)
+			g.Expect(nodeaffinity.GetRequiredNodeAffinity(l.Pod(pod)).Match(source)).To(Equal(want), "%v on %s", pod.Spec, name)
+			if want {
 				picked++
 			}
 		}
@@ -58,7 +58,7 @@ func TestLinksNameAServiceAsAKubeletDoes(t *testing.T) {
 		return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{ClusterIP: address, Ports: ports}}
 	}
 	port := corev1.ServicePort{Name: "dns-udp", Protocol: corev1.ProtocolUDP, Port: 53}
-	NewWithT(t).Expect(Links([]*corev1.Service{service("my-dns", "fd00::1", port), service("headless", "None", port), service("alias", "")})).To(Equal(map[string]string{
+	NewWithT(t).Expect(ServiceLinks([]*corev1.Service{service("my-dns", "fd00::1", port), service("headless", "None", port), service("alias", "")})).To(Equal(map[string]string{
 		"MY_DNS_SERVICE_HOST": "fd00::1", "MY_DNS_SERVICE_PORT": "53", "MY_DNS_SERVICE_PORT_DNS_UDP": "53", "MY_DNS_PORT": "udp://[fd00::1]:53",
 		"MY_DNS_PORT_53_UDP": "udp://[fd00::1]:53", "MY_DNS_PORT_53_UDP_PROTO": "udp", "MY_DNS_PORT_53_UDP_PORT": "53", "MY_DNS_PORT_53_UDP_ADDR": "fd00::1",
 	}))

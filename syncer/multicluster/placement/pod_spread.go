@@ -1,4 +1,4 @@
-package pod
+package placement
 
 import (
 	"cmp"
@@ -13,8 +13,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
 )
 
-// tallyLife is how long our own choices stand in for the cache, which a burst of pods outruns.
-const tallyLife = 5 * time.Second
+// tallyTTL is how long recent choices are counted from memory, because the cache lags behind a burst of pods.
+const tallyTTL = 5 * time.Second
 
 // tallyCount bounds how many workloads have a tally.
 const tallyCount = 1024
@@ -25,34 +25,34 @@ type spreader struct {
 	tallies *cache.LRUExpireCache
 }
 
-// tally has the cluster of each of a workload's pods that we have lately chosen one for.
+// tally maps the names of a workload's pods to the clusters that were recently chosen for them.
 type tally map[string]string
 
 func newSpreader() *spreader { return &spreader{tallies: cache.NewLRUExpireCache(tallyCount)} }
 
-func (sp *spreader) pick(s *engine.Session, pod *corev1.Pod, among []string) string {
+func (sp *spreader) pick(s *engine.Session, original *corev1.Pod, among []string) string {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
-	workload := resources.Workload(pod)
+	workload := resources.Workload(original)
 	known, _ := sp.tallies.Get(s.ID + workload)
 	recent, ok := known.(tally)
 	if !ok {
 		recent = tally{}
-		sp.tallies.Add(s.ID+workload, recent, tallyLife)
+		sp.tallies.Add(s.ID+workload, recent, tallyTTL)
 	}
 	counts := map[string]int{}
 	for _, cluster := range among {
-		for _, name := range resources.SentTo(s, cluster, workload) {
-			if _, chosen := recent[name.Name]; !chosen && name.Name != pod.Name {
+		for _, name := range resources.AssignedTo(s, cluster, workload) {
+			if _, chosen := recent[name.Name]; !chosen && name.Name != original.Name {
 				counts[cluster]++
 			}
 		}
 	}
 	for name, cluster := range recent {
-		if name != pod.Name {
+		if name != original.Name {
 			counts[cluster]++
 		}
 	}
-	recent[pod.Name] = slices.MinFunc(among, func(a, b string) int { return cmp.Compare(counts[a], counts[b]) })
-	return recent[pod.Name]
+	recent[original.Name] = slices.MinFunc(among, func(a, b string) int { return cmp.Compare(counts[a], counts[b]) })
+	return recent[original.Name]
 }

@@ -16,51 +16,51 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
 
-// deleteCopy starts or hastens a copy's deletion. The grace is at least a second: with none the object would go at
+// deleteCopy starts or shortens a copy's deletion. The grace is at least a second: with none the object would go at
 // once, while its containers still run.
-func deleteCopy(ctx context.Context, s *engine.Session, below *corev1.Pod, grace int64) error {
+func deleteCopy(ctx context.Context, s *engine.Session, copied *corev1.Pod, grace int64) error {
 	grace = max(s.Policy.Grace(grace), 1)
-	if below.DeletionTimestamp != nil && ptr.Deref(below.DeletionGracePeriodSeconds, 0) <= grace {
+	if copied.DeletionTimestamp != nil && ptr.Deref(copied.DeletionGracePeriodSeconds, 0) <= grace {
 		return nil
 	}
-	return resources.Pods.In(s.Super).Delete(ctx, below, client.GracePeriodSeconds(grace))
+	return resources.Pods.In(s.Super).Delete(ctx, copied, client.GracePeriodSeconds(grace))
 }
 
-// deleteOriginal follows an eviction, or any other deletion below. The reason goes up first, as Jobs decide by it
+// deleteOriginal deletes a pod whose copy was evicted or deleted. The reason is written first, because a Job decides by it
 // whether the failure counts.
-func deleteOriginal(ctx context.Context, s *engine.Session, original, below *corev1.Pod) error {
+func deleteOriginal(ctx context.Context, s *engine.Session, original, copied *corev1.Pod) error {
 	pods := resources.Pods.In(s.Tenant)
 	if !disrupted(original) {
-		reason := lost()
-		if disrupted(below) {
-			reason, _ = podspec.Condition(below, corev1.DisruptionTarget)
+		reason := LostCondition()
+		if disrupted(copied) {
+			reason, _ = podspec.Condition(copied, corev1.DisruptionTarget)
 			reason.ObservedGeneration = 0
-			reason.Message = podtranslate.Message(s.Settings, original.Namespace, below.UID, original.UID, reason.Message)
+			reason.Message = podtranslate.Message(s.Settings, original.Namespace, copied.UID, original.UID, reason.Message)
 		}
 		changed := original.DeepCopy()
-		setCondition(&changed.Status, reason)
+		SetCondition(&changed.Status, reason)
 		if _, err := pods.PatchItems(ctx, original, changed, "status"); err != nil {
 			return err
 		}
 	}
-	return pods.Delete(ctx, original, client.GracePeriodSeconds(max(ptr.Deref(below.DeletionGracePeriodSeconds, 0), 1)))
+	return pods.Delete(ctx, original, client.GracePeriodSeconds(max(ptr.Deref(copied.DeletionGracePeriodSeconds, 0), 1)))
 }
 
-// end finishes a pod that has no copy and will get none, as a kubelet or pod GC would.
-func (r *reconciler) end(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
+// finalize fails and deletes a pod that has no copy and will get none, as a kubelet or pod GC would.
+func (r *reconciler) finalize(ctx context.Context, s *engine.Session, original *corev1.Pod) error {
 	deleted, finished := original.DeletionTimestamp != nil, podspec.Finished(original)
 	if finished && !deleted {
 		return nil
 	}
 	last := r.tombstones.lastCopy(s, original)
 	if !finished {
-		// This cannot be undone, so the cache's word is not enough. It also loses a copy whose shard label is changed.
-		below, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(original.Namespace), original.Name)
+		// This cannot be undone, so ask the API server. The cache also drops a copy whose shard label has changed.
+		copied, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(original.Namespace), original.Name)
 		if err != nil {
 			return err
 		}
-		if exists && translate.IsCopy(below, original) {
-			return r.follow(ctx, s, original, below)
+		if exists && translate.IsCopy(copied, original) {
+			return r.sync(ctx, s, original, copied)
 		}
 	}
 	if interruptsJob(s, original, last) {
@@ -90,7 +90,7 @@ func finalStatus(s translate.Settings, original, last *corev1.Pod) corev1.PodSta
 	}
 	final.Status.Phase = corev1.PodFailed
 	if !disrupted(final) && original.DeletionTimestamp == nil {
-		setCondition(&final.Status, lost())
+		SetCondition(&final.Status, LostCondition())
 	}
 	return final.Status
 }
@@ -101,7 +101,8 @@ func disrupted(pod *corev1.Pod) bool {
 	return c.Status == corev1.ConditionTrue
 }
 
-func lost() corev1.PodCondition {
+// LostCondition returns the condition that pod GC gives a pod whose node is gone.
+func LostCondition() corev1.PodCondition {
 	return corev1.PodCondition{
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
 		Reason: "DeletionByPodGC", Message: "The pod is gone from its node",

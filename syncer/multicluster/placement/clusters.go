@@ -14,27 +14,27 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/peeraddresses"
 )
 
-// ErrUnheard is wrapped by the error of AwaitHistory.
-var ErrUnheard = fmt.Errorf("%w to hear from the target", engine.ErrWait)
+// errNotHeardFrom is wrapped by the error of awaitTargets.
+var errNotHeardFrom = fmt.Errorf("%w to hear from the target", engine.ErrWait)
 
-// AwaitHistory returns nil once a first copy of the object may be made. When the syncer starts, quota has yet to count the
-// targets; and after a restore, what is written on the object may be older than its last move.
-func AwaitHistory(s *engine.Session, obj metav1.Object) error {
+// awaitTargets returns nil once the first copy of an object may be created. When the syncer starts, quota has yet to count
+// the targets. After a restore, the assignment on the object may be older than its last move.
+func awaitTargets(s *engine.Session, obj metav1.Object) error {
 	for _, target := range s.Clusters().Targets() {
 		unsure := !s.Clusters().Counted(target.Name) || !obj.GetCreationTimestamp().After(s.ResumedAt)
 		if unsure && !target.Lost && s.Sessions().In(target.Name) == nil && peeraddresses.Of(s).Has(target.Name) {
-			return fmt.Errorf("%w %q", ErrUnheard, target.Name)
+			return fmt.Errorf("%w %q", errNotHeardFrom, target.Name)
 		}
 	}
 	return nil
 }
 
-// Closed returns, as a refusal, why a cluster takes no more of the tenant's pods now.
-func Closed(s *engine.Session, name string) error {
+// checkOpen returns, as a refusal, why a cluster takes no more of the tenant's pods now.
+func checkOpen(s *engine.Session, name string) error {
 	switch target := s.Clusters().Target(name); {
-	case name == "":
+	case name == engine.Home:
 		return nil
-	// A tenant is not to learn which others there are.
+	// A tenant must not learn which other targets exist.
 	case target == nil || !s.Policy.AllowsTarget(name, target.Labels):
 		return policy.Refuse("there is no target %q that profile %q allows", name, s.Policy.Profile)
 	case target.Draining:
@@ -49,18 +49,18 @@ func Closed(s *engine.Session, name string) error {
 	return nil
 }
 
-// exposed is false for the name of a Service.
+// exposed reports whether an endpoint can be reached from another network, which the name of a Service cannot.
 func exposed(endpoint string) bool {
 	parsed, err := url.Parse(endpoint)
 	return err == nil && parsed.Hostname() != "" && !slices.Contains(strings.Split(parsed.Hostname(), "."), "svc")
 }
 
-// Allowed returns the home cluster and the targets that the tenant may use, in the order in which they are filled.
-func Allowed(s *engine.Session) []string {
+// allowedClusters returns the home cluster and the targets that the tenant may use, in the order in which they are filled.
+func allowedClusters(s *engine.Session) []string {
 	targets := slices.DeleteFunc(slices.Clone(s.Clusters().Targets()), func(target *engine.Cluster) bool { return !s.Policy.AllowsTarget(target.Name, target.Labels) })
 	rank := func(target *engine.Cluster) int { return s.Policy.Placement.Targets.Rank(target.Name, target.Labels) }
 	slices.SortStableFunc(targets, func(a, b *engine.Cluster) int { return cmp.Compare(rank(a), rank(b)) })
-	names := []string{""}
+	names := []string{engine.Home}
 	for _, target := range targets {
 		names = append(names, target.Name)
 	}

@@ -58,6 +58,6 @@ func deleteUncounted(ctx context.Context, s *engine.Session, original *corev1.Po
 
 func alive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !podspec.Finished(pod) }
 
-func stoppedBySleep(below *corev1.Pod) bool {
-	return below != nil && metav1.HasAnnotation(below.ObjectMeta, keys.StoppedBySleep)
+func stoppedBySleep(copied *corev1.Pod) bool {
+	return copied != nil && metav1.HasAnnotation(copied.ObjectMeta, keys.StoppedBySleep)
 }
