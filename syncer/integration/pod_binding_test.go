@@ -122,3 +122,22 @@ func TestCopiesFromTheLastReleaseRunOn(t *testing.T) {
 		s.Consistently(get[*corev1.Pod](s.below, old.Name)).Should(HaveField("ResourceVersion", old.ResourceVersion), old.Name)
 	}
 }
+
+func TestPodThatLosesItsClaimBeforeItsBindingWaitsForANewOne(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	s.storageClass()
+	claim := s.claim("data")
+	s.above.create(claim, s.podWithClaim("db", "data"))
+	first := await[*corev1.Pod](s.below, "db")
+	// The tenant's controllers let go of a claim that no bound pod uses.
+	s.above.remove(claim)
+
+	s.schedule("db", "node-1")
+	s.Expect(await[*corev1.Pod](s.above, "db", podRefused(`"data"`)).Spec.NodeName).To(BeEmpty())
+	s.below.remove(await[*corev1.Pod](s.below, "db", podTerminating()), client.GracePeriodSeconds(0))
+	s.above.create(s.claim("data"))
+	await[*corev1.Pod](s.below, "db", HaveField("UID", Not(Equal(first.UID))))
+	s.schedule("db", "node-1")
+	await[*corev1.Pod](s.above, "db", HaveField("Spec.NodeName", "node-1"))
+}

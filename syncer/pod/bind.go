@@ -33,6 +33,14 @@ func bind(ctx context.Context, t *engine.Tenant, original, below *corev1.Pod) er
 		// It is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
 		return deleteCopy(ctx, t, below, 1)
 	}
+	if below.DeletionTimestamp == nil {
+		switch err := recheckClaims(ctx, t, original); {
+		case engine.Refused(err):
+			return withdraw(ctx, t, original, below, err)
+		case err != nil:
+			return err
+		}
+	}
 	name := t.NodeName(below.Spec.NodeName)
 	err := postBinding(ctx, t, original, name, stops)
 	if err != nil {
