@@ -122,3 +122,22 @@ func TestCopiesFromTheLastReleaseRunOn(t *testing.T) {
 		s.Consistently(get[*corev1.Pod](s.inSuper, old.Name)).Should(HaveField("ResourceVersion", old.ResourceVersion), old.Name)
 	}
 }
+
+func TestPodThatLosesItsClaimBeforeItsBindingWaitsForANewOne(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, hardened)
+	s.storageClass()
+	claim := s.claim("data")
+	s.inTenant.create(claim, s.podWithClaim("db", "data"))
+	first := await[*corev1.Pod](s.inSuper, "db")
+	// The tenant's controllers let go of a claim that no bound pod uses.
+	s.inTenant.remove(claim)
+
+	s.schedule("db", "node-1")
+	s.Expect(await[*corev1.Pod](s.inTenant, "db", podRefused(`"data"`)).Spec.NodeName).To(BeEmpty())
+	s.inSuper.remove(await[*corev1.Pod](s.inSuper, "db", podTerminating()), client.GracePeriodSeconds(0))
+	s.inTenant.create(s.claim("data"))
+	await[*corev1.Pod](s.inSuper, "db", HaveField("UID", Not(Equal(first.UID))))
+	s.schedule("db", "node-1")
+	await[*corev1.Pod](s.inTenant, "db", HaveField("Spec.NodeName", "node-1"))
+}

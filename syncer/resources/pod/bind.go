@@ -33,6 +33,14 @@ func bind(ctx context.Context, s *engine.Session, original, copied *corev1.Pod) 
 		// The copy is being withdrawn. A binding would clear the refusal, and the deletion would then look like an eviction.
 		return deleteCopy(ctx, s, copied, 1)
 	}
+	if copied.DeletionTimestamp == nil {
+		switch err := recheckClaims(ctx, s, original); {
+		case engine.Refused(err):
+			return withdraw(ctx, s, original, copied, err)
+		case err != nil:
+			return err
+		}
+	}
 	name := s.NodeName(copied.Spec.NodeName)
 	err := postBinding(ctx, s, original, name, stops)
 	if err != nil {

@@ -41,7 +41,7 @@ func Controller(helperImage string, placer Placer) engine.Controller {
 		Stage:     r.stage,
 		Reads: []engine.CacheRef{
 			networkpolicy.Policies.TenantCache(), networkpolicy.Policies.SuperCache(), resources.ConfigMaps.SuperCache(),
-			resources.PriorityClasses.SuperCache(), resources.Secrets.SuperCache(), resources.Services.SuperCache(),
+			resources.Claims.SuperCache(), resources.PriorityClasses.SuperCache(), resources.Secrets.SuperCache(), resources.Services.SuperCache(),
 		},
 		Watches: []engine.Watch{
 			resources.Pods.WatchTenant(r.originalChanged),
