@@ -14,11 +14,12 @@ import (
 // unmigratedHistory reads the history of a pod that the first release last placed. That release stored it only in the Placed
 // condition's message. The pod gets the present form when its history is next recorded.
 //
-// Recorded is the time of the pod's history in the present form, or zero. A Placed condition that is later than that was
-// written by a syncer of the first release, during a rolling upgrade or after a rollback.
+// Recorded is the time of the pod's history in the present form, or zero. Record gives Placed that same time, so one with
+// another time was written afterwards by a syncer of the first release, during a rolling upgrade or after a rollback. Its
+// time may even be earlier, because that syncer has its own clock.
 func unmigratedHistory(pod *corev1.Pod, recorded time.Time) (PlacementHistory, bool) {
 	placed, ok := podspec.Condition(pod, keys.Placed)
-	if !ok || !recorded.IsZero() && !placed.LastTransitionTime.After(recorded) {
+	if !ok || !recorded.IsZero() && placed.LastTransitionTime.Time.Equal(recorded) {
 		return PlacementHistory{}, false
 	}
 	history := PlacementHistory{Exhausted: placed.Reason == exhaustedReason, Since: placed.LastTransitionTime.Time}

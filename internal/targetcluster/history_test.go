@@ -47,10 +47,14 @@ func TestAHistoryOfTheFirstReleaseIsReadAndMigrated(t *testing.T) {
 }
 
 func TestALaterMoveByTheFirstReleaseCounts(t *testing.T) {
-	pod := &corev1.Pod{}
-	PlacementHistory{Targets: []string{"east"}, Since: placedAt}.Record(&pod.Status)
-	pod.Status.Conditions[1] = placedByFirstRelease("Chosen", "target/east, target/west", placedAt.Add(time.Second))
-	NewWithT(t).Expect(PlacementHistoryOf(pod).AssignedCluster()).To(Equal("west"))
+	for name, offset := range map[string]time.Duration{"the clocks agree": time.Second, "its clock is behind": -time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			pod := &corev1.Pod{}
+			PlacementHistory{Targets: []string{"east"}, Since: placedAt}.Record(&pod.Status)
+			pod.Status.Conditions[1] = placedByFirstRelease("Chosen", "target/east, target/west", placedAt.Add(offset))
+			NewWithT(t).Expect(PlacementHistoryOf(pod).AssignedCluster()).To(Equal("west"))
+		})
+	}
 }
 
 func TestRecordReplacesTheHistoryAndNothingElse(t *testing.T) {
