@@ -14,8 +14,8 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/shard"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
@@ -70,7 +70,7 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 
 	// A shard that cannot let go keeps the tenant for as long as it has a leader.
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: shard.LeaseName("other")},
+		ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: shardlease.Name("other")},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(600))},
 	}
 	home.create(lease)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
 // Candidate is one replica.
@@ -57,12 +58,12 @@ func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
 func (c Candidate) try(ctx context.Context, shard string, seen map[string]observation) (*Term, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.requestTimeout())
 	defer cancel()
-	lease, err := c.Leases.Get(ctx, LeaseName(shard), metav1.GetOptions{})
+	lease, err := c.Leases.Get(ctx, shardlease.Name(shard), metav1.GetOptions{})
 	switch last := seen[shard]; {
 	case apierrors.IsNotFound(err) && last.version != "" && time.Since(last.since) < c.LeaseDuration:
 		return nil, nil // Someone has deleted it under a leader, which will make it again.
 	case apierrors.IsNotFound(err):
-		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LeaseName(shard)}}
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: shardlease.Name(shard)}}
 	case err != nil:
 		// The time in which the server did not answer does not count against the leader.
 		delete(seen, shard)

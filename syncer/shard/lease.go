@@ -17,16 +17,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
-// abandonedAfter is how long after its end a Lease counts as held.
-const abandonedAfter = shardlease.GracePeriod
-
-// LeaseName returns the name of a shard's Lease, in the provider's namespace.
-func LeaseName(shard string) string { return shardlease.Name(shard) }
-
 // Led reports whether a replica may be writing for a shard.
 func Led(ctx context.Context, live client.Reader, namespace, shard string) (bool, error) {
 	lease := &coordinationv1.Lease{}
-	err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: LeaseName(shard)}, lease)
+	err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: shardlease.Name(shard)}, lease)
 	return shardlease.Held(lease), client.IgnoreNotFound(err)
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
 var leaseResource = coordinationv1.Resource("leases")
@@ -139,7 +140,7 @@ func TestAStandbyTakesTheShardOfALeaderThatHasStoppedWriting(t *testing.T) {
 		g, s := NewWithT(t), start(t, 4, "0", "1", "2")
 		pass(time.Minute)
 		g.Expect(s.writers()).To(Equal([]string{"0", "1", "2", "-"}))
-		lease, _ := s.replicas[0].Get(t.Context(), LeaseName("1"), metav1.GetOptions{})
+		lease, _ := s.replicas[0].Get(t.Context(), shardlease.Name("1"), metav1.GetOptions{})
 		g.Expect(lease.Labels).To(HaveKeyWithValue(keys.Shard, "1"))
 
 		s.replicas[1].cut.Store(true)

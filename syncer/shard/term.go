@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 )
 
 // ErrLost is wrapped by the error of a term that has ended although its leader did not resign.
@@ -43,7 +45,7 @@ func (t *Term) Keep(ctx context.Context) error {
 		case <-time.After(t.candidate.RetryPeriod):
 		}
 		// By then another shard may have taken a tenant, even if no one has touched this lease.
-		if silent := time.Since(t.renewed); silent > min(t.candidate.RenewDeadline, abandonedAfter) {
+		if silent := time.Since(t.renewed); silent > min(t.candidate.RenewDeadline, shardlease.GracePeriod) {
 			return fmt.Errorf("%w: it has not been renewed for %s", ErrLost, silent.Round(time.Second))
 		}
 		switch err := t.renew(ctx); {
