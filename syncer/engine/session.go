@@ -38,8 +38,10 @@ type Session struct {
 	startup  startup
 	locks    keyLocks
 	failures *failures
-	// required and reported have the results of the controllers' keys of those names.
-	required, reported, violations keyErrors
+	// required and reported have the last results of the controllers' Required and Reported keys.
+	required, reported keyErrors
+	// violations has what SetViolation has recorded.
+	violations keyErrors
 }
 
 // newSession returns a session whose queue is paused, and that has started no cache.

@@ -38,8 +38,8 @@ func (r *Registry) targets(ctx context.Context, tenant mapping.Tenant) (clusters
 	return clusters, silentTarget, err
 }
 
-// hasNamespaces finds what was made a moment before the connection ended, or has outlasted the peer addresses. A target that fails here must
-// not hold up the tenants that were never there.
+// hasNamespaces finds namespaces that the peer addresses miss: those made just before the tenant was disconnected, and
+// those that have outlasted the addresses. A target that fails here must not hold up the tenants that were never there.
 func hasNamespaces(ctx context.Context, target client.Reader, id string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -103,7 +103,7 @@ func (d Directory) owner(ctx context.Context, id string) (*infrav1.NestedCluster
 	return claimants.Foremost(), err
 }
 
-// resolve gathers a tenant's settings. An *notServedError says what is missing.
+// resolve gathers a tenant's settings. A *notServedError says what is missing.
 func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (translate.Settings, *rest.Config, error) {
 	s := translate.Settings{Tenant: mapping.Tenant{Name: nc.Name, ID: nc.Spec.TenantID}, Shard: nc.Labels[keys.Shard]}
 	s.Identity, s.WebhookEpoch = types.UID(nc.Annotations[keys.Identity]), nc.Annotations[keys.WebhookEpoch]

@@ -76,7 +76,7 @@ func (p superCluster) stopPods(ctx context.Context, tenant translate.Settings) (
 	return left, stopping, nil
 }
 
-// stopPod first leaves the marks by which a later connection tells this deletion from an eviction. A pod's Secret outlasts its copy.
+// stopPod first leaves the marks by which a later session tells this deletion from an eviction. A pod's Secret outlasts its copy.
 func (p superCluster) stopPod(ctx context.Context, pod *corev1.Pod) error {
 	mark := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, keys.StoppedBySleep))
 	if podtranslate.RunsOnce(pod) {
