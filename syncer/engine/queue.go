@@ -56,6 +56,14 @@ func (q *workQueue) EnqueueWaiting(namespace string) {
 	}
 }
 
+// enqueueFailed cuts short the backoff of every key whose last reconcile failed. A resync would miss those that no
+// handler enqueues, such as Required keys.
+func (q *workQueue) enqueueFailed() {
+	for _, key := range q.session.failures.keys() {
+		q.Enqueue(key)
+	}
+}
+
 // Forget takes back EnqueueAfter, for a key that will never matter again.
 func (q *workQueue) Forget(key Key) {
 	for _, flow := range q.flows() {

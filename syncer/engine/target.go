@@ -38,6 +38,7 @@ func (e *Engine) relabelTarget(before, now *Cluster, tenants []*Tenant) {
 	for _, t := range affected {
 		t.sessions.Home().resync()
 		if s := t.sessions.find(now.Name); s != nil {
+			s.enqueueFailed()
 			s.resync()
 		}
 	}

@@ -94,9 +94,7 @@ func (t *Tenant) SetQuota(now corev1.ResourceList) (changed bool) {
 	p.Quota = now
 	t.quota.Store(&p)
 	for _, s := range t.sessions.all() {
-		for _, key := range s.failures.keys() {
-			s.Enqueue(key)
-		}
+		s.enqueueFailed()
 		s.resync()
 	}
 	return true
