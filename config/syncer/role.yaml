@@ -16,7 +16,7 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters/status]
   verbs: [patch]
-# What goes down.
+# What is copied to the super cluster.
 - apiGroups: [""]
   resources: [namespaces, pods, configmaps, secrets, services, serviceaccounts, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
@@ -42,7 +42,7 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumes]
   verbs: [get, patch]
-# What comes up.
+# What is synced to tenants.
 - apiGroups: [""]
   resources: [nodes, events, persistentvolumes]
   verbs: [list, watch]
