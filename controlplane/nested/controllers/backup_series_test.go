@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,55 +9,16 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
-
-func TestWhichBackupsTheNewestContinues(t *testing.T) {
-	// Each word is a cluster and a revision, oldest first, and - is a backup that recorded neither. A cluster was created
-	// just before its first backup, or if it is "a" before all.
-	for history, want := range map[string]string{
-		"a1 a2 a2":       "0 1 2",
-		"a1 a2 b1 b9":    "2 3",
-		"a5 a6 a2 a3 a9": "2 3 4",
-		"a1 b1 b2 a99":   "0 3",
-		"- - a1":         "0 1 2",
-		"- - b1 b2":      "2 3",
-		"- - -":          "",
-	} {
-		var backups []v1alpha1.NestedBackup
-		created := map[string]int64{"a": 1}
-		for i, word := range strings.Fields(history) {
-			at := metav1.NewTime(time.Unix(int64(100*(i+1)), 0))
-			backup := v1alpha1.NestedBackup{ObjectMeta: metav1.ObjectMeta{
-				Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint("uid-", i)), CreationTimestamp: at, Labels: map[string]string{keys.Scheduled: "true"},
-			}}
-			backup.Status.Phase, backup.Status.CompletedAt = v1alpha1.BackupCompleted, at
-			data := v1alpha1.BackupData{Identity: word[:1]}
-			if _, err := fmt.Sscan(word[1:], &data.Revision); err == nil {
-				if created[data.Identity] == 0 {
-					created[data.Identity] = at.Unix() - 1
-				}
-				data.CreatedAt = created[data.Identity]
-				backup.Status.Data, backup.Status.Series = &data, seriesOf(&backup, data, backups)
-			}
-			backups = slices.Insert(backups, 0, backup)
-		}
-		var got []string
-		current, _ := bySeries(backups)
-		for _, backup := range slices.Backward(current) {
-			got = append(got, backup.Name)
-		}
-		NewWithT(t).Expect(strings.Join(got, " ")).To(Equal(want), history)
-	}
-}
 
 const yearly = `{backup: {schedule: "0 3 1 1 *", keep: 1, storage: {volume: {claimName: shelf}}}}`
 
@@ -77,7 +37,7 @@ func (f *fixture) backup(name string) *v1alpha1.NestedBackup {
 // completeScheduled takes a backup that finds one cluster in etcd. Names must sort as the backups were taken.
 func (f *fixture) completeScheduled(name, identity string) {
 	f.THelper()
-	f.endTask(taskPod(f.beginScheduled(name)).Name, workload.Backup, 0, strings.Replace(receipt, "one", identity, 1))
+	f.endTask(backup.TaskPod(f.beginScheduled(name)).Name, workload.Backup, 0, strings.Replace(receipt, "one", identity, 1))
 	f.Eventually(f.backup).WithArguments(name).Should(HaveField("Status.Phase", v1alpha1.BackupCompleted))
 }
 
@@ -156,7 +116,7 @@ func TestTheScheduleStandsStillForAReplacedCluster(t *testing.T) {
 	f.settle()
 	nested := func() *infrav1.NestedCluster { return get[infrav1.NestedCluster](f, f.Cluster) }
 	f.patch(nested(), `{"metadata":{"annotations":{"`+keys.Identity+`":"known"}}}`)
-	pod := taskPod(f.beginScheduled("a")).Name
+	pod := backup.TaskPod(f.beginScheduled("a")).Name
 	f.Eventually(func() []string { return get[corev1.Pod](f, pod).Spec.Containers[0].Command }).
 		Should(ContainElement(ContainSubstring(`"identity":"known"`)), "the pod checks the data before the syncer has")
 	f.endTask(pod, workload.Backup, 0, receipt)

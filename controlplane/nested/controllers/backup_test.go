@@ -17,6 +17,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -56,16 +57,16 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 		f.Eventually(func(g Gomega) {
 			cp := f.controlPlane()
 			s := &scope{cp: cp, saved: cp.DeepCopy(), tenant: f.Tenant, nestedCluster: get[infrav1.NestedCluster](f, f.Cluster), now: later.Clock.Now()}
-			r := &controlPlaneReconciler{later}
+			r := later.controlPlane()
 			g.Expect(r.scheduleBackups(f.ctx, s)).To(Succeed())
 			g.Expect(r.saveStatus(f.ctx, s)).To(Succeed())
 			g.Expect(f.backups()).To(HaveLen(before + 1))
 			g.Expect(cp.Status.LastScheduledAt.Year()).To(BeNumerically(">=", time.Now().Year()+years))
 		}).Should(Succeed())
-		backup := &f.backups()[before]
-		f.endTask(taskPod(backup).Name, workload.Backup, code, message)
-		f.Eventually(func() bool { backup = get[v1alpha1.NestedBackup](f, backup.Name); return backup.Finished() }).Should(BeTrue())
-		return backup
+		taken := &f.backups()[before]
+		f.endTask(backup.TaskPod(taken).Name, workload.Backup, code, message)
+		f.Eventually(func() bool { taken = get[v1alpha1.NestedBackup](f, taken.Name); return taken.Finished() }).Should(BeTrue())
+		return taken
 	}
 
 	first := inYear(1, 0, receipt)
@@ -78,7 +79,7 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 	f.Expect(get[v1alpha1.NestedBackup](f, first.Name).DeletionTimestamp).To(BeNil(), "a failure pushes out no good backup")
 
 	inYear(3, 0, receipt)
-	f.endTask(taskPod(first).Name, workload.Discard, 0, "")
+	f.endTask(backup.TaskPod(first).Name, workload.Discard, 0, "")
 	f.Eventually(f.absent).WithArguments(first.Name, &v1alpha1.NestedBackup{}).Should(BeTrue())
 	f.Expect(f.conditions()).To(haveCondition(v1alpha1.BackedUpCondition, metav1.ConditionTrue))
 }

@@ -49,7 +49,7 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 	}
 	var wanted []string
 	for _, k := range s.wantedKinds() {
-		wanted = append(wanted, k.name)
+		wanted = append(wanted, k.Name)
 	}
 	if s.needsWaker() {
 		wanted = append(wanted, names.Waker)

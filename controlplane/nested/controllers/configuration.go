@@ -12,6 +12,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
@@ -87,7 +88,7 @@ func (r *controlPlaneReconciler) decideEncryption(ctx context.Context, s *scope)
 	}
 	server, exists := s.components[names.APIServer].(*v1alpha1.NestedAPIServer)
 	hasKey := exists && slices.Contains(server.Spec.Configurations, workload.EncryptionFile)
-	if exists && max(server.Spec.Replicas, s.replicas()) > 1 && (!hasKey || !rolledOut(server)) {
+	if exists && max(server.Spec.Replicas, s.replicas()) > 1 && (!hasKey || !component.RolledOut(server)) {
 		return nil
 	}
 	status.Readable = true

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/util"
@@ -20,11 +21,16 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
@@ -35,7 +41,14 @@ const renewalCheck = time.Hour
 
 // controlPlaneReconciler gives a NestedControlPlane its Services, certificates, components and kubeconfig.
 type controlPlaneReconciler struct {
-	reconciler
+	reconciler.Base
+	mapper            enqueue.Mapper
+	controlPlaneTasks *async.Runner
+	budget            *rolloutBudget
+	addresses         *netpol.AddressWatcher
+	Connect           func(*rest.Config, client.Options) (client.Client, error)
+	ImageRegistry     string
+	MaxDeletedTenants int
 }
 
 // scope is the state of one reconcile. Each phase adds to it.
@@ -111,7 +124,7 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 	}
 	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now(), registry: r.ImageRegistry}
 	s.recheck = s.now.Add(renewalCheck)
-	if s.nestedCluster, err = r.findNestedCluster(ctx, cluster); err != nil {
+	if s.nestedCluster, err = lookup.NestedCluster(ctx, r.Client, cluster); err != nil {
 		return ctrl.Result{}, err
 	}
 	s.tenant = workload.Tenant{Namespace: cp.Namespace, Cluster: cp.Labels[clusterv1.ClusterNameLabel], ControlPlane: cp.Name}
@@ -184,7 +197,7 @@ func (r *controlPlaneReconciler) setOwnAnnotation(ctx context.Context, s *scope,
 }
 
 func (r *controlPlaneReconciler) saveStatus(ctx context.Context, s *scope) error {
-	if err := r.patchStatus(ctx, s.saved, s.cp); err != nil {
+	if err := r.PatchStatus(ctx, s.saved, s.cp); err != nil {
 		return err
 	}
 	s.saved = s.cp.DeepCopy()
@@ -201,4 +214,9 @@ func (s *scope) recheckAt(at time.Time) {
 	if at.After(s.now) && at.Before(s.recheck) {
 		s.recheck = at
 	}
+}
+
+// ownObject returns the metadata by which one of a control plane's objects is looked up.
+func (s *scope) ownObject(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: s.tenant.Namespace, Name: name}
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
@@ -34,13 +35,13 @@ func (s *scope) report(err error) {
 	}
 	for _, k := range s.wantedKinds() {
 		problem := s.problem(k, v1alpha1.AvailableCondition, failure)
-		health.SetCondition(s.cp, k.condition, problem)
+		health.SetCondition(s.cp, k.Condition, problem)
 		// Requests are served while a client of the API server restarts.
-		if tolerated := wasAvailable && k.after == names.APIServer && !problem.Fault(); !tolerated {
+		if tolerated := wasAvailable && k.After == names.APIServer && !problem.Fault(); !tolerated {
 			unavailable = health.Worse(unavailable, problem)
 		}
 		unready = health.Worse(unready, s.problem(k, v1alpha1.ReadyCondition, failure))
-		s.replacing = s.replacing || (s.components[k.name] != nil && outdated(s.components[k.name]))
+		s.replacing = s.replacing || (s.components[k.Name] != nil && component.Outdated(s.components[k.Name]))
 	}
 	if !s.initialized() {
 		unavailable = cmp.Or(failure, unavailable)
@@ -106,23 +107,23 @@ func (s *scope) reportFallback() {
 	if server == nil || status.ServedVersion == s.cp.Spec.Version || server.CommonSpec().Version != s.cp.Spec.Version {
 		return
 	}
-	if problem := s.problem(kinds[1], v1alpha1.ReadyCondition, health.Problem{}); problem.Fault() {
+	if problem := s.problem(component.APIServer, v1alpha1.ReadyCondition, health.Problem{}); problem.Fault() {
 		status.FallbackVersion = cmp.Or(status.ServedVersion, oldestVersion)
 	}
 }
 
 // problem returns why one of a component's conditions is not true.
-func (s *scope) problem(k kind, conditionType string, failure health.Problem) health.Problem {
-	component := s.components[k.name]
-	if component == nil {
-		return cmp.Or(failure, health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: "Waiting for " + s.tenant.Name(k.after) + " to start"})
+func (s *scope) problem(k component.Kind, conditionType string, failure health.Problem) health.Problem {
+	obj := s.components[k.Name]
+	if obj == nil {
+		return cmp.Or(failure, health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: "Waiting for " + s.tenant.Name(k.After) + " to start"})
 	}
-	condition := conditions.Get(component, conditionType)
+	condition := conditions.Get(obj, conditionType)
 	switch {
-	case conditionType == v1alpha1.ReadyCondition && !observed(component) && conditions.IsTrue(component, clusterv1.PausedCondition):
-		return health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: component.GetName() + " is paused"}
-	case condition == nil, conditionType == v1alpha1.ReadyCondition && !observed(component):
-		return health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + component.GetName() + " to take up its spec"}
+	case conditionType == v1alpha1.ReadyCondition && !component.Observed(obj) && conditions.IsTrue(obj, clusterv1.PausedCondition):
+		return health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: obj.GetName() + " is paused"}
+	case condition == nil, conditionType == v1alpha1.ReadyCondition && !component.Observed(obj):
+		return health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + obj.GetName() + " to take up its spec"}
 	case condition.Status != metav1.ConditionTrue:
 		return health.Problem{Reason: condition.Reason, Message: condition.Message}
 	}
@@ -134,5 +135,5 @@ func (s *scope) initialized() bool {
 }
 
 func (s *scope) serving() bool {
-	return available(s.components[names.APIServer])
+	return component.Available(s.components[names.APIServer])
 }

@@ -19,14 +19,14 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
-
-var changedButForStatus = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 
 func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 	surveyed := make(chan event.GenericEvent, 1)
@@ -35,7 +35,7 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 			surveyed <- event.GenericEvent{Object: &corev1.Node{}}
 		}
 	}
-	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return r.forAll(ctx) })
+	everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return r.mapper.ForAll(ctx) })
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.NestedControlPlane{}).
 		// These are only read from the cache.
@@ -48,13 +48,11 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 		Watches(&infrav1.TenantProfile{}, everyone).
 		WatchesRawSource(source.Channel(surveyed, everyone)).
 		WatchesRawSource(r.controlPlaneTasks).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
 			return pod.GetLabels()[keys.Component] == names.Waker
 		}))).
-		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(r.forLabel), builder.WithPredicates(changedButForStatus)).
-		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
-			return r.forClusterNamed(ctx, obj.GetNamespace(), obj.(*v1alpha1.NestedBackup).Spec.ClusterName)
-		})).
+		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(enqueue.IgnoreStatusChanges)).
+		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForBackup)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forPeerAddresses), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			beyond := func(obj client.Object) sets.Set[string] {
 				return sets.New(targetcluster.PeerAddresses(obj.(*corev1.ConfigMap).Data).PodsOutside("")...)
@@ -62,20 +60,12 @@ func (r *controlPlaneReconciler) setup(mgr ctrl.Manager) error {
 			return !beyond(e.ObjectOld).Equal(beyond(e.ObjectNew))
 		}})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.forSecret)).
-		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(forCluster), builder.WithPredicates(changedButForStatus)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(enqueue.ForCluster), builder.WithPredicates(enqueue.IgnoreStatusChanges)).
 		WithOptions(requeue.ControllerOptions(r.Concurrency))
-	for _, k := range kinds {
-		b = b.Owns(k.object())
+	for _, k := range component.Kinds {
+		b = b.Owns(k.New())
 	}
 	return errors.Join(mgr.Add(r.addresses), b.Complete(r))
-}
-
-func forCluster(_ context.Context, obj client.Object) []ctrl.Request {
-	cluster, ok := obj.(*clusterv1.Cluster)
-	if !ok || cluster.Spec.ControlPlaneRef.Kind != v1alpha1.NestedControlPlaneKind {
-		return nil
-	}
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}}}
 }
 
 // forSecret goes by label, as the CAs that users bring have no owner. The serving CA and an external etcd's Secret are
@@ -83,9 +73,9 @@ func forCluster(_ context.Context, obj client.Object) []ctrl.Request {
 func (r *controlPlaneReconciler) forSecret(ctx context.Context, obj client.Object) []ctrl.Request {
 	sharedEtcd := obj.GetNamespace() == r.OwnNamespace && obj.(*corev1.Secret).Data["endpoints"] != nil
 	if sharedEtcd || client.ObjectKeyFromObject(obj) == r.servingAuthority() {
-		return r.forAll(ctx)
+		return r.mapper.ForAll(ctx)
 	}
-	return r.forLabel(ctx, obj)
+	return r.mapper.ForClusterLabel(ctx, obj)
 }
 
 func (r *controlPlaneReconciler) forPeerAddresses(ctx context.Context, obj client.Object) (requests []ctrl.Request) {
@@ -95,32 +85,8 @@ func (r *controlPlaneReconciler) forPeerAddresses(ctx context.Context, obj clien
 	}
 	for i := range nestedClusters.Items {
 		if nestedClusters.Items[i].Spec.TenantID == obj.GetLabels()[keys.Tenant] {
-			requests = append(requests, r.forLabel(ctx, &nestedClusters.Items[i])...)
+			requests = append(requests, r.mapper.ForClusterLabel(ctx, &nestedClusters.Items[i])...)
 		}
-	}
-	return requests
-}
-
-func (r *controlPlaneReconciler) forLabel(ctx context.Context, obj client.Object) []ctrl.Request {
-	return r.forClusterNamed(ctx, obj.GetNamespace(), obj.GetLabels()[clusterv1.ClusterNameLabel])
-}
-
-func (r *controlPlaneReconciler) forClusterNamed(ctx context.Context, namespace, name string) []ctrl.Request {
-	cluster, key := &clusterv1.Cluster{}, client.ObjectKey{Namespace: namespace, Name: name}
-	if r.Client.Get(ctx, key, cluster) != nil {
-		return nil // When the Cluster appears, that is an event of its own.
-	}
-	return forCluster(ctx, cluster)
-}
-
-func (r *controlPlaneReconciler) forAll(ctx context.Context) []ctrl.Request {
-	list := &v1alpha1.NestedControlPlaneList{}
-	if err := r.Client.List(ctx, list); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the control planes")
-	}
-	requests := make([]ctrl.Request, len(list.Items))
-	for i := range list.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
 	}
 	return requests
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
@@ -35,7 +36,7 @@ func (r *controlPlaneReconciler) recordDecisions(ctx context.Context, s *scope) 
 		status.ServiceCIDRs = ranges.Spec.CIDRs
 	}
 	issuer := cmp.Or(s.cp.Spec.ServiceAccountIssuer, "https://kubernetes.default.svc."+s.domain())
-	accepted := !exists || server.Spec.Replicas == 1 || (slices.Contains(server.Spec.ServiceAccountIssuers, issuer) && rolledOut(server))
+	accepted := !exists || server.Spec.Replicas == 1 || (slices.Contains(server.Spec.ServiceAccountIssuers, issuer) && component.RolledOut(server))
 	status.ServiceAccountIssuers = nextIssuers(status.ServiceAccountIssuers, issuer, accepted)
 	return r.saveStatus(ctx, s)
 }

@@ -33,7 +33,7 @@ func TestANamespaceThatKeepsTooManyDeletedTenantsGetsNoNewOne(t *testing.T) {
 	admit := func(namespace, id string) error {
 		cp := &v1alpha1.NestedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
 		nested := &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: id}}
-		return (&controlPlaneReconciler{base}).limitDeletedTenants(f.ctx, &scope{cp: cp, nestedCluster: nested})
+		return base.controlPlane().limitDeletedTenants(f.ctx, &scope{cp: cp, nestedCluster: nested})
 	}
 	f.Expect(admit(f.Namespace, last.Name)).To(Succeed(), "one that comes back")
 	f.Expect(admit("another", "new")).To(Succeed())

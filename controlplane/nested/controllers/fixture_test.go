@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -180,14 +181,14 @@ func (f *fixture) startPod(set *appsv1.StatefulSet, ordinal int32, status corev1
 }
 
 // reconcile runs every controller once, as after a restart, and returns their writes.
-func (f *fixture) reconcile(r reconciler) []string {
+func (f *fixture) reconcile(r wiring) []string {
 	f.THelper()
 	var writes []string
 	ctx := context.WithValue(f.ctx, writesKey{}, &writes)
-	_, err := (&controlPlaneReconciler{r}).Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
+	_, err := r.controlPlane().Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
 	f.Expect(err).NotTo(HaveOccurred())
-	for _, k := range kinds {
-		_, err := (&componentReconciler{r, k}).Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.Name(k.name))})
+	for _, k := range component.Kinds {
+		_, err := r.component(k).Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.Name(k.Name))})
 		f.Expect(err).NotTo(HaveOccurred())
 	}
 	return writes

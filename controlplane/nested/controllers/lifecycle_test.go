@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -190,8 +191,8 @@ func TestDeletionLeavesOnlyWhatUsersBrought(t *testing.T) {
 	f.patch(server, `{"metadata":{"finalizers":null}}`)
 	f.Eventually(f.absent).WithArguments(f.ControlPlane, &v1alpha1.NestedControlPlane{}).Should(BeTrue())
 	lists := []client.ObjectList{&corev1.SecretList{}, &corev1.ServiceList{}, &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}, &appsv1.StatefulSetList{}}
-	for _, k := range kinds {
-		lists = append(lists, k.emptyList())
+	for _, k := range component.Kinds {
+		lists = append(lists, k.NewList())
 	}
 	f.Expect(f.names(lists...)).To(ConsistOf("demo-ca", "their-balancer"))
 }

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -18,22 +17,6 @@ import (
 
 // byControlPlane is the value of the annotations that spec.lifetime sets. With any other they are someone else's.
 const byControlPlane = "spec.lifetime"
-
-// findNestedCluster returns the NestedCluster of a Cluster, or nil.
-func (r reconciler) findNestedCluster(ctx context.Context, cluster *clusterv1.Cluster) (*infrav1.NestedCluster, error) {
-	if !usesNestedCluster(cluster) {
-		return nil, nil
-	}
-	nested := &infrav1.NestedCluster{}
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.InfrastructureRef.Name}, nested); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return nested, nil
-}
-
-func usesNestedCluster(cluster *clusterv1.Cluster) bool {
-	return cluster != nil && cluster.Spec.InfrastructureRef.GroupKind() == infrav1.GroupVersion.WithKind("NestedCluster").GroupKind()
-}
 
 // ending reports whether the control plane is to be torn down.
 func (s *scope) ending() bool { return retained.Ending(s.cp, s.cluster) }
@@ -71,7 +54,7 @@ func (r *controlPlaneReconciler) applyLifetime(ctx context.Context, s *scope) er
 	if s.now.Before(end) || s.cluster.DeletionTimestamp != nil {
 		return nil
 	}
-	r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", s.cluster.Name)
+	r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", s.cluster.Name)
 	return r.Delete(ctx, s.cluster)
 }
 

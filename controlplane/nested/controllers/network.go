@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
@@ -51,7 +52,7 @@ func (r *controlPlaneReconciler) confineAPIServer(ctx context.Context, s *scope)
 // profile returns nil for a control plane with no NestedCluster, and one that allows nothing while the
 // named one cannot be had.
 func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav1.TenantProfileSpec, error) {
-	if !usesNestedCluster(s.cluster) {
+	if !lookup.UsesNestedCluster(s.cluster) {
 		return nil, nil
 	}
 	closed, named := &infrav1.TenantProfileSpec{}, &infrav1.TenantProfile{}

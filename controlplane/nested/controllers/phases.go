@@ -107,8 +107,8 @@ func (r *controlPlaneReconciler) resumeComponents(ctx context.Context, s *scope)
 		return nil
 	}
 	for _, k := range s.wantedKinds() {
-		live := s.components[k.name]
-		if live == nil || !live.CommonSpec().Stopped || (k.after == names.APIServer && !s.serving()) {
+		live := s.components[k.Name]
+		if live == nil || !live.CommonSpec().Stopped || (k.After == names.APIServer && !s.serving()) {
 			continue
 		}
 		resumed := live.DeepCopyObject().(v1alpha1.Component)
@@ -116,7 +116,7 @@ func (r *controlPlaneReconciler) resumeComponents(ctx context.Context, s *scope)
 		if err := r.Client.Patch(ctx, resumed, client.MergeFrom(live), ssa.FieldManager); err != nil {
 			return err
 		}
-		s.components[k.name] = resumed
+		s.components[k.Name] = resumed
 	}
 	return nil
 }

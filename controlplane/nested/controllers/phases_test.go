@@ -48,8 +48,8 @@ func (f *fixture) denyPolicies() (allow func()) {
 }
 
 // reconcileFailing runs the control plane's controller once, and returns its error.
-func (f *fixture) reconcileFailing(r reconciler) error {
-	_, err := (&controlPlaneReconciler{r}).Reconcile(f.ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
+func (f *fixture) reconcileFailing(r wiring) error {
+	_, err := r.controlPlane().Reconcile(f.ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -69,7 +70,7 @@ func (r *controlPlaneReconciler) recoverKey(ctx context.Context, s *scope, root 
 
 // awaitTenantID waits for the NestedCluster. Once an id that it brings is accepted, etcd's kept claims are in place.
 func (s *scope) awaitTenantID() error {
-	if s.initialized() || !usesNestedCluster(s.cluster) {
+	if s.initialized() || !lookup.UsesNestedCluster(s.cluster) {
 		return nil
 	}
 	// A NestedCluster's status is not watched.

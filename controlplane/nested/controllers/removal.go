@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -81,8 +82,8 @@ func (r *controlPlaneReconciler) sweep(ctx context.Context, s *scope) (string, e
 		rest = append(rest, &corev1.PersistentVolumeClaimList{})
 	}
 	workloads := []client.ObjectList{}
-	for _, k := range kinds {
-		workloads = append(workloads, k.emptyList())
+	for _, k := range component.Kinds {
+		workloads = append(workloads, k.NewList())
 	}
 	workloads = append(workloads, &appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &corev1.PodList{})
 	for _, stage := range []struct {
@@ -183,6 +184,6 @@ func (r *controlPlaneReconciler) leaveSharedEtcd(ctx context.Context, s *scope) 
 		return err == nil && storage.Data != nil
 	}
 	ctrl.LoggerFrom(ctx).Error(err, "The tenant's keys stay in the external etcd", "id", id)
-	r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, "DataLeft", "Delete", "The keys and the user of %s stay in the external etcd: %.600s", id, err.Error())
+	r.Events.Eventf(s.cp, nil, corev1.EventTypeWarning, "DataLeft", "Delete", "The keys and the user of %s stay in the external etcd: %.600s", id, err.Error())
 	return true
 }

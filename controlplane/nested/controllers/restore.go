@@ -13,6 +13,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -103,7 +104,7 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 		status.Phase = v1alpha1.Replacing
 	case v1alpha1.Replacing:
 		if store == nil || store.CommonStatus().Etcd.RestoredID != status.AppliedID {
-			if problem := s.problem(kinds[0], v1alpha1.ReadyCondition, health.Problem{}); problem.Fault() {
+			if problem := s.problem(component.Etcd, v1alpha1.ReadyCondition, health.Problem{}); problem.Fault() {
 				s.pending.Message = problem.Message
 			}
 			return nil
@@ -116,14 +117,14 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 		}
 		status.Phase, s.cp.Status.ResumedAt, s.cp.Status.Encryption.Complete = v1alpha1.Resuming, s.stamp(), nil
 	case v1alpha1.Resuming:
-		if server := s.components[names.APIServer]; !rolledOut(server) || server.CommonSpec().Stopped || !r.refreshTenant(s, status.AppliedID) {
+		if server := s.components[names.APIServer]; !component.RolledOut(server) || server.CommonSpec().Stopped || !r.refreshTenant(s, status.AppliedID) {
 			return nil
 		}
 		if err := r.setOwnAnnotation(ctx, s, keys.Restore, status.ID); err != nil {
 			return err
 		}
 		s.cp.Status.Restore.Phase = v1alpha1.Restored
-		r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, string(v1alpha1.Restored), "Restore", "The tenant runs on the data of %s", status.Archive.Path)
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, string(v1alpha1.Restored), "Restore", "The tenant runs on the data of %s", status.Archive.Path)
 	}
 	return nil
 }
@@ -131,7 +132,7 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 // drained reports whether no API server is left.
 func (s *scope) drained() bool {
 	server := s.components[names.APIServer]
-	return server == nil || (server.CommonSpec().Stopped && observed(server) && ptr.Deref(server.CommonStatus().Replicas, 0) == 0)
+	return server == nil || (server.CommonSpec().Stopped && component.Observed(server) && ptr.Deref(server.CommonStatus().Replicas, 0) == 0)
 }
 
 // seed returns what etcd is to start anew from. It is asked for only while no API server runs.

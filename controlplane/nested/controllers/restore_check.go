@@ -15,6 +15,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/taskpod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -30,7 +32,7 @@ const checkPod = "restore-check"
 // checkRestore has a pod read the whole archive. Only if that and its manifest pass are its keys taken and the control
 // plane stopped.
 func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) error {
-	if usesNestedCluster(s.cluster) && (s.nestedCluster == nil || s.nestedCluster.Spec.TenantID == "") {
+	if lookup.UsesNestedCluster(s.cluster) && (s.nestedCluster == nil || s.nestedCluster.Spec.TenantID == "") {
 		s.cp.Status.Restore.Message = "waiting for the NestedCluster"
 		return nil
 	}
@@ -48,7 +50,7 @@ func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) err
 	status := &s.cp.Status.Restore
 	if errors.Is(err, archive.ErrUnusable) {
 		status.Phase, status.Message = v1alpha1.Refused, health.Clip(message)
-		r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, v1alpha1.RestoreRefusedReason, "Restore", "%.900s", message)
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeWarning, v1alpha1.RestoreRefusedReason, "Restore", "%.900s", message)
 		return nil
 	} else if contents == nil {
 		// The last try's reason stands while the next one starts.
@@ -89,7 +91,7 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 	if err != nil {
 		return nil, "", err
 	}
-	as, err := r.agentOf(ctx, s.cp.Namespace, s.cp.Spec.Settings)
+	as, err := taskpod.Agent(ctx, r.Base, s.cp.Namespace, s.cp.Spec.Settings)
 	if err != nil {
 		return nil, "", err
 	}
@@ -101,22 +103,22 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 	} else if source.Storage.Volume != nil && first.Spec.NodeName != "" {
 		task.Node, as.Placement = first.Spec.NodeName, s.cp.Spec.Etcd.Placement
 	}
-	outcome, err := r.runTask(ctx, s.cp, as, s.tenant.Name(checkPod), task)
+	outcome, err := taskpod.Run(ctx, r.Base, s.cp, as, s.tenant.Name(checkPod), task)
 	switch {
 	case err != nil:
 		return nil, "", err
-	case outcome.exitCode == agent.Unusable:
-		return nil, outcome.message, archive.ErrUnusable
-	case outcome.pod == nil || !podspec.Ready(outcome.pod):
-		return nil, outcome.message, r.retryTask(ctx, outcome)
+	case outcome.ExitCode == agent.Unusable:
+		return nil, outcome.Message, archive.ErrUnusable
+	case outcome.Pod == nil || !podspec.Ready(outcome.Pod):
+		return nil, outcome.Message, taskpod.Retry(ctx, r.Base, outcome)
 	}
 	config, err := pki.Mutual(pki.FromData(shared), shared[workload.CAFile])
 	if err != nil {
 		return nil, "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	contents, err := askAgent[archive.Contents](ctx, config, outcome.pod, "/")
+	contents, err := taskpod.Ask[archive.Contents](ctx, config, outcome.Pod, "/")
 	if err != nil {
 		return nil, err.Error(), nil
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -29,14 +30,14 @@ const maxCandidates = 3
 // findComponents reads the components that exist, so that the status is true whichever phase fails.
 func (r *controlPlaneReconciler) findComponents(ctx context.Context, s *scope) error {
 	s.components, s.held = map[string]v1alpha1.Component{}, map[string]bool{}
-	for _, k := range kinds {
-		component := k.object()
-		err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.tenant.Namespace, Name: s.tenant.Name(k.name)}, component)
+	for _, k := range component.Kinds {
+		obj := k.New()
+		err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.tenant.Namespace, Name: s.tenant.Name(k.Name)}, obj)
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if err == nil && workload.TenantOf(component) == s.tenant {
-			s.components[k.name] = component
+		if err == nil && workload.TenantOf(obj) == s.tenant {
+			s.components[k.Name] = obj
 		}
 	}
 	if store := s.components[names.Etcd]; store != nil {
@@ -50,9 +51,9 @@ func (r *controlPlaneReconciler) findComponents(ctx context.Context, s *scope) e
 }
 
 // wantedKinds returns the kinds of component that the spec asks for.
-func (s *scope) wantedKinds() []kind {
-	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
-		return (k.name == names.Scheduler && s.cp.Spec.Scheduler == nil) || (k.name == names.Etcd && s.cp.Spec.Etcd.External != nil)
+func (s *scope) wantedKinds() []component.Kind {
+	return slices.DeleteFunc(slices.Clone(component.Kinds), func(k component.Kind) bool {
+		return (k.Name == names.Scheduler && s.cp.Spec.Scheduler == nil) || (k.Name == names.Etcd && s.cp.Spec.Etcd.External != nil)
 	})
 }
 
@@ -61,22 +62,22 @@ func (s *scope) wantedKinds() []kind {
 func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope) error {
 	s.recheckAt(s.cp.Spec.Rollout.After.Time)
 	for _, k := range s.wantedKinds() {
-		want, live := s.component(k), s.components[k.name]
+		want, live := s.component(k), s.components[k.Name]
 		s.dropBadPatch(k, want, live)
 		if live != nil && replaces(*live.CommonSpec(), *want.CommonSpec()) {
 			s.replacing = true
 		}
 		// One candidate is a step on the way, however ready it is.
 		if want.CommonSpec().Candidates == 1 {
-			s.pending = health.Worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.tenant.Name(k.name) + " to hold a lease, before its replicas change"})
+			s.pending = health.Worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.tenant.Name(k.Name) + " to hold a lease, before its replicas change"})
 		}
-		if s.held[k.name] = s.mustWait(k, live); s.held[k.name] {
+		if s.held[k.Name] = s.mustWait(k, live); s.held[k.Name] {
 			continue
 		}
 		if err := r.Apply(ctx, s.cp, want); err != nil {
 			return err
 		}
-		s.components[k.name] = want
+		s.components[k.Name] = want
 	}
 	if s.cp.Spec.Scheduler == nil {
 		return r.removeScheduler(ctx, s)
@@ -86,21 +87,21 @@ func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope)
 
 // dropBadPatch keeps a component on its last patch in place of one that does not apply, so that it can still be stopped,
 // started and renewed.
-func (s *scope) dropBadPatch(k kind, want, live v1alpha1.Component) {
+func (s *scope) dropBadPatch(k component.Kind, want, live v1alpha1.Component) {
 	spec := want.CommonSpec()
 	if live == nil || spec.Patch == nil {
 		return
 	}
-	if err := k.build(want, &corev1.Namespace{}).Patch(spec.Patch); err != nil {
-		s.pending, spec.Patch = health.Worse(s.pending, health.FromError(fmt.Errorf("%s: %w", k.name, err))), live.CommonSpec().Patch
+	if err := k.Build(want, &corev1.Namespace{}).Patch(spec.Patch); err != nil {
+		s.pending, spec.Patch = health.Worse(s.pending, health.FromError(fmt.Errorf("%s: %w", k.Name, err))), live.CommonSpec().Patch
 	}
 }
 
 // mustWait reports whether a component is not to be made or changed yet.
-func (s *scope) mustWait(k kind, live v1alpha1.Component) bool {
-	first := s.components[k.after]
+func (s *scope) mustWait(k component.Kind, live v1alpha1.Component) bool {
+	first := s.components[k.After]
 	switch {
-	case k.name == names.Etcd:
+	case k.Name == names.Etcd:
 		// A new control plane that is restored has no use for an empty etcd.
 		return live == nil && s.cp.Status.Restore.Phase == v1alpha1.Stopping
 	case s.stopped():
@@ -109,10 +110,10 @@ func (s *scope) mustWait(k kind, live v1alpha1.Component) bool {
 	case live != nil && ptr.Deref(live.CommonStatus().ReadyReplicas, 0) > 0 && conditions.GetReason(live, v1alpha1.ReadyCondition) == v1alpha1.StartingReason:
 		return true
 	// Someone is waiting for a tenant that wakes, so its API server starts beside etcd.
-	case k.after == names.Etcd && (s.shared != nil || (live != nil && live.CommonSpec().Stopped && !s.restoring())):
+	case k.After == names.Etcd && (s.shared != nil || (live != nil && live.CommonSpec().Stopped && !s.restoring())):
 		return false
 	}
-	return !available(first) || (live != nil && (s.held[k.after] || !rolledOut(first)))
+	return !component.Available(first) || (live != nil && (s.held[k.After] || !component.RolledOut(first)))
 }
 
 // replaces reports whether a change of a component's spec replaces its pods.
@@ -127,13 +128,13 @@ func replaces(live, want v1alpha1.ComponentSpec) bool {
 // current reports whether a component runs only pods that have its present Secret.
 func (s *scope) current(name string) bool {
 	c := s.components[name]
-	return rolledOut(c) && c.CommonSpec().CertificatesHash == s.certificateHashes[name]
+	return component.RolledOut(c) && c.CommonSpec().CertificatesHash == s.certificateHashes[name]
 }
 
 // inEffect reports whether every component is ready, and as this reconcile wants it.
 func (s *scope) inEffect() bool {
-	return !slices.ContainsFunc(s.wantedKinds(), func(k kind) bool {
-		return s.held[k.name] || !s.current(k.name) || !conditions.IsTrue(s.components[k.name], v1alpha1.ReadyCondition)
+	return !slices.ContainsFunc(s.wantedKinds(), func(k component.Kind) bool {
+		return s.held[k.Name] || !s.current(k.Name) || !conditions.IsTrue(s.components[k.Name], v1alpha1.ReadyCondition)
 	})
 }
 
@@ -150,29 +151,29 @@ func candidates(live v1alpha1.Component, replicas int32) int32 {
 	switch have := live.CommonSpec().Candidates; {
 	case have == want, have > 1 && want > 1:
 		return want
-	case have == 1 && rolledOut(live) && ptr.Deref(live.CommonStatus().Replicas, 0) == 1:
+	case have == 1 && component.RolledOut(live) && ptr.Deref(live.CommonStatus().Replicas, 0) == 1:
 		return want
 	}
 	return 1
 }
 
 // component returns what the spec asks of one component.
-func (s *scope) component(k kind) v1alpha1.Component {
+func (s *scope) component(k component.Kind) v1alpha1.Component {
 	spec := s.cp.Spec
 	common := v1alpha1.ComponentSpec{
 		ClusterName:      s.tenant.Cluster,
 		ControlPlaneName: s.tenant.ControlPlane,
 		Version:          spec.Version,
-		CertificatesHash: s.certificateHashes[k.name],
-		RestartedAt:      restartedAt(s.components[k.name], spec.Rollout.After, s.now),
+		CertificatesHash: s.certificateHashes[k.Name],
+		RestartedAt:      restartedAt(s.components[k.Name], spec.Rollout.After, s.now),
 		ProviderBuild:    s.cp.Status.Provider.Build,
 		Stopped:          s.stopped(),
 		FeatureGates:     spec.FeatureGates,
 		Images:           spec.Images,
 	}
 	common.Images.Registry = cmp.Or(common.Images.Registry, s.registry)
-	component := k.object()
-	switch c := component.(type) {
+	obj := k.New()
+	switch c := obj.(type) {
 	case *v1alpha1.NestedEtcd:
 		common.Version, common.ComponentSettings = workload.EtcdVersion, spec.Etcd.ComponentSettings
 		// etcd outlasts the API server, and runs for a backup while the rest sleeps.
@@ -188,20 +189,20 @@ func (s *scope) component(k kind) v1alpha1.Component {
 			c.Spec.EtcdServers, c.Spec.EtcdPrefix = s.shared.Endpoints, s.shared.Prefix(s.sharedID(s.roots.storage))
 		}
 	case *v1alpha1.NestedControllerManager:
-		common.ComponentSettings, common.Candidates = spec.ControllerManager, candidates(s.components[k.name], s.replicas())
+		common.ComponentSettings, common.Candidates = spec.ControllerManager, candidates(s.components[k.Name], s.replicas())
 	case *v1alpha1.NestedScheduler:
-		common.ComponentSettings, common.Candidates = *spec.Scheduler, candidates(s.components[k.name], s.replicas())
+		common.ComponentSettings, common.Candidates = *spec.Scheduler, candidates(s.components[k.Name], s.replicas())
 	}
-	*component.CommonSpec() = common
+	*obj.CommonSpec() = common
 
-	labels := s.tenant.Labels(k.name)
+	labels := s.tenant.Labels(k.Name)
 	if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
 		labels[clusterv1.WatchLabel] = filter
 	}
-	component.SetNamespace(s.tenant.Namespace)
-	component.SetName(s.tenant.Name(k.name))
-	component.SetLabels(labels)
-	return component
+	obj.SetNamespace(s.tenant.Namespace)
+	obj.SetName(s.tenant.Name(k.Name))
+	obj.SetLabels(labels)
+	return obj
 }
 
 // restartedAt moves to the rollout's time once that has come, if the component is older. Otherwise it stays, so that
@@ -226,24 +227,4 @@ func (r *controlPlaneReconciler) removeScheduler(ctx context.Context, s *scope) 
 
 func (s *scope) replicas() int32 {
 	return ptr.Deref(s.cp.Spec.Replicas, 1)
-}
-
-// available reports whether the component exists and has a ready pod.
-func available(c v1alpha1.Component) bool {
-	return c != nil && conditions.IsTrue(c, v1alpha1.AvailableCondition)
-}
-
-// observed reports whether the component's status is about its current spec.
-func observed(c v1alpha1.Component) bool {
-	return c.CommonStatus().ObservedGeneration == c.GetGeneration()
-}
-
-// outdated reports whether the component has a pod of an older spec.
-func outdated(c v1alpha1.Component) bool {
-	return ptr.Deref(c.CommonStatus().UpToDateReplicas, 0) < ptr.Deref(c.CommonStatus().Replicas, 0)
-}
-
-// rolledOut reports whether the component works, and only with pods of its current spec.
-func rolledOut(c v1alpha1.Component) bool {
-	return available(c) && observed(c) && !outdated(c)
 }

@@ -85,7 +85,7 @@ func (r *controlPlaneReconciler) acquireRolloutSlot(ctx context.Context, s *scop
 
 func (s *scope) atRest() bool {
 	for _, k := range s.wantedKinds() {
-		if c := s.components[k.name]; c == nil || !conditions.IsTrue(c, v1alpha1.ReadyCondition) {
+		if c := s.components[k.Name]; c == nil || !conditions.IsTrue(c, v1alpha1.ReadyCondition) {
 			return false
 		}
 	}

@@ -49,7 +49,7 @@ func (r *controlPlaneReconciler) beginRotation(ctx context.Context, s *scope, st
 		if root := stored[purpose]; s.madeRoot(root) {
 			status.Secrets = append(status.Secrets, root.Name)
 		} else {
-			r.events.Eventf(s.cp, root, corev1.EventTypeWarning, "NotRotated", "Rotate", "The provider did not make the Secret %s, and does not change it", root.Name)
+			r.Events.Eventf(s.cp, root, corev1.EventTypeWarning, "NotRotated", "Rotate", "The provider did not make the Secret %s, and does not change it", root.Name)
 		}
 	}
 	if authorities {
@@ -99,7 +99,7 @@ func (r *controlPlaneReconciler) enterRotation(ctx context.Context, s *scope, ph
 	if err := r.saveStatus(ctx, s); err != nil {
 		return err
 	}
-	r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, string(phase), "Rotate", "%s", s.rotationMessage())
+	r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, string(phase), "Rotate", "%s", s.rotationMessage())
 	return nil
 }
 

@@ -19,6 +19,8 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
@@ -33,7 +35,7 @@ const (
 
 // scheduleBackups makes the backup that is due and deletes old ones. A fault here holds up nothing else.
 func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) error {
-	backups, err := backupsOf(ctx, r.Client, client.ObjectKey{Namespace: s.cp.Namespace, Name: s.tenant.Cluster}, tenantID(s.nestedCluster))
+	backups, err := backup.List(ctx, r.Client, client.ObjectKey{Namespace: s.cp.Namespace, Name: s.tenant.Cluster}, lookup.TenantID(s.nestedCluster))
 	if err != nil {
 		return err
 	}
@@ -59,7 +61,7 @@ func (r *controlPlaneReconciler) scheduleBackups(ctx context.Context, s *scope) 
 		}
 		problem = cmp.Or(health.FromError(err), problem)
 	}
-	switch _, others := bySeries(backups); {
+	switch _, others := backup.BySeries(backups); {
 	case last < 0 && problem.Reason == "":
 		conditions.Delete(s.cp, v1alpha1.BackedUpCondition)
 	case problem.Reason == "" && len(others) > 0:
@@ -91,8 +93,6 @@ func (s *scope) backupObstacle() health.Problem {
 	return health.Problem{}
 }
 
-func scheduled(backup *v1alpha1.NestedBackup) bool { return backup.Labels[keys.Scheduled] == "true" }
-
 // backUpIfDue makes one backup for however many times were missed.
 func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope, backups []v1alpha1.NestedBackup) error {
 	schedule, err := parseSchedule(s.cp.Spec.Backup.Schedule)
@@ -116,12 +116,12 @@ func (r *controlPlaneReconciler) backUpIfDue(ctx context.Context, s *scope, back
 	}
 	// A sleeping tenant's data does not change, and copies of it would push out older backups.
 	if !s.asleep() || !status.LastBackupAt.After(status.AsleepSince.Time) {
-		backup := &v1alpha1.NestedBackup{ObjectMeta: s.ownObject(name)}
-		backup.Spec.ClusterName, backup.Labels = s.tenant.Cluster, map[string]string{keys.Scheduled: "true"}
+		b := &v1alpha1.NestedBackup{ObjectMeta: s.ownObject(name)}
+		b.Spec.ClusterName, b.Labels = s.tenant.Cluster, map[string]string{keys.Scheduled: "true"}
 		if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
-			backup.Labels[clusterv1.WatchLabel] = filter
+			b.Labels[clusterv1.WatchLabel] = filter
 		}
-		if err := r.Client.Create(ctx, backup, ssa.FieldManager); client.IgnoreAlreadyExists(err) != nil {
+		if err := r.Client.Create(ctx, b, ssa.FieldManager); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -140,30 +140,30 @@ func parseSchedule(text string) (cron.Schedule, error) {
 // prune deletes the scheduled backups beyond those to keep. Only then do they get the policy that deletes an archive, so
 // deleting a namespace deletes none.
 func (r *controlPlaneReconciler) prune(ctx context.Context, s *scope, newestFirst []v1alpha1.NestedBackup) error {
-	completed, _ := bySeries(newestFirst)
+	completed, _ := backup.BySeries(newestFirst)
 	// A tenant that comes back has the keep of an old backup, and may yet need another. It first takes one of its own.
 	if len(completed) > 0 && completed[0].CreationTimestamp.Before(&s.cp.CreationTimestamp) {
 		completed = nil
 	}
-	failed := slices.DeleteFunc(inPhase(newestFirst, v1alpha1.BackupFailed), func(b v1alpha1.NestedBackup) bool { return !scheduled(&b) })
+	failed := slices.DeleteFunc(backup.InPhase(newestFirst, v1alpha1.BackupFailed), func(b v1alpha1.NestedBackup) bool { return !backup.IsScheduled(&b) })
 	keep := int(cmp.Or(s.cp.Spec.Backup.Keep, defaultKeep))
 	surplus := slices.Concat(completed[min(keep, len(completed)):], failed[min(keepFailed, len(failed)):])
 	for i := range surplus {
-		backup := &surplus[i]
-		used, err := r.awaitsRestore(ctx, backup)
+		b := &surplus[i]
+		used, err := r.awaitsRestore(ctx, b)
 		if err != nil {
 			return err
 		}
 		if used {
 			continue
 		}
-		before := backup.DeepCopy()
-		backup.Spec.DeletionPolicy = v1alpha1.DeletePolicy
-		controllerutil.AddFinalizer(backup, keys.ArchiveFinalizer)
-		if err := r.Client.Patch(ctx, backup, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
+		before := b.DeepCopy()
+		b.Spec.DeletionPolicy = v1alpha1.DeletePolicy
+		controllerutil.AddFinalizer(b, keys.ArchiveFinalizer)
+		if err := r.Client.Patch(ctx, b, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), ssa.FieldManager); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		if err := r.Delete(ctx, backup); err != nil {
+		if err := r.Delete(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -172,11 +172,11 @@ func (r *controlPlaneReconciler) prune(ctx context.Context, s *scope, newestFirs
 
 // awaitsRestore reports whether a request that has not been carried out names a backup. That includes one which the status
 // does not know yet, and one which was refused, as for a missing key.
-func (r *controlPlaneReconciler) awaitsRestore(ctx context.Context, backup *v1alpha1.NestedBackup) (bool, error) {
+func (r *controlPlaneReconciler) awaitsRestore(ctx context.Context, b *v1alpha1.NestedBackup) (bool, error) {
 	planes := &v1alpha1.NestedControlPlaneList{}
-	err := r.Client.List(ctx, planes, client.InNamespace(backup.Namespace))
+	err := r.Client.List(ctx, planes, client.InNamespace(b.Namespace))
 	return slices.ContainsFunc(planes.Items, func(cp v1alpha1.NestedControlPlane) bool {
-		if cp.Spec.Restore == nil || !asksFor(*cp.Spec.Restore, backup) {
+		if cp.Spec.Restore == nil || !asksFor(*cp.Spec.Restore, b) {
 			return false
 		}
 		id, err := ssa.Hash(cp.Spec.Restore)
@@ -184,11 +184,11 @@ func (r *controlPlaneReconciler) awaitsRestore(ctx context.Context, backup *v1al
 	}), err
 }
 
-func asksFor(restore v1alpha1.Restore, backup *v1alpha1.NestedBackup) bool {
+func asksFor(restore v1alpha1.Restore, b *v1alpha1.NestedBackup) bool {
 	if restore.Archive != nil {
-		return backup.Status.Archive != nil && restore.Archive.Path == backup.Status.Archive.Path
+		return b.Status.Archive != nil && restore.Archive.Path == b.Status.Archive.Path
 	}
-	return restore.BackupName == backup.Name
+	return restore.BackupName == b.Name
 }
 
 func latest(a, b metav1.Time) metav1.Time {

@@ -4,27 +4,23 @@ package controllers
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/etcdcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
@@ -57,27 +53,26 @@ type Options struct {
 	Connect func(*rest.Config, client.Options) (client.Client, error)
 }
 
-// reconciler is what all controllers are made of.
-type reconciler struct {
+// Setup adds the controllers to a manager whose cache was made with the same options' Cache.
+func Setup(mgr ctrl.Manager, o Options) error {
+	return newWiring(mgr, o).setup(mgr)
+}
+
+// wiring builds the reconcilers, and holds the state that they keep between reconciles.
+type wiring struct {
 	ssa.Writer
 	Options
-	events events.EventRecorder
-	// controlPlaneTasks are the NestedControlPlane controller's, and etcdErrands the NestedEtcd controller's.
+	events                       events.EventRecorder
 	controlPlaneTasks, etcdTasks *async.Runner
 	budget                       *rolloutBudget
 	addresses                    *netpol.AddressWatcher
 }
 
-// Setup adds the controllers to a manager whose cache was made with the same options' Cache.
-func Setup(mgr ctrl.Manager, o Options) error {
-	return newReconciler(mgr, o).setupAll(mgr)
-}
-
-func newReconciler(mgr ctrl.Manager, o Options) reconciler {
+func newWiring(mgr ctrl.Manager, o Options) wiring {
 	if o.Connect == nil {
 		o.Connect = client.New
 	}
-	return reconciler{
+	return wiring{
 		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
 		events:            mgr.GetEventRecorder(string(ssa.FieldManager)),
 		controlPlaneTasks: &async.Runner{}, etcdTasks: &async.Runner{},
@@ -85,50 +80,37 @@ func newReconciler(mgr ctrl.Manager, o Options) reconciler {
 	}
 }
 
-func (r reconciler) setupAll(mgr ctrl.Manager) error {
-	for _, k := range kinds {
-		if err := (&componentReconciler{reconciler: r, kind: k}).setup(mgr); err != nil {
-			return fmt.Errorf("setting up the %s controller: %w", k.name, err)
+func (w wiring) setup(mgr ctrl.Manager) error {
+	for _, k := range component.Kinds {
+		if err := w.component(k).SetupWithManager(mgr); err != nil {
+			return fmt.Errorf("setting up the %s controller: %w", k.Name, err)
 		}
 	}
-	return errors.Join((&controlPlaneReconciler{r}).setup(mgr), (&backupReconciler{r}).setup(mgr))
+	return errors.Join(
+		w.controlPlane().setup(mgr),
+		(&backup.Reconciler{Base: w.base()}).SetupWithManager(mgr),
+	)
 }
 
-// Cache limits a manager's cache to the control planes' own objects, Cluster API's Secrets and the provider's Secrets.
-func (o Options) Cache() (cache.Options, error) {
-	ours, err := labels.NewRequirement(keys.ControlPlane, selection.Exists, nil)
-	if err != nil {
-		return cache.Options{}, err
+func (w wiring) base() reconciler.Base {
+	return reconciler.Base{
+		Writer: w.Writer, Events: w.events, Clock: w.Clock, Scope: w.Scope, Concurrency: w.Concurrency,
+		OwnNamespace: w.OwnNamespace, AgentImage: w.AgentImage, Build: w.Build,
 	}
-	ofCluster, err := labels.NewRequirement(clusterv1.ClusterNameLabel, selection.Exists, nil)
-	if err != nil {
-		return cache.Options{}, err
-	}
-	secrets := map[string]cache.Config{o.Scope.Namespace: {LabelSelector: labels.NewSelector().Add(*ofCluster)}}
-	secrets[o.OwnNamespace] = cache.Config{LabelSelector: labels.Everything()}
-	labelled := cache.ByObject{Label: labels.NewSelector().Add(*ours)}
-	return cache.Options{
-		DefaultNamespaces:           o.Scope.Namespaces(),
-		DefaultTransform:            cache.TransformStripManagedFields(),
-		ReaderFailOnMissingInformer: true,
-		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Namespaces: secrets},
-			// A tenant's roster is in a namespace of the syncer's making.
-			&corev1.ConfigMap{}:             {Label: labelled.Label, Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},
-			&corev1.Service{}:               labelled,
-			&corev1.Pod{}:                   labelled,
-			&corev1.PersistentVolumeClaim{}: labelled,
-			&appsv1.StatefulSet{}:           labelled,
-			&appsv1.Deployment{}:            labelled,
-			&corev1.Node{}:                  {Transform: netpol.TrimNode},
-			&networkingv1.NetworkPolicy{}:   labelled,
-			&networkingv1.Ingress{}:         labelled,
-			&policyv1.PodDisruptionBudget{}: labelled,
-		},
-	}, nil
 }
 
-// patchStatus writes a status under an optimistic lock, and succeeds if the object is gone.
-func (r reconciler) patchStatus(ctx context.Context, before, obj client.Object) error {
-	return client.IgnoreNotFound(ssa.PatchStatus(ctx, r.Client, before, obj))
+func (w wiring) component(k component.Kind) *component.Reconciler {
+	workloads := component.Workloads{Base: w.base()}
+	var driver component.Driver = component.Stateless{Workloads: workloads}
+	if k.Name == names.Etcd {
+		driver = &etcdcluster.Driver{Workloads: workloads, Tasks: w.etcdTasks}
+	}
+	return &component.Reconciler{Workloads: workloads, Kind: k, Driver: driver}
+}
+
+func (w wiring) controlPlane() *controlPlaneReconciler {
+	return &controlPlaneReconciler{
+		Base: w.base(), mapper: enqueue.Mapper{Client: w.Client}, controlPlaneTasks: w.controlPlaneTasks, budget: w.budget, addresses: w.addresses,
+		Connect: w.Connect, ImageRegistry: w.ImageRegistry, MaxDeletedTenants: w.MaxDeletedTenants,
+	}
 }

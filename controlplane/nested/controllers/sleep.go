@@ -14,6 +14,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/taskpod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -58,7 +59,7 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 		s.pending = health.Worse(s.pending, problem)
 	}
 	if s.wantsSleep() && s.cp.Spec.Etcd.Storage.Ephemeral {
-		r.events.Eventf(s.cp, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "An etcd with no disk would lose its data")
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "An etcd with no disk would lose its data")
 		if err := r.setOwnAnnotation(ctx, s, keys.Asleep, ""); err != nil {
 			return err
 		}
@@ -66,10 +67,10 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 	switch status := &s.cp.Status; {
 	case s.asleep() && !s.wantsSleep():
 		status.AsleepSince, status.ResumedAt = metav1.Time{}, s.stamp()
-		r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up")
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up")
 	case !s.asleep() && s.wantsSleep() && s.waker != nil && s.initialized() && !s.restoring():
 		status.AsleepSince = s.stamp()
-		r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The tenant is falling asleep")
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The tenant is falling asleep")
 	}
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(users), users); client.IgnoreNotFound(err) != nil {
 		return err
@@ -88,7 +89,7 @@ func (r *controlPlaneReconciler) ensureWaker(ctx context.Context, s *scope) erro
 			r.Remove(ctx, s.cp, &corev1.Secret{ObjectMeta: s.ownObject(s.tenant.CertificatesName(names.Waker))}),
 		)
 	}
-	agent, err := r.agentOf(ctx, s.cp.Namespace, s.cp.Spec.Settings)
+	agent, err := taskpod.Agent(ctx, r.Base, s.cp.Namespace, s.cp.Spec.Settings)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (r *controlPlaneReconciler) askWaker(ctx context.Context, s *scope) error {
 		case <-time.After(wait):
 		}
 		wait = 0
-		state, err := askAgent[waker.State](ctx, config, pod, path)
+		state, err := taskpod.Ask[waker.State](ctx, config, pod, path)
 		if err != nil || (!watching && state.Wanted) {
 			return err
 		}

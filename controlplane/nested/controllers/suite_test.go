@@ -22,7 +22,7 @@ import (
 var (
 	provider *installed.Provider
 	// base is what the running controllers are made of.
-	base reconciler
+	base wiring
 )
 
 func TestMain(m *testing.M) {
@@ -39,8 +39,8 @@ func TestMain(m *testing.M) {
 		if err := p.Admin.Create(ctx, &corev1.Secret{ObjectMeta: meta, Data: serving.Data()}); err != nil {
 			return err
 		}
-		base = newReconciler(mgr, options)
-		return base.setupAll(mgr)
+		base = newWiring(mgr, options)
+		return base.setup(mgr)
 	}}.Main(m)
 }
 

@@ -52,7 +52,7 @@ func (r *controlPlaneReconciler) refreshTenant(s *scope, id string) bool {
 		if err == nil || time.Now().Before(deadline) {
 			return err
 		}
-		r.events.Eventf(cp, nil, corev1.EventTypeWarning, "NotRefreshed", "Refresh",
+		r.Events.Eventf(cp, nil, corev1.EventTypeWarning, "NotRefreshed", "Refresh",
 			"The tenant did not let its token Secrets and the ConfigMap extension-apiserver-authentication be renewed: %.800s", err.Error())
 		return nil
 	})
@@ -78,3 +78,6 @@ func (r *controlPlaneReconciler) encryptStored(_ context.Context, s *scope) erro
 	}
 	return nil
 }
+
+// requestTimeout bounds a request to one of a tenant's pods.
+const requestTimeout = 10 * time.Second

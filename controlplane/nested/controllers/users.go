@@ -172,7 +172,7 @@ func (r *controlPlaneReconciler) tryUserAuthority(ctx context.Context, s *scope)
 		}
 		for _, server := range servers {
 			tenant, err := r.Connect(&rest.Config{
-				Host: "https://" + server, UserAgent: names.Manager, Timeout: stepTimeout,
+				Host: "https://" + server, UserAgent: names.Manager, Timeout: requestTimeout,
 				TLSClientConfig: rest.TLSClientConfig{ServerName: "localhost", CAData: serverCA, CertData: pair.Cert, KeyData: pair.Key},
 			}, client.Options{})
 			if err == nil {
@@ -196,7 +196,7 @@ func (r *controlPlaneReconciler) continueRevocation(ctx context.Context, s *scop
 	signer := s.userCA.accepted && (s.stopped() || s.current(names.ControllerManager))
 	if waker && signer && !s.sharedCA && s.cp.Status.Rotation.Phase != v1alpha1.Retiring {
 		s.cp.Status.Rotation.UserCredentialsAfter = s.cp.Spec.Rotation.UserCredentialsAfter
-		r.events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Revoked", "Revoke", "Users' earlier kubeconfigs and client certificates are refused")
+		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Revoked", "Revoke", "Users' earlier kubeconfigs and client certificates are refused")
 		return nil
 	}
 	s.pending = health.Worse(s.pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Revoking users' credentials"})

@@ -1,4 +1,4 @@
-package controllers
+package etcdcluster
 
 import (
 	"context"
@@ -30,10 +30,10 @@ const (
 	freshVolume = 30 * time.Second
 )
 
-// etcdState is one look at an etcd: its pods, its claims and what its members say.
-type etcdState struct {
+// clusterState is a snapshot of an etcd: its pods, its claims and what its members say.
+type clusterState struct {
 	workload.Tenant
-	// Cluster's members and leader are known only if led is true.
+	// Cluster's members and leader are known only if hasLeader is true.
 	etcd.Cluster
 	hasLeader bool
 	// stopped is true if no member is to run.
@@ -47,9 +47,9 @@ type etcdState struct {
 	errs   []error
 }
 
-// observeEtcd also brings the status's members up to date.
-func (r *componentReconciler) observeEtcd(ctx context.Context, e *v1alpha1.NestedEtcd) (*etcdState, error) {
-	v := &etcdState{
+// observe also brings the status's members up to date.
+func (r *Driver) observe(ctx context.Context, e *v1alpha1.NestedEtcd) (*clusterState, error) {
+	c := &clusterState{
 		Tenant: workload.TenantOf(e), etcd: e,
 		Cluster: etcd.Cluster{Want: max(e.Spec.Replicas, 1), Ephemeral: e.Spec.Storage.Ephemeral, States: map[int32]etcd.MemberState{}},
 		pods:    map[int32]*corev1.Pod{}, claims: map[int32]*corev1.PersistentVolumeClaim{}, peers: map[int32]*etcd.Peer{},
@@ -57,49 +57,49 @@ func (r *componentReconciler) observeEtcd(ctx context.Context, e *v1alpha1.Neste
 	status := &e.Status.Etcd
 	// A step that is taken on a stale view of several members could cost the quorum.
 	from := r.Live
-	if v.Want == 1 && len(status.Members) == 1 && status.Seeding == nil {
+	if c.Want == 1 && len(status.Members) == 1 && status.Seeding == nil {
 		from = r.Client
 	}
 	pods, claims := &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}
 	for _, list := range []client.ObjectList{pods, claims} {
-		if err := from.List(ctx, list, client.InNamespace(e.Namespace), client.MatchingLabels(v.Selector(names.Etcd))); err != nil {
+		if err := from.List(ctx, list, client.InNamespace(e.Namespace), client.MatchingLabels(c.Selector(names.Etcd))); err != nil {
 			return nil, err
 		}
 	}
 	for i := range int32(maxMembers) {
-		if at := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Name == v.Member(i) }); at >= 0 {
-			v.pods[i] = &pods.Items[at]
+		if at := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Name == c.Member(i) }); at >= 0 {
+			c.pods[i] = &pods.Items[at]
 		}
 		name := workload.MemberClaim(e, i).Name
 		if at := slices.IndexFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); at >= 0 {
-			v.claims[i] = &claims.Items[at]
+			c.claims[i] = &claims.Items[at]
 		}
-		v.States[i] = memberState(v.pods[i], v.claims[i], r.Clock.Now())
+		c.States[i] = memberState(c.pods[i], c.claims[i], r.Clock.Now())
 	}
 	// A claim that is being deleted would go with its pod.
-	v.stopped = e.Spec.Stopped && !slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.VolumeLost && s.Pod })
-	if v.stopped || status.Seeding != nil {
-		return v, nil
+	c.stopped = e.Spec.Stopped && !slices.ContainsFunc(slices.Collect(maps.Values(c.States)), func(s etcd.MemberState) bool { return s.VolumeLost && s.Pod })
+	if c.stopped || status.Seeding != nil {
+		return c, nil
 	}
 	certificates := &corev1.Secret{}
-	err := r.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: v.CertificatesName(names.Etcd)}, certificates)
+	err := r.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: c.CertificatesName(names.Etcd)}, certificates)
 	if err == nil {
-		v.tls, err = pki.Mutual(pki.FromData(certificates.Data), certificates.Data[workload.EtcdCAFile])
+		c.tls, err = pki.Mutual(pki.FromData(certificates.Data), certificates.Data[workload.EtcdCAFile])
 	}
 	if err == nil {
-		err = v.ask(ctx)
+		err = c.ask(ctx)
 	}
-	v.errs = append(v.errs, err)
+	c.errs = append(c.errs, err)
 	switch {
-	case v.hasLeader:
+	case c.hasLeader:
 		status.Members = nil
-		for _, i := range v.Members() {
-			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: v.Member(i), Learner: v.States[i].Member.Learner})
+		for _, i := range c.Members() {
+			status.Members = append(status.Members, v1alpha1.EtcdMember{Name: c.Member(i), Learner: c.States[i].Member.Learner})
 		}
-	case len(status.Members) == 0 && v.size() == 1 && v.States[0].Ready:
-		status.Members = []v1alpha1.EtcdMember{{Name: v.Member(0)}}
+	case len(status.Members) == 0 && c.size() == 1 && c.States[0].Ready:
+		status.Members = []v1alpha1.EtcdMember{{Name: c.Member(0)}}
 	}
-	return v, nil
+	return c, nil
 }
 
 func memberState(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) etcd.MemberState {
@@ -121,22 +121,22 @@ func memberState(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.
 }
 
 // ask asks every running member about itself, and the leader about all.
-func (v *etcdState) ask(ctx context.Context) error {
+func (c *clusterState) ask(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
 	defer cancel()
 	var all sync.WaitGroup
 	var answers [maxMembers]*etcd.Status
 	var errs [maxMembers]error
-	for i, pod := range v.pods {
+	for i, pod := range c.pods {
 		// One that is alone and not ready has nothing to tell.
-		if pod.Status.PodIP == "" || v.States[i].Exited || (len(v.pods) == 1 && !v.States[i].Ready) {
+		if pod.Status.PodIP == "" || c.States[i].Exited || (len(c.pods) == 1 && !c.States[i].Ready) {
 			continue
 		}
-		peer, err := v.dial(i)
+		peer, err := c.dial(i)
 		if err != nil {
 			return err
 		}
-		v.peers[i] = peer
+		c.peers[i] = peer
 		all.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, askTimeout)
 			defer cancel()
@@ -151,43 +151,43 @@ func (v *etcdState) ask(ctx context.Context) error {
 	if slices.ContainsFunc(answers[:], func(a *etcd.Status) bool { return a != nil && a.Cluster != answers[leader].Cluster }) {
 		return errors.New("its pods are members of different clusters: delete the claims and pods of the wrong one")
 	}
-	members, err := v.peers[int32(leader)].Members(ctx)
+	members, err := c.peers[int32(leader)].Members(ctx)
 	if err != nil {
 		return err
 	}
 	for i := range int32(maxMembers) {
-		state, url := v.States[i], v.PeerURL(v.Member(i))
+		state, url := c.States[i], c.PeerURL(c.Member(i))
 		if member, ok := members[url]; ok {
 			state.Member = &member
 			if answers[i] != nil && answers[i].ID == member.ID {
 				state.Status = answers[i]
 			}
 		}
-		v.States[i] = state
+		c.States[i] = state
 		delete(members, url)
 	}
-	if len(members) > 0 || v.States[int32(leader)].Status == nil {
+	if len(members) > 0 || c.States[int32(leader)].Status == nil {
 		return fmt.Errorf("it has members that the provider did not add: %q", slices.Sorted(maps.Keys(members)))
 	}
-	v.Leader, v.hasLeader = int32(leader), true
+	c.Leader, c.hasLeader = int32(leader), true
 	return nil
 }
 
-func (v *etcdState) dial(ordinal int32) (*etcd.Peer, error) {
-	return etcd.Dial(v.tls, v.ClientURL(v.Member(ordinal)), v.pods[ordinal].Status.PodIP)
+func (c *clusterState) dial(ordinal int32) (*etcd.Peer, error) {
+	return etcd.Dial(c.tls, c.ClientURL(c.Member(ordinal)), c.pods[ordinal].Status.PodIP)
 }
 
-func (v *etcdState) close() {
-	for _, peer := range v.peers {
+func (c *clusterState) close() {
+	for _, peer := range c.peers {
 		_ = peer.Close()
 	}
 }
 
 // size returns how many pods it takes for every member to have one. With no list of members, any volume may be one's.
-func (v *etcdState) size() int32 {
-	members, size := v.etcd.Status.Etcd.Members, int32(1)
-	for i, state := range v.States {
-		listed := slices.ContainsFunc(members, func(m v1alpha1.EtcdMember) bool { return m.Name == v.Member(i) })
+func (c *clusterState) size() int32 {
+	members, size := c.etcd.Status.Etcd.Members, int32(1)
+	for i, state := range c.States {
+		listed := slices.ContainsFunc(members, func(m v1alpha1.EtcdMember) bool { return m.Name == c.Member(i) })
 		if listed || (len(members) == 0 && (state.Claim || state.Pod)) {
 			size = max(size, i+1)
 		}
@@ -196,21 +196,21 @@ func (v *etcdState) size() int32 {
 }
 
 // serving reports whether some member is ready, which it is only with a quorum.
-func (v *etcdState) serving() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(v.States)), func(s etcd.MemberState) bool { return s.Ready })
+func (c *clusterState) serving() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.States)), func(s etcd.MemberState) bool { return s.Ready })
 }
 
-func (v *etcdState) hasVolume() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(v.claims)), func(c *corev1.PersistentVolumeClaim) bool { return c.Spec.VolumeName != "" })
+func (c *clusterState) hasVolume() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.claims)), func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName != "" })
 }
 
-func (v *etcdState) emptyMembers() []int32 {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.States)), func(i int32) bool { return !v.States[i].Empty })
+func (c *clusterState) emptyMembers() []int32 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.States)), func(i int32) bool { return !c.States[i].Empty })
 }
 
 // failure returns, after a colon, why there is no leader to talk to.
-func (v *etcdState) failure() string {
-	if err := errors.Join(v.errs...); err != nil {
+func (c *clusterState) failure() string {
+	if err := errors.Join(c.errs...); err != nil {
 		first, _, _ := strings.Cut(err.Error(), "\n")
 		return ": " + first
 	}

@@ -1,4 +1,4 @@
-package controllers
+package backup
 
 import (
 	"cmp"
@@ -9,10 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
-// backupsOf returns a tenant's backups, newest first. An earlier tenant of the same name has its own.
-func backupsOf(ctx context.Context, from client.Reader, cluster client.ObjectKey, tenantID string) ([]v1alpha1.NestedBackup, error) {
+// List returns a tenant's backups, newest first. An earlier tenant of the same name has its own.
+func List(ctx context.Context, from client.Reader, cluster client.ObjectKey, tenantID string) ([]v1alpha1.NestedBackup, error) {
 	list := &v1alpha1.NestedBackupList{}
 	if err := from.List(ctx, list, client.InNamespace(cluster.Namespace)); err != nil {
 		return nil, err
@@ -55,15 +56,15 @@ func continues(later, earlier *v1alpha1.NestedBackup) bool {
 	return earlier.Status.Series == later.Status.Series
 }
 
-// bySeries returns the completed scheduled backups that the newest completed backup continues, and the names of the others.
-func bySeries(newestFirst []v1alpha1.NestedBackup) (current []v1alpha1.NestedBackup, others []string) {
-	completed := inPhase(newestFirst, v1alpha1.BackupCompleted)
+// BySeries returns the completed scheduled backups that the newest completed backup continues, and the names of the others.
+func BySeries(newestFirst []v1alpha1.NestedBackup) (current []v1alpha1.NestedBackup, others []string) {
+	completed := InPhase(newestFirst, v1alpha1.BackupCompleted)
 	if len(completed) == 0 || completed[0].Status.Data == nil {
 		return nil, nil
 	}
 	for i, backup := range completed {
 		switch {
-		case !scheduled(&backup):
+		case !IsScheduled(&backup):
 		case continues(&completed[0], &completed[i]):
 			current = append(current, backup)
 		default:
@@ -73,6 +74,10 @@ func bySeries(newestFirst []v1alpha1.NestedBackup) (current []v1alpha1.NestedBac
 	return current, others
 }
 
-func inPhase(backups []v1alpha1.NestedBackup, phase v1alpha1.BackupPhase) []v1alpha1.NestedBackup {
+// InPhase returns the backups that are in a phase.
+func InPhase(backups []v1alpha1.NestedBackup, phase v1alpha1.BackupPhase) []v1alpha1.NestedBackup {
 	return slices.DeleteFunc(slices.Clone(backups), func(b v1alpha1.NestedBackup) bool { return b.Status.Phase != phase })
 }
+
+// IsScheduled reports whether the schedule made a backup.
+func IsScheduled(backup *v1alpha1.NestedBackup) bool { return backup.Labels[keys.Scheduled] == "true" }

@@ -1,4 +1,4 @@
-package controllers
+package etcdcluster
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -25,52 +26,52 @@ const byOtherMembers = "by-other-members"
 
 // guardClaims tells admission which of etcd's claims may be deleted. Of one that is needed and deleted all the same, it
 // reports the deletion and keeps the volume.
-func (r *componentReconciler) guardClaims(ctx context.Context, run *componentRun, v *etcdState) error {
-	if run.cluster.DeletionTimestamp != nil || run.namespace.DeletionTimestamp != nil {
+func (r *Driver) guardClaims(ctx context.Context, run *component.Run, c *clusterState) error {
+	if run.Cluster.DeletionTimestamp != nil || run.Namespace.DeletionTimestamp != nil {
 		return nil // What outlasts a tenant is decided for the tenant as a whole.
 	}
-	status := &v.etcd.Status.Etcd
+	status := &c.etcd.Status.Etcd
 	if status.Seeding != nil {
 		// Other data is wanted. A volume that was kept stays, for an admin to delete.
 		status.KeptVolumes = nil
-		return r.markClaims(ctx, v)
+		return r.markClaims(ctx, c)
 	}
-	for _, i := range slices.Sorted(maps.Keys(v.claims)) {
-		if !v.States[i].VolumeLost || !v.needs(i) {
+	for _, i := range slices.Sorted(maps.Keys(c.claims)) {
+		if !c.States[i].VolumeLost || !c.needs(i) {
 			continue
 		}
-		run.keepPods, run.claimProblem = true, v.claimProblem(i)
-		if err := r.recordVolume(ctx, run, v, i); err != nil {
+		run.KeepPods, run.ClaimProblem = true, c.claimProblem(i)
+		if err := r.recordVolume(ctx, run, c, i); err != nil {
 			return err
 		}
 	}
 	var errs []error
 	status.KeptVolumes = slices.DeleteFunc(status.KeptVolumes, func(kept v1alpha1.KeptVolume) bool {
-		done, err := r.keepVolume(ctx, v, kept)
+		done, err := r.keepVolume(ctx, c, kept)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("keeping the volume %s, whose claim was deleted: %w", kept.Name, err))
 		}
 		return done && err == nil
 	})
-	return errors.Join(append(errs, r.markClaims(ctx, v))...)
+	return errors.Join(append(errs, r.markClaims(ctx, c))...)
 }
 
 // needs reports whether etcd's data or quorum may depend on one member's volume.
-func (v *etcdState) needs(ordinal int32) bool {
-	if v.hasLeader {
-		return !v.Replaceable(ordinal)
+func (c *clusterState) needs(ordinal int32) bool {
+	if c.hasLeader {
+		return !c.Replaceable(ordinal)
 	}
-	members := v.etcd.Status.Etcd.Members
-	return len(members) == 0 || slices.Contains(members, v1alpha1.EtcdMember{Name: v.Member(ordinal)})
+	members := c.etcd.Status.Etcd.Members
+	return len(members) == 0 || slices.Contains(members, v1alpha1.EtcdMember{Name: c.Member(ordinal)})
 }
 
-func (v *etcdState) claimProblem(ordinal int32) health.Problem {
-	claim, pod := v.claims[ordinal], v.Member(ordinal)
+func (c *clusterState) claimProblem(ordinal int32) health.Problem {
+	claim, pod := c.claims[ordinal], c.Member(ordinal)
 	message := fmt.Sprintf("The claim %s is being deleted, and etcd needs its data, so %s is neither replaced nor stopped. ", claim.Name, pod)
 	switch {
 	case claim.DeletionTimestamp == nil:
 		message = fmt.Sprintf("The claim %s has lost its volume, and etcd needs its data. If %s still runs, take a backup and restore it", claim.Name, pod)
-	case givenUp(claim):
+	case releasedByUser(claim):
 		message += "The data goes with that pod"
 	default:
 		message += fmt.Sprintf("Its volume %s is kept: delete that pod, and the next one gets the volume under a new claim", claim.Spec.VolumeName)
@@ -78,24 +79,24 @@ func (v *etcdState) claimProblem(ordinal int32) health.Problem {
 	return health.Problem{Reason: v1alpha1.ClaimDeletedReason, Message: message}
 }
 
-// givenUp reports whether a person has said that a claim's data may go.
-func givenUp(claim *corev1.PersistentVolumeClaim) bool {
+// releasedByUser reports whether a person has said that a claim's data may go.
+func releasedByUser(claim *corev1.PersistentVolumeClaim) bool {
 	value, marked := claim.Annotations[keys.Replaceable]
 	return marked && value != byOtherMembers
 }
 
-func (r *componentReconciler) markClaims(ctx context.Context, v *etcdState) error {
-	if !v.hasLeader && v.serving() {
-		return nil // Between two leaders nothing new is known.
+func (r *Driver) markClaims(ctx context.Context, c *clusterState) error {
+	if !c.hasLeader && c.serving() {
+		return nil // During a leader election nothing new is known.
 	}
 	var errs []error
-	for i, claim := range v.claims {
-		if givenUp(claim) || claim.DeletionTimestamp != nil {
+	for i, claim := range c.claims {
+		if releasedByUser(claim) || claim.DeletionTimestamp != nil {
 			continue
 		}
 		errs = append(errs, ssa.Annotate(ctx, r.Client, claim, func(annotations map[string]string) {
 			delete(annotations, keys.Replaceable)
-			if v.hasLeader && v.Replaceable(i) {
+			if c.hasLeader && c.Replaceable(i) {
 				annotations[keys.Replaceable] = byOtherMembers
 			}
 		}))
@@ -104,21 +105,21 @@ func (r *componentReconciler) markClaims(ctx context.Context, v *etcdState) erro
 }
 
 // recordVolume saves which volume a member's deleted claim has, before the volume is changed or the claim is gone.
-func (r *componentReconciler) recordVolume(ctx context.Context, run *componentRun, v *etcdState, ordinal int32) error {
-	claim, status := v.claims[ordinal], &v.etcd.Status.Etcd
+func (r *Driver) recordVolume(ctx context.Context, run *component.Run, c *clusterState, ordinal int32) error {
+	claim, status := c.claims[ordinal], &c.etcd.Status.Etcd
 	recorded := slices.ContainsFunc(status.KeptVolumes, func(kept v1alpha1.KeptVolume) bool { return kept.Ordinal == ordinal })
-	if recorded || claim.DeletionTimestamp == nil || claim.Spec.VolumeName == "" || givenUp(claim) {
+	if recorded || claim.DeletionTimestamp == nil || claim.Spec.VolumeName == "" || releasedByUser(claim) {
 		return nil
 	}
 	status.KeptVolumes = append(status.KeptVolumes, v1alpha1.KeptVolume{Ordinal: ordinal, Name: claim.Spec.VolumeName})
-	r.events.Eventf(v.etcd, nil, corev1.EventTypeWarning, v1alpha1.ClaimDeletedReason, "KeepVolume", "The claim %s is being deleted: keeping its volume %s", claim.Name, claim.Spec.VolumeName)
-	return r.save(ctx, run)
+	r.Events.Eventf(c.etcd, nil, corev1.EventTypeWarning, v1alpha1.ClaimDeletedReason, "KeepVolume", "The claim %s is being deleted: keeping its volume %s", claim.Name, claim.Spec.VolumeName)
+	return r.SaveStatus(ctx, run)
 }
 
 // keepVolume takes the next step towards a kept volume having a claim again, and reports whether there is none left.
-func (r *componentReconciler) keepVolume(ctx context.Context, v *etcdState, kept v1alpha1.KeptVolume) (bool, error) {
+func (r *Driver) keepVolume(ctx context.Context, c *clusterState, kept v1alpha1.KeptVolume) (bool, error) {
 	volume, claim := &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}
-	key := client.ObjectKeyFromObject(workload.MemberClaim(v.etcd, kept.Ordinal))
+	key := client.ObjectKeyFromObject(workload.MemberClaim(c.etcd, kept.Ordinal))
 	if err := r.Live.Get(ctx, client.ObjectKey{Name: kept.Name}, volume); err != nil {
 		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 	}
@@ -130,15 +131,15 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *etcdState, kept
 	if err := r.Live.Get(ctx, key, claim); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	state, before := v.States[kept.Ordinal], volume.DeepCopy()
+	state, before := c.States[kept.Ordinal], volume.DeepCopy()
 	bound := claim.UID != "" && claim.UID == volume.Spec.ClaimRef.UID
 	// The StatefulSet's next claim can get an empty volume before this one is reserved for it.
 	elsewhere := claim.Spec.VolumeName != "" && claim.Spec.VolumeName != kept.Name
-	done := (bound && claim.DeletionTimestamp == nil) || (v.hasLeader && state.Member == nil)
+	done := (bound && claim.DeletionTimestamp == nil) || (c.hasLeader && state.Member == nil)
 	switch {
 	case done:
 		releaseVolume(volume)
-	case elsewhere && state.Ready && v.claims[kept.Ordinal] != nil && v.claims[kept.Ordinal].UID == claim.UID:
+	case elsewhere && state.Ready && c.claims[kept.Ordinal] != nil && c.claims[kept.Ordinal].UID == claim.UID:
 		return true, nil // The member runs on other data. The volume stays, for an admin to delete.
 	default:
 		retainVolume(volume)
@@ -157,7 +158,7 @@ func (r *componentReconciler) keepVolume(ctx context.Context, v *etcdState, kept
 	if err := r.Delete(ctx, claim); err != nil {
 		return false, err
 	}
-	return false, r.Delete(ctx, v.pods[kept.Ordinal])
+	return false, r.Delete(ctx, c.pods[kept.Ordinal])
 }
 
 func retainVolume(volume *corev1.PersistentVolume) {

@@ -1,4 +1,5 @@
-package controllers
+// Package deadnode frees stateless pods from nodes that are down.
+package deadnode
 
 import (
 	"context"
@@ -9,16 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
 // deadNodeGrace is how long a node may be down before its stateless pods are replaced.
 const deadNodeGrace = time.Minute
 
-// removeFromDeadNode deletes a pod whose node is down, without waiting for the kubelet. A StatefulSet makes no successor
+// RemovePod deletes a pod whose node is down, without waiting for the kubelet. A StatefulSet makes no successor
 // until that has confirmed the deletion, which is never. The pod may still run, so it must hold no data. Tolerations
 // are those that the user has asked for.
-func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object, pod *corev1.Pod, tolerations []corev1.Toleration) error {
+func RemovePod(ctx context.Context, r reconciler.Base, owner client.Object, pod *corev1.Pod, tolerations []corev1.Toleration) error {
 	if pod.Spec.NodeName == "" || (pod.DeletionTimestamp == nil && podspec.Ready(pod)) {
 		return nil
 	}
@@ -27,7 +29,7 @@ func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object,
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return strands(taint, pod, tolerations, r.Clock.Now()) }) {
+	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return isStranded(taint, pod, tolerations, r.Clock.Now()) }) {
 		return nil
 	}
 	err := r.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
@@ -35,13 +37,13 @@ func (r reconciler) removeFromDeadNode(ctx context.Context, owner client.Object,
 		return fmt.Errorf("deleting the pod %s, whose node %s is down: %w", pod.Name, node.Name, err)
 	}
 	if err == nil {
-		r.events.Eventf(owner, nil, corev1.EventTypeWarning, "NodeDown", "Replace", "Replacing the pod %s, as its node %s is down", pod.Name, node.Name)
+		r.Events.Eventf(owner, nil, corev1.EventTypeWarning, "NodeDown", "Replace", "Replacing the pod %s, as its node %s is down", pod.Name, node.Name)
 	}
 	return nil
 }
 
-// strands reports whether a node's taint says that a pod there will neither recover nor end in good time.
-func strands(taint corev1.Taint, pod *corev1.Pod, tolerations []corev1.Toleration, now time.Time) bool {
+// isStranded reports whether a node's taint says that a pod there will neither recover nor end in good time.
+func isStranded(taint corev1.Taint, pod *corev1.Pod, tolerations []corev1.Toleration, now time.Time) bool {
 	if taint.Key != corev1.TaintNodeUnreachable && taint.Key != corev1.TaintNodeNotReady {
 		return false
 	}
