@@ -66,7 +66,7 @@ func (r *controlPlaneReconciler) ensureRoots(ctx context.Context, s *scope) erro
 	const pair = "tls.crt and tls.key"
 	var expiry metav1.Time
 	load := func(purpose secret.Purpose, into **pki.Authority) (err error) {
-		if *into, err = pki.LoadAuthority(pki.FromData(stored[purpose].Data), s.now); err == nil && (expiry.IsZero() || (*into).NotAfter().Before(expiry.Time)) {
+		if *into, err = pki.LoadAuthority(pki.FromData(stored[purpose].Data), s.Now); err == nil && (expiry.IsZero() || (*into).NotAfter().Before(expiry.Time)) {
 			expiry.Time = (*into).NotAfter()
 		}
 		return s.unusable(purpose, pair, err)
@@ -109,7 +109,7 @@ func (s *scope) generate(purpose secret.Purpose, suffix string) (pki.Pair, error
 	if purpose == secret.ServiceAccount {
 		return pki.NewTokenKey()
 	}
-	return pki.NewAuthority(authorityNames[purpose]+suffix, s.now)
+	return pki.NewAuthority(authorityNames[purpose]+suffix, s.Now)
 }
 
 // advanceRoot returns what one of our own Secrets is to hold now.
@@ -123,11 +123,11 @@ func (s *scope) advanceRoot(purpose secret.Purpose, stored *corev1.Secret) (ssa.
 			return root.Switch()
 		}
 		// With its predecessor's name, the bridge between them would look self-signed.
-		return root.Trust(func() (pki.Pair, error) { return s.generate(purpose, "-"+strconv.FormatInt(s.now.Unix(), 10)) })
+		return root.Trust(func() (pki.Pair, error) { return s.generate(purpose, "-"+strconv.FormatInt(s.Now.Unix(), 10)) })
 	}
 	root = root.DropOthers()
 	// A token key is no CA, and a damaged one is reported when it is loaded.
-	if renewed, err := pki.RenewAuthority(pki.FromData(root), s.now); err == nil {
+	if renewed, err := pki.RenewAuthority(pki.FromData(root), s.Now); err == nil {
 		root[corev1.TLSCertKey] = renewed.Cert
 	}
 	return root, nil

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -18,6 +19,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backupschedule"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -50,18 +52,15 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 	f.change(`{backup: {schedule: "CRON_TZ=Europe/Oslo 0 3 1 1 *", keep: 1, storage: {volume: {claimName: shelf}}}}`)
 	f.settle()
 	f.Expect(f.backups()).To(BeEmpty())
-	// Each year's backup is made with a clock that is wound on, and no other phase sees that clock.
+	// Each year's backup is made with a clock that is wound on, and no other controller sees that clock.
 	inYear := func(years int, code int32, message string) *v1alpha1.NestedBackup {
 		later, before := base, len(f.backups())
 		later.Clock = clocktesting.NewFakePassiveClock(time.Now().AddDate(years, 0, 1))
 		f.Eventually(func(g Gomega) {
-			cp := f.controlPlane()
-			s := &scope{cp: cp, saved: cp.DeepCopy(), tenant: f.Tenant, nestedCluster: get[infrav1.NestedCluster](f, f.Cluster), now: later.Clock.Now()}
-			r := later.controlPlane()
-			g.Expect(r.scheduleBackups(f.ctx, s)).To(Succeed())
-			g.Expect(r.saveStatus(f.ctx, s)).To(Succeed())
+			_, err := (&backupschedule.Reconciler{Base: later.base()}).Reconcile(f.ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
+			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(f.backups()).To(HaveLen(before + 1))
-			g.Expect(cp.Status.LastScheduledAt.Year()).To(BeNumerically(">=", time.Now().Year()+years))
+			g.Expect(f.controlPlane().Status.LastScheduledAt.Year()).To(BeNumerically(">=", time.Now().Year()+years))
 		}).Should(Succeed())
 		taken := &f.backups()[before]
 		f.endTask(backup.TaskPod(taken).Name, workload.Backup, code, message)
@@ -81,7 +80,7 @@ func TestAScheduleKeepsItsNewestBackups(t *testing.T) {
 	inYear(3, 0, receipt)
 	f.endTask(backup.TaskPod(first).Name, workload.Discard, 0, "")
 	f.Eventually(f.absent).WithArguments(first.Name, &v1alpha1.NestedBackup{}).Should(BeTrue())
-	f.Expect(f.conditions()).To(haveCondition(v1alpha1.BackedUpCondition, metav1.ConditionTrue))
+	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.BackedUpCondition, metav1.ConditionTrue))
 }
 
 const fromShelf = "{restore: {archive: {path: monday, storage: {volume: {claimName: shelf}}}}}"

@@ -92,7 +92,7 @@ func (r *controlPlaneReconciler) issueCertificates(ctx context.Context, s *scope
 func (r *controlPlaneReconciler) writeBundle(ctx context.Context, s *scope, secret *corev1.Secret, b bundle) (data, before ssa.Data, err error) {
 	data, err = r.Secret(ctx, s.cp, secret, func(current ssa.Data) (ssa.Data, error) {
 		before = current
-		return b.renew(current, s.now, s.cp.Status.Rotation.Active())
+		return b.renew(current, s.Now, s.cp.Status.Rotation.Active())
 	})
 	return data, before, err
 }

@@ -133,7 +133,7 @@ func (r *controlPlaneReconciler) joinSharedEtcd(ctx context.Context, s *scope) e
 func (r *controlPlaneReconciler) sharedEtcd(ctx context.Context, s *scope) (shared *etcd.External, version string, err error) {
 	key, found := client.ObjectKey{Namespace: r.OwnNamespace, Name: s.cp.Spec.Etcd.External.SecretName}, &corev1.Secret{}
 	if err = r.Get(ctx, key, found); err == nil {
-		shared, err = etcd.ExternalFrom(found.Data, s.now)
+		shared, err = etcd.ExternalFrom(found.Data, s.Now)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("spec.etcd.external: the Secret %s: %w", key, err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -36,9 +35,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
-// renewalCheck is the longest time between two looks at a control plane's certificates.
-const renewalCheck = time.Hour
-
 // controlPlaneReconciler gives a NestedControlPlane its Services, certificates, components and kubeconfig.
 type controlPlaneReconciler struct {
 	reconciler.Base
@@ -53,12 +49,12 @@ type controlPlaneReconciler struct {
 
 // scope is the state of one reconcile. Each phase adds to it.
 type scope struct {
+	reconciler.Timer
 	cp *v1alpha1.NestedControlPlane
 	// saved is cp as the server has it.
 	saved   *v1alpha1.NestedControlPlane
 	cluster *clusterv1.Cluster
 	tenant  workload.Tenant
-	now     time.Time
 	// registry is the default of spec.images.registry.
 	registry string
 
@@ -97,8 +93,6 @@ type scope struct {
 	errs []error
 	// pending and unexposed keep the spec from being in effect, and hold up no phase.
 	pending, unexposed health.Problem
-	// recheck is when to look again, if no event comes first.
-	recheck time.Time
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -122,8 +116,7 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, now: r.Clock.Now(), registry: r.ImageRegistry}
-	s.recheck = s.now.Add(renewalCheck)
+	s := &scope{cp: cp, saved: cp.DeepCopy(), cluster: cluster, Timer: reconciler.NewTimer(r.Clock.Now()), registry: r.ImageRegistry}
 	if s.nestedCluster, err = lookup.NestedCluster(ctx, r.Client, cluster); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -152,7 +145,7 @@ func (r *controlPlaneReconciler) Reconcile(ctx context.Context, req ctrl.Request
 	if health.IsWait(err) {
 		err = nil
 	}
-	return requeue.After(s.recheck.Sub(s.now), errors.Join(err, r.saveStatus(ctx, s)))
+	return requeue.After(s.Delay(), errors.Join(err, r.saveStatus(ctx, s)))
 }
 
 // claim writes what is ours outside the status, before anything is made.
@@ -205,16 +198,6 @@ func (r *controlPlaneReconciler) saveStatus(ctx context.Context, s *scope) error
 }
 
 func (s *scope) key() client.ObjectKey { return client.ObjectKeyFromObject(s.cp) }
-
-// stamp returns the present time as a status stores it.
-func (s *scope) stamp() metav1.Time { return metav1.NewTime(s.now).Rfc3339Copy() }
-
-// recheckAt has the control plane looked at again no later than a time, if that is still to come.
-func (s *scope) recheckAt(at time.Time) {
-	if at.After(s.now) && at.Before(s.recheck) {
-		s.recheck = at
-	}
-}
 
 // ownObject returns the metadata by which one of a control plane's objects is looked up.
 func (s *scope) ownObject(name string) metav1.ObjectMeta {

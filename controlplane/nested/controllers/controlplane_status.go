@@ -47,7 +47,7 @@ func (s *scope) report(err error) {
 		unavailable = cmp.Or(failure, unavailable)
 	}
 	unready = cmp.Or(failure, health.Worse(s.pending, unready), s.unexposed)
-	if rotation := s.cp.Status.Rotation; rotation.Active() && (rotation.Phase != v1alpha1.Overlapping || !s.now.Before(s.overlapEnd())) {
+	if rotation := s.cp.Status.Rotation; rotation.Active() && (rotation.Phase != v1alpha1.Overlapping || !s.Now.Before(s.overlapEnd())) {
 		unready = cmp.Or(unready, health.Problem{Reason: v1alpha1.StartingReason, Message: s.rotationMessage()})
 	}
 	if s.asleep() {

@@ -43,7 +43,7 @@ func (r *controlPlaneReconciler) limitDeletedTenants(ctx context.Context, s *sco
 	if kept < limit {
 		return nil
 	}
-	s.recheckAt(s.now.Add(10 * time.Second))
+	s.RecheckAfter(10 * time.Second)
 	return health.Wait(v1alpha1.TooManyDeletedTenantsReason, fmt.Sprintf("This namespace keeps the data of %d deleted tenants, and a new tenant starts only with fewer than %d. "+
 		"See 'kubectl nested list --deleted', and wait until they expire or run 'kubectl nested delete NAME --purge --tenant-id ID'", kept, limit))
 }

@@ -44,7 +44,7 @@ func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) e
 		}
 	}
 	if e := expose.Gateway; e != nil {
-		s.recheckAt(s.now.Add(routeCheck))
+		s.RecheckAfter(routeCheck)
 		add(v1alpha1.GatewayEndpoint, []string{string(e.Host)}, cmp.Or(e.Port, 443), r.ensureRoute(ctx, s, *e))
 	} else if slices.ContainsFunc(s.cp.Status.Endpoints, func(e v1alpha1.Endpoint) bool { return e.Type == v1alpha1.GatewayEndpoint }) {
 		if err := r.removeRoute(ctx, s); err != nil {
@@ -74,7 +74,7 @@ func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) e
 			if hosts, err = r.nodeAddresses(ctx); err != nil {
 				return err
 			}
-			s.recheckAt(s.now.Add(nodeCheck))
+			s.RecheckAfter(nodeCheck)
 		}
 		add(v1alpha1.NodePortEndpoint, hosts, s.users.Spec.Ports[0].NodePort, nil)
 	}
@@ -84,7 +84,7 @@ func (r *controlPlaneReconciler) ensureExposure(ctx context.Context, s *scope) e
 		return nil
 	}
 	if problem.Fault() {
-		s.recheckAt(s.now.Add(routeCheck))
+		s.RecheckAfter(routeCheck)
 	}
 	health.SetCondition(s.cp, v1alpha1.ExposedCondition, problem)
 	s.unexposed = problem

@@ -18,10 +18,13 @@ import (
 	"sigs.k8s.io/cluster-api/util/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backupschedule"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lifetime"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -185,8 +188,10 @@ func (f *fixture) reconcile(r wiring) []string {
 	f.THelper()
 	var writes []string
 	ctx := context.WithValue(f.ctx, writesKey{}, &writes)
-	_, err := r.controlPlane().Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
-	f.Expect(err).NotTo(HaveOccurred())
+	for _, c := range []reconcile.Reconciler{r.controlPlane(), &lifetime.Reconciler{Base: r.base()}, &backupschedule.Reconciler{Base: r.base()}} {
+		_, err := c.Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.ControlPlane)})
+		f.Expect(err).NotTo(HaveOccurred())
+	}
 	for _, k := range component.Kinds {
 		_, err := r.component(k).Reconcile(ctx, ctrl.Request{NamespacedName: f.key(f.Name(k.Name))})
 		f.Expect(err).NotTo(HaveOccurred())

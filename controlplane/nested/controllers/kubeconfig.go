@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -45,7 +46,7 @@ func (r *controlPlaneReconciler) ensureKubeconfig(ctx context.Context, s *scope)
 func (s *scope) kubeconfigs(current ssa.Data) (_ ssa.Data, err error) {
 	admin, ca := s.tenant.Cluster+"-admin", s.roots.cluster
 	leaf := pki.Leaf{Name: "kubernetes-super-admin", Groups: []string{user.SystemPrivilegedGroup}, Client: true}
-	if s.admin, err = ca.Ensure(credentials(current[secret.KubeconfigDataName], admin), leaf, s.now); err != nil {
+	if s.admin, err = ca.Ensure(credentials(current[secret.KubeconfigDataName], admin), leaf, s.Now); err != nil {
 		return nil, err
 	}
 	// An API server of the first release knows no user CA, so what people have stays until it is replaced. That is so
@@ -53,7 +54,7 @@ func (s *scope) kubeconfigs(current ssa.Data) (_ ssa.Data, err error) {
 	people := credentials(current[names.UserKubeconfig], admin)
 	firstRelease := people.Cert == nil && pki.HasUnmarked(ca.Cert) && s.initialized() && !s.stopped() && !s.current(names.APIServer)
 	if s.userCA.Authority != nil && !firstRelease {
-		if people, err = s.userCA.Ensure(people, adminLeaf, s.now); err != nil {
+		if people, err = s.userCA.Ensure(people, adminLeaf, s.Now); err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +88,7 @@ func (r *controlPlaneReconciler) syncerNotes(ctx context.Context, s *scope) (map
 	notes := map[string]string{
 		keys.InternalAddress: strings.Join(s.internal.Spec.ClusterIPs, ","),
 		keys.Scheduler:       strconv.FormatBool(s.cp.Spec.Scheduler != nil),
-		keys.ResumedAt:       latest(status.ResumedAt, s.cp.CreationTimestamp).UTC().Format(time.RFC3339),
+		keys.ResumedAt:       reconciler.Latest(status.ResumedAt, s.cp.CreationTimestamp).UTC().Format(time.RFC3339),
 		keys.Restore:         status.Restore.AppliedID + status.Etcd.RecoveredID,
 		keys.Suspended:       "",
 		keys.TokenKey:        live.Annotations[keys.TokenKey],

@@ -2,9 +2,7 @@ package controllers
 
 import (
 	"context"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,29 +33,6 @@ func (s *scope) hasEarlierData() bool {
 	return s.retains() || (s.nestedCluster != nil && s.nestedCluster.Status.TenantIDClaim.Phase == infrav1.TenantIDAccepted)
 }
 
-// applyLifetime tells the Cluster and the NestedCluster what holds for them too, and ends a time to live.
-func (r *controlPlaneReconciler) applyLifetime(ctx context.Context, s *scope) error {
-	lifetime := s.cp.Spec.Lifetime
-	if err := r.mark(ctx, s.cluster, map[string]bool{keys.Protected: lifetime.DeletionProtection}); err != nil {
-		return err
-	}
-	if err := r.annotateNestedCluster(ctx, s); err != nil {
-		return err
-	}
-	s.cp.Status.ExpiresAt = (metav1.Time{})
-	if lifetime.TTLSeconds == 0 {
-		return nil
-	}
-	end := s.cp.CreationTimestamp.Add(time.Duration(lifetime.TTLSeconds) * time.Second)
-	s.cp.Status.ExpiresAt = metav1.NewTime(end)
-	s.recheckAt(end)
-	if s.now.Before(end) || s.cluster.DeletionTimestamp != nil {
-		return nil
-	}
-	r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", s.cluster.Name)
-	return r.Delete(ctx, s.cluster)
-}
-
 func (r *controlPlaneReconciler) annotateNestedCluster(ctx context.Context, s *scope) error {
 	if s.nestedCluster == nil {
 		return nil
@@ -76,4 +51,12 @@ func (r *controlPlaneReconciler) mark(ctx context.Context, obj client.Object, ma
 			}
 		}
 	})
+}
+
+// protect copies spec.lifetime's deletion protection and volume policy to the Cluster and the NestedCluster.
+func (r *controlPlaneReconciler) protect(ctx context.Context, s *scope) error {
+	if err := r.mark(ctx, s.cluster, map[string]bool{keys.Protected: s.cp.Spec.Lifetime.DeletionProtection}); err != nil {
+		return err
+	}
+	return r.annotateNestedCluster(ctx, s)
 }

@@ -45,7 +45,10 @@ func TestProtectionAndTimeToLive(t *testing.T) {
 	}
 	f.change("{lifetime: {ttlSeconds: 3600}}")
 	f.settle()
-	f.Expect(f.controlPlane().Status.ExpiresAt.Sub(parts[2].GetCreationTimestamp().Time).Seconds()).To(BeEquivalentTo(3600))
+	f.Eventually(func() time.Duration {
+		return f.controlPlane().Status.ExpiresAt.Sub(parts[2].GetCreationTimestamp().Time)
+	}).Should(Equal(time.Hour))
+	f.quiet()
 	f.Expect(f.absent(f.Cluster, &clusterv1.Cluster{})).To(BeFalse())
 	f.change("{lifetime: {ttlSeconds: 1}}")
 	f.Eventually(f.absent).WithArguments(f.Cluster, &clusterv1.Cluster{}).Should(BeTrue())

@@ -65,7 +65,7 @@ func (r *controlPlaneReconciler) profile(ctx context.Context, s *scope) (*infrav
 	namespace := &corev1.Namespace{}
 	if named.Spec.NamespaceSelector != nil {
 		// Namespaces are not watched.
-		s.recheckAt(s.now.Add(nodeCheck))
+		s.RecheckAfter(nodeCheck)
 		if err := r.Live.Get(ctx, client.ObjectKey{Name: s.cp.Namespace}, namespace); err != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (r *controlPlaneReconciler) apiServerGrants(ctx context.Context, s *scope, 
 		return nil, err
 	}
 	if len(profile.Services.Shared) > 0 {
-		s.recheckAt(s.now.Add(nodeCheck))
+		s.RecheckAfter(nodeCheck)
 	}
 	if oidc := s.cp.Spec.OIDC; oidc != nil {
 		issuer, err := r.server(ctx, s, cluster, oidc.IssuerURL)
@@ -140,10 +140,10 @@ func (r *controlPlaneReconciler) server(ctx context.Context, s *scope, cluster n
 	if at < 2 {
 		return grant, nil
 	}
-	s.recheckAt(s.now.Add(nodeCheck))
+	s.RecheckAfter(nodeCheck)
 	service := &corev1.Service{}
 	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: parts[at-1], Name: parts[at-2]}, service); apierrors.IsNotFound(err) {
-		s.recheckAt(s.now.Add(routeCheck))
+		s.RecheckAfter(routeCheck)
 		return grant, nil
 	} else if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
 		return grant, err

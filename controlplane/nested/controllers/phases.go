@@ -30,11 +30,11 @@ func (r *controlPlaneReconciler) runPhases(ctx context.Context, s *scope) error 
 	if !run(r.claim) && !s.claimed() {
 		return s.outcome()
 	}
-	run(r.applyLifetime)
+	run(r.protect)
 	decisions := run(r.recordDecisions)
 	sleep := run(r.decideSleep)
 	services := run(r.ensureServices, sleep)
-	run(r.scheduleBackups)
+	run(r.findBackups)
 	// What follows can replace pods.
 	if !run(r.acquireRolloutSlot) {
 		return s.outcome()

@@ -81,11 +81,11 @@ func (s *scope) awaitTenantID() error {
 	case s.nestedCluster.Spec.TenantID == "", s.nestedCluster.HoldsID():
 		return nil
 	case s.nestedCluster.Status.TenantIDClaim.Phase == infrav1.TenantIDRefused:
-		s.recheckAt(s.now.Add(10 * time.Second))
+		s.RecheckAfter(10 * time.Second)
 		return health.Wait(infrav1.DuplicateTenantIDReason, "The NestedCluster's "+s.nestedCluster.Status.TenantIDClaim.Message)
 	default:
 		message = cmp.Or(s.nestedCluster.Status.TenantIDClaim.Message, "Waiting for the NestedCluster's spec.tenantID to be accepted")
 	}
-	s.recheckAt(s.now.Add(poll))
+	s.RecheckAfter(poll)
 	return health.Wait(v1alpha1.WaitingForComponentReason, message)
 }

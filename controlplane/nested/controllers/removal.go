@@ -22,6 +22,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -57,14 +58,14 @@ func (r *controlPlaneReconciler) remove(ctx context.Context, s *scope) (time.Dur
 	health.SetCondition(s.cp, v1alpha1.AvailableCondition, deleting)
 	health.SetCondition(s.cp, v1alpha1.ReadyCondition, deleting)
 	// Look often at first, and seldom at a deletion that is stuck.
-	recheck := min(max(s.now.Sub(s.endedAt())/10, time.Second), 30*time.Second)
+	recheck := min(max(s.Now.Sub(s.endedAt())/10, time.Second), 30*time.Second)
 	return recheck, errors.Join(err, r.saveStatus(ctx, s))
 }
 
 // endedAt returns when the teardown began. A control plane that was deleted alone has waited for its Cluster.
 func (s *scope) endedAt() time.Time {
 	if s.cluster != nil && s.cluster.DeletionTimestamp != nil {
-		return latest(*s.cp.DeletionTimestamp, *s.cluster.DeletionTimestamp).Time
+		return reconciler.Latest(*s.cp.DeletionTimestamp, *s.cluster.DeletionTimestamp).Time
 	}
 	return s.cp.DeletionTimestamp.Time
 }
@@ -180,7 +181,7 @@ func (r *controlPlaneReconciler) leaveSharedEtcd(ctx context.Context, s *scope) 
 	if err == nil && storage.Data != nil {
 		err = r.controlPlaneTasks.Do(s.key(), "evict", id, func(ctx context.Context) error { return shared.RemoveTenant(ctx, id) })
 	}
-	if err == nil || (shared != nil && s.now.Sub(s.endedAt()) < evictionDeadline) {
+	if err == nil || (shared != nil && s.Now.Sub(s.endedAt()) < evictionDeadline) {
 		return err == nil && storage.Data != nil
 	}
 	ctrl.LoggerFrom(ctx).Error(err, "The tenant's keys stay in the external etcd", "id", id)

@@ -46,7 +46,7 @@ func (r *controlPlaneReconciler) beginRestore(ctx context.Context, s *scope) (er
 		*status = next
 	}
 	if status.Phase == v1alpha1.Checking {
-		s.recheckAt(s.now.Add(5 * time.Second))
+		s.RecheckAfter(5 * time.Second)
 		if err := r.checkRestore(ctx, s); err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (r *controlPlaneReconciler) continueRestore(ctx context.Context, s *scope) 
 				return err
 			}
 		}
-		status.Phase, s.cp.Status.ResumedAt, s.cp.Status.Encryption.Complete = v1alpha1.Resuming, s.stamp(), nil
+		status.Phase, s.cp.Status.ResumedAt, s.cp.Status.Encryption.Complete = v1alpha1.Resuming, s.Timestamp(), nil
 	case v1alpha1.Resuming:
 		if server := s.components[names.APIServer]; !component.RolledOut(server) || server.CommonSpec().Stopped || !r.refreshTenant(s, status.AppliedID) {
 			return nil

@@ -66,7 +66,7 @@ func (r *controlPlaneReconciler) checkRestore(ctx context.Context, s *scope) err
 	// The file must not change between this reading and the next.
 	source.SHA256 = contents.SHA256
 	id := s.cp.Status.Restore.ID
-	s.cp.Status.Restore = v1alpha1.RestoreStatus{ID: id, Phase: v1alpha1.Stopping, Archive: source, AppliedID: id + "-" + strconv.FormatInt(s.now.Unix(), 10)}
+	s.cp.Status.Restore = v1alpha1.RestoreStatus{ID: id, Phase: v1alpha1.Stopping, Archive: source, AppliedID: id + "-" + strconv.FormatInt(s.Now.Unix(), 10)}
 	return nil
 }
 
@@ -77,16 +77,16 @@ func (r *controlPlaneReconciler) readArchive(ctx context.Context, s *scope, sour
 		if current != nil {
 			return current, nil
 		}
-		root, err := pki.NewAuthority("restore", s.now)
+		root, err := pki.NewAuthority("restore", s.Now)
 		if err != nil {
 			return nil, err
 		}
-		ca, err := pki.LoadAuthority(root, s.now)
+		ca, err := pki.LoadAuthority(root, s.Now)
 		if err != nil {
 			return nil, err
 		}
 		leaf := issued{file: workload.Own, by: ca, leaf: pki.Leaf{Name: "restore-check", Client: true, Hosts: []string{"localhost"}}}
-		return bundle{copies: ssa.Data{workload.CAFile: root.Cert}, leaves: []issued{leaf}}.renew(nil, s.now, false)
+		return bundle{copies: ssa.Data{workload.CAFile: root.Cert}, leaves: []issued{leaf}}.renew(nil, s.Now, false)
 	})
 	if err != nil {
 		return nil, "", err
@@ -130,7 +130,7 @@ func usableKeys(c archive.Contents, s *scope) error {
 		return nil
 	}
 	for purpose := range authorityNames {
-		if _, err := pki.LoadAuthority(pki.FromData(c.Keys[string(purpose)]), s.now); err != nil {
+		if _, err := pki.LoadAuthority(pki.FromData(c.Keys[string(purpose)]), s.Now); err != nil {
 			return fmt.Errorf("its %s cannot be used, so set spec.restore.copy to have new keys made: %w", purpose, err)
 		}
 	}

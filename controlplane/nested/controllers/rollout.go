@@ -60,7 +60,7 @@ func (s *scope) wantedKinds() []component.Kind {
 // ensureComponents makes and changes the components in order. None then starts without what it needs, and no client of
 // the API server is ever newer than the server.
 func (r *controlPlaneReconciler) ensureComponents(ctx context.Context, s *scope) error {
-	s.recheckAt(s.cp.Spec.Rollout.After.Time)
+	s.RecheckAt(s.cp.Spec.Rollout.After.Time)
 	for _, k := range s.wantedKinds() {
 		want, live := s.component(k), s.components[k.Name]
 		s.dropBadPatch(k, want, live)
@@ -165,7 +165,7 @@ func (s *scope) component(k component.Kind) v1alpha1.Component {
 		ControlPlaneName: s.tenant.ControlPlane,
 		Version:          spec.Version,
 		CertificatesHash: s.certificateHashes[k.Name],
-		RestartedAt:      restartedAt(s.components[k.Name], spec.Rollout.After, s.now),
+		RestartedAt:      restartedAt(s.components[k.Name], spec.Rollout.After, s.Now),
 		ProviderBuild:    s.cp.Status.Provider.Build,
 		Stopped:          s.stopped(),
 		FeatureGates:     spec.FeatureGates,

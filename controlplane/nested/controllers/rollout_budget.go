@@ -69,15 +69,15 @@ func (r *controlPlaneReconciler) acquireRolloutSlot(ctx context.Context, s *scop
 	}
 	status.RollingSince = metav1.Time{}
 	if s.atRest() {
-		ok, err := r.budget.take(s.key(), s.now, func() (map[client.ObjectKey]time.Time, error) { return r.recordedRollouts(ctx) })
+		ok, err := r.budget.take(s.key(), s.Now, func() (map[client.ObjectKey]time.Time, error) { return r.recordedRollouts(ctx) })
 		if err != nil {
 			return err
 		}
 		if !ok {
-			s.recheckAt(s.now.Add(time.Minute))
+			s.RecheckAfter(time.Minute)
 			return health.Wait(v1alpha1.WaitingForTurnReason, "Other control planes are moving to the new provider first")
 		}
-		status.RollingSince = s.stamp()
+		status.RollingSince = s.Timestamp()
 	}
 	status.Build = r.Build
 	return r.saveStatus(ctx, s)

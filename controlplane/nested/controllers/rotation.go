@@ -63,8 +63,8 @@ func (r *controlPlaneReconciler) beginRotation(ctx context.Context, s *scope, st
 
 // due reports whether a request's time has come. One from before the control plane existed is not for it.
 func (s *scope) due(asked, last metav1.Time) bool {
-	s.recheckAt(asked.Time)
-	return asked.After(last.Time) && !asked.After(s.now) && !asked.Before(&s.cp.CreationTimestamp)
+	s.RecheckAt(asked.Time)
+	return asked.After(last.Time) && !asked.After(s.Now) && !asked.Before(&s.cp.CreationTimestamp)
 }
 
 // continueRotation ends a phase once it is in effect everywhere.
@@ -73,8 +73,8 @@ func (r *controlPlaneReconciler) continueRotation(ctx context.Context, s *scope)
 	if !status.Active() || !s.inEffect() {
 		return nil
 	}
-	if end := s.overlapEnd(); status.Phase == v1alpha1.Overlapping && s.now.Before(end) {
-		s.recheckAt(end)
+	if end := s.overlapEnd(); status.Phase == v1alpha1.Overlapping && s.Now.Before(end) {
+		s.RecheckAt(end)
 		return nil
 	}
 	// A Secret's token is valid only while the Secret holds it, so it is replaced last.
@@ -95,7 +95,7 @@ func (s *scope) overlapEnd() time.Time {
 
 func (r *controlPlaneReconciler) enterRotation(ctx context.Context, s *scope, phase v1alpha1.RotationPhase) error {
 	status := &s.cp.Status.Rotation
-	status.Phase, status.Since = phase, s.stamp()
+	status.Phase, status.Since = phase, s.Timestamp()
 	if err := r.saveStatus(ctx, s); err != nil {
 		return err
 	}

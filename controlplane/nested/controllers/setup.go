@@ -15,9 +15,11 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backupschedule"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/etcdcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lifetime"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -88,6 +90,8 @@ func (w wiring) setup(mgr ctrl.Manager) error {
 	}
 	return errors.Join(
 		w.controlPlane().setup(mgr),
+		(&lifetime.Reconciler{Base: w.base()}).SetupWithManager(mgr),
+		(&backupschedule.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 		(&backup.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 	)
 }

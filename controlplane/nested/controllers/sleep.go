@@ -14,6 +14,8 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/async"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/taskpod"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
@@ -66,10 +68,10 @@ func (r *controlPlaneReconciler) decideSleep(ctx context.Context, s *scope) erro
 	}
 	switch status := &s.cp.Status; {
 	case s.asleep() && !s.wantsSleep():
-		status.AsleepSince, status.ResumedAt = metav1.Time{}, s.stamp()
+		status.AsleepSince, status.ResumedAt = metav1.Time{}, s.Timestamp()
 		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up")
 	case !s.asleep() && s.wantsSleep() && s.waker != nil && s.initialized() && !s.restoring():
-		status.AsleepSince = s.stamp()
+		status.AsleepSince = s.Timestamp()
 		r.Events.Eventf(s.cp, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The tenant is falling asleep")
 	}
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(users), users); client.IgnoreNotFound(err) != nil {
@@ -159,4 +161,11 @@ func (s *scope) wakerBundle() bundle {
 		copies: map[string][]byte{workload.CAFile: s.roots.cluster.Cert},
 		leaves: []issued{{file: workload.Own, by: s.roots.cluster, chain: s.roots.bridge, leaf: pki.Leaf{Name: "waker", Hosts: hosts}}},
 	}
+}
+
+// findBackups finds out whether a backup is in progress, for which etcd runs while the tenant sleeps.
+func (r *controlPlaneReconciler) findBackups(ctx context.Context, s *scope) error {
+	backups, err := backup.List(ctx, r.Client, client.ObjectKeyFromObject(s.cluster), lookup.TenantID(s.nestedCluster))
+	s.backingUp = backup.InProgress(backups)
+	return err
 }

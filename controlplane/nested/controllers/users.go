@@ -57,7 +57,7 @@ type userAuthority struct {
 // ensureUserAuthority makes, renews, rotates and revokes the user CA. No backup holds it, so no restore undoes a revocation.
 func (r *controlPlaneReconciler) ensureUserAuthority(ctx context.Context, s *scope) error {
 	revoked := s.revocation()
-	s.recheckAt(s.cp.Spec.Rotation.UserCredentialsAfter.Time)
+	s.RecheckAt(s.cp.Spec.Rotation.UserCredentialsAfter.Time)
 	// Whoever holds a certificate of the cluster CA can have more signed until that is gone, so it is done again then.
 	if s.sharedCA && !revoked.IsZero() {
 		revoked = revoked.Add(-time.Nanosecond)
@@ -65,7 +65,7 @@ func (r *controlPlaneReconciler) ensureUserAuthority(ctx context.Context, s *sco
 	want := s.secret(s.secretKey(names.UserAuthority).Name, "")
 	data, err := r.Secret(ctx, s.cp, want, func(current ssa.Data) (ssa.Data, error) {
 		last, _ := time.Parse(time.RFC3339Nano, string(current[revokedFile]))
-		_, damaged := pki.RenewAuthority(pki.FromData(current), s.now)
+		_, damaged := pki.RenewAuthority(pki.FromData(current), s.Now)
 		if damaged == nil && string(current[tenantFile]) == s.roots.storage.ID() && !revoked.After(last) {
 			return s.advanceUserAuthority(want.Name, maps.Clone(current))
 		}
@@ -77,12 +77,12 @@ func (r *controlPlaneReconciler) ensureUserAuthority(ctx context.Context, s *sco
 	if err != nil {
 		return err
 	}
-	s.userCA.Authority, err = pki.LoadAuthority(pki.FromData(data), s.now)
+	s.userCA.Authority, err = pki.LoadAuthority(pki.FromData(data), s.Now)
 	return s.unusable(names.UserAuthority, "tls.crt and tls.key", err)
 }
 
 func (s *scope) newUserAuthority() (pki.Pair, error) {
-	return pki.NewAuthority("users-"+strconv.FormatInt(s.now.Unix(), 10), s.now)
+	return pki.NewAuthority("users-"+strconv.FormatInt(s.Now.Unix(), 10), s.Now)
 }
 
 // advanceUserAuthority follows a rotation of the CAs.
@@ -96,14 +96,14 @@ func (s *scope) advanceUserAuthority(name string, root pki.Root) (pki.Root, erro
 		}
 	}
 	root = root.DropOthers()
-	renewed, err := pki.RenewAuthority(pki.FromData(root), s.now)
+	renewed, err := pki.RenewAuthority(pki.FromData(root), s.Now)
 	root[corev1.TLSCertKey] = renewed.Cert
 	return root, err
 }
 
 // revocation returns the time of the request to revoke, if that has come.
 func (s *scope) revocation() time.Time {
-	if asked := s.cp.Spec.Rotation.UserCredentialsAfter; !asked.After(s.now) {
+	if asked := s.cp.Spec.Rotation.UserCredentialsAfter; !asked.After(s.Now) {
 		return asked.Time
 	}
 	return time.Time{}
@@ -164,7 +164,7 @@ func (r *controlPlaneReconciler) tryUserAuthority(ctx context.Context, s *scope)
 			addresses.Insert(net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(workload.APIServerPort)))
 		}
 	}
-	servers, ca, serverCA, now := sets.List(addresses), s.userCA.Authority, s.roots.cluster.Cert, s.now
+	servers, ca, serverCA, now := sets.List(addresses), s.userCA.Authority, s.roots.cluster.Cert, s.Now
 	return r.controlPlaneTasks.Do(s.key(), reloadTask, fmt.Sprint(servers, mapping.Digest(string(s.clientAuthorities()))), func(ctx context.Context) error {
 		pair, err := ca.Ensure(pki.Pair{}, adminLeaf, now)
 		if err != nil {

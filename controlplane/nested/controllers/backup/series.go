@@ -81,3 +81,8 @@ func InPhase(backups []v1alpha1.NestedBackup, phase v1alpha1.BackupPhase) []v1al
 
 // IsScheduled reports whether the schedule made a backup.
 func IsScheduled(backup *v1alpha1.NestedBackup) bool { return backup.Labels[keys.Scheduled] == "true" }
+
+// InProgress reports whether any of the backups has yet to finish.
+func InProgress(backups []v1alpha1.NestedBackup) bool {
+	return slices.ContainsFunc(backups, func(b v1alpha1.NestedBackup) bool { return !b.Finished() })
+}

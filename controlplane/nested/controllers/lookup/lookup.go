@@ -5,9 +5,16 @@ import (
 	"context"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
 // NestedCluster returns the NestedCluster of a Cluster, or nil.
@@ -33,4 +40,18 @@ func TenantID(nested *infrav1.NestedCluster) string {
 		return ""
 	}
 	return nested.Spec.TenantID
+}
+
+// RunningControlPlane returns a control plane and its Cluster. It returns nil for one that is to be left alone: it is gone,
+// out of scope, paused, being torn down, without a Cluster, or without the finalizer of the main controller.
+func RunningControlPlane(ctx context.Context, r reconciler.Base, from client.Reader, key client.ObjectKey) (*v1alpha1.NestedControlPlane, *clusterv1.Cluster, error) {
+	cp := &v1alpha1.NestedControlPlane{}
+	if err := from.Get(ctx, key, cp); err != nil || !r.Scope.Has(cp) || !controllerutil.ContainsFinalizer(cp, keys.ControlPlaneFinalizer) {
+		return nil, nil, client.IgnoreNotFound(err)
+	}
+	cluster, err := util.GetOwnerCluster(ctx, r.Client, cp.ObjectMeta)
+	if err != nil || cluster == nil || annotations.IsPaused(cluster, cp) || retained.Ending(cp, cluster) {
+		return nil, nil, client.IgnoreNotFound(err)
+	}
+	return cp, cluster, nil
 }
