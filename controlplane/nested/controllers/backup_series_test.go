@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/restore"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -73,7 +74,7 @@ func TestABackupThatIsToBeRestoredIsNotPruned(t *testing.T) {
 			}
 			f.change("{backup: {keep: 1}, restore: " + request(f.backup("b")) + "}")
 			f.Eventually(f.backup).WithArguments("a").Should(HaveField("DeletionTimestamp", Not(BeNil())))
-			f.endTask(f.Name(checkPod), workload.Check, agent.Unusable, "it is encrypted to another key")
+			f.endTask(f.Name(restore.CheckPod), workload.Check, agent.Unusable, "it is encrypted to another key")
 			f.Eventually(f.controlPlane).Should(HaveField("Status.Restore.Phase", v1alpha1.Refused))
 			f.quiet()
 			f.Expect(f.backup("b").DeletionTimestamp).To(BeNil())

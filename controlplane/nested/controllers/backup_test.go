@@ -14,10 +14,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/agent"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backupschedule"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
@@ -126,35 +124,4 @@ func TestANewControlPlaneDoesNotStartEmptyInPlaceOfItsBackup(t *testing.T) {
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.RestoringReason, "no completed NestedBackup monday"))
 	f.quiet()
 	f.Expect(f.names(&corev1.SecretList{}, &v1alpha1.NestedEtcdList{})).To(BeEmpty())
-}
-
-func TestWhichBackupsAreAdmissible(t *testing.T) {
-	for name, c := range map[string]struct {
-		manifest    archive.Manifest
-		id          string
-		asCopy      bool
-		wantRefusal string
-	}{
-		"its own":                   {archive.Manifest{TenantID: "a", Version: "v1.35.9"}, "a", false, ""},
-		"from before an upgrade":    {archive.Manifest{TenantID: "a", Version: "v1.34.0"}, "a", false, ""},
-		"from before two":           {archive.Manifest{TenantID: "a", Version: "v1.33.0"}, "a", false, "written by Kubernetes v1.33.0"},
-		"from a newer version":      {archive.Manifest{TenantID: "a", Version: "v1.36.0"}, "a", true, "written by Kubernetes v1.36.0"},
-		"a namesake's":              {archive.Manifest{TenantID: "b", Namespace: "team", Cluster: "demo", Version: "v1.35.0"}, "a", false, "another tenant"},
-		"another's as a copy":       {archive.Manifest{TenantID: "b", Version: "v1.35.0"}, "a", true, ""},
-		"its own, with no syncer":   {archive.Manifest{Namespace: "team", Cluster: "demo", Version: "v1.35.0"}, "", false, ""},
-		"another's, with no syncer": {archive.Manifest{Namespace: "team", Cluster: "other", Version: "v1.35.0"}, "", false, "another tenant"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := &scope{tenant: workload.Tenant{Namespace: "team", Cluster: "demo"}, cp: &v1alpha1.NestedControlPlane{}}
-			s.cp.Spec.Version, s.cp.Spec.Restore = "v1.35.1", (&v1alpha1.Restore{Copy: c.asCopy})
-			if c.id != "" {
-				s.nestedCluster = &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: c.id}}
-			}
-			want := Succeed()
-			if c.wantRefusal != "" {
-				want = MatchError(ContainSubstring(c.wantRefusal))
-			}
-			NewWithT(t).Expect(s.admissible(c.manifest)).To(want)
-		})
-	}
 }

@@ -10,6 +10,8 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/firststart"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
@@ -33,7 +35,7 @@ func TestANamespaceThatKeepsTooManyDeletedTenantsGetsNoNewOne(t *testing.T) {
 	admit := func(namespace, id string) error {
 		cp := &v1alpha1.NestedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
 		nested := &infrav1.NestedCluster{Spec: infrav1.NestedClusterSpec{TenantID: id}}
-		return base.controlPlane().limitDeletedTenants(f.ctx, &scope{cp: cp, nestedCluster: nested})
+		return firststart.Reconciler{Clients: base.phaseClients(), MaxDeletedTenants: DefaultMaxDeletedTenants}.LimitDeletedTenants(f.ctx, &scope.Scope{ControlPlane: cp, NestedCluster: nested})
 	}
 	f.Expect(admit(f.Namespace, last.Name)).To(Succeed(), "one that comes back")
 	f.Expect(admit("another", "new")).To(Succeed())

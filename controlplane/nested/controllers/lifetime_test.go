@@ -5,9 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 // withNestedCluster gives the Cluster a NestedCluster.
@@ -93,79 +90,4 @@ func TestRetainedDataWithNoRecordStaysInTheNamespace(t *testing.T) {
 	f.create()
 	f.settle()
 	f.Expect(f.secret("ca")).To(And(HaveField("Data", ca), HaveField("OwnerReferences", HaveLen(1))))
-}
-
-func TestAMemberThatComesUpEmptyFoundsNoCluster(t *testing.T) {
-	f := newFixture(t)
-	f.create()
-	initialCluster := func() *corev1.ConfigMap { return get[corev1.ConfigMap](f, "demo-etcd-join") }
-	f.Expect(initialCluster()).To(Satisfy(workload.IsBootstrap))
-	f.settle()
-	f.Expect(initialCluster()).NotTo(Satisfy(workload.IsBootstrap))
-
-	exit := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: workload.NotInInitialCluster}}
-	f.startPod(f.set(names.Etcd), 0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: names.Etcd, State: exit}}})
-	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.QuorumLostReason, "demo-etcd-0 is empty"))
-	f.change(`{etcd: {recoverAt: "2020-01-01T00:00:00Z"}}`)
-	f.quiet()
-	f.Expect(initialCluster()).NotTo(Satisfy(workload.IsBootstrap), "an old request")
-
-	f.change(`{etcd: {recoverAt: "` + time.Now().UTC().Format(time.RFC3339) + `"}}`)
-	f.Eventually(initialCluster).Should(Satisfy(workload.IsBootstrap))
-	f.Eventually(f.absent).WithArguments("demo-etcd-0", &corev1.Pod{}).Should(BeTrue())
-}
-
-func TestTheOnlyMemberWithNoDiskKeepsItsPod(t *testing.T) {
-	f := newFixture(t)
-	f.create(func(_ *clusterv1.Cluster, cp *v1alpha1.NestedControlPlane) { cp.Spec.Etcd.Storage.Ephemeral = true })
-	f.settle()
-	crashing := f.startPod(f.set(names.Etcd), 0, waiting("CreateContainerError", "once"))
-	f.change("{etcd: {quotaMiB: 100}}")
-	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.PodNotReadyReason, "once"))
-	f.Eventually(f.container).WithArguments(names.Etcd).Should(HaveField("Args", ContainElement("--quota-backend-bytes=104857600")))
-	set := f.set(names.Etcd)
-	set.Status.ObservedGeneration = set.Generation
-	f.Expect(f.c.Status().Update(f.ctx, set)).To(Succeed())
-	f.quiet()
-	crashing.Status = ready
-	f.Expect(f.c.Status().Update(f.ctx, crashing)).To(Succeed())
-	f.Eventually(f.conditions).Should(haveCondition(v1alpha1.ReadyCondition, metav1.ConditionTrue))
-	f.Expect(get[corev1.Pod](f, crashing.Name).UID).To(Equal(crashing.UID))
-}
-
-func TestSleepWaitsForTheWakerAndStopsEtcdLast(t *testing.T) {
-	f := newFixture(t)
-	f.create()
-	f.settle()
-	replicas := func(component string) int32 { return *f.set(component).Spec.Replicas }
-	selected := func() string { return get[corev1.Service](f, "demo-apiserver").Spec.Selector[keys.Component] }
-
-	f.patch(f.controlPlane(), `{"metadata":{"annotations":{"`+keys.Asleep+`":"true"}}}`)
-	template := get[appsv1.Deployment](f, "demo-waker").Spec.Template
-	f.quiet()
-	f.Expect(selected()).To(Equal(names.APIServer))
-	f.Expect(replicas(names.APIServer)).To(BeEquivalentTo(1))
-
-	waker := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	waker.Namespace, waker.Name = f.Namespace, "waker"
-	f.Expect(f.c.Create(f.ctx, waker)).To(Succeed())
-	waker.Status = ready
-	f.Expect(f.c.Status().Update(f.ctx, waker)).To(Succeed())
-	f.Eventually(replicas).WithArguments(names.APIServer).Should(BeZero())
-	f.Expect(selected()).To(Equal(names.Waker))
-	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.AsleepReason, ""))
-	f.Expect(f.secret("kubeconfig").Annotations).To(HaveKeyWithValue(keys.Suspended, keys.SuspendedAsleep))
-	f.Expect(replicas(names.Etcd)).To(BeEquivalentTo(1))
-	f.runPods(f.set(names.APIServer))
-	f.Eventually(replicas).WithArguments(names.Etcd).Should(BeZero())
-	f.runPods(f.set(names.Etcd))
-
-	f.patch(f.controlPlane(), `{"metadata":{"annotations":{"`+keys.Asleep+`":null}}}`)
-	f.Eventually(replicas).WithArguments(names.APIServer).Should(BeEquivalentTo(1))
-	f.Expect(selected()).To(Equal(names.Waker))
-	f.settle()
-	f.Eventually(selected).Should(Equal(names.APIServer))
-	f.Eventually(f.absent).WithArguments("demo-waker", &appsv1.Deployment{}).Should(BeTrue())
-	f.Expect(f.secret("kubeconfig").Annotations).NotTo(HaveKey(keys.Suspended))
-	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
 }

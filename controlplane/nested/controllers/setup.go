@@ -1,5 +1,6 @@
-// Package controllers runs control planes: one controller for NestedControlPlane, one for NestedBackup, and one, the same
-// for every kind, for the components.
+// Package controllers sets up the controllers that run control planes. Three of them reconcile NestedControlPlane, each
+// with status fields of its own: controlplane, lifetime and backupschedule. The package backup reconciles NestedBackup,
+// and the package component the four kinds of component.
 package controllers
 
 import (
@@ -17,7 +18,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/backupschedule"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/rolloutbudget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/etcdcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lifetime"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
@@ -29,6 +32,9 @@ import (
 
 // DefaultMaxRolling is the default of Options.MaxRolling.
 const DefaultMaxRolling = 5
+
+// DefaultMaxDeletedTenants is the default of Options.MaxDeletedTenants.
+const DefaultMaxDeletedTenants = 20
 
 // Options configure the controllers.
 type Options struct {
@@ -45,11 +51,11 @@ type Options struct {
 	AgentImage string
 	// ImageRegistry is the default of spec.images.registry.
 	ImageRegistry string
-	// Build tells this program from that of any other release.
+	// Build identifies this release of the provider.
 	Build string
 	// MaxRolling is how many control planes move to a new Build at once.
 	MaxRolling int
-	// MaxDeletedTenants is the number of kept tenants at which a namespace gets no new one.
+	// MaxDeletedTenants is the number of deleted tenants at which a namespace gets no new one.
 	MaxDeletedTenants int
 	// Connect returns a client of a tenant. The default is client.New.
 	Connect func(*rest.Config, client.Options) (client.Client, error)
@@ -66,7 +72,7 @@ type wiring struct {
 	Options
 	events                       events.EventRecorder
 	controlPlaneTasks, etcdTasks *async.Runner
-	budget                       *rolloutBudget
+	budget                       *rolloutbudget.Budget
 	addresses                    *netpol.AddressWatcher
 }
 
@@ -78,7 +84,7 @@ func newWiring(mgr ctrl.Manager, o Options) wiring {
 		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
 		events:            mgr.GetEventRecorder(string(ssa.FieldManager)),
 		controlPlaneTasks: &async.Runner{}, etcdTasks: &async.Runner{},
-		budget: &rolloutBudget{limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, addresses: netpol.NewAddressWatcher(mgr),
+		budget: &rolloutbudget.Budget{Limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, addresses: netpol.NewAddressWatcher(mgr),
 	}
 }
 
@@ -89,7 +95,7 @@ func (w wiring) setup(mgr ctrl.Manager) error {
 		}
 	}
 	return errors.Join(
-		w.controlPlane().setup(mgr),
+		w.controlPlane().SetupWithManager(mgr),
 		(&lifetime.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 		(&backupschedule.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 		(&backup.Reconciler{Base: w.base()}).SetupWithManager(mgr),
@@ -112,9 +118,12 @@ func (w wiring) component(k component.Kind) *component.Reconciler {
 	return &component.Reconciler{Workloads: workloads, Kind: k, Driver: driver}
 }
 
-func (w wiring) controlPlane() *controlPlaneReconciler {
-	return &controlPlaneReconciler{
-		Base: w.base(), mapper: enqueue.Mapper{Client: w.Client}, controlPlaneTasks: w.controlPlaneTasks, budget: w.budget, addresses: w.addresses,
-		Connect: w.Connect, ImageRegistry: w.ImageRegistry, MaxDeletedTenants: w.MaxDeletedTenants,
-	}
+func (w wiring) phaseClients() phase.Clients {
+	return phase.Clients{Base: w.base(), Tasks: w.controlPlaneTasks, Connect: w.Connect}
+}
+
+func (w wiring) controlPlane() *controlplane.Reconciler {
+	return controlplane.New(w.phaseClients(), controlplane.Options{
+		Budget: w.budget, Addresses: w.addresses, ImageRegistry: w.ImageRegistry, MaxDeletedTenants: cmp.Or(w.MaxDeletedTenants, DefaultMaxDeletedTenants),
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/userca"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -149,7 +150,7 @@ func TestAnEarlierTenantsUserCAIsNotTakenUp(t *testing.T) {
 	pair, err := pki.NewAuthority("users", time.Now())
 	f.Expect(err).NotTo(HaveOccurred())
 	left := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "demo-user-authority", Labels: f.Labels("")}, Data: pair.Data()}
-	left.Data[tenantFile] = []byte("another")
+	left.Data[userca.TenantFile] = []byte("another")
 	f.Expect(f.c.Create(f.ctx, left)).To(Succeed())
 	f.create()
 	f.settle()

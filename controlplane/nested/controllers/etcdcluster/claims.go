@@ -28,11 +28,11 @@ const byOtherMembers = "by-other-members"
 // reports the deletion and keeps the volume.
 func (r *Driver) guardClaims(ctx context.Context, run *component.Run, c *clusterState) error {
 	if run.Cluster.DeletionTimestamp != nil || run.Namespace.DeletionTimestamp != nil {
-		return nil // What outlasts a tenant is decided for the tenant as a whole.
+		return nil // The teardown decides which volumes are kept.
 	}
 	status := &c.etcd.Status.Etcd
 	if status.Seeding != nil {
-		// Other data is wanted. A volume that was kept stays, for an admin to delete.
+		// etcd is being restored from other data. A volume that was kept stays, for an admin to delete.
 		status.KeptVolumes = nil
 		return r.markClaims(ctx, c)
 	}
@@ -127,7 +127,7 @@ func (r *Driver) keepVolume(ctx context.Context, c *clusterState, kept v1alpha1.
 	if ref := volume.Spec.ClaimRef; ref == nil || ref.Namespace != key.Namespace || ref.Name != key.Name {
 		return true, nil
 	}
-	// It is read after the volume and past the cache: a claim whose UID is taken off its volume is Lost for good.
+	// The claim is read after the volume and past the cache: a claim whose UID is taken off its volume is Lost for good.
 	if err := r.Live.Get(ctx, key, claim); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}

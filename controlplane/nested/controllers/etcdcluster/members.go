@@ -75,7 +75,7 @@ func (r *Driver) runMembers(ctx context.Context, run *component.Run, c *clusterS
 	return r.withLeader(ctx, run, c, seen)
 }
 
-// initialCluster decides who may start on an empty volume.
+// initialCluster decides which member may start on an empty volume.
 func (r *Driver) initialCluster(ctx context.Context, c *clusterState) (*corev1.ConfigMap, error) {
 	if c.hasLeader {
 		if joining, ok := c.Joining(); ok {
@@ -90,7 +90,7 @@ func (r *Driver) initialCluster(ctx context.Context, c *clusterState) (*corev1.C
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	// Volumes that were there before us may hold a cluster.
+	// Volumes that are older than this NestedEtcd may hold a cluster.
 	if workload.IsBootstrap(live) || (err != nil && !c.hasVolume()) {
 		return c.BootstrapInitialCluster(), nil
 	}
@@ -103,7 +103,7 @@ func (r *Driver) withoutLeader(ctx context.Context, run *component.Run, c *clust
 	case bootstrapping && first.Empty, single && first.Ready && first.Outdated && !first.VolumeLost && seen:
 		return r.takeStep(ctx, c, etcd.Step{Verb: etcd.Restart})
 	case bootstrapping, single && first.Ready && c.Want == 1:
-		// One member needs nothing of us that is worth failing for, as where a NetworkPolicy keeps the manager out.
+		// A single member needs no managing, so it is no failure if, say, a NetworkPolicy keeps the manager out.
 		return nil
 	case c.serving():
 		run.Recheck = time.Second

@@ -128,7 +128,7 @@ func (c *clusterState) ask(ctx context.Context) error {
 	var answers [maxMembers]*etcd.Status
 	var errs [maxMembers]error
 	for i, pod := range c.pods {
-		// One that is alone and not ready has nothing to tell.
+		// A member that is alone and not ready has nothing to tell.
 		if pod.Status.PodIP == "" || c.States[i].Exited || (len(c.pods) == 1 && !c.States[i].Ready) {
 			continue
 		}
