@@ -74,7 +74,11 @@ func (r *Reconciler) deleteCluster(ctx context.Context, cp *v1alpha1.NestedContr
 		return ctrl.Result{RequeueAfter: annotationPoll}, nil
 	}
 	r.Events.Eventf(cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", cluster.Name)
-	return requeue.After(0, r.Delete(ctx, cluster))
+	err = r.Delete(ctx, cluster)
+	if err != nil {
+		r.Events.Eventf(cp, nil, corev1.EventTypeWarning, v1alpha1.ReconcileFailedReason, "Delete", "The expired Cluster cannot be deleted: %v", err)
+	}
+	return requeue.After(0, err)
 }
 
 // volumesGuarded reports whether the main controller has told the NestedCluster to retain its volumes, if that is wanted.
