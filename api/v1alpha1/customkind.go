@@ -1,7 +1,8 @@
 package v1alpha1
 
 // CustomKind is a custom resource of the super cluster that tenants may use. Its CRD is copied into each tenant. Objects
-// of a namespaced kind go down and their status comes up. Those of a cluster-scoped kind come up, to be read.
+// of a namespaced kind are copied to the super cluster, and their status is synced back. Those of a cluster-scoped kind
+// are synced to the tenant, to be read.
 type CustomKind struct {
 	// name is the name of the super cluster's CRD, such as httproutes.gateway.networking.k8s.io.
 	// +required
@@ -40,15 +41,15 @@ const (
 	FieldReference FieldType = "Reference"
 	// FieldNamespaceSelector is a label selector of namespaces.
 	FieldNamespaceSelector FieldType = "NamespaceSelector"
-	// FieldSecret is the name of a Secret, or a reference to one, that goes down with the object.
+	// FieldSecret is the name of a Secret, or a reference to one, that is copied with the object.
 	FieldSecret FieldType = "Secret"
-	// FieldConfigMap is the name of a ConfigMap, or a reference to one, that goes down with the object.
+	// FieldConfigMap is the name of a ConfigMap, or a reference to one, that is copied with the object.
 	FieldConfigMap FieldType = "ConfigMap"
-	// FieldResultSecret is the name of a Secret that a controller of the super cluster makes, and that comes up.
+	// FieldResultSecret is the name of a Secret that a controller of the super cluster makes, and that is synced to the tenant.
 	FieldResultSecret FieldType = "ResultSecret"
 	// FieldRestricted may have only the listed values.
 	FieldRestricted FieldType = "Restricted"
-	// FieldRefused must be absent. In what comes up, it is left out.
+	// FieldRefused must be absent. It is left out of what is synced to the tenant.
 	FieldRefused FieldType = "Refused"
 )
 

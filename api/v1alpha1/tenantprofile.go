@@ -134,9 +134,9 @@ type MetadataPolicy struct {
 	// +optional
 	DeniedLabels Patterns `json:"deniedLabels,omitempty"`
 
-	// allowedAnnotations are the annotation keys that go down. A pod's downward API shows the others too. A load
-	// balancer, an Ingress or an object of a custom kind is refused if an annotation for its controller would not go down.
-	// Those that only restrict it, such as the ones that make a load balancer internal, always go down.
+	// allowedAnnotations are the annotation keys that are copied to the super cluster. A pod's downward API shows the others too. A load
+	// balancer, an Ingress or an object of a custom kind is refused if an annotation for its controller would not be copied.
+	// Those that only restrict it, such as the ones that make a load balancer internal, are always copied.
 	// +optional
 	AllowedAnnotations Patterns `json:"allowedAnnotations,omitempty"`
 
@@ -146,7 +146,7 @@ type MetadataPolicy struct {
 	IgnoredAnnotations Patterns `json:"ignoredAnnotations,omitempty"`
 
 	// controllerAnnotations are the keys of further load balancer and ingress controllers, beyond those that the syncer
-	// knows. An object with one that would not go down is refused.
+	// knows. An object with one that would not be copied is refused.
 	// +optional
 	ControllerAnnotations Patterns `json:"controllerAnnotations,omitempty"`
 }

@@ -41,7 +41,7 @@ spec:
       size(dyn(object).endpoints) == 1 && (!has(dyn(object).ports) || dyn(object).ports == null ||
       dyn(object).ports.all(p, p.port >= 20000 && p.port <= 29999))
     reason: Forbidden
-    message: an EndpointSlice of the cell node's may lead only to its doors
+    message: an EndpointSlice of the cell node's may lead only to its own proxy ports
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

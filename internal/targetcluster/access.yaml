@@ -16,7 +16,7 @@ kind: ClusterRole
 metadata:
   name: nested-target
 rules:
-# What goes down.
+# What is copied to the target.
 - apiGroups: [""]
   resources: [pods, namespaces, configmaps, secrets, services, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]

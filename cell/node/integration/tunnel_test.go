@@ -65,7 +65,7 @@ func TestATunnelLeadsToItsTenantsServicesAndNoFurther(t *testing.T) {
 	w.Expect(node.Delete(w.ctx, &discoveryv1.EndpointSlice{ObjectMeta: w.named("foreign")})).To(MatchError(ContainSubstring("that it manages")))
 
 	t.Log("and its own only with one address, at its proxy ports")
-	astray := MatchError(ContainSubstring("only to its doors"))
+	astray := MatchError(ContainSubstring("only to its own proxy ports"))
 	for _, c := range []struct {
 		name      string
 		endpoints int

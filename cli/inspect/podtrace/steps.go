@@ -70,7 +70,7 @@ func (p *podState) steps() []Step {
 }
 
 func (p *podState) placed() Step {
-	return Step{"Placed", Done, "The target " + p.target() + " holds it"}
+	return Step{"Placed", Done, "It is assigned to the target " + p.target()}
 }
 
 func (p *podState) deleted() Step {
@@ -104,7 +104,7 @@ func (p *podState) synced() Step {
 	case refusal != "" || p.tenantWarning != "":
 		s.Detail = cmp.Or(refusal, p.tenantWarning)
 	case !p.tenant.Ready():
-		s.Detail = "Nothing goes down until the tenant is ready"
+		s.Detail = "Nothing is synced until the tenant is ready"
 	case p.tenant.ControlPlane.Spec.Scheduler != nil && p.original.Spec.NodeName == "":
 		s.Detail = fmt.Sprintf("No scheduler called %q in the tenant has bound it", p.original.Spec.SchedulerName)
 	case limits != nil && limits.Status == metav1.ConditionFalse:

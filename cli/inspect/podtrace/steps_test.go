@@ -39,7 +39,7 @@ func TestATraceEndsAtWhatHoldsThePod(t *testing.T) {
 		"Synced Held An earlier pod":             {original: fresh, staleCopy: true},
 		"Synced Held Refused: a [2J b":           {original: pod(`status: {conditions: [{type: PodScheduled, status: "False", reason: Refused, message: "a\e[2J\n b"}]}`)},
 		"Synced Over It has failed: Evicted":     {original: pod(`status: {phase: Failed, reason: Evicted}`)},
-		"Synced Held Nothing goes down":          {original: fresh, tenant: &tenant.Tenant{}},
+		"Synced Held Nothing is synced":          {original: fresh, tenant: &tenant.Tenant{}},
 		`Synced Held No scheduler called "mine"`: {original: pod(`spec: {schedulerName: mine}`), tenant: tenantWith(func(t *tenant.Tenant) { t.ControlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{} })},
 		"Synced Held Slowed": {original: fresh, tenant: tenantWith(func(t *tenant.Tenant) {
 			t.NestedCluster.Status.Conditions = append(t.NestedCluster.Status.Conditions, metav1.Condition{Type: "WithinLimits", Status: "False", Reason: "Slowed"})
