@@ -123,7 +123,7 @@ func (d ToSuper[T]) remove(ctx context.Context, s *Session, copied T, replace bo
 		}
 	}
 	if replace {
-		return fmt.Errorf("%w for the old %s %q to go", ErrWait, d.Resource.Kind, copied.GetName())
+		return fmt.Errorf("%w for the old %s %q to go", ErrWait, d.Kind, copied.GetName())
 	}
 	return nil
 }

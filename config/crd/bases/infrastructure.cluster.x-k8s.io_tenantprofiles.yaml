@@ -148,7 +148,8 @@ spec:
                 items:
                   description: |-
                     CustomKind is a custom resource of the super cluster that tenants may use. Its CRD is copied into each tenant. Objects
-                    of a namespaced kind go down and their status comes up. Those of a cluster-scoped kind come up, to be read.
+                    of a namespaced kind are copied to the super cluster, and their status is synced back. Those of a cluster-scoped kind
+                    are synced to the tenant, to be read.
                   properties:
                     fields:
                       description: fields are the fields that are translated or checked.
@@ -427,9 +428,9 @@ spec:
                 properties:
                   allowedAnnotations:
                     description: |-
-                      allowedAnnotations are the annotation keys that go down. A pod's downward API shows the others too. A load
-                      balancer, an Ingress or an object of a custom kind is refused if an annotation for its controller would not go down.
-                      Those that only restrict it, such as the ones that make a load balancer internal, always go down.
+                      allowedAnnotations are the annotation keys that are copied to the super cluster. A pod's downward API shows the others too. A load
+                      balancer, an Ingress or an object of a custom kind is refused if an annotation for its controller would not be copied.
+                      Those that only restrict it, such as the ones that make a load balancer internal, are always copied.
                     items:
                       maxLength: 317
                       minLength: 1
@@ -441,7 +442,7 @@ spec:
                   controllerAnnotations:
                     description: |-
                       controllerAnnotations are the keys of further load balancer and ingress controllers, beyond those that the syncer
-                      knows. An object with one that would not go down is refused.
+                      knows. An object with one that would not be copied is refused.
                     items:
                       maxLength: 317
                       minLength: 1
