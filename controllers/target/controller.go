@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/cluster-api/util/finalizers"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -96,8 +96,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	if _, err := finalizers.EnsureFinalizer(ctx, r.Client, read, keys.TargetFinalizer); err != nil {
-		return ctrl.Result{}, err
+	if read.DeletionTimestamp == nil {
+		// The patch replaces the whole list of finalizers, so it needs the optimistic lock.
+		before := read.DeepCopy()
+		controllerutil.AddFinalizer(read, keys.TargetFinalizer)
+		if err := ssa.Patch(ctx, r.Client, before, read); err != nil {
+			return ctrl.Result{}, err
+		}
 	}
 	target := read.DeepCopy()
 	conn, err := r.connect(ctx, target)

@@ -15,7 +15,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
@@ -44,11 +46,14 @@ type scope struct {
 // SetupWithManager adds the controller to a manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	mapper := enqueue.Mapper{Client: r.Client}
+	nestedClusterChanged := predicate.Or[client.Object](enqueue.IgnoreStatusChanges, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		return dataReplaced(e.ObjectOld.(*infrav1.NestedCluster)) != dataReplaced(e.ObjectNew.(*infrav1.NestedCluster))
+	}})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("nestedcontrolplane-backupschedule").
 		For(&v1alpha1.NestedControlPlane{}).
 		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(mapper.ForBackup)).
-		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(mapper.ForClusterLabel), builder.WithPredicates(enqueue.IgnoreStatusChanges)).
+		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(mapper.ForClusterLabel), builder.WithPredicates(nestedClusterChanged)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(enqueue.ForCluster), builder.WithPredicates(enqueue.IgnoreStatusChanges)).
 		WithOptions(requeue.ControllerOptions(r.Concurrency)).
 		Complete(r)
@@ -96,7 +101,7 @@ func (r *Reconciler) scheduleBackups(ctx context.Context, s *scope) error {
 		problem = health.Problem{Reason: string(v1alpha1.BackupFailed), Message: backups[last].Name + ": " + conditions.GetMessage(&backups[last], v1alpha1.ReadyCondition)}
 	}
 	if obstacle := s.backupObstacle(); obstacle.Reason != "" {
-		// The NestedCluster's status is not watched.
+		// A NestedCluster without its Cluster's label triggers no reconcile.
 		s.RecheckAfter(time.Minute)
 		problem = obstacle
 	} else if hasSchedule(s.cp) {
@@ -124,6 +129,11 @@ func (r *Reconciler) scheduleBackups(ctx context.Context, s *scope) error {
 	return nil
 }
 
+// dataReplaced reports whether the syncer has found etcd empty, older or another cluster's.
+func dataReplaced(nested *infrav1.NestedCluster) bool {
+	return nested != nil && conditions.GetReason(nested, infrav1.ReadyCondition) == infrav1.ReplacedReason
+}
+
 // backupObstacle returns why the schedule is to neither take nor delete backups.
 func (s *scope) backupObstacle() health.Problem {
 	settings := s.cp.Spec.Backup
@@ -133,7 +143,7 @@ func (s *scope) backupObstacle() health.Problem {
 	if err := settings.Storage.CheckWritable(); err != nil {
 		return health.Problem{Reason: v1alpha1.NoEncryptionKeyReason, Message: "No backup is taken or deleted. spec.backup.storage: " + err.Error()}
 	}
-	if s.nestedCluster != nil && conditions.GetReason(s.nestedCluster, infrav1.ReadyCondition) == infrav1.ReplacedReason {
+	if dataReplaced(s.nestedCluster) {
 		return health.Problem{
 			Reason:  v1alpha1.ClusterReplacedReason,
 			Message: "The schedule takes and deletes no backup, as etcd is empty, older or another cluster's. Restore a backup, or accept the loss as the NestedCluster says",

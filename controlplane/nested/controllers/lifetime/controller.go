@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
@@ -21,7 +22,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
 )
 
-// annotationPoll is how often an expired control plane is checked for the annotation that its deletion waits for.
+// annotationPoll is how often an expired control plane is checked for the annotations that its deletion waits for.
 const annotationPoll = time.Second
 
 // Reconciler owns a NestedControlPlane's status.expiresAt.
@@ -56,12 +57,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return requeue.After(0, err)
 	}
 	if now.Before(end) {
-		return ctrl.Result{RequeueAfter: end.Sub(now)}, nil
+		// One long delay would miss a step of the wall clock, so the timer caps it.
+		timer := reconciler.NewTimer(now)
+		timer.RecheckAt(end)
+		return ctrl.Result{RequeueAfter: timer.Delay()}, nil
 	}
 	return r.deleteCluster(ctx, cp, cluster)
 }
 
-// deleteCluster deletes an expired Cluster, once the volumes that are to be retained are marked.
+// deleteCluster deletes an expired Cluster, once the main controller has lifted its deletion protection and marked the
+// volumes that are to be retained.
 func (r *Reconciler) deleteCluster(ctx context.Context, cp *v1alpha1.NestedControlPlane, cluster *clusterv1.Cluster) (ctrl.Result, error) {
 	if cluster.DeletionTimestamp != nil {
 		return ctrl.Result{}, nil
@@ -70,7 +75,7 @@ func (r *Reconciler) deleteCluster(ctx context.Context, cp *v1alpha1.NestedContr
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if !volumesGuarded(cp, nested) {
+	if cluster.Annotations[keys.Protected] == scope.ByControlPlane || !volumesGuarded(cp, nested) {
 		return ctrl.Result{RequeueAfter: annotationPoll}, nil
 	}
 	r.Events.Eventf(cp, nil, corev1.EventTypeNormal, "Expired", "Delete", "The time to live is over: deleting the Cluster %s", cluster.Name)

@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -27,12 +28,13 @@ func TestWhenAnExpiredClusterIsDeleted(t *testing.T) {
 	kinds := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, infrav1.AddToScheme, clusterv1.AddToScheme)
 	NewWithT(t).Expect(kinds.AddToScheme(scheme)).To(Succeed())
 	for name, c := range map[string]struct {
-		liveTTL                             int32
-		retain, marked, paused, wantDeleted bool
+		liveTTL                                        int32
+		retain, marked, paused, protected, wantDeleted bool
 	}{
 		"expired":                {liveTTL: 1, wantDeleted: true},
 		"extended a moment ago":  {liveTTL: 3600},
 		"paused":                 {liveTTL: 1, paused: true},
+		"still protected":        {liveTTL: 1, protected: true},
 		"volumes not yet marked": {liveTTL: 1, retain: true},
 		"volumes marked":         {liveTTL: 1, retain: true, marked: true, wantDeleted: true},
 	} {
@@ -46,6 +48,9 @@ func TestWhenAnExpiredClusterIsDeleted(t *testing.T) {
 			cp.Spec.Lifetime.TTLSeconds = 1
 			if c.retain {
 				cp.Spec.Lifetime.Volumes = v1alpha1.RetainPolicy
+			}
+			if c.protected {
+				cluster.Annotations = map[string]string{keys.Protected: scope.ByControlPlane}
 			}
 			if c.marked {
 				nested.Annotations = map[string]string{keys.RetainVolumes: "true"}
