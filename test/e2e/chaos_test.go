@@ -144,6 +144,11 @@ func (c *chaos) runSeed(t *testing.T, seed uint64) {
 	restored, slowest := time.Now(), "nothing"
 	g.Eventually(func() []string {
 		c.injector.skipBackoffs()
+		if time.Since(restored) > requeueAfter {
+			for _, v := range c.tenants {
+				v.requeueUnusedClaims(t)
+			}
+		}
 		found := c.violations(t.Context())
 		if len(found) > 0 {
 			slowest = found[0]
