@@ -53,12 +53,13 @@ func (r *Rig) writeCredentials(dir string, user *rest.Config, hosts ...string) e
 		workload.TokenKeyFile: capicerts.EncodePrivateKeyPEM(key), workload.TokenPublicKeysFile: public, workload.KubeconfigFile: config,
 		workload.AuditPolicyFile: []byte(auditPolicy), "hmac.key": []byte("bench"),
 	}
-	for _, name := range []string{workload.CAFile, workload.EtcdCAFile, workload.ProxyCAFile, workload.KubeletCAFile} {
+	for _, name := range []string{workload.CAFile, workload.ClientCAFile, workload.EtcdCAFile, workload.ProxyCAFile, workload.KubeletCAFile} {
 		files[name] = r.authority.Cert
 	}
 	own := certs.Pair{Cert: user.CertData, Key: user.KeyData}
 	for name, pair := range map[string]certs.Pair{
-		workload.Own: serving, workload.Signer: r.authority.Pair, workload.EtcdClient: own, workload.ProxyClient: own, workload.KubeletClient: own,
+		workload.Own: serving, workload.Signer: r.authority.Pair, workload.UserSigner: r.authority.Pair,
+		workload.EtcdClient: own, workload.ProxyClient: own, workload.KubeletClient: own,
 	} {
 		files[workload.CertFile(name)], files[workload.KeyFile(name)] = pair.Cert, pair.Key
 	}

@@ -48,8 +48,10 @@ func (p *Plane) start(ctx context.Context, address string) (err error) {
 		"advertise-client-urls="+url(2379), "initial-advertise-peer-urls="+url(2380), "initial-cluster=only="+url(2380), "initial-cluster-state=new", "name=only",
 	)}}
 	server := &v1alpha1.NestedAPIServer{Spec: v1alpha1.NestedAPIServerSpec{
-		ComponentSpec: p.spec("bind-address="+address, "secure-port=443", "etcd-servers="+url(2379), "audit-log-path="+p.auditLog()),
-		ServiceCIDRs:  []string{services}, ServiceAccountIssuers: []string{"https://kubernetes.default.svc"}, Configurations: []string{workload.AuditPolicyFile},
+		// The syncer's authorizer is left out. It is asked only about what RBAC denies, which the load never does.
+		ComponentSpec: p.spec("bind-address="+address, "secure-port=443", "etcd-servers="+url(2379), "audit-log-path="+p.auditLog(),
+			"authorization-mode=Node,RBAC"),
+		ServiceCIDRs: []string{services}, ServiceAccountIssuers: []string{"https://kubernetes.default.svc"}, Configurations: []string{workload.AuditPolicyFile},
 	}}
 	manager := &v1alpha1.NestedControllerManager{Spec: p.spec("bind-address="+p.ip, "flex-volume-plugin-dir="+p.dir())}
 	if p.stock {
@@ -91,7 +93,8 @@ func (p *Plane) spec(flags ...string) v1alpha1.ComponentSpec {
 // run starts what a kubelet would for the workload.
 func (p *Plane) run(w workload.Workload) error {
 	c := w.StatefulSet.Spec.Template.Spec.Containers[0]
-	local := strings.NewReplacer("$(POD_IP)", p.ip, "0.0.0.0", p.ip, workload.CertificatesDir, p.dir(), workload.EtcdVolume, p.dir())
+	local := strings.NewReplacer("$(POD_IP)", p.ip, "0.0.0.0", p.ip, workload.CertificatesDir, p.dir(), workload.EtcdVolume, p.dir(),
+		"$(MEMORY_LIMIT_MIB)", fmt.Sprint(c.Resources.Limits.Memory().Value()>>20))
 	command := slices.Concat([]string{p.rig.Programs[c.Command[0]]}, c.Args)
 	for i := range command {
 		command[i] = local.Replace(command[i])
@@ -99,7 +102,7 @@ func (p *Plane) run(w workload.Workload) error {
 	var env []string
 	for _, variable := range c.Env {
 		if variable.ValueFrom == nil && !p.stock {
-			env = append(env, variable.Name+"="+variable.Value)
+			env = append(env, variable.Name+"="+local.Replace(variable.Value))
 		}
 	}
 	process, err := p.rig.start(p.Name+"-"+c.Name, env, command...)
