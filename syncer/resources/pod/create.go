@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -133,25 +131,6 @@ func checkNotForeign[T client.Object](ctx context.Context, s *engine.Session, r 
 	// A controller of the super cluster may have passed the syncer's labels on to an object of its own.
 	if _, _, ours := s.Original(copied); !ours {
 		return policy.Refuse("the super cluster has a %s %q of its own in this namespace; use another name", r.Kind, ref.Name)
-	}
-	return nil
-}
-
-// checkClaim holds a pod back for the reasons that a scheduler would.
-func checkClaim(s *engine.Session, pod *corev1.Pod, name string) error {
-	claim, ok := resources.Claims.In(s.Tenant).Get(pod.Namespace, name)
-	ephemeral := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.Ephemeral != nil && podtranslate.EphemeralClaim(pod.Name, v) == name
-	})
-	switch {
-	case !ok && ephemeral:
-		return fmt.Errorf("%w for the ephemeral volume's claim %q", engine.ErrWait, name)
-	case !ok:
-		return policy.Refuse("persistentvolumeclaim %q not found", name)
-	case claim.DeletionTimestamp != nil:
-		return policy.Refuse("persistentvolumeclaim %q is being deleted", name)
-	case ephemeral && !metav1.IsControlledBy(claim, pod):
-		return policy.Refuse("persistentvolumeclaim %q was not created for this pod", name)
 	}
 	return nil
 }
