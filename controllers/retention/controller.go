@@ -1,6 +1,6 @@
 // Package retention keeps a deleted tenant's data for a while, gives it back to the namespace that made it, and purges it.
 //
-// A living tenant's keys are copied to the provider's namespace, and finalizers hold its objects and etcd's claims. When its
+// An existing tenant's keys are copied to the provider's namespace, and finalizers hold its objects and etcd's claims. When its
 // Cluster is deleted, etcd's volumes are switched to Retain and a DeletedTenantRecord is written. Only then do the control
 // plane and the syncer tear the tenant down; the syncer retains the tenant's own volumes as it does. A NestedCluster that
 // later names the same id in the same namespace gets it all back.

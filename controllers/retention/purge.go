@@ -128,7 +128,7 @@ func (c *Controller) purgeExternalEtcd(ctx context.Context, record *infrav1.Dele
 	return nil
 }
 
-// sharesStorage reports whether a living tenant has the same place in an external etcd, through a storage key that a
+// sharesStorage reports whether an existing tenant has the same place in an external etcd, through a storage key that a
 // user brought to both.
 func (c *Controller) sharesStorage(ctx context.Context, namespace, storageID string) (bool, error) {
 	var controlPlanes controlplanev1.NestedControlPlaneList
@@ -160,8 +160,8 @@ func (c *Controller) deleteOrphanedKeys(ctx context.Context, id string) (bool, e
 		return true, err
 	}
 	// The tenant may be outside this manager's scope.
-	living := slices.ContainsFunc(all.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID == id })
-	if running, err := c.hasNamespaces(ctx, id); err != nil || running || living || c.Clock.Since(stored.CreationTimestamp.Time) < orphanTTL {
+	inUse := slices.ContainsFunc(all.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID == id })
+	if running, err := c.hasNamespaces(ctx, id); err != nil || running || inUse || c.Clock.Since(stored.CreationTimestamp.Time) < orphanTTL {
 		return true, err
 	}
 	return false, c.delete(ctx, stored)

@@ -292,7 +292,7 @@ func TestWhatTheFirstReleaseLeft(t *testing.T) {
 	})
 }
 
-func TestALivingTenantsClaimIsNotHeld(t *testing.T) {
+func TestAnExistingTenantsClaimIsNotHeld(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	d := f.start()

@@ -1,6 +1,6 @@
 package keys
 
-// A super cluster's PersistentVolume that outlasts a living tenant's claim has the label [Tenant] and these annotations.
+// A super cluster's PersistentVolume that outlasts an existing tenant's claim has the label [Tenant] and these annotations.
 const (
 	// LastClaim is the tenant's NAMESPACE/NAME of the claim that the volume is, or was last, bound to.
 	LastClaim = Prefix + "last-claim"

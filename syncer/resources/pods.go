@@ -59,7 +59,7 @@ func Workload(pod *corev1.Pod) string {
 	return pod.Namespace + "/"
 }
 
-// AssignedTo names the tenant's pods that are assigned to a target. Of is a namespace, a Workload, whose living pods alone
+// AssignedTo names the tenant's pods that are assigned to a target. Of is a namespace, a Workload, whose unfinished pods alone
 // count, or empty for all.
 func AssignedTo(s *engine.Session, target, of string) []toolscache.ObjectName {
 	return Pods.In(s.Tenant).Names(byAssignedCluster, target+"/"+of)

@@ -79,7 +79,7 @@ func TestLongBackupsInS3(t *testing.T) {
 	p.Expect(archive.Read(bytes.NewReader(whole), backup.Status.Archive.SHA256, &snapshot, key)).To(HaveField("Keys", HaveLen(5)))
 	p.Expect([]bool{bytes.Contains(snapshot.Bytes(), []byte("plain-at-rest")), bytes.Contains(snapshot.Bytes(), []byte("hidden-at-rest"))}).To(Equal([]bool{true, false}))
 
-	t.Log("A copy runs beside the living tenant, with its own keys and none of its volumes")
+	t.Log("A copy runs beside the original tenant, with its own keys and none of its volumes")
 	p.Expect(p.admin("nested", "restore", "rehearsal", "--from=monday", "--copy", "--wait")).To(ContainSubstring("created"))
 	twin := awaitPlane(t, namespace, "rehearsal")
 	p.Expect(twin.config.CAData).NotTo(Equal(p.config.CAData))

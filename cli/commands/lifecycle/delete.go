@@ -43,7 +43,7 @@ func deleteCommand(f *cmdutil.Factory) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed if there is no such tenant.")
 	cmd.Flags().BoolVar(&o.purge, "purge", false, "Free the tenant's data now. It cannot be brought back.")
-	cmd.Flags().StringVar(&o.tenantID, "tenant-id", "", "With --purge, which deleted tenant of this name. A living one is left alone.")
+	cmd.Flags().StringVar(&o.tenantID, "tenant-id", "", "With --purge, which deleted tenant of this name. A tenant that is not deleted is left alone.")
 	o.wait.AddFlags(cmd.Flags(), "Return when the tenant is gone, with all that is not kept.")
 	f.DryRun.AddFlag(cmd.Flags())
 	return cmd

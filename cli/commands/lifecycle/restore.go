@@ -28,11 +28,11 @@ func restoreCommand(f *cmdutil.Factory) *cobra.Command {
 	o := restoreOptions{createOptions: newCreateOptions()}
 	cmd := &cobra.Command{
 		Use:   "restore NAME (--from BACKUP | -f FILE)",
-		Short: "Bring a deleted tenant back, take a living one back in time, or make a copy",
+		Short: "Bring a deleted tenant back, roll an existing one back, or make a copy",
 		Example: `  # A deleted tenant, with its keys, its settings and its retained volumes
   kubectl nested restore team-a --from monday --wait
 
-  # A living tenant, which loses what it has stored since
+  # An existing tenant, which loses what it has stored since
   kubectl nested restore team-a --from monday --in-place --wait
 
   # A second tenant with the same objects, and keys of its own
