@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/paused"
 	"sigs.k8s.io/cluster-api/util/predicates"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -99,8 +98,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Client.Get(ctx, key, cluster); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if isPaused, patched, err := paused.EnsurePausedCondition(ctx, r.Client, cluster, component); err != nil || isPaused || patched {
-		return ctrl.Result{}, err
+	if isPaused, patched, err := r.EnsurePausedCondition(ctx, cluster, component); err != nil || isPaused || patched {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	run := &Run{Component: component, saved: component.DeepCopyObject().(v1alpha1.Component), Cluster: cluster, Namespace: &corev1.Namespace{}}
 	if err := r.Live.Get(ctx, client.ObjectKey{Name: req.Namespace}, run.Namespace); err != nil {
