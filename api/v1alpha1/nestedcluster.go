@@ -3,6 +3,8 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // ReadyCondition is true when the tenant's pods can run and its DNS answers. The syncer sets it.
@@ -95,6 +97,12 @@ type NestedClusterSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	TenantID string `json:"tenantID,omitempty"`
+
+	// dataLossDetected is set by the syncer when the API server holds older data than it did. Nothing is synced until you
+	// restore the tenant, or accept its data by removing the annotation nested.cluster.x-k8s.io/identity. Do not set it
+	// yourself. It is in the spec so that it outlasts an undelete.
+	// +optional
+	DataLossDetected bool `json:"dataLossDetected,omitempty"`
 }
 
 // NestedClusterInitialization reports the first provisioning, as Cluster API's contract asks.
@@ -122,6 +130,10 @@ type NestedClusterStatus struct {
 	// initialization reports the first provisioning.
 	// +optional
 	Initialization NestedClusterInitialization `json:"initialization,omitempty,omitzero"`
+
+	// controlPlane is what the manager tells the syncer about the NestedControlPlane. An adopted tenant has none.
+	// +optional
+	ControlPlane ControlPlaneState `json:"controlPlane,omitempty,omitzero"`
 
 	// kubeletClientKeys are the SHA-256 digests of the public keys by which the vn-agent knows this tenant's API server.
 	// +optional
@@ -256,8 +268,13 @@ func (c *NestedCluster) HoldsID() bool {
 	return c.Spec.TenantID != "" && (c.Spec.TenantID == string(c.UID) || c.Status.TenantIDClaim.Phase == TenantIDAccepted)
 }
 
+// HasLostData reports whether the tenant has lost writes, and no one has restored it or accepted the loss.
+func (c *NestedCluster) HasLostData() bool {
+	return c.Spec.DataLossDetected && c.Annotations[keys.Identity] != ""
+}
+
 // Precedes reports whether c has the better claim to a tenant id or key that both name. The one that holds its id has, and
-// otherwise the older one, so a copy of a living tenant's manifest gains nothing of that tenant's.
+// otherwise the older one, so a copy of an existing tenant's manifest gains nothing of that tenant's.
 func (c *NestedCluster) Precedes(other *NestedCluster) bool {
 	if mine, theirs := c.Spec.TenantID == string(c.UID), other.Spec.TenantID == string(other.UID); mine != theirs &&
 		c.Spec.TenantID == other.Spec.TenantID {

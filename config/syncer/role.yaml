@@ -12,7 +12,7 @@ rules:
   verbs: [list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters]
-  verbs: [list, watch, patch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters/status]
   verbs: [patch]

@@ -26,24 +26,9 @@ const (
 	RetainVolumes = Prefix + "retain-volumes"
 )
 
-// Annotations on a <cluster>-kubeconfig Secret, by which a control plane tells the syncer its state.
-const (
-	// Suspended is SuspendedAsleep or SuspendedRestoring while nothing is to be synced.
-	Suspended = Prefix + "suspended"
-	// ResumedAt is when the tenant last woke or was restored.
-	ResumedAt = Prefix + "resumed-at"
-	// Restore names the last time that etcd's data went back. On a claim's copy it names the one after which the tenant
-	// was last known to have the claim.
-	Restore = Prefix + "restore"
-	// TokenKey is a digest of the key that signs tokens. A change has them issued anew.
-	TokenKey = Prefix + "token-key"
-)
-
-// The values of Suspended.
-const (
-	SuspendedAsleep    = "asleep"
-	SuspendedRestoring = "restoring"
-)
+// Restore, on a NestedControlPlane, names the restore that was last carried out. On a claim's copy it names the restore
+// after which the tenant was last known to have the claim.
+const Restore = Prefix + "restore"
 
 // Keys of backups.
 const (

@@ -1,8 +1,7 @@
 package keys
 
-// InternalAddress (on a <cluster>-kubeconfig Secret) lists the cluster IPs (comma-separated) of a Service that leads to
-// the API server on port 443 and that its certificate names. Our components and the tenant's pods use it, and leave
-// the kubeconfig's own endpoint to users.
+// InternalAddress (on an adopted control plane's kubeconfig Secret) lists the cluster IPs (comma-separated) of a Service
+// that leads to the API server on port 443, and that its certificate names.
 const InternalAddress = Prefix + "internal-address"
 
 // AlternateEndpoints (on an API server's Service) lists URLs (comma-separated) that something outside the provider

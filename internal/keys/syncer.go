@@ -38,8 +38,7 @@ const (
 // an API server that has a different UID. An admin removes the annotation to accept that API server.
 const Identity = Prefix + "identity"
 
-// Scheduler is "true" on a <cluster>-kubeconfig Secret if the control plane has a scheduler. A pod is then copied to
-// the super cluster only after that scheduler has bound it.
+// Scheduler is "true" on an adopted control plane's kubeconfig Secret if that control plane has a scheduler.
 const Scheduler = Prefix + "scheduler"
 
 // Overdue labels a pod's copy that has held a cordoned node for so long that no disruption budget covers it any more.

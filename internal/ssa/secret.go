@@ -3,7 +3,6 @@ package ssa
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,7 +17,6 @@ type Data = map[string][]byte
 
 // Secret gives a Secret want's metadata and the content that renew makes from its current content, and returns that
 // content. The write is conditional on what was read, so a stale cache causes a conflict and never a second set of keys.
-// An annotation with no value is removed.
 func (w Writer) Secret(ctx context.Context, owner client.Object, want *corev1.Secret, renew func(current Data) (Data, error)) (Data, error) {
 	found, err := w.Find(ctx, owner, want)
 	if err != nil {
@@ -34,7 +32,6 @@ func (w Writer) Secret(ctx context.Context, owner client.Object, want *corev1.Se
 	}
 	next.Labels = labels.Merge(next.Labels, want.Labels)
 	annotations.AddAnnotations(next, want.Annotations)
-	maps.DeleteFunc(next.Annotations, func(key, _ string) bool { value, given := want.Annotations[key]; return given && value == "" })
 	if err := controllerutil.SetControllerReference(owner, next, w.Client.Scheme()); err != nil {
 		return nil, err
 	}

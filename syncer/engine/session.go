@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
@@ -114,12 +115,11 @@ func (s *Session) VerifyRemoval(ctx context.Context) error {
 	if err := s.tenant.identity.verify(ctx); err != nil || s.Source.Name == "" {
 		return err
 	}
-	var source corev1.Secret
-	home := s.Clusters().home().Link.caches.client.Core()
-	if err := home.Get().Namespace(s.Source.Namespace).Resource("secrets").Name(s.Source.Name).Do(ctx).Into(&source); err != nil {
+	var source infrav1.NestedCluster
+	if err := s.Clusters().home().Link.Live.Get(ctx, s.Source, &source); err != nil {
 		return err
 	}
-	if source.Annotations[keys.Restore] != s.Restore {
+	if source.Status.ControlPlane.RestoreID != s.Restore {
 		return fmt.Errorf("%w for the session that follows a restore", ErrWait)
 	}
 	return nil

@@ -94,6 +94,20 @@ func TestDataThatWentBackWhileNoSyncerRanIsNoticed(t *testing.T) {
 	s.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
 }
 
+func TestALossThatTheFirstReleaseMarkedStillStopsTheSync(t *testing.T) {
+	t.Parallel()
+	own, m := ownTenant(t, infrav1.TenantProfileSpec{}), management(t)
+	identity := await[*infrav1.NestedCluster](m, own.Name).Annotations[keys.Identity]
+	change(m, own.Name, func(nc *infrav1.NestedCluster) { nc.Annotations[keys.Identity] += "-before-data-loss" })
+	recorded := HaveField("Annotations", HaveKeyWithValue(keys.Identity, identity))
+	await[*infrav1.NestedCluster](m, own.Name, recorded, HaveField("Spec.DataLossDetected", BeTrue()))
+	m.g.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, "older data"))
+
+	change(m, own.Name, func(nc *infrav1.NestedCluster) { delete(nc.Annotations, keys.Identity) })
+	await[*infrav1.NestedCluster](m, own.Name, recorded, HaveField("Spec.DataLossDetected", BeFalse()))
+	m.g.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
+}
+
 func TestAWebhookURLThatABackupHasLeakedIsRevoked(t *testing.T) {
 	t.Parallel()
 	source, clone := newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{})), newSpace(t, ownTenant(t, infrav1.TenantProfileSpec{}))

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -10,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 func TestWakingLosesNoBarePodAndFailsNoJob(t *testing.T) {
@@ -29,11 +26,11 @@ func TestWakingLosesNoBarePodAndFailsNoJob(t *testing.T) {
 		s.inSuper.remove(change(s.inSuper, name, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, "status"), client.GracePeriodSeconds(0))
 	}
 
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedAsleep})
+	s.tell(fallsAsleep)
 	finish("stopped")
 	await[*corev1.Pod](s.inSuper, "server", podTerminating())
 	await[*corev1.Pod](s.inSuper, "stopping", podTerminating())
-	s.tell(map[string]string{keys.Suspended: "", keys.ResumedAt: time.Now().Format(time.RFC3339)})
+	s.tell(wakes)
 	// With no Job controller here, a pod goes only if its finalizer was removed before it could be counted.
 	s.Eventually(absent[*corev1.Pod](s.inTenant, "stopped")).Should(BeTrue())
 	s.Consistently(get[*corev1.Pod](s.inTenant, "server"), 2*quiet).ShouldNot(podTerminating())
@@ -58,6 +55,6 @@ func TestSleepStopsAPodThatMayNotBeChanged(t *testing.T) {
 	})
 	s.Eventually(s.inSuper.podAdmitted).Should(MatchError(ContainSubstring(denial)))
 
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedAsleep})
+	s.tell(fallsAsleep)
 	await[*corev1.Pod](s.inSuper, "server", podTerminating())
 }

@@ -2,24 +2,32 @@ package integration
 
 import (
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
-// tell annotates the kubeconfig's Secret, as a control plane would.
-func (s *space) tell(notes map[string]string) {
+// tell changes the control plane's state, as the manager would.
+func (s *space) tell(edit func(*infrav1.ControlPlaneState)) {
 	home := side{super.Admin, s.WithT, s.ctx, metav1.NamespaceDefault}
-	change(home, s.tenant.Name+"-kubeconfig", func(secret *corev1.Secret) { secret.Annotations = labels.Merge(secret.Annotations, notes) })
+	change(home, s.tenant.Name, func(nc *infrav1.NestedCluster) {
+		nc.Status.ControlPlane.InternalAddresses = []string{s.tenant.address}
+		edit(&nc.Status.ControlPlane)
+	}, "status")
 }
+
+func restoreBegins(c *infrav1.ControlPlaneState) {
+	c.Suspended, c.RestoreID = infrav1.SuspendedRestoring, "first"
+}
+func restoreEnds(c *infrav1.ControlPlaneState) { c.Suspended = "" }
+func fallsAsleep(c *infrav1.ControlPlaneState) { c.Suspended = infrav1.SuspendedAsleep }
+func wakes(c *infrav1.ControlPlaneState)       { c.Suspended, c.ResumedAt = "", metav1.Now() }
 
 func keepingTenant(t *testing.T) *tenant {
 	for _, profile := range infrav1.ShippedProfiles() {
@@ -39,10 +47,10 @@ func TestAClaimThatARestoreForgetsIsSetAside(t *testing.T) {
 	s.inTenant.create(known)
 	await[volumeClaim](s.inSuper, "known")
 
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedRestoring, keys.Restore: "first"})
+	s.tell(restoreBegins)
 	s.Eventually(s.tenant.ready).Should(HaveField("Reason", infrav1.RestoringReason))
 	s.inTenant.remove(forgotten)
-	s.tell(map[string]string{keys.Suspended: ""})
+	s.tell(restoreEnds)
 	await[volumeClaim](s.inSuper, "data", HaveField("Labels", HaveKey(keys.SetAside)))
 	await[volumeClaim](s.inSuper, "known", HaveField("Annotations", HaveKeyWithValue(keys.Restore, "first")))
 	s.inTenant.remove(known)
@@ -68,13 +76,13 @@ func TestADeletionThatABackupHoldsTakesNoLaterClaim(t *testing.T) {
 	later, disk := s.boundClaim(corev1.PersistentVolumeReclaimDelete)
 
 	// The backup was taken while the namespace was being deleted, with an earlier claim of that name still in it.
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedRestoring, keys.Restore: "first"})
+	s.tell(restoreBegins)
 	s.Eventually(s.tenant.ready).Should(HaveField("Reason", infrav1.RestoringReason))
 	s.inTenant.remove(later)
 	earlier := s.claim("data")
 	s.inTenant.create(earlier)
 	s.Expect(s.inTenant.Delete(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.inTenant.namespace}})).To(Succeed())
-	s.tell(map[string]string{keys.Suspended: ""})
+	s.tell(restoreEnds)
 	await[volumeClaim](s.inSuper, "data", HaveField("Labels", HaveKey(keys.SetAside)))
 
 	s.inTenant.remove(earlier)
@@ -96,12 +104,12 @@ func TestSleepStopsPodsAndDNSAndDeletionRetainsVolumes(t *testing.T) {
 		await[*corev1.Pod](s.inTenant, name, HaveField("Status.Phase", corev1.PodRunning))
 	}
 
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedAsleep})
+	s.tell(fallsAsleep)
 	s.Eventually(s.tenant.ready).Should(HaveField("Reason", infrav1.AsleepReason))
 	s.Expect([]bool{absent[*corev1.Pod](s.inSuper, "server")(), absent[*corev1.Pod](s.inSuper, "once")()}).To(HaveEach(BeTrue()))
 	await[*appsv1.Deployment](system, dns, HaveField("Spec.Replicas", HaveValue(BeZero())))
 
-	s.tell(map[string]string{keys.Suspended: "", keys.ResumedAt: time.Now().Format(time.RFC3339)})
+	s.tell(wakes)
 	await[*appsv1.Deployment](system, dns, HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(3))))
 	await[*corev1.Pod](s.inSuper, "server")
 	s.Eventually(absent[*corev1.Pod](s.inTenant, "once")).Should(BeTrue())

@@ -312,11 +312,11 @@ func TestAVolumeIsNotAvailableWhileAClaimThatWasSetAsideHasIt(t *testing.T) {
 	claim, disk := s.boundClaim(reclaimRetain)
 	await[persistentVolume](s.inSuper, disk.Name, HaveField("Labels", HaveKey(keys.Tenant)))
 	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeBound))
-	s.tell(map[string]string{keys.Suspended: keys.SuspendedRestoring, keys.Restore: "first"})
+	s.tell(restoreBegins)
 	s.Eventually(s.tenant.ready).Should(HaveField("Reason", infrav1.RestoringReason))
 	s.inTenant.remove(claim)
 	s.clearClaimRef(disk.Name)
-	s.tell(map[string]string{keys.Suspended: ""})
+	s.tell(restoreEnds)
 	await[volumeClaim](s.inSuper, "data", HaveField("Labels", HaveKey(keys.SetAside)))
 	await[persistentVolume](s.inTenant, disk.Name, volumeIs(corev1.VolumeReleased))
 

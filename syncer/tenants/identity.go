@@ -1,9 +1,9 @@
 package tenants
 
 import (
-	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,27 +13,39 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 )
 
-// wentBackSuffix ends the identity of a tenant that has lost writes.
-const wentBackSuffix = "-before-data-loss"
-
-// identityOf returns the identity that a tenant is to have from now on. One that has lost writes gets one that no cluster
-// has, which holds its sync until an admin removes it.
-func identityOf(t *engine.Tenant) string {
-	if errors.Is(t.Status().Health(), engine.ErrWentBack) {
-		return string(t.Identity) + wentBackSuffix
-	}
-	return string(cmp.Or(t.Identity, t.Status().SeenIdentity()))
+// replacedMessage tells an admin why a tenant whose data is not what was synced has stopped, and what to do.
+func replacedMessage(why error) string {
+	return fmt.Sprintf("Nothing is synced, as %v. Restore its etcd; or remove the annotation %s, "+
+		"which deletes every pod and volume that the API server does not know", why, keys.Identity)
 }
 
-func (r *Registry) storeIdentity(ctx context.Context, nc *infrav1.NestedCluster, identity string) error {
+// storeIdentity records the first cluster that a tenant's connection sees.
+func (r *Registry) storeIdentity(ctx context.Context, nc *infrav1.NestedCluster, identity types.UID) error {
 	changed := nc.DeepCopy()
 	// The cluster that an admin has accepted has a history of its own.
-	if nc.Status.Progress != nil && nc.Annotations[keys.Identity] == "" {
+	if nc.Status.Progress != nil {
 		changed.Status.Progress = nil
 		return r.Status().Patch(ctx, changed, lockedPatch(nc))
 	}
-	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, identity)
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, keys.Identity, string(identity))
+	changed.Spec.DataLossDetected = false
 	return r.Patch(ctx, changed, lockedPatch(nc))
+}
+
+// storeDataLoss stops a tenant's sync until an admin acts. Its revision will catch up, so the loss must be remembered.
+func (r *Registry) storeDataLoss(ctx context.Context, nc *infrav1.NestedCluster) error {
+	changed := nc.DeepCopy()
+	changed.Spec.DataLossDetected = true
+	return r.Patch(ctx, changed, lockedPatch(nc))
+}
+
+// migrateDataLoss turns v0.1's mark of lost writes, a suffix on the identity, into the field. It reports whether there was one.
+func migrateDataLoss(nc *infrav1.NestedCluster) bool {
+	identity, marked := strings.CutSuffix(nc.Annotations[keys.Identity], "-before-data-loss")
+	if marked {
+		nc.Annotations[keys.Identity], nc.Spec.DataLossDetected = identity, true
+	}
+	return marked
 }
 
 // progress returns how far a connection, which may be nil, has seen the cluster with that identity come.

@@ -109,7 +109,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		r.disconnect(request)
 		return r.teardown(ctx, nc, cluster, duplicate)
 	}
-	if changed := nc.DeepCopy(); controllerutil.AddFinalizer(changed, keys.SyncerFinalizer) {
+	if changed := nc.DeepCopy(); controllerutil.AddFinalizer(changed, keys.SyncerFinalizer) || migrateDataLoss(changed) {
 		return ctrl.Result{}, r.Patch(ctx, changed, lockedPatch(nc))
 	}
 
@@ -144,8 +144,11 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		message := fmt.Sprintf("Nothing is synced, as %v. Delete some in the tenant, or raise the limit in its profile", current.overLimit)
 		return ctrl.Result{RequeueAfter: current.retryAt.Sub(r.Clock.Now()) + time.Second}, r.report(ctx, nc, nil, infrav1.OverLimitReason, message, nc.Status.Usage)
 	}
-	if identity := identityOf(current.tenant); identity != string(settings.Identity) {
-		return ctrl.Result{}, r.storeIdentity(ctx, nc, identity)
+	if errors.Is(current.tenant.Status().Health(), engine.ErrWentBack) {
+		return ctrl.Result{}, r.storeDataLoss(ctx, nc)
+	}
+	if seen := current.tenant.Status().SeenIdentity(); settings.Identity == "" && seen != "" {
+		return ctrl.Result{}, r.storeIdentity(ctx, nc, seen)
 	}
 	return r.reportHealth(ctx, nc, current)
 }

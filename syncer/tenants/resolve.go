@@ -71,11 +71,7 @@ func (d Directory) Lookup(ctx context.Context, id string) (translate.Settings, *
 			return translate.Settings{}, nil, errors.New("it is being deleted")
 		}
 	}
-	settings, config, err := d.resolve(ctx, owner)
-	if err == nil && strings.HasSuffix(string(settings.Identity), wentBackSuffix) {
-		err = notServed(infrav1.ReplacedReason, "%v", engine.ErrWentBack)
-	}
-	return settings, config, err
+	return d.resolve(ctx, owner)
 }
 
 // Policy returns that of the tenant with that id, unless there is none or it is paused.
@@ -132,17 +128,23 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (tran
 	} else if err != nil {
 		return s, nil, err
 	}
-	s.OwnScheduler = kubeconfig.Annotations[keys.Scheduler] == "true"
-	s.Source, s.Restore, s.TokenKey = client.ObjectKeyFromObject(&kubeconfig), kubeconfig.Annotations[keys.Restore], kubeconfig.Annotations[keys.TokenKey]
-	s.ResumedAt, _ = time.Parse(time.RFC3339, kubeconfig.Annotations[keys.ResumedAt]) // Without one it never has.
+	state, err := controlPlaneState(nc, cluster, &kubeconfig)
+	if err != nil {
+		return s, nil, err
+	}
+	s.Source, s.APIAddresses, s.OwnScheduler = client.ObjectKeyFromObject(nc), state.InternalAddresses, state.Scheduler
+	s.Restore, s.TokenKey, s.ResumedAt = state.RestoreID, state.TokenKeyID, state.ResumedAt.UTC()
 	if progress := nc.Status.Progress; progress != nil && progress.Restore == s.Restore && s.Identity != "" {
 		s.Revision = progress.Revision
 	}
-	switch kubeconfig.Annotations[keys.Suspended] {
-	case keys.SuspendedAsleep:
+	switch state.Suspended {
+	case infrav1.SuspendedAsleep:
 		return s, nil, notServed(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
-	case keys.SuspendedRestoring:
+	case infrav1.SuspendedRestoring:
 		return s, nil, notServed(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
+	}
+	if nc.HasLostData() {
+		return s, nil, notServed(infrav1.ReplacedReason, "%s", replacedMessage(engine.ErrWentBack))
 	}
 	config, err := apiServerConfig(&kubeconfig, &s)
 	if err != nil {

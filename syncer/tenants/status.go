@@ -3,9 +3,7 @@ package tenants
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,7 +11,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/cache"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources"
@@ -49,11 +46,7 @@ func (r *Registry) reportHealth(ctx context.Context, nc *infrav1.NestedCluster, 
 	case errors.Is(err, engine.ErrUnreadable):
 		reason, message = infrav1.UnreadableReason, "The API server answers, but the syncer "+err.Error()
 	case errors.Is(err, engine.ErrReplaced):
-		if strings.HasSuffix(string(s.tenant.Identity), wentBackSuffix) {
-			err = engine.ErrWentBack
-		}
-		reason, message = infrav1.ReplacedReason, fmt.Sprintf("Nothing is synced, as %v. Restore its etcd; or remove the annotation %s, "+
-			"which deletes every pod and volume that the API server does not know", err, keys.Identity)
+		reason, message = infrav1.ReplacedReason, replacedMessage(err)
 	case errors.Is(err, engine.ErrStarting) && r.Clock.Since(s.began) < resumeGrace && meta.IsStatusConditionTrue(nc.Status.Conditions, infrav1.ReadyCondition):
 		return ctrl.Result{RequeueAfter: resumeGrace}, nil
 	case errors.Is(err, engine.ErrStarting) && !s.tenant.HasSynced() && wasOverLimit(nc):

@@ -31,7 +31,7 @@ type Settings struct {
 	Endpoint string
 	// OwnScheduler says that the tenant binds its pods itself.
 	OwnScheduler bool
-	// Source is the tenant's kubeconfig Secret, whose annotations give Restore, ResumedAt and TokenKey.
+	// Source is the tenant's NestedCluster.
 	Source types.NamespacedName
 	// Restore identifies the last restore of the tenant's data.
 	Restore string

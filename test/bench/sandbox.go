@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -130,7 +131,11 @@ func (s superCluster) connect(ctx context.Context, name string) (corev1client.Co
 		return nil, err
 	}
 	// A name that is looked up too early stays unknown for a while.
-	config.QPS, config.Host = -1, "https://"+strings.Split(secret.Annotations[keys.InternalAddress], ",")[0]
+	internal, err := s.Services(space).Get(ctx, name+"-apiserver-internal", metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Host = -1, "https://"+net.JoinHostPort(internal.Spec.ClusterIP, "443")
 	api, err := corev1client.NewForConfig(config)
 	return api, errors.Join(err, os.WriteFile(s.kubeconfig(name), secret.Data["value"], 0o600))
 }

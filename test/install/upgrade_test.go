@@ -49,6 +49,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 
 	u.Eventually(u.try).WithArguments("kubectl get nestedcontrolplane shop -o jsonpath='{.status.provider.build}'").ShouldNot(Equal(oldBuild))
 	u.run("kubectl wait nestedcontrolplane/shop nestedcluster/shop --for=condition=Ready --timeout=5m")
+	u.Expect(u.run("kubectl get secret shop-kubeconfig -o jsonpath='{.metadata.annotations}'")).To(BeEmpty(), "the state has moved to the NestedCluster")
 	shop.expectStored("first")
 	shop.expectServing()
 	u.run("kubectl --kubeconfig " + oldKubeconfig + " get configmap tuesday")

@@ -74,6 +74,12 @@ spec:
             default: {}
             description: NestedClusterSpec is a tenant's share of the super cluster.
             properties:
+              dataLossDetected:
+                description: |-
+                  dataLossDetected is set by the syncer when the API server holds older data than it did. Nothing is synced until you
+                  restore the tenant, or accept its data by removing the annotation nested.cluster.x-k8s.io/identity. Do not set it
+                  yourself. It is in the spec so that it outlasts an undelete.
+                type: boolean
               profile:
                 default: default
                 description: profile names the TenantProfile that says what the tenant
@@ -191,6 +197,52 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              controlPlane:
+                description: controlPlane is what the manager tells the syncer about
+                  the NestedControlPlane. An adopted tenant has none.
+                properties:
+                  internalAddresses:
+                    description: |-
+                      internalAddresses are the cluster IPs at which the API server answers on port 443. The syncer and the tenant's pods
+                      use them, and leave the Cluster's endpoint to users.
+                    items:
+                      maxLength: 45
+                      type: string
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  restoreID:
+                    description: restoreID changes whenever the manager puts older
+                      data into etcd.
+                    maxLength: 256
+                    type: string
+                  resumedAt:
+                    description: resumedAt is when the tenant was created, last woke
+                      or was last restored.
+                    format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  scheduler:
+                    description: scheduler is true if the control plane has a scheduler.
+                      A pod is then copied only after that scheduler has bound it.
+                    type: boolean
+                  suspended:
+                    description: suspended is set while nothing is to be synced.
+                    enum:
+                    - Asleep
+                    - Restoring
+                    type: string
+                  tokenKeyID:
+                    description: tokenKeyID is a digest of the public key of the tenant's
+                      tokens. When it changes, the syncer gives pods new tokens.
+                    maxLength: 256
+                    type: string
+                required:
+                - internalAddresses
+                type: object
               initialization:
                 description: initialization reports the first provisioning.
                 minProperties: 1

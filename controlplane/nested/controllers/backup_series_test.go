@@ -188,3 +188,18 @@ func TestABackupRecordsTheSettings(t *testing.T) {
 	f.Expect(f.c.Status().Update(f.ctx, backup)).To(Succeed())
 	f.Eventually(f.backup).WithArguments("a").Should(recorded)
 }
+
+func TestAScheduledBackupTakesNoDataThatLostWrites(t *testing.T) {
+	f := newFixture(t)
+	f.create(f.withNestedCluster)
+	f.change(yearly)
+	f.settle()
+	nested := get[infrav1.NestedCluster](f, f.Cluster)
+	f.patch(nested, `{"metadata":{"annotations":{"`+keys.Identity+`":"known"}},"spec":{"dataLossDetected":true}}`)
+	f.Eventually(func() (bool, error) {
+		err := base.Client.Get(f.ctx, f.key(f.Cluster), nested)
+		return nested.HasLostData(), err
+	}).Should(BeTrue())
+	f.beginScheduled("a")
+	f.Eventually(f.backup).WithArguments("a").Should(HaveField("Status.Phase", v1alpha1.BackupFailed))
+}

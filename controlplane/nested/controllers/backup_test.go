@@ -85,13 +85,13 @@ const fromShelf = "{restore: {archive: {path: monday, storage: {volume: {claimNa
 
 func TestARefusedArchiveTouchesNothing(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(f.withNestedCluster)
 	f.settle()
 	f.change(fromShelf)
 	f.endTask("demo-restore-check", workload.Check, agent.Unusable, "it is cut short")
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.RestoreRefusedReason, "it is cut short"))
 	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
-	f.Expect(f.secret("kubeconfig").Annotations).NotTo(Or(HaveKey(keys.Suspended), HaveKey(keys.Restore)))
+	f.Expect(f.syncState()).To(And(HaveField("Suspended", BeEmpty()), HaveField("RestoreID", BeEmpty())))
 	f.Expect(f.set(names.APIServer).Generation).To(BeEquivalentTo(1))
 	f.change("{restore: null}")
 	f.settle()

@@ -23,7 +23,7 @@ import (
 
 func TestComponentsStartInOrderAndMeetTheContract(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(f.withNestedCluster)
 
 	etcd := f.set(names.Etcd)
 	f.quiet()
@@ -62,7 +62,7 @@ func TestComponentsStartInOrderAndMeetTheContract(t *testing.T) {
 		f.Expect(f.secret(suffix)).To(And(HaveField("Type", clusterv1.ClusterSecretType), HaveField("Labels", HaveKeyWithValue(clusterv1.ClusterNameLabel, "demo"))))
 	}
 	internal := get[corev1.Service](f, "demo-apiserver-internal")
-	f.Expect(f.secret("kubeconfig").Annotations).To(HaveKeyWithValue(keys.InternalAddress, internal.Spec.ClusterIP))
+	f.Expect(f.syncState().InternalAddresses).To(ConsistOf(internal.Spec.ClusterIP))
 	services := &corev1.ServiceList{}
 	f.Expect(f.c.List(f.ctx, services, client.InNamespace(f.Namespace), client.MatchingLabels{keys.Component: "apiserver", clusterv1.ClusterNameLabel: "demo"})).To(Succeed())
 	f.Expect(services.Items).To(ConsistOf(HaveField("Name", "demo-apiserver")))
@@ -91,7 +91,7 @@ func TestAwkwardClusterNameWorks(t *testing.T) {
 
 func TestEditsAndDeletionsAreUndone(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(f.withNestedCluster)
 	f.settle()
 	users, internal, hash := get[corev1.Service](f, "demo-apiserver"), get[corev1.Service](f, "demo-apiserver-internal"), f.templateHash(names.APIServer)
 

@@ -98,7 +98,7 @@ func TestATenantWakesWhateverElseFails(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			f.create()
+			f.create(f.withNestedCluster)
 			f.settle()
 			f.stopForSleep()
 			message := fail(f)
@@ -110,7 +110,7 @@ func TestATenantWakesWhateverElseFails(t *testing.T) {
 				f.runPods(f.set(component))
 			}
 			f.Eventually(f.conditions).Should(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
-			f.Expect(f.secret("kubeconfig").Annotations).NotTo(HaveKey(keys.Suspended))
+			f.Expect(f.syncState().Suspended).To(BeEmpty())
 		})
 	}
 }

@@ -13,7 +13,6 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
@@ -21,10 +20,10 @@ func certificates(pem []byte) int { return bytes.Count(pem, []byte("-----BEGIN")
 
 func TestARotationWaitsForEachPhaseToReachEveryPod(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(f.withNestedCluster)
 	f.change("{expose: {ingress: {host: api.example}}}")
 	f.settle()
-	old, kubelet, tokenKey := f.secret("ca").Data, f.secret("kubelet-client").Data["tls.crt"], f.secret("kubeconfig").Annotations[keys.TokenKey]
+	old, kubelet, tokenKey := f.secret("ca").Data, f.secret("kubelet-client").Data["tls.crt"], f.syncState().TokenKeyID
 	person := f.userCertificate()
 	inPhase := func(phase v1alpha1.RotationPhase) OmegaMatcher { return HaveField("Status.Rotation.Phase", phase) }
 
@@ -41,7 +40,7 @@ func TestARotationWaitsForEachPhaseToReachEveryPod(t *testing.T) {
 	f.Expect(f.parse(f.kubeconfig().CertData).CheckSignatureFrom(f.parse(old["tls.crt"]))).NotTo(Succeed())
 	f.Expect(f.secret("apiserver-certs").Data["ca.crt"]).To(ContainSubstring(string(old["tls.crt"])))
 	f.Expect(f.secret("kubelet-client").Data["tls.former.crt"]).To(Equal(kubelet))
-	f.Expect(f.secret("kubeconfig").Annotations[keys.TokenKey]).NotTo(Equal(tokenKey))
+	f.Expect(f.syncState().TokenKeyID).NotTo(Equal(tokenKey))
 	f.Expect(f.userCertificate()).NotTo(Equal(person))
 	f.Expect(f.accepts(person)).To(BeTrue())
 

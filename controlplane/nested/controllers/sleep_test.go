@@ -52,7 +52,7 @@ func TestOnlyUnfinishedWorkKeepsATenantAwake(t *testing.T) {
 
 func TestSleepWaitsForTheWakerAndStopsEtcdLast(t *testing.T) {
 	f := newFixture(t)
-	f.create()
+	f.create(f.withNestedCluster)
 	f.settle()
 	replicas := func(component string) int32 { return *f.set(component).Spec.Replicas }
 	selected := func() string { return get[corev1.Service](f, "demo-apiserver").Spec.Selector[keys.Component] }
@@ -71,7 +71,7 @@ func TestSleepWaitsForTheWakerAndStopsEtcdLast(t *testing.T) {
 	f.Eventually(replicas).WithArguments(names.APIServer).Should(BeZero())
 	f.Expect(selected()).To(Equal(names.Waker))
 	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.AvailableCondition, v1alpha1.AsleepReason, ""))
-	f.Expect(f.secret("kubeconfig").Annotations).To(HaveKeyWithValue(keys.Suspended, keys.SuspendedAsleep))
+	f.Expect(f.syncState().Suspended).To(BeEquivalentTo("Asleep"))
 	f.Expect(replicas(names.Etcd)).To(BeEquivalentTo(1))
 	f.runPods(f.set(names.APIServer))
 	f.Eventually(replicas).WithArguments(names.Etcd).Should(BeZero())
@@ -83,6 +83,6 @@ func TestSleepWaitsForTheWakerAndStopsEtcdLast(t *testing.T) {
 	f.settle()
 	f.Eventually(selected).Should(Equal(names.APIServer))
 	f.Eventually(f.absent).WithArguments("demo-waker", &appsv1.Deployment{}).Should(BeTrue())
-	f.Expect(f.secret("kubeconfig").Annotations).NotTo(HaveKey(keys.Suspended))
+	f.Expect(f.syncState().Suspended).To(BeEmpty())
 	f.Expect(f.conditions()).To(haveCondition(v1alpha1.AvailableCondition, metav1.ConditionTrue))
 }

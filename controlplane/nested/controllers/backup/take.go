@@ -77,6 +77,9 @@ func (r *Reconciler) take(ctx context.Context, backup *v1alpha1.NestedBackup) (v
 	}
 	// The pod checks that etcd still holds this cluster, which the syncer may not have done yet. A manual backup takes any data.
 	if nested != nil && IsScheduled(backup) {
+		if nested.HasLostData() {
+			return v1alpha1.BackupFailed, "etcd holds older data than the syncer knows", nil
+		}
 		task.Identity = nested.Annotations[keys.Identity]
 	}
 	outcome, err := taskpod.Run(ctx, r.Base, backup, as, TaskPod(backup).Name, task)

@@ -11,7 +11,6 @@ import (
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	"sigs.k8s.io/cluster-api/util/paused"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -35,6 +34,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/service"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/sleep"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/syncstate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/teardown"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/userca"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
@@ -82,6 +82,7 @@ type Reconciler struct {
 	rotation      rotation.Reconciler
 	service       service.Reconciler
 	sleep         sleep.Reconciler
+	syncState     syncstate.Reconciler
 	teardown      teardown.Reconciler
 	userCA        userca.Reconciler
 }
@@ -106,6 +107,7 @@ func New(clients phase.Clients, o Options) *Reconciler {
 		rotation:      rotation.Reconciler{Clients: clients},
 		service:       service.Reconciler{Clients: clients},
 		sleep:         sleep.Reconciler{Clients: clients},
+		syncState:     syncstate.Reconciler{Clients: clients},
 		userCA:        userca.Reconciler{Clients: clients},
 	}
 	r.apiConfig = apiconfig.Reconciler{Clients: clients, Encryption: r.encryption}
@@ -129,7 +131,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	}
-	if isPaused, patched, err := paused.EnsurePausedCondition(ctx, r.Client, cluster, cp); err != nil || isPaused || patched {
+	if isPaused, patched, err := r.EnsurePausedCondition(ctx, cluster, cp); err != nil || isPaused || patched {
 		if isPaused {
 			r.Tasks.Forget(req.NamespacedName)
 		}

@@ -29,6 +29,7 @@ func (r *Reconciler) runPhases(ctx context.Context, s *scope.Scope) error {
 	if !run(r.initialize) && !mayCreateObjects(s) {
 		return s.Err()
 	}
+	migrated := run(r.syncState.Migrate)
 	run(r.protection.Reconcile)
 	decisions := run(r.apiConfig.RecordDecisions)
 	sleep := run(r.sleep.Decide)
@@ -54,11 +55,12 @@ func (r *Reconciler) runPhases(ctx context.Context, s *scope.Scope) error {
 	components := run(r.rollout.Reconcile, certificates, policies)
 	run(r.sleep.ResumeComponents, sleep, restore, !components)
 	kubeconfig := run(r.kubeconfig.Reconcile, services, roots, certificates || s.Initialized())
+	toldSyncer := run(r.syncState.Reconcile, migrated, kubeconfig)
 	run(r.sleep.EnsureWaker, certificates)
 	run(r.rolloutBudget.Finish, components)
 	run(r.sleep.PollWaker, s.Admin.Cert != nil)
-	run(r.restore.Continue, components, kubeconfig)
-	run(r.rotation.Continue, components, kubeconfig)
+	run(r.restore.Continue, components, toldSyncer)
+	run(r.rotation.Continue, components, toldSyncer)
 	run(r.userCA.ContinueRevocation, certificates, kubeconfig)
 	run(r.userCA.MaintainAccess, certificates, kubeconfig)
 	run(r.encryption.EncryptStored, components, kubeconfig)

@@ -1,26 +1,18 @@
-// Package kubeconfig writes a tenant's kubeconfig Secret, whose annotations tell the syncer the control plane's state.
+// Package kubeconfig writes a tenant's kubeconfig Secret.
 package kubeconfig
 
 import (
 	"context"
-	"strconv"
-	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/cluster-api/util/secret"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/userca"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
@@ -41,11 +33,7 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 		return nil
 	}
 	want := s.NewSecret(s.SecretKey(secret.Kubeconfig).Name, "")
-	var err error
-	if want.Annotations, err = r.syncerAnnotations(ctx, s); err != nil {
-		return err
-	}
-	_, err = r.Secret(ctx, s.ControlPlane, want, func(current ssa.Data) (ssa.Data, error) { return kubeconfigs(s, current) })
+	_, err := r.Secret(ctx, s.ControlPlane, want, func(current ssa.Data) (ssa.Data, error) { return kubeconfigs(s, current) })
 	if err == nil {
 		s.ControlPlane.Status.Initialization.ControlPlaneInitialized = new(true)
 	}
@@ -87,32 +75,6 @@ func kubeconfigs(s *scope.Scope, current ssa.Data) (_ ssa.Data, err error) {
 		put(externalKubeconfig, endpoints[0].URL, people)
 	}
 	return data, err
-}
-
-// syncerAnnotations returns the annotations that tell the syncer of the control plane. One with no value is removed.
-func (r Reconciler) syncerAnnotations(ctx context.Context, s *scope.Scope) (map[string]string, error) {
-	status, live := s.ControlPlane.Status, &corev1.Secret{}
-	if err := r.Client.Get(ctx, s.SecretKey(secret.Kubeconfig), live); client.IgnoreNotFound(err) != nil {
-		return nil, err
-	}
-	annotations := map[string]string{
-		keys.InternalAddress: strings.Join(s.InternalService.Spec.ClusterIPs, ","),
-		keys.Scheduler:       strconv.FormatBool(s.ControlPlane.Spec.Scheduler != nil),
-		keys.ResumedAt:       reconciler.Latest(status.ResumedAt, s.ControlPlane.CreationTimestamp).UTC().Format(time.RFC3339),
-		keys.Restore:         status.Restore.AppliedID + status.Etcd.RecoveredID,
-		keys.Suspended:       "",
-		keys.TokenKey:        live.Annotations[keys.TokenKey],
-	}
-	// Until every API server is current, a new token might come from an API server that still signs with the old key.
-	if s.IsCurrent(names.APIServer) || !s.Initialized() {
-		annotations[keys.TokenKey] = mapping.Digest(string(pki.FirstBlocks(s.Roots.TokenKey.Cert, 1)))
-	}
-	if s.Asleep() {
-		annotations[keys.Suspended] = keys.SuspendedAsleep
-	} else if s.Stopped() {
-		annotations[keys.Suspended] = keys.SuspendedRestoring
-	}
-	return annotations, nil
 }
 
 // credentials returns a user's certificate and key from a kubeconfig, or nothing if it has none.

@@ -98,8 +98,8 @@ func admissible(s *scope.Scope, m archive.Manifest) error {
 	return nil
 }
 
-// Continue moves to the next step once the present one is done. It must run after the kubeconfig Secret has been
-// written, as that tells the syncer of the step.
+// Continue moves to the next step once the present one is done. It must run after the syncer has been told of
+// that step.
 func (r Reconciler) Continue(ctx context.Context, s *scope.Scope) error {
 	status := &s.ControlPlane.Status.Restore
 	switch store := s.Components[names.Etcd]; status.Phase {

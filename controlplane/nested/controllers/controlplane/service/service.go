@@ -6,18 +6,16 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
@@ -78,16 +76,14 @@ func (r Reconciler) ensureUsersService(ctx context.Context, s *scope.Scope) erro
 // restoreInternalAddress brings a deleted internal Service back at its old address, if that is still free. The tenant's
 // running pods have it in their environment.
 func (r Reconciler) restoreInternalAddress(ctx context.Context, s *scope.Scope) error {
-	kubeconfig := &corev1.Secret{}
-	if err := r.Client.Get(ctx, s.SecretKey(secret.Kubeconfig), kubeconfig); err != nil {
-		return client.IgnoreNotFound(err)
+	if s.NestedCluster == nil || !s.NestedCluster.Status.ControlPlane.IsSet() {
+		return nil
 	}
-	addresses := kubeconfig.Annotations[keys.InternalAddress]
-	if live, err := r.Find(ctx, s.ControlPlane, s.InternalService); err != nil || live != nil || addresses == "" {
+	if live, err := r.Find(ctx, s.ControlPlane, s.InternalService); err != nil || live != nil {
 		return err
 	}
 	service := s.InternalService.DeepCopy()
-	service.Spec.ClusterIPs = strings.Split(addresses, ",")
+	service.Spec.ClusterIPs = slices.Clone(s.NestedCluster.Status.ControlPlane.InternalAddresses)
 	service.Spec.ClusterIP = service.Spec.ClusterIPs[0]
 	if err := controllerutil.SetControllerReference(s.ControlPlane, service, r.Client.Scheme()); err != nil {
 		return err
