@@ -37,7 +37,11 @@ type Provider struct {
 }
 
 // Start starts the server and installs control-plane-components.yaml.
-func Start() (*Provider, error) {
+func Start() (*Provider, error) { return start(defaultServiceRange) }
+
+const defaultServiceRange = "10.0.0.0/24"
+
+func start(serviceRange string) (*Provider, error) {
 	crds, err := crdPaths()
 	if err != nil {
 		return nil, err
@@ -45,6 +49,7 @@ func Start() (*Provider, error) {
 	server, err := apiserver.StartWith(apiserver.Options{
 		CRDDirs: crds,
 		Flags: map[string]string{
+			"service-cluster-ip-range": serviceRange,
 			// The strictest that clusters are about RBAC.
 			"enable-admission-plugins": "OwnerReferencesPermissionEnforcement",
 			// No controller would lift its finalizer.

@@ -1,6 +1,7 @@
 package installed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 
 // Suite runs a package's tests beside some of the manager's controllers, which have the manager's shipped rights.
 type Suite struct {
+	// ServiceRange, if set, replaces the 254 cluster IPs of the API server.
+	ServiceRange string
 	// Cache, if set, returns the options of the manager's cache.
 	Cache func() (cache.Options, error)
 	// WrapTransport, if set, sees every request that the manager makes.
@@ -38,7 +41,7 @@ func (s Suite) Main(m *testing.M) {
 }
 
 func (s Suite) run(m *testing.M) (err error) {
-	provider, err := Start()
+	provider, err := start(cmp.Or(s.ServiceRange, defaultServiceRange))
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	options := Options{OwnNamespace: installed.Namespace, Concurrency: 4, Clock: clock.RealClock{}, AgentImage: "manager", Build: "newer", MaxRolling: 2}
 	// No tenant runs, so the suite's API server also stands for every tenant's.
 	options.Connect = func(*rest.Config, client.Options) (client.Client, error) { return provider.Admin, nil }
-	installed.Suite{Cache: options.Cache, WrapTransport: recordWrites, Setup: func(ctx context.Context, p *installed.Provider, mgr ctrl.Manager) error {
+	installed.Suite{ServiceRange: "10.0.0.0/20", Cache: options.Cache, WrapTransport: recordWrites, Setup: func(ctx context.Context, p *installed.Provider, mgr ctrl.Manager) error {
 		provider = p
 		serving, err := pki.NewAuthority("serving", time.Now())
 		if err != nil {
