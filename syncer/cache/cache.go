@@ -55,6 +55,9 @@ type Options struct {
 	// Trim removes fields that no one reads. A trimmed object has no resource version, and a change to the removed fields
 	// alone is not reported.
 	Trim func(client.Object)
+	// BeforeDelete gets a deleted object's last state while the cache still shows an object of that name. It must not read
+	// the cache.
+	BeforeDelete func(last client.Object)
 	// WrapSource intercepts the lists and watches. A cache that has it measures no Lag.
 	WrapSource func(*toolscache.ListWatch) toolscache.ListerWatcher
 	// Admit is asked before each create, update and patch. Cancel is called if the write then changes nothing.
@@ -90,6 +93,9 @@ type pendingWrite struct {
 }
 
 func newCache(c *Client, t Type, o Options) *Cache {
+	if o.BeforeDelete == nil {
+		o.BeforeDelete = func(client.Object) {}
+	}
 	return &Cache{
 		typ: t, options: o, client: c, api: c.restClient(t.GroupVersion(), t.Custom), table: newTable(t), lag: lag{clock: c.clock},
 		synced: make(chan struct{}), stopped: make(chan struct{}),
@@ -168,6 +174,7 @@ func (c *Cache) observe(old, now client.Object) {
 	c.options.Count(old, now)
 	// After a broken watch, the new list reports a replaced object as a changed one.
 	if old != nil && now != nil && old.GetUID() != now.GetUID() {
+		c.options.BeforeDelete(old)
 		c.options.Notify(old, nil)
 		old = nil
 	}
@@ -192,6 +199,9 @@ func (c *Cache) expire(name toolscache.ObjectName, w *pendingWrite) {
 	c.mu.Lock()
 	unreported := c.pending[name] == w
 	if unreported {
+		if c.table.row(name) == nil {
+			c.options.BeforeDelete(w.object)
+		}
 		delete(c.pending, name)
 	}
 	c.mu.Unlock()

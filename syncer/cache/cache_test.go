@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -153,4 +154,26 @@ func TestNoOneHearsOfAChangeToWhatIsTrimmed(t *testing.T) {
 	node.Spec.Unschedulable = true
 	g.Expect(watch.Update(node)).To(Succeed())
 	g.Expect(heard).To(Equal(2))
+}
+
+func TestADeletionIsAnnouncedWhileTheObjectIsStillShown(t *testing.T) {
+	object := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "first", ResourceVersion: "10"}}
+	for name, remove := range map[string]func(*feed) error{
+		"by the watch":  func(watch *feed) error { return watch.Delete(object.DeepCopy()) },
+		"by a new list": func(watch *feed) error { return watch.Replace(nil, "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			var shown []bool
+			s, watch := fed(t, &corev1.Namespace{}, Options{})
+			look := func(last client.Object) {
+				shown = append(shown, watch.table.row(toolscache.MetaObjectToName(last)) != nil)
+			}
+			watch.options.BeforeDelete = look
+			g.Expect(watch.Add(object.DeepCopy())).To(Succeed())
+			g.Expect(remove(watch)).To(Succeed())
+			g.Expect(shown).To(Equal([]bool{true}))
+			g.Expect(s.List("")).To(BeEmpty())
+		})
+	}
 }

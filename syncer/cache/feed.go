@@ -92,10 +92,14 @@ func (f *feed) Update(item any) error {
 func (f *feed) Delete(item any) error {
 	last := item.(client.Object)
 	last.SetManagedFields(nil)
-	if cached, _ := f.table.set(toolscache.MetaObjectToName(last), nil); cached != nil {
-		f.options.Count(cached, last)
-		f.observe(last, nil)
+	name := toolscache.MetaObjectToName(last)
+	if f.table.row(name) == nil {
+		return nil
 	}
+	f.options.BeforeDelete(last)
+	cached, _ := f.table.set(name, nil)
+	f.options.Count(cached, last)
+	f.observe(last, nil)
 	return nil
 }
 
@@ -110,6 +114,7 @@ func (f *feed) Replace(items []any, _ string) error {
 	}
 	for _, r := range f.table.all() {
 		if !listed.Has(r.name) {
+			f.options.BeforeDelete(f.table.unpack(r))
 			f.observe(f.table.set(r.name, nil))
 		}
 	}

@@ -17,13 +17,15 @@ type Engine struct {
 	clock    clock.WithDelayedExecution
 	clusters *ClusterSet
 	tenants  registry[*Tenant]
+	// tombstones serve all links, so that they outlast a link that is replaced.
+	tombstones tombstones
 	// membership is held to change the clusters, or to start and stop sessions in them.
 	membership sync.Mutex
 }
 
 // New returns an engine with a link to the home cluster. It works until ctx ends.
 func New(ctx context.Context, clock clock.WithDelayedExecution, home LinkOptions) (*Engine, error) {
-	e := &Engine{ctx: ctx, clock: clock, clusters: &ClusterSet{}}
+	e := &Engine{ctx: ctx, clock: clock, clusters: &ClusterSet{}, tombstones: newTombstones()}
 	link, err := e.NewLink(Home, home)
 	if err != nil {
 		return nil, err

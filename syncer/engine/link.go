@@ -49,6 +49,7 @@ type Link struct {
 	// workers run most keys. Creators run the keys whose reconcile creates a copy that is then in flight.
 	workers, creators *fairqueue.Queue[Key]
 	inFlight          *inFlightLimiter
+	tombstones        tombstones
 }
 
 // NewLink returns a link to the cluster with that name, and dials nothing yet. SetTarget takes the link over.
@@ -58,7 +59,7 @@ func (e *Engine) NewLink(cluster string, o LinkOptions) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{
-		LinkOptions: o, cluster: cluster, usage: e.clusters.usage.forLink(),
+		LinkOptions: o, cluster: cluster, usage: e.clusters.usage.forLink(), tombstones: e.tombstones,
 		workers: fairqueue.New[Key](workers), creators: fairqueue.New[Key](maxInFlight), inFlight: &inFlightLimiter{clock: e.clock},
 	}
 	l.ctx, l.cancel = context.WithCancel(e.ctx)
@@ -101,6 +102,9 @@ func (l *Link) cacheOptions(r *resource) cache.Options {
 				s.Super.notify(r, old, now)
 			}
 		},
+	}
+	if r.keepTombstones {
+		o.BeforeDelete = func(last client.Object) { l.tombstones.add(l, r, last) }
 	}
 	switch r.scope {
 	case Copies:

@@ -50,6 +50,8 @@ type Resource[T client.Object] struct {
 	KeepInTarget func(obj T, isTenantNamespace func(string) bool) bool
 	// Quota says how the objects count against their tenant's quota.
 	Quota QuotaRules
+	// KeepTombstones has deleted copies kept for a moment, for [Resource.LastCopy].
+	KeepTombstones bool
 	// HoldsData says that data is destroyed when an original goes missing. Each new one advances [Status.DataRevision].
 	HoldsData bool
 	// Ephemeral says that the objects are only informational, and may be kept in an etcd of their own. Their resource
@@ -120,6 +122,7 @@ type resource struct {
 	controller                        string
 	scope                             Scope
 	onlyManaged, holdsData, ephemeral bool
+	keepTombstones                    bool
 	trim                              func(client.Object)
 	keepInTarget                      func(client.Object, func(string) bool) bool
 	quota                             QuotaRules
@@ -132,7 +135,7 @@ func (r Resource[T]) untyped() *resource {
 			New: func() client.Object { return r.empty() }, Indexes: map[string]func(client.Object) []string{},
 		},
 		controller: r.ControllerName(), scope: r.Scope, quota: r.Quota,
-		onlyManaged: r.OnlyManaged, holdsData: r.HoldsData, ephemeral: r.Ephemeral,
+		onlyManaged: r.OnlyManaged, holdsData: r.HoldsData, ephemeral: r.Ephemeral, keepTombstones: r.KeepTombstones,
 	}
 	for name, index := range r.Indexes {
 		u.Indexes[name] = func(obj client.Object) []string { return index(obj.(T)) }

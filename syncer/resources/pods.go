@@ -26,6 +26,8 @@ const (
 var Pods = engine.Resource[*corev1.Pod]{
 	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("pods"), Kind: "Pod",
 	Quota: engine.QuotaRules{ReleasedWhenLost: true},
+	// A copy's last state holds its containers' exit codes, or why it found no node.
+	KeepTombstones: true,
 	Indexes: map[string]func(*corev1.Pod) []string{
 		byNode: func(pod *corev1.Pod) []string {
 			return indexIf(pod.Labels[keys.Tenant] != "", pod.Labels[keys.Tenant]+"/"+pod.Spec.NodeName)

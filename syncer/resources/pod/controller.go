@@ -29,12 +29,11 @@ var ErrPredecessor = policy.Refuse("an earlier pod of this name has yet to stop 
 type reconciler struct {
 	helperImage string
 	placer      Placer
-	tombstones  tombstones
 }
 
 // Controller returns the controller that syncs pods. The helper image is the syncer's own.
 func Controller(helperImage string, placer Placer) engine.Controller {
-	r := &reconciler{helperImage: helperImage, placer: placer, tombstones: newTombstones()}
+	r := &reconciler{helperImage: helperImage, placer: placer}
 	return engine.Controller{
 		Name:      resources.Pods.Kind,
 		Reconcile: r.reconcile,
@@ -45,7 +44,7 @@ func Controller(helperImage string, placer Placer) engine.Controller {
 		},
 		Watches: []engine.Watch{
 			resources.Pods.WatchTenant(r.originalChanged),
-			resources.Pods.WatchSuper(r.copyChanged),
+			resources.Pods.WatchSuper(resources.Pods.EnqueueOriginal),
 			resources.Claims.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 				for _, key := range s.References.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
 					s.Enqueue(key)
@@ -107,13 +106,6 @@ func needsReferences(s *engine.Session, original *corev1.Pod) bool {
 	return started(original) && exists && translate.IsCopy(copied, original)
 }
 
-func (r *reconciler) copyChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
-	if c.Gone {
-		r.tombstones.add(s, c.Old)
-	}
-	resources.Pods.EnqueueOriginal(s, c)
-}
-
 // copyNamed returns the super cluster's pod with a key's name. It may be the copy of an earlier pod of that name.
 func copyNamed(s *engine.Session, key engine.Key) (*corev1.Pod, bool) {
 	return resources.Pods.In(s.Super).Get(s.Namespace(key.Namespace), key.Name)
@@ -147,8 +139,8 @@ func (r *reconciler) reconcile(ctx context.Context, s *engine.Session, key engin
 		return r.finalize(ctx, s, original)
 	case !wanted:
 		return nil
-	case resumes(s, original, r.tombstones.lastCopy(s, original)):
-	case original.DeletionTimestamp != nil || mayHaveRun(s, original, r.tombstones.lastCopy(s, original)):
+	case resumes(s, original, resources.Pods.LastCopy(s, original)):
+	case original.DeletionTimestamp != nil || mayHaveRun(s, original, resources.Pods.LastCopy(s, original)):
 		return r.finalize(ctx, s, original)
 	}
 	return r.create(ctx, s, original)

@@ -36,7 +36,7 @@ func (r *reconciler) tryCreate(ctx context.Context, s *engine.Session, original 
 	if err != nil {
 		return err
 	}
-	pending := Pending{Original: original, Placement: placement, Copy: r.tombstones.lastCopy(s, original)}
+	pending := Pending{Original: original, Placement: placement, Copy: resources.Pods.LastCopy(s, original)}
 	if proceed, err := r.placer.BeforeCreate(ctx, s, pending); !proceed || err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (r *reconciler) finalize(ctx context.Context, s *engine.Session, original *
 	if finished && !deleted {
 		return nil
 	}
-	last := r.tombstones.lastCopy(s, original)
+	last := resources.Pods.LastCopy(s, original)
 	if !finished {
 		// This cannot be undone, so ask the API server. The cache also drops a copy whose shard label has changed.
 		copied, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(original.Namespace), original.Name)
