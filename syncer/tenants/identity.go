@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -39,8 +40,12 @@ func (r *Registry) storeDataLoss(ctx context.Context, nc *infrav1.NestedCluster)
 	return r.Patch(ctx, changed, lockedPatch(nc))
 }
 
-// migrateDataLoss turns v0.1's mark of lost writes, a suffix on the identity, into the field. It reports whether there was one.
-func migrateDataLoss(nc *infrav1.NestedCluster) bool {
+// migrateDataLoss turns v0.1's mark of lost writes, a suffix on the identity, into the field. It reports whether it did.
+func migrateDataLoss(nc *infrav1.NestedCluster, cluster *clusterv1.Cluster) bool {
+	// Until the manager has been upgraded too, a syncer of v0.1 can still connect, and only the suffix stops it.
+	if awaitsManager(nc, cluster) {
+		return false
+	}
 	identity, marked := strings.CutSuffix(nc.Annotations[keys.Identity], "-before-data-loss")
 	if marked {
 		nc.Annotations[keys.Identity], nc.Spec.DataLossDetected = identity, true

@@ -25,7 +25,7 @@ func controlPlaneState(nc *infrav1.NestedCluster, cluster *clusterv1.Cluster, ku
 	if state.IsSet() {
 		return state, nil
 	}
-	if cluster.Spec.ControlPlaneRef.Kind == controlplanev1.NestedControlPlaneKind {
+	if awaitsManager(nc, cluster) {
 		return state, notServed(infrav1.WaitingForControlPlaneReason, "Waiting for the manager to fill in status.controlPlane")
 	}
 	state.InternalAddresses = strings.Split(kubeconfig.Annotations[keys.InternalAddress], ",")
@@ -37,6 +37,11 @@ func controlPlaneState(nc *infrav1.NestedCluster, cluster *clusterv1.Cluster, ku
 		}
 	}
 	return state, nil
+}
+
+// awaitsManager reports whether the manager runs a tenant's control plane, and has yet to write its state.
+func awaitsManager(nc *infrav1.NestedCluster, cluster *clusterv1.Cluster) bool {
+	return !nc.Status.ControlPlane.IsSet() && cluster != nil && cluster.Spec.ControlPlaneRef.Kind == controlplanev1.NestedControlPlaneKind
 }
 
 // apiServerConfig returns how to reach the API server at its internal address, and notes its endpoint in the settings.

@@ -109,7 +109,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		r.disconnect(request)
 		return r.teardown(ctx, nc, cluster, duplicate)
 	}
-	if changed := nc.DeepCopy(); controllerutil.AddFinalizer(changed, keys.SyncerFinalizer) || migrateDataLoss(changed) {
+	if changed := nc.DeepCopy(); controllerutil.AddFinalizer(changed, keys.SyncerFinalizer) || migrateDataLoss(changed, cluster) {
 		return ctrl.Result{}, r.Patch(ctx, changed, lockedPatch(nc))
 	}
 
