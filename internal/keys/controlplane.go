@@ -26,7 +26,7 @@ const (
 	RetainVolumes = Prefix + "retain-volumes"
 )
 
-// Restore, on a NestedControlPlane, names the restore that was last carried out. On a claim's copy it names the restore
+// Restore names, on a NestedControlPlane, the restore that was last carried out. On a claim's copy it names the restore
 // after which the tenant was last known to have the claim.
 const Restore = Prefix + "restore"
 
