@@ -32,6 +32,10 @@ func (l *interruptedLog) Read(p []byte) (int, error) {
 	if n > 0 {
 		l.midLine = p[n-1] != '\n'
 	}
+	// An upstream that sees the vn-agent hang up may still end the log cleanly, before the connection has closed.
+	if errors.Is(err, io.EOF) && l.streamCtx.Err() != nil {
+		err = io.ErrUnexpectedEOF
+	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
