@@ -146,7 +146,7 @@ func (c *Controller) expiry(ctx context.Context, t *tenant, saved *retained.Save
 		return deletedAt, nil
 	}
 	seconds, err := c.retentionSeconds(ctx, t)
-	period, forever := retained.Period(&seconds, t.cp)
+	period, forever := retained.Period(&seconds, t.cp, deletedAt.Time)
 	for _, secret := range saved.Secrets {
 		// The tenant never started on the data that an earlier control plane had retained in the namespace.
 		forever = forever || (!t.started() && metav1.HasAnnotation(secret.ObjectMeta, keys.RetainVolumes))

@@ -34,14 +34,24 @@ func Uses(cluster *clusterv1.Cluster, obj client.Object) bool {
 	return ref.Kind == kind && ref.Name == obj.GetName()
 }
 
+// expiryMargin is how late a deletion may come and still count as the planned end of a TTL.
+const expiryMargin = time.Minute
+
+// withinTTL reports whether a control plane has a TTL that had not long passed at its deletion. A TTL counts from
+// creation, so one that is given to an older tenant deletes it at once, which may be a mistake.
+func withinTTL(cp *controlplanev1.NestedControlPlane, deletedAt time.Time) bool {
+	ttl := time.Duration(cp.Spec.Lifetime.TTLSeconds) * time.Second
+	return ttl > 0 && deletedAt.Sub(cp.CreationTimestamp.Time) <= ttl+expiryMargin
+}
+
 // Period returns how long a tenant's data is kept after its deletion, given its profile's retentionSeconds. The control
 // plane may be nil.
-func Period(seconds *int32, cp *controlplanev1.NestedControlPlane) (period time.Duration, forever bool) {
+func Period(seconds *int32, cp *controlplanev1.NestedControlPlane, deletedAt time.Time) (period time.Duration, forever bool) {
 	switch {
 	case cp == nil:
 	case cp.Spec.Lifetime.Volumes == controlplanev1.RetainPolicy:
 		return 0, true
-	case cp.Spec.Lifetime.TTLSeconds > 0, cp.Spec.Etcd.Storage.Ephemeral && cp.Spec.Etcd.External == nil:
+	case withinTTL(cp, deletedAt), cp.Spec.Etcd.Storage.Ephemeral && cp.Spec.Etcd.External == nil:
 		return 0, false
 	}
 	return time.Duration(ptr.Deref(seconds, DefaultSeconds)) * time.Second, false

@@ -95,7 +95,7 @@ func KeptUntil(ctx context.Context, super client.Reader, key client.ObjectKey, t
 	if len(found) > 0 {
 		return found[0].Spec.ExpiresAt.Time, !found[0].Purging(), nil
 	}
-	period, forever := retained.Period(nestedCluster.Status.RetentionSeconds, &t.ControlPlane)
+	period, forever := retained.Period(nestedCluster.Status.RetentionSeconds, &t.ControlPlane, time.Now())
 	if !forever {
 		expiry = time.Now().Add(period)
 	}

@@ -915,7 +915,7 @@ spec:
                   ttlSeconds:
                     description: |-
                       ttlSeconds is the age of the control plane at which its Cluster is deleted. Nothing of such a tenant is kept, unless
-                      volumes is Retain.
+                      volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
                     format: int32
                     maximum: 2147483647
                     minimum: 1

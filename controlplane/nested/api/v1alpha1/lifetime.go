@@ -15,7 +15,7 @@ type Lifetime struct {
 	Volumes DeletionPolicy `json:"volumes,omitempty"`
 
 	// ttlSeconds is the age of the control plane at which its Cluster is deleted. Nothing of such a tenant is kept, unless
-	// volumes is Retain.
+	// volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	TTLSeconds int32 `json:"ttlSeconds,omitempty"`
