@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -109,24 +110,44 @@ func (t *Tenant) run() {
 			return
 		}
 	}
-	if !t.sessions.Home().start() {
+	if !t.startHome() {
 		return
 	}
 	t.changed()
 	t.engine.membership.Lock()
 	t.sessions.startMissing()
 	t.engine.membership.Unlock()
-	for period := healthyProbePeriod; ; {
+	for {
 		t.sessions.pauseOrResume()
 		t.meter.CheckQueue(t.sessions.longestQueue())
-		if !sleep(t.ctx, t.engine.clock, period) {
+		if !t.awaitNextProbe(t.ctx) {
 			return
 		}
-		period = unhealthyProbePeriod
-		if t.probe() {
-			period = healthyProbePeriod
-		}
+		t.probe()
 	}
+}
+
+// startHome starts the session in the home cluster, and goes on probing meanwhile. Its caches never sync if the API server
+// is lost or replaced first, and the tenant would be reported as starting for good.
+func (t *Tenant) startHome() bool {
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	starting, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	probes.Go(func() {
+		for t.awaitNextProbe(starting) {
+			t.probe()
+		}
+	})
+	return t.sessions.Home().start()
+}
+
+// awaitNextProbe reports false if ctx ends before a probe is due.
+func (t *Tenant) awaitNextProbe(ctx context.Context) bool {
+	if t.health.probeFailed() {
+		return sleep(ctx, t.engine.clock, unhealthyProbePeriod)
+	}
+	return sleep(ctx, t.engine.clock, healthyProbePeriod)
 }
 
 // probe reports whether the tenant may be synced. Unlike /readyz, it needs valid credentials and an etcd that answers.

@@ -73,6 +73,33 @@ func TestAnEtcdThatComesUpEmptyOrOlderDeletesNothing(t *testing.T) {
 	}
 }
 
+func TestAnAPIServerThatIsLostWhileItsObjectsAreFirstReadIsReported(t *testing.T) {
+	t.Parallel()
+	own := ownTenant(t, infrav1.TenantProfileSpec{})
+	g := NewWithT(t)
+	var lost, replaced, back atomic.Bool
+	interpose(t, own, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/api/v1/pods" {
+			lost.Store(true)
+		}
+		if !lost.Load() || back.Load() || r.URL.Path != "/api/v1/namespaces" || !r.URL.Query().Has("fieldSelector") {
+			return false
+		}
+		if !replaced.Load() {
+			http.Error(w, "no etcd", http.StatusInternalServerError)
+			return true
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "NamespaceList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"uid": "another"}}]}`)
+		return true
+	})
+	g.Eventually(own.ready).Should(notReady(infrav1.UnreachableReason, "no etcd"))
+	replaced.Store(true)
+	g.Eventually(own.ready).Should(notReady(infrav1.ReplacedReason, "another cluster's data"))
+	back.Store(true)
+	g.Eventually(own.ready).Should(HaveField("Status", metav1.ConditionTrue))
+}
+
 func TestDataThatWentBackWhileNoSyncerRanIsNoticed(t *testing.T) {
 	t.Parallel()
 	own, m := ownTenant(t, infrav1.TenantProfileSpec{}), management(t)
