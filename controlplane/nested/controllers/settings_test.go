@@ -30,7 +30,8 @@ func TestSettingsReachThePods(t *testing.T) {
 	f.Expect(template.Spec).To(And(HaveField("NodeSelector", HaveKey("pool")), HaveField("Tolerations", HaveLen(1)), HaveField("ImagePullSecrets", HaveLen(1)),
 		HaveField("Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution", HaveLen(1))))
 	server := f.container(names.APIServer)
-	f.Expect(server.Env).To(ConsistOf(HaveField("Name", "GOGC"), HaveField("Name", "POD_IP"), HaveField("Name", "MEMORY_LIMIT_MIB"), HaveField("Name", "GOMEMLIMIT")))
+	f.Expect(server.Env).To(ConsistOf(HaveField("Name", "GOGC"), HaveField("Name", "GOMAXPROCS"),
+		HaveField("Name", "POD_IP"), HaveField("Name", "MEMORY_LIMIT_MIB"), HaveField("Name", "GOMEMLIMIT")))
 	f.Expect(server.Args).To(And(Not(ContainElement("--allow-privileged=true")),
 		ContainElements("--allow-privileged=false", "--external-hostname=$$(POD_IP) --x", "--feature-gates=A=true,B=false")))
 	f.Expect(f.container(names.ControllerManager).Args).To(ContainElement("--feature-gates=A=true,B=false"))

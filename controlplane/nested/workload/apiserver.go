@@ -42,6 +42,7 @@ func APIServer(server *v1alpha1.NestedAPIServer, ns *corev1.Namespace) Workload 
 		// A restart does not bring etcd back.
 		live: httpsGet(APIServerPort, "/livez?exclude=etcd"),
 		size: size{cpu: "50m", memory: "256Mi", memoryLimit: "4Gi"},
+		idle: idleAPIServer, behindService: true,
 	}.statefulSet(server, ns)
 	set.Spec.Replicas = &server.Spec.Replicas
 

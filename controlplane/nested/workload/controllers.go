@@ -45,6 +45,7 @@ func ControllerManager(manager *v1alpha1.NestedControllerManager, ns *corev1.Nam
 		ports: []corev1.ContainerPort{containerPort("https", controllerManagerPort)},
 		ready: httpsGet(controllerManagerPort, "/healthz"), live: httpsGet(controllerManagerPort, "/healthz"),
 		size: size{cpu: "20m", memory: "96Mi", memoryLimit: "2Gi"},
+		idle: idleClient,
 	}.statefulSet(manager, ns)}
 }
 
@@ -71,6 +72,7 @@ func Scheduler(scheduler *v1alpha1.NestedScheduler, ns *corev1.Namespace) Worklo
 		// Its /readyz waits for caches, which the tenant's RBAC can keep from filling.
 		ready: httpsGet(schedulerPort, "/livez"), live: httpsGet(schedulerPort, "/livez"),
 		size: size{cpu: "10m", memory: "64Mi", memoryLimit: "1Gi"},
+		idle: idleClient,
 	}.statefulSet(scheduler, ns)}
 }
 

@@ -97,6 +97,7 @@ func Etcd(etcd *v1alpha1.NestedEtcd, ns *corev1.Namespace) Workload {
 		ready: health("/readyz"), live: health("/livez"),
 		// The whole database is mapped into memory.
 		size: size{cpu: "20m", memory: "64Mi", memoryLimit: fmt.Sprint(EtcdQuota(etcd.Spec)>>20+1024, "Mi")},
+		idle: idleEtcd, behindService: true,
 	}.statefulSet(etcd, ns)
 
 	container := &set.Spec.Template.Spec.Containers[0]

@@ -33,8 +33,10 @@ type program struct {
 	env    []corev1.EnvVar
 	ports  []corev1.ContainerPort
 	// ready and live are the probes' targets.
-	ready, live corev1.HTTPGetAction
-	size        size
+	ready, live   corev1.HTTPGetAction
+	behindService bool
+	size          size
+	idle          idleTuning
 }
 
 // statefulSet returns the program's pods. Pods start and stop in parallel, so that one broken pod holds up
@@ -75,9 +77,11 @@ func (p program) statefulSet(c v1alpha1.Component, ns *corev1.Namespace) *appsv1
 }
 
 func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
-	if len(spec.Resources.Requests)+len(spec.Resources.Limits) == 0 {
-		// Most tenants idle, and by Go's default half their memory would be garbage. One that is sized is taken to be busy.
-		p.env = append(p.env, corev1.EnvVar{Name: "GOGC", Value: "25"})
+	p.idle.apply(&p, spec.ComponentSettings)
+	// Only a component that serves through a Service must leave it quickly.
+	readinessPeriod := int32(10)
+	if p.behindService {
+		readinessPeriod = 3
 	}
 	return corev1.Container{
 		Name:            p.component,
@@ -92,7 +96,7 @@ func (p program) container(spec *v1alpha1.ComponentSpec) corev1.Container {
 		VolumeMounts:    []corev1.VolumeMount{{Name: "certificates", MountPath: CertificatesDir, ReadOnly: true}},
 		// The kubelet probes for readiness as soon as the start-up probe passes, so only that one has to be frequent.
 		StartupProbe:   probe(p.ready, 1, 300),
-		ReadinessProbe: probe(p.ready, 3, 3),
+		ReadinessProbe: probe(p.ready, readinessPeriod, 3),
 		LivenessProbe:  probe(p.live, 10, 8),
 		// The end of the log then explains a crash in the conditions.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
