@@ -1,6 +1,7 @@
 // Package controllers adds the manager's controllers for the infrastructure kinds. Each has a directory of its own:
 //
 //	nestedcluster   gives a tenant its id and shard, and fulfils Cluster API's contract
+//	ownership       makes a new Cluster the owner of its objects, sooner than Cluster API does
 //	retention       keeps, undeletes and purges the data of deleted tenants
 //	target          checks each Target, renews its token and cleans up after it
 //	agenttargets    copies the kubeconfigs of reachable Targets to the vn-agent's Secret
@@ -22,6 +23,7 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/agenttargets"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/nestedcluster"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/ownership"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/profiles"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/readyevents"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controllers/retention"
@@ -59,6 +61,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	}
 	return errors.Join(
 		clusters.SetupWithManager(mgr),
+		(&ownership.Reconciler{Client: cached, Scope: o.Scope}).SetupWithManager(mgr),
 		deletedTenants.SetupWithManager(ctx, mgr),
 		(&target.Reconciler{Client: cached, Live: live, Namespace: o.OwnNamespace, Clock: o.Clock}).SetupWithManager(mgr),
 		(&agenttargets.Reconciler{Client: cached, Namespace: o.OwnNamespace}).SetupWithManager(mgr),

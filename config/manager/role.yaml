@@ -32,6 +32,13 @@ rules:
   - nestedcontrollermanagers/finalizers
   - nestedschedulers/finalizers
   verbs: [update]
+# Some clusters ask this of whoever gives an object an owner. Deleting the Cluster deletes both anyway.
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [nestedcontrolplanes]
+  verbs: [delete]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [nestedclusters]
+  verbs: [delete]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters, targets]
   verbs: [get, list, watch, patch]
