@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"testing"
@@ -91,6 +92,25 @@ func TestProvisionedWaitsForOurOwnControlPlane(t *testing.T) {
 		n.Expect(provider.Admin.Status().Update(n.ctx, cp)).To(Succeed())
 		n.Eventually(n.get).Should(beProvisioned)
 		n.Expect(n.settled()).To(beProvisioned)
+	}
+}
+
+func TestProvisionedComesEarlyOnlyBehindTheServiceOfOneAPIServer(t *testing.T) {
+	for _, c := range []struct {
+		replicas int32
+		host     string
+		early    bool
+	}{{1, "", true}, {2, "", false}, {1, "demo.example.com", false}} {
+		n := newTenant(t, controlplanev1.NestedControlPlaneKind, nil)
+		cp := &controlplanev1.NestedControlPlane{ObjectMeta: n.meta, Spec: controlplanev1.NestedControlPlaneSpec{Version: "v1.34.3", Replicas: &c.replicas}}
+		cp.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: cmp.Or(c.host, "demo-apiserver."+n.meta.Namespace+".svc"), Port: 6443}
+		n.Expect(provider.Admin.Create(n.ctx, cp)).To(Succeed())
+		n.Expect(n.settled().Status.Initialization.Provisioned).To(BeNil())
+
+		cp.Status.Initialization.ControlPlaneInitialized = new(true)
+		conditions.Set(cp, metav1.Condition{Type: controlplanev1.APIServerAvailableCondition, Status: metav1.ConditionTrue, Reason: "Test"})
+		n.Expect(provider.Admin.Status().Update(n.ctx, cp)).To(Succeed())
+		n.Expect(n.settled().Status.Initialization.Provisioned != nil).To(Equal(c.early), "%+v", c)
 	}
 }
 

@@ -23,8 +23,10 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -133,7 +135,7 @@ func (r *Reconciler) updateStatus(ctx context.Context, nested *v1alpha1.NestedCl
 }
 
 // provisioned decides when Cluster API first dials the tenant. After a failed dial Cluster API waits 30 seconds, so the
-// infrastructure is reported only once a NestedControlPlane is available. Other providers' control planes wait for the
+// infrastructure is reported only once a NestedControlPlane can be dialled. Other providers' control planes wait for the
 // infrastructure, so for them it is reported at once.
 func (r *Reconciler) provisioned(ctx context.Context, cluster *clusterv1.Cluster) (bool, error) {
 	ref := cluster.Spec.ControlPlaneRef
@@ -147,6 +149,12 @@ func (r *Reconciler) provisioned(ctx context.Context, cluster *clusterv1.Cluster
 	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, cp); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	// Available comes one pod start later than initialized, by which time the Service has reached every node.
+	// The Service has led to a single API server since its pod started, so every node has the route when that is ready.
+	ownService := workload.Tenant{Namespace: cp.Namespace, Cluster: cluster.Name}.Host(names.APIServer)
+	if ptr.Deref(cp.Spec.Replicas, 1) == 1 && cp.Spec.ControlPlaneEndpoint.Host == ownService && conditions.IsTrue(cp, controlplanev1.APIServerAvailableCondition) &&
+		ptr.Deref(cp.Status.Initialization.ControlPlaneInitialized, false) {
+		return true, nil
+	}
+	// Available comes one pod start later than initialized, by which time any other route has had time to follow.
 	return conditions.IsTrue(cp, controlplanev1.AvailableCondition), nil
 }

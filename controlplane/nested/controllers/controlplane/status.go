@@ -37,7 +37,7 @@ func report(s *scope.Scope, err error) {
 	}
 	for _, k := range s.WantedKinds() {
 		problem := s.ComponentProblem(k, v1alpha1.AvailableCondition, failure)
-		health.SetCondition(s.ControlPlane, k.Condition, problem)
+		health.SetCondition(s.ControlPlane, k.Condition, blameEtcd(s, k, problem))
 		// Requests are served while a client of the API server restarts.
 		if tolerated := wasAvailable && k.After == names.APIServer && !problem.Fault(); !tolerated {
 			unavailable = health.Worse(unavailable, problem)
@@ -79,6 +79,16 @@ func report(s *scope.Scope, err error) {
 	health.SetActivity(s.ControlPlane, clusterv1.ScalingUpCondition, have < want, scaling)
 	health.SetActivity(s.ControlPlane, clusterv1.ScalingDownCondition, have > want, scaling)
 	health.SetActivity(s.ControlPlane, clusterv1.DeletingCondition, false, "")
+}
+
+// blameEtcd keeps an API server that cannot start without etcd from looking like a second fault.
+func blameEtcd(s *scope.Scope, k component.Kind, problem health.Problem) health.Problem {
+	store := s.Components[names.Etcd]
+	waits := problem.Reason == v1alpha1.CrashingReason || problem.Reason == v1alpha1.PodNotReadyReason
+	if k.Name != names.APIServer || !waits || store == nil || component.Available(store) {
+		return problem
+	}
+	return health.Problem{Reason: v1alpha1.WaitingForComponentReason, Message: "Waiting for " + store.GetName() + ". " + problem.Message}
 }
 
 func reportCounters(s *scope.Scope) {

@@ -20,6 +20,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/component"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/rollout"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/syncstate"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/enqueue"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -53,6 +54,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
 			return pod.GetLabels()[keys.Component] == names.Waker
 		}))).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(rollout.EtcdAdvanced)).
 		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(predicate.Or(enqueue.IgnoreStatusChanges, syncstate.Changed))).
 		Watches(&v1alpha1.NestedBackup{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForBackup)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.forPeerAddresses), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

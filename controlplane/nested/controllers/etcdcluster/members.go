@@ -48,6 +48,9 @@ func (r *Driver) runMembers(ctx context.Context, run *component.Run, c *clusterS
 	}
 	diskless := e.Spec.Storage.Ephemeral && len(status.Members) > 0
 	run.KeepPods = run.KeepPods || diskless
+	for _, service := range run.Services {
+		service.Spec.PublishNotReadyAddresses = service.Spec.PublishNotReadyAddresses || c.startsAlone(r.Clock.Now())
+	}
 	if err := r.ApplyWorkload(ctx, run); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ const (
 	askTimeout = 2 * time.Second
 	// freshVolume is how long a new volume is not deleted, so that a bad flag does not have one made every second.
 	freshVolume = 30 * time.Second
+	// usualStart is how long a pod that is not ready is taken to be starting, and not to be cut off.
+	usualStart = 20 * time.Second
 )
 
 // clusterState is a snapshot of an etcd: its pods, its claims and what its members say.
@@ -198,6 +200,15 @@ func (c *clusterState) size() int32 {
 // serving reports whether some member is ready, which it is only with a quorum.
 func (c *clusterState) serving() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.States)), func(s etcd.MemberState) bool { return s.Ready })
+}
+
+// startsAlone reports whether the only member is about to serve. Its clients then need not wait for its probes to pass.
+func (c *clusterState) startsAlone(now time.Time) bool {
+	pod := c.pods[0]
+	if c.Want > 1 || c.size() > 1 || len(c.pods) > 1 {
+		return false
+	}
+	return pod == nil || (!c.States[0].Ready && now.Sub(pod.CreationTimestamp.Time) < usualStart)
 }
 
 func (c *clusterState) hasVolume() bool {

@@ -51,10 +51,14 @@ func (r Reconciler) FindComponents(ctx context.Context, s *scope.Scope) error {
 	return nil
 }
 
-// Reconcile makes and changes the components in order. None then starts without what it needs, and no client of
+// Reconcile makes and changes the components in order. None then waits long for what it needs, and no client of
 // the API server is ever newer than the server.
 func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 	s.RecheckAt(s.ControlPlane.Spec.Rollout.After.Time)
+	s.AddError(r.endBackoff(ctx, s))
+	headStart, err := r.headStart(ctx, s)
+	// Without a head start, the API server waits for etcd.
+	s.AddError(err)
 	for _, k := range s.WantedKinds() {
 		want, live := r.desired(s, k), s.Components[k.Name]
 		dropBadPatch(s, k, want, live)
@@ -65,7 +69,7 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 		if want.CommonSpec().Candidates == 1 {
 			s.Pending = health.Worse(s.Pending, health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for " + s.Tenant.Name(k.Name) + " to hold a lease, before its replicas change"})
 		}
-		if s.Held[k.Name] = mustWait(s, k, live); s.Held[k.Name] {
+		if s.Held[k.Name] = mustWait(s, k, live, headStart); s.Held[k.Name] {
 			continue
 		}
 		if err := r.Apply(ctx, s.ControlPlane, want); err != nil {
@@ -92,7 +96,7 @@ func dropBadPatch(s *scope.Scope, k component.Kind, want, live v1alpha1.Componen
 }
 
 // mustWait reports whether a component is not to be made or changed yet.
-func mustWait(s *scope.Scope, k component.Kind, live v1alpha1.Component) bool {
+func mustWait(s *scope.Scope, k component.Kind, live v1alpha1.Component, headStart bool) bool {
 	first := s.Components[k.After]
 	switch {
 	case k.Name == names.Etcd:
@@ -103,8 +107,7 @@ func mustWait(s *scope.Scope, k component.Kind, live v1alpha1.Component) bool {
 	// A StatefulSet begins each rollout with its last pod, even while that is the only one that is ready.
 	case live != nil && ptr.Deref(live.CommonStatus().ReadyReplicas, 0) > 0 && conditions.GetReason(live, v1alpha1.ReadyCondition) == v1alpha1.StartingReason:
 		return true
-	// Someone is waiting for a tenant that wakes, so its API server starts beside etcd.
-	case k.After == names.Etcd && (s.ExternalEtcd != nil || (live != nil && live.CommonSpec().Stopped && !s.Restoring())):
+	case k.After == names.Etcd && (s.ExternalEtcd != nil || headStart):
 		return false
 	}
 	return !component.Available(first) || (live != nil && (s.Held[k.After] || !component.RolledOut(first)))

@@ -28,12 +28,17 @@ type Reconciler struct {
 // Reconcile applies both Services, and adds them to the scope.
 func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 	s.InternalService = s.Tenant.InternalService()
+	s.InternalService.Spec.PublishNotReadyAddresses = routesEarly(s)
 	usersErr, internalErr := r.ensureUsersService(ctx, s), r.restoreInternalAddress(ctx, s)
 	if internalErr == nil {
 		internalErr = r.Apply(ctx, s.ControlPlane, s.InternalService)
 	}
 	return errors.Join(r.keepService(ctx, s, s.UsersService, usersErr), r.keepService(ctx, s, s.InternalService, internalErr))
 }
+
+// routesEarly reports whether the Services lead to a new tenant's only API server before it is ready. Every node then has
+// the route by the time that the kubeconfig appears, and Cluster API and the syncer connect.
+func routesEarly(s *scope.Scope) bool { return !s.Initialized() && s.Replicas() == 1 }
 
 // keepService goes on with the Service that exists when writing it has failed, as later phases need only its addresses.
 func (r Reconciler) keepService(ctx context.Context, s *scope.Scope, service *corev1.Service, failure error) error {
@@ -52,6 +57,7 @@ func (r Reconciler) keepService(ctx context.Context, s *scope.Scope, service *co
 // ensureUsersService falls back to a plain Service if the super cluster rejects the exposure, such as a node port that is taken.
 func (r Reconciler) ensureUsersService(ctx context.Context, s *scope.Scope) error {
 	plain := s.Tenant.UsersService()
+	plain.Spec.PublishNotReadyAddresses = routesEarly(s)
 	if s.WakerInFront {
 		plain.Spec.Selector = s.Tenant.Selector(names.Waker)
 	}
