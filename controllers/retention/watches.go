@@ -66,7 +66,9 @@ func (c *Controller) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 			Watches(&infrav1.TenantProfile{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return c.forTenants(ctx) })).
 			WatchesMetadata(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(c.forNamespace), builder.WithPredicates(created)).
 			Complete(reconcile.Func(c.reconcileID)),
-		named("retention-purge").For(&infrav1.DeletedTenantRecord{}, purging).Complete(reconcile.Func(c.reconcilePurge)),
+		named("retention-purge").For(&infrav1.DeletedTenantRecord{}, purging).
+			Watches(&infrav1.NestedCluster{}, by(tenantID), builder.WithPredicates(gone)).
+			Complete(reconcile.Func(c.reconcilePurge)),
 		named("retention-claims").For(&corev1.PersistentVolumeClaim{}, deleted).Complete(reconcile.Func(c.reconcileClaim)),
 		named("retention-control-planes").For(&controlplanev1.NestedControlPlane{}, deleted).Complete(reconcile.Func(c.reconcileControlPlane)),
 	)

@@ -6,6 +6,12 @@ const (
 	RetentionFinalizer = Prefix + "retention"
 	// Recorded annotates a control plane whose data now belongs to a DeletedTenantRecord.
 	Recorded = Prefix + "recorded"
+	// TearingDown annotates a NestedCluster whose control plane has begun its teardown. The syncer may then begin its own,
+	// although Cluster API deletes the NestedCluster only when the control plane is gone.
+	TearingDown = Prefix + "tearing-down"
+	// PodsGone annotates a terminating super namespace whose pods have outlasted the namespace controller's first look.
+	// The write has that controller look again.
+	PodsGone = Prefix + "pods-gone"
 	// Purge is "true" on a NestedCluster whose data is not to be kept, or on a deleted tenant's record that is to be
 	// purged now.
 	Purge = Prefix + "purge"

@@ -18,7 +18,7 @@ import (
 
 // transient are the annotations that apply to one object only, and not to the object that an undelete creates from it.
 var transient = []string{
-	keys.Purge, keys.Recorded, keys.Asleep, keys.Replaceable, clusterv1.PausedAnnotation, "runtime.cluster.x-k8s.io/ok-to-delete",
+	keys.Purge, keys.Recorded, keys.TearingDown, keys.Asleep, keys.Replaceable, clusterv1.PausedAnnotation, "runtime.cluster.x-k8s.io/ok-to-delete",
 	"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller", "volume.kubernetes.io/selected-node",
 }
 

@@ -19,7 +19,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/engine"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/networkpolicy"
@@ -105,7 +104,7 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		return ctrl.Result{}, err
 	}
 	// Without the syncer's finalizer, which cannot be added any more, nothing would remove what is made for it.
-	if retained.Ending(nc, cluster) || nc.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(nc, keys.SyncerFinalizer) {
+	if tearingDown(nc, cluster) || nc.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(nc, keys.SyncerFinalizer) {
 		r.disconnect(request)
 		return r.teardown(ctx, nc, cluster, duplicate)
 	}

@@ -23,10 +23,21 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
-const teardownPoll = 2 * time.Second
+// A teardown is polled often at first, and seldom when it is stuck.
+const (
+	minTeardownPoll = 250 * time.Millisecond
+	maxTeardownPoll = 2 * time.Second
+)
+
+// tearingDown reports whether a tenant's teardown is to begin, which it does along with its control plane's. The
+// Cluster's deletion is not enough, as a lifecycle hook may hold that up to work in the tenant. The Cluster may be nil.
+func tearingDown(nc *infrav1.NestedCluster, cluster *clusterv1.Cluster) bool {
+	return retained.Ending(nc, cluster) ||
+		retained.Uses(cluster, nc) && cluster.DeletionTimestamp != nil && metav1.HasAnnotation(nc.ObjectMeta, keys.TearingDown)
+}
 
 // teardown deletes a tenant's super namespaces, and with them all that it had. It never needs the tenant, whose control
-// plane is gone by now. A NestedCluster that does not hold its id has nothing of its own. The Cluster may be nil.
+// plane may be gone. A NestedCluster that does not hold its id has nothing of its own. The Cluster may be nil.
 func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, cluster *clusterv1.Cluster, duplicate bool) (ctrl.Result, error) {
 	if !controllerutil.ContainsFinalizer(nc, keys.SyncerFinalizer) {
 		return ctrl.Result{}, nil
@@ -42,6 +53,9 @@ func (r *Registry) teardown(ctx context.Context, nc *infrav1.NestedCluster, clus
 		if result, err := r.clear(ctx, nc); err != nil || !result.IsZero() {
 			return result, err
 		}
+	}
+	if nc.DeletionTimestamp == nil {
+		return ctrl.Result{}, r.report(ctx, nc, nil, infrav1.DeletingReason, "Waiting for the control plane to go", nc.Status.Usage)
 	}
 	changed := nc.DeepCopy()
 	controllerutil.RemoveFinalizer(changed, keys.SyncerFinalizer)
@@ -65,7 +79,7 @@ func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.R
 		if metav1.HasAnnotation(nc.ObjectMeta, keys.RetainVolumes) {
 			// A volume's change is no event of the NestedCluster's, so a conflict is retried here.
 			if err := p.retainVolumes(ctx, nc); apierrors.IsConflict(err) {
-				return ctrl.Result{RequeueAfter: teardownPoll}, nil
+				return ctrl.Result{RequeueAfter: minTeardownPoll}, nil
 			} else if err != nil {
 				return ctrl.Result{}, errors.Join(err, r.report(ctx, nc, nil, infrav1.DeletingReason, "Retaining the volumes: "+err.Error(), nc.Status.Usage))
 			}
@@ -74,15 +88,27 @@ func (r *Registry) clear(ctx context.Context, nc *infrav1.NestedCluster) (ctrl.R
 		if err != nil {
 			return ctrl.Result{}, err
 		}
+		// This only saves time, so a failure must not hold up the other clusters.
+		if err := p.hasten(ctx, nc.Spec.TenantID, namespaces); err != nil {
+			ctrl.LoggerFrom(ctx).V(2).Info("Leaving the pods to the namespace controller", "reason", err.Error())
+		}
 		left = append(left, namespaces...)
 	}
 	switch {
 	case silentTarget != "":
 		return wait(silentTargetPoll, fmt.Sprintf("Waiting for the target %q, which does not answer. Deleting the Target gives up what is there", silentTarget))
 	case len(left) > 0:
-		return wait(teardownPoll, waitingFor(left))
+		return wait(teardownPoll(left[0].DeletionTimestamp, r.Clock.Now()), waitingFor(left))
 	}
 	return ctrl.Result{}, nil
+}
+
+// teardownPoll returns how soon to look again at a namespace that was deleted at some time, or with nil just now.
+func teardownPoll(deletedAt *metav1.Time, now time.Time) time.Duration {
+	if deletedAt == nil {
+		return minTeardownPoll
+	}
+	return min(max(now.Sub(deletedAt.Time)/25, minTeardownPoll), maxTeardownPoll)
 }
 
 // retainVolumes has each volume outlast its claim, and notes whose it was.
@@ -158,6 +184,9 @@ func (p superCluster) deleteNamespaces(ctx context.Context, id string) ([]corev1
 
 func waitingFor(left []corev1.Namespace) string {
 	message := fmt.Sprintf("Waiting for %d super namespaces to go, such as %s", len(left), left[0].Name)
+	if len(left) == 1 {
+		message = fmt.Sprintf("Waiting for the super namespace %s to go", left[0].Name)
+	}
 	for _, c := range left[0].Status.Conditions {
 		if c.Status == corev1.ConditionTrue {
 			return message + ": " + c.Message

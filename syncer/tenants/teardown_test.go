@@ -15,6 +15,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
+func TestTheProgressCountsNamespacesInPlainWords(t *testing.T) {
+	g, left := NewWithT(t), []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, {}}
+	g.Expect(waitingFor(left)).To(Equal("Waiting for 2 super namespaces to go, such as a"))
+	g.Expect(waitingFor(left[:1])).To(Equal("Waiting for the super namespace a to go"))
+}
+
 func TestASetAsideVolumeIsKeptAsIfTheTenantHadRetainedIt(t *testing.T) {
 	g := NewWithT(t)
 	nc := &infrav1.NestedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}, Spec: infrav1.NestedClusterSpec{TenantID: "id"}}

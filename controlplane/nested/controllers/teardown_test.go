@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,8 +50,14 @@ func TestNothingGoesBeforeTheDeletionIsRecordedAndNothingStaysAfter(t *testing.T
 	f.Expect(f.c.Delete(f.ctx, f.controlPlane())).To(Succeed())
 	f.quiet()
 	f.Expect(f.names(&corev1.PodList{})).To(ContainElement("demo-apiserver-0"))
+	f.Expect(get[infrav1.NestedCluster](f, f.Cluster).Annotations).NotTo(HaveKey(keys.TearingDown))
+	f.patch(get[corev1.Pod](f, "demo-etcd-0"), `{"metadata":{"finalizers":["example.com/slow"]}}`)
 
 	f.patch(f.controlPlane(), `{"metadata":{"finalizers":["`+keys.ControlPlaneFinalizer+`"],"annotations":{"`+keys.Recorded+`":"true"}}}`)
+	f.Eventually(func() *metav1.Time { return get[corev1.Pod](f, "demo-etcd-0").DeletionTimestamp }).ShouldNot(BeNil())
+	f.Expect(get[infrav1.NestedCluster](f, f.Cluster).Annotations).To(HaveKey(keys.TearingDown))
+	f.Consistently(func() []string { return f.names(&networkingv1.NetworkPolicyList{}) }, "600ms").ShouldNot(BeEmpty(), "they outlast the pods")
+	f.patch(get[corev1.Pod](f, "demo-etcd-0"), `{"metadata":{"finalizers":null}}`)
 	f.Eventually(f.absent).WithArguments(f.ControlPlane, &v1alpha1.NestedControlPlane{}).Should(BeTrue())
 	f.Expect(f.names(&corev1.SecretList{}, &corev1.PersistentVolumeClaimList{})).To(BeEmpty(), "the next tenant of the name starts clean")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -23,7 +24,10 @@ func (r Reconciler) AnnotateNestedCluster(ctx context.Context, s *scope.Scope) e
 		return nil
 	}
 	protected := s.ControlPlane.Spec.Lifetime.DeletionProtection && !s.TearingDown()
-	return r.annotate(ctx, s.NestedCluster, map[string]bool{keys.Protected: protected, keys.RetainVolumes: s.Retains()})
+	// These are one write, so that the syncer knows what to retain when it begins its teardown.
+	return r.annotate(ctx, s.NestedCluster, map[string]bool{
+		keys.Protected: protected, keys.RetainVolumes: s.Retains(), keys.TearingDown: s.TearingDown() && retained.Uses(s.Cluster, s.ControlPlane),
+	})
 }
 
 func (r Reconciler) annotate(ctx context.Context, obj client.Object, marks map[string]bool) error {

@@ -14,7 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -32,6 +32,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
+
+// drainTime is how long an API server that is told to stop goes on serving. Its etcd is told to stop only after that, and
+// itself serves for long enough that the last requests end.
+const drainTime = 2 * time.Second
 
 // Reconciler finalizes a NestedControlPlane.
 type Reconciler struct {
@@ -66,79 +70,97 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) (time.Duratio
 	health.SetCondition(s.ControlPlane, v1alpha1.AvailableCondition, deleting)
 	health.SetCondition(s.ControlPlane, v1alpha1.ReadyCondition, deleting)
 	// Look often at first, and seldom at a deletion that is stuck.
-	recheck := min(max(s.Now.Sub(s.TeardownStart())/10, time.Second), 30*time.Second)
+	recheck := min(max(s.Now.Sub(s.TeardownStart())/10, 500*time.Millisecond), 30*time.Second)
 	return recheck, errors.Join(err, r.SaveStatus(ctx, s))
 }
 
-// sweep deletes in stages, and names an object of the first stage that was not empty yet.
+// sweep deletes in stages, and names an object of the first stage that is not over.
 func (r Reconciler) sweep(ctx context.Context, s *scope.Scope) (string, error) {
 	if err := r.applyRetention(ctx, s); err != nil {
 		return "", err
 	}
-	rest := []client.ObjectList{
-		&corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{}, &networkingv1.NetworkPolicyList{},
-		&policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{},
-	}
-	if !s.Retains() {
-		rest = append(rest, &corev1.PersistentVolumeClaimList{})
-	}
-	workloads := []client.ObjectList{}
+	var kinds []client.ObjectList
 	for _, k := range component.Kinds {
-		workloads = append(workloads, k.NewList())
+		kinds = append(kinds, k.NewList())
 	}
-	workloads = append(workloads, &appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &corev1.PodList{})
-	for _, stage := range []struct {
-		lists []client.ObjectList
-		// spare names a component to leave alone.
-		spare string
-	}{
-		// An API server stops slowly once its etcd is gone.
-		{workloads, names.Etcd},
-		{slices.Concat(workloads, rest), ""},
-	} {
-		if stage.spare == "" && !r.ExternalEtcd.Leave(ctx, s) {
-			return "the data in the external etcd", nil
-		}
-		left := ""
-		for _, empty := range stage.lists {
-			name, err := r.deleteAll(ctx, s.ControlPlane, empty.DeepCopyObject().(client.ObjectList), stage.spare)
-			if err != nil {
-				return "", err
-			}
-			if left == "" {
-				left = name
-			}
-		}
-		if left != "" {
-			return left, nil
-		}
-	}
-	return "", nil
-}
-
-// deleteAll deletes the control plane's objects of one kind and names the last. It reads past the cache, which may
-// lack the newest.
-func (r Reconciler) deleteAll(ctx context.Context, cp *v1alpha1.NestedControlPlane, list client.ObjectList, spare string) (string, error) {
-	if err := r.Live.List(ctx, list, client.InNamespace(cp.Namespace), client.MatchingLabels{keys.ControlPlane: names.Label(cp.Name)}); err != nil {
+	workloads, err := r.list(ctx, s.ControlPlane, append(kinds, &appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &corev1.PodList{})...)
+	if err != nil {
 		return "", err
 	}
-	last := ""
-	err := meta.EachListItem(list, func(item runtime.Object) error {
-		obj := item.(client.Object)
-		if !madeByProvider(obj) || (spare != "" && obj.GetLabels()[keys.Component] == spare) {
-			return nil
+	// An API server stops slowly once its etcd is gone.
+	clients := slices.DeleteFunc(slices.Clone(workloads), func(obj client.Object) bool {
+		return obj.GetLabels()[keys.Component] == names.Etcd || drained(obj, s.Now)
+	})
+	if len(clients) > 0 {
+		return r.deleteAll(ctx, clients)
+	}
+	var claims []client.Object
+	if !s.Retains() {
+		if claims, err = r.list(ctx, s.ControlPlane, &corev1.PersistentVolumeClaimList{}); err != nil {
+			return "", err
 		}
+	}
+	// The NetworkPolicies must outlast the pods.
+	if len(workloads) > 0 {
+		left, err := r.deleteAll(ctx, workloads)
+		if err == nil {
+			_, err = r.deleteAll(ctx, claims)
+		}
+		return left, err
+	}
+	if !r.ExternalEtcd.Leave(ctx, s) {
+		return "the data in the external etcd", nil
+	}
+	rest, err := r.list(ctx, s.ControlPlane, &corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{},
+		&networkingv1.NetworkPolicyList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{})
+	if err != nil {
+		return "", err
+	}
+	return r.deleteAll(ctx, append(rest, claims...))
+}
+
+// drained reports whether an object is a pod that has been stopping for drainTime.
+func drained(obj client.Object, now time.Time) bool {
+	pod, ok := obj.(*corev1.Pod)
+	if !ok || pod.DeletionTimestamp == nil {
+		return false
+	}
+	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+	return now.Sub(pod.DeletionTimestamp.Add(-grace)) >= drainTime
+}
+
+// list returns the control plane's objects of some kinds. It reads past the cache, which may lack the newest.
+func (r Reconciler) list(ctx context.Context, cp *v1alpha1.NestedControlPlane, kinds ...client.ObjectList) (objects []client.Object, err error) {
+	for _, list := range kinds {
+		if err := r.Live.List(ctx, list, client.InNamespace(cp.Namespace), client.MatchingLabels{keys.ControlPlane: names.Label(cp.Name)}); err != nil {
+			return nil, err
+		}
+		items, err := meta.ExtractList(list)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			if obj := item.(client.Object); madeByProvider(obj) {
+				objects = append(objects, obj)
+			}
+		}
+	}
+	return objects, nil
+}
+
+// deleteAll deletes the objects in order, and names the last.
+func (r Reconciler) deleteAll(ctx context.Context, objects []client.Object) (last string, err error) {
+	for _, obj := range objects {
 		kind, err := r.Client.GroupVersionKindFor(obj)
 		if err != nil {
-			return err
+			return "", err
 		}
 		last = kind.Kind + " " + obj.GetName()
 		if err := r.Delete(ctx, obj); err != nil {
-			return fmt.Errorf("deleting %s: %w", last, err)
+			return "", fmt.Errorf("deleting %s: %w", last, err)
 		}
-		return nil
-	})
-	return last, err
+	}
+	return last, nil
 }
 
 // madeByProvider tells the provider's objects from those that a user made with a copy of their labels.
