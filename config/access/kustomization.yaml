@@ -3,12 +3,13 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- cell-classes.yaml
 - cluster-classes.yaml
 - clusters.yaml
 - components.yaml
 - control-planes.yaml
 - data.yaml
 - deleted-tenants.yaml
+- pods.yaml
 - profiles.yaml
 - roles.yaml
+- tenant-label.yaml

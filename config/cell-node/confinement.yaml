@@ -7,7 +7,6 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status]}
     - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [nodes, serviceaccounts/token]}
     - {operations: [UPDATE], apiGroups: [infrastructure.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedclusters/status]}
     - {operations: [CREATE, UPDATE, DELETE], apiGroups: [discovery.k8s.io], apiVersions: [v1], resources: [endpointslices]}
@@ -15,11 +14,6 @@ spec:
   - name: cell-node
     expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-cell-node$')
   validations:
-  - expression: >-
-      request.resource.resource != 'pods' || dyn(oldObject).spec.?nodeName.orValue('') == 'nested-cells' ||
-      request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':' + dyn(oldObject).spec.?serviceAccountName.orValue('')
-    reason: Forbidden
-    message: the cell node may change only its own pods and those of its node
   - expression: request.resource.resource != 'nodes' || object.metadata.name == 'nested-cells'
     reason: Forbidden
     message: the cell node may make only its own Node
@@ -49,4 +43,32 @@ metadata:
   name: nested-system-cell-node
 spec:
   policyName: nested-system-cell-node
+  validationActions: [Deny]
+---
+# The rule for all other pods is in ../access/pods.yaml.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nested-system-cell-node-tenant-pods
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{key: nested.cluster.x-k8s.io/tenant, operator: Exists}]
+    resourceRules:
+    - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status]}
+  matchConditions:
+  - name: cell-node
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-cell-node$')
+  validations:
+  - expression: oldObject.spec.?nodeName.orValue('') == 'nested-cells'
+    reason: Forbidden
+    message: the cell node may change only its own pods and those of its node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nested-system-cell-node-tenant-pods
+spec:
+  policyName: nested-system-cell-node-tenant-pods
   validationActions: [Deny]

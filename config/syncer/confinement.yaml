@@ -1,4 +1,5 @@
 # RBAC cannot grant a right in the namespaces that have a label. These take back what the role gives beyond them.
+# The rule for pods is in ../access/pods.yaml.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -12,8 +13,8 @@ spec:
     - operations: [CREATE, UPDATE, DELETE]
       apiGroups: ["", apps, networking.k8s.io, discovery.k8s.io, policy]
       apiVersions: ["*"]
-      resources: [pods, pods/status, pods/resize, pods/ephemeralcontainers, configmaps, secrets, services, serviceaccounts,
-        persistentvolumeclaims, deployments, ingresses, networkpolicies, endpointslices, poddisruptionbudgets]
+      resources: [configmaps, secrets, services, serviceaccounts, persistentvolumeclaims, deployments, ingresses, networkpolicies,
+        endpointslices, poddisruptionbudgets]
   matchConditions:
   - name: syncer
     expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nested-syncer$')
