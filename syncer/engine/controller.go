@@ -52,6 +52,8 @@ type Controller struct {
 	Retains []string
 	// Background gives the controller's keys a queue of their own, so that they do not delay the tenant's other work.
 	Background bool
+	// Yields is like Background, but the keys also wait for a while until the tenant's burst of new pods is over.
+	Yields bool
 	// Deferred starts the controller after the session has synced, so that a restart does not wait for its caches.
 	Deferred bool
 	// Stage tells from the caches how far a key's copy has come. It puts the copies under the cluster's in-flight limiter.

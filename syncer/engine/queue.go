@@ -7,12 +7,20 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/fairqueue"
 )
 
-// workQueue holds a session's keys. Its three flows share the cluster's workers fairly with those of other tenants.
+const (
+	// maxYield is how long keys yield to one burst, and yieldPoll how soon they notice its end.
+	maxYield  = 30 * time.Second
+	yieldPoll = 500 * time.Millisecond
+)
+
+// workQueue holds a session's keys. Its flows share the cluster's workers fairly with those of other tenants.
 type workQueue struct {
 	session *Session
-	// creates has the keys that wait for the in-flight limiter, background those of Background controllers, and
-	// foreground all others.
-	foreground, background, creates *fairqueue.Flow[Key]
+	// creates has the keys that wait for the in-flight limiter, background those of Background controllers, yielding those
+	// of controllers that yield, and foreground all others.
+	foreground, background, yielding, creates *fairqueue.Flow[Key]
+	// yieldingSince is when the yielding keys began to wait for a burst, or nil.
+	yieldingSince atomic.Pointer[time.Time]
 	// inFlight tells the workers that wait for a copy in flight when its key is enqueued again.
 	inFlight keySignals
 	// resyncing is set while the handlers are shown again what they have already seen.
@@ -23,21 +31,26 @@ type workQueue struct {
 func newWorkQueue(s *Session) *workQueue {
 	q, weight := &workQueue{session: s}, int(s.Policy.Weight)
 	q.foreground, q.background = s.link.workers.Flow(weight, s.process), s.link.workers.Flow(1, s.process)
-	q.creates = s.link.creators.Flow(weight, q.create)
+	q.yielding, q.creates = s.link.workers.Flow(1, q.yield), s.link.creators.Flow(weight, q.create)
 	// Background keys are not timed, because they are meant to wait.
 	q.foreground.Took, q.creates.Took = s.tenant.metrics.observeLatency, s.tenant.metrics.observeLatency
 	return q
 }
 
 // Enqueue has a key reconciled. It drops a key whose controller does not run in the session.
-func (q *workQueue) Enqueue(key Key) {
+func (q *workQueue) Enqueue(key Key) { q.enqueue(key, (*fairqueue.Flow[Key]).Add) }
+
+// EnqueueFirst is Enqueue for a key whose work has begun. It goes ahead of the tenant's other keys.
+func (q *workQueue) EnqueueFirst(key Key) { q.enqueue(key, (*fairqueue.Flow[Key]).AddFirst) }
+
+func (q *workQueue) enqueue(key Key, add func(*fairqueue.Flow[Key], Key)) {
 	c := q.session.Controllers.get(key.Controller)
 	if c == nil {
 		return
 	}
 	q.inFlight.signal(key)
 	if q.session.HasSynced() && !q.resyncing.Load() {
-		q.flowOf(c, key).Add(key)
+		add(q.flowOf(c, key), key)
 	} else {
 		// An object that is only replayed is most likely in sync, and must not hold up those that change.
 		q.flowOf(c, key).AddLater(key)
@@ -75,6 +88,8 @@ func (q *workQueue) Forget(key Key) {
 func (q *workQueue) flowOf(c *Controller, key Key) *fairqueue.Flow[Key] {
 	switch {
 	case c == nil:
+	case c.Yields:
+		return q.yielding
 	case c.Background:
 		return q.background
 	// Stage reads the caches, and another session may enqueue a key before those have synced.
@@ -94,8 +109,24 @@ func (q *workQueue) create(key Key) {
 	s.link.inFlight.await(s.ctx, func() bool { return stage(s, key) == InFlight }, enqueued)
 }
 
+// yield reconciles a key, or puts it back while new pods wait for the in-flight limiter.
+func (q *workQueue) yield(key Key) {
+	if q.creates.Backlog() == 0 {
+		q.yieldingSince.Store(nil)
+		q.session.process(key)
+		return
+	}
+	q.yieldingSince.CompareAndSwap(nil, new(time.Now()))
+	if since := q.yieldingSince.Load(); since == nil || time.Since(*since) >= maxYield {
+		q.session.process(key)
+		return
+	}
+	q.yielding.Rest(yieldPoll)
+	q.yielding.AddFirst(key)
+}
+
 func (q *workQueue) flows() []*fairqueue.Flow[Key] {
-	return []*fairqueue.Flow[Key]{q.foreground, q.background, q.creates}
+	return []*fairqueue.Flow[Key]{q.foreground, q.background, q.yielding, q.creates}
 }
 
 // length returns how many keys wait, for a worker or for their time.
@@ -120,7 +151,7 @@ func (q *workQueue) pause(paused bool) {
 	}
 }
 
-// throttle holds back all but the background keys for a time.
+// throttle holds back all but the background and yielding keys for a time.
 func (q *workQueue) throttle(d time.Duration) {
 	q.foreground.Rest(d)
 	q.creates.Rest(d)

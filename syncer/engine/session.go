@@ -7,12 +7,10 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/policy"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -125,21 +123,25 @@ func (s *Session) VerifyRemoval(ctx context.Context) error {
 	return nil
 }
 
-// OriginalOf turns a reference to a copy into a reference to its original. It returns false for any other reference.
+// OriginalOf turns a reference to a copy into a reference to its original, also if the copy has a tombstone. It returns
+// false for any other reference.
 func (s *Session) OriginalOf(ref corev1.ObjectReference) (corev1.ObjectReference, bool) {
 	kind := ref.GroupVersionKind().GroupKind()
 	c := s.Super.caches.find(func(c *resourceCache) bool { return c.Group == kind.Group && c.Kind == kind.Kind })
 	if c == nil {
 		return ref, false
 	}
+	var original originalID
 	obj, ok := c.Get(ref.Namespace, ref.Name)
-	if !ok || obj.GetUID() != ref.UID {
-		return ref, false
+	if ok && obj.GetUID() == ref.UID {
+		original, ok = s.identifyOriginal(obj)
+	} else {
+		original, ok = s.link.tombstones.originalOf(s, c.Kind, ref.UID)
 	}
-	original := ref
-	original.Namespace, original.Name, ok = s.Original(obj)
-	original.UID, original.ResourceVersion = types.UID(obj.GetAnnotations()[keys.UID]), ""
-	return original, ok
+	if ok {
+		ref.Namespace, ref.Name, ref.UID, ref.ResourceVersion = original.namespace, original.name, original.uid, ""
+	}
+	return ref, ok
 }
 
 // start syncs the caches and shows the handlers what exists. It reports false if the session ends first.

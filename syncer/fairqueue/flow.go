@@ -12,10 +12,16 @@ const (
 	queued
 	// deferred is a key that only AddLater has asked for.
 	deferred
+	// urgent is a key that AddFirst has asked for.
+	urgent
 	working
-	// stale is a key that was added while it was worked on, and must run again.
+	// stale is a key that was added while it was worked on, and must run again. With AddFirst it becomes staleUrgent.
 	stale
+	staleUrgent
 )
+
+// maxUrgentRun is how many urgent keys in a row may go ahead of the others.
+const maxUrgentRun = 7
 
 // Flow is one party's keys, run in the order of their arrival. It starts paused.
 type Flow[K comparable] struct {
@@ -27,9 +33,11 @@ type Flow[K comparable] struct {
 	Took func(time.Duration)
 
 	// The queue's mutex guards the rest.
-	order []K
-	// later may still have keys that are no longer deferred, but not at its head. fromLater says whose turn it is.
-	later     []K
+	// first, order and later have the urgent, the queued and the deferred keys. A key that moves to an earlier list leaves
+	// its entry behind, which is dropped when it reaches the head.
+	first, order, later []K
+	// urgentRun and fromLater say whose turn it is.
+	urgentRun int
 	fromLater bool
 	states    map[K]state
 	// asked has the first Add of each key that no work has begun on since.
@@ -58,6 +66,12 @@ func (q *Queue[K]) Flow(weight int, work func(K)) *Flow[K] {
 // Add has the key worked on, starting at some time after this call.
 func (f *Flow[K]) Add(key K) {
 	f.update(func() { f.add(key) })
+}
+
+// AddFirst is Add for a key whose work has begun, and should be finished before new work begins. Such keys go ahead of
+// the others, but leave them a turn now and then.
+func (f *Flow[K]) AddFirst(key K) {
+	f.update(func() { f.addFirst(key) })
 }
 
 // AddLater is Add for a key that is not urgent. Such keys get every other turn while there are others.
@@ -139,7 +153,7 @@ func (f *Flow[K]) Backlog() int {
 // Close drops the keys that wait and returns when the running ones have ended.
 func (f *Flow[K]) Close() {
 	f.update(func() {
-		f.closed, f.order, f.later = true, nil, nil
+		f.closed, f.first, f.order, f.later = true, nil, nil, nil
 		for _, t := range f.timers {
 			t.Stop()
 		}
@@ -170,9 +184,7 @@ func (f *Flow[K]) update(change func()) {
 }
 
 func (f *Flow[K]) add(key K) {
-	if _, earlier := f.asked[key]; !earlier && !f.closed && f.Took != nil {
-		f.asked[key] = time.Now()
-	}
+	f.noteAsked(key)
 	switch {
 	case f.closed:
 	case f.states[key] == idle, f.states[key] == deferred:
@@ -183,12 +195,46 @@ func (f *Flow[K]) add(key K) {
 	}
 }
 
+func (f *Flow[K]) addFirst(key K) {
+	f.noteAsked(key)
+	switch state := f.states[key]; {
+	case f.closed:
+	case state == idle, state == deferred, state == queued:
+		f.states[key] = urgent
+		f.first = append(f.first, key)
+	case state == working, state == stale:
+		f.states[key] = staleUrgent
+	}
+}
+
+func (f *Flow[K]) noteAsked(key K) {
+	if _, earlier := f.asked[key]; !earlier && !f.closed && f.Took != nil {
+		f.asked[key] = time.Now()
+	}
+}
+
 // pending reports whether a key waits for its turn.
 func (f *Flow[K]) pending() bool {
+	for len(f.order) > 0 && f.states[f.order[0]] != queued {
+		shift(&f.order)
+	}
 	for len(f.later) > 0 && f.states[f.later[0]] != deferred {
 		shift(&f.later)
 	}
-	return len(f.order)+len(f.later) > 0
+	return len(f.first)+len(f.order)+len(f.later) > 0
+}
+
+// next removes the key whose turn it is. One must be pending.
+func (f *Flow[K]) next() K {
+	if len(f.first) > 0 && (f.urgentRun < maxUrgentRun || len(f.order)+len(f.later) == 0) {
+		f.urgentRun++
+		return shift(&f.first)
+	}
+	f.urgentRun = 0
+	if f.fromLater = len(f.order) == 0 || len(f.later) > 0 && !f.fromLater; f.fromLater {
+		return shift(&f.later)
+	}
+	return shift(&f.order)
 }
 
 func shift[K any](keys *[]K) K {
@@ -200,11 +246,7 @@ func shift[K any](keys *[]K) K {
 }
 
 func (f *Flow[K]) start() {
-	from := &f.order
-	if f.fromLater = len(f.order) == 0 || len(f.later) > 0 && !f.fromLater; f.fromLater {
-		from = &f.later
-	}
-	key := shift(from)
+	key := f.next()
 	f.states[key] = working
 	if !f.pending() {
 		delete(f.queue.waiting, f)
@@ -227,9 +269,12 @@ func (f *Flow[K]) start() {
 func (f *Flow[K]) finish(key K) {
 	f.running--
 	f.queue.running--
-	again := f.states[key] == stale
+	ended := f.states[key]
 	delete(f.states, key)
-	if again {
+	switch ended {
+	case stale:
 		f.add(key)
+	case staleUrgent:
+		f.addFirst(key)
 	}
 }

@@ -176,6 +176,47 @@ func TestDeferredKeysTakeEveryOtherTurnAndRunOnce(t *testing.T) {
 	})
 }
 
+func TestUrgentKeysGoFirstAndStarveNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ran []int
+		f := pool(t, 1).Flow(1, func(key int) { ran = append(ran, key) })
+		for _, key := range []int{20, 3, 21, 22} {
+			f.Add(key)
+		}
+		f.AddLater(4)
+		for key := range 9 {
+			f.AddFirst(key)
+			f.Add(key)
+		}
+		g := NewWithT(t)
+		g.Expect(f.Len()).To(Equal(12))
+		f.Pause(false)
+		synctest.Wait()
+		g.Expect(ran).To(Equal([]int{0, 1, 2, 3, 4, 5, 6, 20, 7, 8, 21, 22}))
+		g.Expect(f.Len()).To(BeZero())
+	})
+}
+
+func TestAKeyThatBecomesUrgentWhileItRunsIsNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ran := make(chan int, 10)
+		f := pool(t, 1).Flow(1, func(key int) {
+			ran <- key
+			time.Sleep(time.Second)
+		})
+		defer f.Close()
+		f.Pause(false)
+		f.Add(1)
+		f.Add(2)
+		f.AddFirst(1)
+		f.Add(1)
+		time.Sleep(time.Minute)
+		g := NewWithT(t)
+		g.Expect(ran).To(HaveLen(3))
+		g.Expect([]int{<-ran, <-ran, <-ran}).To(Equal([]int{1, 1, 2}))
+	})
+}
+
 // pool returns a queue whose goroutines have gone by the end of the bubble.
 func pool(t *testing.T, workers int) *Queue[int] {
 	t.Cleanup(func() { time.Sleep(2 * linger) })

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/pod/podtranslate"
 )
@@ -35,4 +36,10 @@ func TestEventsOfACopyAreSyncedInTheTenantsNames(t *testing.T) {
 	await[*corev1.Event](s.inTenant, "backoff", HaveField("Count", BeEquivalentTo(2)))
 	s.Expect(s.warnings("web")()).To(HaveLen(2))
 	s.Expect(s.warnings("foreign")()).To(BeEmpty())
+
+	// An event may wait for longer than its pod lasts.
+	s.inSuper.remove(copied, client.GracePeriodSeconds(0))
+	s.Eventually(absent[*corev1.Pod](s.inTenant, "web")).Should(BeTrue())
+	tell("late", copied, "Stopping container")
+	await[*corev1.Event](s.inTenant, "late", HaveField("InvolvedObject.UID", pod.UID))
 }

@@ -23,10 +23,10 @@ const subjectTimeout = 5 * time.Second
 
 // Controller syncs events to the tenant, in the tenant's names. Each API server expires its own events.
 var Controller = engine.Controller{
-	Name:       engine.Events.Kind,
-	Background: true,
-	Deferred:   true,
-	Reads:      []engine.CacheRef{engine.Events.TenantCache()},
+	Name:     engine.Events.Kind,
+	Yields:   true,
+	Deferred: true,
+	Reads:    []engine.CacheRef{engine.Events.TenantCache()},
 	Watches: []engine.Watch{engine.Events.WatchSuper(func(s *engine.Session, c engine.Change[*corev1.Event]) {
 		if namespace, ok := engine.Namespaces.In(s.Super).Get("", c.Last.Namespace); ok && !c.Gone {
 			s.Enqueue(engine.Events.Key(namespace.Annotations[keys.Namespace], c.Now.Name))

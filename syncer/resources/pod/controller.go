@@ -44,7 +44,7 @@ func Controller(helperImage string, placer Placer) engine.Controller {
 		},
 		Watches: []engine.Watch{
 			resources.Pods.WatchTenant(r.originalChanged),
-			resources.Pods.WatchSuper(resources.Pods.EnqueueOriginal),
+			resources.Pods.WatchSuper(copyChanged),
 			resources.Claims.WatchTenant(func(s *engine.Session, c engine.Change[*corev1.PersistentVolumeClaim]) {
 				for _, key := range s.References.Referrers(resources.Claims.Key(c.Last.Namespace, c.Last.Name)) {
 					s.Enqueue(key)
@@ -92,6 +92,13 @@ func (r *reconciler) originalChanged(s *engine.Session, c engine.Change[*corev1.
 		s.EnqueueAfter(key, refusalDelay)
 	} else {
 		s.Enqueue(key)
+	}
+}
+
+// copyChanged has a pod that is starting or stopping finished before the next ones are begun.
+func copyChanged(s *engine.Session, c engine.Change[*corev1.Pod]) {
+	if namespace, name, ok := s.Original(c.Last); ok {
+		s.EnqueueFirst(resources.Pods.Key(namespace, name))
 	}
 }
 
