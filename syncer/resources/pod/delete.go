@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,7 +52,8 @@ func (r *reconciler) finalize(ctx context.Context, s *engine.Session, original *
 		return nil
 	}
 	last := resources.Pods.LastCopy(s, original)
-	if !finished {
+	stopped := deleted && sawRemoval(last)
+	if !finished && !stopped {
 		// This cannot be undone, so ask the API server. The cache also drops a copy whose shard label has changed.
 		copied, exists, err := resources.Pods.In(s.Super).Fetch(ctx, s.Namespace(original.Namespace), original.Name)
 		if err != nil {
@@ -67,10 +67,9 @@ func (r *reconciler) finalize(ctx context.Context, s *engine.Session, original *
 		return deleteUncounted(ctx, s, original)
 	}
 	pods := resources.Pods.In(s.Tenant)
-	if status := finalStatus(s.Settings, original, last); !finished && !equality.Semantic.DeepEqual(status, original.Status) {
-		changed := original.DeepCopy()
-		changed.Status = status
-		if _, err := pods.Update(ctx, changed, "status"); err != nil {
+	// A copy that was removed with no final status has nothing to tell of a pod that goes at once, as in a plain cluster.
+	if !finished && (!stopped || podspec.Finished(last) || len(original.Finalizers) > 0) {
+		if err := writeFinalStatus(ctx, s, original, last); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
@@ -78,6 +77,22 @@ func (r *reconciler) finalize(ctx context.Context, s *engine.Session, original *
 		return nil
 	}
 	return pods.Delete(ctx, original, client.GracePeriodSeconds(0))
+}
+
+// sawRemoval reports whether a pod's last copy, which may be nil, was really removed, and is the last that the pod gets.
+func sawRemoval(last *corev1.Pod) bool {
+	return last != nil && ptr.Equal(last.DeletionGracePeriodSeconds, new(int64(0))) && len(last.Finalizers) == 0 &&
+		started(last) && !stoppedBySleep(last)
+}
+
+func writeFinalStatus(ctx context.Context, s *engine.Session, original, last *corev1.Pod) error {
+	changed := *original
+	changed.Status = finalStatus(s.Settings, original, last)
+	if translate.Same(&changed.Status, &original.Status) {
+		return nil
+	}
+	_, err := resources.Pods.In(s.Tenant).Update(ctx, &changed, "status")
+	return err
 }
 
 func finalStatus(s translate.Settings, original, last *corev1.Pod) corev1.PodStatus {
