@@ -43,5 +43,7 @@ func clip(s string, length int) string {
 // Digest returns a short hash of s that may stand in any name, label or key.
 func Digest(s string) string {
 	sum := sha256.Sum256([]byte(s))
-	return encoding.EncodeToString(sum[:])[:hashLength]
+	var digest [hashLength]byte
+	encoding.Encode(digest[:], sum[:hashLength*5/8])
+	return string(digest[:])
 }

@@ -41,3 +41,10 @@ func TestNamespacesAreValidAndDistinct(t *testing.T) {
 		seen[got] = source
 	}
 }
+
+func BenchmarkNamespace(b *testing.B) {
+	tenant := Tenant{Name: "acme", ID: "0b5e2f0c-6f4e-4a55-9d0a-3c1f6f1f7a10"}
+	for b.Loop() {
+		tenant.Namespace("shop")
+	}
+}

@@ -20,6 +20,13 @@ func Hash[V any](value V) string {
 	return mapping.Digest(string(data))
 }
 
+// Version returns a digest of a value of a built-in type. It is several times as quick as Hash, but must not be stored.
+func Version[M interface{ Marshal() ([]byte, error) }](value M) string {
+	data, err := value.Marshal()
+	utilruntime.Must(err)
+	return mapping.Digest(string(data))
+}
+
 // WithFirstShard returns labels as they would be on the first shard. A digest of those does not change when a tenant
 // moves to another shard, which would otherwise cost a second write to each object.
 func WithFirstShard(labels map[string]string) map[string]string {

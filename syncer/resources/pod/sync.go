@@ -83,7 +83,7 @@ func update(ctx context.Context, s *engine.Session, original, copied *corev1.Pod
 	if copied.DeletionTimestamp == nil {
 		delete(updated.Annotations, keys.StoppedBySleep) // The tenant woke before the deletion was sent.
 	}
-	if !send(updated) && engine.Refused(failures[len(failures)-1]) {
+	if podtranslate.Differs(updated, copied) && !send(updated) && engine.Refused(failures[len(failures)-1]) {
 		// A refused image or label must not keep the tenant's NetworkPolicies from the pod.
 		relabelled := copied.DeepCopy()
 		networkpolicy.Label(s, original, relabelled)
@@ -118,6 +118,6 @@ func copyStatus(ctx context.Context, s *engine.Session, original, copied *corev1
 	}
 	changed := *original
 	changed.Status = status
-	_, err := resources.Pods.In(s.Tenant).MirrorStatus(ctx, &changed, translate.Hash(status))
+	_, err := resources.Pods.In(s.Tenant).MirrorStatus(ctx, &changed, translate.Version(&status))
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/cellrequest"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -64,8 +65,12 @@ func overlay(have, want corev1.ResourceList) corev1.ResourceList {
 }
 
 // Updated returns the copy with all that a plain update may change. It records a resize as done if resized says so.
+// The result shares all else with the copy, as it is made at each reconcile and seldom differs.
 func Updated(s translate.Settings, original, copied *corev1.Pod, resized bool) *corev1.Pod {
-	changed, meta := copied.DeepCopy(), Metadata(s, original)
+	changed, meta := new(*copied), Metadata(s, original)
+	changed.Labels, changed.Annotations = maps.Clone(copied.Labels), maps.Clone(copied.Annotations)
+	changed.Spec.InitContainers, changed.Spec.Containers = slices.Clone(copied.Spec.InitContainers), slices.Clone(copied.Spec.Containers)
+	changed.Spec.EphemeralContainers = slices.Clone(copied.Spec.EphemeralContainers)
 	sent := Sent(copied)
 	now := digests(s, original, meta, sent.Placement)
 	if !resized {
@@ -82,9 +87,22 @@ func Updated(s translate.Settings, original, copied *corev1.Pod, resized bool) *
 		changed.Spec.ActiveDeadlineSeconds = want
 	}
 	if now.tolerations != sent.tolerations {
-		changed.Spec.Tolerations = tolerating(changed.Spec.Tolerations, s.Policy.Tolerations(original.Spec.Tolerations))
+		changed.Spec.Tolerations = tolerating(slices.Clone(copied.Spec.Tolerations), s.Policy.Tolerations(original.Spec.Tolerations))
 	}
 	return changed
+}
+
+// Differs reports whether a pod that Updated returned has anything to send. It looks only at what an update may change.
+func Differs(updated, copied *corev1.Pod) bool {
+	sameImage := func(a, b corev1.Container) bool { return a.Image == b.Image }
+	sameToleration := func(a, b corev1.Toleration) bool {
+		return a.MatchToleration(&b) && ptr.Equal(a.TolerationSeconds, b.TolerationSeconds)
+	}
+	return !maps.Equal(updated.Labels, copied.Labels) || !maps.Equal(updated.Annotations, copied.Annotations) ||
+		!slices.EqualFunc(updated.Spec.InitContainers, copied.Spec.InitContainers, sameImage) ||
+		!slices.EqualFunc(updated.Spec.Containers, copied.Spec.Containers, sameImage) ||
+		!slices.EqualFunc(updated.Spec.Tolerations, copied.Spec.Tolerations, sameToleration) ||
+		!ptr.Equal(updated.Spec.ActiveDeadlineSeconds, copied.Spec.ActiveDeadlineSeconds)
 }
 
 // tolerating adds tolerations or changes their times, which is all that a pod allows.

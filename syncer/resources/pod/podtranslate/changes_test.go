@@ -24,6 +24,31 @@ func TestAChangeUndoesNoWebhooksWorkOnAnotherContainer(t *testing.T) {
 	g.Expect(Resized(pod, changed)).To(BeNil())
 }
 
+func TestEachChangeIsSentAndLeavesTheCachedCopyAlone(t *testing.T) {
+	for name, change := range map[string]func(*corev1.Pod){
+		"label":      func(p *corev1.Pod) { p.Labels = map[string]string{"app": "web"} },
+		"annotation": func(p *corev1.Pod) { p.Annotations = map[string]string{"note": "a"} },
+		"image":      func(p *corev1.Pod) { p.Spec.Containers[0].Image = "app:2" },
+		"init image": func(p *corev1.Pod) { p.Spec.InitContainers[0].Image = "init:2" },
+		"deadline":   func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(5)) },
+		"toleration": func(p *corev1.Pod) { p.Spec.Tolerations[0].TolerationSeconds = new(int64(5)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, pod := NewWithT(t), newPod()
+			pod.Spec.InitContainers = []corev1.Container{{Name: "init", Image: "init:1"}}
+			pod.Spec.Tolerations = []corev1.Toleration{{
+				Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+			}}
+			copied := copyOf(trusted, pod)
+			cached := copied.DeepCopy()
+			g.Expect(Differs(Updated(trusted, pod, copied, true), copied)).To(BeFalse())
+			change(pod)
+			g.Expect(Differs(Updated(trusted, pod, copied, true), copied)).To(BeTrue())
+			g.Expect(copied).To(Equal(cached))
+		})
+	}
+}
+
 func TestTolerationsThatDifferOnlyInTime(t *testing.T) {
 	g := NewWithT(t)
 	lasting := func(seconds ...int64) (all []corev1.Toleration) {

@@ -56,6 +56,10 @@ func missing(path string, sent, kept reflect.Value) []string {
 
 func missingFields(path string, sent, kept reflect.Value) (paths []string) {
 	for i := range sent.NumField() {
+		// Most fields are unset, and to name one costs far more than to look at it.
+		if isUnset(sent.Field(i)) {
+			continue
+		}
 		field := sent.Type().Field(i)
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 			paths = append(paths, missing(path+"."+name, sent.Field(i), kept.Field(i))...)

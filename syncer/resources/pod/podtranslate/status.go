@@ -74,7 +74,7 @@ func ownStatuses(statuses []corev1.ContainerStatus, own []corev1.Container) []co
 // hideHelper keeps the syncer's init container's name out of the Initialized condition.
 func hideHelper(status *corev1.PodStatus) {
 	for i, c := range status.Conditions {
-		if c.Type == corev1.PodInitialized {
+		if c.Type == corev1.PodInitialized && c.Message != "" {
 			status.Conditions[i].Message = strings.NewReplacer(mapping.HelperContainer+" ", "", mapping.HelperContainer, "").Replace(c.Message)
 		}
 	}
