@@ -21,6 +21,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/headroom"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/hosts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/multicluster/netprobe"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/resources/dns"
@@ -62,6 +63,7 @@ func run(ctx context.Context, d *daemon.Daemon, o options) error {
 	if err != nil {
 		return err
 	}
+	go headroom.Adjust(ctx)
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
 		return err
