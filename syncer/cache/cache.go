@@ -58,8 +58,8 @@ type Options struct {
 	// BeforeDelete gets a deleted object's last state while the cache still shows an object of that name. It must not read
 	// the cache.
 	BeforeDelete func(last client.Object)
-	// WrapSource intercepts the lists and watches. A cache that has it measures no Lag.
-	WrapSource func(*toolscache.ListWatch) toolscache.ListerWatcher
+	// Guard checks each list and watch.
+	Guard Guard
 	// Admit is asked before each create, update and patch. Cancel is called if the write then changes nothing.
 	Admit func(old, now client.Object) (cancel func(), err error)
 }
@@ -97,7 +97,7 @@ func newCache(c *Client, t Type, o Options) *Cache {
 		o.BeforeDelete = func(client.Object) {}
 	}
 	return &Cache{
-		typ: t, options: o, client: c, api: c.restClient(t.GroupVersion(), t.Custom), table: newTable(t), lag: lag{clock: c.clock},
+		typ: t, options: o, client: c, api: c.restClient(t), table: newTable(t), lag: lag{clock: c.clock},
 		synced: make(chan struct{}), stopped: make(chan struct{}),
 		pending: map[toolscache.ObjectName]*pendingWrite{}, marks: map[toolscache.ObjectName]string{},
 	}
@@ -129,6 +129,9 @@ func (c *Cache) Stopped() <-chan struct{} { return c.stopped }
 // Lag returns how long the cache has now gone without a watch or a new list.
 func (c *Cache) Lag() time.Duration { return c.lag.duration() }
 
+// Interrupted reports whether a watch has ended since the first list, or has failed to start.
+func (c *Cache) Interrupted() bool { return c.lag.interrupted.Load() }
+
 // Get returns an object, as the last write left it if the watch is behind.
 func (c *Cache) Get(namespace, name string) (client.Object, bool) {
 	key := toolscache.NewObjectName(namespace, name)
@@ -142,12 +145,12 @@ func (c *Cache) Get(namespace, name string) (client.Object, bool) {
 	return obj, obj != nil
 }
 
-// All yields every object, and decodes one at a time.
-func (c *Cache) All() iter.Seq[client.Object] { return c.table.objects(c.table.all()) }
+// All yields every object, and decodes one at a time. Those that changed last come first.
+func (c *Cache) All() iter.Seq[client.Object] { return c.table.newestFirst(c.table.all()) }
 
 // Matching is All for the objects for which an index gave the value.
 func (c *Cache) Matching(index, value string) iter.Seq[client.Object] {
-	return c.table.objects(c.table.matching(index, value))
+	return c.table.newestFirst(c.table.matching(index, value))
 }
 
 // Clear empties a cache that has stopped. It calls Count for each object, and not Notify.
@@ -157,7 +160,7 @@ func (c *Cache) Clear() {
 	}
 }
 
-// observe reports a change that the reflector has made to the table.
+// observe reports a change that the feed has made to the table.
 func (c *Cache) observe(old, now client.Object) {
 	obj := Last(old, now)
 	name := toolscache.MetaObjectToName(obj)
@@ -219,9 +222,13 @@ func (c *Cache) mark(obj client.Object) (string, bool) {
 }
 
 func (c *Cache) setMark(obj client.Object, mark string) {
+	name := toolscache.MetaObjectToName(obj)
+	if r := c.table.row(name); r != nil {
+		name = r.name // It is equal, and takes no further memory.
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.marks[toolscache.MetaObjectToName(obj)] = mark
+	c.marks[name] = mark
 }
 
 // request addresses a request to the cache's resource in a namespace, which is empty for a cluster-scoped resource.

@@ -136,10 +136,14 @@ func TestCacheItsIndexesAndItsSumsFollowAnyStream(t *testing.T) {
 		}
 		g.Expect(s.List("")).To(ConsistOf(want))
 		g.Expect(sum).To(Equal(total))
+		inFirst := slices.DeleteFunc(slices.Clone(want), func(e *corev1.Event) bool { return e.Namespace != "1" })
+		g.Expect(s.List("1")).To(ConsistOf(inFirst))
+		g.Expect(s.Count(NamespaceIndex, "1")).To(Equal(len(inFirst)))
 		g.Expect(s.ByIndex(TenantIndex, "1")).To(ConsistOf(slices.DeleteFunc(want, func(e *corev1.Event) bool { return e.Labels[keys.Tenant] != "1" })))
 	}
 	g.Expect(watch.Replace(nil, "")).To(Succeed())
 	g.Expect(watch.table.matches).To(BeEmpty())
+	g.Expect(watch.table.namespaces).To(BeEmpty())
 }
 
 func TestNoOneHearsOfAChangeToWhatIsTrimmed(t *testing.T) {

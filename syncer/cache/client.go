@@ -1,20 +1,20 @@
 // Package cache keeps the objects of an API server in memory, and writes to that server.
 //
 // A [Client] starts a [Cache] for each resource, and a [Store] is the typed way to read and write through one. Unlike an
-// informer, a Cache holds built-in types as protobuf, needs no goroutine beyond its reflector's, and shows the caller's
-// own writes at once.
+// informer, a Cache holds built-in types as protobuf, needs no goroutine beyond those of its watch, and shows the
+// caller's own writes at once.
 package cache
 
 import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdscheme "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/scheme"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
@@ -25,6 +25,8 @@ import (
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/limits/decodelimit"
 )
+
+var unstructuredCodecs = dynamic.ConfigFor(&rest.Config{}).NegotiatedSerializer
 
 // Client is the connection to one API server: a tenant's, or a super cluster's.
 type Client struct {
@@ -73,31 +75,31 @@ func (c *Client) CA() []byte { return c.config.CAData }
 func (c *Client) CloseIdleConnections() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 // Core returns an uncached client of the core API group.
-func (c *Client) Core() rest.Interface { return c.restClient(corev1.SchemeGroupVersion, false) }
+func (c *Client) Core() rest.Interface {
+	return c.restClient(Type{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("")})
+}
 
 // CheckList returns why the server does not let the client list a resource, or nil. It needs no cache.
 func (c *Client) CheckList(ctx context.Context, t Type) error {
-	return c.restClient(t.GroupVersion(), t.Custom).Get().Resource(t.Resource).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	return c.restClient(t).Get().Resource(t.Resource).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
 }
 
 // Start returns a new cache of a resource, which follows the server until ctx ends.
 func (c *Client) Start(ctx context.Context, t Type, o Options) *Cache {
 	started := newCache(c, t, o)
-	source := started.listWatch()
-	if o.WrapSource != nil {
-		go started.run(ctx, o.WrapSource(source))
+	if o.Guard != nil {
+		go (&follower{feed: &feed{Cache: started}, itemType: reflect.TypeOf(t.New())}).run(ctx)
 	} else {
-		go started.run(ctx, started.lag.track(source))
+		go started.runReflector(ctx)
 	}
 	return started
 }
 
-func (c *Client) restClient(gv schema.GroupVersion, custom bool) rest.Interface {
-	config := rest.CopyConfig(c.config)
-	if custom {
-		config = dynamic.ConfigFor(config)
-	} else {
-		config.NegotiatedSerializer = c.serializer(gv.Group)
+func (c *Client) restClient(t Type) rest.Interface {
+	config, gv := rest.CopyConfig(c.config), t.GroupVersion()
+	config.NegotiatedSerializer = c.serializer(t)
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	if !t.Custom {
 		config.ContentType = runtime.ContentTypeProtobuf
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	}
@@ -110,9 +112,12 @@ func (c *Client) restClient(gv schema.GroupVersion, custom bool) rest.Interface 
 	return api
 }
 
-func (c *Client) serializer(group string) runtime.NegotiatedSerializer {
+func (c *Client) serializer(t Type) runtime.NegotiatedSerializer {
+	if t.Custom {
+		return unstructuredCodecs
+	}
 	known, codecs := scheme.Scheme, scheme.Codecs
-	if group == apiextensionsv1.GroupName {
+	if t.Group == apiextensionsv1.GroupName {
 		known, codecs = crdscheme.Scheme, crdscheme.Codecs
 	}
 	if c.super {

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// listWatch returns the calls with which a reflector reads the cache's resource.
+// listWatch returns the calls that read the cache's resource.
 func (c *Cache) listWatch() *toolscache.ListWatch {
 	narrow := func(o *metav1.ListOptions) {
 		o.LabelSelector = c.options.LabelSelector
@@ -40,14 +40,15 @@ func (c *Cache) listWatch() *toolscache.ListWatch {
 	}
 }
 
-// run keeps the cache up to date until ctx ends.
-func (c *Cache) run(ctx context.Context, source toolscache.ListerWatcher) {
+// runReflector keeps a cache that has no Guard up to date until ctx ends. A reflector streams its lists, which spares the
+// server's memory and this program's when a resource has very many objects.
+func (c *Cache) runReflector(ctx context.Context) {
 	defer close(c.stopped)
+	source := c.lag.track(c.listWatch(), c.HasSynced)
 	toolscache.NewReflectorWithOptions(source, c.typ.New(), &feed{Cache: c}, toolscache.ReflectorOptions{Name: c.String()}).RunWithContext(ctx)
 }
 
-// feed is the store into which a reflector writes. An informer would add a queue of whole objects, and goroutines that
-// a thousand tenants multiply.
+// feed is the store into which a reflector or a follower writes. An informer would add a queue of whole objects.
 type feed struct {
 	*Cache
 	firstList sync.Once

@@ -16,9 +16,16 @@ import (
 type lag struct {
 	clock clock.PassiveClock
 	since atomic.Pointer[time.Time]
+	// interrupted stays set once a watch that was to bring changes has ended or failed.
+	interrupted atomic.Bool
 }
 
 func (l *lag) begin() { l.since.CompareAndSwap(nil, new(l.clock.Now())) }
+
+func (l *lag) interrupt() {
+	l.begin()
+	l.interrupted.Store(true)
+}
 
 func (l *lag) end() { l.since.Store(nil) }
 
@@ -30,30 +37,37 @@ func (l *lag) duration() time.Duration {
 }
 
 // track returns a source whose watches begin and end the lag.
-func (l *lag) track(source *toolscache.ListWatch) toolscache.ListerWatcher {
+func (l *lag) track(source *toolscache.ListWatch, hasSynced func() bool) toolscache.ListerWatcher {
+	ended := func() {
+		l.begin()
+		if hasSynced() {
+			l.interrupt()
+		}
+	}
 	return &toolscache.ListWatch{
 		ListWithContextFunc: source.ListWithContext,
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			l.begin()
 			changes, err := source.WatchWithContext(ctx, o)
 			if err != nil {
+				ended()
 				return nil, err
 			}
 			// A streamed list counts only once it is complete.
 			if !ptr.Deref(o.SendInitialEvents, false) {
 				l.end()
 			}
-			return trackedWatch{changes, l}, nil
+			return trackedWatch{changes, ended}, nil
 		},
 	}
 }
 
 type trackedWatch struct {
 	watch.Interface
-	lag *lag
+	ended func()
 }
 
 func (w trackedWatch) Stop() {
-	w.lag.begin()
+	w.ended()
 	w.Interface.Stop()
 }

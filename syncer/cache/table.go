@@ -1,13 +1,13 @@
 package cache
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
 	"sync"
 	"weak"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,46 +19,25 @@ import (
 type table struct {
 	typ Type
 
-	mu      sync.RWMutex
-	rows    map[toolscache.ObjectName]*row
-	matches map[term]sets.Set[*row]
+	mu sync.RWMutex
+	// namespaces is the NamespaceIndex too. Objects that have no namespace are under "".
+	namespaces map[string]namespace
+	matches    map[term]sets.Set[*row]
+
+	recentMu sync.Mutex
+}
+
+// namespace has its rows by their names. They all share its name's memory.
+type namespace struct {
+	name string
+	rows map[string]*row
 }
 
 // term is one value of one index.
 type term struct{ index, value string }
 
-// row is one version of an object. A built-in type is kept as protobuf, which takes a fifth of the memory and gives
-// the garbage collector nothing to scan.
-type row struct {
-	name   toolscache.ObjectName
-	packed []byte
-	// whole is set instead of packed for a type that has no protobuf.
-	whole client.Object
-
-	mu sync.Mutex
-	// recent is the decoded object. It lasts until the next garbage collection, which is long enough for most work on a change.
-	recent weak.Pointer[client.Object]
-}
-
-type message interface {
-	Marshal() ([]byte, error)
-	Unmarshal([]byte) error
-}
-
 func newTable(typ Type) *table {
-	return &table{typ: typ, rows: map[toolscache.ObjectName]*row{}, matches: map[term]sets.Set[*row]{}}
-}
-
-func pack(obj client.Object) *row {
-	r := &row{name: toolscache.MetaObjectToName(obj)}
-	if m, ok := obj.(message); ok {
-		if packed, err := m.Marshal(); err == nil {
-			r.packed, r.recent = packed, weak.Make(&obj)
-			return r
-		}
-	}
-	r.whole = obj
-	return r
+	return &table{typ: typ, namespaces: map[string]namespace{}, matches: map[term]sets.Set[*row]{}}
 }
 
 // unpack returns nil for a nil row.
@@ -67,34 +46,44 @@ func (t *table) unpack(r *row) client.Object {
 		return nil
 	}
 	if r.whole != nil {
-		return r.whole
+		return *r.whole
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if recent := r.recent.Value(); recent != nil {
-		return *recent
+	t.recentMu.Lock()
+	recent := r.recent
+	t.recentMu.Unlock()
+	if obj := recent.Value(); obj != nil {
+		return *obj
 	}
 	obj := t.typ.New()
-	utilruntime.Must(obj.(message).Unmarshal(r.packed))
-	r.recent = weak.Make(&obj)
+	decode(r.packed, obj.(message))
+	recent = weak.Make(&obj)
+	t.recentMu.Lock()
+	defer t.recentMu.Unlock()
+	r.recent = recent
 	return obj
 }
 
 func (t *table) row(name toolscache.ObjectName) *row {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.rows[name]
+	return t.namespaces[name.Namespace].rows[name.Name]
 }
 
-func (t *table) all() []*row {
+func (t *table) all() (rows []*row) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return slices.Collect(maps.Values(t.rows))
+	for _, n := range t.namespaces {
+		rows = slices.AppendSeq(rows, maps.Values(n.rows))
+	}
+	return rows
 }
 
 func (t *table) matching(index, value string) []*row {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	if index == NamespaceIndex && value != "" {
+		return slices.Collect(maps.Values(t.namespaces[value].rows))
+	}
 	return t.matches[term{index, value}].UnsortedList()
 }
 
@@ -106,7 +95,9 @@ func (t *table) inNamespace(namespace string) []*row {
 	return t.matching(NamespaceIndex, namespace)
 }
 
-func (t *table) objects(rows []*row) iter.Seq[client.Object] {
+// newestFirst sorts the rows, and yields their objects.
+func (t *table) newestFirst(rows []*row) iter.Seq[client.Object] {
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(b.version, a.version) })
 	return func(yield func(client.Object) bool) {
 		for _, r := range rows {
 			if !yield(t.unpack(r)) {
@@ -119,6 +110,9 @@ func (t *table) objects(rows []*row) iter.Seq[client.Object] {
 func (t *table) count(index, value string) int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	if index == NamespaceIndex && value != "" {
+		return len(t.namespaces[value].rows)
+	}
 	return len(t.matches[term{index, value}])
 }
 
@@ -140,20 +134,29 @@ func (t *table) set(name toolscache.ObjectName, next *row) (old, now client.Obje
 			delete(t.matches, term)
 		}
 	}
-	if next == nil {
-		delete(t.rows, name)
-	} else {
-		t.rows[name] = next
+	n, known := t.namespaces[name.Namespace]
+	switch {
+	case next == nil:
+		delete(n.rows, name.Name)
+		if len(n.rows) == 0 {
+			delete(t.namespaces, name.Namespace)
+		}
+		return old, now
+	case previous != nil:
+		next.name = previous.name
+	case known:
+		next.name.Namespace = n.name
+	default:
+		n = namespace{name.Namespace, map[string]*row{}}
+		t.namespaces[n.name] = n
 	}
+	n.rows[next.name.Name] = next
 	return old, now
 }
 
 func (t *table) terms(obj client.Object) (terms []term) {
 	if obj == nil {
 		return nil
-	}
-	if namespace := obj.GetNamespace(); namespace != "" {
-		terms = append(terms, term{NamespaceIndex, namespace})
 	}
 	if tenant := obj.GetLabels()[keys.Tenant]; tenant != "" {
 		terms = append(terms, term{TenantIndex, tenant})

@@ -24,7 +24,8 @@ func moveToShard(ctx context.Context, s *Session, caches []*resourceCache) error
 	left := slices.DeleteFunc(slices.Clone(caches), func(c *resourceCache) bool {
 		return c != s.Super.caches.get(c.GroupVersionResource) || !c.scope.hasCopies()
 	})
-	for {
+	for clock := s.tenant.engine.clock; ; {
+		began := clock.Now()
 		left = slices.DeleteFunc(left, func(c *resourceCache) bool {
 			done, err := relabel(ctx, s.Settings, c.Cache)
 			if err != nil {
@@ -35,7 +36,7 @@ func moveToShard(ctx context.Context, s *Session, caches []*resourceCache) error
 		if len(left) == 0 {
 			return nil
 		}
-		if !sleep(ctx, s.tenant.engine.clock, relabelPeriod) {
+		if !sleep(ctx, clock, relabelPeriod-clock.Since(began)) {
 			return ctx.Err()
 		}
 	}

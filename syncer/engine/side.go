@@ -60,7 +60,8 @@ func (side *Side) replayAll() {
 	}
 }
 
-// replay shows the handlers, as new, each cached object that the session would be notified of.
+// replay shows the handlers, as new, each cached object that the session would be notified of. The newest come first,
+// because those are the ones that may have changed while no session ran.
 func (side *Side) replay(c *resourceCache, handlers []handler) {
 	show := func(objects iter.Seq[client.Object]) {
 		for obj := range objects {

@@ -37,12 +37,15 @@ type Tenant struct {
 	cancel context.CancelFunc
 	// changed is called whenever what the tenant reports of itself may be different.
 	changed func()
+	started sync.Once
 	// quota is the profile with its current quota.
 	quota atomic.Pointer[policy.Policy]
 
-	caches     *cacheSet
-	meter      *limits.Meter
-	identity   *identity
+	caches   *cacheSet
+	meter    *limits.Meter
+	identity *identity
+	// cacheCheck verifies the identity for the caches, which start and reconnect all at once.
+	cacheCheck sharedCheck
 	health     health
 	events     eventRecorder
 	metrics    tenantMetrics
@@ -62,6 +65,7 @@ func newTenant(e *Engine, settings translate.Settings, config *rest.Config, chan
 	t.quota.Store(&t.Policy)
 	t.caches = newCacheSet(t.ctx, api, t.cacheOptions)
 	t.identity = newIdentity(api.Core(), settings.Identity, settings.Revision, t.fail)
+	t.cacheCheck.check = func() error { return t.identity.verify(t.ctx) }
 	t.events = eventRecorder{caches: t.caches, meter: t.meter, clock: e.clock}
 	t.metrics = newTenantMetrics(t.Source.Namespace + "/" + t.Name)
 	t.sessions.tenant = t
@@ -100,6 +104,9 @@ func (t *Tenant) SetQuota(now corev1.ResourceList) (changed bool) {
 	}
 	return true
 }
+
+// Start begins the sync, unless it has begun.
+func (t *Tenant) Start() { t.started.Do(func() { go t.run() }) }
 
 // run starts the sessions, and lets them work while the API server answers. While it does not, the caches are stale and
 // nothing is reconciled.
@@ -178,7 +185,7 @@ func (t *Tenant) stop() {
 // cacheOptions guards a cache of the tenant, and passes its changes on to the sessions.
 func (t *Tenant) cacheOptions(r *resource) cache.Options {
 	source := &limits.Source{
-		Meter: t.meter, ItemType: reflect.TypeOf(r.New()), Verify: t.identity.verify,
+		Meter: t.meter, ItemType: reflect.TypeOf(r.New()), Verify: t.cacheCheck.do,
 		Listed: func(err error) {
 			// A custom resource that cannot be listed is reported by its own controller, and stops nothing else.
 			if !r.Custom {
@@ -187,7 +194,7 @@ func (t *Tenant) cacheOptions(r *resource) cache.Options {
 		},
 	}
 	o := cache.Options{
-		WrapSource: source.Wrap,
+		Guard: source,
 		Count: func(old, now client.Object) {
 			t.identity.observe(r, old, now)
 			source.Delivered(old, now)

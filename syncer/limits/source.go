@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -34,8 +34,7 @@ type Source struct {
 	// Listed gets nil after each list that succeeds, and the error once lists keep failing although Verify succeeds.
 	Listed func(error)
 
-	// A reflector makes one call at a time, so these need no lock.
-	next     *toolscache.ListWatch
+	// A cache makes one call at a time, so this needs no lock.
 	failures int
 
 	// pages is what the current list has fetched, and eventSize the bytes of the event that is being read.
@@ -43,26 +42,18 @@ type Source struct {
 	eventSize atomic.Int64
 }
 
-// Wrap returns the guarded form of next. Call it once.
-func (s *Source) Wrap(next *toolscache.ListWatch) toolscache.ListerWatcher {
-	s.next = next
-	return toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, s)
-}
-
-// IsWatchListSemanticsUnSupported has the reflector use plain lists, because a Source cannot see where a streamed one ends.
-func (*Source) IsWatchListSemanticsUnSupported() bool { return true }
-
 // Delivered counts a change that has reached the cache. Old or now may be nil.
 func (s *Source) Delivered(old, now client.Object) {
 	s.eventSize.Store(0)
 	s.Meter.CountCached(old, now)
 }
 
-func (s *Source) list(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+// List implements cache.Guard.
+func (s *Source) List(ctx context.Context, o metav1.ListOptions, fetch toolscache.ListWithContextFunc) (runtime.Object, error) {
 	if o.Continue == "" {
 		s.releasePages()
 	}
-	page, err := s.page(ctx, o)
+	page, err := s.page(ctx, o, fetch)
 	// Whatever the outcome, it counts only if it came from the right cluster.
 	unverified := s.Verify(ctx)
 	if err == nil {
@@ -81,10 +72,10 @@ func (s *Source) list(ctx context.Context, o metav1.ListOptions) (runtime.Object
 	return page, nil
 }
 
-func (s *Source) page(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+func (s *Source) page(ctx context.Context, o metav1.ListOptions, fetch toolscache.ListWithContextFunc) (runtime.Object, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, listLoadKey{}, &s.pages), pageTimeout)
 	defer cancel()
-	page, err := s.next.ListWithContext(ctx, o)
+	page, err := fetch(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -106,15 +97,16 @@ func (s *Source) releasePages() {
 	_ = s.Meter.add(&s.Meter.listed, -s.pages.objects.Swap(0), -s.pages.bytes.Swap(0))
 }
 
-func (s *Source) watch(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+// Watch implements cache.Guard.
+func (s *Source) Watch(ctx context.Context, open func(context.Context) (io.ReadCloser, error)) (io.ReadCloser, error) {
 	s.releasePages()
 	s.eventSize.Store(0)
-	changes, err := s.next.WatchWithContext(context.WithValue(ctx, eventSizeKey{}, &s.eventSize), o)
+	changes, err := open(context.WithValue(ctx, eventSizeKey{}, &s.eventSize))
 	if err != nil {
 		return nil, err
 	}
 	if err := s.Verify(ctx); err != nil {
-		changes.Stop()
+		_ = changes.Close()
 		return nil, err
 	}
 	return changes, nil
