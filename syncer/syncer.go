@@ -53,7 +53,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	if err := Serve(ctx, mgr, o); err != nil {
 		return err
 	}
-	return Lead(ctx, mgr, o, nil)
+	leader, err := NewLeader(ctx, mgr, o, nil)
+	if err != nil {
+		return err
+	}
+	return leader.Start()
 }
 
 // Serve adds the part of Setup that every replica runs: the Service webhook and the authorizer, for the tenants of all shards.
@@ -69,14 +73,14 @@ func Serve(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	return tenants.Index(ctx, mgr)
 }
 
-// Lead adds the part of Setup that a shard's leader runs. The manager may have started. Every request of the leader's
-// goes through the gate, if there is one.
-func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.WrapperFunc) error {
+// NewLeader returns the part of Setup that a shard's leader runs, until ctx ends. Every request of the leader's goes
+// through the gate, if there is one.
+func NewLeader(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.WrapperFunc) (*Leader, error) {
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.Wrap(gate)
 	writer, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), Cache: &client.CacheOptions{Reader: mgr.GetCache()}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	directory, live := tenants.Directory{Client: writer, Dial: o.Dial, Gate: gate}, mgr.GetAPIReader()
 	addresses, now := netpol.NewAddressWatcher(mgr), clock.RealClock{}
@@ -85,19 +89,14 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 	controllers := newControllers(o, addresses, probe)
 	uncached, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sync, err := engine.New(ctx, now, engine.LinkOptions{
 		Config: config, Live: uncached, Shard: o.Shard,
 		Controllers: func(s translate.Settings) []engine.Controller { return controllers.inHome(s, live) },
 	})
 	if err != nil {
-		return err
-	}
-	if o.Metrics != nil {
-		if err := o.Metrics.Register(engine.Metrics{Engine: sync}); err != nil {
-			return err
-		}
+		return nil, err
 	}
 	addresses.Changed = func(netpol.Cluster, netpol.Cluster) {
 		for _, t := range sync.Tenants() {
@@ -113,5 +112,12 @@ func Lead(ctx context.Context, mgr ctrl.Manager, o Options, gate transport.Wrapp
 		LoadTargets: links.Load, Addresses: addresses, Probe: probe,
 	}
 	deadline := &drain.Deadline{Client: writer, Live: live, Clock: now, Shard: o.Shard, Policy: directory.Policy}
-	return errors.Join(mgr.Add(addresses), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
+	return &Leader{engine: sync, registry: registry, Start: func() error {
+		if o.Metrics != nil {
+			if err := o.Metrics.Register(engine.Metrics{Engine: sync}); err != nil {
+				return err
+			}
+		}
+		return errors.Join(mgr.Add(addresses), registry.SetupWithManager(ctx, mgr), deadline.SetupWithManager(mgr), links.SetupWithManager(mgr))
+	}}, nil
 }

@@ -56,14 +56,14 @@ func runElected(ctx context.Context, mgr ctrl.Manager, o syncer.Options, c shard
 	c.Leases = api.Leases(o.Namespace)
 	var won atomic.Pointer[shard.Term]
 	lead := manager.RunnableFunc(func(ctx context.Context) error {
-		term, err := c.Campaign(ctx)
+		replica := &standby{mgr: mgr, options: o}
+		term, err := replica.campaign(ctx, c)
 		if err != nil {
 			return err
 		}
 		won.Store(term)
-		o.Shard = term.Shard
-		ctrl.Log.Info("Leading", "shard", o.Shard)
-		if err := syncer.Lead(ctx, mgr, o, term.Gate); err != nil {
+		ctrl.Log.Info("Leading", "shard", term.Shard)
+		if err := replica.lead(ctx, term); err != nil {
 			return err
 		}
 		return term.Keep(ctx)

@@ -47,14 +47,20 @@ func (e *Engine) Tenants() []*Tenant { return e.tenants.all() }
 // Connect starts syncing a tenant, in place of any earlier connection to it, and returns at once. Changed is called
 // whenever what the Tenant reports of itself may be different.
 func (e *Engine) Connect(settings translate.Settings, config *rest.Config, changed func()) (*Tenant, error) {
+	t, err := e.add(settings, config, changed)
+	if err == nil {
+		t.Start()
+	}
+	return t, err
+}
+
+func (e *Engine) add(settings translate.Settings, config *rest.Config, changed func()) (*Tenant, error) {
 	e.Disconnect(settings.ID)
 	t, err := newTenant(e, settings, config, changed)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		e.tenants.add(t.ID, t)
 	}
-	e.tenants.add(t.ID, t)
-	go t.run()
-	return t, nil
+	return t, err
 }
 
 // Disconnect stops syncing a tenant and deletes nothing. It returns when none of the tenant's reconciles is running.

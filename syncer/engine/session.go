@@ -166,14 +166,19 @@ func (s *Session) start() bool {
 	return true
 }
 
-// awaitCaches starts the caches that the controllers declare, and returns when all have synced or ctx has ended.
-func (s *Session) awaitCaches(ctx context.Context, controllers ...*Controller) error {
-	var caches []*resourceCache
+// startCaches starts the caches that the controllers declare, unless they run, and returns them.
+func (s *Session) startCaches(controllers []*Controller) (caches []*resourceCache) {
 	for _, ref := range declaredCaches(controllers) {
 		if c := s.side(ref).caches.start(ref.resource); !slices.Contains(caches, c) {
 			caches = append(caches, c)
 		}
 	}
+	return caches
+}
+
+// awaitCaches starts the controllers' caches, and returns when all have synced or ctx has ended.
+func (s *Session) awaitCaches(ctx context.Context, controllers ...*Controller) error {
+	caches := s.startCaches(controllers)
 	for _, c := range caches {
 		s.startup.waitFor("waiting to list " + c.String())
 		select {

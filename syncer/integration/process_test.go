@@ -70,7 +70,9 @@ func newProcess() (*process, error) {
 
 func (p *process) url() string { return fmt.Sprintf("https://127.0.0.1:%d", p.port) }
 
-func (p *process) start() error {
+func (p *process) start() error { return p.startWith(syncer.Setup) }
+
+func (p *process) startWith(setup func(context.Context, ctrl.Manager, syncer.Options) error) error {
 	connection := super.As("syncer")
 	connection.Wrap(p.recordWrites())
 	mgr, err := ctrl.NewManager(connection, ctrl.Options{
@@ -84,7 +86,7 @@ func (p *process) start() error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	err = syncer.Setup(ctx, mgr, syncer.Options{
+	err = setup(ctx, mgr, syncer.Options{
 		Shard: p.shard, Namespace: installed.Namespace, Agent: agent, DNSImage: dns.DefaultImage, HelperImage: helperImage, Dial: p.dial,
 		Webhook: service.Endpoint{URL: p.url(), CAFile: filepath.Join(p.certDir, "tls.crt"), Key: []byte("test")},
 	})

@@ -68,6 +68,8 @@ func TestATenantMovesBetweenShardsWithAllThatItHas(t *testing.T) {
 	await[*corev1.Namespace](s.inSuper, s.inSuper.namespace, on("other"))
 	s.Consistently(digests).Should(Equal(unmoved), "a move writes each copy once")
 
+	replaceByAStandby(s, other)
+
 	// A shard that cannot let go keeps the tenant for as long as it has a leader.
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: installed.Namespace, Name: shardlease.Name("other")},

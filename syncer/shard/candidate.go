@@ -26,22 +26,59 @@ type Candidate struct {
 	Shards []string
 	// Open says that the manager may give new tenants to them.
 	Open bool
+	// Prepare, if set, is called shortly before a shard's lease lapses, once its leader can no longer write. So what is read
+	// from then on is as new as all that the leader has acted on. Prepare gets the term that would follow, whose gate lets
+	// no write through until Campaign returns it, and must not block. Unless Campaign returns that term, it calls abandon.
+	// It prepares for one term at a time.
+	Prepare func(*Term) (abandon func())
 }
 
 // observation is a version of a lease, and since when the server has kept answering with it.
 type observation struct {
-	version string
-	since   time.Time
+	version  string
+	since    time.Time
+	duration time.Duration
+}
+
+// lapses is when the lease may be taken.
+func (o observation) lapses() time.Time { return o.since.Add(o.duration) }
+
+// writesEnded is a time by which the leader's gate has closed.
+func (o observation) writesEnded() time.Time {
+	return o.since.Add(writable(o.duration) + o.duration/20)
+}
+
+// campaign is what a candidate remembers between its tries.
+type campaign struct {
+	Candidate
+	seen map[string]observation
+	// prepared is nil unless Prepare has been called for a term that may still begin.
+	prepared *preparation
+}
+
+// preparation is a term that is to follow the version of a lease that was seen.
+type preparation struct {
+	term    *Term
+	seen    observation
+	abandon func()
 }
 
 // Campaign returns when the candidate holds one of its shards' leases.
 func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
-	seen := map[string]observation{}
+	return (&campaign{Candidate: c, seen: map[string]observation{}}).run(ctx)
+}
+
+func (c *campaign) run(ctx context.Context) (*Term, error) {
+	defer c.abandon()
 	for {
+		began := time.Now()
 		for _, shard := range c.Shards {
-			term, err := c.try(ctx, shard, seen)
+			term, err := c.try(ctx, shard)
 			if term != nil {
 				return term, nil
+			}
+			if p := c.prepared; p != nil && c.seen[p.term.Shard] != p.seen {
+				c.abandon()
 			}
 			if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 				klog.FromContext(ctx).Error(err, "Cannot stand for a shard", "shard", shard)
@@ -50,36 +87,73 @@ func (c Candidate) Campaign(ctx context.Context) (*Term, error) {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(c.RetryPeriod):
+		case <-time.After(c.pause(began)):
 		}
 	}
 }
 
-func (c Candidate) try(ctx context.Context, shard string, seen map[string]observation) (*Term, error) {
+// pause returns the RetryPeriod, or less if something is due sooner that was not when the last round of tries began.
+func (c *campaign) pause(began time.Time) time.Duration {
+	pause := c.RetryPeriod
+	for _, o := range c.seen {
+		for _, due := range []time.Time{o.writesEnded(), o.lapses()} {
+			if due.After(began) {
+				pause = min(pause, time.Until(due))
+			}
+		}
+	}
+	return pause
+}
+
+func (c *campaign) abandon() {
+	if c.prepared != nil {
+		c.prepared.abandon()
+		c.prepared = nil
+	}
+}
+
+func (c *campaign) try(ctx context.Context, shard string) (*Term, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.requestTimeout())
 	defer cancel()
 	lease, err := c.Leases.Get(ctx, shardlease.Name(shard), metav1.GetOptions{})
-	switch last := seen[shard]; {
+	switch last := c.seen[shard]; {
 	case apierrors.IsNotFound(err) && last.version != "" && time.Since(last.since) < c.LeaseDuration:
 		return nil, nil // Someone has deleted it under a leader, which will make it again.
 	case apierrors.IsNotFound(err):
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: shardlease.Name(shard)}}
 	case err != nil:
 		// The time in which the server did not answer does not count against the leader.
-		delete(seen, shard)
+		delete(c.seen, shard)
 		return nil, err
 	case holder(lease) == "", holder(lease) == c.Identity:
 	case last.version != lease.ResourceVersion:
-		seen[shard] = observation{lease.ResourceVersion, time.Now()}
+		c.seen[shard] = observation{lease.ResourceVersion, time.Now(), duration(lease)}
 		return nil, nil
-	case time.Since(last.since) < duration(lease):
+	case time.Now().Before(last.lapses()):
+		if c.Prepare != nil && c.prepared == nil && !time.Now().Before(last.writesEnded()) {
+			term := newTerm(c.Candidate, shard)
+			c.prepared = &preparation{term, last, c.Prepare(term)}
+		}
 		return nil, nil
 	}
+	return c.take(ctx, shard, lease)
+}
+
+// take begins a term, unless the lease has changed since it was read.
+func (c *campaign) take(ctx context.Context, shard string, lease *coordinationv1.Lease) (*Term, error) {
+	term := newTerm(c.Candidate, shard)
+	// After any other version of the lease, someone may have written since the preparation began.
+	prepared := c.prepared != nil && c.prepared.term.Shard == shard && c.prepared.seen.version == lease.ResourceVersion
+	if prepared {
+		term = c.prepared.term
+	}
 	lease.Spec.AcquireTime, lease.Spec.LeaseTransitions = new(metav1.NowMicro()), new(ptr.Deref(lease.Spec.LeaseTransitions, -1)+1)
-	term := &Term{Shard: shard, candidate: c, changed: make(chan struct{})}
 	if err := term.write(ctx, lease); err != nil {
-		delete(seen, shard)
+		delete(c.seen, shard)
 		return nil, err
+	}
+	if prepared {
+		c.prepared = nil
 	}
 	return term, nil
 }

@@ -29,3 +29,7 @@ func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.Ho
 func duration(lease *coordinationv1.Lease) time.Duration {
 	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
 }
+
+// writable returns for how long after a renewal a leader may send writes. The rest of the lease's duration is for a write
+// that is already on its way.
+func writable(lease time.Duration) time.Duration { return lease * 3 / 4 }

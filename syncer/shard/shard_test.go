@@ -40,6 +40,8 @@ type replica struct {
 	term  atomic.Pointer[Term]
 	ended chan error
 	stop  context.CancelFunc
+	// prepared is the term that it has prepared for and not abandoned.
+	prepared atomic.Pointer[Term]
 }
 
 func (r *replica) reach(ctx context.Context) (done func(), err error) {
@@ -91,6 +93,10 @@ func start(t *testing.T, count int, shards ...string) *server {
 		c := Candidate{
 			Election: daemon.Election{LeaseDuration: 10 * time.Second, RenewDeadline: 50 * time.Second, RetryPeriod: time.Second},
 			Leases:   r, Identity: strconv.Itoa(i), Shards: shards, Open: true,
+			Prepare: func(term *Term) func() {
+				r.prepared.Store(term)
+				return func() { r.prepared.Store(nil) }
+			},
 		}
 		go func() {
 			if term, err := c.Campaign(ctx); err == nil {
@@ -117,7 +123,7 @@ func (*replica) RoundTrip(*http.Request) (*http.Response, error) {
 func (r *replica) sends(method string) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	term := r.term.Load()
+	term := cmp.Or(r.term.Load(), r.prepared.Load())
 	if term == nil {
 		return false
 	}
@@ -200,4 +206,49 @@ func TestADeletedLeaseStaysWithItsLeader(t *testing.T) {
 		pass(time.Minute)
 		NewWithT(t).Expect(s.writers()).To(Equal([]string{"0", "-"}))
 	})
+}
+
+func TestAStandbyPreparesOnlyOnceTheLeaderCannotWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, s := NewWithT(t), start(t, 2, "0")
+		leader, standby := s.replicas[0], s.replicas[1]
+		pass(time.Minute)
+		leader.cut.Store(true)
+		cut := time.Now()
+		var prepared *Term
+		for standby.term.Load() == nil {
+			if prepared = standby.prepared.Load(); prepared != nil {
+				g.Expect(s.writers()).To(Equal([]string{"-", "-"}))
+				g.Expect(standby.sends(http.MethodGet)).To(BeTrue())
+			}
+			g.Expect(time.Since(cut)).To(BeNumerically("<", 10*time.Second))
+			pass(50 * time.Millisecond)
+		}
+		g.Expect(standby.term.Load()).To(And(BeIdenticalTo(prepared), BeIdenticalTo(standby.prepared.Load())))
+		g.Expect(s.writers()).To(Equal([]string{"-", "0"}))
+	})
+}
+
+func TestAStandbyAbandonsWhatItPreparedIfTheLeaderMayHaveWrittenSince(t *testing.T) {
+	for name, c := range map[string]struct {
+		holder  string
+		follows bool
+	}{"it renews": {"0", false}, "it renews and resigns": {"", true}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, s := NewWithT(t), start(t, 2, "0")
+				standby := s.replicas[1]
+				s.replicas[0].cut.Store(true)
+				pass(8500 * time.Millisecond)
+				g.Expect(standby.prepared.Load()).NotTo(BeNil())
+
+				lease, _ := standby.Get(t.Context(), shardlease.Name("0"), metav1.GetOptions{})
+				lease.Spec.HolderIdentity = &c.holder
+				g.Expect(standby.Update(t.Context(), lease, metav1.UpdateOptions{})).Error().NotTo(HaveOccurred())
+				pass(3 * time.Second)
+				g.Expect(standby.prepared.Load()).To(BeNil())
+				g.Expect(standby.term.Load() != nil).To(Equal(c.follows))
+			})
+		})
+	}
 }

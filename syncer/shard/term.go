@@ -28,13 +28,18 @@ type Term struct {
 	lease     *coordinationv1.Lease
 
 	mu sync.Mutex
-	// renewed is when the last renewal that succeeded was sent, and zero once the term is over.
+	// renewed is when the last renewal that succeeded was sent, and zero before and after the term.
 	renewed time.Time
 	// changed is closed when renewed has changed.
 	changed chan struct{}
 }
 
-// Keep rechanged the lease until ctx ends. It returns an error if another replica has taken the lease, or if no renewal has
+// newTerm returns a term that has yet to begin.
+func newTerm(c Candidate, shard string) *Term {
+	return &Term{Shard: shard, candidate: c, changed: make(chan struct{})}
+}
+
+// Keep renews the lease until ctx ends. It returns an error if another replica has taken the lease, or if no renewal has
 // succeeded for the RenewDeadline or for a minute, whichever is shorter.
 func (t *Term) Keep(ctx context.Context) error {
 	defer t.setRenewed(time.Time{})
@@ -139,8 +144,7 @@ func (t *Term) await(ctx context.Context) error {
 		switch {
 		case renewed.IsZero():
 			return ErrLost
-		// The margin is for a write that is already on its way when the lease lapses.
-		case time.Since(renewed) < t.candidate.LeaseDuration*3/4:
+		case time.Since(renewed) < writable(t.candidate.LeaseDuration):
 			return nil
 		}
 		select {

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/cluster-api/util"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -45,8 +46,9 @@ type Registry struct {
 	Addresses *netpol.AddressWatcher
 	Probe     *networkpolicy.Probe
 
-	wake        func(ctrl.Request)
-	mu          sync.Mutex
+	mu sync.Mutex
+	// queue is nil until the controller has started.
+	queue       workqueue.TypedInterface[ctrl.Request]
 	connections map[ctrl.Request]*connection
 }
 
@@ -161,21 +163,50 @@ func (r *Registry) connection(request ctrl.Request) *connection {
 func (r *Registry) keep(request ctrl.Request, s *connection) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.connections == nil {
+		r.connections = map[ctrl.Request]*connection{}
+	}
 	r.connections[request] = s
+}
+
+// wake has a NestedCluster reconciled.
+func (r *Registry) wake(request ctrl.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.queue != nil {
+		r.queue.Add(request)
+	}
+}
+
+// useQueue also enqueues the preloaded tenants, one of which may since have been deleted.
+func (r *Registry) useQueue(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue = queue
+	for request := range r.connections {
+		queue.Add(request)
+	}
+	return nil
+}
+
+// digest covers all that a connection is started with, but for the quota. A new quota is given to the running tenant.
+func digest(settings translate.Settings, config *rest.Config) string {
+	settings.Policy.Quota = nil
+	return translate.Hash(settings) + translate.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
 }
 
 // connect returns the tenant's connection. It starts a new one if the settings or the credentials have changed.
 func (r *Registry) connect(request ctrl.Request, settings translate.Settings, config *rest.Config) (*connection, error) {
-	// A new quota is given to the running tenant.
-	fixed := settings
-	fixed.Policy.Quota = nil
-	inputs := translate.Hash(fixed) + translate.Hash([][]byte{config.CAData, config.CertData, config.KeyData, []byte(config.BearerToken)})
-	current := r.connection(request)
+	inputs, current := digest(settings, config), r.connection(request)
 	if current != nil && current.inputs == inputs &&
 		(r.Clock.Now().Before(current.retryAt) || current.tenant != nil && r.Engine.Tenant(settings.ID) == current.tenant) {
-		if current.tenant != nil && current.tenant.SetQuota(settings.Policy.Quota) {
+		if current.tenant == nil {
+			return current, nil
+		}
+		if current.tenant.SetQuota(settings.Policy.Quota) {
 			current.counted = time.Time{}
 		}
+		current.tenant.Start() // It may only have been preloaded.
 		return current, nil
 	}
 	r.disconnect(request)

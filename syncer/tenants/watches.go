@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/secret"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -99,7 +98,6 @@ func Index(ctx context.Context, mgr ctrl.Manager) error {
 
 // SetupWithManager has the registry run while the manager leads.
 func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
-	r.connections = map[ctrl.Request]*connection{}
 	if err := Index(ctx, mgr); err != nil {
 		return err
 	}
@@ -132,10 +130,7 @@ func (r *Registry) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error
 			return client.MatchingFields{inputIndex: secretInput(obj.GetNamespace(), obj.GetName())}
 		})).
 		Watches(&corev1.Namespace{}, r.enqueue(func(obj client.Object) client.ListOption { return client.InNamespace(obj.GetName()) })).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-			r.wake = queue.Add
-			return nil
-		})).
+		WatchesRawSource(source.Func(r.useQueue)).
 		WatchesRawSource(source.Channel(probed, r.enqueue(func(client.Object) client.ListOption { return client.InNamespace(metav1.NamespaceAll) }))).
 		Complete(r)
 }
