@@ -17,6 +17,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
@@ -46,6 +47,8 @@ type Connector struct {
 type APIServer struct {
 	// Kubeconfig is the administrator's. Its current context names a cluster.
 	Kubeconfig *api.Config
+	// Tenant has its zero value if the user may read only the kubeconfig.
+	Tenant *tenant.Tenant
 	// Service is the Service for users. It is nil if there is none, or if ServiceErr is set.
 	Service *corev1.Service
 	// ServiceErr is set if the user may not list Services.
@@ -57,15 +60,27 @@ type APIServer struct {
 
 // Lookup reads a tenant's kubeconfig and Service. It sends no request to the tenant.
 func (c Connector) Lookup(ctx context.Context, key client.ObjectKey) (*APIServer, error) {
-	kubeconfig, err := ReadKubeconfig(ctx, c.Super, key)
+	t, err := tenant.Read(ctx, c.Super, key)
+	switch {
+	case apierrors.IsForbidden(err):
+		t = &tenant.Tenant{}
+	case err != nil:
+		return nil, err
+	case t.Exists():
+		key = t.Key()
+	}
+	kubeconfig, err := readKubeconfig(ctx, c.Super, key)
 	if err != nil {
 		return nil, err
+	}
+	if t.Claim.Bound() {
+		kubeconfig = renamed(kubeconfig, t.Name())
 	}
 	service, err := findService(ctx, c.Super, key)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	return &APIServer{Kubeconfig: kubeconfig, Service: service, ServiceErr: err, connector: c, key: key}, nil
+	return &APIServer{Kubeconfig: kubeconfig, Tenant: t, Service: service, ServiceErr: err, connector: c, key: key}, nil
 }
 
 // Connect returns the administrator's connection to a tenant. If no endpoint answers, it forwards a port until ctx ends.

@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
@@ -28,7 +27,7 @@ const probeTimeout = 3 * time.Second
 func (s *APIServer) FindEndpoint(ctx context.Context) (endpoint string, failures []string) {
 	cluster := CurrentCluster(s.Kubeconfig)
 	// An exposed endpoint is preferred, because a kubeconfig with it also works for other people.
-	candidates := append(exposedEndpoints(ctx, s.connector.Super, s.key), directEndpoints(cluster.Server, s.Service)...)
+	candidates := append(exposedEndpoints(s.Tenant), directEndpoints(cluster.Server, s.Service)...)
 
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -48,11 +47,7 @@ func (s *APIServer) FindEndpoint(ctx context.Context) (endpoint string, failures
 }
 
 // exposedEndpoints returns the URLs that result from the control plane's spec.expose.
-func exposedEndpoints(ctx context.Context, super client.Reader, key client.ObjectKey) []string {
-	t, err := tenant.Read(ctx, super, key)
-	if err != nil {
-		return nil // A user who may read only the Secret still has the kubeconfig's endpoint.
-	}
+func exposedEndpoints(t *tenant.Tenant) []string {
 	var urls []string
 	for _, endpoint := range t.ControlPlane.Status.Endpoints {
 		urls = append(urls, endpoint.URL)

@@ -17,9 +17,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// ReadKubeconfig returns a tenant's kubeconfig for people. A control plane that the provider does not run has only Cluster
+// readKubeconfig returns a tenant's kubeconfig for people. A control plane that the provider does not run has only Cluster
 // API's kubeconfig, which is returned instead. The current context of the result names a cluster.
-func ReadKubeconfig(ctx context.Context, super client.Reader, key client.ObjectKey) (*api.Config, error) {
+func readKubeconfig(ctx context.Context, super client.Reader, key client.ObjectKey) (*api.Config, error) {
 	stored, name := &corev1.Secret{}, secret.Name(key.Name, secret.Kubeconfig)
 	err := super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, stored)
 	if apierrors.IsNotFound(err) {
@@ -48,11 +48,24 @@ func whyNoKubeconfig(ctx context.Context, super client.Reader, key client.Object
 	case err != nil:
 		return err
 	case t.Deleting():
-		return fmt.Errorf("tenant %q is being deleted", key.Name)
+		return fmt.Errorf("tenant %q is being deleted", t.Name())
 	case t.Ready():
-		return fmt.Errorf("tenant %q has no Secret %q", key.Name, secret.Name(key.Name, secret.Kubeconfig))
+		return fmt.Errorf("tenant %q has no Secret %q", t.Name(), secret.Name(key.Name, secret.Kubeconfig))
 	}
-	return fmt.Errorf("tenant %q has no kubeconfig yet: %s", key.Name, t.BlockingCondition())
+	return fmt.Errorf("tenant %q has no kubeconfig yet: %s", t.Name(), t.BlockingCondition())
+}
+
+// renamed returns a kubeconfig's current context under the names that the manager would give it for a Cluster of that name.
+func renamed(kubeconfig *api.Config, name string) *api.Config {
+	current, user := *kubeconfig.Contexts[kubeconfig.CurrentContext], name+"-admin"
+	out := api.NewConfig()
+	out.CurrentContext, out.Clusters[name] = user+"@"+name, CurrentCluster(kubeconfig)
+	if credentials := kubeconfig.AuthInfos[current.AuthInfo]; credentials != nil {
+		out.AuthInfos[user] = credentials
+	}
+	current.Cluster, current.AuthInfo = name, user
+	out.Contexts[out.CurrentContext] = &current
+	return out
 }
 
 // CurrentCluster returns the cluster of a kubeconfig's current context, which must exist.

@@ -27,8 +27,13 @@ func (w Waiter) TenantReady(ctx context.Context, super client.Reader, key client
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(w.Out, "Tenant %q is ready. Its kubeconfig: kubectl nested kubeconfig %s -n %s\n", key.Name, key.Name, key.Namespace)
+	w.AnnounceReady(key)
 	return nil
+}
+
+// AnnounceReady says that a tenant is ready, and how to get its kubeconfig.
+func (w Waiter) AnnounceReady(key client.ObjectKey) {
+	_, _ = fmt.Fprintf(w.Out, "Tenant %q is ready. Its kubeconfig: kubectl nested kubeconfig %s -n %s\n", key.Name, key.Name, key.Namespace)
 }
 
 // TenantReadyWithID is TenantReady for a tenant that asks for an existing id. It fails at once if the id is refused.

@@ -15,12 +15,13 @@ import (
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 )
 
 // completionTimeout keeps an unreachable cluster from freezing the shell.
 const completionTimeout = 5 * time.Second
 
-// AddCompletions completes the names of tenants, namespaces, contexts and profiles for the root's commands.
+// AddCompletions completes the names of tenants, namespaces, contexts, profiles and pools for the root's commands.
 func AddCompletions(f *Factory, root *cobra.Command) {
 	// Registering fails only if the command lacks the flag, or on a second call.
 	_ = root.RegisterFlagCompletionFunc("namespace", CompleteNames(f, corev1.SchemeGroupVersion.WithKind("NamespaceList")))
@@ -30,6 +31,7 @@ func AddCompletions(f *Factory, root *cobra.Command) {
 	})
 	for _, cmd := range root.Commands() {
 		_ = cmd.RegisterFlagCompletionFunc("profile", CompleteNames(f, infrav1.GroupVersion.WithKind("TenantProfileList")))
+		_ = cmd.RegisterFlagCompletionFunc("pool", CompleteNames(f, controlplanev1.GroupVersion.WithKind("TenantPoolList")))
 		takesTenant := cmd.Name() != "create" && strings.HasPrefix(cmd.Use, cmd.Name()+" NAME")
 		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 			if !takesTenant || len(args) > 0 {
@@ -40,12 +42,13 @@ func AddCompletions(f *Factory, root *cobra.Command) {
 	}
 }
 
-// CompleteNames completes the names of the cluster-scoped objects in a list of the given kind.
+// CompleteNames completes the names in a list of the given kind. For a namespaced kind, they are those of the current namespace.
 func CompleteNames(f *Factory, listKind schema.GroupVersionKind) cobra.CompletionFunc {
 	return completeFromCluster(f, func(ctx context.Context, super client.Reader) (found []string) {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(listKind)
-		_ = super.List(ctx, list)
+		namespace, _ := f.Namespace()
+		_ = super.List(ctx, list, client.InNamespace(namespace))
 		for _, item := range list.Items {
 			found = append(found, item.Name)
 		}
@@ -58,7 +61,9 @@ func completeTenants(f *Factory) cobra.CompletionFunc {
 		namespace, _ := f.Namespace()
 		tenants, _ := tenant.List(ctx, super, namespace)
 		for _, t := range tenants {
-			found = append(found, t.Cluster.Name)
+			if !t.ControlPlane.Unclaimed() {
+				found = append(found, t.Name())
+			}
 		}
 		return found
 	})

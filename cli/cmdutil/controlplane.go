@@ -10,7 +10,7 @@ import (
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 )
 
-// ControlPlane is like Tenant, but also requires that the tenant has a NestedControlPlane.
+// ControlPlane is like Tenant, but also requires that the tenant has a NestedControlPlane, and is not waiting in a pool.
 func (f *Factory) ControlPlane(ctx context.Context, name string) (client.Client, *tenant.Tenant, error) {
 	super, t, err := f.Tenant(ctx, name)
 	if err != nil {
@@ -19,7 +19,7 @@ func (f *Factory) ControlPlane(ctx context.Context, name string) (client.Client,
 	if !t.HasControlPlane() {
 		return nil, nil, fmt.Errorf("tenant %q has no NestedControlPlane", name)
 	}
-	return super, t, nil
+	return super, t, t.CheckClaimed()
 }
 
 // PatchControlPlane reads a tenant's NestedControlPlane, and patches the fields that mutate changes. It returns the client
@@ -33,5 +33,5 @@ func (f *Factory) PatchControlPlane(ctx context.Context, name string, mutate fun
 	if err := mutate(changed); err != nil {
 		return nil, client.ObjectKey{}, err
 	}
-	return super, t.Key(), super.Patch(ctx, changed, client.MergeFrom(&t.ControlPlane))
+	return super, t.NamespacedName(), super.Patch(ctx, changed, client.MergeFrom(&t.ControlPlane))
 }

@@ -49,6 +49,10 @@ type Factory struct {
 	DryRun DryRun
 	// Dial opens the connections to tenants.
 	Dial access.DialFunc
+
+	// super and config are kept, so that a command discovers the API once.
+	super  client.WithWatch
+	config *rest.Config
 }
 
 // NewFactory returns a Factory whose flags have their defaults.
@@ -58,18 +62,31 @@ func NewFactory(streams genericiooptions.IOStreams, dial access.DialFunc) *Facto
 
 // UncheckedClient returns a client of the current cluster, which may lack the provider.
 func (f *Factory) UncheckedClient() (client.Client, *rest.Config, error) {
-	config, err := f.ConfigFlags.ToRESTConfig()
+	super, err := f.WatchClient()
 	if err != nil {
 		return nil, nil, err
+	}
+	return f.DryRun.Wrap(client.WithFieldOwner(super, FieldOwner)), f.config, nil
+}
+
+// WatchClient returns a client of the current cluster that can watch. It is for reading, as --dry-run does not limit it.
+func (f *Factory) WatchClient() (client.WithWatch, error) {
+	if f.super != nil {
+		return f.super, nil
+	}
+	config, err := f.ConfigFlags.ToRESTConfig()
+	if err != nil {
+		return nil, err
 	}
 	config.QPS, config.Burst = 50, 100
 	config.Wrap(decodable.Filter(Scheme))
 	config.WarningHandler = rest.NewWarningWriter(f.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
-	super, err := client.New(config, client.Options{Scheme: Scheme, FieldOwner: FieldOwner})
+	super, err := client.NewWithWatch(config, client.Options{Scheme: Scheme})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return f.DryRun.Wrap(super), config, nil
+	f.super, f.config = super, config
+	return super, nil
 }
 
 // SuperClient returns a client of the super cluster, after checking that the provider is installed there.

@@ -34,7 +34,7 @@ func Read(ctx context.Context, super client.Reader, key client.ObjectKey) (Site,
 		return Site{}, fmt.Errorf("tenant %q has the default issuer, which nothing outside it can reach: set spec.serviceAccountIssuer of NestedControlPlane %s",
 			key.Name, t.ControlPlane.Name)
 	}
-	tokenKey, name := &corev1.Secret{}, secret.Name(key.Name, secret.ServiceAccount)
+	tokenKey, name := &corev1.Secret{}, secret.Name(t.Cluster.Name, secret.ServiceAccount)
 	err = super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, tokenKey)
 	if apierrors.IsNotFound(err) {
 		return Site{}, fmt.Errorf("tenant %q has no token key yet: %s", key.Name, t.BlockingCondition())

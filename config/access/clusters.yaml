@@ -78,7 +78,7 @@ spec:
   - expression: >-
       [['infrastructureRef', 'NestedCluster'], ['controlPlaneRef', 'NestedControlPlane']].all(ref,
       variables.now[?ref[0]].?kind.orValue(ref[1]) == ref[1] || variables.now[?ref[0]] == variables.old[?ref[0]] ||
-      !variables.now[ref[0]].kind.matches('^(Nested.*|DeletedTenant.*|TenantProfile|Target|Cell|CellClass)$'))
+      !variables.now[ref[0]].kind.matches('^(Nested.*|DeletedTenant.*|TenantProfile|TenantPool|TenantClaim|Target|Cell|CellClass)$'))
     reason: Forbidden
     message: of this provider's kinds, spec.infrastructureRef can name only a NestedCluster, and spec.controlPlaneRef only a NestedControlPlane
 ---

@@ -10,7 +10,7 @@ spec:
     - operations: [CREATE, UPDATE]
       apiGroups: [controlplane.cluster.x-k8s.io]
       apiVersions: ["*"]
-      resources: [nestedcontrolplanes, nestedcontrolplanetemplates]
+      resources: [nestedcontrolplanes, nestedcontrolplanetemplates, tenantpools]
   matchConditions:
   - name: may-not-escalate
     expression: "!authorizer.group('infrastructure.cluster.x-k8s.io').resource('tenantprofiles').check('escalate').allowed()"

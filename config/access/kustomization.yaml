@@ -10,6 +10,7 @@ resources:
 - data.yaml
 - deleted-tenants.yaml
 - pods.yaml
+- pools.yaml
 - profiles.yaml
 - roles.yaml
 - tenant-label.yaml

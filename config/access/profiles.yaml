@@ -11,6 +11,10 @@ spec:
       apiGroups: [infrastructure.cluster.x-k8s.io]
       apiVersions: ["*"]
       resources: [nestedclusters, nestedclustertemplates]
+    - operations: [CREATE, UPDATE]
+      apiGroups: [controlplane.cluster.x-k8s.io]
+      apiVersions: ["*"]
+      resources: [tenantpools, tenantclaims]
   matchConditions:
   - name: may-not-escalate
     expression: "!authorizer.group('infrastructure.cluster.x-k8s.io').resource('tenantprofiles').check('escalate').allowed()"
@@ -19,7 +23,7 @@ spec:
   - name: profiles
     expression: >-
       [dyn(oldObject), dyn(object)].map(o, o == null ? 'default' :
-      (o.kind == 'NestedCluster' ? o.?spec : o.?spec.?template.?spec).?profile.orValue('default'))
+      (o.kind in ['NestedCluster', 'TenantClaim'] ? o.?spec : o.?spec.?template.?spec).?profile.orValue('default'))
   validations:
   - expression: >-
       variables.profiles[1] == 'default' || variables.profiles[1] == variables.profiles[0] ||

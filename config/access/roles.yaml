@@ -23,7 +23,7 @@ rules:
   resources: [nestedclusters, deletedtenants]
   verbs: [get, list, watch]
 - apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: [nestedcontrolplanes, nestedbackups]
+  resources: [nestedcontrolplanes, nestedbackups, tenantpools, tenantclaims]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -36,6 +36,9 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [nestedclusters]
+  verbs: [get, list, watch]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [tenantpools, tenantclaims]
   verbs: [get, list, watch]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: [nestedcontrolplanes]
@@ -62,7 +65,7 @@ rules:
   resources: [deletedtenants]
   verbs: [get, list, watch, patch]
 - apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: [nestedcontrolplanes, nestedbackups]
+  resources: [nestedcontrolplanes, nestedbackups, tenantpools, tenantclaims]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: [nestedcontrolplanes/scale]

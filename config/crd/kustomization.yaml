@@ -12,6 +12,8 @@ resources:
 - bases/controlplane.cluster.x-k8s.io_nestedcontrolplanetemplates.yaml
 - bases/controlplane.cluster.x-k8s.io_nestedetcds.yaml
 - bases/controlplane.cluster.x-k8s.io_nestedschedulers.yaml
+- bases/controlplane.cluster.x-k8s.io_tenantclaims.yaml
+- bases/controlplane.cluster.x-k8s.io_tenantpools.yaml
 - bases/infrastructure.cluster.x-k8s.io_cellclasses.yaml
 - bases/infrastructure.cluster.x-k8s.io_cells.yaml
 - bases/infrastructure.cluster.x-k8s.io_deletedtenantrecords.yaml

@@ -5,5 +5,6 @@ resources:
 - deployment.yaml
 - etcd-claims.yaml
 - leader-election.yaml
+- pools.yaml
 - protection.yaml
 - role.yaml

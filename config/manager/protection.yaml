@@ -9,7 +9,7 @@ spec:
     resourceRules:
     - {operations: [DELETE], apiGroups: [cluster.x-k8s.io], apiVersions: ["*"], resources: [clusters]}
     - {operations: [DELETE], apiGroups: [infrastructure.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedclusters]}
-    - {operations: [DELETE], apiGroups: [controlplane.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedcontrolplanes]}
+    - {operations: [DELETE], apiGroups: [controlplane.cluster.x-k8s.io], apiVersions: ["*"], resources: [nestedcontrolplanes, tenantclaims]}
   validations:
   # The deletion of a namespace cannot be taken back either, and would only hang.
   - expression: >-

@@ -38,10 +38,10 @@ func Uses(cluster *clusterv1.Cluster, obj client.Object) bool {
 const expiryMargin = time.Minute
 
 // withinTTL reports whether a control plane has a TTL that had not long passed at its deletion. A TTL counts from
-// creation, so one that is given to an older tenant deletes it at once, which may be a mistake.
+// the creation or the claim, so one that is given to an older tenant deletes it at once, which may be a mistake.
 func withinTTL(cp *controlplanev1.NestedControlPlane, deletedAt time.Time) bool {
-	ttl := time.Duration(cp.Spec.Lifetime.TTLSeconds) * time.Second
-	return ttl > 0 && deletedAt.Sub(cp.CreationTimestamp.Time) <= ttl+expiryMargin
+	end := cp.ExpiresAt()
+	return !end.IsZero() && deletedAt.Sub(end) <= expiryMargin
 }
 
 // Period returns how long a tenant's data is kept after its deletion, given its profile's retentionSeconds. The control
@@ -51,7 +51,7 @@ func Period(seconds *int32, cp *controlplanev1.NestedControlPlane, deletedAt tim
 	case cp == nil:
 	case cp.Spec.Lifetime.Volumes == controlplanev1.RetainPolicy:
 		return 0, true
-	case withinTTL(cp, deletedAt), cp.Spec.Etcd.Storage.Ephemeral && cp.Spec.Etcd.External == nil:
+	case cp.Unclaimed(), withinTTL(cp, deletedAt), cp.Spec.Etcd.Storage.Ephemeral && cp.Spec.Etcd.External == nil:
 		return 0, false
 	}
 	return time.Duration(ptr.Deref(seconds, DefaultSeconds)) * time.Second, false

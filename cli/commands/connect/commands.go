@@ -20,5 +20,9 @@ func lookupAPIServer(ctx context.Context, f *cmdutil.Factory, name string) (*acc
 	if err != nil {
 		return nil, err
 	}
-	return f.Connector(super).Lookup(ctx, key)
+	apiServer, err := f.Connector(super).Lookup(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return apiServer, apiServer.Tenant.CheckClaimed()
 }

@@ -84,6 +84,8 @@ func (o adoptOptions) run(ctx context.Context, f *cmdutil.Factory, name string) 
 	}
 	cluster := &t.Cluster
 	switch {
+	case t.Claim.UID != "":
+		return tenant.AlreadyExists(key)
 	case !t.Exists():
 		if err := a.preflight(ctx, super, f.Dial); err != nil {
 			return err

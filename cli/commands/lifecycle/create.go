@@ -28,7 +28,10 @@ const firstStatusTimeout = 2 * time.Second
 type settings struct {
 	profile, version, issuer, tenantID string
 	scheduler                          bool
+	ttl                                time.Duration
 }
+
+func (s settings) ttlSeconds() int32 { return int32(s.ttl / time.Second) }
 
 // newTenant builds the objects of a tenant.
 func (s settings) newTenant(key client.ObjectKey) *tenant.Tenant {
@@ -41,6 +44,7 @@ func (s settings) newTenant(key client.ObjectKey) *tenant.Tenant {
 	t.Cluster.Spec.ControlPlaneRef = tenant.Ref(tenant.ControlPlaneKind, key.Name)
 	t.NestedCluster.Spec.Profile, t.NestedCluster.Spec.TenantID = s.profile, s.tenantID
 	t.ControlPlane.Spec.Version, t.ControlPlane.Spec.ServiceAccountIssuer = s.version, s.issuer
+	t.ControlPlane.Spec.Lifetime.TTLSeconds = s.ttlSeconds()
 	if s.scheduler {
 		t.ControlPlane.Spec.Scheduler = &controlplanev1.ComponentSettings{}
 	}
@@ -49,6 +53,7 @@ func (s settings) newTenant(key client.ObjectKey) *tenant.Tenant {
 
 type createOptions struct {
 	settings
+	pool       string
 	wait       cmdutil.WaitFlags
 	printFlags *genericclioptions.PrintFlags
 }
@@ -61,9 +66,12 @@ func createCommand(f *cmdutil.Factory) *cobra.Command {
 	o := newCreateOptions()
 	cmd := &cobra.Command{
 		Use:   "create NAME",
-		Short: "Create a tenant: a Cluster, a NestedCluster and a NestedControlPlane, all called NAME",
+		Short: "Create a tenant: a Cluster, a NestedCluster and a NestedControlPlane, all called NAME, or a claim on a pool",
 		Example: `  # Create a tenant, and return when its pods can run
   kubectl nested create team-a --wait
+
+  # Take one that a TenantPool keeps ready, for an hour
+  kubectl nested create pr-123 --pool ci --ttl 1h --wait
 
   # Print the manifests instead
   kubectl nested create team-a --profile trusted --dry-run -o yaml`,
@@ -73,7 +81,13 @@ func createCommand(f *cmdutil.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return o.create(cmd.Context(), f, o.newTenant(key))
+			if !cmd.Flags().Changed("pool") {
+				return o.create(cmd.Context(), f, o.newTenant(key))
+			}
+			if err := checkPoolFlags(cmd.Flags()); err != nil {
+				return cmdutil.UsageError(cmd, err)
+			}
+			return o.claim(cmd.Context(), f, key)
 		},
 	}
 	flags := cmd.Flags()
@@ -82,18 +96,24 @@ func createCommand(f *cmdutil.Factory) *cobra.Command {
 	flags.StringVar(&o.issuer, "issuer", "", "The https URL that issues the tenant's ServiceAccount tokens, for a cloud or Vault to trust.")
 	flags.BoolVar(&o.scheduler, "scheduler", false, "Give the tenant a scheduler of its own.")
 	flags.StringVar(&o.tenantID, "tenant-id", "", "The id of a deleted tenant of this name and namespace, whose kept data this one is to get.")
+	flags.StringVar(&o.pool, "pool", "", "Take a ready tenant from this TenantPool, whose template has its settings.")
+	flags.DurationVar(&o.ttl, "ttl", 0, "Delete the tenant after this long, and keep nothing of it.")
 	o.wait.AddFlags(flags, "Return when the tenant's pods can run and its DNS answers.")
 	o.printFlags.AddFlags(cmd)
 	f.DryRun.AddFlag(flags)
 	return cmd
 }
 
+func (o createOptions) printer(f *cmdutil.Factory) (printers.ResourcePrinter, error) {
+	if err := o.printFlags.Complete("%s" + f.DryRun.Suffix()); err != nil {
+		return nil, err
+	}
+	return o.printFlags.ToPrinter()
+}
+
 // create validates the options, creates those of the tenant's objects that are missing, and prints them all.
 func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *tenant.Tenant) error {
-	if err := o.printFlags.Complete("%s" + f.DryRun.Suffix()); err != nil {
-		return err
-	}
-	printer, err := o.printFlags.ToPrinter()
+	printer, err := o.printer(f)
 	if err != nil {
 		return err
 	}
@@ -114,6 +134,12 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 	if f.DryRun == cmdutil.DryRunServer {
 		return printParts(f.Out, printer, want)
 	}
+	claim := formerClaim(want.ControlPlane.Labels, &want.NestedCluster, want.Key())
+	if claim != nil {
+		if err := createClaim(ctx, super, claim); err != nil {
+			return err
+		}
+	}
 	for _, part := range missing {
 		if err := super.Create(ctx, part.DeepCopyObject().(client.Object)); err != nil {
 			return fmt.Errorf("creating %s: %w; the same command will go on from here", part, err)
@@ -121,6 +147,11 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 	}
 	if err := printParts(f.Out, printer, want); err != nil {
 		return err
+	}
+	if claim != nil {
+		if _, err := awaitBinding(ctx, f, o.wait, claim); err != nil {
+			return err
+		}
 	}
 	switch {
 	case !o.wait.Enabled:

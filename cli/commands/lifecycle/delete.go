@@ -67,11 +67,12 @@ func (o deleteOptions) run(ctx context.Context, f *cmdutil.Factory, name string)
 	if err != nil {
 		return err
 	}
-	if ownedByOtherCluster(&t.NestedCluster, name) {
+	cluster := cmp.Or(t.Cluster.Name, t.Claim.Spec.ClusterName, name)
+	if ownedByOtherCluster(&t.NestedCluster, cluster) {
 		// The other Cluster's data must not be purged or reported.
 		t.NestedCluster = infrav1.NestedCluster{}
 	}
-	parts := slices.DeleteFunc(t.Parts(), func(part tenant.Part) bool { return !part.Exists() || ownedByOtherCluster(part, name) })
+	parts := slices.DeleteFunc(t.PartsAndClaim(), func(part tenant.Part) bool { return !part.Exists() || ownedByOtherCluster(part, cluster) })
 	switch {
 	case len(parts) > 0:
 		return o.deleteParts(ctx, f, super, key, t, parts)
@@ -90,8 +91,9 @@ func ownedByOtherCluster(obj client.Object, cluster string) bool {
 
 func (o deleteOptions) deleteParts(ctx context.Context, f *cmdutil.Factory, super client.Client, key client.ObjectKey, t *tenant.Tenant, parts []tenant.Part) error {
 	for _, part := range slices.Backward(parts) {
-		// Cluster API deletes what the Cluster owns, in the right order. Nothing would ever delete the other parts.
-		if t.Exists() && tenant.OwningCluster(part) == key.Name {
+		// Cluster API deletes what the Cluster owns, in the right order, and the manager deletes the claim. Nothing would
+		// ever delete the other parts.
+		if t.Exists() && (tenant.OwningCluster(part) == t.Cluster.Name || part.Kind == tenant.ClaimKind.Kind) {
 			continue
 		}
 		if err := super.Delete(ctx, part.Object, client.Preconditions{UID: new(part.GetUID())}); client.IgnoreNotFound(err) != nil {
@@ -130,7 +132,7 @@ func awaitGone(ctx context.Context, waiter await.Waiter, super client.Reader, ke
 func deletionProgress(ctx context.Context, super client.Reader, parts []tenant.Part) (await.Progress, error) {
 	var progress await.Progress
 	var notStarted string
-	for _, current := range new(tenant.Tenant).Parts() {
+	for _, current := range new(tenant.Tenant).PartsAndClaim() {
 		i := slices.IndexFunc(parts, func(part tenant.Part) bool { return part.Kind == current.Kind })
 		if i < 0 {
 			continue
@@ -142,6 +144,8 @@ func deletionProgress(ctx context.Context, super client.Reader, parts []tenant.P
 		case current.GetUID() != parts[i].GetUID():
 			// The object is missing, or belongs to a new tenant of the same name.
 			progress.Lines = append(progress.Lines, current.Kind+": gone")
+		case current.GetDeletionTimestamp() == nil && current.Kind == tenant.ClaimKind.Kind:
+			notStarted = cmp.Or(notStarted, current.Kind+": the provider's manager has not begun to delete it")
 		case current.GetDeletionTimestamp() == nil:
 			notStarted = cmp.Or(notStarted, current.Kind+": Cluster API has not begun to delete it")
 		default:

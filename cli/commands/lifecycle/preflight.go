@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,7 +34,14 @@ var (
 
 // validate checks only the settings' form. The super cluster knows which releases and profiles exist.
 func (s settings) validate() error {
-	return errors.Join(cmdutil.ValidateObjectName(profileField, s.profile), validateVersion(s.version), validateIssuer(s.issuer))
+	return errors.Join(cmdutil.ValidateObjectName(profileField, s.profile), validateVersion(s.version), validateIssuer(s.issuer), validateTTL(s.ttl))
+}
+
+func validateTTL(ttl time.Duration) error {
+	if ttl != 0 && (ttl < time.Second || ttl.Seconds() > math.MaxInt32) {
+		return fmt.Errorf("--ttl must be from 1s to 68 years, not %s", ttl)
+	}
+	return nil
 }
 
 func validateVersion(release string) error {
@@ -56,6 +65,9 @@ func validateIssuer(issuerURL string) error {
 // preflight asks the super cluster for every reason to reject a tenant, before anything is created. It returns the parts
 // that do not exist yet.
 func preflight(ctx context.Context, f *cmdutil.Factory, super client.Client, want *tenant.Tenant) ([]tenant.Part, error) {
+	if err := checkNoClaim(ctx, super, want.Key()); err != nil {
+		return nil, err
+	}
 	var missing []tenant.Part
 	for _, part := range want.Parts() {
 		err := super.Create(ctx, part.DeepCopyObject().(client.Object), client.DryRunAll)
@@ -82,6 +94,14 @@ func preflight(ctx context.Context, f *cmdutil.Factory, super client.Client, wan
 		return missing, nil
 	}
 	return missing, err
+}
+
+// checkNoClaim refuses a name that a TenantClaim has.
+func checkNoClaim(ctx context.Context, super client.Reader, key client.ObjectKey) error {
+	if claim, err := tenant.ReadClaim(ctx, super, key); err != nil || claim.UID == "" {
+		return err
+	}
+	return tenant.AlreadyExists(key)
 }
 
 // checkResumable accepts existing objects only if an interrupted run of the same command could have left them.
@@ -122,6 +142,8 @@ func checkResumable(have, want *tenant.Tenant) error {
 			return differs(tenant.ControlPlaneKind, "another spec.serviceAccountIssuer")
 		case (existing.Scheduler == nil) != (wanted.Scheduler == nil):
 			return differs(tenant.ControlPlaneKind, "another spec.scheduler")
+		case existing.Lifetime.TTLSeconds != wanted.Lifetime.TTLSeconds:
+			return differs(tenant.ControlPlaneKind, "another spec.lifetime.ttlSeconds")
 		}
 	}
 	return nil

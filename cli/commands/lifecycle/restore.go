@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/cmdutil"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 type restoreOptions struct {
@@ -89,8 +90,8 @@ func (o restoreOptions) run(ctx context.Context, f *cmdutil.Factory, name string
 		err = restoreInPlace(ctx, f, name, request)
 	case t.Exists():
 		return fmt.Errorf("%w: give --in-place to replace its data, or another name and --copy", tenant.AlreadyExists(key))
-	case !o.asCopy && name != backup.Spec.ClusterName:
-		return fmt.Errorf("the backup is of the tenant %q: give that name to bring it back, or --copy", backup.Spec.ClusterName)
+	case !o.asCopy && name != backup.Spec.ClusterName && name != backup.Labels[keys.Claim]:
+		return fmt.Errorf("the backup is of the tenant %q: give that name to bring it back, or --copy", cmp.Or(backup.Labels[keys.Claim], backup.Spec.ClusterName))
 	default:
 		err = o.restoreAsNew(ctx, f, key, backup, request)
 	}
@@ -133,6 +134,14 @@ func (o restoreOptions) restoreAsNew(ctx context.Context, f *cmdutil.Factory, ke
 		creation.tenantID = backup.Status.TenantID
 	}
 	want := creation.newTenant(key)
+	if !o.asCopy && key.Name != backup.Spec.ClusterName {
+		// The tenant came from a pool. Its objects get their old name, and a claim gives them the one that was asked for.
+		want = creation.newTenant(client.ObjectKey{Namespace: key.Namespace, Name: backup.Spec.ClusterName})
+		for _, part := range want.Parts() {
+			part.SetLabels(map[string]string{keys.Pool: backup.Labels[keys.Pool]})
+		}
+		want.ControlPlane.Labels[keys.Claim] = key.Name
+	}
 	if backup.Status.ControlPlane == nil {
 		f.Notef("Warning: the backup %q is from a release that recorded no settings, so the tenant gets the defaults", backup.Name)
 	} else {

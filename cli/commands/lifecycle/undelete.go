@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/cmdutil"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/deleted"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
+	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/retained"
 )
 
@@ -62,7 +64,11 @@ func (o undeleteOptions) run(ctx context.Context, f *cmdutil.Factory, name strin
 	if len(kept) == 0 {
 		return fmt.Errorf("deleted %w: it may have expired, and 'kubectl nested list --deleted' shows what is kept", tenant.NotFound(key))
 	}
-	if err := recreate(ctx, super, key, kept[0]); err != nil {
+	claim, err := recreate(ctx, super, key, kept[0])
+	if err == nil && claim != nil && f.DryRun == cmdutil.DryRunNone {
+		_, err = awaitBinding(ctx, f, o.wait, claim)
+	}
+	if err != nil {
 		return err
 	}
 	if err := f.PrintResult("tenant %q undeleted", name); err != nil || !f.ShouldWait(o.wait) {
@@ -81,33 +87,53 @@ func awaitPendingDeletion(ctx context.Context, waiter await.Waiter, super client
 		if namespace.DeletionTimestamp != nil {
 			return await.InPhase("Deleting", "the namespace "+key.Namespace), nil
 		}
-		var cluster clusterv1.Cluster
-		if err := super.Get(ctx, key, &cluster); err != nil || cluster.DeletionTimestamp == nil {
-			return await.Progress{}, client.IgnoreNotFound(err)
+		claim, err := tenant.ReadClaim(ctx, super, key)
+		if err != nil {
+			return await.Progress{}, err
 		}
-		return await.InPhase("Deleting", "the Cluster "+key.Name), nil
+		var cluster clusterv1.Cluster
+		name := cmp.Or(claim.Spec.ClusterName, key.Name)
+		if err := super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, &cluster); client.IgnoreNotFound(err) != nil {
+			return await.Progress{}, err
+		}
+		switch {
+		case cluster.DeletionTimestamp != nil:
+			return await.InPhase("Deleting", "the Cluster "+name), nil
+		case claim.DeletionTimestamp != nil, claim.Bound() && cluster.UID == "":
+			return await.InPhase("Deleting", "the TenantClaim "+key.Name), nil
+		}
+		return await.Progress{}, nil
 	})
 }
 
 // recreate creates those of a deleted tenant's objects that are missing, after a dry run has shown that all can be created.
-func recreate(ctx context.Context, super client.Client, key client.ObjectKey, t deleted.Tenant) error {
+// It returns the claim of a tenant that came from a pool.
+func recreate(ctx context.Context, super client.Client, key client.ObjectKey, t deleted.Tenant) (claim *controlplanev1.TenantClaim, err error) {
 	manifests, err := retained.Decode(t.Spec.Manifests)
 	if err != nil {
-		return fmt.Errorf("%w; 'kubectl nested create %s --tenant-id %s' gets its data all the same", err, key.Name, t.ID())
+		return nil, fmt.Errorf("%w; 'kubectl nested create %s --tenant-id %s' gets its data all the same", err, key.Name, t.ID())
 	}
 	if err := ensureNamespace(ctx, super, key.Namespace, t.Spec.NamespaceLabels); err != nil {
-		return err
+		return nil, err
 	}
-	objects := []client.Object{manifests.Infrastructure}
+	cluster, objects := client.ObjectKey{Namespace: key.Namespace, Name: t.Spec.ClusterName}, []client.Object{manifests.Infrastructure}
 	if manifests.ControlPlane != nil {
 		objects = append(objects, manifests.ControlPlane)
+		claim = formerClaim(manifests.ControlPlane.Labels, manifests.Infrastructure, cluster)
 	}
 	objects = append(objects, manifests.Cluster)
+	nameTaken := fmt.Errorf("%w: delete that one first, which keeps its data too, and then give --tenant-id %s",
+		tenant.AlreadyExists(client.ObjectKey{Namespace: key.Namespace, Name: t.Name()}), t.ID())
+	if err := checkNoClaim(ctx, super, cluster); apierrors.IsAlreadyExists(err) {
+		return nil, nameTaken
+	} else if err != nil {
+		return nil, err
+	}
 
 	// The NestedCluster is created first, so its id tells whether existing objects are from an interrupted run.
 	var existing infrav1.NestedCluster
 	if err := super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: manifests.Infrastructure.Name}, &existing); client.IgnoreNotFound(err) != nil {
-		return err
+		return nil, err
 	}
 	var missing []client.Object
 	for _, obj := range objects {
@@ -116,17 +142,25 @@ func recreate(ctx context.Context, super client.Client, key client.ObjectKey, t 
 		case err == nil:
 			missing = append(missing, obj)
 		case !apierrors.IsAlreadyExists(err):
-			return err
+			return nil, err
 		case existing.Spec.TenantID != t.ID():
-			return fmt.Errorf("%w: delete that one first, which keeps its data too, and then give --tenant-id %s", tenant.AlreadyExists(key), t.ID())
+			return nil, nameTaken
+		}
+	}
+	// The claim comes before the objects, so that they are never there without their name.
+	if claim != nil {
+		if err := createClaim(ctx, super, claim); apierrors.IsAlreadyExists(err) {
+			return nil, nameTaken
+		} else if err != nil {
+			return nil, err
 		}
 	}
 	for _, obj := range missing {
 		if err := super.Create(ctx, obj); err != nil {
-			return fmt.Errorf("creating %s: %w; the same command will go on from here", obj.GetName(), err)
+			return nil, fmt.Errorf("creating %s: %w; the same command will go on from here", obj.GetName(), err)
 		}
 	}
-	return nil
+	return claim, nil
 }
 
 func ensureNamespace(ctx context.Context, super client.Client, name string, namespaceLabels map[string]string) error {

@@ -68,16 +68,16 @@ func (o backupOptions) run(ctx context.Context, f *cmdutil.Factory, name string)
 }
 
 func (o backupOptions) newBackup(t *tenant.Tenant) (*controlplanev1.NestedBackup, error) {
-	name := t.Cluster.Name
+	name := t.Name()
 	backup := &controlplanev1.NestedBackup{
-		ObjectMeta: metav1.ObjectMeta{Namespace: t.Cluster.Namespace, Name: o.name},
-		Spec:       controlplanev1.NestedBackupSpec{ClusterName: name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Cluster.Namespace, Name: o.name, Labels: t.ControlPlane.ClaimLabels()},
+		Spec:       controlplanev1.NestedBackupSpec{ClusterName: t.Cluster.Name},
 	}
 	if o.name == "" {
 		backup.GenerateName = name + time.Now().UTC().Format("-20060102-1504-")
 	}
 	if filter, ok := t.ControlPlane.Labels[clusterv1.WatchLabel]; ok {
-		backup.Labels = map[string]string{clusterv1.WatchLabel: filter}
+		backup.Labels[clusterv1.WatchLabel] = filter
 	}
 	if o.claim != "" {
 		backup.Spec.Storage = &controlplanev1.BackupStorage{Volume: &controlplanev1.VolumeStorage{ClaimName: o.claim}}

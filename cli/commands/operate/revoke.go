@@ -67,8 +67,8 @@ func runRevoke(ctx context.Context, f *cmdutil.Factory, name string, waitFlags c
 	f.Notef("Earlier kubeconfigs of tenant %q are refused. Open sessions, and any ServiceAccount tokens, role bindings, pods and webhooks\n"+
 		"that a holder made, still work. To end those, see \"If the holder was hostile\" in docs/credentials.md.", name)
 	// The error is ignored, because a user who may revoke need not be allowed to read the Secret.
-	kubeconfig, err := access.ReadKubeconfig(ctx, super, key)
-	if err == nil && pki.HasUnmarked(access.CurrentCluster(kubeconfig).CertificateAuthorityData) {
+	apiServer, err := f.Connector(super).Lookup(ctx, key)
+	if err == nil && pki.HasUnmarked(access.CurrentCluster(apiServer.Kubeconfig).CertificateAuthorityData) {
 		f.Notef("Warning: you brought the tenant's CA. What that signed stays valid until you replace it, such as a kubeconfig from before the tenant had a CA for users.")
 	}
 	return nil

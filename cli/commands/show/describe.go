@@ -57,9 +57,14 @@ func (n *treeNode) rows(prefix, indent string) [][]string {
 
 // describe shows an error in place of any part that cannot be read, so that the rest still shows.
 func describe(ctx context.Context, super client.Reader, t *tenant.Tenant) *treeNode {
-	return &treeNode{"Tenant " + t.Key().String(), message.Join(t.Status()), []treeNode{
-		describeControlPlane(ctx, super, t), describeSync(&t.NestedCluster), describeQuota(ctx, super, t),
-	}}
+	n := &treeNode{label: "Tenant " + t.NamespacedName().String(), state: message.Join(t.Status())}
+	if t.ControlPlane.Unclaimed() {
+		n.add("Pool", t.Pool()+", unclaimed")
+	} else if t.Claim.Bound() {
+		n.add("Pool", t.Pool()+", as the Cluster "+t.Cluster.Name)
+	}
+	n.children = append(n.children, describeControlPlane(ctx, super, t), describeSync(&t.NestedCluster), describeQuota(ctx, super, t))
+	return n
 }
 
 func describeControlPlane(ctx context.Context, super client.Reader, t *tenant.Tenant) treeNode {

@@ -120,6 +120,15 @@ func listTenants(ctx context.Context, super client.Reader, namespace string) (li
 	}
 	for _, t := range tenants {
 		status, explanation := t.Status()
+		since := t.Cluster.CreationTimestamp
+		switch {
+		case t.Claim.Bound():
+			since = t.Claim.CreationTimestamp
+		case t.ControlPlane.Unclaimed() && t.Ready():
+			status = "Unclaimed"
+		case t.ControlPlane.Unclaimed():
+			status = "Unclaimed," + status
+		}
 		pods, endpoint := none, none
 		if synced := t.NestedCluster.Status.Usage; synced != nil {
 			pods = strconv.Itoa(int(synced.Pods))
@@ -132,8 +141,8 @@ func listTenants(ctx context.Context, super client.Reader, namespace string) (li
 		l.table.Rows = append(l.table.Rows, metav1.TableRow{
 			Object: runtime.RawExtension{Object: &t.Cluster},
 			Cells: []any{
-				t.Cluster.Name, status, cmp.Or(t.NestedCluster.Spec.Profile, none), cmp.Or(t.ControlPlane.Spec.Version, none), pods,
-				duration.HumanDuration(time.Since(t.Cluster.CreationTimestamp.Time)),
+				t.Name(), status, cmp.Or(t.NestedCluster.Spec.Profile, none), cmp.Or(t.ControlPlane.Spec.Version, none), pods,
+				duration.HumanDuration(time.Since(since.Time)),
 				endpoint, cmp.Or(t.NestedCluster.Spec.TenantID, none), explanation,
 			},
 		})
@@ -165,7 +174,7 @@ func listDeleted(ctx context.Context, super client.Reader, namespace string) (li
 		l.table.Rows = append(l.table.Rows, metav1.TableRow{
 			// The printer takes the namespace column from this object, and a DeletedTenantRecord is cluster-scoped.
 			Object: runtime.RawExtension{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: t.Spec.Namespace}}},
-			Cells:  []any{t.Spec.ClusterName, status, age, expires, t.ID(), message.OneLine(t.Status.Message)},
+			Cells:  []any{t.Name(), status, age, expires, t.ID(), message.OneLine(t.Status.Message)},
 		})
 	}
 	return l, nil

@@ -2,6 +2,7 @@
 package deleted
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,6 +28,15 @@ type Tenant struct {
 
 // ID returns the tenant's id.
 func (t Tenant) ID() string { return t.Object.GetName() }
+
+// Name returns the name by which users knew the tenant: that of its claim, or else of its Cluster.
+func (t Tenant) Name() string {
+	manifests, err := retained.Decode(t.Spec.Manifests)
+	if err != nil || manifests.ControlPlane == nil {
+		return t.Spec.ClusterName
+	}
+	return cmp.Or(manifests.ControlPlane.Labels[keys.Claim], t.Spec.ClusterName)
+}
 
 // Purging reports whether the tenant's data is being purged, or is about to be.
 func (t Tenant) Purging() bool {
@@ -77,7 +87,9 @@ func listNamespaced(ctx context.Context, super client.Reader, namespace string) 
 // Find returns the deleted tenants of one name, in the order of List. If id is not empty, it returns at most that tenant.
 func Find(ctx context.Context, super client.Reader, key client.ObjectKey, id string) ([]Tenant, error) {
 	all, err := List(ctx, super, key.Namespace)
-	return slices.DeleteFunc(all, func(t Tenant) bool { return t.Spec.ClusterName != key.Name || (id != "" && t.ID() != id) }), err
+	return slices.DeleteFunc(all, func(t Tenant) bool {
+		return (id != "" && t.ID() != id) || (t.Spec.ClusterName != key.Name && t.Name() != key.Name)
+	}), err
 }
 
 // KeptUntil reports whether the data of a tenant that is being deleted is kept, and when it expires. The zero time means

@@ -40,7 +40,7 @@ func (c tenantChecks) namesWhere(matches func(*tenant.Tenant) bool) string {
 	matching := sets.New[string]()
 	for i := range c.tenants {
 		if t := &c.tenants[i]; matches(t) {
-			matching.Insert(t.Key().String())
+			matching.Insert(t.NamespacedName().String())
 		}
 	}
 	if more := len(matching) - maxNames; more > 0 {
@@ -110,7 +110,7 @@ func (c tenantChecks) reachability(ctx context.Context) (Finding, error) {
 	if i < 0 {
 		return Finding{}, errNoReadyTenant
 	}
-	key := c.tenants[i].Key()
+	key := c.tenants[i].NamespacedName()
 	apiServer, err := c.connector.Lookup(ctx, key)
 	if err != nil {
 		return Finding{}, err

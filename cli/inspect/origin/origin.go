@@ -95,7 +95,7 @@ func ofObject(ctx context.Context, super client.Reader, kind string, obj metav1.
 	if cluster := obj.GetLabels()[clusterv1.ClusterNameLabel]; o.TenantID == "" && cluster != "" {
 		t, err := tenant.Read(ctx, super, client.ObjectKey{Namespace: obj.GetNamespace(), Name: cluster})
 		if err == nil && t.Exists() {
-			o.Tenant, o.TenantID = t.Key().String(), t.NestedCluster.Spec.TenantID
+			o.Tenant, o.TenantID = t.NamespacedName().String(), t.NestedCluster.Spec.TenantID
 		}
 		return o, err
 	}
@@ -119,8 +119,18 @@ func withTenant(ctx context.Context, super client.Reader, o Object) (Object, err
 		return o, err
 	}
 	list.Items = slices.DeleteFunc(list.Items, func(nc infrav1.NestedCluster) bool { return nc.Spec.TenantID != o.TenantID })
-	if owner := list.Foremost(); owner != nil {
-		o.Tenant = owner.Namespace + "/" + cmp.Or(tenant.OwningCluster(owner), owner.Name)
+	owner := list.Foremost()
+	if owner == nil {
+		return o, nil
 	}
+	key := client.ObjectKey{Namespace: owner.Namespace, Name: cmp.Or(tenant.OwningCluster(owner), owner.Name)}
+	if metav1.HasLabel(owner.ObjectMeta, keys.Pool) {
+		t, err := tenant.Read(ctx, super, key)
+		if err != nil {
+			return o, err
+		}
+		key.Name = cmp.Or(t.Name(), key.Name)
+	}
+	o.Tenant = key.String()
 	return o, nil
 }

@@ -48,10 +48,10 @@ func Trace(ctx context.Context, connector access.Connector, t *tenant.Tenant, po
 		p.readErr = p.readOriginal(ctx, connector, pod)
 	}
 	if apierrors.IsNotFound(p.readErr) {
-		return nil, fmt.Errorf("%w in namespace %q of tenant %q", p.readErr, pod.Namespace, t.Cluster.Name)
+		return nil, fmt.Errorf("%w in namespace %q of tenant %q", p.readErr, pod.Namespace, t.Name())
 	}
 	if p.readErr != nil && t.Ready() {
-		return nil, fmt.Errorf("reading the pod from tenant %q: %w", t.Cluster.Name, p.readErr)
+		return nil, fmt.Errorf("reading the pod from tenant %q: %w", t.Name(), p.readErr)
 	}
 	if p.original != nil {
 		if err := p.readCopy(ctx, connector.Super); err != nil {

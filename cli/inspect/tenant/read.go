@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/message"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // errorResource is what errors call a tenant.
@@ -28,8 +32,8 @@ func AlreadyExists(key client.ObjectKey) error {
 	return fmt.Errorf("%w in namespace %q", apierrors.NewAlreadyExists(errorResource, key.Name), key.Namespace)
 }
 
-// Read reads a tenant that need not exist. If there is no Cluster, it reads the other objects of that name, which an
-// interrupted command may have left.
+// Read reads a tenant that need not exist, by the name of its claim or of its Cluster. If there is no Cluster, it reads the
+// other objects of that name, which an interrupted command may have left.
 func Read(ctx context.Context, super client.Reader, key client.ObjectKey) (*Tenant, error) {
 	read := func(name string, into client.Object) error {
 		if name == "" {
@@ -37,39 +41,70 @@ func Read(ctx context.Context, super client.Reader, key client.ObjectKey) (*Tena
 		}
 		return client.IgnoreNotFound(super.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, into))
 	}
-	t := &Tenant{}
-	if err := read(key.Name, &t.Cluster); err != nil {
+	claim, err := ReadClaim(ctx, super, key)
+	if err != nil {
 		return nil, err
 	}
-	nestedCluster, controlPlane := key.Name, key.Name
+	t, name := &Tenant{}, key.Name
+	if err := read(name, &t.Cluster); err != nil {
+		return nil, err
+	}
+	switch {
+	case t.Exists() && claim.Bound():
+		return nil, fmt.Errorf("both a Cluster and a TenantClaim have the name %q: call the claim's tenant %q, or delete one with kubectl",
+			name, claim.Spec.ClusterName)
+	case claim.Bound():
+		t.Claim, name = claim, claim.Spec.ClusterName
+		if err := read(name, &t.Cluster); err != nil {
+			return nil, err
+		}
+	case !t.Exists():
+		t.Claim = claim
+	}
+	nestedCluster, controlPlane := name, name
 	if t.Exists() {
 		if !isTenant(&t.Cluster) {
-			return nil, fmt.Errorf("the Cluster %q is not a tenant: its infrastructure is not a NestedCluster", key.Name)
+			return nil, fmt.Errorf("the Cluster %q is not a tenant: its infrastructure is not a NestedCluster", name)
 		}
 		nestedCluster, controlPlane = t.Cluster.Spec.InfrastructureRef.Name, controlPlaneName(&t.Cluster)
 	}
-	return t, errors.Join(read(nestedCluster, &t.NestedCluster), read(controlPlane, &t.ControlPlane))
+	if err := errors.Join(read(nestedCluster, &t.NestedCluster), read(controlPlane, &t.ControlPlane)); err != nil {
+		return nil, err
+	}
+	if claimName := t.ControlPlane.Labels[keys.Claim]; claimName != "" && t.Claim.UID == "" {
+		claim, err = ReadClaim(ctx, super, client.ObjectKey{Namespace: key.Namespace, Name: claimName})
+		if claim.Bound() && claim.Spec.ClusterName == name {
+			t.Claim = claim
+		}
+	}
+	return t, err
 }
 
 // Get reads a tenant, and fails if it does not exist.
 func Get(ctx context.Context, super client.Reader, key client.ObjectKey) (*Tenant, error) {
 	t, err := Read(ctx, super, key)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case t.Exists():
+		return t, nil
+	case t.Claim.UID != "" && !t.Claim.Bound():
+		return nil, fmt.Errorf("the TenantClaim %q has no tenant yet: %s", key.Name, message.Join(ClaimStatus(&t.Claim)))
 	}
-	if !t.Exists() {
-		return nil, NotFound(key)
-	}
-	return t, nil
+	return nil, NotFound(key)
 }
 
-// List returns the tenants of a namespace, or those of all namespaces for "".
+// List returns the tenants of a namespace, or those of all namespaces for "", in the order of their names.
 func List(ctx context.Context, super client.Reader, namespace string) ([]Tenant, error) {
 	var clusters clusterv1.ClusterList
 	var nestedClusters infrav1.NestedClusterList
 	var controlPlanes controlplanev1.NestedControlPlaneList
 	in := client.InNamespace(namespace)
 	if err := cmp.Or(super.List(ctx, &clusters, in), super.List(ctx, &nestedClusters, in), super.List(ctx, &controlPlanes, in)); err != nil {
+		return nil, err
+	}
+	claimByCluster, err := listBoundClaims(ctx, super, namespace)
+	if err != nil {
 		return nil, err
 	}
 	nestedClusterByKey := map[client.ObjectKey]infrav1.NestedCluster{}
@@ -87,8 +122,12 @@ func List(ctx context.Context, super client.Reader, namespace string) ([]Tenant,
 				Cluster:       c,
 				NestedCluster: nestedClusterByKey[client.ObjectKey{Namespace: c.Namespace, Name: c.Spec.InfrastructureRef.Name}],
 				ControlPlane:  controlPlaneByKey[client.ObjectKey{Namespace: c.Namespace, Name: controlPlaneName(&c)}],
+				Claim:         claimByCluster[client.ObjectKeyFromObject(&c)],
 			})
 		}
 	}
+	slices.SortFunc(all, func(a, b Tenant) int {
+		return strings.Compare(a.NamespacedName().String(), b.NamespacedName().String())
+	})
 	return all, nil
 }

@@ -12,6 +12,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/message"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/readiness"
 )
 
 // waitingReasons are the reasons of conditions that are false only because something else has not started yet.
@@ -44,14 +45,8 @@ func (c Condition) String() string {
 	return text
 }
 
-// Ready reports whether the tenant's pods can run and its DNS answers. Cluster API never marks the Cluster of an adopted
-// tenant as available.
-func (t *Tenant) Ready() bool {
-	return !t.Deleting() &&
-		!meta.IsStatusConditionFalse(t.ControlPlane.Status.Conditions, controlplanev1.AvailableCondition) &&
-		(t.Adopted() || meta.IsStatusConditionTrue(t.Cluster.Status.Conditions, clusterv1.AvailableCondition)) &&
-		meta.IsStatusConditionTrue(t.NestedCluster.Status.Conditions, infrav1.ReadyCondition)
-}
+// Ready reports whether the tenant's pods can run and its DNS answers.
+func (t *Tenant) Ready() bool { return readiness.Ready(&t.Cluster, &t.NestedCluster, &t.ControlPlane) }
 
 // Status returns the tenant's state as one word, and a one-line explanation if it is not ready.
 func (t *Tenant) Status() (reason, explanation string) {

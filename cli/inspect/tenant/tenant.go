@@ -2,6 +2,8 @@
 package tenant
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -10,6 +12,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/readiness"
 )
 
 // The kinds that a tenant is made of.
@@ -17,6 +20,7 @@ var (
 	ClusterKind       = clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind)
 	NestedClusterKind = infrav1.GroupVersion.WithKind("NestedCluster")
 	ControlPlaneKind  = controlplanev1.GroupVersion.WithKind(controlplanev1.NestedControlPlaneKind)
+	ClaimKind         = controlplanev1.GroupVersion.WithKind("TenantClaim")
 )
 
 // Tenant is a Cluster whose infrastructure is a NestedCluster, together with the objects that it refers to. An object
@@ -25,7 +29,20 @@ type Tenant struct {
 	Cluster       clusterv1.Cluster
 	NestedCluster infrav1.NestedCluster
 	ControlPlane  controlplanev1.NestedControlPlane
+	// Claim is the TenantClaim that gives a tenant from a pool its name.
+	Claim controlplanev1.TenantClaim
 }
+
+// Name returns the name by which users know the tenant: that of its claim, or else of its Cluster.
+func (t *Tenant) Name() string { return cmp.Or(t.Claim.Name, t.Cluster.Name) }
+
+// NamespacedName returns the tenant's namespace and Name.
+func (t *Tenant) NamespacedName() client.ObjectKey {
+	return client.ObjectKey{Namespace: t.Cluster.Namespace, Name: t.Name()}
+}
+
+// Pool returns the name of the TenantPool that made the tenant, or "".
+func (t *Tenant) Pool() string { return t.Cluster.Labels[keys.Pool] }
 
 // Key returns the namespace and name of the tenant's Cluster.
 func (t *Tenant) Key() client.ObjectKey { return client.ObjectKeyFromObject(&t.Cluster) }
@@ -40,9 +57,7 @@ func (t *Tenant) Deleting() bool { return t.Cluster.DeletionTimestamp != nil }
 func (t *Tenant) HasControlPlane() bool { return t.ControlPlane.UID != "" }
 
 // Adopted reports whether the control plane is run by no Cluster API provider.
-func (t *Tenant) Adopted() bool {
-	return !t.Cluster.Spec.ControlPlaneRef.IsDefined() && !t.Cluster.Spec.Topology.IsDefined()
-}
+func (t *Tenant) Adopted() bool { return readiness.Adopted(&t.Cluster) }
 
 // Asleep reports whether the tenant sleeps, so that a request to its API server would wake it.
 func (t *Tenant) Asleep() bool { return metav1.HasAnnotation(t.ControlPlane.ObjectMeta, keys.Asleep) }
@@ -53,7 +68,7 @@ type Object interface {
 	GetConditions() []metav1.Condition
 }
 
-// Part is one of a tenant's three objects.
+// Part is one of a tenant's objects.
 type Part struct {
 	Object
 	Kind string
@@ -69,6 +84,9 @@ func (p Part) Exists() bool { return p.GetUID() != "" }
 func (t *Tenant) Parts() []Part {
 	return []Part{{&t.NestedCluster, NestedClusterKind.Kind}, {&t.ControlPlane, ControlPlaneKind.Kind}, {&t.Cluster, ClusterKind.Kind}}
 }
+
+// PartsAndClaim returns the Parts, and then the claim, which is the last to go when the tenant is deleted.
+func (t *Tenant) PartsAndClaim() []Part { return append(t.Parts(), Part{&t.Claim, ClaimKind.Kind}) }
 
 // Ref returns the reference by which a Cluster names one of its objects.
 func Ref(kind schema.GroupVersionKind, name string) clusterv1.ContractVersionedObjectReference {

@@ -70,11 +70,11 @@ type Report struct {
 	MetricsErr error
 }
 
-// Measure adds up what the tenants consume in the super cluster.
+// Measure adds up what the tenants consume in the super cluster. The report has them in the same order.
 func Measure(ctx context.Context, super client.Reader, tenants []tenant.Tenant) (Report, error) {
 	report, byID := Report{Tenants: []*Tenant{}}, totals{}
-	for _, t := range slices.SortedFunc(slices.Values(tenants), func(a, b tenant.Tenant) int { return strings.Compare(a.Key().String(), b.Key().String()) }) {
-		entry := &Tenant{Namespace: t.Cluster.Namespace, Name: t.Cluster.Name}
+	for _, t := range tenants {
+		entry := &Tenant{Namespace: t.Cluster.Namespace, Name: t.Name()}
 		report.Tenants = append(report.Tenants, entry)
 		// If several NestedClusters name one id, the usage is that of the one that precedes the others.
 		id := t.NestedCluster.Spec.TenantID

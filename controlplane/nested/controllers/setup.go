@@ -1,6 +1,6 @@
 // Package controllers sets up the controllers that run control planes. Three of them reconcile NestedControlPlane, each
 // with status fields of its own: controlplane, lifetime and backupschedule. The package backup reconciles NestedBackup,
-// and the package component the four kinds of component.
+// the package component the four kinds of component, and the package pool TenantPool and TenantClaim.
 package controllers
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/rolloutbudget"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/etcdcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lifetime"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/pool"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -99,6 +100,8 @@ func (w wiring) setup(mgr ctrl.Manager) error {
 		(&lifetime.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 		(&backupschedule.Reconciler{Base: w.base()}).SetupWithManager(mgr),
 		(&backup.Reconciler{Base: w.base()}).SetupWithManager(mgr),
+		(&pool.Reconciler{Base: w.base()}).SetupWithManager(mgr),
+		(&pool.ClaimReconciler{Base: w.base()}).SetupWithManager(mgr),
 	)
 }
 

@@ -21,6 +21,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NestedControlPlane{}, &NestedControlPlaneList{},
 		&NestedControlPlaneTemplate{}, &NestedControlPlaneTemplateList{},
 		&NestedBackup{}, &NestedBackupList{},
+		&TenantPool{}, &TenantPoolList{},
+		&TenantClaim{}, &TenantClaimList{},
 		&NestedEtcd{}, &NestedEtcdList{},
 		&NestedAPIServer{}, &NestedAPIServerList{},
 		&NestedControllerManager{}, &NestedControllerManagerList{},

@@ -28,7 +28,7 @@ func (r *Reconciler) backUpIfDue(ctx context.Context, s *scope, backups []v1alph
 		return fmt.Errorf("spec.backup.schedule: %w", err)
 	}
 	status := &s.cp.Status
-	due := schedule.Next(reconciler.Latest(status.LastScheduledAt, s.cp.CreationTimestamp).UTC())
+	due := schedule.Next(reconciler.Latest(status.LastScheduledAt, s.cp.InUseSince()).UTC())
 	if due.IsZero() {
 		return errors.New("spec.backup.schedule: it is never due")
 	}
@@ -45,7 +45,8 @@ func (r *Reconciler) backUpIfDue(ctx context.Context, s *scope, backups []v1alph
 	// A sleeping tenant's data does not change, and copies of it would push out older backups.
 	if status.AsleepSince.IsZero() || !status.LastBackupAt.After(status.AsleepSince.Time) {
 		b := &v1alpha1.NestedBackup{ObjectMeta: metav1.ObjectMeta{Namespace: s.cp.Namespace, Name: name}}
-		b.Spec.ClusterName, b.Labels = s.cluster.Name, map[string]string{keys.Scheduled: "true"}
+		b.Spec.ClusterName, b.Labels = s.cluster.Name, s.cp.ClaimLabels()
+		b.Labels[keys.Scheduled] = "true"
 		if filter, ok := s.cp.Labels[clusterv1.WatchLabel]; ok {
 			b.Labels[clusterv1.WatchLabel] = filter
 		}

@@ -51,7 +51,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if cp == nil {
 		return ctrl.Result{}, err
 	}
-	before, end := cp.DeepCopy(), expiresAt(cp)
+	before, end := cp.DeepCopy(), cp.ExpiresAt()
 	cp.Status.ExpiresAt = metav1.NewTime(end)
 	if err := r.PatchStatus(ctx, before, cp); err != nil || end.IsZero() {
 		return requeue.After(0, err)
@@ -92,15 +92,7 @@ func volumesGuarded(cp *v1alpha1.NestedControlPlane, nested *infrav1.NestedClust
 	return !retains || nested == nil || metav1.HasAnnotation(nested.ObjectMeta, keys.RetainVolumes)
 }
 
-// expiresAt returns the end of the TTL, or the zero time if there is none.
-func expiresAt(cp *v1alpha1.NestedControlPlane) time.Time {
-	if cp.Spec.Lifetime.TTLSeconds == 0 {
-		return time.Time{}
-	}
-	return cp.CreationTimestamp.Add(time.Duration(cp.Spec.Lifetime.TTLSeconds) * time.Second)
-}
-
 func expired(cp *v1alpha1.NestedControlPlane, now time.Time) bool {
-	end := expiresAt(cp)
+	end := cp.ExpiresAt()
 	return !end.IsZero() && !now.Before(end)
 }
