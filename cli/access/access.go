@@ -34,7 +34,7 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 
 // Connector holds what is needed to reach the tenants of one super cluster.
 type Connector struct {
-	Super client.Reader
+	Super client.Client
 	// SuperConfig returns the connection to the super cluster through which ports are forwarded.
 	SuperConfig func() (*rest.Config, error)
 	// Dial opens the connections to tenants.

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
@@ -22,6 +24,11 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
+// wakeTimeout is less than the time that client-go allows a TLS handshake. It tries again after a connection that closes.
+const wakeTimeout = 8 * time.Second
+
+var errNoPod = errors.New("it has no ready pod")
+
 // Forward listens on a loopback port until ctx ends, forwards its connections to the API server's Service, and returns the
 // local URL. Port 0 picks a free port. The Service must not be nil.
 func (s *APIServer) Forward(ctx context.Context, port uint16) (string, error) {
@@ -29,13 +36,13 @@ func (s *APIServer) Forward(ctx context.Context, port uint16) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f := forwarder{super: s.connector.Super, config: config, service: client.ObjectKeyFromObject(s.Service)}
+	f := forwarder{super: s.connector.Super, config: config, service: client.ObjectKeyFromObject(s.Service), wake: s.wake}
 	// Open one tunnel now, so that a missing permission is a clear error rather than a connection that closes.
-	tunnel, err := f.openTunnel(ctx)
-	if err != nil {
+	if tunnel, err := f.openTunnel(ctx); err == nil {
+		_ = tunnel.Close()
+	} else if !errors.Is(err, errNoPod) || !s.asleep(ctx) {
 		return "", fmt.Errorf("forwarding a port to the Service %s: %w", s.Service.Name, err)
 	}
-	_ = tunnel.Close()
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return "", err
@@ -51,6 +58,7 @@ type forwarder struct {
 	super   client.Reader
 	config  *rest.Config
 	service client.ObjectKey
+	wake    func(context.Context) error
 }
 
 // serve returns when the listener is closed.
@@ -73,7 +81,7 @@ func (f forwarder) serve(ctx context.Context, listener net.Listener, onError fun
 
 func (f forwarder) forward(ctx context.Context, conn net.Conn) error {
 	defer func() { _ = conn.Close() }()
-	tunnel, err := f.openTunnel(ctx)
+	tunnel, err := f.awaitTunnel(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,6 +114,22 @@ func createStream(tunnel httpstream.Connection, streamType string) (httpstream.S
 	return tunnel.CreateStream(headers)
 }
 
+// awaitTunnel is openTunnel, but wakes a tenant that has no pod and waits a while for one.
+func (f forwarder) awaitTunnel(ctx context.Context) (httpstream.Connection, error) {
+	tunnel, err := f.openTunnel(ctx)
+	if !errors.Is(err, errNoPod) {
+		return tunnel, err
+	}
+	if err := f.wake(ctx); err != nil {
+		return nil, err
+	}
+	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, wakeTimeout, false, func(context.Context) (bool, error) {
+		tunnel, err = f.openTunnel(ctx)
+		return !errors.Is(err, errNoPod), nil
+	})
+	return tunnel, err
+}
+
 // openTunnel opens a port-forward connection to a ready pod of the Service.
 func (f forwarder) openTunnel(ctx context.Context) (httpstream.Connection, error) {
 	service, pods := &corev1.Service{}, &corev1.PodList{}
@@ -117,7 +141,7 @@ func (f forwarder) openTunnel(ctx context.Context) (httpstream.Connection, error
 	}
 	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && podspec.Ready(&pod) })
 	if i < 0 || len(service.Spec.Selector) == 0 {
-		return nil, errors.New("it has no ready pod")
+		return nil, errNoPod
 	}
 	core, err := corev1client.NewForConfig(f.config)
 	if err != nil {

@@ -144,7 +144,7 @@ func (f *Factory) Tenant(ctx context.Context, name string) (client.Client, *tena
 }
 
 // Connector returns a Connector for the super cluster's tenants, which warns of forwarded connections that fail.
-func (f *Factory) Connector(super client.Reader) access.Connector {
+func (f *Factory) Connector(super client.Client) access.Connector {
 	return access.Connector{
 		Super: super, SuperConfig: f.ConfigFlags.ToRESTConfig, Dial: f.Dial,
 		OnForwardError: func(err error) { f.Notef("Warning: forwarding a connection: %v", err) },

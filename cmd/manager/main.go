@@ -1,4 +1,4 @@
-// Command manager runs tenants' control planes in the super cluster.
+// Command manager runs tenants' control planes in the super cluster. It is also the program of backup pods and of the waker.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"log"
 	"os"
 	"strings"
 
@@ -35,12 +36,18 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == workload.AgentCommand {
 		os.Exit(agent.Main(ctrl.SetupSignalHandler(), os.Args[2:]))
 	}
+	if len(os.Args) == 2 && os.Args[1] == wakerCommand {
+		if err := runWaker(ctrl.SetupSignalHandler()); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	d := daemon.New("nested-manager")
 	o := controlplane.Options{Clock: clock.RealClock{}}
 	pflag.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of one kind are reconciled at once.")
 	pflag.IntVar(&o.MaxRolling, "max-rolling", controlplane.DefaultMaxRolling, "How many control planes move to a new version of the provider at once.")
 	pflag.IntVar(&o.MaxDeletedTenants, "max-deleted-tenants", controlplane.DefaultMaxDeletedTenants, "A namespace that keeps this many deleted tenants gets no new one.")
-	pflag.StringVar(&o.AgentImage, "agent-image", "", "Image of the pods that take and restore backups, and of wakers. The default is the manager's own.")
+	pflag.StringVar(&o.AgentImage, "agent-image", "", "Image of the pods that take and restore backups. The default is the manager's own.")
 	d.Run(func(ctx context.Context) (err error) {
 		if o.Concurrency < 1 || o.MaxRolling < 1 || o.MaxDeletedTenants < 1 {
 			return errors.New("--concurrency, --max-rolling and --max-deleted-tenants must be at least 1")
@@ -54,7 +61,7 @@ func main() {
 		}
 		if o.AgentImage == "" {
 			if o.AgentImage, err = d.OwnImage(ctx); err != nil {
-				ctrl.Log.Error(err, "Backups and sleep will not work: set POD_NAME or --agent-image")
+				ctrl.Log.Error(err, "Backups will not work: set POD_NAME or --agent-image")
 			}
 		}
 		return run(ctx, d, o)
@@ -78,7 +85,7 @@ func ownBuild(registry string) (string, error) {
 }
 
 func run(ctx context.Context, d *daemon.Daemon, o controlplane.Options) error {
-	// This comes first, because the syncer's and the vn-agent's pods wait for these Secrets.
+	// This comes first, because the other programs' pods wait for these Secrets.
 	if err := ensureServingCerts(ctx, d, o); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ logLevel: 0
 manager: {replicas: 1, resources: {}, extraArgs: []}
 vnAgent: {replicas: 2, resources: {}, extraArgs: []}
 cellNode: {replicas: 2, resources: {}, extraArgs: []}
+waker: {replicas: 1, resources: {}}
 syncer:
   # It runs a replica for each shard, and these more.
   shards: 1

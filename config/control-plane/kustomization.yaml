@@ -15,3 +15,4 @@ resources:
 - ../priority
 - ../syncer
 - ../vn-agent
+- ../waker

@@ -85,9 +85,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+# They also lead a sleeping tenant's Services to the waker.
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
-  verbs: [list]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]

@@ -11,7 +11,7 @@ kind: PriorityClass
 metadata:
   name: nested-system-control-plane
 value: 100001000
-description: The pods of tenants' control planes, and those that wake, back up and restore them.
+description: The pods of tenants' control planes, and those that back up and restore them.
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

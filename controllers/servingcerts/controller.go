@@ -1,4 +1,4 @@
-// Package servingcerts issues and renews the certificates that the syncer and the vn-agent serve with.
+// Package servingcerts issues and renews the certificates that the syncer, the vn-agent and the waker serve with.
 package servingcerts
 
 import (
@@ -27,7 +27,7 @@ const (
 	hmacKeySize = 32
 )
 
-// Reconciler maintains the provider's serving CA, and the Secrets that the syncer and the vn-agent serve with.
+// Reconciler maintains the provider's serving CA, and the Secrets that the syncer, the vn-agent and the waker serve with.
 type Reconciler struct {
 	// Client must not read from a cache, as Ensure runs before there is one.
 	Client client.Client
@@ -79,7 +79,7 @@ func (r *Reconciler) Ensure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, service := range []string{names.Syncer, names.VNAgent} {
+	for _, service := range []string{names.Syncer, names.VNAgent, names.WakerDeployment} {
 		hosts := []string{names.Host(service, r.Namespace)}
 		if service == names.VNAgent {
 			// An aggregator verifies the name of the Service in its own cluster.

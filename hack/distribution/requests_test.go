@@ -13,7 +13,7 @@ import (
 // A node that is short of memory first evicts the pods that use more than they request.
 func TestTheProvidersPodsRequestWhatTheyUse(t *testing.T) {
 	for program, least := range map[string]struct{ milliCPU, mebibytes int64 }{
-		"manager": {50, 128}, "syncer": {100, 256}, "vn-agent": {50, 128}, "cell-node": {25, 96},
+		"manager": {50, 128}, "syncer": {100, 256}, "vn-agent": {50, 128}, "cell-node": {25, 96}, "waker": {10, 64},
 	} {
 		t.Run(program, func(t *testing.T) {
 			g, deployment := NewWithT(t), &appsv1.Deployment{}

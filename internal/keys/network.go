@@ -7,6 +7,9 @@ const LoadBalancer = Prefix + "load-balancer"
 // Kubernetes' own controllers, which would delete the slices.
 const SliceManager = "syncer.nested.cluster.x-k8s.io"
 
+// WakerSliceManager is the managed-by label of the EndpointSlices that lead a control plane's Services to the waker.
+const WakerSliceManager = "waker.nested.cluster.x-k8s.io"
+
 // Labels on a pod's copy that one of its tenant's NetworkPolicies selects. The pod then has only the traffic that the
 // copies of those policies allow.
 const (

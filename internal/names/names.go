@@ -17,8 +17,9 @@ const (
 	Scheduler         = "scheduler"
 )
 
-// The pods of a control plane that run the provider's own program. Each is a suffix and a component, as above.
+// The parts of a control plane that the provider's own program serves. Each is a suffix and a component, as above.
 const (
+	// Waker marks what the waker needs to serve one tenant.
 	Waker = "waker"
 	// Task is a pod that takes, checks, restores or deletes a backup.
 	Task = "task"
@@ -32,6 +33,7 @@ const StorageKey = "storage-key"
 const (
 	EtcdClient        = "etcd-client"
 	APIServerInternal = "apiserver-internal"
+	Activity          = "activity"
 )
 
 // KubeletClient is the suffix of the Secret with which a tenant's API server calls kubelets. Like Cluster API's own
@@ -40,7 +42,7 @@ const KubeletClient = "kubelet-client"
 
 // Objects in the provider's own namespace.
 const (
-	// ServingAuthority is the Secret with the CA that signs for the syncer and the vn-agent.
+	// ServingAuthority is the Secret with the CA that signs for the syncer, the vn-agent and the waker.
 	ServingAuthority = "nested-serving-authority"
 	// Manager is the manager's Deployment.
 	Manager = "nested-manager"
@@ -48,6 +50,8 @@ const (
 	Syncer = "nested-syncer"
 	// VNAgent is the vn-agent's Service.
 	VNAgent = "nested-vn-agent"
+	// WakerDeployment is the waker's Deployment.
+	WakerDeployment = "nested-waker"
 	// AgentTargets is the Secret in which the manager gives the vn-agent the kubeconfig of each Target that answers.
 	AgentTargets = "nested-vn-agent-targets"
 	// CellNodeDeployment is the cell node's Deployment and Service.
@@ -55,6 +59,11 @@ const (
 	// CellAuthority is the Secret with the CA that signs for the cell node.
 	CellAuthority = "nested-cell-node-authority"
 )
+
+// WakerLabels returns the labels that pick the waker's pods.
+func WakerLabels() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": WakerDeployment}
+}
 
 // The defaults for upstream's images.
 const (

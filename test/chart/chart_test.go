@@ -85,6 +85,7 @@ manager: {replicas: 4, resources: {limits: {memory: 1Gi}}, extraArgs: [--of=nest
 vnAgent: {replicas: 5, resources: {limits: {memory: 2Gi}}, extraArgs: [--of=nested-vn-agent]}
 cellNode: {replicas: 0, resources: {limits: {memory: 3Gi}}, extraArgs: [--of=nested-cell-node]}
 syncer: {shards: 4, standbys: 2, resources: {limits: {memory: 4Gi}}, extraArgs: [--of=nested-syncer]}
+waker: {replicas: 7, resources: {limits: {memory: 5Gi}}}
 monitoring: {enabled: true, labels: {release: prometheus}}
 `)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -107,6 +108,12 @@ monitoring: {enabled: true, labels: {release: prometheus}}
 		g.Expect(container.Resources.Limits.Memory().String()).To(Equal(want.memory))
 		g.Expect(container.Resources.Requests).NotTo(BeEmpty())
 	}
+	var waker appsv1.Deployment
+	g.Expect(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(all["Deployment/nested-waker"].Object, &waker, true)).To(Succeed())
+	g.Expect(waker.Spec).To(And(HaveField("Replicas", HaveValue(BeEquivalentTo(7))), HaveField("Template.Spec.Containers", ConsistOf(And(
+		HaveField("Image", "mirror.example/k8s/nested-manager:v0.1.7"), HaveField("Args", BeEmpty()), HaveField("Env", ContainElement(HaveField("Name", "GOMEMLIMIT"))),
+	)))))
+	g.Expect(waker.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().String()).To(Equal("5Gi"))
 	for _, name := range []string{"PodMonitor/nested", "PrometheusRule/nested"} {
 		g.Expect(new(all[name]).GetLabels()).To(HaveKeyWithValue("release", "prometheus"), name)
 	}

@@ -29,10 +29,10 @@ func TestATenantSleepsAndARequestWakesIt(t *testing.T) {
 	bare := s.start(s.pod("bare", busybox, ""))
 
 	p.nested("sleep", "--wait")
-	p.Eventually(p.running).Should(ConsistOf(HavePrefix("dozy-waker-")))
+	p.Eventually(p.running).Should(BeEmpty())
 	p.Expect(p.admin("nested", "list")).To(MatchRegexp(`(?m)^dozy +Asleep `))
 
-	// On a busy machine one kubectl call may time out. TestLongSleep checks how long it takes.
+	// On a busy machine one kubectl call may time out. TestLongSleep checks that the first succeeds.
 	p.Eventually(func() (string, error) { return p.kubectl(p.ctx, "get", "pods", "-n", "work") }).Should(ContainSubstring("db-0"))
 	p.Eventually(s.kept("db")).Should(Equal("before\n"))
 	p.Eventually(s.sh("bare", "nslookup kubernetes.default.svc.cluster.local")).Should(ContainSubstring("Name:"))

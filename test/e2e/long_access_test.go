@@ -174,13 +174,11 @@ func TestLongSleep(t *testing.T) {
 
 	for range 3 {
 		t.Log("Its own pod, Cluster API and the syncer do not")
-		p.Eventually(p.running).Should(ConsistOf(HavePrefix("idle-waker-")))
+		p.Eventually(p.running).Should(BeEmpty())
 		p.Consistently(p.controlPlane, 45*time.Second, time.Second).Should(asleep)
 
-		began := time.Now()
+		t.Log("The first request wakes it, and succeeds")
 		p.Expect(p.kubectl(p.ctx, "get", "pods", "-n", "work")).To(ContainSubstring("busy"))
-		t.Logf("kubectl get pods woke it and was answered in %.1f s", time.Since(began).Seconds())
-		p.Expect(time.Since(began)).To(BeNumerically("<", 15*time.Second))
 		p.Eventually(s.sh("busy", callAPI)).Should(Equal("200"))
 	}
 }

@@ -31,7 +31,7 @@ func TestLongSleepSparesAJob(t *testing.T) {
 
 	t.Log("An explicit sleep stops the Job's pod, and does not fail the Job")
 	p.nested("sleep")
-	p.Eventually(p.running).Should(ConsistOf(HavePrefix("batch-waker-")))
+	p.Eventually(p.running).Should(BeEmpty())
 	p.nested("wake", "--wait")
 	s.Eventually(s.allPods()).Should(ConsistOf(And(running, HaveField("UID", Not(Equal(first[0].UID))))))
 	second, err := s.allPods()()

@@ -61,6 +61,9 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 
 	t.Log("the sleeping tenant has slept through it, and wakes whole")
 	u.Expect(u.run("kubectl nested list")).To(MatchRegexp(`(?m)^night +Asleep `))
+	u.Eventually(u.try).WithArguments("kubectl get deployments,services,endpointslices -o name").Should(And(
+		Not(ContainSubstring("/night-waker")), ContainSubstring("/night-apiserver-waker-ipv4"),
+	))
 	u.run("kubectl nested wake night --wait")
 	night.expectStored("first")
 

@@ -1881,6 +1881,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - version
                 x-kubernetes-list-type: map
+              wakerPort:
+                description: wakerPort is the port on which the waker answers for
+                  this tenant, and for no other.
+                format: int32
+                maximum: 65535
+                minimum: 1
+                type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
             type: object
         required:
         - spec

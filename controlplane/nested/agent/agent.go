@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/archive"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 )
@@ -67,8 +65,6 @@ func run(ctx context.Context, task workload.Task) ([]byte, error) {
 		return nil, Seed(ctx, task, store, keys, workload.EtcdVolume, workload.ScratchDir)
 	case workload.Discard:
 		return nil, store.Delete(ctx, task.Archive.Path)
-	case workload.Wake:
-		return nil, wake(ctx, task)
 	}
 	return nil, fmt.Errorf("there is no action %q", task.Action)
 }
@@ -98,26 +94,6 @@ func readKeys(task workload.Task, dir string) (archive.Keys, error) {
 		return keys, fmt.Errorf("the Secret %s: %w", task.KeySecret(), err)
 	}
 	return keys, nil
-}
-
-func wake(ctx context.Context, task workload.Task) error {
-	files, err := readSecret(workload.CertificatesDir)
-	if err != nil {
-		return err
-	}
-	w, err := waker.Load(files, task.APIServer)
-	if err != nil {
-		return err
-	}
-	front, err := net.Listen("tcp", fmt.Sprint(":", workload.APIServerPort))
-	if err != nil {
-		return err
-	}
-	back, err := net.Listen("tcp", fmt.Sprint(":", workload.AgentPort))
-	if err != nil {
-		return err
-	}
-	return w.Serve(ctx, front, back)
 }
 
 func ownTLS(authorities string) (*tls.Config, error) {

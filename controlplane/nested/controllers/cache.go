@@ -3,6 +3,7 @@ package controllers
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,7 +16,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 )
 
-// Cache limits a manager's cache to the control planes' own objects, Cluster API's Secrets and the provider's Secrets.
+// Cache limits a manager's cache to the control planes' own objects, Cluster API's Secrets and the provider's Secrets and pods.
 func (o Options) Cache() (cache.Options, error) {
 	ours, err := labels.NewRequirement(keys.ControlPlane, selection.Exists, nil)
 	if err != nil {
@@ -28,6 +29,8 @@ func (o Options) Cache() (cache.Options, error) {
 	secrets := map[string]cache.Config{o.Scope.Namespace: {LabelSelector: labels.NewSelector().Add(*ofCluster)}}
 	secrets[o.OwnNamespace] = cache.Config{LabelSelector: labels.Everything()}
 	labelled := cache.ByObject{Label: labels.NewSelector().Add(*ours)}
+	pods := map[string]cache.Config{o.Scope.Namespace: {LabelSelector: labelled.Label}}
+	pods[o.OwnNamespace] = cache.Config{LabelSelector: labels.Everything()}
 	return cache.Options{
 		DefaultNamespaces:           o.Scope.Namespaces(),
 		DefaultTransform:            cache.TransformStripManagedFields(),
@@ -37,7 +40,8 @@ func (o Options) Cache() (cache.Options, error) {
 			// A tenant's peer addresses are in a namespace that the syncer creates.
 			&corev1.ConfigMap{}:             {Label: labelled.Label, Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},
 			&corev1.Service{}:               labelled,
-			&corev1.Pod{}:                   labelled,
+			&corev1.Pod{}:                   {Namespaces: pods},
+			&discoveryv1.EndpointSlice{}:    {Label: labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: keys.WakerSliceManager})},
 			&corev1.PersistentVolumeClaim{}: labelled,
 			&appsv1.StatefulSet{}:           labelled,
 			&appsv1.Deployment{}:            labelled,

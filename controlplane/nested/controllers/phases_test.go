@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,15 +54,9 @@ func (f *fixture) reconcileFailing(r wiring) error {
 
 func (f *fixture) replicasOf(component string) int32 { return *f.set(component).Spec.Replicas }
 
-// stopForSleep puts a settled tenant to sleep, and waits until it has no pod but the waker.
+// stopForSleep puts a settled tenant to sleep, and waits until it has no pod.
 func (f *fixture) stopForSleep() {
 	f.patch(f.controlPlane(), `{"metadata":{"annotations":{"`+keys.Asleep+`":"true"}}}`)
-	template := get[appsv1.Deployment](f, f.Name(names.Waker)).Spec.Template
-	waker := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	waker.Namespace, waker.Name = f.Namespace, "waker"
-	f.Expect(f.c.Create(f.ctx, waker)).To(Succeed())
-	waker.Status = ready
-	f.Expect(f.c.Status().Update(f.ctx, waker)).To(Succeed())
 	for _, component := range []string{names.ControllerManager, names.APIServer, names.Etcd} {
 		f.Eventually(f.replicasOf).WithArguments(component).Should(BeZero())
 		f.runPods(f.set(component))

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -21,10 +22,12 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/rolloutbudget"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/sleep"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/etcdcluster"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lifetime"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/pool"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/daemon"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
@@ -48,7 +51,7 @@ type Options struct {
 	// Clock decides when certificates and scheduled rollouts are due.
 	Clock clock.PassiveClock
 
-	// AgentImage is the manager's image, which backups, restores and wakers run.
+	// AgentImage is the manager's image, which backups and restores run.
 	AgentImage string
 	// ImageRegistry is the default of spec.images.registry.
 	ImageRegistry string
@@ -60,6 +63,8 @@ type Options struct {
 	MaxDeletedTenants int
 	// Connect returns a client of a tenant. The default is client.New.
 	Connect func(*rest.Config, client.Options) (client.Client, error)
+	// DialWaker opens the connections to the waker's pod. The default is the system's dialer.
+	DialWaker waker.DialFunc
 }
 
 // Setup adds the controllers to a manager whose cache was made with the same options' Cache.
@@ -75,18 +80,25 @@ type wiring struct {
 	controlPlaneTasks, etcdTasks *async.Runner
 	budget                       *rolloutbudget.Budget
 	addresses                    *netpol.AddressWatcher
+	wakerPorts                   *sleep.Ports
+	waker                        waker.Client
 }
 
 func newWiring(mgr ctrl.Manager, o Options) wiring {
 	if o.Connect == nil {
 		o.Connect = client.New
 	}
-	return wiring{
+	if o.DialWaker == nil {
+		o.DialWaker = new(net.Dialer).DialContext
+	}
+	w := wiring{
 		Writer: ssa.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, Options: o,
 		events:            mgr.GetEventRecorder(string(ssa.FieldManager)),
 		controlPlaneTasks: &async.Runner{}, etcdTasks: &async.Runner{},
 		budget: &rolloutbudget.Budget{Limit: cmp.Or(o.MaxRolling, DefaultMaxRolling)}, addresses: netpol.NewAddressWatcher(mgr),
 	}
+	w.wakerPorts, w.waker = &sleep.Ports{}, sleep.NewWakerClient(w.phaseClients(), o.DialWaker)
+	return w
 }
 
 func (w wiring) setup(mgr ctrl.Manager) error {
@@ -127,6 +139,7 @@ func (w wiring) phaseClients() phase.Clients {
 
 func (w wiring) controlPlane() *controlplane.Reconciler {
 	return controlplane.New(w.phaseClients(), controlplane.Options{
+		WakerPorts: w.wakerPorts, Waker: w.waker,
 		Budget: w.budget, Addresses: w.addresses, ImageRegistry: w.ImageRegistry, MaxDeletedTenants: cmp.Or(w.MaxDeletedTenants, DefaultMaxDeletedTenants),
 	})
 }

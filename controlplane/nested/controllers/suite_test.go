@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 	options := Options{OwnNamespace: installed.Namespace, Concurrency: 4, Clock: clock.RealClock{}, AgentImage: "manager", Build: "newer", MaxRolling: 2}
 	// No tenant runs, so the suite's API server also stands for every tenant's.
 	options.Connect = func(*rest.Config, client.Options) (client.Client, error) { return provider.Admin, nil }
+	options.DialWaker = theWaker.dial
 	installed.Suite{ServiceRange: "10.0.0.0/20", Cache: options.Cache, WrapTransport: recordWrites, Setup: func(ctx context.Context, p *installed.Provider, mgr ctrl.Manager) error {
 		provider = p
 		serving, err := pki.NewAuthority("serving", time.Now())
@@ -37,6 +38,9 @@ func TestMain(m *testing.M) {
 		}
 		meta := metav1.ObjectMeta{Namespace: installed.Namespace, Name: names.ServingAuthority}
 		if err := p.Admin.Create(ctx, &corev1.Secret{ObjectMeta: meta, Data: serving.Data()}); err != nil {
+			return err
+		}
+		if err := theWaker.start(ctx, p.Admin, serving); err != nil {
 			return err
 		}
 		base = newWiring(mgr, options)

@@ -104,12 +104,13 @@ func TestASleepingTenantsWakerFollowsARevocation(t *testing.T) {
 	f.create()
 	f.settle()
 	f.stopForSleep()
+	mend := f.breakWaker()
 	person, revoked := f.userCertificate(), f.revoke()
 	f.Eventually(f.userCertificate).ShouldNot(Equal(person))
 	f.quiet()
 	f.Expect(f.controlPlane()).NotTo(revoked, "the waker still has the old CA")
 	f.Expect(f.secret("waker-certs").Data[workload.ClientCAFile]).To(Equal(f.secret("apiserver-certs").Data[workload.ClientCAFile]))
-	f.Expect(f.c.Delete(f.ctx, get[corev1.Pod](f, "waker"))).To(Succeed())
+	mend()
 	f.Eventually(f.controlPlane).Should(And(revoked, HaveField("Annotations", HaveKey(keys.Asleep))))
 }
 

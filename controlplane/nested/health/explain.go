@@ -87,7 +87,7 @@ func (o Observation) ExplainPod(pod *corev1.Pod) Problem {
 	return Problem{v1alpha1.PodNotReadyReason, "Pod " + pod.Name + " is not ready" + detail(cause)}
 }
 
-// ExplainAgentPod returns what keeps a task's or a waker's pod from running.
+// ExplainAgentPod returns what keeps a task's or the waker's pod from running.
 func ExplainAgentPod(pod *corev1.Pod) Problem {
 	return cmp.Or(explainContainers(pod), explainScheduling(pod))
 }

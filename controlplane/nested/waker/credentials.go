@@ -39,17 +39,25 @@ func loadCredentials(files map[string][]byte) (c credentials, err error) {
 	}
 	c.audiences = strings.Split(string(files[workload.AudiencesFile]), "\n")
 	if text := files[workload.AuthenticationFile]; text != nil {
-		if c.issuer, err = newIssuer(text); err != nil {
+		if c.issuer, err = newIssuer(text, files[workload.DestinationsFile]); err != nil {
 			return c, fmt.Errorf("%s: %w", workload.AuthenticationFile, err)
 		}
 	}
 	return c, nil
 }
 
-// valid reports whether a request has a certificate or a token of the tenant's.
-func (c credentials) valid(r *http.Request) bool {
+// authenticate returns who sent a request, if it has a certificate or a token of the tenant's.
+func (c credentials) authenticate(r *http.Request) (caller, bool) {
+	if chain := r.TLS.PeerCertificates; c.validChain(chain) {
+		return caller{name: chain[0].Subject.CommonName, agent: r.UserAgent()}, true
+	}
 	scheme, token, _ := strings.Cut(strings.TrimSpace(r.Header.Get("Authorization")), " ")
-	return c.validChain(r.TLS.PeerCertificates) || (strings.EqualFold(scheme, "bearer") && c.validToken(r.Context(), token))
+	if !strings.EqualFold(scheme, "bearer") {
+		return caller{}, false
+	}
+	who, valid := c.authenticateToken(r.Context(), token)
+	who.agent = r.UserAgent()
+	return who, valid
 }
 
 func (c credentials) validChain(chain []*x509.Certificate) bool {
@@ -64,18 +72,26 @@ func (c credentials) validChain(chain []*x509.Certificate) bool {
 	return err == nil
 }
 
-func (c credentials) validToken(ctx context.Context, raw string) bool {
-	var claims jwt.Claims
+// tokenClaims has the claim by which a ServiceAccount's token is bound to a pod.
+type tokenClaims struct {
+	jwt.Claims
+	Kubernetes struct {
+		Pod *struct{} `json:"pod"`
+	} `json:"kubernetes.io"`
+}
+
+func (c credentials) authenticateToken(ctx context.Context, raw string) (caller, bool) {
+	var claims tokenClaims
 	token, err := jwt.ParseSigned(raw, algorithms)
 	if err != nil || token.UnsafeClaimsWithoutVerification(&claims) != nil || claims.Validate(jwt.Expected{Time: time.Now()}) != nil {
-		return false
+		return caller{}, false
 	}
 	if c.issuer != nil && claims.Issuer == c.issuer.url {
-		return c.issuer.verify(ctx, raw)
+		return caller{name: claims.Issuer + "#" + claims.Subject}, c.issuer.verify(ctx, raw)
 	}
 	// A token for another audience is in the hands of a third party. A Secret's token names none.
 	if len(claims.Audience) > 0 && !slices.ContainsFunc(c.audiences, claims.Audience.Contains) {
-		return false
+		return caller{}, false
 	}
-	return slices.ContainsFunc(c.tokenKeys, func(key any) bool { return token.Claims(key) == nil })
+	return caller{name: claims.Subject, pod: claims.Kubernetes.Pod != nil}, slices.ContainsFunc(c.tokenKeys, func(key any) bool { return token.Claims(key) == nil })
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,7 +32,11 @@ func must[T any](value T, err error) T {
 func TestOnlyTheTenantsOwnTokensWakeIt(t *testing.T) {
 	own, issuers, strangers := must(pki.NewTokenKey()), must(pki.NewTokenKey()), must(pki.NewTokenKey())
 	provider := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: must(keyutil.ParsePublicKeysPEM(issuers.Cert))[0], KeyID: "key", Algorithm: oidc.RS256}}}
-	server := httptest.NewTLSServer(provider)
+	var requests atomic.Int32
+	server := httptest.NewTLSServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		provider.ServeHTTP(rw, r)
+	}))
 	defer server.Close()
 	provider.SetIssuer(server.URL)
 	authentication := must(json.Marshal(map[string]any{"jwt": []any{map[string]any{
@@ -42,7 +48,7 @@ func TestOnlyTheTenantsOwnTokensWakeIt(t *testing.T) {
 	}}}))
 	users := must(loadCredentials(map[string][]byte{
 		workload.ClientCAFile: must(pki.NewAuthority("users", time.Now())).Cert, workload.TokenPublicKeysFile: own.Cert, workload.AuthenticationFile: authentication,
-		workload.AudiencesFile: []byte("https://new\nhttps://old"),
+		workload.AudiencesFile: []byte("https://new\nhttps://old"), workload.DestinationsFile: []byte(`[{"ranges": ["127.0.0.1/32"]}]`),
 	}))
 
 	type claims map[string]any
@@ -71,7 +77,26 @@ func TestOnlyTheTenantsOwnTokensWakeIt(t *testing.T) {
 	} {
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://tenant/", nil)
 		request.Header.Set("Authorization", c.header)
-		NewWithT(t).Expect(users.valid(request)).To(Equal(c.want), name)
+		_, valid := users.authenticate(request)
+		NewWithT(t).Expect(valid).To(Equal(c.want), name)
+	}
+
+	for _, destinations := range []string{`null`, `[{"ranges": ["192.0.2.0/24"]}]`, `[{"ranges": ["127.0.0.1/32"], "ports": [1]}]`} {
+		confined, before := must(newIssuer(authentication, []byte(destinations))), requests.Load()
+		token := strings.TrimPrefix(bearer(issuers, claims{"iss": server.URL, "aud": "kubernetes", "exp": later, "team": "a"}), "Bearer ")
+		NewWithT(t).Expect(confined.verify(t.Context(), token)).To(BeFalse(), destinations)
+		NewWithT(t).Expect(requests.Load()).To(Equal(before), "the issuer is not dialled outside %s", destinations)
+	}
+
+	for name, c := range map[string]struct {
+		claims claims
+		want   bool
+	}{
+		"CoreDNS": {claims{"sub": "system:serviceaccount:kube-system:nested-dns"}, false},
+		"a pod":   {claims{"sub": "system:serviceaccount:default:web", "kubernetes.io": claims{"pod": claims{"name": "web"}}}, true},
+	} {
+		who, valid := users.authenticateToken(t.Context(), strings.TrimPrefix(bearer(own, c.claims), "Bearer "))
+		NewWithT(t).Expect([]bool{valid, who.isUser(), who.pod}).To(Equal([]bool{true, c.want, c.want}), name)
 	}
 }
 
@@ -80,9 +105,9 @@ func TestAWakerTakesCertificatesOfTheUserCAOnlyFromUsers(t *testing.T) {
 	cluster, users := must(pki.NewAuthority("cluster", time.Now())), must(pki.NewAuthority("users", time.Now()))
 	files := must(must(pki.LoadAuthority(cluster, time.Now())).Ensure(pki.Pair{}, pki.Leaf{Name: "waker", Hosts: []string{"localhost"}}, time.Now())).Data()
 	files[workload.CAFile], files[workload.ClientCAFile], files[workload.TokenPublicKeysFile] = cluster.Cert, users.Cert, must(pki.NewTokenKey()).Cert
-	w := must(Load(files, ""))
+	w := must(loadKeys(files))
 	person := must(must(pki.LoadAuthority(users, time.Now())).Ensure(pki.Pair{}, pki.Leaf{Name: "person", Client: true}, time.Now()))
 	chain := []*x509.Certificate{must(tls.X509KeyPair(person.Cert, person.Key)).Leaf}
 	g.Expect(w.users.validChain(chain)).To(BeTrue())
-	g.Expect(credentials{authorities: w.tls.ClientCAs}.validChain(chain)).To(BeFalse(), "the manager's port")
+	g.Expect(w.components.validChain(chain)).To(BeFalse(), "audit events")
 }

@@ -2,7 +2,9 @@ package waker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log"
 	"net/http"
 	"slices"
@@ -15,7 +17,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const issuerTimeout = 5 * time.Second
+const (
+	issuerTimeout = 5 * time.Second
+	// maxIssuerReply bounds the discovery document and the keys.
+	maxIssuerReply = 256 << 10
+)
 
 // issuer verifies the tokens of an OpenID Connect issuer, as the API server would.
 type issuer struct {
@@ -29,8 +35,12 @@ type issuer struct {
 	retry time.Time
 }
 
-// newIssuer reads the API server's authentication file.
-func newIssuer(file []byte) (*issuer, error) {
+// newIssuer reads the API server's authentication file, and the Destinations in JSON. With none it connects nowhere.
+func newIssuer(file, destinations []byte) (*issuer, error) {
+	var allowed []Destination
+	if err := json.Unmarshal(destinations, &allowed); err != nil && destinations != nil {
+		return nil, fmt.Errorf("its destinations: %w", err)
+	}
 	var config apiserverv1beta1.AuthenticationConfiguration
 	if err := yaml.Unmarshal(file, &config); err != nil {
 		return nil, err
@@ -39,10 +49,11 @@ func newIssuer(file []byte) (*issuer, error) {
 		return nil, errors.New("it must have one issuer with one audience")
 	}
 	given := config.JWT[0].Issuer
-	next, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAData: []byte(given.CertificateAuthority)}})
+	trust, err := transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{CAData: []byte(given.CertificateAuthority)}})
+	next := &http.Transport{TLSClientConfig: trust, DialContext: confinedDialer(allowed).DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeader}
 	return &issuer{
 		url: given.URL, clientID: given.Audiences[0], required: config.JWT[0].ClaimValidationRules,
-		client: &http.Client{Transport: httpsOnly{next}, Timeout: issuerTimeout},
+		client: &http.Client{Transport: issuerTransport{next}, Timeout: issuerTimeout},
 	}, err
 }
 
@@ -68,7 +79,7 @@ func (i *issuer) discover(ctx context.Context) *oidc.IDTokenVerifier {
 	}
 	provider, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), i.client), i.url)
 	if err != nil {
-		log.Printf("No token of %s can wake the tenant now: %v", i.url, err)
+		log.Printf("No token of %q can wake its tenant now: %.500q", i.url, err.Error())
 		i.retry = time.Now().Add(issuerTimeout)
 		return nil
 	}
@@ -80,12 +91,17 @@ func (i *issuer) discover(ctx context.Context) *oidc.IDTokenVerifier {
 	return i.verifier
 }
 
-// httpsOnly keeps an issuer from sending the waker to a plain HTTP service, by a redirect or the URL of its keys.
-type httpsOnly struct{ next http.RoundTripper }
+// issuerTransport keeps an issuer from sending the waker to a plain HTTP service, by a redirect or the URL of its keys,
+// and from filling its memory.
+type issuerTransport struct{ next http.RoundTripper }
 
-func (t httpsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Scheme != "https" {
 		return nil, errors.New("not an https URL")
 	}
-	return t.next.RoundTrip(r)
+	response, err := t.next.RoundTrip(r)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxIssuerReply)
+	}
+	return response, err
 }

@@ -1,133 +1,118 @@
-// Package waker stands in for the API server of a sleeping tenant, and tracks how long an awake tenant has been unused.
-// It has no credential of the super cluster: the manager polls it.
+// Package waker stands in for the API servers of sleeping tenants, and tracks how long awake tenants have been unused.
+//
+// One process serves all tenants, each on a port of its own, as a client that dials an IP address does not say which
+// server it wants. The waker has no credential of the super cluster or of a tenant, and passes no request on. The manager
+// tells it of each tenant, and asks for that tenant's state, in one repeated call.
 package waker
 
 import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"io"
-	"log"
+	"fmt"
 	"net"
 	"net/http"
-	"slices"
+	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
-	"k8s.io/apiserver/pkg/authentication/user"
-
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
-)
-
-// The paths of the port for the manager and the API server.
-const (
-	// AuditPath takes the API server's audit events.
-	AuditPath = "/audit"
-	// StatePath gives the State at once.
-	StatePath = "/state"
-	// WantedPath gives it when it is Wanted, or after half a minute.
-	WantedPath = "/wanted"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 const (
-	maxEvents = 32 << 20
-	// shutdownDelay is how long connections are still accepted after the signal to stop, while the Service drops the pod.
-	shutdownDelay = 5 * time.Second
+	// tenantTTL is how long a tenant is served after the manager's last call for it.
+	tenantTTL = 10 * time.Minute
+	// maxRequest leaves room for a whole Secret in base64.
+	maxRequest = 2 << 20
 )
 
-// State is what the manager asks for.
-type State struct {
-	// Wanted means that a user is waiting for the tenant to wake.
-	Wanted bool `json:"wanted"`
-	// Idle is how long no user has made a request.
-	Idle time.Duration `json:"idle"`
-}
-
-// Waker serves one tenant.
+// Waker is the handler of the manager's calls, and serves the tenants that they name.
 type Waker struct {
-	tls       *tls.Config
-	users     credentials
-	apiServer string
-	activity  activity
-	// lastRequestAt is when a user's request was last held, in Unix nanoseconds. It is zero once the API server is back.
-	lastRequestAt atomic.Int64
-	relays        sync.WaitGroup
+	// Host is the address on whose ports the tenants are served. It is empty for all.
+	Host string
+
+	mu      sync.Mutex
+	tenants map[int32]*tenant
 }
 
-// Load returns a waker with the files of its Secret, for the API server at an address.
-func Load(files map[string][]byte, apiServer string) (*Waker, error) {
-	config, err := pki.Mutual(pki.FromData(files), files[workload.CAFile])
-	if err != nil {
-		return nil, err
-	}
-	users, err := loadCredentials(files)
-	if err != nil {
-		return nil, err
-	}
-	return &Waker{tls: config, users: users, apiServer: apiServer, activity: activity{streams: map[types.UID]time.Time{}}}, nil
-}
-
-// Serve serves users on front, and the manager and the API server on back. When ctx ends it returns once the relayed
-// connections have closed.
-func (w *Waker) Serve(ctx context.Context, front, back net.Listener) error {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+AuditPath, w.audit)
-	mux.HandleFunc("GET "+StatePath, w.state)
-	mux.HandleFunc("GET "+WantedPath, func(rw http.ResponseWriter, r *http.Request) {
-		_ = wait.PollUntilContextTimeout(r.Context(), 100*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) { return w.wanted(), nil })
-		w.state(rw, r)
-	})
-	// The other components' certificates come from the same CA.
-	privileged := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(r.TLS.PeerCertificates[0].Subject.Organization, user.SystemPrivilegedGroup) {
-			http.Error(rw, "forbidden", http.StatusForbidden)
-			return
+// Serve answers the manager until ctx ends. It calls config for each connection, which must present a client certificate.
+func (w *Waker) Serve(ctx context.Context, listener net.Listener, config func() (*tls.Config, error)) error {
+	server := newServer(w)
+	server.TLSConfig = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		c, err := config()
+		if err == nil {
+			c.NextProtos = []string{"h2"}
 		}
-		mux.ServeHTTP(rw, r)
-	})
-	open := w.tls.Clone()
-	open.ClientAuth = tls.RequestClientCert
-
-	group, failed := errgroup.WithContext(ctx)
-	users, others := newServer(http.HandlerFunc(w.hold)), newServer(privileged)
-	group.Go(func() error { return users.Serve(tls.NewListener(w.relayOrAccept(front), open)) })
-	group.Go(func() error { return others.Serve(tls.NewListener(back, w.tls)) })
-	<-failed.Done()
-	time.Sleep(shutdownDelay)
-	_, _ = users.Shutdown(context.Background()), others.Close()
-	err := group.Wait()
-	if ctx.Err() == nil {
+		return c, err
+	}}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.ServeTLS(listener, "", ""); ctx.Err() == nil {
 		return err
 	}
-	w.relays.Wait()
 	return nil
 }
 
-func newServer(handler http.Handler) *http.Server {
-	// Each probe is a failed handshake.
-	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-}
-
-func (w *Waker) audit(rw http.ResponseWriter, r *http.Request) {
-	var list auditv1.EventList
-	if err := json.NewDecoder(http.MaxBytesReader(rw, r.Body, maxEvents)).Decode(&list); err != nil {
+// ServeHTTP takes a Request, and answers with the tenant's State.
+func (w *Waker) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 || r.TLS.VerifiedChains[0][0].Subject.CommonName != names.Manager {
+		http.Error(rw, "forbidden", http.StatusForbidden)
+		return
+	}
+	var request Request
+	if err := json.NewDecoder(http.MaxBytesReader(rw, r.Body, maxRequest)).Decode(&request); err != nil {
 		http.Error(rw, err.Error(), http.StatusBadRequest)
 		return
 	}
-	w.activity.record(list.Items, time.Now())
+	t, err := w.register(r.Context(), request.Tenant)
+	if err != nil {
+		http.Error(rw, err.Error(), http.StatusUnprocessableEntity)
+		return
+	}
+	t.await(r.Context(), min(request.Wait, MaxWait), t.wanted)
+	_ = json.NewEncoder(rw).Encode(t.state())
 }
 
-func (w *Waker) state(rw http.ResponseWriter, _ *http.Request) {
-	_ = json.NewEncoder(rw).Encode(State{Wanted: w.wanted(), Idle: w.activity.idle(time.Now())})
+// register starts to serve a tenant, or brings it up to date.
+func (w *Waker) register(ctx context.Context, config Tenant) (*tenant, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The manager gives up a call when it has a newer configuration, which this one must not overwrite.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	t := w.tenants[config.Port]
+	if t != nil && t.uid == config.UID {
+		t.expiry.Reset(tenantTTL)
+		return t, t.configure(config)
+	}
+	// A port that passes to another tenant keeps no connection and no state.
+	if t != nil {
+		w.remove(config.Port)
+	}
+	t = newTenant(config.UID)
+	if err := t.configure(config); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(w.Host, strconv.Itoa(int(config.Port))))
+	if err != nil {
+		return nil, fmt.Errorf("opening the tenant's port: %w", err)
+	}
+	t.serve(listener)
+	t.expiry = time.AfterFunc(tenantTTL, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.tenants[config.Port] == t {
+			w.remove(config.Port)
+		}
+	})
+	if w.tenants == nil {
+		w.tenants = map[int32]*tenant{}
+	}
+	w.tenants[config.Port] = t
+	return t, nil
 }
 
-// wanted reports whether a user is waiting. A user who has stopped retrying no longer counts.
-func (w *Waker) wanted() bool {
-	return time.Since(time.Unix(0, w.lastRequestAt.Load())) < 2*maxHold
+func (w *Waker) remove(port int32) {
+	w.tenants[port].close()
+	delete(w.tenants, port)
 }

@@ -26,6 +26,8 @@ const (
 	TokenPublicKeysFile = "sa.pub"
 	// AudiencesFile tells the waker which audiences the API server accepts, one on each line.
 	AudiencesFile = "audiences"
+	// DestinationsFile tells the waker at which addresses it may look for the OIDC issuer.
+	DestinationsFile = "destinations.json"
 
 	// KubeconfigFile leads to the API server's internal Service.
 	KubeconfigFile = "kubeconfig"

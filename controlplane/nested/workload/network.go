@@ -35,7 +35,6 @@ func (t Tenant) APIServerPolicy(provider string, grants ...netpol.Grant) *networ
 	}
 	needs := []netpol.Grant{
 		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.Etcd)), etcdClientPort),
-		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.Waker)), AgentPort),
 		tcp(netpol.PodsIn(t.Namespace, t.Selector(names.APIServer)), APIServerPort),
 		tcp(programPods(provider, names.Syncer), webhookPort),
 		tcp(programPods(provider, names.VNAgent), kubeletPort),

@@ -14,9 +14,7 @@ import (
 func TestEveryPodHasAPriorityAndAMemoryLimit(t *testing.T) {
 	g, ns := NewWithT(t), &corev1.Namespace{}
 	server := &v1alpha1.NestedAPIServer{Spec: v1alpha1.NestedAPIServerSpec{ServiceAccountIssuers: []string{"https://a"}}}
-	waker, err := Agent{Image: "manager", Namespace: ns}.Waker(Tenant{Cluster: "demo"}, "", "")
-	g.Expect(err).NotTo(HaveOccurred())
-	pods := []corev1.PodSpec{waker.Spec.Template.Spec}
+	var pods []corev1.PodSpec
 	for _, w := range []Workload{
 		Etcd(&v1alpha1.NestedEtcd{}, ns), APIServer(server, ns), ControllerManager(&v1alpha1.NestedControllerManager{}, ns), Scheduler(&v1alpha1.NestedScheduler{}, ns),
 	} {

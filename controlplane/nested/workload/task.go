@@ -48,8 +48,6 @@ const (
 	Seed Action = "seed"
 	// Discard deletes the archive.
 	Discard Action = "discard"
-	// Wake stands in for a sleeping API server.
-	Wake Action = "wake"
 )
 
 // Task is the work of a pod that runs the provider's own program. The pod has no credential of the super cluster.
@@ -67,8 +65,6 @@ type Task struct {
 	Ordinal int32  `json:"ordinal,omitempty"`
 	// Node, if set, is where a Check must run.
 	Node string `json:"node,omitempty"`
-	// APIServer is the address of the internal Service, for Wake.
-	APIServer string `json:"apiServer,omitempty"`
 }
 
 // KeySecret returns the name of the Secret with the keys of the task's archive, if the task needs them.
@@ -79,7 +75,7 @@ func (t Task) KeySecret() string {
 	return t.Archive.Storage.KeySecret()
 }
 
-// Agent holds the settings of the pods that run a control plane's tasks and its waker.
+// Agent holds the settings of the pods that run a control plane's tasks.
 type Agent struct {
 	// Image is the manager's image.
 	Image     string

@@ -2,51 +2,55 @@ package workload
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
-// wakerGraceSeconds is how long, in seconds, a waker that is no longer needed carries the connections that it has.
-const wakerGraceSeconds = 300
+const activityPort = 8443
 
-// WakerService returns the Service through which the API server tells the waker of requests.
-func (t Tenant) WakerService() *corev1.Service {
-	return t.service(names.Waker, names.Waker, servicePort("https", AgentPort, AgentPort))
+// ActivityService returns the Service through which the API server tells the waker of requests. It has no selector, as
+// the waker is in another namespace.
+func (t Tenant) ActivityService() *corev1.Service {
+	service := t.service(names.Activity, names.Waker, servicePort("https", activityPort, activityPort))
+	service.Spec.Selector = nil
+	return service
 }
 
-// WakerURL returns that Service's address.
-func (t Tenant) WakerURL() string {
-	return fmt.Sprintf("https://%s:%d", t.Host(names.Waker), AgentPort)
+// ActivityURL returns that Service's address.
+func (t Tenant) ActivityURL() string {
+	return fmt.Sprintf("https://%s:%d", t.Host(names.Activity), activityPort)
 }
 
-// Waker returns the pod that the users' Service selects while the tenant sleeps.
-func (a Agent) Waker(t Tenant, apiServer, certificatesHash string) (*appsv1.Deployment, error) {
-	spec, err := a.podSpec(Task{Action: Wake, Tenant: t, APIServer: apiServer})
-	if err != nil {
-		return nil, err
+// WakerSlices returns the EndpointSlices that lead one of the tenant's Services to its port of the waker's pod.
+func (t Tenant) WakerSlices(service *corev1.Service, waker *corev1.Pod, port int32) (all []*discoveryv1.EndpointSlice) {
+	for _, ip := range waker.Status.PodIPs {
+		family := corev1.IPv4Protocol
+		if address, _ := netip.ParseAddr(ip.IP); address.Is6() {
+			family = corev1.IPv6Protocol
+		}
+		if !slices.Contains(service.Spec.IPFamilies, family) {
+			continue
+		}
+		labels := t.Labels(names.Waker)
+		labels[discoveryv1.LabelServiceName], labels[discoveryv1.LabelManagedBy] = service.Name, keys.WakerSliceManager
+		all = append(all, &discoveryv1.EndpointSlice{
+			ObjectMeta:  metav1.ObjectMeta{Namespace: t.Namespace, Name: service.Name + "-waker-" + strings.ToLower(string(family)), Labels: labels},
+			AddressType: discoveryv1.AddressType(family),
+			Ports:       []discoveryv1.EndpointPort{{Name: new("https"), Port: &port, Protocol: new(corev1.ProtocolTCP)}},
+			Endpoints: []discoveryv1.Endpoint{{
+				Addresses: []string{ip.IP}, NodeName: &waker.Spec.NodeName,
+				Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+				TargetRef:  &corev1.ObjectReference{Kind: "Pod", Namespace: waker.Namespace, Name: waker.Name, UID: waker.UID},
+			}},
+		})
 	}
-	mount(&spec, CertificatesDir, secretVolume("certificates", t.CertificatesName(names.Waker)))
-	spec.TerminationGracePeriodSeconds = new(int64(wakerGraceSeconds))
-	spec.Containers[0].Resources = size{cpu: "5m", memory: "32Mi", memoryLimit: "512Mi"}.resources(nil, nil)
-	spec.Containers[0].Env = append(spec.Containers[0].Env, goMemoryLimit()...)
-	spec.Containers[0].Ports = []corev1.ContainerPort{containerPort("https", APIServerPort), containerPort("activity", AgentPort)}
-	// The kubelet probes for readiness as soon as the start-up probe passes.
-	spec.Containers[0].StartupProbe, spec.Containers[0].ReadinessProbe = agentPortProbe(), agentPortProbe()
-	spec.Containers[0].StartupProbe.FailureThreshold, spec.Containers[0].ReadinessProbe.PeriodSeconds = 120, 30
-	return &appsv1.Deployment{
-		ObjectMeta: t.Meta(names.Waker, names.Waker),
-		Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(0)),
-			Selector: &metav1.LabelSelector{MatchLabels: t.Selector(names.Waker)},
-			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: t.Labels(names.Waker), Annotations: map[string]string{keys.CertificatesHash: certificatesHash}},
-				Spec:       spec,
-			},
-		},
-	}, nil
+	return all
 }

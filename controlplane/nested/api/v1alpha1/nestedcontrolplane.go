@@ -129,6 +129,12 @@ type NestedControlPlaneStatus struct {
 	// +optional
 	AsleepSince metav1.Time `json:"asleepSince,omitempty,omitzero"`
 
+	// wakerPort is the port on which the waker answers for this tenant, and for no other.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	WakerPort int32 `json:"wakerPort,omitempty"`
+
 	// resumedAt is when the tenant last woke or was restored.
 	// +optional
 	ResumedAt metav1.Time `json:"resumedAt,omitempty,omitzero"`

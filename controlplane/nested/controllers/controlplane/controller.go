@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -41,6 +42,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/reconciler"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
@@ -55,6 +57,9 @@ type Options struct {
 	Budget *rolloutbudget.Budget
 	// Addresses knows the super cluster's own address ranges.
 	Addresses *netpol.AddressWatcher
+	// WakerPorts gives out the waker's ports, and Waker calls it.
+	WakerPorts *sleep.Ports
+	Waker      waker.Client
 	// ImageRegistry is the default of spec.images.registry.
 	ImageRegistry string
 	// MaxDeletedTenants is the number of deleted tenants at which a namespace gets no new one.
@@ -106,7 +111,7 @@ func New(clients phase.Clients, o Options) *Reconciler {
 		rolloutBudget: rolloutbudget.Reconciler{Clients: clients, Budget: o.Budget},
 		rotation:      rotation.Reconciler{Clients: clients},
 		service:       service.Reconciler{Clients: clients},
-		sleep:         sleep.Reconciler{Clients: clients},
+		sleep:         sleep.Reconciler{Clients: clients, Ports: o.WakerPorts, Waker: o.Waker},
 		syncState:     syncstate.Reconciler{Clients: clients},
 		userCA:        userca.Reconciler{Clients: clients},
 	}
@@ -124,6 +129,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		if client.IgnoreNotFound(err) == nil {
 			r.Tasks.Forget(req.NamespacedName)
 			r.rolloutBudget.Release(req.NamespacedName)
+			r.sleep.Ports.Release(req.NamespacedName)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -134,6 +140,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if isPaused, patched, err := r.EnsurePausedCondition(ctx, cluster, cp); err != nil || isPaused || patched {
 		if isPaused {
 			r.Tasks.Forget(req.NamespacedName)
+			err = cmp.Or(err, r.sleep.DropStaleRoutes(ctx, cp))
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}

@@ -31,9 +31,11 @@ func (r *Reconciler) runPhases(ctx context.Context, s *scope.Scope) error {
 	}
 	migrated := run(r.syncState.Migrate)
 	run(r.protection.Reconcile)
+	run(r.sleep.AssignPort)
 	decisions := run(r.apiConfig.RecordDecisions)
 	sleep := run(r.sleep.Decide)
 	services := run(r.service.Reconcile, sleep)
+	run(r.sleep.Route, services)
 	run(r.sleep.FindBackups)
 	// The phases from here on can replace pods.
 	if !run(r.rolloutBudget.Acquire) {
@@ -56,9 +58,8 @@ func (r *Reconciler) runPhases(ctx context.Context, s *scope.Scope) error {
 	run(r.sleep.ResumeComponents, sleep, restore, !components)
 	kubeconfig := run(r.kubeconfig.Reconcile, services, roots, certificates || s.Initialized())
 	toldSyncer := run(r.syncState.Reconcile, migrated, kubeconfig)
-	run(r.sleep.EnsureWaker, certificates)
 	run(r.rolloutBudget.Finish, components)
-	run(r.sleep.PollWaker, s.Admin.Cert != nil)
+	run(r.sleep.PollWaker, sleep)
 	run(r.restore.Continue, components, toldSyncer)
 	run(r.rotation.Continue, components, toldSyncer)
 	run(r.userCA.ContinueRevocation, certificates, kubeconfig)

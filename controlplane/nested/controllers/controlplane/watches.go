@@ -6,7 +6,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -44,6 +46,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		// These are only read from the cache.
 		Watches(&infrav1.DeletedTenantRecord{}, handler.Funcs{}).
 		Owns(&corev1.Service{}).
+		Owns(&discoveryv1.EndpointSlice{}).
 		Owns(&corev1.Pod{}).
 		Owns(&appsv1.Deployment{}).
 		Owns(&networkingv1.Ingress{}).
@@ -51,8 +54,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&infrav1.TenantProfile{}, all).
 		WatchesRawSource(source.Channel(addressesChanged, all)).
 		WatchesRawSource(r.Tasks).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
-			return pod.GetLabels()[keys.Component] == names.Waker
+		Watches(&corev1.Pod{}, all, builder.WithPredicates(predicate.NewPredicateFuncs(func(pod client.Object) bool {
+			return pod.GetNamespace() == r.OwnNamespace && labels.SelectorFromSet(names.WakerLabels()).Matches(labels.Set(pod.GetLabels()))
 		}))).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(rollout.EtcdAdvanced)).
 		Watches(&infrav1.NestedCluster{}, handler.EnqueueRequestsFromMapFunc(r.mapper.ForClusterLabel), builder.WithPredicates(predicate.Or(enqueue.IgnoreStatusChanges, syncstate.Changed))).

@@ -23,7 +23,7 @@ type Base struct {
 	Concurrency int
 	// OwnNamespace is the provider's namespace.
 	OwnNamespace string
-	// AgentImage is the image of task pods and wakers.
+	// AgentImage is the image of task pods.
 	AgentImage string
 	// Build identifies this release of the provider.
 	Build string

@@ -64,7 +64,7 @@ func (r Reconciler) BuildFiles(ctx context.Context, s *scope.Scope) (err error) 
 		put(workload.AuditPolicyFile, content, err)
 	}
 	if spec.Sleep != nil && files[workload.AuditPolicyFile] != nil {
-		files[workload.ActivityFile], err = kubeconfig.Mounted(s.Tenant.WakerURL()+waker.AuditPath, s.Tenant.Cluster, workload.KubeletClient)
+		files[workload.ActivityFile], err = kubeconfig.Mounted(s.Tenant.ActivityURL()+waker.AuditPath, s.Tenant.Cluster, workload.KubeletClient)
 	}
 	s.Configurations = files
 	return err

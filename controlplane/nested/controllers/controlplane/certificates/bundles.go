@@ -1,6 +1,7 @@
 package certificates
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -148,12 +149,15 @@ func bundles(s *scope.Scope, kubelet pki.Pair) (map[string]bundle, error) {
 	}
 	audiences := workload.Audiences(s.ControlPlane.Status.ServiceAccountIssuers, s.ControlPlane.Spec.APIServer.ExtraArgs)
 	all[names.Waker].copies[workload.AudiencesFile] = []byte(strings.Join(audiences, "\n"))
-	return all, nil
+	if s.ControlPlane.Spec.OIDC != nil {
+		all[names.Waker].copies[workload.DestinationsFile], err = json.Marshal(s.IssuerDestinations)
+	}
+	return all, err
 }
 
-// wakerBundle serves under every name of the API server's.
+// wakerBundle is mounted by no pod, but sent to the waker. It serves under every name of the API server's.
 func wakerBundle(s *scope.Scope) bundle {
-	hosts := append(apiServerHosts(s), s.Tenant.Host(names.Waker))
+	hosts := append(apiServerHosts(s), s.Tenant.Host(names.Activity))
 	return bundle{
 		copies: map[string][]byte{workload.CAFile: s.Roots.ClusterCA.Cert},
 		leaves: []issued{{file: workload.Own, by: s.Roots.ClusterCA, chain: s.Roots.Bridge, leaf: pki.Leaf{Name: "waker", Hosts: hosts}}},

@@ -55,11 +55,15 @@ func (r Reconciler) confineAPIServer(ctx context.Context, s *scope.Scope) error 
 		return err
 	}
 	if profile == nil || !profile.Isolated() {
+		s.IssuerDestinations = anywhere
 		return r.Remove(ctx, s.ControlPlane, s.Tenant.APIServerPolicy(r.OwnNamespace))
 	}
 	grants, err := r.apiServerGrants(ctx, s, profile)
 	if err != nil {
 		return err
+	}
+	if s.ControlPlane.Spec.Sleep != nil {
+		grants = append(grants, netpol.Waker(r.OwnNamespace, s.ControlPlane.Status.WakerPort))
 	}
 	return r.Apply(ctx, s.ControlPlane, s.Tenant.APIServerPolicy(r.OwnNamespace, grants...))
 }
@@ -123,6 +127,7 @@ func (r Reconciler) apiServerGrants(ctx context.Context, s *scope.Scope, profile
 			return nil, err
 		}
 		grants = append(grants, issuer)
+		s.IssuerDestinations = destinations(append(shared, issuer, netpol.Grant{Addresses: cluster.Dialable(profile)}))
 	}
 	if s.ExternalEtcd == nil {
 		return grants, nil

@@ -33,7 +33,7 @@ func (s *Scope) Stopped() bool {
 	return s.Asleep() || phase == v1alpha1.Stopping || phase == v1alpha1.Replacing
 }
 
-// NeedsWaker reports whether the waker is to run.
+// NeedsWaker reports whether the waker is to serve the tenant.
 func (s *Scope) NeedsWaker() bool {
 	return s.ControlPlane.Spec.Sleep != nil || s.WantsSleep() || s.WakerInFront
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/etcd"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/serverconfig"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/pki"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/requeue"
@@ -46,9 +47,11 @@ type Scope struct {
 
 	// Set by the package sleep.
 
-	// Waker is a ready pod of the waker, if there is one.
+	// Waker is the ready pod of the waker that is in use, if there is one.
 	Waker *corev1.Pod
-	// WakerInFront says that the users' Service is to select the waker.
+	// WakerHash is the digest of the Secret with which that pod serves the tenant. It is empty while it does not.
+	WakerHash string
+	// WakerInFront says that the users' Service is to lead to the waker.
 	WakerInFront bool
 	// BackingUp says that a backup is in progress.
 	BackingUp bool
@@ -67,6 +70,8 @@ type Scope struct {
 	// certificates, as the first release's did.
 	ClusterCASignedUsers bool
 
+	// IssuerDestinations are where the waker may look for the OIDC issuer. The package networkpolicy sets them.
+	IssuerDestinations []waker.Destination
 	// ExternalEtcd is set by the package externaletcd.
 	ExternalEtcd *etcd.External
 	// Configurations are the API server's optional files, and Authorization those of its authorizers. The package apiconfig

@@ -16,7 +16,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
@@ -58,9 +57,6 @@ func (r Reconciler) keepService(ctx context.Context, s *scope.Scope, service *co
 func (r Reconciler) ensureUsersService(ctx context.Context, s *scope.Scope) error {
 	plain := s.Tenant.UsersService()
 	plain.Spec.PublishNotReadyAddresses = routesEarly(s)
-	if s.WakerInFront {
-		plain.Spec.Selector = s.Tenant.Selector(names.Waker)
-	}
 	s.UsersService = plain.DeepCopy()
 	workload.Expose(s.UsersService, s.ControlPlane.Spec.Expose)
 	err := r.Apply(ctx, s.ControlPlane, s.UsersService)

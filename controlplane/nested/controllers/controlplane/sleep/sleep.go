@@ -1,10 +1,9 @@
-// Package sleep stops a tenant that nobody uses, and starts it on the next request. Meanwhile a small proxy, the waker,
+// Package sleep stops a tenant that nobody uses, and starts it on the next request. Meanwhile the waker
 // answers in place of the API server.
 package sleep
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,34 +14,28 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/phase"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/controlplane/scope"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/controllers/lookup"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/health"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/waker"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/ssa"
 )
 
 // Reconciler puts tenants to sleep and wakes them.
 type Reconciler struct {
 	phase.Clients
+	Ports *Ports
+	Waker waker.Client
 }
 
-// Decide follows the asleep annotation, and chooses the pods that the users' Service selects. A tenant falls asleep only when a waker
-// is there to answer for it.
+// Decide follows the asleep annotation. A tenant falls asleep only when the waker is there to answer for it.
 func (r Reconciler) Decide(ctx context.Context, s *scope.Scope) error {
-	pods, users := &corev1.PodList{}, s.Tenant.UsersService()
-	if err := r.Client.List(ctx, pods, client.InNamespace(s.Tenant.Namespace), client.MatchingLabels(s.Tenant.Selector(names.Waker))); err != nil {
+	routes, err := r.wakerSlices(ctx, s.ControlPlane)
+	if err != nil {
 		return err
 	}
-	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return podspec.Ready(&pod) }); i >= 0 {
-		s.Waker = &pods.Items[i]
-	} else if s.WantsSleep() || s.ControlPlane.Spec.Sleep != nil {
-		problem := health.Problem{Reason: v1alpha1.StartingReason, Message: "Waiting for the Deployment " + s.Tenant.Name(names.Waker) + " to have a ready pod"}
-		for i := range pods.Items {
-			problem = health.Worse(problem, health.ExplainAgentPod(&pods.Items[i]))
-		}
-		s.Pending = health.Worse(s.Pending, problem)
+	s.WakerInFront = s.Asleep() || waitsForServer(s, routes, s.Tenant.Name(names.APIServer))
+	if err := r.register(ctx, s); err != nil {
+		return err
 	}
 	if s.WantsSleep() && s.ControlPlane.Spec.Etcd.Storage.Ephemeral {
 		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "An etcd with no disk would lose its data")
@@ -54,14 +47,10 @@ func (r Reconciler) Decide(ctx context.Context, s *scope.Scope) error {
 	case s.Asleep() && !s.WantsSleep():
 		status.AsleepSince, status.ResumedAt = metav1.Time{}, s.Timestamp()
 		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up")
-	case !s.Asleep() && s.WantsSleep() && s.Waker != nil && s.Initialized() && !s.Restoring():
+	case !s.Asleep() && s.WantsSleep() && s.WakerHash != "" && s.Initialized() && !s.Restoring():
 		status.AsleepSince = s.Timestamp()
 		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The tenant is falling asleep")
 	}
-	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(users), users); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	s.WakerInFront = s.Asleep() || (users.Spec.Selector[keys.Component] == names.Waker && !s.Serving())
 	return r.SaveStatus(ctx, s)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -112,7 +113,7 @@ func (r Reconciler) sweep(ctx context.Context, s *scope.Scope) (string, error) {
 		return "the data in the external etcd", nil
 	}
 	rest, err := r.list(ctx, s.ControlPlane, &corev1.ServiceList{}, &corev1.ConfigMapList{}, &networkingv1.IngressList{},
-		&networkingv1.NetworkPolicyList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{})
+		&networkingv1.NetworkPolicyList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.SecretList{}, &discoveryv1.EndpointSliceList{})
 	if err != nil {
 		return "", err
 	}
@@ -169,7 +170,7 @@ func madeByProvider(obj client.Object) bool {
 	switch obj.(type) {
 	case *corev1.Pod:
 		return owner != nil && (owner.Kind == "StatefulSet" || owner.APIVersion == v1alpha1.GroupVersion.String())
-	case *corev1.Secret, *corev1.Service, *corev1.ConfigMap, *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *appsv1.Deployment:
+	case *corev1.Secret, *corev1.Service, *discoveryv1.EndpointSlice, *corev1.ConfigMap, *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *appsv1.Deployment:
 		return owner != nil && owner.APIVersion == v1alpha1.GroupVersion.String()
 	}
 	// Claims have no owner, and a workload that lost its own would bring its pods back.

@@ -99,7 +99,7 @@ func (r Reconciler) ContinueRevocation(ctx context.Context, s *scope.Scope) erro
 	if !s.Revoking() {
 		return nil
 	}
-	waker := s.Waker == nil || !s.NeedsWaker() || s.Waker.Annotations[keys.CertificatesHash] == s.CertificateHashes[names.Waker]
+	waker := s.Waker == nil || !s.NeedsWaker() || s.WakerHash == s.CertificateHashes[names.Waker]
 	signer := s.UserCA.Accepted && (s.Stopped() || s.IsCurrent(names.ControllerManager))
 	if waker && signer && !s.ClusterCASignedUsers && s.ControlPlane.Status.Rotation.Phase != v1alpha1.Retiring {
 		s.ControlPlane.Status.Rotation.UserCredentialsAfter = s.ControlPlane.Spec.Rotation.UserCredentialsAfter
