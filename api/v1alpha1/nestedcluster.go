@@ -154,6 +154,10 @@ type NestedClusterStatus struct {
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
 
+	// sleep is set while the control plane sleeps and the tenant's pods run on.
+	// +optional
+	Sleep *SleepRecord `json:"sleep,omitempty"`
+
 	// shard is the syncer shard that may write for the tenant. It follows the label nested.cluster.x-k8s.io/shard.
 	// +optional
 	Shard ShardStatus `json:"shard,omitempty,omitzero"`

@@ -27,7 +27,10 @@ func TestCommandsThatChangeAControlPlane(t *testing.T) {
 	} {
 		u.Expect(u.fails(strings.Fields(args)...)).To(ContainSubstring(message))
 	}
+	u.succeeds("sleep", "demo", "--keep-pods")
+	u.Expect(u.controlPlane("demo").Annotations).To(HaveKeyWithValue(keys.Asleep, keys.KeepPods))
 	u.succeeds("sleep", "demo")
+	u.Expect(u.controlPlane("demo").Annotations).NotTo(HaveKeyWithValue(keys.Asleep, keys.KeepPods))
 	u.Expect(u.controlPlane("demo").Annotations).To(HaveKey(keys.Asleep))
 	u.succeeds("wake", "demo")
 	u.succeeds("rotate", "demo", "--service-account-key", "--overlap=2m")

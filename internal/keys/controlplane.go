@@ -18,6 +18,9 @@ const ServingCertificateHash = Prefix + "touched"
 // holds the number of replicas to go back to.
 const Asleep = Prefix + "asleep"
 
+// KeepPods is the value of Asleep that stops only the control plane. Any other value stops the tenant's pods too.
+const KeepPods = "keep-pods"
+
 // Annotations that a NestedControlPlane's spec.lifetime puts on the Cluster and the NestedCluster.
 const (
 	// Protected has the super cluster refuse the object's deletion.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,8 @@ type Link struct {
 	workers, creators *fairqueue.Queue[Key]
 	inFlight          *inFlightLimiter
 	tombstones        tombstones
+	// observers holds a func() by a tenant's id.
+	observers sync.Map
 }
 
 // NewLink returns a link to the cluster with that name, and dials nothing yet. SetTarget takes the link over.
@@ -101,6 +104,7 @@ func (l *Link) cacheOptions(r *resource) cache.Options {
 			for _, s := range l.sessionsFor(r, cache.Last(old, now)) {
 				s.Super.notify(r, old, now)
 			}
+			l.notifyObserver(cache.Last(old, now))
 		},
 	}
 	if r.keepTombstones {

@@ -127,7 +127,13 @@ func (r *Registry) reconcile(ctx context.Context, request ctrl.Request, nc *infr
 		if err := r.storeProgress(ctx, nc, r.connection(request)); err != nil {
 			return ctrl.Result{}, err
 		}
+		if err := r.recordSleep(ctx, nc, r.connection(request)); err != nil {
+			return ctrl.Result{}, err
+		}
 		r.disconnect(request)
+		if o.reason == infrav1.AsleepReason && keepsPods(nc) {
+			return r.watchKeptPods(ctx, request, nc, settings, o.message)
+		}
 		if o.reason == infrav1.AsleepReason {
 			return r.sleep(ctx, nc, settings, o.message)
 		}

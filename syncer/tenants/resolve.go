@@ -133,13 +133,15 @@ func (d Directory) resolve(ctx context.Context, nc *infrav1.NestedCluster) (tran
 		return s, nil, err
 	}
 	s.Source, s.APIAddresses, s.OwnScheduler = client.ObjectKeyFromObject(nc), state.InternalAddresses, state.Scheduler
-	s.Restore, s.TokenKey, s.ResumedAt = state.RestoreID, state.TokenKeyID, state.ResumedAt.UTC()
+	s.Restore, s.TokenKey, s.ResumedAt, s.WakerPort = state.RestoreID, state.TokenKeyID, state.ResumedAt.UTC(), state.WakerPort
 	if progress := nc.Status.Progress; progress != nil && progress.Restore == s.Restore && s.Identity != "" {
 		s.Revision = progress.Revision
 	}
 	switch state.Suspended {
 	case infrav1.SuspendedAsleep:
 		return s, nil, notServed(infrav1.AsleepReason, "The tenant sleeps: its pods are stopped, and its volumes stay")
+	case infrav1.SuspendedKeepingPods:
+		return s, nil, notServed(infrav1.AsleepReason, "The control plane sleeps: nothing is synced, and the tenant's pods run on")
 	case infrav1.SuspendedRestoring:
 		return s, nil, notServed(infrav1.RestoringReason, "The tenant is being restored: nothing is synced, and its pods run on")
 	}

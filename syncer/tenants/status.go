@@ -66,6 +66,9 @@ func wasOverLimit(nc *infrav1.NestedCluster) bool {
 func (r *Registry) report(ctx context.Context, nc *infrav1.NestedCluster, s *connection, reason, message string, usage *infrav1.Usage) error {
 	changed := nc.DeepCopy()
 	changed.Status.Usage = usage
+	if !keepsPods(nc) {
+		changed.Status.Sleep = nil
+	}
 	var t *engine.Tenant
 	if s != nil {
 		t = s.tenant

@@ -27,6 +27,8 @@ type Settings struct {
 	Domain string
 	// APIAddresses are the cluster IPs at which the tenant's API server answers on port 443.
 	APIAddresses []string
+	// WakerPort is the port of the waker to which those addresses lead while only the control plane sleeps. It is 0 for none.
+	WakerPort int32
 	// Endpoint is the URL at which the tenant's users reach its API server.
 	Endpoint string
 	// OwnScheduler says that the tenant binds its pods itself.
@@ -35,7 +37,7 @@ type Settings struct {
 	Source types.NamespacedName
 	// Restore identifies the last restore of the tenant's data.
 	Restore string
-	// ResumedAt is when the tenant last woke or was restored.
+	// ResumedAt is when the tenant was last restored, or woke from a sleep that stopped its pods.
 	ResumedAt time.Time
 	// TokenKey changes with the key that signs the tenant's tokens.
 	TokenKey string

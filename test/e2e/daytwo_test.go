@@ -21,6 +21,10 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
+// callAPI is what a pod with client-go does: it reads the CA once, and its token each time.
+const callAPI = `cd /var/run/secrets/kubernetes.io/serviceaccount; cp -n ca.crt /scratch/; ` +
+	`curl -sS -m 5 --cacert /scratch/ca.crt -H "Authorization: Bearer $(cat token)" -o /dev/null -w '%{http_code}' https://kubernetes.default.svc/api`
+
 func TestATenantSleepsAndARequestWakesIt(t *testing.T) {
 	t.Parallel()
 	p := newPlane(t, superNamespace(t), "dozy", "{}")
@@ -37,6 +41,26 @@ func TestATenantSleepsAndARequestWakesIt(t *testing.T) {
 	p.Eventually(s.kept("db")).Should(Equal("before\n"))
 	p.Eventually(s.sh("bare", "nslookup kubernetes.default.svc.cluster.local")).Should(ContainSubstring("Name:"))
 	p.Expect(read(p.ctx, s, &corev1.Pod{ObjectMeta: s.named("bare")})()).To(HaveField("UID", bare.UID))
+
+	t.Log("With its pods kept, its DNS answers, and a pod's request wakes it")
+	s.start(s.pod("caller", agnhost, ""))
+	p.sleepKeepingPods()
+	p.Expect(p.inCopy("work", "bare", "nslookup kubernetes.default.svc.cluster.local")).To(ContainSubstring("Name:"))
+	p.Expect(p.controlPlane()).To(HaveField("Status.KeepsPods", true))
+	p.Eventually(p.inCopy).WithArguments("work", "caller", callAPI).Should(Equal("200"))
+	p.Expect(p.controlPlane()).To(HaveField("Annotations", Not(HaveKey(keys.Asleep))))
+}
+
+// sleepKeepingPods returns when the control plane has no pod.
+func (p *plane) sleepKeepingPods() {
+	p.THelper()
+	p.nested("sleep", "--keep-pods", "--wait")
+	p.Eventually(p.running).ShouldNot(ContainElement(HavePrefix(p.meta.Name + "-")))
+}
+
+// inCopy runs a script in a pod by way of the super cluster, so that the tenant's API server is not called.
+func (p *plane) inCopy(namespace, pod, script string) (string, error) {
+	return super.kubectl(p.ctx, "exec", "-n", p.mapping.Namespace(namespace), pod, "-c", "main", "--", "sh", "-c", script)
 }
 
 func TestARestoreInPlaceDeletesNoNewerVolume(t *testing.T) {

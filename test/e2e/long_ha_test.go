@@ -102,10 +102,6 @@ func TestLongManyTenantsStartTogether(t *testing.T) {
 	g.Expect(super.kubectl(t.Context(), "get", "events", "-n", namespace, "--field-selector=reason=RemoveMember", "-o", "name")).To(BeEmpty())
 }
 
-// callAPI is what a pod with client-go does: it reads the CA once, and its token each time.
-const callAPI = `cd /var/run/secrets/kubernetes.io/serviceaccount; cp -n ca.crt /scratch/; ` +
-	`curl -sS -m 5 --cacert /scratch/ca.crt -H "Authorization: Bearer $(cat token)" -o /dev/null -w '%{http_code}' https://kubernetes.default.svc/api`
-
 func TestLongAnHATenantKeepsServing(t *testing.T) {
 	withAndWithoutKills(t, func(t *testing.T, interrupt func()) {
 		p := newPlane(t, superNamespace(t), "sturdy", fmt.Sprintf("{version: %s, replicas: 2, etcd: {replicas: 3, %s}}", parts.Oldest.Version, etcdShell))

@@ -3,14 +3,18 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 func TestLongSleepSparesAJob(t *testing.T) {
@@ -42,4 +46,50 @@ func TestLongSleepSparesAJob(t *testing.T) {
 
 	t.Log("With the Job done, it falls asleep")
 	p.Eventually(p.controlPlane).Should(asleep)
+}
+
+func TestLongSleepKeepsPodsServing(t *testing.T) {
+	p := newPlane(t, superNamespace(t), "light", "{sleep: {afterIdleSeconds: 10, keepPods: true}}")
+	s := p.lastingSpace("work")
+	selector, template := labelled("web", podSpec(busybox, ""))
+	s.create(&appsv1.Deployment{ObjectMeta: s.named("web"), Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}})
+	watch := strings.NewReplacer("-m 5", "", "/api", "/api/v1/namespaces/work/configmaps?watch=1").Replace(callAPI)
+	s.create(&rbacv1.RoleBinding{
+		ObjectMeta: s.named("view"), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: "default"}},
+	})
+	s.start(s.pod("operator", agnhost, "until [ -e /scratch/done ]; do "+watch+" & echo $! >/scratch/pid; wait; sleep 1; done"))
+	s.Eventually(s.allPods()).Should(And(HaveLen(2), HaveEach(haveCondition("Ready", "True"))))
+	asleep, stopped := HaveField("Annotations", HaveKey(keys.Asleep)), Not(ContainElement(HavePrefix("light-")))
+
+	t.Log("A pod's watch keeps it awake")
+	p.Consistently(p.controlPlane, 25*time.Second, time.Second).ShouldNot(asleep)
+	p.Expect(p.inCopy("work", "operator", "touch /scratch/done; kill $(cat /scratch/pid)")).To(BeEmpty())
+	p.Eventually(p.running).Should(stopped)
+	pods, err := p.running()
+	p.Expect(pods, err).To(ConsistOf("operator", HavePrefix("web-"), ContainSubstring("dns")))
+
+	t.Log("Neither its DNS nor a new syncer or waker wakes it, or stops a pod")
+	for _, program := range []string{names.Syncer, names.WakerDeployment} {
+		p.Expect(super.kubectl(p.ctx, "-n", "nested-system", "delete", "pods", "-l", "app.kubernetes.io/name="+program)).To(ContainSubstring("deleted"))
+	}
+	p.Expect(super.kubectl(p.ctx, "-n", "nested-system", "wait", "deployments", "--all", "--for=condition=Available", "--timeout=3m")).To(ContainSubstring("met"))
+	p.Consistently(p.controlPlane, 20*time.Second, time.Second).Should(asleep)
+	p.Expect(p.running()).To(ConsistOf(pods))
+	p.Expect(p.inCopy("work", "operator", "dig +short kubernetes.default.svc.cluster.local")).To(MatchRegexp(`^[0-9a-f.:]+\s*$`))
+
+	t.Log("An evicted pod wakes it, and is replaced")
+	p.Expect(super.kubectl(p.ctx, "-n", p.mapping.Namespace("work"), "delete", "pods", "-l", "app=web")).To(ContainSubstring("deleted"))
+	p.Eventually(p.running).Should(ContainElement(And(HavePrefix("web-"), Not(BeElementOf(pods)))))
+	s.Eventually(s.allPods()).Should(And(HaveLen(2), HaveEach(haveCondition("Ready", "True"))))
+
+	t.Log("A CronJob wakes it in time")
+	p.nested("wake", "--wait")
+	due := time.Now().Add(100 * time.Second)
+	job := batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: podSpec(busybox, "")}}}
+	job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	s.create(&batchv1.CronJob{ObjectMeta: s.named("report"), Spec: batchv1.CronJobSpec{Schedule: "@every 100s", StartingDeadlineSeconds: new(int64(30)), JobTemplate: job}})
+	p.nested("sleep", "--wait")
+	p.Expect(p.controlPlane()).To(HaveField("Status.WakeAt.Time", BeTemporally("<", due)))
+	p.Eventually(p.running).Should(ContainElement(HavePrefix("report-")))
 }

@@ -17,19 +17,27 @@ import (
 
 func sleepCommand(f *cmdutil.Factory) *cobra.Command {
 	var waitFlags cmdutil.WaitFlags
+	var keepPods bool
 	cmd := &cobra.Command{
 		Use:     "sleep NAME",
-		Short:   "Stop all of a tenant's pods until a user's next request",
-		Example: "  kubectl nested sleep team-a --wait",
+		Short:   "Stop a tenant's control plane and pods until a user's next request",
+		Example: "  kubectl nested sleep team-a --wait\n  kubectl nested sleep team-a --keep-pods",
 		Args:    cmdutil.OneTenantName,
-		RunE:    func(cmd *cobra.Command, args []string) error { return runSleep(cmd.Context(), f, args[0], waitFlags) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !cmd.Flags().Changed("keep-pods") {
+				return runSleep(cmd.Context(), f, args[0], nil, waitFlags)
+			}
+			return runSleep(cmd.Context(), f, args[0], &keepPods, waitFlags)
+		},
 	}
+	cmd.Flags().BoolVar(&keepPods, "keep-pods", false, "Stop only the control plane, and leave the tenant's pods and DNS serving. The default is its spec.sleep.keepPods.")
 	waitFlags.AddFlags(cmd.Flags(), "Return when the API server has stopped.")
 	f.DryRun.AddFlag(cmd.Flags())
 	return cmd
 }
 
-func runSleep(ctx context.Context, f *cmdutil.Factory, name string, waitFlags cmdutil.WaitFlags) error {
+// runSleep goes by the tenant's spec if keepPods is nil.
+func runSleep(ctx context.Context, f *cmdutil.Factory, name string, keepPods *bool, waitFlags cmdutil.WaitFlags) error {
 	if err := waitFlags.Validate(); err != nil {
 		return err
 	}
@@ -37,7 +45,14 @@ func runSleep(ctx context.Context, f *cmdutil.Factory, name string, waitFlags cm
 		if cp.Spec.Etcd.Storage.Ephemeral {
 			return fmt.Errorf("tenant %q cannot sleep: its etcd has no disk, and would lose its data", name)
 		}
-		metav1.SetMetaDataAnnotation(&cp.ObjectMeta, keys.Asleep, "true")
+		value := "true"
+		if ptr.Deref(keepPods, cp.Spec.Sleep != nil && cp.Spec.Sleep.KeepPods) {
+			value = keys.KeepPods
+		}
+		if ptr.Deref(keepPods, false) && !cp.Status.AsleepSince.IsZero() && !cp.Status.KeepsPods {
+			return fmt.Errorf("tenant %q sleeps, and its pods are stopped: wake it first", name)
+		}
+		metav1.SetMetaDataAnnotation(&cp.ObjectMeta, keys.Asleep, value)
 		return nil
 	})
 	if err != nil {
@@ -52,7 +67,7 @@ func runSleep(ctx context.Context, f *cmdutil.Factory, name string, waitFlags cm
 func sleepProgress(cp *controlplanev1.NestedControlPlane) (await.Progress, error) {
 	switch {
 	case !metav1.HasAnnotation(cp.ObjectMeta, keys.Asleep):
-		return await.Progress{}, fmt.Errorf("%w: a user's request has woken it", await.ErrFailed)
+		return await.Progress{}, fmt.Errorf("%w: it has been woken, or cannot sleep now: see the events of its NestedControlPlane", await.ErrFailed)
 	case cp.Status.AsleepSince.IsZero():
 		return await.InPhase("Waiting for the waker", tenant.ControlPlaneFailure(cp)), nil
 	case ptr.Deref(cp.Status.Replicas, 0) > 0:

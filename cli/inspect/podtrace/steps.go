@@ -44,6 +44,9 @@ func (p *podState) steps() []Step {
 	switch {
 	case p.readErr != nil:
 		return append(steps, Step{"Stored", Held, "It cannot be read: " + message.OneLine(p.readErr.Error())})
+	case p.original == nil && p.tenant.ControlPlane.Status.KeepsPods:
+		steps[0].Detail = "Its control plane sleeps, and starts no pod until 'kubectl nested wake' or a request"
+		return steps
 	case p.original == nil:
 		steps[0].Detail = "It sleeps, and has no pods until 'kubectl nested wake' or a request"
 		return steps

@@ -173,6 +173,9 @@ spec:
                                 negative values will be treated as 0 (evict immediately) by the system.
                               format: int64
                               type: integer
+                              x-kubernetes-validations:
+                              - message: must be a whole number
+                                rule: self % 1 == 0
                             value:
                               description: |-
                                 Value is the taint value the toleration matches to.
@@ -193,7 +196,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: limits is the most that the container may use.
                         maxProperties: 8
@@ -203,7 +206,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: requests is what the container is guaranteed.
                         maxProperties: 8
@@ -244,6 +247,9 @@ spec:
                     maximum: 1000
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   schedule:
                     description: schedule is in cron's form, such as "0 3 * * *" or
                       "@every 6h". Times are UTC, unless it begins with CRON_TZ=ZONE.
@@ -343,6 +349,9 @@ spec:
                     maximum: 65535
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 type: object
                 x-kubernetes-validations:
                 - message: needs a port, and a host that is a DNS name or an IP address
@@ -440,6 +449,9 @@ spec:
                                 negative values will be treated as 0 (evict immediately) by the system.
                               format: int64
                               type: integer
+                              x-kubernetes-validations:
+                              - message: must be a whole number
+                                rule: self % 1 == 0
                             value:
                               description: |-
                                 Value is the taint value the toleration matches to.
@@ -460,7 +472,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: limits is the most that the container may use.
                         maxProperties: 8
@@ -470,7 +482,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: requests is what the container is guaranteed.
                         maxProperties: 8
@@ -603,6 +615,9 @@ spec:
                                 negative values will be treated as 0 (evict immediately) by the system.
                               format: int64
                               type: integer
+                              x-kubernetes-validations:
+                              - message: must be a whole number
+                                rule: self % 1 == 0
                             value:
                               description: |-
                                 Value is the taint value the toleration matches to.
@@ -620,11 +635,17 @@ spec:
                     maximum: 16384
                     minimum: 16
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   recoverAt:
                     description: |-
                       recoverAt asks for a recovery from lost quorum: set it to the present time. etcd starts anew from the member with
                       the newest data, or empty if no member has any. It is passed over while etcd has a quorum, and after ten minutes.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   replicas:
                     description: 'replicas is the number of members: 1, the default,
@@ -634,7 +655,12 @@ spec:
                     - 3
                     - 5
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   resources:
                     description: |-
                       resources are those of the component's container. They are laid over the default requests and memory limit, and
@@ -645,7 +671,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: limits is the most that the container may use.
                         maxProperties: 8
@@ -655,7 +681,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: requests is what the container is guaranteed.
                         maxProperties: 8
@@ -677,6 +703,9 @@ spec:
                         maximum: 1024
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       storageClassName:
                         description: storageClassName names a StorageClass of the
                           super cluster. Without it, the default class is used.
@@ -734,6 +763,9 @@ spec:
                         maximum: 65535
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       sectionName:
                         description: sectionName names one of the Gateway's listeners.
                         maxLength: 253
@@ -773,6 +805,9 @@ spec:
                         maximum: 65535
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                     required:
                     - host
                     type: object
@@ -803,7 +838,9 @@ spec:
                         description: sourceRanges are the only networks that may connect.
                         items:
                           format: cidr
+                          maxItems: 0
                           maxLength: 64
+                          minItems: 1
                           type: string
                         maxItems: 64
                         type: array
@@ -829,6 +866,9 @@ spec:
                         maximum: 65535
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                     type: object
                 type: object
                 x-kubernetes-validations:
@@ -874,11 +914,15 @@ spec:
                     type: boolean
                   ttlSeconds:
                     description: |-
-                      ttlSeconds is how long after its creation, or after its claim from a pool, a tenant is deleted. Nothing of it is kept, unless
+                      ttlSeconds is the age of the control plane at which its Cluster is deleted. Nothing of such a tenant is kept, unless
                       volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   volumes:
                     description: |-
                       volumes is Retain to keep a deleted tenant's data until it is purged. With Delete, the default, it is kept for the
@@ -954,6 +998,9 @@ spec:
                 maximum: 15
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               restore:
                 description: |-
                   restore replaces the tenant's data with a backup's: at creation, and when it changes to other than the last one
@@ -1068,6 +1115,9 @@ spec:
                     description: requestedAt tells one request from the next, so that
                       a backup can be restored twice. No request is carried out twice.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
                 x-kubernetes-validations:
@@ -1081,6 +1131,9 @@ spec:
                     description: after is a time, in RFC 3339 form, at which the pods
                       of every older component are replaced.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               rotation:
@@ -1091,24 +1144,37 @@ spec:
                       the tenant, its users, etcd and the front proxy are replaced,
                       once.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   overlapSeconds:
                     description: |-
                       overlapSeconds is how long the old keys' certificates and tokens stay valid once the new keys sign. The default is
                       3600. A running pod needs up to three minutes to get and read a new token.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   serviceAccountKeyAfter:
                     description: serviceAccountKeyAfter is a time after which the
                       key that signs tokens is replaced, once.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   userCredentialsAfter:
                     description: |-
                       userCredentialsAfter is a time at which every kubeconfig and client certificate that people have is revoked, once
                       and with no overlap.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               scheduler:
@@ -1205,6 +1271,9 @@ spec:
                                 negative values will be treated as 0 (evict immediately) by the system.
                               format: int64
                               type: integer
+                              x-kubernetes-validations:
+                              - message: must be a whole number
+                                rule: self % 1 == 0
                             value:
                               description: |-
                                 Value is the taint value the toleration matches to.
@@ -1225,7 +1294,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: limits is the most that the container may use.
                         maxProperties: 8
@@ -1235,7 +1304,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: requests is what the container is guaranteed.
                         maxProperties: 8
@@ -1254,15 +1323,24 @@ spec:
                 - message: must be an https URL with no query or fragment
                   rule: self.matches('^https://[^/?#@ ][^?# ]*$') && isURL(self)
               sleep:
-                description: sleep stops all of the tenant's pods when it is not in
-                  use.
+                description: sleep stops the control plane when the tenant is not
+                  in use, and by default the tenant's pods too.
                 properties:
                   afterIdleSeconds:
                     description: afterIdleSeconds is how long no user must have made
                       a request.
                     format: int32
+                    maximum: 2147483647
                     minimum: 10
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
+                  keepPods:
+                    description: keepPods stops only the control plane. The tenant's
+                      pods, Services and DNS go on serving, and wake it when they
+                      need it.
+                    type: boolean
                 required:
                 - afterIdleSeconds
                 type: object
@@ -1309,20 +1387,34 @@ spec:
                 description: asleepSince is when the tenant fell asleep. It is absent
                   while it is awake.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               authorityExpiresAt:
                 description: authorityExpiresAt is when the first of the CAs expires.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               availableReplicas:
                 description: availableReplicas is the number of API servers that serve
                   requests.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               certificateExpiresAt:
                 description: certificateExpiresAt is when the first of the components'
                   certificates expires. Each is renewed half a year before.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               conditions:
                 description: conditions say whether the object is Available, Ready
@@ -1336,6 +1428,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -1351,6 +1446,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -1443,7 +1541,12 @@ spec:
                         ordinal:
                           description: ordinal is the number of the member.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number
+                            rule: self % 1 == 0
                       required:
                       - name
                       - ordinal
@@ -1478,6 +1581,9 @@ spec:
                     description: recoverAt is the last spec.recoverAt that was carried
                       out or passed over.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   recoveredID:
                     description: recoveredID is the id of the last recovery that was
@@ -1598,7 +1704,12 @@ spec:
                         description: ordinal is the number of the member that etcd
                           starts anew with.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                     required:
                     - id
                     type: object
@@ -1606,6 +1717,9 @@ spec:
               expiresAt:
                 description: expiresAt is when the time to live ends.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               externalManagedControlPlane:
                 description: 'externalManagedControlPlane is always true: no Node
@@ -1627,13 +1741,23 @@ spec:
                       server first accepts requests, and stays so.
                     type: boolean
                 type: object
+              keepsPods:
+                description: keepsPods is true while the tenant sleeps and its own
+                  pods run on.
+                type: boolean
               lastBackupAt:
                 description: lastBackupAt is when the newest backup was completed.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               lastScheduledAt:
                 description: lastScheduledAt is when the schedule was last due.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
@@ -1641,6 +1765,9 @@ spec:
                 format: int64
                 minimum: -1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               provider:
                 description: provider reports which build of the provider the pods
                   come from.
@@ -1653,16 +1780,29 @@ spec:
                     description: rollingSince is when the control plane took its turn
                       to move to that build. It is absent once it has.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               readyReplicas:
                 description: readyReplicas is the number of ready pods.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               replicas:
                 description: replicas is the number of pods.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               restore:
                 description: restore reports on the last restore.
                 properties:
@@ -1780,8 +1920,12 @@ spec:
                     type: string
                 type: object
               resumedAt:
-                description: resumedAt is when the tenant last woke or was restored.
+                description: resumedAt is when the tenant was last restored, or woke
+                  from a sleep that stopped its pods.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               rotation:
                 description: rotation reports on the last rotation.
@@ -1790,6 +1934,9 @@ spec:
                     description: authoritiesAfter is the last request for new CAs
                       that was taken up.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   phase:
                     description: phase is Trusting, Switching, Overlapping, Retiring
@@ -1808,15 +1955,24 @@ spec:
                     description: serviceAccountKeyAfter is the last request for a
                       new token key that was taken up.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   since:
                     description: since is when the phase began.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   userCredentialsAfter:
                     description: userCredentialsAfter is the last request to revoke
                       people's credentials that is in effect.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               selector:
@@ -1851,7 +2007,12 @@ spec:
                 description: upToDateReplicas is the number of pods that were made
                   from the current spec.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               version:
                 description: version is the oldest Kubernetes release that an API
                   server runs.
@@ -1865,8 +2026,12 @@ spec:
                     replicas:
                       description: replicas is the number of replicas at this version.
                       format: int32
+                      maximum: 2147483647
                       minimum: 1
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     version:
                       description: version is the Kubernetes version.
                       maxLength: 256
@@ -1881,6 +2046,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - version
                 x-kubernetes-list-type: map
+              wakeAt:
+                description: wakeAt is when such a sleep ends at the latest, for a
+                  CronJob or a token's renewal.
+                format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               wakerPort:
                 description: wakerPort is the port on which the waker answers for
                   this tenant, and for no other.

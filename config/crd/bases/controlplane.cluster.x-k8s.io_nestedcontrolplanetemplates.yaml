@@ -179,6 +179,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -199,7 +202,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -210,7 +213,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -252,6 +255,9 @@ spec:
                             maximum: 1000
                             minimum: 1
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           schedule:
                             description: schedule is in cron's form, such as "0 3
                               * * *" or "@every 6h". Times are UTC, unless it begins
@@ -433,6 +439,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -453,7 +462,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -464,7 +473,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -600,6 +609,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -618,11 +630,17 @@ spec:
                             maximum: 16384
                             minimum: 16
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           recoverAt:
                             description: |-
                               recoverAt asks for a recovery from lost quorum: set it to the present time. etcd starts anew from the member with
                               the newest data, or empty if no member has any. It is passed over while etcd has a quorum, and after ten minutes.
                             format: date-time
+                            maxItems: 0
+                            minItems: 1
+                            pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                             type: string
                           replicas:
                             description: 'replicas is the number of members: 1, the
@@ -632,7 +650,12 @@ spec:
                             - 3
                             - 5
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           resources:
                             description: |-
                               resources are those of the component's container. They are laid over the default requests and memory limit, and
@@ -643,7 +666,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -654,7 +677,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -677,6 +700,9 @@ spec:
                                 maximum: 1024
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                               storageClassName:
                                 description: storageClassName names a StorageClass
                                   of the super cluster. Without it, the default class
@@ -740,6 +766,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                               sectionName:
                                 description: sectionName names one of the Gateway's
                                   listeners.
@@ -785,6 +814,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                             required:
                             - host
                             type: object
@@ -818,7 +850,9 @@ spec:
                                   may connect.
                                 items:
                                   format: cidr
+                                  maxItems: 0
                                   maxLength: 64
+                                  minItems: 1
                                   type: string
                                 maxItems: 64
                                 type: array
@@ -846,6 +880,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                             type: object
                         type: object
                         x-kubernetes-validations:
@@ -894,11 +931,15 @@ spec:
                             type: boolean
                           ttlSeconds:
                             description: |-
-                              ttlSeconds is how long after its creation, or after its claim from a pool, a tenant is deleted. Nothing of it is kept, unless
+                              ttlSeconds is the age of the control plane at which its Cluster is deleted. Nothing of such a tenant is kept, unless
                               volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
                             format: int32
+                            maximum: 2147483647
                             minimum: 1
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           volumes:
                             description: |-
                               volumes is Retain to keep a deleted tenant's data until it is purged. With Delete, the default, it is kept for the
@@ -1066,6 +1107,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -1086,7 +1130,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -1097,7 +1141,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -1116,15 +1160,24 @@ spec:
                         - message: must be an https URL with no query or fragment
                           rule: self.matches('^https://[^/?#@ ][^?# ]*$') && isURL(self)
                       sleep:
-                        description: sleep stops all of the tenant's pods when it
-                          is not in use.
+                        description: sleep stops the control plane when the tenant
+                          is not in use, and by default the tenant's pods too.
                         properties:
                           afterIdleSeconds:
                             description: afterIdleSeconds is how long no user must
                               have made a request.
                             format: int32
+                            maximum: 2147483647
                             minimum: 10
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
+                          keepPods:
+                            description: keepPods stops only the control plane. The
+                              tenant's pods, Services and DNS go on serving, and wake
+                              it when they need it.
+                            type: boolean
                         required:
                         - afterIdleSeconds
                         type: object

@@ -195,6 +195,14 @@ spec:
                 description: controlPlane is what the manager tells the syncer about
                   the NestedControlPlane. An adopted tenant has none.
                 properties:
+                  asleepSince:
+                    description: asleepSince is when the present sleep began, if it
+                      keeps the tenant's pods.
+                    format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
                   internalAddresses:
                     description: |-
                       internalAddresses are the cluster IPs at which the API server answers on port 443. The syncer and the tenant's pods
@@ -212,8 +220,8 @@ spec:
                     maxLength: 256
                     type: string
                   resumedAt:
-                    description: resumedAt is when the tenant was created, last woke
-                      or was last restored.
+                    description: resumedAt is when the tenant was created, was last
+                      restored, or woke from a sleep that stopped its pods.
                     format: date-time
                     type: string
                   scheduler:
@@ -224,6 +232,7 @@ spec:
                     description: suspended is set while nothing is to be synced.
                     enum:
                     - Asleep
+                    - KeepingPods
                     - Restoring
                     type: string
                   tokenKeyID:
@@ -231,6 +240,16 @@ spec:
                       tokens. When it changes, the syncer gives pods new tokens.
                     maxLength: 256
                     type: string
+                  wakerPort:
+                    description: wakerPort is the tenant's port of the waker, at which
+                      its pods reach the API server's address during such a sleep.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 required:
                 - internalAddresses
                 type: object
@@ -292,6 +311,35 @@ spec:
                     description: name is the shard's.
                     maxLength: 63
                     type: string
+                type: object
+              sleep:
+                description: sleep is set while the control plane sleeps and the tenant's
+                  pods run on.
+                properties:
+                  pods:
+                    description: pods is a digest of the state in which the tenant
+                      last saw its pods.
+                    maxLength: 256
+                    type: string
+                  rules:
+                    description: rules is a digest of the profile and the addresses
+                      by which those pods were confined.
+                    maxLength: 256
+                    type: string
+                  since:
+                    description: since is the status.controlPlane.asleepSince of that
+                      sleep.
+                    format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  wakeReason:
+                    description: wakeReason, once set, has the manager wake the tenant.
+                    maxLength: 256
+                    type: string
+                required:
+                - since
                 type: object
               tenantIDClaim:
                 description: tenantIDClaim is the manager's decision on a spec.tenantID

@@ -59,8 +59,10 @@ func machineAgent(agent string) bool {
 // streamID is a digest of a request's audit id, which the client can choose and make as long as it likes.
 type streamID [sha256.Size]byte
 
-// activity is what is known of a tenant's use.
+// activity is what is known of a tenant's use by some of its callers.
 type activity struct {
+	counts func(caller) bool
+
 	mu          sync.Mutex
 	used, heard time.Time
 	streams     map[streamID]time.Time
@@ -79,7 +81,7 @@ func (a *activity) record(e *auditv1.Event, now time.Time) {
 		a.used = now // Anything may have happened meanwhile.
 	}
 	a.heard = now
-	if !callerOf(e).isOutsider() {
+	if !a.counts(callerOf(e)) {
 		return
 	}
 	a.used = now

@@ -43,7 +43,7 @@ func (t *tenant) audit(rw http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err := t.readBatch(r); err != nil {
-		t.activity.touch(time.Now()) // It may have told of a user.
+		t.touch() // It may have told of a user.
 		rw.Header().Set("Connection", "close")
 		http.Error(rw, err.Error(), http.StatusBadRequest)
 	}
@@ -60,7 +60,10 @@ func (t *tenant) readBatch(r *http.Request) error {
 	if err := t.auditLimits.bytes.WaitN(ctx, auditBytesPerSecond/connectionsPerSecond); err != nil {
 		return err
 	}
-	return eachEvent(throttledReader{ctx, r.Body, t.auditLimits.bytes}, func(e *auditv1.Event) { t.activity.record(e, time.Now()) })
+	return eachEvent(throttledReader{ctx, r.Body, t.auditLimits.bytes}, func(e *auditv1.Event) {
+		t.outsiders.record(e, time.Now())
+		t.users.record(e, time.Now())
+	})
 }
 
 // eachEvent decodes an EventList, and has only one of its events in memory at a time.

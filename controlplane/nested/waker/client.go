@@ -56,8 +56,10 @@ type Request struct {
 type State struct {
 	// Wanted means that a client is waiting for the sleeping tenant to wake.
 	Wanted bool `json:"wanted"`
-	// Idle is how long no user has made a request.
+	// Idle is how long no user outside the tenant has made a request.
 	Idle time.Duration `json:"idle"`
+	// IdleWithPods also counts the requests of the tenant's own pods.
+	IdleWithPods time.Duration `json:"idleWithPods"`
 	// Watched is how long the waker has served the tenant. It knows nothing of a stream that was opened earlier.
 	Watched time.Duration `json:"watched"`
 }

@@ -21,7 +21,7 @@ func (t *tenant) hold(rw http.ResponseWriter, r *http.Request) {
 		unavailable(rw, "the cluster is asleep; a request with a user's credentials wakes it")
 		return
 	}
-	t.activity.touch(time.Now())
+	t.touch()
 	phase, since := t.noteRequest()
 	timeout := maxHold
 	if phase == Serving {

@@ -24,7 +24,8 @@ type tenant struct {
 	server       *http.Server
 	expiry       *time.Timer
 	auditLimits  auditLimits
-	activity     activity
+	// outsiders leaves out the tenant's own pods, and users does not.
+	outsiders, users activity
 
 	mu    sync.Mutex
 	files map[string][]byte
@@ -55,7 +56,10 @@ func loadKeys(files map[string][]byte) (keys, error) {
 }
 
 func newTenant(uid types.UID) *tenant {
-	return &tenant{uid: uid, registeredAt: time.Now(), auditLimits: newAuditLimits(), changed: make(chan struct{})}
+	return &tenant{
+		uid: uid, registeredAt: time.Now(), auditLimits: newAuditLimits(), changed: make(chan struct{}),
+		outsiders: activity{counts: caller.isOutsider}, users: activity{counts: caller.isUser},
+	}
 }
 
 func (t *tenant) configure(config Tenant) error {
@@ -72,11 +76,18 @@ func (t *tenant) configure(config Tenant) error {
 		return nil
 	}
 	if t.phase == Asleep {
-		t.activity.forgetStreams()
+		t.outsiders.forgetStreams()
+		t.users.forgetStreams()
 	}
 	t.phase, t.phaseSince, t.lastRequestAt = config.Phase, time.Now(), time.Time{}
 	t.notify()
 	return nil
+}
+
+// touch records a use by anyone.
+func (t *tenant) touch() {
+	t.outsiders.touch(time.Now())
+	t.users.touch(time.Now())
 }
 
 func (t *tenant) notify() {
@@ -137,5 +148,5 @@ func (t *tenant) state() State {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	return State{Wanted: t.wanted(), Idle: t.activity.idle(now), Watched: now.Sub(t.registeredAt)}
+	return State{Wanted: t.wanted(), Idle: t.outsiders.idle(now), IdleWithPods: t.users.idle(now), Watched: now.Sub(t.registeredAt)}
 }

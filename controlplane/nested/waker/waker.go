@@ -46,10 +46,11 @@ func (w *Waker) Serve(ctx context.Context, listener net.Listener, config func() 
 		return c, err
 	}}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.ServeTLS(listener, "", ""); ctx.Err() == nil {
-		return err
+	err := server.ServeTLS(listener, "", "")
+	if ctx.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // ServeHTTP takes a Request, and answers with the tenant's State.

@@ -46,7 +46,7 @@ func TestWhoCountsAsAUser(t *testing.T) {
 }
 
 func TestIdleTime(t *testing.T) {
-	g, a, now := NewWithT(t), &activity{}, time.Now()
+	g, a, now := NewWithT(t), &activity{counts: caller.isOutsider}, time.Now()
 	pass := func(probes int) time.Duration {
 		for range probes {
 			now = now.Add(10 * time.Second)
@@ -172,8 +172,9 @@ func TestOnlyATenantsOwnServerReportsItsUse(t *testing.T) {
 	a.state(0)
 	b.state(0)
 	const (
-		probe = `{"kind": "EventList", "metadata": {}, "items": [{"userAgent": "nested-syncer"}, {}]}`
-		exec  = `{"items": [{}, {"auditID": "1", "stage": "ResponseStarted", "user": {"username": "someone"}}]}`
+		probe    = `{"kind": "EventList", "metadata": {}, "items": [{"userAgent": "nested-syncer"}, {}]}`
+		exec     = `{"items": [{}, {"auditID": "1", "stage": "ResponseStarted", "user": {"username": "someone"}}]}`
+		podWatch = `{"items": [{"stage": "ResponseStarted", "user": {"username": "operator", "extra": {"authentication.kubernetes.io/pod-name": ["web"]}}}]}`
 	)
 	for _, stranger := range []pki.Pair{b.admin, a.person, {}} {
 		g.Expect(a.send(stranger, "", AuditPath, probe)).To(HavePrefix("403"))
@@ -183,6 +184,10 @@ func TestOnlyATenantsOwnServerReportsItsUse(t *testing.T) {
 	g.Expect(b.state(0).Idle).To(BeZero())
 	before := a.state(100 * time.Millisecond).Idle
 	g.Expect(before).To(BeNumerically(">=", 100*time.Millisecond))
+
+	g.Expect(a.state(0).IdleWithPods).To(BeNumerically(">=", before))
+	g.Expect(a.send(a.admin, "", AuditPath, podWatch)).To(HavePrefix("200"))
+	g.Expect(a.state(0)).To(And(HaveField("Idle", BeNumerically(">=", before)), HaveField("IdleWithPods", BeZero())))
 
 	sent := time.Now()
 	g.Expect(a.send(a.admin, "", AuditPath, `{"items": [{"userAgent": `)).To(HavePrefix("400"))

@@ -105,6 +105,8 @@ func (targetCluster) APIServer(_ context.Context, s *engine.Session, _ netpol.Cl
 	return grant, nil
 }
 
+func (targetCluster) Waker(*engine.Session) netpol.Grant { return netpol.Grant{} }
+
 func (targetCluster) HasTenant(s *engine.Session) bool { return placement.Present(s) }
 
 func (targetCluster) CheckEnforcement(s *engine.Session, outside *netipx.IPSet, exposed []netip.Addr) error {

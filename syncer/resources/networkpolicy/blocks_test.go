@@ -37,7 +37,7 @@ func bothWays(blocks ...networkingv1.IPBlock) *networkingv1.NetworkPolicySpec {
 
 var (
 	sharedPod = party{netip.MustParseAddr("10.1.1.7"), labels.Set{"kubernetes.io/metadata.name": "tools"}, labels.Set{"app": "cache"}}
-	ranged    = newBoundary(acme, netpol.Cluster{Inside: netpol.Parse("10.1.0.0/23"), PodRanges: map[string][]string{"": {"10.1.0.0/23"}}}, netpol.Grant{},
+	ranged    = newBoundary(acme, netpol.Cluster{Inside: netpol.Parse("10.1.0.0/23"), PodRanges: map[string][]string{"": {"10.1.0.0/23"}}}, netpol.Grant{}, netpol.Grant{},
 		[]netpol.Grant{{Pods: netpol.PodsIn("tools", sharedPod.pod), Service: netip.MustParseAddr("10.96.0.9")}}, nil)
 )
 

@@ -33,6 +33,8 @@ var RemotePodsKey = engine.Key{Controller: BoundaryKey.Controller, Name: "remote
 // boundary is the most that an isolated tenant's pods may do.
 type boundary struct {
 	egress, ingress []netpol.Grant
+	// apiServer and waker are those of the egress grants that stand for the API server's cluster IP.
+	apiServer, waker netpol.Grant
 	// tenant is the tenant's id, and api its API server's cluster IP.
 	tenant string
 	api    netip.Addr
@@ -79,7 +81,7 @@ func (iso *isolator) updateBoundary(ctx context.Context, s *engine.Session, key 
 			return err
 		}
 	}
-	now := newBoundary(s.Settings, cluster, iso.apiServer, iso.shared, resources.Services.In(s.Super).OfTenant(s.ID), iso.Remote.Addresses(s)...)
+	now := newBoundary(s.Settings, cluster, iso.apiServer, iso.Cluster.Waker(s), iso.shared, resources.Services.In(s.Super).OfTenant(s.ID), iso.Remote.Addresses(s)...)
 	if before := iso.current.Swap(now); before != nil && !before.equal(now) {
 		iso.recheckExposed(s)
 		for _, namespace := range engine.Namespaces.In(s.Super).OfTenant(s.ID) {
@@ -107,11 +109,12 @@ func (iso *isolator) findServers(ctx context.Context, s *engine.Session, cluster
 }
 
 // newBoundary takes, as remote, the addresses of the tenant's pods in other clusters, which no selector can name.
-func newBoundary(s translate.Settings, cluster netpol.Cluster, api netpol.Grant, shared []netpol.Grant, own []*corev1.Service, remote ...string) *boundary {
+func newBoundary(s translate.Settings, cluster netpol.Cluster, api, waker netpol.Grant, shared []netpol.Grant, own []*corev1.Service, remote ...string) *boundary {
 	profile := &s.Policy.TenantProfileSpec
 	b := &boundary{
 		tenant: s.ID, outside: cluster.Outside(profile), podSpace: cluster.PodSpace(profile), podRanges: netpol.Parse(cluster.PodRanges[s.TargetName]...),
-		egress: append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(remote...))}, api}, shared...),
+		egress:    append([]netpol.Grant{{Pods: netpol.TenantPods(s.ID), Addresses: netpol.Union(cluster.Dialable(profile), netpol.Parse(remote...))}, api, waker}, shared...),
+		apiServer: api, waker: waker,
 		ingress: []netpol.Grant{{
 			Pods:      slices.Concat(netpol.TenantPods(s.ID), netpol.PlatformPods()),
 			Addresses: netpol.Union(cluster.Outside(profile), netpol.Parse(profile.Network.Ingress...), netpol.Parse(remote...)),

@@ -28,6 +28,8 @@ import (
 type Cluster interface {
 	// APIServer returns the grant that lets the tenant's pods dial their API server.
 	APIServer(ctx context.Context, s *engine.Session, addresses netpol.Cluster) (netpol.Grant, error)
+	// Waker returns the grant that lets them dial the waker, which answers at that address while the API server sleeps.
+	Waker(s *engine.Session) netpol.Grant
 	// HasTenant reports whether the tenant is in the cluster now, and so needs the shared Services there.
 	HasTenant(s *engine.Session) bool
 	// CheckEnforcement returns why no pod may start in the cluster, or nil. Its other arguments are those of [Finding.Judge].

@@ -36,6 +36,11 @@ func (l Local) APIServer(ctx context.Context, s *engine.Session, addresses netpo
 	return addresses.ServiceBackends(ctx, l.Live, service)
 }
 
+// Waker grants the tenant's own port of the waker.
+func (l Local) Waker(s *engine.Session) netpol.Grant {
+	return netpol.Waker(l.Probe.Namespace, s.WakerPort)
+}
+
 // HasTenant is always true.
 func (Local) HasTenant(*engine.Session) bool { return true }
 

@@ -24,8 +24,18 @@ func (b *boundary) narrow(spec *networkingv1.NetworkPolicySpec, published []netw
 	}
 	for _, rule := range spec.Egress {
 		out = append(out, b.within(b.egress, rule.To, rule.Ports)...)
+		// A rule that names the API server's address or port must also reach the waker in its place.
+		if b.reaches(rule, b.apiServer) && !b.reaches(rule, b.waker) {
+			out = append(out, b.waker)
+		}
 	}
 	spec.Ingress, spec.Egress = netpol.Ingress(in...), netpol.Egress(out...)
+}
+
+// reaches reports whether a rule allows the pods of a grant.
+func (b *boundary) reaches(rule networkingv1.NetworkPolicyEgressRule, grant netpol.Grant) bool {
+	both := b.within([]netpol.Grant{grant}, rule.To, rule.Ports)
+	return len(both) > 1 && len(both[1].Pods) > 0
 }
 
 // within returns what one rule and one of the grants both allow.

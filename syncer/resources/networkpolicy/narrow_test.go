@@ -17,6 +17,7 @@ import (
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/netpol"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/syncer/translate"
 )
@@ -43,7 +44,7 @@ var (
 	}
 	testBoundary = newBoundary(acme, netpol.Cluster{Inside: netpol.Parse("198.51.100.1")}, netpol.Grant{
 		Pods: netpol.PodsIn("team", ownAPI.pod), Ports: netpol.Ports(corev1.ProtocolTCP, 6443), Service: netip.MustParseAddr("10.96.0.7"),
-	}, nil, nil)
+	}, netpol.Waker("provider", 10001), nil, nil)
 )
 
 func matches(selector *metav1.LabelSelector, set labels.Set) bool {
@@ -127,9 +128,31 @@ func TestAProfileOpensOnlyWhatItNames(t *testing.T) {
 	} {
 		s := acme
 		s.Policy.TenantProfileSpec = c.profile
-		spec := &newBoundary(s, netpol.Cluster{Inside: netpol.Parse("198.51.100.1")}, netpol.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
+		spec := &newBoundary(s, netpol.Cluster{Inside: netpol.Parse("198.51.100.1")}, netpol.Grant{}, netpol.Grant{}, nil, nil).policies(s, "shop", nil)[0].Spec
 		for who, other := range closed {
 			NewWithT(t).Expect(dials(spec, other, 80)).To(Equal(slices.Contains(c.open, who)), "%s: %s", name, who)
 		}
+	}
+}
+
+func TestWhatMayDialTheAPIServerMayDialItsPortOfTheWaker(t *testing.T) {
+	waker := party{netip.MustParseAddr("10.1.0.9"), labels.Set{corev1.LabelMetadataName: "provider"}, names.WakerLabels()}
+	address := []networkingv1.NetworkPolicyPeer{{IPBlock: &networkingv1.IPBlock{CIDR: "10.96.0.7/32"}}}
+	for name, c := range map[string]struct {
+		rule    networkingv1.NetworkPolicyEgressRule
+		allowed bool
+	}{
+		"everything":    {networkingv1.NetworkPolicyEgressRule{}, true},
+		"by address":    {networkingv1.NetworkPolicyEgressRule{To: address}, true},
+		"by port":       {networkingv1.NetworkPolicyEgressRule{Ports: netpol.Ports(corev1.ProtocolTCP, 6443)}, true},
+		"another port":  {networkingv1.NetworkPolicyEgressRule{To: address, Ports: netpol.Ports(corev1.ProtocolTCP, 80)}, false},
+		"a neighbour's": {networkingv1.NetworkPolicyEgressRule{Ports: netpol.Ports(corev1.ProtocolTCP, 10002)}, false},
+	} {
+		spec := &networkingv1.NetworkPolicySpec{Egress: []networkingv1.NetworkPolicyEgressRule{c.rule}}
+		testBoundary.narrow(spec, nil)
+		dials := func(port int32) bool {
+			return slices.ContainsFunc(spec.Egress, func(r networkingv1.NetworkPolicyEgressRule) bool { return allows(r.To, r.Ports, waker, port) })
+		}
+		NewWithT(t).Expect([]bool{dials(10001), dials(10002), dials(9443)}).To(Equal([]bool{c.allowed, false, false}), name)
 	}
 }

@@ -36,4 +36,8 @@ type Sleep struct {
 	// +required
 	// +kubebuilder:validation:Minimum=10
 	AfterIdleSeconds int32 `json:"afterIdleSeconds,omitempty"`
+
+	// keepPods stops only the control plane. The tenant's pods, Services and DNS go on serving, and wake it when they need it.
+	// +optional
+	KeepPods bool `json:"keepPods,omitempty"`
 }

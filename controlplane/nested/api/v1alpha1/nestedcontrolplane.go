@@ -129,13 +129,21 @@ type NestedControlPlaneStatus struct {
 	// +optional
 	AsleepSince metav1.Time `json:"asleepSince,omitempty,omitzero"`
 
+	// keepsPods is true while the tenant sleeps and its own pods run on.
+	// +optional
+	KeepsPods bool `json:"keepsPods,omitempty"`
+
+	// wakeAt is when such a sleep ends at the latest, for a CronJob or a token's renewal.
+	// +optional
+	WakeAt metav1.Time `json:"wakeAt,omitempty,omitzero"`
+
 	// wakerPort is the port on which the waker answers for this tenant, and for no other.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	WakerPort int32 `json:"wakerPort,omitempty"`
 
-	// resumedAt is when the tenant last woke or was restored.
+	// resumedAt is when the tenant was last restored, or woke from a sleep that stopped its pods.
 	// +optional
 	ResumedAt metav1.Time `json:"resumedAt,omitempty,omitzero"`
 

@@ -70,7 +70,7 @@ type Settings struct {
 	// +optional
 	Lifetime Lifetime `json:"lifetime,omitempty,omitzero"`
 
-	// sleep stops all of the tenant's pods when it is not in use.
+	// sleep stops the control plane when the tenant is not in use, and by default the tenant's pods too.
 	// +optional
 	Sleep *Sleep `json:"sleep,omitempty"`
 }

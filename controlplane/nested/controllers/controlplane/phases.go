@@ -65,6 +65,8 @@ func (r *Reconciler) runPhases(ctx context.Context, s *scope.Scope) error {
 	run(r.userCA.ContinueRevocation, certificates, kubeconfig)
 	run(r.userCA.MaintainAccess, certificates, kubeconfig)
 	run(r.encryption.EncryptStored, components, kubeconfig)
+	// This comes last, as the other phases have acted for a tenant that is awake.
+	run(r.sleep.SleepKeepingPods, sleep, kubeconfig)
 	return s.Err()
 }
 

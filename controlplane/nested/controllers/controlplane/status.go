@@ -54,6 +54,9 @@ func report(s *scope.Scope, err error) {
 	}
 	if s.Asleep() {
 		unavailable = health.Problem{Reason: v1alpha1.AsleepReason, Message: "The tenant sleeps until a user's next request"}
+		if s.ControlPlane.Status.KeepsPods {
+			unavailable.Message = "The control plane sleeps until a user or one of the tenant's pods needs it"
+		}
 		unready = cmp.Or(failure, s.Pending, unavailable)
 	} else if s.Stopped() {
 		unavailable = unready

@@ -24,6 +24,9 @@ func (s *Scope) WantsSleep() bool {
 	return metav1.HasAnnotation(s.ControlPlane.ObjectMeta, keys.Asleep)
 }
 
+// WantsPodsKept reports whether the tenant is asked to sleep with its own pods running.
+func (s *Scope) WantsPodsKept() bool { return s.ControlPlane.Annotations[keys.Asleep] == keys.KeepPods }
+
 // Asleep reports whether the tenant sleeps.
 func (s *Scope) Asleep() bool { return !s.ControlPlane.Status.AsleepSince.IsZero() }
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// workPoll is how often a tenant that nobody uses is asked whether its Jobs have ended.
+	// workPoll is how often a tenant that nobody uses is asked whether it still has work.
 	workPoll = 15 * time.Second
 	// serverStart is less than an API server takes from its start to its first request.
 	serverStart = 3 * time.Second
@@ -39,6 +39,9 @@ func (r Reconciler) PollWaker(ctx context.Context, s *scope.Scope) error {
 	next := ""
 	if mayFallAsleep(s) {
 		next, err = "idle", r.awaitIdleness(ctx, s, want.id, ask)
+		if s.ControlPlane.Spec.Sleep.KeepPods {
+			next = keys.KeepPods
+		}
 	} else {
 		err = r.Tasks.Do(s.Key(), pollTask, want.id, func(ctx context.Context) error {
 			if state, err := ask(ctx, waker.MaxWait); err != nil || state.Wanted {
@@ -72,18 +75,27 @@ func (r Reconciler) awaitIdleness(ctx context.Context, s *scope.Scope, id string
 		return err
 	}
 	limit := time.Duration(s.ControlPlane.Spec.Sleep.AfterIdleSeconds) * time.Second
+	keepPods, nc := s.ControlPlane.Spec.Sleep.KeepPods, s.NestedCluster.DeepCopy()
 	began, wait := time.Now(), limit
-	return r.InTenant(s, pollTask, fmt.Sprintln(id, limit), func(ctx context.Context, tenant client.Client) error {
+	return r.InTenant(s, pollTask, fmt.Sprintln(id, limit, keepPods), func(ctx context.Context, tenant client.Client) error {
 		state, err := ask(ctx, wait)
 		if err != nil {
 			return err
+		}
+		// A pod that calls the API server, or holds a watch or a lease, would wake it again.
+		if keepPods {
+			state.Idle = state.IdleWithPods
 		}
 		// A tenant that has just come up gets the whole time.
 		if idle := min(knownIdle(state, time.Since(started)), time.Since(began)); idle < limit {
 			wait = max(limit-idle, 100*time.Millisecond)
 			return async.ErrPending
 		}
-		if busy, err := HasUnfinishedWork(ctx, tenant); err != nil || !busy {
+		busy, err := HasUnfinishedWork(ctx, tenant)
+		if err == nil && !busy && keepPods {
+			busy, err = r.needsControlPlane(ctx, tenant, nc, limit)
+		}
+		if err != nil || !busy {
 			return err
 		}
 		wait = workPoll

@@ -27,8 +27,12 @@ func (r Reconciler) Route(ctx context.Context, s *scope.Scope) error {
 	if s.Asleep() || waitsForServer(s, existing, s.UsersService.Name) {
 		services = append(services, s.UsersService)
 	}
+	if s.ControlPlane.Status.KeepsPods || (!s.Asleep() && waitsForServer(s, existing, s.InternalService.Name)) {
+		services = append(services, s.InternalService)
+	}
 	var failures []error
-	if activity := s.Tenant.ActivityService(); s.ControlPlane.Spec.Sleep == nil {
+	activity := s.Tenant.ActivityService()
+	if s.ControlPlane.Spec.Sleep == nil {
 		failures = append(failures, r.Remove(ctx, s.ControlPlane, activity))
 	} else {
 		failures, services = append(failures, r.Apply(ctx, s.ControlPlane, activity)), append(services, activity)

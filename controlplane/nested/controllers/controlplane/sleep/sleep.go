@@ -38,20 +38,44 @@ func (r Reconciler) Decide(ctx context.Context, s *scope.Scope) error {
 		return err
 	}
 	if s.WantsSleep() && s.ControlPlane.Spec.Etcd.Storage.Ephemeral {
-		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "An etcd with no disk would lose its data")
-		if err := r.SetAnnotation(ctx, s, keys.Asleep, ""); err != nil {
+		if err := r.refuse(ctx, s, "An etcd with no disk would lose its data"); err != nil {
 			return err
 		}
 	}
-	switch status := &s.ControlPlane.Status; {
+	why := ""
+	if reason := neededByPods(s); reason != "" {
+		if err := r.SetAnnotation(ctx, s, keys.Asleep, ""); err != nil {
+			return err
+		}
+		why = ", as " + reason
+	}
+	status := &s.ControlPlane.Status
+	switch {
 	case s.Asleep() && !s.WantsSleep():
-		status.AsleepSince, status.ResumedAt = metav1.Time{}, s.Timestamp()
-		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up")
-	case !s.Asleep() && s.WantsSleep() && s.WakerHash != "" && s.Initialized() && !s.Restoring():
+		// The syncer takes a pod that is older than this time, and has lost its copy, to have been stopped by sleep.
+		if !status.KeepsPods {
+			status.ResumedAt = s.Timestamp()
+		}
+		status.AsleepSince = metav1.Time{}
+		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, "Waking", "Wake", "The tenant is waking up%s", why)
+	case !s.Asleep() && s.WantsSleep() && !s.WantsPodsKept() && canFallAsleep(s):
 		status.AsleepSince = s.Timestamp()
 		r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The tenant is falling asleep")
 	}
+	if !s.WantsPodsKept() {
+		status.KeepsPods, status.WakeAt = false, metav1.Time{}
+	}
 	return r.SaveStatus(ctx, s)
+}
+
+func canFallAsleep(s *scope.Scope) bool {
+	return s.WakerHash != "" && s.Initialized() && !s.Restoring()
+}
+
+// refuse takes back a request to sleep.
+func (r Reconciler) refuse(ctx context.Context, s *scope.Scope, why string) error {
+	r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeWarning, "CannotSleep", "Sleep", "%s", why)
+	return r.SetAnnotation(ctx, s, keys.Asleep, "")
 }
 
 // FindBackups finds out whether a backup is in progress, for which etcd runs while the tenant sleeps.

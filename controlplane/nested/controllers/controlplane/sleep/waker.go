@@ -128,7 +128,8 @@ func (r Reconciler) register(ctx context.Context, s *scope.Scope) error {
 		if errors.Is(err, async.ErrPending) {
 			return nil
 		}
-		if problem = health.FromError(err); err == nil {
+		problem = health.FromError(err)
+		if err == nil {
 			s.WakerHash = want.filesHash
 		}
 	}

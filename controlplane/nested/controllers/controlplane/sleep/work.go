@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,12 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/paging"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-const jobsPerPage = 50
+const pageSize = 50
 
-// errJobFound stops the search at the first Job that runs.
-var errJobFound = errors.New("a Job is running")
+// errFound stops a search at its first match.
+var errFound = errors.New("found")
 
 // runsToCompletion selects the pods whose work sleep would cut short.
 var runsToCompletion = fields.ParseSelectorOrDie("spec.restartPolicy!=Always,status.phase!=Succeeded,status.phase!=Failed")
@@ -34,13 +36,13 @@ func HasUnfinishedWork(ctx context.Context, tenant client.Reader) (bool, error) 
 		return true, nil
 	}
 	// A Job has no pod while it waits to try again.
-	err := paging.Each(ctx, tenant, &batchv1.JobList{}, jobsPerPage, func(job *batchv1.Job) error {
+	err := paging.Each(ctx, tenant, &batchv1.JobList{}, pageSize, func(job *batchv1.Job) error {
 		if jobRuns(*job) {
-			return errJobFound
+			return errFound
 		}
 		return nil
 	})
-	if errors.Is(err, errJobFound) {
+	if errors.Is(err, errFound) {
 		return true, nil
 	}
 	if err != nil {
@@ -53,4 +55,24 @@ func jobRuns(job batchv1.Job) bool {
 	return !ptr.Deref(job.Spec.Suspend, false) && !slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 	})
+}
+
+// hasChangingPods reports whether a tenant has an autoscaler, or a pod that has been made, been deleted or changed its readiness
+// since a time.
+func hasChangingPods(ctx context.Context, tenant client.Reader, since time.Time) (bool, error) {
+	autoscalers := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscalerList"}}
+	err := tenant.List(ctx, autoscalers, client.Limit(1))
+	if err == nil && len(autoscalers.Items) == 0 {
+		err = paging.Each(ctx, tenant, &corev1.PodList{}, pageSize, func(pod *corev1.Pod) error {
+			ready, _ := podspec.Condition(pod, corev1.PodReady)
+			if !podspec.Finished(pod) && (pod.DeletionTimestamp != nil || pod.CreationTimestamp.After(since) || ready.LastTransitionTime.After(since)) {
+				return errFound
+			}
+			return nil
+		})
+	}
+	if err != nil && !errors.Is(err, errFound) {
+		return false, fmt.Errorf("spec.sleep: looking for pods that change: %w", err)
+	}
+	return len(autoscalers.Items) > 0 || err != nil, nil
 }

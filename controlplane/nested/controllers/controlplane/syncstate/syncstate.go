@@ -23,9 +23,10 @@ type Reconciler struct {
 	phase.Clients
 }
 
-// Changed passes the updates of a NestedCluster that change its status.controlPlane.
+// Changed passes the updates of a NestedCluster that change its status.controlPlane, or the syncer's answer in status.sleep.
 var Changed predicate.Predicate = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return !equality.Semantic.DeepEqual(e.ObjectOld.(*infrav1.NestedCluster).Status.ControlPlane, e.ObjectNew.(*infrav1.NestedCluster).Status.ControlPlane)
+	old, now := e.ObjectOld.(*infrav1.NestedCluster).Status, e.ObjectNew.(*infrav1.NestedCluster).Status
+	return !equality.Semantic.DeepEqual(old.ControlPlane, now.ControlPlane) || !equality.Semantic.DeepEqual(old.Sleep, now.Sleep)
 }}
 
 // Reconcile writes the state once there is a kubeconfig to go with it.
@@ -37,6 +38,7 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 	state := infrav1.ControlPlaneState{
 		InternalAddresses: s.InternalService.Spec.ClusterIPs,
 		Scheduler:         s.ControlPlane.Spec.Scheduler != nil,
+		WakerPort:         status.WakerPort,
 		ResumedAt:         reconciler.Latest(status.ResumedAt, s.ControlPlane.CreationTimestamp).Rfc3339Copy(),
 		RestoreID:         status.Restore.AppliedID + status.Etcd.RecoveredID,
 		TokenKeyID:        s.NestedCluster.Status.ControlPlane.TokenKeyID,
@@ -45,9 +47,12 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) error {
 	if s.IsCurrent(names.APIServer) || !s.NestedCluster.Status.ControlPlane.IsSet() {
 		state.TokenKeyID = mapping.Digest(string(pki.FirstBlocks(s.Roots.TokenKey.Cert, 1)))
 	}
-	if s.Asleep() {
+	switch {
+	case status.KeepsPods:
+		state.Suspended, state.AsleepSince = infrav1.SuspendedKeepingPods, status.AsleepSince
+	case s.Asleep():
 		state.Suspended = infrav1.SuspendedAsleep
-	} else if s.Stopped() {
+	case s.Stopped():
 		state.Suspended = infrav1.SuspendedRestoring
 	}
 	return r.write(ctx, s, state)
