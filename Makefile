@@ -71,9 +71,10 @@ fuzz: ## Fuzz each parser for FUZZTIME (30s). Their seeds are part of test.
 	hack/fuzz.sh '$(or $(FUZZTIME),30s)'
 
 .PHONY: bench
-bench: build ## Measure speed and cost beside a direct baseline. ONLY (stages), PODS and TENANTS are optional.
+bench: build $(if $(findstring wide,$(ONLY)),bin/tools/helm) ## Measure speed and cost, and fail on a missed target. ONLY (stages), RUNS (3), PODS and TENANTS are optional.
 	go build -o bin/tools/bench ./test/bench
-	bin/tools/bench run $(if $(ONLY),--only='$(ONLY)') $(if $(PODS),--pods='$(PODS)') $(if $(TENANTS),--tenants='$(TENANTS)')
+	PATH="$(CURDIR)/bin/tools:$$PATH" bin/tools/bench run $(if $(ONLY),--only='$(ONLY)') $(if $(RUNS),--runs='$(RUNS)') \
+		$(if $(PODS),--pods='$(PODS)') $(if $(TENANTS),--tenants='$(TENANTS)')
 
 .PHONY: test-sandbox
 test-sandbox: ## Test the sandbox's own lifecycle.

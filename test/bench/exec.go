@@ -4,20 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
-	"time"
 
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/supercluster"
 )
 
 const (
-	busybox    = "busybox:1.37"
 	execBytes  = 256 * mib
 	execRounds = 5
 )
@@ -30,75 +24,68 @@ func (c *counter) Write(p []byte) (int, error) {
 }
 
 // exec reads from a tenant's pod and from a plain one in turn.
-func (b *bench) exec(ctx context.Context, s superCluster, name string) error {
-	sides := []string{"--kubeconfig=" + os.Getenv("KUBECONFIG"), "--kubeconfig=" + s.kubeconfig(name)}
-	if err := kubectl(ctx, io.Discard, "create", "namespace", space, sides[1]); err != nil {
-		return err
-	}
-	for _, side := range sides {
-		if err := errors.Join(
-			kubectl(ctx, io.Discard, "wait", "--for=create", side, "serviceaccount/default"),
-			kubectl(ctx, io.Discard, "run", "source", side, "--image="+busybox, "--overrides={\"spec\": {\"terminationGracePeriodSeconds\": 1}}", "--", "sleep", "3600"),
-			kubectl(ctx, io.Discard, "wait", "--for=condition=Ready", side, "pod/source", "--timeout=2m"),
-		); err != nil {
-			return err
-		}
-	}
-	before, err := s.relayCPU(ctx, name)
+func (b *bench) exec(ctx context.Context, s *supercluster.Super) error {
+	const name = "exec"
+	tenant, err := s.StartTenant(ctx, name)
 	if err != nil {
 		return err
 	}
-	var rates [2][]float64
-	for round := range 2 * execRounds {
-		rate, err := execRate(ctx, sides[round%2])
-		// A plain pod's stream passes nothing of ours, and Kubernetes can drop its last buffers. A tenant's gets no second try.
-		if err != nil && round%2 == 0 {
-			rate, err = execRate(ctx, sides[0])
-		}
+	sides := []supercluster.Cluster{s.Cluster, tenant}
+	if err := errors.Join(s.StartShell(ctx, "source"), tenant.StartShell(ctx, "source")); err != nil {
+		return err
+	}
+	return b.repeat(func(int) error {
+		before, err := relayCPU(ctx, s, name)
 		if err != nil {
 			return err
 		}
-		rates[round%2] = append(rates[round%2], rate)
-	}
-	direct, nested := load.Sorted(rates[0]).Percentile(50), load.Sorted(rates[1]).Percentile(50)
-	b.Set("direct_exec_mib_per_s", direct)
-	b.Set("exec_mib_per_s", nested)
-	b.Set("exec_ratio", nested/direct)
-	after, err := s.relayCPU(ctx, name)
-	for program := range after {
-		b.Set("exec_cpu_ms_per_mib_"+program, 1000*(after[program]-before[program])/(execRounds*execBytes/mib))
-	}
-	return err
+		var rates [2][]float64
+		for round := range 2 * execRounds {
+			rate, err := execRate(ctx, sides[round%2])
+			// A plain pod's stream passes nothing of ours, and Kubernetes can drop its last buffers. A tenant's gets no second try.
+			if err != nil && round%2 == 0 {
+				rate, err = execRate(ctx, sides[0])
+			}
+			if err != nil {
+				return err
+			}
+			rates[round%2] = append(rates[round%2], rate)
+		}
+		direct, nested := load.Sorted(rates[0]).Percentile(50), load.Sorted(rates[1]).Percentile(50)
+		b.Add("direct_exec_mib_per_s", direct)
+		b.Add("exec_mib_per_s", nested)
+		b.Add("exec_ratio", nested/direct)
+		after, err := relayCPU(ctx, s, name)
+		for program := range after {
+			b.Add("exec_cpu_ms_per_mib_"+program, 1000*(after[program]-before[program])/(execRounds*execBytes/mib))
+		}
+		return err
+	})
 }
 
 // execRate returns the MiB a second of one stream, which must bring every byte.
-func execRate(ctx context.Context, side string) (float64, error) {
-	read, began := &counter{}, time.Now()
-	err := kubectl(ctx, read, "exec", "source", side, "--", "dd", "if=/dev/zero", "bs=1M", "count="+strconv.Itoa(execBytes/mib))
+func execRate(ctx context.Context, side supercluster.Cluster) (float64, error) {
+	read := &counter{}
+	side.Out = read
+	took, err := side.Time(ctx, "exec", "source", "--", "dd", "if=/dev/zero", "bs=1M", "count="+strconv.Itoa(execBytes/mib))
 	if read.bytes != execBytes {
-		err = errors.Join(err, fmt.Errorf("read %d of %d bytes with %s", read.bytes, execBytes, side))
+		err = errors.Join(err, fmt.Errorf("read %d of %d bytes with %s", read.bytes, execBytes, side.Kubeconfig))
 	}
-	return execBytes / mib / time.Since(began).Seconds(), err
+	return execBytes / mib / took.Seconds(), err
 }
 
 // relayCPU returns the seconds that have been used by the two programs which only a tenant's stream passes.
-func (s superCluster) relayCPU(ctx context.Context, tenant string) (map[string]float64, error) {
+func relayCPU(ctx context.Context, s *supercluster.Super, tenant string) (map[string]float64, error) {
 	seconds := map[string]float64{}
 	for program, selector := range map[string]string{
-		"apiserver": clusterv1.ClusterNameLabel + "=" + tenant + "," + keys.Component + "=" + names.APIServer,
-		"vn_agent":  "app.kubernetes.io/name=" + names.VNAgent,
+		"apiserver": supercluster.ComponentSelector(tenant, names.APIServer),
+		"vn_agent":  supercluster.ProgramSelector(names.VNAgent),
 	} {
-		pods, err := s.pods(ctx, selector)
+		used, err := s.Usage(ctx, selector)
 		if err != nil {
 			return nil, err
 		}
-		for _, pod := range pods {
-			used, err := podUsage(pod)
-			if err != nil {
-				return nil, err
-			}
-			seconds[program] += used.CPU.Seconds()
-		}
+		seconds[program] = used.Total().CPU.Seconds()
 	}
 	return seconds, nil
 }

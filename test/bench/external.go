@@ -46,7 +46,7 @@ func loadCommand() *cobra.Command {
 	cmd.Flags().IntVar(&work.Pods, "pods", 100, "Pods for each cluster.")
 	cmd.Flags().IntVar(&work.Clients, "clients", clients, "Creations under way at once in each cluster. With 0, each waits for the last pod to be ready.")
 	cmd.Flags().BoolVar(&work.Token, "token", false, "Mount the default ServiceAccount's token.")
-	cmd.Flags().StringVar(&work.Image, "image", image, "The pods' image.")
+	cmd.Flags().StringVar(&work.Image, "image", load.Pause, "The pods' image.")
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "load", "Namespace, which is made if it is missing.")
 	return cmd
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -40,7 +39,7 @@ func (b *bench) scaleOut(ctx context.Context, f *fleet) error {
 	if err := f.AwaitTenants(ctx); err != nil {
 		return err
 	}
-	b.Set("move_s", time.Since(began).Seconds())
+	b.Add("move_s", time.Since(began).Seconds())
 	if _, err := quiet(ctx, replicas); err != nil {
 		return err
 	}
@@ -57,12 +56,14 @@ func (b *bench) scaleOut(ctx context.Context, f *fleet) error {
 	}
 	// What a standby holds is what each has before it leads.
 	standby, largest := memory[0], memory[shardCount]
-	b.Set("syncer_standby_mib", standby/mib)
-	b.Set("shard_memory_share", (largest-standby)/(whole.Memory-standby))
-	b.Set("shard_memory_share_least", (memory[1]-standby)/(whole.Memory-standby))
-	if err := b.failOver(ctx, f); err != nil {
+	b.Add("syncer_standby_mib", standby/mib)
+	b.Add("shard_memory_share", (largest-standby)/(whole.Memory-standby))
+	b.Add("shard_memory_share_least", (memory[1]-standby)/(whole.Memory-standby))
+	took, _, err := f.killLeader(ctx)
+	if err != nil {
 		return err
 	}
+	b.Add("failover_s", took)
 	after, err := superPods(ctx, f)
 	replaced := 0
 	for name, uid := range before {
@@ -70,7 +71,7 @@ func (b *bench) scaleOut(ctx context.Context, f *fleet) error {
 			replaced++
 		}
 	}
-	b.Set("shard_pods_restarted", float64(replaced))
+	b.Add("shard_pods_restarted", float64(replaced))
 	return err
 }
 
@@ -100,17 +101,4 @@ func quiet(ctx context.Context, replicas []*rig.Syncer) (memory []float64, err e
 	}
 	slices.Sort(memory)
 	return memory, nil
-}
-
-func (b *bench) failOver(ctx context.Context, f *fleet) error {
-	leader, err := f.Leader(ctx, "0")
-	if err != nil {
-		return err
-	}
-	leader.End(os.Kill)
-	took, err := probe(ctx, time.Now(), f.targets[0])
-	if err == nil {
-		b.Set("failover_s", took)
-	}
-	return err
 }

@@ -21,25 +21,31 @@ import (
 // settling covers the period in which a tenant's status catches up with its usage.
 const settling = 35 * time.Second
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
+// standing measures all that needs a burst's pods in place.
+func (b *bench) standing(ctx context.Context) error {
+	return b.withFleet(ctx, "standing", func(ctx context.Context, f *fleet) error {
+		if _, err := f.measure(ctx, load.Work{Pods: b.pods, Clients: clients, Image: load.Pause}); err != nil {
+			return err
+		}
+		for _, next := range []func(context.Context, *fleet) error{b.idleMinute, b.nodeUpdates, b.restart, b.scaleOut} {
+			if err := next(ctx, f); err != nil {
+				return err
+			}
+		}
 		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	})
 }
 
-func (b *bench) idle(ctx context.Context, f *fleet) error {
-	err := sleep(ctx, settling)
+func (b *bench) idleMinute(ctx context.Context, f *fleet) error {
+	err := rig.Sleep(ctx, settling)
 	before, failure := f.usage(ctx)
-	if err = errors.Join(err, failure, sleep(ctx, time.Minute)); err != nil {
+	if err = errors.Join(err, failure, rig.Sleep(ctx, time.Minute)); err != nil {
 		return err
 	}
 	after, err := f.usage(ctx)
-	b.Set("idle_writes", float64(count(after.requests, rig.Request.Write)))
-	b.Set("idle_syncer_millicores", after.syncer.Since(before.syncer).CPU.Seconds()*1000/60)
-	b.Set("idle_tenant_millicores", after.tenants.Since(before.tenants).CPU.Seconds()*1000/60/tenantCount)
+	b.Add("idle_writes", float64(count(after.requests, rig.Request.Write)))
+	b.Add("idle_syncer_millicores", after.syncer.Since(before.syncer).CPU.Seconds()*1000/60)
+	b.Add("idle_tenant_millicores", after.tenants.Since(before.tenants).CPU.Seconds()*1000/60/tenantCount)
 	return err
 }
 
@@ -54,7 +60,7 @@ func (b *bench) nodeUpdates(ctx context.Context, f *fleet) error {
 		for i := range node.Status.Conditions {
 			node.Status.Conditions[i].LastHeartbeatTime = metav1.Now()
 		}
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{image}})
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{load.Pause}})
 		if err := f.Client.Status().Patch(ctx, &node, client.MergeFrom(read)); err != nil {
 			return err
 		}
@@ -63,21 +69,15 @@ func (b *bench) nodeUpdates(ctx context.Context, f *fleet) error {
 	if err != nil {
 		return err
 	}
-	b.Set("node_update_writes", float64(count(after.requests, rig.Request.Write)))
+	b.Add("node_update_writes", float64(count(after.requests, rig.Request.Write)))
 
 	// A cordon is news that each tenant must get.
 	if err := f.Client.Patch(ctx, &nodes.Items[0], client.RawPatch(types.MergePatchType, []byte(`{"spec": {"unschedulable": true}}`))); err != nil {
 		return err
 	}
 	after, err = f.usage(ctx)
-	b.Set("node_cordon_writes_per_tenant", float64(count(after.requests, rig.Request.Write))/tenantCount)
+	b.Add("node_cordon_writes_per_tenant", float64(count(after.requests, rig.Request.Write))/tenantCount)
 	return err
-}
-
-// probe returns the time from a moment until a new pod is ready in each of the tenants.
-func probe(ctx context.Context, from time.Time, targets ...load.Target) (float64, error) {
-	_, err := load.Work{Pods: 1, Image: image}.Run(ctx, targets...)
-	return time.Since(from).Seconds(), err
 }
 
 func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
@@ -91,7 +91,7 @@ func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
 		return err
 	}
 	time.AfterFunc(time.Second, func() { f.profile(f.syncer.Profile, "profile?seconds=3", "restart") })
-	each, err := load.Work{Pods: 1, Image: image}.Run(ctx, f.targets...)
+	each, err := load.Work{Pods: 1, Image: load.Pause}.Run(ctx, f.targets...)
 	if err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (b *bench) restart(ctx context.Context, f *fleet) (err error) {
 	for _, one := range each {
 		took = append(took, one[0].Ready.Sub(began).Seconds())
 	}
-	b.Set("restart_first_s", slices.Min(took))
-	b.Set("restart_s", slices.Max(took))
+	b.Add("restart_first_s", slices.Min(took))
+	b.Add("restart_s", slices.Max(took))
 	after, err := f.usage(ctx)
-	b.Set("restart_cpu_s", after.syncer.CPU.Seconds())
-	b.Set("restart_writes_to_standing", float64(count(after.requests, func(r rig.Request) bool {
+	b.Add("restart_cpu_s", after.syncer.CPU.Seconds())
+	b.Add("restart_writes_to_standing", float64(count(after.requests, func(r rig.Request) bool {
 		_, stood := standing[r.Name]
 		return stood && r.Write() && strings.HasPrefix(r.Resource, "pods")
 	})))

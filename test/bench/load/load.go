@@ -1,4 +1,4 @@
-// Package load creates pods in any cluster and times each from its creation to Ready. It knows nothing of the product.
+// Package load creates and deletes pods in any cluster, and times each. It knows nothing of the product.
 package load
 
 import (
@@ -19,12 +19,13 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
+
+// Pause is an image that does nothing, and stops at once.
+const Pause = "registry.k8s.io/pause:3.10.1"
 
 // runLabel tells one run's pods from those that stand.
 const runLabel = "bench-run"
@@ -97,18 +98,8 @@ type run struct {
 }
 
 func (r *run) do(ctx context.Context) (samples Samples, err error) {
-	pods, selector := r.API.Pods(r.Namespace), runLabel+"="+r.id
-	none, err := pods.List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, err
-	}
 	group, ctx := errgroup.WithContext(ctx)
-	changes, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			o.LabelSelector = selector
-			return pods.Watch(ctx, o)
-		},
-	})
+	_, changes, err := r.listAndWatch(ctx, runLabel+"="+r.id)
 	if err != nil {
 		return nil, err
 	}
@@ -117,17 +108,13 @@ func (r *run) do(ctx context.Context) (samples Samples, err error) {
 		group.Go(func() error { return r.create(ctx) })
 	}
 	group.Go(func() error {
-		for len(samples) < r.Pods {
-			change, open := <-changes.ResultChan()
-			pod, ok := change.Object.(*corev1.Pod)
-			if !open || !ok {
-				return fmt.Errorf("the watch ended with %d of %d pods ready: %v, %w", len(samples), r.Pods, change.Object, context.Cause(ctx))
-			}
-			if sample, first := r.finish(pod); first {
+		return await(ctx, changes, r.Pods, func(_ watch.EventType, pod *corev1.Pod) bool {
+			sample, first := r.finish(pod)
+			if first {
 				samples = append(samples, sample)
 			}
-		}
-		return nil
+			return first
+		})
 	})
 	err = group.Wait()
 	return samples, err

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/apiserver"
@@ -30,7 +31,7 @@ func TestRateSpansTheFirstCreationAndTheLastReadiness(t *testing.T) {
 	g.Expect(samples.ReadyIn(at(3), at(9))).To(Equal(1))
 }
 
-func TestAPodCountsOnlyOnceItIsReady(t *testing.T) {
+func TestAPodCountsOnlyOnceItIsReadyOrGone(t *testing.T) {
 	g := NewWithT(t)
 	server, err := apiserver.Start()
 	g.Expect(err).NotTo(HaveOccurred())
@@ -59,4 +60,21 @@ func TestAPodCountsOnlyOnceItIsReady(t *testing.T) {
 		g.Expect(pods.UpdateStatus(ctx, &pod, metav1.UpdateOptions{})).Error().To(Succeed())
 	}
 	g.Expect(<-done).To(ConsistOf(HaveLen(2)))
+
+	list, err := pods.List(ctx, metav1.ListOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+	setFinalizers := func(finalizers string) {
+		patch := `{"metadata": {"finalizers": ` + finalizers + `}}`
+		g.Expect(pods.Patch(ctx, list.Items[0].Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})).Error().To(Succeed())
+	}
+	setFinalizers(`["example.com/hold"]`)
+	gone := make(chan load.Distribution, 1)
+	go func() {
+		seconds, _ := load.Delete(ctx, 1, target)
+		gone <- seconds
+	}()
+	g.Eventually(pods.List).WithArguments(ctx, metav1.ListOptions{}).WithTimeout(time.Minute).Should(HaveField("Items", HaveLen(1)))
+	g.Consistently(gone).ShouldNot(Receive())
+	setFinalizers("null")
+	g.Expect(<-gone).To(HaveLen(2))
 }

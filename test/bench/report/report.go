@@ -2,52 +2,129 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"text/tabwriter"
+	"time"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
 )
 
 const (
-	figuresFile = "bench.json"
+	runsFile    = "bench-runs.json"
+	mediansFile = "bench.json"
+	tableFile   = "bench.txt"
 	curvesFile  = "bench-latency.json"
 	drawingFile = "bench-latency.svg"
-	sourcesFile = "bench-stages.json"
 )
 
 // Report is what the stages that have run in a directory have found.
 type Report struct {
-	dir     string
-	figures map[string]float64
+	dir    string
+	stages map[string]*Stage
 	// curves has, for each chart and each of its lines, the seconds at every percentile.
 	curves map[string]map[string][]float64
-	// sources has the stage that set each figure.
-	sources map[string]string
-	stage   string
+}
+
+// Stage is what one stage found when it last ran.
+type Stage struct {
+	Origin
+	Figures map[string]Runs `json:"figures"`
+	Timings []*Timing       `json:"timings,omitempty"`
+
+	// invalid names the values that were no numbers, which JSON cannot hold.
+	invalid error
+}
+
+// Timing is the seconds that an operation takes at one size.
+type Timing struct {
+	Operation string `json:"operation"`
+	Size      string `json:"size"`
+	Nested    Runs   `json:"nested"`
+	// Plain is empty if a plain cluster has no such operation.
+	Plain Runs `json:"plain,omitempty"`
 }
 
 // Open reads what a directory holds, if anything.
 func Open(dir string) (*Report, error) {
-	r := &Report{dir: dir, figures: map[string]float64{}, curves: map[string]map[string][]float64{}, sources: map[string]string{}}
-	return r, errors.Join(
-		read(filepath.Join(dir, figuresFile), &r.figures), read(filepath.Join(dir, curvesFile), &r.curves), read(filepath.Join(dir, sourcesFile), &r.sources),
-	)
+	r := &Report{dir: dir, stages: map[string]*Stage{}, curves: map[string]map[string][]float64{}}
+	return r, errors.Join(read(filepath.Join(dir, runsFile), &r.stages), read(filepath.Join(dir, curvesFile), &r.curves))
 }
 
-// Begin drops the figures of a stage's last run, so that one which fails does not show them as its own.
-func (r *Report) Begin(stage string) {
-	r.stage = stage
-	maps.DeleteFunc(r.figures, func(key string, _ float64) bool { return r.sources[key] == stage })
+// Begin drops what a stage found before, so that one which fails does not show that as its own.
+func (r *Report) Begin(name string, origin Origin) {
+	r.stages[name] = &Stage{Origin: origin, Figures: map[string]Runs{}}
+}
+
+// Stage returns a stage that has begun, or else nil.
+func (r *Report) Stage(name string) *Stage { return r.stages[name] }
+
+// Add records one run's value of a figure, and prints it.
+func (s *Stage) Add(key string, value float64) {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		s.invalid = errors.Join(s.invalid, fmt.Errorf("%s is %v", key, value))
+		return
+	}
+	s.Figures[key] = append(s.Figures[key], rounded(value))
+	fmt.Println(key, rounded(value))
+}
+
+// AddTiming records one run of an operation, and prints it. The time in a plain cluster is zero if there is none.
+func (s *Stage) AddTiming(operation, size string, nested, plain time.Duration) {
+	i := slices.IndexFunc(s.Timings, func(t *Timing) bool { return t.Operation == operation && t.Size == size })
+	if i < 0 {
+		i, s.Timings = len(s.Timings), append(s.Timings, &Timing{Operation: operation, Size: size})
+	}
+	t := s.Timings[i]
+	t.Nested = append(t.Nested, rounded(nested.Seconds()))
+	if plain > 0 {
+		t.Plain = append(t.Plain, rounded(plain.Seconds()))
+	}
+	fmt.Printf("%s, %s: %v\n", operation, size, nested.Round(time.Millisecond))
+}
+
+// Draw records a line of a chart, in place of an earlier run's.
+func (r *Report) Draw(chart, line string, d load.Distribution) {
+	if r.curves[chart] == nil {
+		r.curves[chart] = map[string][]float64{}
+	}
+	r.curves[chart][line] = nil
+	for percent := range 101 {
+		r.curves[chart][line] = append(r.curves[chart][line], d.Percentile(float64(percent)))
+	}
+}
+
+// figures returns those of all stages. No two stages have the same key.
+func (r *Report) figures() map[string]Runs {
+	all := map[string]Runs{}
+	for _, s := range r.stages {
+		maps.Copy(all, s.Figures)
+	}
+	return all
+}
+
+// Save writes the runs, their medians, the tables and the charts. A value that was no number is an error, after the rest is written.
+func (r *Report) Save() (err error) {
+	medians := map[string]float64{}
+	for key, runs := range r.figures() {
+		medians[key] = runs.Median()
+	}
+	for _, s := range r.stages {
+		err = errors.Join(err, s.invalid)
+	}
+	var tables bytes.Buffer
+	in := func(file string) string { return filepath.Join(r.dir, file) }
+	return errors.Join(
+		err, os.MkdirAll(r.dir, 0o755), write(in(runsFile), r.stages), write(in(mediansFile), medians), write(in(curvesFile), r.curves),
+		r.Print(&tables), os.WriteFile(in(tableFile), tables.Bytes(), 0o644), os.WriteFile(in(drawingFile), r.drawing(), 0o644),
+	)
 }
 
 func read[T any](path string, into *T) error {
@@ -70,80 +147,4 @@ func write[T any](path string, value T) error {
 		return err
 	}
 	return os.WriteFile(path, append(data, '\n'), 0o644)
-}
-
-// Set records a figure to four digits, and prints it.
-func (r *Report) Set(key string, value float64) {
-	r.figures[key], _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
-	r.sources[key] = r.stage
-	fmt.Println(key, r.figures[key])
-}
-
-// Draw records a line of a chart.
-func (r *Report) Draw(chart, line string, d load.Distribution) {
-	if r.curves[chart] == nil {
-		r.curves[chart] = map[string][]float64{}
-	}
-	r.curves[chart][line] = nil
-	for percent := range 101 {
-		r.curves[chart][line] = append(r.curves[chart][line], d.Percentile(float64(percent)))
-	}
-}
-
-// Save writes the figures and the charts.
-func (r *Report) Save() error {
-	return errors.Join(
-		os.MkdirAll(r.dir, 0o755), write(filepath.Join(r.dir, figuresFile), r.figures), write(filepath.Join(r.dir, curvesFile), r.curves),
-		write(filepath.Join(r.dir, sourcesFile), r.sources), os.WriteFile(filepath.Join(r.dir, drawingFile), r.drawing(), 0o644),
-	)
-}
-
-// target is the range that a figure is to be in.
-type target struct {
-	key         string
-	least, most float64
-}
-
-func atMost(key string, most float64) target   { return target{key, math.Inf(-1), most} }
-func atLeast(key string, least float64) target { return target{key, least, math.Inf(1)} }
-
-var targets = []target{
-	atLeast("throughput_ratio", 0.4), atMost("syncer_cpu_ratio", 0.3), atMost("syncer_cpu_ratio_token", 0.5), atMost("syncer_kb_per_pod", 12),
-	atMost("writes_per_pod", 3.2), atMost("writes_per_pod_token", 5.2), atMost("uncached_reads", 0), atMost("uncached_reads_token", 0),
-	atMost("light_p50_ratio", 1.9), atMost("fair_p99_s", 2), atMost("restart_s", 5), atMost("restart_writes_to_standing", 0),
-	atMost("idle_writes", 0), atMost("syncer_kb_per_tenant", 1000), atMost("tenant_ready_s", 10), atMost("tenant_idle_mib", 190),
-	atLeast("exec_ratio", 0.7), {"weight_ratio", 2.55, 3.45}, atMost("failover_s", 20), atMost("shard_pods_restarted", 0),
-	atMost("node_update_writes", 0), atMost("churn_leaked_objects", 0),
-	atMost("churn_syncer_memory_ratio", 1.1), atMost("churn_manager_memory_ratio", 1.1), atMost("shard_memory_share", 0.5),
-}
-
-func (t target) String() string {
-	switch {
-	case math.IsInf(t.least, 0):
-		return fmt.Sprint("≤ ", t.most)
-	case math.IsInf(t.most, 0):
-		return fmt.Sprint("≥ ", t.least)
-	}
-	return fmt.Sprint(t.least, " to ", t.most)
-}
-
-// Print writes a table: the figures that have a target, and then the rest.
-func (r *Report) Print(out io.Writer) error {
-	table, rest := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), maps.Clone(r.figures)
-	_, _ = fmt.Fprintln(table, "KEY\tMEASURED\tTARGET\t")
-	for _, t := range targets {
-		value, measured := rest[t.key]
-		shown, verdict := fmt.Sprint(value), "met"
-		if !measured {
-			shown, verdict = "-", "not run"
-		} else if value < t.least || value > t.most {
-			verdict = "MISSED"
-		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", t.key, shown, t, verdict)
-		delete(rest, t.key)
-	}
-	for _, key := range slices.Sorted(maps.Keys(rest)) {
-		_, _ = fmt.Fprintf(table, "%s\t%v\t\t\n", key, rest[key])
-	}
-	return table.Flush()
 }

@@ -2,20 +2,20 @@ package rig
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/standin"
 )
 
 // Plane is etcd, an API server and a controller manager, with the flags that the product gives a tenant's.
@@ -23,13 +23,19 @@ type Plane struct {
 	Name      string
 	Admin     *rest.Config
 	Processes []*Process
+	// APIServer is among the Processes.
+	APIServer *Process
 
 	rig *Rig
 	// ip stands for its pods' addresses.
 	ip string
 	// stock leaves out the product's tuning of Go's runtime, and runs every controller.
-	stock   bool
-	audited int64
+	stock     bool
+	audited   int64
+	api       *kubernetes.Clientset
+	scheduler *Process
+	// stopStandIns ends what runs for the plane in this process.
+	stopStandIns []context.CancelFunc
 }
 
 func (p *Plane) dir() string      { return filepath.Join(p.rig.dir, p.Name) }
@@ -43,33 +49,79 @@ func (p *Plane) start(ctx context.Context, address string) (err error) {
 	if err := p.rig.writeCredentials(p.dir(), p.Admin, p.ip, address); err != nil {
 		return err
 	}
-	url := func(port int) string { return fmt.Sprintf("https://%s:%d", p.ip, port) }
-	etcd := &v1alpha1.NestedEtcd{Spec: v1alpha1.NestedEtcdSpec{ComponentSpec: p.spec(
-		"advertise-client-urls="+url(2379), "initial-advertise-peer-urls="+url(2380), "initial-cluster=only="+url(2380), "initial-cluster-state=new", "name=only",
-	)}}
-	server := &v1alpha1.NestedAPIServer{Spec: v1alpha1.NestedAPIServerSpec{
-		// The syncer's authorizer is left out. It is asked only about what RBAC denies, which the load never does.
-		ComponentSpec: p.spec("bind-address="+address, "secure-port=443", "etcd-servers="+url(2379), "audit-log-path="+p.auditLog(),
-			"authorization-mode=Node,RBAC"),
-		ServiceCIDRs: []string{services}, ServiceAccountIssuers: []string{"https://kubernetes.default.svc"}, Configurations: []string{workload.AuditPolicyFile},
-	}}
-	manager := &v1alpha1.NestedControllerManager{Spec: p.spec("bind-address="+p.ip, "flex-volume-plugin-dir="+p.dir())}
+	config := rest.CopyConfig(p.Admin)
+	config.ContentType = runtime.ContentTypeProtobuf
+	if p.api, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	if _, err := p.run(p.etcd()); err != nil {
+		return err
+	}
+	if p.APIServer, err = p.run(p.apiServer(address)); err != nil {
+		return err
+	}
+	ready := func(ctx context.Context) error { return p.api.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
+	if err := until(ctx, p.Name+"'s API server", ready); err != nil {
+		return err
+	}
+	if p.rig.Lean {
+		return p.standIn(ctx, standin.ServiceAccounts)
+	}
+	_, err = p.run(p.controllerManager())
+	return err
+}
+
+func (p *Plane) etcdURL(port int) string { return fmt.Sprintf("https://%s:%d", p.ip, port) }
+
+func (p *Plane) etcd() workload.Workload {
+	spec := p.spec("advertise-client-urls="+p.etcdURL(2379), "initial-advertise-peer-urls="+p.etcdURL(2380), "initial-cluster=only="+p.etcdURL(2380),
+		"initial-cluster-state=new", "name=only", fmt.Sprint("unsafe-no-fsync=", p.rig.Lean))
+	return workload.Etcd(&v1alpha1.NestedEtcd{Spec: v1alpha1.NestedEtcdSpec{ComponentSpec: spec}}, &corev1.Namespace{})
+}
+
+func (p *Plane) apiServer(address string) workload.Workload {
+	// The syncer's authorizer is left out. It is asked only about what RBAC denies, which the load never does.
+	flags := []string{"bind-address=" + address, "secure-port=443", "etcd-servers=" + p.etcdURL(2379), "authorization-mode=Node,RBAC"}
+	spec := v1alpha1.NestedAPIServerSpec{ServiceCIDRs: []string{services}, ServiceAccountIssuers: []string{"https://kubernetes.default.svc"}}
+	if !p.rig.Lean {
+		flags, spec.Configurations = append(flags, "audit-log-path="+p.auditLog()), []string{workload.AuditPolicyFile}
+	}
+	spec.ComponentSpec = p.spec(flags...)
+	return workload.APIServer(&v1alpha1.NestedAPIServer{Spec: spec}, &corev1.Namespace{})
+}
+
+func (p *Plane) controllerManager() workload.Workload {
+	flags := []string{"bind-address=" + p.ip, "flex-volume-plugin-dir=" + p.dir()}
 	if p.stock {
 		// Busy cores make kwok miss its leases. It would never make the pods of such a node ready again.
-		manager.Spec.ExtraArgs = append(manager.Spec.ExtraArgs, p.spec("controllers=*", "node-monitor-grace-period=1h").ExtraArgs...)
+		flags = append(flags, "controllers=*", "node-monitor-grace-period=1h")
 	}
-	if err := p.run(workload.Etcd(etcd, &corev1.Namespace{})); err != nil {
-		return err
-	}
-	if err := p.run(workload.APIServer(server, &corev1.Namespace{})); err != nil {
-		return err
-	}
-	api := discovery.NewDiscoveryClientForConfigOrDie(p.Admin).RESTClient()
-	if err := until(ctx, p.Name+"'s API server", func(ctx context.Context) error { return api.Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
-		return err
-	}
-	return p.run(workload.ControllerManager(manager, &corev1.Namespace{}))
+	return workload.ControllerManager(&v1alpha1.NestedControllerManager{Spec: p.spec(flags...)}, &corev1.Namespace{})
 }
+
+// standIn runs a stand-in until the plane or the rig stops.
+func (p *Plane) standIn(ctx context.Context, start func(context.Context, kubernetes.Interface) error) error {
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	p.stopStandIns = append(p.stopStandIns, stop)
+	p.rig.onClose(func() error {
+		stop()
+		return nil
+	})
+	return start(ctx, p.api)
+}
+
+// Stop ends the plane before the rest of the rig.
+func (p *Plane) Stop() {
+	for _, stop := range p.stopStandIns {
+		stop()
+	}
+	for _, process := range slices.Backward(p.Processes) {
+		process.End(os.Kill)
+	}
+}
+
+// Kubeconfig returns the path of the admin's.
+func (p *Plane) Kubeconfig() string { return filepath.Join(p.dir(), workload.KubeconfigFile) }
 
 // Profile saves one of Go's profiles of the API server.
 func (p *Plane) Profile(kind, file string) error {
@@ -91,7 +143,7 @@ func (p *Plane) spec(flags ...string) v1alpha1.ComponentSpec {
 }
 
 // run starts what a kubelet would for the workload.
-func (p *Plane) run(w workload.Workload) error {
+func (p *Plane) run(w workload.Workload) (*Process, error) {
 	c := w.StatefulSet.Spec.Template.Spec.Containers[0]
 	local := strings.NewReplacer("$(POD_IP)", p.ip, "0.0.0.0", p.ip, workload.CertificatesDir, p.dir(), workload.EtcdVolume, p.dir(),
 		"$(MEMORY_LIMIT_MIB)", fmt.Sprint(c.Resources.Limits.Memory().Value()>>20))
@@ -101,22 +153,11 @@ func (p *Plane) run(w workload.Workload) error {
 	}
 	var env []string
 	for _, variable := range c.Env {
-		if variable.ValueFrom == nil && !p.stock {
+		if variable.ValueFrom == nil && !p.stock && !p.rig.Lean {
 			env = append(env, variable.Name+"="+local.Replace(variable.Value))
 		}
 	}
 	process, err := p.rig.start(p.Name+"-"+c.Name, env, command...)
 	p.Processes = append(p.Processes, process)
-	return err
-}
-
-// until tries until there is no error, and says which was the last if that never happens.
-func until(ctx context.Context, what string, try func(context.Context) error) (last error) {
-	if wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 15*time.Minute, true, func(ctx context.Context) (bool, error) {
-		last = try(ctx)
-		return last == nil, nil
-	}) != nil {
-		return errors.Join(fmt.Errorf("waiting for %s: %w", what, last), context.Cause(ctx))
-	}
-	return nil
+	return process, err
 }

@@ -5,21 +5,16 @@ package rig
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/certs"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/sandbox/parts"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
@@ -31,14 +26,13 @@ const (
 	superIP      = "10.0.0.1"
 	superService = "10.96.0.1"
 	services     = "10.96.0.0/16"
+	plainIP      = "10.0.0.3"
+	plainService = "10.0.0.4"
 	webhookIP    = "10.0.0.2"
 	webhookHost  = "nested-syncer." + installed.Namespace + ".svc"
 	// kwokStages is the key in Programs of kwok's own directory of stages.
 	kwokStages = "stages"
 )
-
-// AmpleSchedulerQPS is the limit that a rig's scheduler starts with, and never meets.
-const AmpleSchedulerQPS = 5000
 
 // Programs holds the path of each, by its name.
 type Programs map[string]string
@@ -47,7 +41,7 @@ type Programs map[string]string
 func Obtain(ctx context.Context, cache parts.Cache) (Programs, error) {
 	source, err := cache.Source(ctx, parts.Kwok, "sigs.k8s.io/kwok")
 	programs := Programs{kwokStages: filepath.Join(source, "kustomize/stage")}
-	for _, part := range []parts.Part{parts.Etcd, parts.Super.ControlPlane(), parts.Kwok} {
+	for _, part := range []parts.Part{parts.Etcd, parts.Super.ControlPlane(), parts.Super.Kubectl(), parts.Kwok} {
 		for name := range part.Programs {
 			if err == nil {
 				programs[name], err = cache.Program(ctx, part, name)
@@ -59,11 +53,14 @@ func Obtain(ctx context.Context, cache parts.Cache) (Programs, error) {
 
 // Options say what a rig is made of.
 type Options struct {
-	// Programs are those of Obtain, and "syncer".
+	// Programs are those of Obtain, "syncer" and "kubectl-nested".
 	Programs Programs
 	// Scratch holds its data while it runs. Logs stay.
 	Scratch, Logs string
 	Nodes         int
+	// Lean leaves out all that a pod can start without: controller managers, kwok, fsync, audit logs, the syncer's RBAC
+	// and the product's tuning of Go's runtime.
+	Lean bool
 }
 
 // Rig is a super cluster with the provider's objects in it.
@@ -77,7 +74,6 @@ type Rig struct {
 	dir       string
 	authority *certs.Authority
 	fail      context.CancelCauseFunc
-	scheduler *Process
 
 	mu        sync.Mutex
 	processes []*Process
@@ -133,63 +129,24 @@ func (r *Rig) startSuper(ctx context.Context) (err error) {
 	if failure != nil {
 		return errors.Join(err, failure)
 	}
-	r.closers = append(r.closers, func() error {
+	r.onClose(func() error {
 		agent.Close()
 		return nil
 	})
-	return errors.Join(err, r.Schedule(AmpleSchedulerQPS), r.startNodes(ctx), r.serveWebhook())
+	return errors.Join(err, r.Super.startNodes(ctx), r.serveWebhook())
 }
 
-// Schedule starts the scheduler anew, with a limit to its requests a second.
-func (r *Rig) Schedule(qps int) error {
-	if r.scheduler != nil {
-		r.scheduler.End(os.Kill)
-		r.Super.Processes = slices.DeleteFunc(r.Super.Processes, func(p *Process) bool { return p == r.scheduler })
+// StartPlainCluster starts a cluster that is like the super cluster, but has nothing of the provider in it.
+func (r *Rig) StartPlainCluster(ctx context.Context) (*Plane, error) {
+	p := &Plane{Name: "plain", rig: r, ip: plainIP, stock: true}
+	if err := p.start(ctx, plainService); err != nil {
+		return nil, err
 	}
-	spec := r.Super.spec("bind-address="+superIP, fmt.Sprint("kube-api-qps=", qps), fmt.Sprint("kube-api-burst=", 2*qps))
-	err := r.Super.run(workload.Scheduler(&v1alpha1.NestedScheduler{Spec: spec}, &corev1.Namespace{}))
-	r.scheduler = r.Super.Processes[len(r.Super.Processes)-1]
-	return err
+	return p, p.startNodes(ctx)
 }
 
-func (r *Rig) startNodes(ctx context.Context) error {
-	// Real nodes work side by side. With its four workers kwok would be one more queue, which all tenants share.
-	config := filepath.Join(r.dir, "kwok.yaml")
-	const options = `apiVersion: config.kwok.x-k8s.io/v1alpha1
-kind: KwokConfiguration
-options: {podPlayStageParallelism: %d, nodePlayStageParallelism: 4, nodeLeaseParallelism: 4, podsOnNodeSyncParallelism: 1}
-`
-	if err := os.WriteFile(config, fmt.Appendf(nil, options, r.Nodes), 0o600); err != nil {
-		return err
-	}
-	command := []string{
-		r.Programs["kwok"], "--config=" + config, "--kubeconfig=" + filepath.Join(r.Super.dir(), workload.KubeconfigFile), "--manage-all-nodes",
-		"--cidr=10.128.0.1/12", "--node-ip=10.0.1.1", "--node-lease-duration-seconds=600",
-	}
-	for _, stage := range []string{"node/fast/node-initialize", "node/heartbeat-with-lease/node-heartbeat-with-lease", "pod/fast/pod-ready", "pod/fast/pod-delete"} {
-		command = append(command, "--config="+filepath.Join(r.Programs[kwokStages], stage+".yaml"))
-	}
-	kwok, err := r.start("kwok", nil, command...)
-	if err != nil {
-		return err
-	}
-	r.Super.Processes = append(r.Super.Processes, kwok)
-	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"), corev1.ResourcePods: resource.MustParse("250")}
-	for i := range r.Nodes {
-		name := fmt.Sprint("node-", i)
-		if err := r.Client.Create(ctx, &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
-			Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
-		}); err != nil {
-			return err
-		}
-	}
-	return until(ctx, "the nodes", func(ctx context.Context) error {
-		var nodes corev1.NodeList
-		err := r.Client.List(ctx, &nodes)
-		if i := slices.IndexFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 }); i >= 0 {
-			return fmt.Errorf("%s is tainted", nodes.Items[i].Name)
-		}
-		return err
-	})
+func (r *Rig) onClose(end func() error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closers = append(r.closers, end)
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/shardlease"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/installed"
 )
 
@@ -32,7 +33,11 @@ type Syncer struct {
 func (r *Rig) StartSyncer(flags ...string) (*Syncer, error) {
 	dir := filepath.Join(r.dir, "syncer")
 	if len(r.syncers) == 0 {
-		user, err := r.connection(superService, syncerUser, "system:serviceaccounts")
+		groups := []string{"system:serviceaccounts"}
+		if r.Lean {
+			groups = append(groups, "system:masters")
+		}
+		user, err := r.connection(superService, syncerUser, groups...)
 		if err == nil {
 			err = r.writeCredentials(dir, user, webhookHost)
 		}
@@ -53,11 +58,11 @@ func (r *Rig) StartSyncer(flags ...string) (*Syncer, error) {
 	return s, err
 }
 
-// Leader waits for a running replica to hold a shard's lease, and returns it.
-func (r *Rig) Leader(ctx context.Context, shard string) (leader *Syncer, err error) {
+// Leader waits for a running replica to hold a shard's lease, and returns it with the lease's length.
+func (r *Rig) Leader(ctx context.Context, shard string) (leader *Syncer, length time.Duration, err error) {
+	var lease coordinationv1.Lease
 	err = until(ctx, "a leader of shard "+shard, func(ctx context.Context) error {
-		var lease coordinationv1.Lease
-		err := r.Client.Get(ctx, client.ObjectKey{Namespace: installed.Namespace, Name: "nested-syncer-" + shard}, &lease)
+		err := r.Client.Get(ctx, client.ObjectKey{Namespace: installed.Namespace, Name: shardlease.Name(shard)}, &lease)
 		for _, leader = range r.syncers {
 			if leader.ended.Err() == nil && strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), leader.Name+"_") {
 				return nil
@@ -65,7 +70,7 @@ func (r *Rig) Leader(ctx context.Context, shard string) (leader *Syncer, err err
 		}
 		return errors.Join(err, errors.New("no replica holds it"))
 	})
-	return leader, err
+	return leader, time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second, err
 }
 
 // Quiet returns the replica's usage once it has used under a tenth of a core for a second.
@@ -103,7 +108,7 @@ func (r *Rig) serveWebhook() error {
 	if err != nil {
 		return err
 	}
-	r.closers = append(r.closers, listener.Close)
+	r.onClose(listener.Close)
 	go func() {
 		for caller, err := listener.Accept(); err == nil; caller, err = listener.Accept() {
 			go r.forward(caller)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
-	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/workload"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
@@ -48,27 +44,6 @@ func (r *Rig) StartPlane(ctx context.Context) (*Plane, string, error) {
 		err = p.start(ctx, address)
 	}
 	return p, address, err
-}
-
-// Simulate makes known a tenant whose API server is a handler.
-func (r *Rig) Simulate(ctx context.Context, name string, api http.Handler) error {
-	address, err := r.allocate(ctx, name)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(address, "443"))
-	if err != nil {
-		return err
-	}
-	server := &http.Server{Handler: api}
-	r.mu.Lock()
-	r.closers = append(r.closers, server.Close)
-	r.mu.Unlock()
-	go func() {
-		own := filepath.Join(r.Super.dir(), workload.Own)
-		r.fail(server.ServeTLS(listener, workload.CertFile(own), workload.KeyFile(own)))
-	}()
-	return r.register(ctx, name, infrav1.DefaultProfile, address)
 }
 
 func tenantMeta(name, suffix string) metav1.ObjectMeta {

@@ -117,6 +117,14 @@ func (s *Server) resource(path string) (*resource, error) {
 	return s.resources[path], nil
 }
 
+// HasNode reports whether the tenant has a Node of that name.
+func (s *Server) HasNode(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	nodes := s.resources["/api/v1/nodes"]
+	return nodes != nil && nodes.objects[client.ObjectKey{Name: name}] != nil
+}
+
 func (s *Server) revision() string { return strconv.Itoa(firstRevision + s.writes) }
 
 func (s *Server) list(of *resource, selected func(client.Object) bool) (runtime.Object, error) {
