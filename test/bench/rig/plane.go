@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -29,7 +30,7 @@ type Plane struct {
 	rig *Rig
 	// ip stands for its pods' addresses.
 	ip string
-	// stock leaves out the product's tuning of Go's runtime, and runs every controller.
+	// stock leaves out the product's tuning, and runs every controller.
 	stock     bool
 	audited   int64
 	api       *kubernetes.Clientset
@@ -135,6 +136,10 @@ func (p *Plane) Profile(kind, file string) error {
 // spec takes flags as NAME=VALUE.
 func (p *Plane) spec(flags ...string) v1alpha1.ComponentSpec {
 	spec := v1alpha1.ComponentSpec{ClusterName: p.Name, ControlPlaneName: p.Name}
+	if p.stock {
+		// A component with resources is not tuned for being idle.
+		spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
+	}
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
 		spec.ExtraArgs = append(spec.ExtraArgs, v1alpha1.Arg{Name: name, Value: value})
