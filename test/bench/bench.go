@@ -55,7 +55,7 @@ func (b *bench) run(ctx context.Context, s stage) (err error) {
 		return err
 	}
 	if s.inSandbox != nil {
-		return supercluster.With(ctx, b.scratch, func(super *supercluster.Super) error { return s.inSandbox(b, ctx, super) })
+		return supercluster.With(ctx, "bench-"+s.name, b.scratch, func(super *supercluster.Super) error { return s.inSandbox(b, ctx, super) })
 	}
 	b.programs, err = obtainPrograms(ctx)
 	if err = errors.Join(err, rig.Enter(b.scratch)); err != nil {

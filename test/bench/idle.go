@@ -90,7 +90,7 @@ func startAndUse(ctx context.Context, s *supercluster.Super, name, spec string) 
 		return err
 	}
 	// Only apply reads it.
-	tenant.In = strings.NewReader(`
+	tenant.In = strings.NewReader(`---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: web}}
 ---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},

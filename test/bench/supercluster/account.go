@@ -37,7 +37,7 @@ func (s *Super) AwaitDefaultAccount(ctx context.Context, name string) error {
 
 // clientByAddress dials a cluster IP, as a name that is looked up too early stays unknown for a while.
 func (s *Super) clientByAddress(ctx context.Context, name string) (corev1client.CoreV1Interface, error) {
-	stored, err := s.Target.API.Secrets(namespace).Get(ctx, secret.Name(name, secret.Kubeconfig), metav1.GetOptions{})
+	stored, err := s.Target.API.Secrets(s.Namespace).Get(ctx, secret.Name(name, secret.Kubeconfig), metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (s *Super) clientByAddress(ctx context.Context, name string) (corev1client.
 	if err != nil {
 		return nil, err
 	}
-	internal, err := s.Target.API.Services(namespace).Get(ctx, name+"-"+names.APIServerInternal, metav1.GetOptions{})
+	internal, err := s.Target.API.Services(s.Namespace).Get(ctx, name+"-"+names.APIServerInternal, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

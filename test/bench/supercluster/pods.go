@@ -46,7 +46,7 @@ func ControlPlaneSelector(tenant string) string {
 // AwaitStopped returns when a tenant's control plane has no pod left.
 func (s *Super) AwaitStopped(ctx context.Context, tenant string) error {
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		pods, err := s.Target.API.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: ControlPlaneSelector(tenant)})
+		pods, err := s.Target.API.Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ControlPlaneSelector(tenant)})
 		return err == nil && len(pods.Items) == 0, err
 	})
 	if err != nil {

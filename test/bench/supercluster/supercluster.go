@@ -15,9 +15,6 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/load"
 )
 
-// namespace is the benchmark's, in the super cluster and in each tenant.
-const namespace = "bench"
-
 // Cluster is the benchmark's namespace in the super cluster or in a tenant.
 type Cluster struct {
 	kubectl.CLI
@@ -44,8 +41,8 @@ type Super struct {
 	tenants []string
 }
 
-// With runs work, and then purges the tenants that it has made and deletes the namespace.
-func With(ctx context.Context, scratch string, work func(*Super) error) error {
+// With runs work in a new namespace, and then purges the tenants that it has made and deletes the namespace.
+func With(ctx context.Context, namespace, scratch string, work func(*Super) error) error {
 	cluster, err := open(ctx, kubectl.CLI{Kubeconfig: os.Getenv("KUBECONFIG"), Namespace: namespace})
 	if err != nil {
 		return err
@@ -61,7 +58,7 @@ func With(ctx context.Context, scratch string, work func(*Super) error) error {
 
 // SaveKubeconfig saves a tenant's kubeconfig, and returns kubectl for the tenant.
 func (s *Super) SaveKubeconfig(ctx context.Context, name string) (kubectl.CLI, error) {
-	tenant := kubectl.CLI{Kubeconfig: filepath.Join(s.Scratch, name+".kubeconfig"), Namespace: namespace}
+	tenant := kubectl.CLI{Kubeconfig: filepath.Join(s.Scratch, name+".kubeconfig"), Namespace: s.Namespace}
 	text, err := s.Output(ctx, "nested", "kubeconfig", name)
 	if err != nil {
 		return tenant, err
