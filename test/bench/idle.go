@@ -3,12 +3,17 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/kubectl"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/rig"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/test/bench/supercluster"
 )
@@ -67,7 +72,7 @@ func (b *bench) idle(ctx context.Context, s *supercluster.Super) error {
 		return err
 	}
 	millicores := func(name string) float64 { return 1000 * (after[name] - before[name]) / idleWindow.Seconds() }
-	return b.repeat(func(run int) error {
+	err = b.repeat(func(run int) error {
 		b.Add("tenant_idle_millicores", millicores(shipped(run)))
 		b.Add("tenant_idle_millicores_before", millicores(old(run)))
 		b.Add("tenant_idle_cpu_ratio", millicores(shipped(run))/millicores(old(run)))
@@ -80,6 +85,38 @@ func (b *bench) idle(ctx context.Context, s *supercluster.Super) error {
 		}
 		b.Add("tenant_idle_mib", pods.Total().Memory/mib)
 		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return b.resting(ctx, s, slices.Sorted(maps.Keys(specs)))
+}
+
+// resting measures tenants in the sleep that keeps their pods. They alone share the waker.
+func (b *bench) resting(ctx context.Context, s *supercluster.Super, tenants []string) error {
+	var sleeps errgroup.Group
+	for _, name := range tenants {
+		sleeps.Go(func() error {
+			if err := s.Run(ctx, "nested", "sleep", name, "--keep-pods", "--wait", kubectl.Timeout); err != nil {
+				return err
+			}
+			return s.AwaitStopped(ctx, name)
+		})
+	}
+	if err := errors.Join(sleeps.Wait(), rig.Sleep(ctx, idleSettling)); err != nil {
+		return err
+	}
+	waker, err := s.Usage(ctx, supercluster.ProgramSelector(names.WakerDeployment))
+	if err != nil {
+		return err
+	}
+	b.Add("waker_mib", waker.Total().Memory/mib)
+	return b.repeat(func(run int) error {
+		pods, err := s.TenantUsage(ctx, tenants[run])
+		if err == nil {
+			b.Add("tenant_resting_mib", (pods.Total().Memory+waker.Total().Memory/float64(len(tenants)))/mib)
+		}
+		return err
 	})
 }
 

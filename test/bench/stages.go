@@ -46,6 +46,7 @@ var stages = []stage{
 	{name: "wide-fleet", groups: []string{wideGroup}, onRigs: wideOnRig("wide-fleet", rig.Options{Nodes: poolSize}, wide.Timer.Fleet)},
 
 	{name: "lifecycle", groups: []string{usualGroup, sandboxGroup}, inSandbox: (*bench).lifecycle},
+	{name: "pool", groups: []string{usualGroup, sandboxGroup}, inSandbox: (*bench).pool},
 	{name: "idle", groups: []string{usualGroup, sandboxGroup}, inSandbox: (*bench).idle},
 	{name: "exec", groups: []string{usualGroup, sandboxGroup}, inSandbox: (*bench).exec},
 	{name: "churn", inSandbox: (*bench).churn},

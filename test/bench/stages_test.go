@@ -10,9 +10,9 @@ import (
 func TestSelectStages(t *testing.T) {
 	for names, want := range map[string]string{
 		"idle lean idle":  "lean idle",
-		"sandbox exec":    "lifecycle idle exec",
+		"sandbox exec":    "lifecycle pool idle exec",
 		"wide-helm churn": "churn wide-helm",
-		usualGroup:        "lean overhead burst token fair weights failover standing tenants lifecycle idle exec",
+		usualGroup:        "lean overhead burst token fair weights failover standing tenants lifecycle pool idle exec",
 	} {
 		g := NewWithT(t)
 		selected, err := selectStages(strings.Fields(names))

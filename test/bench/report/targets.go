@@ -16,11 +16,13 @@ func atMost(key string, most float64) target   { return target{key, math.Inf(-1)
 func atLeast(key string, least float64) target { return target{key, least, math.Inf(1)} }
 
 var targets = []target{
+	atMost("pool_claim_units", 0.6),
 	atMost("create_units", 5),
 	atMost("delete_units", 6),
 	atMost("wake_units", 4),
 	atMost("tenant_idle_mib", 180),
 	atMost("tenant_idle_cpu_ratio", 0.45),
+	atMost("tenant_resting_mib", 12),
 
 	atLeast("lean_throughput_ratio", 0.36),
 	atMost("lean_light_p50_ratio", 1.7),
