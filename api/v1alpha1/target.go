@@ -94,6 +94,7 @@ type TargetStatus struct {
 
 	// pods counts the tenants' unfinished pods there.
 	// +optional
+	// +kubebuilder:default=0
 	Pods int32 `json:"pods,omitempty"`
 
 	// ranges are its addresses, which no isolated tenant may dial.

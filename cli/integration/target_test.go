@@ -70,4 +70,7 @@ func TestTargetIsAddedDrainedAndRemoved(t *testing.T) {
 	u.succeeds("target", "remove", "gpu", "--wait")
 	u.succeeds("target", "remove", "refused", "--target-kubeconfig", kubeconfig)
 	u.Expect([]error{stored(), granted()}).To(HaveEach(Satisfy(apierrors.IsNotFound)))
+
+	// No controller removes the namespace here.
+	u.Expect(u.fails(append(add, "--timeout", "1s")...)).To(ContainSubstring("Deleting: the target's namespace " + targetcluster.Namespace))
 }

@@ -89,6 +89,9 @@ func (o addOptions) run(ctx context.Context, f *cmdutil.Factory, name string) er
 		return err
 	}
 	if f.DryRun == cmdutil.DryRunNone {
+		if err := admin.awaitOldNamespace(ctx, f.Waiter(o.wait)); err != nil {
+			return err
+		}
 		kubeconfig, err := admin.createAccount(ctx)
 		if err != nil {
 			return fmt.Errorf("in the target: %w", err)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/await"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/cmdutil"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/targetcluster"
 )
@@ -65,6 +66,17 @@ func clusterIdentity(ctx context.Context, cluster client.Reader) (types.UID, err
 	var system corev1.Namespace
 	err := cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
 	return system.UID, err
+}
+
+// awaitOldNamespace waits until the account's namespace is not terminating, as it is for a while after a removal.
+func (c *adminConnection) awaitOldNamespace(ctx context.Context, waiter await.Waiter) error {
+	return waiter.Until(ctx, "the provider's earlier account to go", func(ctx context.Context) (await.Progress, error) {
+		var namespace corev1.Namespace
+		if err := c.client.Get(ctx, client.ObjectKey{Name: targetcluster.Namespace}, &namespace); err != nil || namespace.DeletionTimestamp == nil {
+			return await.Progress{}, client.IgnoreNotFound(err)
+		}
+		return await.InPhase("Deleting", "the target's namespace "+namespace.Name), nil
+	})
 }
 
 // createAccount creates the provider's ServiceAccount in the target, with its roles and policies, and returns a kubeconfig for it.
