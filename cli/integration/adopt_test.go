@@ -50,6 +50,9 @@ func TestAdoptRefusesWhatWouldDoHarm(t *testing.T) {
 	u.Expect(u.objects()).To(BeEmpty())
 
 	u.succeeds(adopt("demo")...)
+	waiting := u.start(adopt("demo", "--wait", "--timeout=1s")...)
+	u.Expect(<-waiting.exit).To(Equal(1))
+	u.Expect(string(waiting.errOut.Contents())).To(MatchRegexp(`(?s)Waiting for Cluster API and the syncer.*gave up.*controller running\?`))
 	u.setConditions(&infrav1.NestedCluster{}, isTrue("Ready"))
 	u.succeeds(adopt("demo", "--wait", "--timeout=20s")...)
 	var kubeconfig, certificate corev1.Secret

@@ -15,6 +15,9 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/readiness"
 )
 
+// notReportedReason is that of a condition which its controller has yet to set.
+const notReportedReason = "NotReported"
+
 // waitingReasons are the reasons of conditions that are false only because something else has not started yet.
 var waitingReasons = []string{
 	controlplanev1.WaitingForComponentReason, controlplanev1.StartingReason,
@@ -92,10 +95,13 @@ func (t *Tenant) readinessConditions() []Condition {
 
 // Progress returns one line about a tenant that is not ready: a failure in full, or else the component that is starting.
 func (t *Tenant) Progress() string {
-	if slices.ContainsFunc(t.readinessConditions(), Condition.isFailure) || t.paused() || controlPlaneName(&t.Cluster) == "" {
-		return t.BlockingCondition().String()
-	}
 	switch reported := t.ControlPlane.Status.Conditions; {
+	case slices.ContainsFunc(t.readinessConditions(), Condition.isFailure), t.paused():
+		return t.BlockingCondition().String()
+	case controlPlaneName(&t.Cluster) == "" && t.BlockingCondition().Reason == notReportedReason:
+		return "Waiting for Cluster API and the syncer"
+	case controlPlaneName(&t.Cluster) == "":
+		return t.BlockingCondition().String()
 	case !meta.IsStatusConditionTrue(reported, controlplanev1.EtcdAvailableCondition):
 		return "Waiting for etcd"
 	case !meta.IsStatusConditionTrue(reported, controlplanev1.APIServerAvailableCondition):
@@ -136,7 +142,7 @@ func (t *Tenant) BlockingCondition() Condition {
 }
 
 func notReported(kind, conditionType, controller string) Condition {
-	return unknownCondition(kind, conditionType, "NotReported", "there is no status yet; is "+controller+" running?")
+	return unknownCondition(kind, conditionType, notReportedReason, "there is no status yet; is "+controller+" running?")
 }
 
 func unknownCondition(kind, conditionType, reason, text string) Condition {
