@@ -72,3 +72,21 @@ func TestTheAPIServerStartsBesideEtcdAndDoesNotStayInBackoff(t *testing.T) {
 	f.settle()
 	f.Eventually(routeEarly).Should(HaveEach(BeFalse()))
 }
+
+func TestAnAPIServerThatCrashesAfterEtcdsReturnKeepsItsPod(t *testing.T) {
+	f := newFixture(t)
+	f.create()
+	etcd := f.scheduleEtcd(corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}})
+	server := f.startPod(f.set(names.APIServer), 0, corev1.PodStatus{Phase: corev1.PodPending})
+	f.Eventually(time.Now).Should(BeTemporally(">", server.CreationTimestamp.Add(time.Second)))
+	f.setStatus(etcd, ready)
+
+	crashed := waiting("CrashLoopBackOff", "")
+	crashed.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
+		ExitCode: 1, Message: "a panic", FinishedAt: metav1.NewTime(time.Now().Add(time.Hour)),
+	}
+	f.setStatus(server, crashed)
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.APIServerAvailableCondition, v1alpha1.CrashingReason, "a panic"))
+	f.quiet()
+	f.Expect(f.absent(server.Name, &corev1.Pod{})).To(BeFalse())
+}

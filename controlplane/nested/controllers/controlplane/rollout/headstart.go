@@ -94,7 +94,9 @@ func (r Reconciler) endBackoff(ctx context.Context, s *scope.Scope) error {
 	for i := range pods {
 		pod, owner := &pods[i], metav1.GetControllerOf(&pods[i])
 		ours := owner != nil && owner.Name == s.Tenant.Name(names.APIServer)
-		if ours && pod.CreationTimestamp.Before(returned) && health.Exit(pod, names.APIServer) != nil {
+		// A later crash is not etcd's doing, and its pod holds the log that explains it.
+		exit := health.Exit(pod, names.APIServer)
+		if ours && pod.CreationTimestamp.Before(returned) && exit != nil && !returned.Before(&exit.FinishedAt) {
 			if err := r.Delete(ctx, pod); err != nil {
 				return err
 			}
