@@ -45,7 +45,8 @@ func (t meteredTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	body := &meteredBody{ReadCloser: response.Body, meter: t.meter, ctx: r.Context()}
 	body.list, _ = r.Context().Value(listLoadKey{}).(*load)
-	if response.StatusCode == http.StatusOK {
+	// client-go opens a stream with any status of success, and not only with 200.
+	if response.StatusCode/100 == 2 {
 		body.eventSize, _ = r.Context().Value(eventSizeKey{}).(*atomic.Int64)
 	}
 	if body.eventSize == nil && body.list == nil {
