@@ -43,7 +43,7 @@ func (w Waiter) ClaimBound(ctx context.Context, super client.WithWatch, claim *c
 	}
 	done, err := bound(watch.Event{Object: claim})
 	if !done && err == nil {
-		_, err = watchtools.Until(ctx, claim.ResourceVersion, claimWatcher(ctx, super, claim), bound)
+		_, err = watchtools.Until(ctx, claim.ResourceVersion, claimWatcher(super, claim), bound)
 	}
 	if err == nil {
 		return last, nil
@@ -54,8 +54,8 @@ func (w Waiter) ClaimBound(ctx context.Context, super client.WithWatch, claim *c
 	return nil, fmt.Errorf("waiting for the TenantClaim %q to get a tenant: %w: %s", claim.Name, err, message.Join(tenant.ClaimStatus(last)))
 }
 
-func claimWatcher(ctx context.Context, super client.WithWatch, claim *controlplanev1.TenantClaim) toolscache.Watcher {
-	return &toolscache.ListWatch{WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) {
+func claimWatcher(super client.WithWatch, claim *controlplanev1.TenantClaim) toolscache.Watcher {
+	return &toolscache.ListWatch{WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		return super.Watch(ctx, &controlplanev1.TenantClaimList{},
 			client.InNamespace(claim.Namespace), client.MatchingFields{"metadata.name": claim.Name}, &client.ListOptions{Raw: &options})
 	}}

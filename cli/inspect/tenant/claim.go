@@ -15,7 +15,8 @@ import (
 // ReadClaim returns a TenantClaim, or its zero value if there is none.
 func ReadClaim(ctx context.Context, super client.Reader, key client.ObjectKey) (controlplanev1.TenantClaim, error) {
 	var claim controlplanev1.TenantClaim
-	return claim, client.IgnoreNotFound(ignoreNoClaims(super.Get(ctx, key, &claim)))
+	err := super.Get(ctx, key, &claim)
+	return claim, client.IgnoreNotFound(ignoreNoClaims(err))
 }
 
 // listBoundClaims returns the claims that have a tenant, by the key of its Cluster.

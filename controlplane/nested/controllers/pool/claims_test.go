@@ -57,7 +57,7 @@ func TestFiftyClaimsGetFiftyTenants(t *testing.T) {
 
 func TestTheLifetimeSleepAndBackupsBeginAtTheClaim(t *testing.T) {
 	f := filled(t, 0)
-	f.patch(f.pool(), `{"spec":{"size":1,"template":{"spec":{"profile":"trusted","lifetime":{"ttlSeconds":60},"sleep":{"afterIdleSeconds":60},
+	f.patch(f.pool(), `{"spec":{"size":1,"template":{"spec":{"profile":"trusted","lifetime":{"ttlSeconds":60},"sleep":{"afterIdleSeconds":60,"keepPods":true},
 		"backup":{"schedule":"@hourly","storage":{"volume":{"claimName":"shelf"}}}}}}}`)
 	f.fill()
 	before := f.member(f.available()[0]).cp
@@ -77,7 +77,7 @@ func TestTheLifetimeSleepAndBackupsBeginAtTheClaim(t *testing.T) {
 	after := f.member(before.Name).cp
 	f.Expect(after.ExpiresAt()).To(BeTemporally("==", now.Add(time.Hour)))
 	f.Expect(after.Spec.Backup).To(HaveField("Schedule", "@hourly"))
-	f.Expect(after.Spec.Sleep).To(HaveField("AfterIdleSeconds", BeEquivalentTo(60)))
+	f.Expect(after.Spec.Sleep).To(Equal(&v1alpha1.Sleep{AfterIdleSeconds: 60, KeepPods: true}))
 	after.Spec.Lifetime, after.Spec.Backup, after.Spec.Sleep.AfterIdleSeconds = v1alpha1.Lifetime{}, nil, math.MaxInt32
 	f.Expect(after.Spec).To(Equal(before.Spec), "any other change could restart a pod")
 }

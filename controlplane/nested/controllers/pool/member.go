@@ -119,7 +119,10 @@ func (m *member) foreignTo(claim *v1alpha1.TenantClaim) bool {
 // lastTransition returns when the member was created, or last became ready or unready.
 func (m *member) lastTransition() time.Time {
 	last := m.cp.CreationTimestamp
-	for _, c := range []*metav1.Condition{conditions.Get(&m.cp, v1alpha1.AvailableCondition), conditions.Get(&m.nested, infrav1.ReadyCondition)} {
+	for _, c := range []*metav1.Condition{
+		conditions.Get(&m.cp, v1alpha1.AvailableCondition), conditions.Get(&m.nested, infrav1.ReadyCondition),
+		conditions.Get(&m.cluster, clusterv1.AvailableCondition),
+	} {
 		if c != nil {
 			last = reconciler.Latest(last, c.LastTransitionTime)
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
@@ -84,6 +85,19 @@ func TestSurplusAndStuckMembersGo(t *testing.T) {
 	f.patch(f.pool(), `{"spec":{"size":1}}`)
 	f.Expect(f.reconcilePool()).To(Succeed())
 	f.Expect(f.available()).To(ConsistOf(ready))
+}
+
+func TestAnOldMemberOutlastsABriefFaultOfItsCluster(t *testing.T) {
+	f := filled(t, 1)
+	before, now := f.available(), time.Now().Add(time.Hour)
+	cluster := &f.member(before[0]).cluster
+	cluster.Status.Conditions[0].Status, cluster.Status.Conditions[0].LastTransitionTime = metav1.ConditionFalse, metav1.NewTime(now)
+	f.Expect(f.api.Status().Update(f.ctx, cluster)).To(Succeed())
+
+	f.base.Clock = clocktesting.NewFakePassiveClock(now.Add(time.Minute))
+	f.Expect(f.reconcilePool()).To(Succeed())
+	f.Expect(f.pool()).To(haveReason(v1alpha1.StartingReason))
+	f.Expect(f.available()).To(Equal(before))
 }
 
 func TestAPoolSurvivesBeingKilledAtEachWrite(t *testing.T) {
