@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
@@ -49,7 +50,21 @@ func TestASleepThatKeepsPodsEndsWhenTheyNeedIt(t *testing.T) {
 		f.Expect(f.c.Status().Patch(f.ctx, asking, client.MergeFrom(before))).To(Succeed())
 	}
 
+	syncerReports := func(ready metav1.ConditionStatus, reason string) {
+		before := get[infrav1.NestedCluster](f, f.Cluster)
+		reporting := before.DeepCopy()
+		conditions.Set(reporting, metav1.Condition{Type: infrav1.ReadyCondition, Status: ready, Reason: reason})
+		f.Expect(f.c.Status().Patch(f.ctx, reporting, client.MergeFrom(before))).To(Succeed())
+	}
+
+	// Just after a wake, the syncer has yet to catch up.
+	syncerReports(metav1.ConditionFalse, infrav1.AsleepReason)
+	askForSleep(keys.KeepPods)
+	f.Eventually(f.conditions).Should(haveProblem(v1alpha1.ReadyCondition, v1alpha1.StartingReason, "its NestedCluster is Ready"))
+	f.Expect(f.replicasOf(names.APIServer)).To(BeEquivalentTo(1))
+
 	syncerAsks(metav1.NewTime(time.Now().Add(-time.Hour)))
+	syncerReports(metav1.ConditionTrue, infrav1.ReadyReason)
 	fallAsleep()
 	f.quiet()
 	asleep := f.controlPlane()

@@ -49,6 +49,9 @@ func (r Reconciler) SleepKeepingPods(ctx context.Context, s *scope.Scope) error 
 	}
 	cp, nc := &v1alpha1.NestedControlPlane{ObjectMeta: s.ObjectMeta(s.ControlPlane.Name)}, s.NestedCluster.DeepCopy()
 	err = r.InTenant(s, wakeTimeTask, "", func(ctx context.Context, tenant client.Client) error {
+		if err := r.awaitSyncer(ctx, nc); err != nil {
+			return err
+		}
 		wakeAt, err := r.wakeTime(ctx, tenant, nc)
 		if err != nil {
 			return err
@@ -73,6 +76,18 @@ func (r Reconciler) SleepKeepingPods(ctx context.Context, s *scope.Scope) error 
 	r.Tasks.Forget(s.Key(), wakeTimeTask)
 	r.Events.Eventf(s.ControlPlane, nil, corev1.EventTypeNormal, v1alpha1.AsleepReason, "Sleep", "The control plane is falling asleep, and the tenant's pods run on")
 	return nil
+}
+
+// awaitSyncer fails while the syncer has not caught up with the tenant, as just after a wake. It would have the tenant woken
+// again. The NestedCluster may be nil.
+func (r Reconciler) awaitSyncer(ctx context.Context, nc *infrav1.NestedCluster) error {
+	if nc == nil {
+		return nil
+	}
+	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(nc), nc); err != nil || !conditions.IsFalse(nc, infrav1.ReadyCondition) {
+		return err
+	}
+	return health.Wait(v1alpha1.StartingReason, "The control plane falls asleep when its NestedCluster is Ready")
 }
 
 func isDue(s *scope.Scope) bool {
