@@ -75,14 +75,17 @@ func TestWriteRepository(t *testing.T) {
 
 	security, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(product["Deployment"]).To(HaveLen(len(Programs)))
+	g.Expect(product["Deployment"]).To(HaveLen(len(Programs)+1), "one for each program, and the waker")
 	for _, obj := range product["Deployment"] {
 		var deployment appsv1.Deployment
 		g.Expect(apiruntime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &deployment)).To(Succeed())
 		pod := deployment.Spec.Template
-		g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Name", "manager"),
-			HaveField("Image", "${NESTED_REGISTRY:=localhost:5000/team}/"+deployment.Name+":v0.1.7"),
-			HaveField("Args", ContainElement("--image-registry=${NESTED_REGISTRY:=registry.k8s.io}")))))
+		container, image, args := "manager", deployment.Name, ContainElement("--image-registry=${NESTED_REGISTRY:=registry.k8s.io}")
+		if deployment.Name == "nested-waker" {
+			container, image, args = "waker", "nested-manager", BeEmpty()
+		}
+		g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Name", container),
+			HaveField("Image", "${NESTED_REGISTRY:=localhost:5000/team}/"+image+":v0.1.7"), HaveField("Args", args))))
 		restricted := psaapi.LevelVersion{Level: psaapi.LevelRestricted, Version: psaapi.LatestVersion()}
 		g.Expect(security.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)).To(HaveEach(HaveField("Allowed", true)))
 	}
