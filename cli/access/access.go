@@ -47,7 +47,7 @@ type Connector struct {
 type APIServer struct {
 	// Kubeconfig is the administrator's. Its current context names a cluster.
 	Kubeconfig *api.Config
-	// Tenant has its zero value if the user may read only the kubeconfig.
+	// Tenant has its zero value if only the kubeconfig can be read.
 	Tenant *tenant.Tenant
 	// Service is the Service for users. It is nil if there is none, or if ServiceErr is set.
 	Service *corev1.Service
@@ -61,12 +61,14 @@ type APIServer struct {
 // Lookup reads a tenant's kubeconfig and Service. It sends no request to the tenant.
 func (c Connector) Lookup(ctx context.Context, key client.ObjectKey) (*APIServer, error) {
 	t, err := tenant.Read(ctx, c.Super, key)
-	switch {
-	case apierrors.IsForbidden(err):
+	if err != nil {
+		// The Secret is enough, unless the name is a claim's.
+		if claim, claimErr := tenant.ReadClaim(ctx, c.Super, key); claimErr != nil || claim.Bound() {
+			return nil, err
+		}
 		t = &tenant.Tenant{}
-	case err != nil:
-		return nil, err
-	case t.Exists():
+	}
+	if t.Exists() {
 		key = t.Key()
 	}
 	kubeconfig, err := readKubeconfig(ctx, c.Super, key)
