@@ -64,7 +64,9 @@ func TestATeardownBeginsWithTheControlPlanesAndStopsTheDNSLast(t *testing.T) {
 	s.Eventually(s.tenant.ready).Should(notReady(infrav1.DeletingReason, "The Cluster is being deleted"))
 	s.Expect(get[*corev1.Namespace](m, s.inSuper.namespace)()).To(HaveField("DeletionTimestamp", BeNil()))
 
-	change(m, s.tenant.Name, func(nc *infrav1.NestedCluster) { metav1.SetMetaDataAnnotation(&nc.ObjectMeta, keys.TearingDown, "true") })
+	change(m, s.tenant.Name, func(nc *infrav1.NestedCluster) {
+		metav1.SetMetaDataAnnotation(&nc.ObjectMeta, keys.TearingDown, "true")
+	})
 	await[*corev1.Pod](s.inSuper, "web", HaveField("DeletionGracePeriodSeconds", HaveValue(BeEquivalentTo(77))))
 	change(m, s.inSuper.namespace, func(n *corev1.Namespace) {
 		n.Status.Conditions = []corev1.NamespaceCondition{{Type: corev1.NamespaceContentRemaining, Status: corev1.ConditionTrue}}

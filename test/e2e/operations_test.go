@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/names"
 )
 
 func TestAnAdminCanTellWhatHoldsAPodAndWhoseItIs(t *testing.T) {
@@ -52,6 +54,9 @@ func TestTheShippedReaderGetsEachTenantsMetrics(t *testing.T) {
 		var pods corev1.PodList
 		g.Expect(super.List(ctx, &pods, client.InNamespace(providerNamespace))).To(Succeed())
 		for _, pod := range pods.Items {
+			if pod.Labels["app.kubernetes.io/name"] == names.WakerDeployment {
+				continue // It has no metrics.
+			}
 			ports := pod.Spec.Containers[0].Ports
 			response, err := scraper.Get(fmt.Sprintf("https://%s:%d/metrics", pod.Status.PodIP, ports[len(ports)-1].ContainerPort))
 			g.Expect(err).NotTo(HaveOccurred())
