@@ -78,6 +78,9 @@ spec:
                 maximum: 15
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               certificatesHash:
                 description: certificatesHash is a digest of the Secret that the pods
                   mount. A change replaces them.
@@ -234,6 +237,9 @@ spec:
                             negative values will be treated as 0 (evict immediately) by the system.
                           format: int64
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number
+                            rule: self % 1 == 0
                         value:
                           description: |-
                             Value is the taint value the toleration matches to.
@@ -255,6 +261,9 @@ spec:
                 maximum: 15
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               resources:
                 description: |-
                   resources are those of the component's container. They are laid over the default requests and memory limit, and
@@ -265,7 +274,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: limits is the most that the container may use.
                     maxProperties: 8
@@ -275,7 +284,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: requests is what the container is guaranteed.
                     maxProperties: 8
@@ -285,6 +294,9 @@ spec:
                 description: restartedAt is the time of the last restart that was
                   asked for. A change replaces the pods.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               serviceAccountIssuers:
                 description: serviceAccountIssuers are the issuers whose tokens are
@@ -337,6 +349,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -352,6 +367,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -405,7 +423,12 @@ spec:
                         ordinal:
                           description: ordinal is the number of the member.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number
+                            rule: self % 1 == 0
                       required:
                       - name
                       - ordinal
@@ -440,6 +463,9 @@ spec:
                     description: recoverAt is the last spec.recoverAt that was carried
                       out or passed over.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   recoveredID:
                     description: recoveredID is the id of the last recovery that was
@@ -560,7 +586,12 @@ spec:
                         description: ordinal is the number of the member that etcd
                           starts anew with.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                     required:
                     - id
                     type: object
@@ -571,14 +602,27 @@ spec:
                 format: int64
                 minimum: -1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               readyReplicas:
                 description: readyReplicas is the number of ready pods.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               replicas:
                 description: replicas is the number of pods.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               servedVersion:
                 description: servedVersion is the newest version of which a pod has
                   been ready.
@@ -588,7 +632,12 @@ spec:
                 description: upToDateReplicas is the number of pods that were made
                   from the current spec.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               versions:
                 description: versions counts the pods by version, oldest first.
                 items:
@@ -597,8 +646,12 @@ spec:
                     replicas:
                       description: replicas is the number of replicas at this version.
                       format: int32
+                      maximum: 2147483647
                       minimum: 1
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     version:
                       description: version is the Kubernetes version.
                       maxLength: 256

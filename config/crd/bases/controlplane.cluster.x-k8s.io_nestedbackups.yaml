@@ -256,6 +256,9 @@ spec:
               completedAt:
                 description: completedAt is when the archive was stored.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               conditions:
                 description: conditions hold Ready, which is true when the archive
@@ -269,6 +272,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -284,6 +290,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -334,6 +343,9 @@ spec:
                       seconds since 1970.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   identity:
                     description: identity is the UID of the cluster's kube-system
                       namespace.
@@ -343,6 +355,9 @@ spec:
                     description: revision is etcd's revision.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 required:
                 - createdAt
                 - identity
@@ -370,6 +385,9 @@ spec:
                 description: sizeBytes is the size of the archive.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               tenantID:
                 description: tenantID is the NestedCluster's spec.tenantID. A tenant
                   that comes back has to have it.

@@ -914,7 +914,7 @@ spec:
                     type: boolean
                   ttlSeconds:
                     description: |-
-                      ttlSeconds is the age of the control plane at which its Cluster is deleted. Nothing of such a tenant is kept, unless
+                      ttlSeconds is how long after its creation, or after its claim from a pool, a tenant is deleted. Nothing of it is kept, unless
                       volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
                     format: int32
                     maximum: 2147483647

@@ -84,8 +84,12 @@ spec:
                 description: ttlSeconds takes the place of the template's lifetime.ttlSeconds.
                   It counts from when the claim gets its tenant.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
             required:
             - pool
             type: object
@@ -113,6 +117,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -128,6 +135,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -168,6 +178,9 @@ spec:
                   this status is about. It is -1 until there is a status.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               reserved:
                 description: reserved is the one tenant that the manager may give
                   to this claim. The claim has it once spec.clusterName is the same.

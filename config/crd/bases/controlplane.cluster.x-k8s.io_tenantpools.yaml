@@ -69,13 +69,16 @@ spec:
                 maximum: 500
                 minimum: 0
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               template:
                 description: template is what each tenant is made from. A change replaces
                   the unclaimed tenants, and leaves the claimed ones alone.
                 properties:
                   spec:
                     description: spec holds the settings. Its lifetime, sleep and
-                      backup apply from the claim on.
+                      backup take effect at the claim.
                     properties:
                       apiServer:
                         description: apiServer configures the tenant's API server.
@@ -171,6 +174,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -191,7 +197,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -202,7 +208,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -244,6 +250,9 @@ spec:
                             maximum: 1000
                             minimum: 1
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           schedule:
                             description: schedule is in cron's form, such as "0 3
                               * * *" or "@every 6h". Times are UTC, unless it begins
@@ -425,6 +434,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -445,7 +457,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -456,7 +468,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -592,6 +604,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -610,11 +625,17 @@ spec:
                             maximum: 16384
                             minimum: 16
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           recoverAt:
                             description: |-
                               recoverAt asks for a recovery from lost quorum: set it to the present time. etcd starts anew from the member with
                               the newest data, or empty if no member has any. It is passed over while etcd has a quorum, and after ten minutes.
                             format: date-time
+                            maxItems: 0
+                            minItems: 1
+                            pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                             type: string
                           replicas:
                             description: 'replicas is the number of members: 1, the
@@ -624,7 +645,12 @@ spec:
                             - 3
                             - 5
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           resources:
                             description: |-
                               resources are those of the component's container. They are laid over the default requests and memory limit, and
@@ -635,7 +661,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -646,7 +672,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -669,6 +695,9 @@ spec:
                                 maximum: 1024
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                               storageClassName:
                                 description: storageClassName names a StorageClass
                                   of the super cluster. Without it, the default class
@@ -732,6 +761,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                               sectionName:
                                 description: sectionName names one of the Gateway's
                                   listeners.
@@ -777,6 +809,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                             required:
                             - host
                             type: object
@@ -810,7 +845,9 @@ spec:
                                   may connect.
                                 items:
                                   format: cidr
+                                  maxItems: 0
                                   maxLength: 64
+                                  minItems: 1
                                   type: string
                                 maxItems: 64
                                 type: array
@@ -838,6 +875,9 @@ spec:
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
+                                x-kubernetes-validations:
+                                - message: must be a whole number
+                                  rule: self % 1 == 0
                             type: object
                         type: object
                         x-kubernetes-validations:
@@ -889,8 +929,12 @@ spec:
                               ttlSeconds is how long after its creation, or after its claim from a pool, a tenant is deleted. Nothing of it is kept, unless
                               volumes is Retain or the deletion comes more than a minute late, as when an older tenant is given a TTL.
                             format: int32
+                            maximum: 2147483647
                             minimum: 1
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
                           volumes:
                             description: |-
                               volumes is Retain to keep a deleted tenant's data until it is purged. With Delete, the default, it is kept for the
@@ -978,6 +1022,9 @@ spec:
                         maximum: 15
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       scheduler:
                         description: |-
                           scheduler, when present, gives the tenant a scheduler of its own; {} is enough. Without one, the super cluster's
@@ -1074,6 +1121,9 @@ spec:
                                         negative values will be treated as 0 (evict immediately) by the system.
                                       format: int64
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - message: must be a whole number
+                                        rule: self % 1 == 0
                                     value:
                                       description: |-
                                         Value is the taint value the toleration matches to.
@@ -1094,7 +1144,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: limits is the most that the container
                                   may use.
@@ -1105,7 +1155,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 description: requests is what the container is guaranteed.
                                 maxProperties: 8
@@ -1124,15 +1174,24 @@ spec:
                         - message: must be an https URL with no query or fragment
                           rule: self.matches('^https://[^/?#@ ][^?# ]*$') && isURL(self)
                       sleep:
-                        description: sleep stops all of the tenant's pods when it
-                          is not in use.
+                        description: sleep stops the control plane when the tenant
+                          is not in use, and by default the tenant's pods too.
                         properties:
                           afterIdleSeconds:
                             description: afterIdleSeconds is how long no user must
                               have made a request.
                             format: int32
+                            maximum: 2147483647
                             minimum: 10
                             type: integer
+                            x-kubernetes-validations:
+                            - message: must be a whole number
+                              rule: self % 1 == 0
+                          keepPods:
+                            description: keepPods stops only the control plane. The
+                              tenant's pods, Services and DNS go on serving, and wake
+                              it when they need it.
+                            type: boolean
                         required:
                         - afterIdleSeconds
                         type: object
@@ -1190,6 +1249,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -1205,6 +1267,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -1245,11 +1310,19 @@ spec:
                   this status is about. It is -1 until there is a status.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               ready:
                 default: 0
                 description: ready is how many tenants can be claimed now.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
             type: object
         required:
         - spec

@@ -145,6 +145,9 @@ spec:
                 maximum: 7200
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               cloudInit:
                 description: cloudInit is a cloud-config document or a script that
                   runs before the agent starts. It is not secret.
@@ -170,6 +173,9 @@ spec:
                     maximum: 16384
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 type: object
               gce:
                 description: gce launches the VMs in Google Compute Engine.
@@ -330,8 +336,12 @@ spec:
                     default: 20
                     description: cells is the most VMs.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   hourlyCost:
                     description: hourlyCost is the most that the VMs' prices may add
                       up to. Disks and traffic are not counted.
@@ -441,6 +451,9 @@ spec:
                       maximum: 100
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     diskGiB:
                       description: diskGiB is the size of the disk. Absent, it is
                         the class's.
@@ -448,6 +461,9 @@ spec:
                       maximum: 16384
                       minimum: 1
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     images:
                       description: images are pulled, with no credentials, before
                         the VM counts as warm.
@@ -490,7 +506,12 @@ spec:
               cells:
                 description: cells is the number of VMs.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               conditions:
                 description: conditions has Ready, which is false while the cloud
                   refuses the class's settings or credentials.
@@ -503,6 +524,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -518,6 +542,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -560,7 +587,12 @@ spec:
               warm:
                 description: warm is the number of those that are ready for a pod.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
             type: object
         required:
         - spec

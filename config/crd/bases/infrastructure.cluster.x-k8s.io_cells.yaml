@@ -135,6 +135,9 @@ spec:
                     maximum: 16384
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   images:
                     description: images are pulled, with no credentials, before the
                       VM counts as warm.
@@ -175,7 +178,12 @@ spec:
               attempts:
                 description: attempts counts the launches that were tried.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               claimedBy:
                 description: claimedBy is the Cell that is taking a warm VM.
                 maxLength: 253
@@ -188,6 +196,9 @@ spec:
               endTime:
                 description: endTime is when the VM was known to be gone.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               instance:
                 description: instance is the VM, as the cloud describes it.
@@ -241,7 +252,12 @@ spec:
                   diskGiB:
                     description: diskGiB is the least size of the disk.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   market:
                     description: market is how the VM is paid for.
                     enum:
@@ -263,14 +279,23 @@ spec:
                         description: cpus counts vCPUs.
                         format: int64
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       gpus:
                         description: gpus counts NVIDIA's.
                         format: int64
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       memoryMiB:
                         description: memoryMiB is the nominal memory.
                         format: int64
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                     required:
                     - cpus
                     - memoryMiB
@@ -283,6 +308,9 @@ spec:
                     description: time is when the request was first made, or when
                       the warm VM was claimed.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   token:
                     description: token makes the request safe to repeat, and tags
@@ -320,6 +348,9 @@ spec:
               reclaimTime:
                 description: reclaimTime is when the cloud will take a spot VM back.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               state:
                 description: state sums up the rest.

@@ -66,11 +66,17 @@ spec:
               deletedAt:
                 description: deletedAt is when the tenant was deleted.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               expiresAt:
                 description: expiresAt is when the data is purged. Absent, it is kept
                   until someone purges it.
                 format: date-time
+                maxItems: 0
+                minItems: 1
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               manifests:
                 description: |-

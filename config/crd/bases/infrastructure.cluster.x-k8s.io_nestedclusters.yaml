@@ -141,6 +141,9 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      maxItems: 0
+                      minItems: 1
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -156,6 +159,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: self % 1 == 0
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -223,6 +229,9 @@ spec:
                     description: resumedAt is when the tenant was created, was last
                       restored, or woke from a sleep that stopped its pods.
                     format: date-time
+                    maxItems: 0
+                    minItems: 1
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   scheduler:
                     description: scheduler is true if the control plane has a scheduler.
@@ -277,6 +286,9 @@ spec:
                   GitOps tools take an object with no status for ready.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               progress:
                 description: progress is how far the tenant's data is known to have
                   come. An API server that is behind it has lost writes.
@@ -291,6 +303,9 @@ spec:
                       has shown.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 required:
                 - revision
                 type: object
@@ -298,7 +313,12 @@ spec:
                 description: retentionSeconds is how long the profile keeps a deleted
                   tenant's data.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               shard:
                 description: shard is the syncer shard that may write for the tenant.
                   It follows the label nested.cluster.x-k8s.io/shard.
@@ -363,17 +383,27 @@ spec:
                   namespaces:
                     description: namespaces is the number of super namespaces.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   pods:
                     description: pods is the number of the tenant's own pods.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   quota:
                     additionalProperties:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: quota is what is used of the profile's quota, but
                       for bytes.

@@ -295,7 +295,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: limits go to each container that has no limit of
                       the resource. One that requests more is limited to its request.
@@ -309,7 +309,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: |-
                       requests go to each container of a pod that requests none of the resource. Under a confined profile, cpu is 5m
@@ -328,14 +328,22 @@ spec:
                     description: budgetSeconds is how long after a node is cordoned
                       the tenant's disruption budgets still protect its pods there.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   graceSeconds:
                     description: graceSeconds is the longest that a pod may take to
                       stop.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 type: object
               images:
                 description: images says how the tenant's pods come by their images.
@@ -354,41 +362,65 @@ spec:
                     description: cacheMiB is the size of those objects, as they are
                       encoded. Past it, sync stops. Absent, it is 256.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   eventsPerSecond:
                     description: eventsPerSecond is how fast it makes events in the
                       tenant, after a burst of five minutes' worth. Absent, it is
                       20.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   objects:
                     description: objects is how many of the tenant's objects the syncer
                       keeps in memory. Past it, sync stops. Absent, it is 200000.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   readKiBPerSecond:
                     description: readKiBPerSecond is how fast the syncer reads from
                       the tenant, after a burst of cacheMiB. Absent, it is 8192.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   streams:
                     description: |-
                       streams is how many logs, execs, attachments and port-forwards each vn-agent carries for the tenant at once.
                       Absent, it is 500.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   writesPerSecond:
                     description: |-
                       writesPerSecond is how fast it writes to the super cluster for the tenant, after a burst of a minute's worth.
                       Absent, it is 200.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                 type: object
               metadata:
                 description: metadata says which labels and annotations reach the
@@ -600,6 +632,9 @@ spec:
                             negative values will be treated as 0 (evict immediately) by the system.
                           format: int64
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number
+                            rule: self % 1 == 0
                         value:
                           description: |-
                             Value is the taint value the toleration matches to.
@@ -634,6 +669,9 @@ spec:
                     maximum: 86400
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: self % 1 == 0
                   cells:
                     description: cells says what a pod may ask of its VM.
                     properties:
@@ -671,6 +709,9 @@ spec:
                         maximum: 16384
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       types:
                         description: types are the machine types that a pod may name.
                           The class says which it may get without naming one.
@@ -702,6 +743,9 @@ spec:
                         maximum: 86400
                         minimum: 1
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: self % 1 == 0
                       names:
                         description: names are the Targets that may be used, in the
                           order in which they are filled. One * in each may stand
@@ -744,7 +788,7 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                   x-kubernetes-int-or-string: true
                 description: |-
                   quota is the most that the tenant may have in the super cluster, over all its namespaces. A confined profile has
@@ -768,8 +812,12 @@ spec:
                   retentionSeconds is how long a deleted tenant's data is kept, so that it can be brought back. The default is 72 hours,
                   and 0 keeps nothing.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
               services:
                 description: services says where the tenant's Services may lead.
                 properties:
@@ -837,6 +885,9 @@ spec:
                 maximum: 100
                 minimum: 1
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: self % 1 == 0
             type: object
         type: object
     served: true
