@@ -39,6 +39,17 @@ func TestIdleTuningGivesWayToTheUser(t *testing.T) {
 	}
 }
 
+func TestAPatchMayGiveATunedVariableASource(t *testing.T) {
+	g, etcd := NewWithT(t), &v1alpha1.NestedEtcd{}
+	const settings = `{patch: {spec: {containers: [{name: etcd, env: [{name: GOMAXPROCS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]}]}}}`
+	g.Expect(yaml.UnmarshalStrict([]byte(settings), &etcd.Spec.ComponentSettings)).To(Succeed())
+	w := Etcd(etcd, &corev1.Namespace{})
+	g.Expect(w.Patch(etcd.Spec.Patch)).To(Succeed())
+	g.Expect(w.StatefulSet.Spec.Template.Spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{
+		Name: "GOMAXPROCS", ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.cpu"}},
+	}))
+}
+
 func TestOnlyAnUnsizedAPIServerDropsWatchCaches(t *testing.T) {
 	g := NewWithT(t)
 	server := &v1alpha1.NestedAPIServer{Spec: v1alpha1.NestedAPIServerSpec{ServiceAccountIssuers: []string{"https://a"}}}

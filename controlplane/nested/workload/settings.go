@@ -100,6 +100,12 @@ func (w Workload) Patch(patch *runtime.RawExtension) error {
 	if limit, ok := resources.Limits[corev1.ResourceMemory]; ok && limit.Equal(*own.Resources.Limits.Memory()) && limit.Cmp(*resources.Requests.Memory()) < 0 {
 		resources.Limits[corev1.ResourceMemory] = limitAboveRequest(limit, *resources.Requests.Memory())
 	}
+	// A variable's fields are merged one by one, and it may not have both the provider's value and the user's source.
+	for j, variable := range patched.Spec.Containers[i].Env {
+		if variable.ValueFrom != nil && slices.Contains(own.Env, corev1.EnvVar{Name: variable.Name, Value: variable.Value}) {
+			patched.Spec.Containers[i].Env[j].Value = ""
+		}
+	}
 	patched.Labels, patched.Annotations = labels.Merge(patched.Labels, template.Labels), labels.Merge(patched.Annotations, template.Annotations)
 	*template = patched
 	return nil
