@@ -40,10 +40,12 @@ func TestDoctorFailsWithARemedyUntilAllIsWell(t *testing.T) {
 		d.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
 		u.Expect(super.Status().Update(u.ctx, d)).To(Succeed())
 	}
-	cells := u.deploy(t, "nested-cell-node", "control-plane-nested")
-	u.Expect(doctor(1)).To(ContainElement("Provider Failed nested-cell-node has no available pod"))
-	cells.Spec.Replicas = new(int32(0))
-	u.Expect(super.Update(u.ctx, cells)).To(Succeed())
+	for _, name := range []string{"nested-cell-node", "nested-waker"} {
+		optional := u.deploy(t, name, "control-plane-nested")
+		u.Expect(doctor(1)).To(ContainElement("Provider Failed " + name + " has no available pod"))
+		optional.Spec.Replicas = new(int32(0))
+		u.Expect(super.Update(u.ctx, optional)).To(Succeed())
+	}
 	u.Expect(doctor(0)).To(ContainElements("Provider OK v1.2.3 in "+u.namespace, "Network policies OK They are enforced"))
 	u.Expect(u.prints("version")).To(HaveSuffix("Provider: v1.2.3\n"))
 

@@ -63,9 +63,9 @@ func (c clusterChecks) providerInstalled(ctx context.Context) (Finding, error) {
 			return newFinding(Failed, "There is no Deployment "+name, provider.InstallCommand), nil
 		}
 	}
-	// Cells are optional, so the cell node may be scaled to zero.
+	// Cells and sleep are optional, so the cell node and the waker may be scaled to zero.
 	finding := availability(slices.DeleteFunc(slices.Clone(deployments), func(d appsv1.Deployment) bool {
-		return d.Name == names.CellNodeDeployment && ptr.Equal(d.Spec.Replicas, new(int32(0)))
+		return (d.Name == names.CellNodeDeployment || d.Name == names.WakerDeployment) && ptr.Equal(d.Spec.Replicas, new(int32(0)))
 	}))
 	if finding.Result == OK && len(provider.Versions(deployments)) > 1 {
 		finding.Result, finding.Remedy = Warning, "Its programs differ in version: finish the upgrade"
