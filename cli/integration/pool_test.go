@@ -130,6 +130,8 @@ func TestAClaimedTenantComesBackUnderItsClaimsName(t *testing.T) {
 	u.Expect([]error{err, super.Update(u.ctx, record), super.Update(u.ctx, backup)}).To(HaveEach(Succeed()))
 	u.Expect(words(u.prints("list", "--deleted"))[1]).To(HavePrefix("mine Kept "))
 
+	u.Expect(u.prints("restore", "mine", "--from=monday", "--dry-run", "-o", "yaml")).To(ContainSubstring("kind: TenantClaim"))
+
 	for _, args := range []string{"undelete mine", "restore mine --from=monday"} {
 		u.succeeds(strings.Fields(args + " --dry-run=server")...)
 		u.Expect(u.objects()).To(BeEmpty(), args)

@@ -120,8 +120,9 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 	if err := errors.Join(o.validate(), o.wait.Validate()); err != nil {
 		return err
 	}
+	claim := formerClaim(want.ControlPlane.Labels, &want.NestedCluster, want.Key())
 	if f.DryRun == cmdutil.DryRunClient {
-		return printParts(f.Out, printer, want)
+		return printParts(f.Out, printer, want, claim)
 	}
 	super, err := f.SuperClient()
 	if err != nil {
@@ -132,9 +133,8 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 		return err
 	}
 	if f.DryRun == cmdutil.DryRunServer {
-		return printParts(f.Out, printer, want)
+		return printParts(f.Out, printer, want, claim)
 	}
-	claim := formerClaim(want.ControlPlane.Labels, &want.NestedCluster, want.Key())
 	if claim != nil {
 		if err := createClaim(ctx, super, claim); err != nil {
 			return err
@@ -145,7 +145,7 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 			return fmt.Errorf("creating %s: %w; the same command will go on from here", part, err)
 		}
 	}
-	if err := printParts(f.Out, printer, want); err != nil {
+	if err := printParts(f.Out, printer, want, claim); err != nil {
 		return err
 	}
 	if claim != nil {
@@ -163,7 +163,13 @@ func (o createOptions) create(ctx context.Context, f *cmdutil.Factory, want *ten
 	return f.Waiter(o.wait).TenantReady(ctx, super, want.Key())
 }
 
-func printParts(out io.Writer, printer printers.ResourcePrinter, t *tenant.Tenant) error {
+// printParts prints a tenant's objects in the order in which they are created. The claim may be nil.
+func printParts(out io.Writer, printer printers.ResourcePrinter, t *tenant.Tenant, claim *controlplanev1.TenantClaim) error {
+	if claim != nil {
+		if err := printer.PrintObj(claim, out); err != nil {
+			return err
+		}
+	}
 	for _, part := range t.Parts() {
 		if err := printer.PrintObj(part.Object, out); err != nil {
 			return err
