@@ -83,6 +83,8 @@ func (m *member) whole() bool { return exists(&m.cp) && exists(&m.nested) && exi
 
 func (m *member) ready() bool { return m.whole() && readiness.Ready(&m.cluster, &m.nested, &m.cp) }
 
+func (m *member) paused() bool { return annotations.IsPaused(&m.cluster, &m.cp) }
+
 // available reports whether the member is neither claimed nor discarded.
 func (m *member) available() bool {
 	return m.cp.Unclaimed() && !metav1.HasAnnotation(m.cp.ObjectMeta, keys.Discarded)
@@ -102,7 +104,7 @@ func (m *member) current(t template) bool {
 
 // claimable reports whether a claim may take the member now.
 func (m *member) claimable(t template) bool {
-	stopping := annotations.IsPaused(&m.cluster, &m.cp) || metav1.HasAnnotation(m.cp.ObjectMeta, keys.Asleep)
+	stopping := m.paused() || metav1.HasAnnotation(m.cp.ObjectMeta, keys.Asleep)
 	return m.available() && m.current(t) && m.ready() && !m.ending() && !stopping
 }
 

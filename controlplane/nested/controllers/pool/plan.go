@@ -29,7 +29,7 @@ func planFor(members []*member, t template, size int, now time.Time) plan {
 			// Cluster API is deleting it.
 		case m.claimable(t):
 			p.ready = append(p.ready, m)
-		case m.available() && m.current(t) && !m.ending() && !m.nameTaken && now.Sub(m.lastTransition()) < unreadyTimeout:
+		case m.available() && m.current(t) && !m.ending() && !m.nameTaken && (m.paused() || now.Sub(m.lastTransition()) < unreadyTimeout):
 			p.starting = append(p.starting, m)
 		default:
 			p.discard = append(p.discard, m)

@@ -100,6 +100,16 @@ func TestAnOldMemberOutlastsABriefFaultOfItsCluster(t *testing.T) {
 	f.Expect(f.available()).To(Equal(before))
 }
 
+func TestAPausedMemberIsNotStuck(t *testing.T) {
+	f := filled(t, 1)
+	before := f.available()
+	f.patch(&f.member(before[0]).cluster, `{"spec":{"paused":true}}`)
+	f.base.Clock = clocktesting.NewFakePassiveClock(time.Now().Add(unreadyTimeout + time.Minute))
+	f.Expect(f.reconcilePool()).To(Succeed())
+	f.Expect(f.all()).To(Equal(before))
+	f.Expect(f.available()).To(Equal(before))
+}
+
 func TestAPoolSurvivesBeingKilledAtEachWrite(t *testing.T) {
 	f := filled(t, 1)
 	// Each run is killed at its first write, until a run has nothing left to write.
