@@ -17,13 +17,20 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/podspec"
 )
 
-// maxDeletions bounds the pods that one reconcile deletes, so that a large tenant does not keep a worker for long.
-const maxDeletions = 50
+// These bound the namespaces whose pods one reconcile lists, and the pods that it deletes, so that a large tenant does not
+// keep a worker for long.
+const (
+	maxNamespaces = 20
+	maxDeletions  = 50
+)
 
 // hasten stops the pods of a tenant's terminating namespaces ahead of the namespace controller. That controller first
 // looks at a namespace after five seconds. If it finds a pod, it returns five seconds after the namespace's next change,
 // or else after half of the pod's grace period, however soon the pod stops.
 func (p superCluster) hasten(ctx context.Context, id string, namespaces []corev1.Namespace) error {
+	if len(namespaces) > maxNamespaces {
+		return nil
+	}
 	pods, err := p.runningPods(ctx, id, namespaces)
 	if err != nil {
 		return err
@@ -48,18 +55,18 @@ func (p superCluster) hasten(ctx context.Context, id string, namespaces []corev1
 	return nil
 }
 
-// runningPods returns the tenant's unfinished pods in the namespaces. Anyone may put its label on a pod elsewhere.
+// runningPods returns the tenant's unfinished pods in the namespaces. A list across namespaces would have the API server go
+// through every pod of the cluster.
 func (p superCluster) runningPods(ctx context.Context, id string, namespaces []corev1.Namespace) ([]corev1.Pod, error) {
-	if len(namespaces) == 0 {
-		return nil, nil
-	}
-	own := sets.New[string]()
+	var all []corev1.Pod
 	for _, namespace := range namespaces {
-		own.Insert(namespace.Name)
+		var pods corev1.PodList
+		if err := p.List(ctx, &pods, client.InNamespace(namespace.Name), client.MatchingLabels{keys.Tenant: id}); err != nil {
+			return nil, err
+		}
+		all = append(all, pods.Items...)
 	}
-	var pods corev1.PodList
-	err := p.List(ctx, &pods, client.MatchingLabels{keys.Tenant: id})
-	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !own.Has(pod.Namespace) || podspec.Finished(&pod) }), err
+	return slices.DeleteFunc(all, func(pod corev1.Pod) bool { return podspec.Finished(&pod) }), nil
 }
 
 // deletePods gives each pod its own grace period. The DNS goes last, and then has no client for which to linger.
