@@ -99,7 +99,8 @@ spec:
                 self.?ttlSeconds == oldSelf.?ttlSeconds
             - fieldPath: .clusterName
               message: cannot be changed once it is set
-              rule: '!has(oldSelf.clusterName) || self.?clusterName == oldSelf.?clusterName'
+              rule: '!has(oldSelf.clusterName) || (has(self.clusterName) && self.clusterName
+                == oldSelf.clusterName)'
           status:
             default:
               observedGeneration: -1

@@ -16,7 +16,7 @@ const (
 
 // TenantClaimSpec asks a pool for one tenant. It cannot be changed.
 // +kubebuilder:validation:XValidation:rule="self.pool == oldSelf.pool && self.profile == oldSelf.profile && self.?ttlSeconds == oldSelf.?ttlSeconds",message="cannot be changed: edit the tenant's own objects"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.clusterName) || self.?clusterName == oldSelf.?clusterName",message="cannot be changed once it is set",fieldPath=".clusterName"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.clusterName) || (has(self.clusterName) && self.clusterName == oldSelf.clusterName)",message="cannot be changed once it is set",fieldPath=".clusterName"
 type TenantClaimSpec struct {
 	// pool names a TenantPool in this namespace.
 	// +required
