@@ -18,6 +18,7 @@ import (
 // withNestedCluster gives the Cluster a NestedCluster.
 func (f *fixture) withNestedCluster(cluster *clusterv1.Cluster, _ *v1alpha1.NestedControlPlane) {
 	nested := &infrav1.NestedCluster{ObjectMeta: f.meta(f.Cluster), Spec: infrav1.NestedClusterSpec{TenantID: f.Namespace}}
+	nested.Labels = map[string]string{clusterv1.ClusterNameLabel: f.Cluster}
 	f.Expect(f.c.Create(f.ctx, nested)).To(Succeed())
 	nested.Status.TenantIDClaim.Phase = infrav1.TenantIDAccepted
 	f.Expect(f.c.Status().Update(f.ctx, nested)).To(Succeed())

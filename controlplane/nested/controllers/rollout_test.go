@@ -2,6 +2,8 @@ package controllers
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,12 +112,14 @@ func TestNewIssuerIsAcceptedEverywhereBeforeItIssues(t *testing.T) {
 	f.create(withReplicas(2))
 	f.settle()
 	const old, escaped = "--service-account-issuer=https://kubernetes.default.svc.cluster.local", "--service-account-issuer=https://example.com/$$(POD_IP)"
-	lastArgs := func() []string { args := f.container(names.APIServer).Args; return args[len(args)-2:] }
+	issuers := func() []string {
+		return slices.DeleteFunc(f.container(names.APIServer).Args, func(arg string) bool { return !strings.HasPrefix(arg, "--service-account-issuer=") })
+	}
 
 	f.patch(f.controlPlane(), `{"spec":{"serviceAccountIssuer":"https://example.com/$(POD_IP)"}}`)
-	f.Eventually(lastArgs).Should(Equal([]string{old, escaped}))
+	f.Eventually(issuers).Should(Equal([]string{old, escaped}))
 	f.quiet()
-	f.Expect(lastArgs()).To(Equal([]string{old, escaped}))
+	f.Expect(issuers()).To(Equal([]string{old, escaped}))
 	f.settle()
-	f.Expect(lastArgs()).To(Equal([]string{escaped, old}))
+	f.Expect(issuers()).To(Equal([]string{escaped, old}))
 }

@@ -46,6 +46,7 @@ func TestNothingGoesBeforeTheDeletionIsRecordedAndNothingStaysAfter(t *testing.T
 	f.change("{lifetime: {volumes: Retain}}")
 	f.settle()
 	f.patch(f.controlPlane(), `{"metadata":{"finalizers":["`+keys.ControlPlaneFinalizer+`","`+keys.RetentionFinalizer+`"]}}`)
+	f.patch(get[clusterv1.Cluster](f, f.Cluster), `{"metadata":{"finalizers":["`+clusterv1.ClusterFinalizer+`"]}}`)
 	f.deleteCluster()
 	f.Expect(f.c.Delete(f.ctx, f.controlPlane())).To(Succeed())
 	f.quiet()
