@@ -66,7 +66,7 @@ func (p *Plane) start(ctx context.Context, address string) (err error) {
 		return err
 	}
 	if p.rig.Lean {
-		return p.standIn(ctx, standin.ServiceAccounts)
+		return p.standIn(ctx, standin.Namespaces)
 	}
 	_, err = p.run(p.controllerManager())
 	return err

@@ -10,13 +10,18 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/mapping"
 )
 
-// ServiceAccounts gives each namespace its default one.
-func ServiceAccounts(ctx context.Context, api kubernetes.Interface) error {
+// Namespaces gives each its default ServiceAccount and the ConfigMap of the CA, which is empty as no pod mounts it.
+func Namespaces(ctx context.Context, api kubernetes.Interface) error {
 	return reconcile(ctx, coreinformers.NewNamespaceInformer(api, 0, nil), func(ns *corev1.Namespace) error {
 		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-		_, err := api.CoreV1().ServiceAccounts(ns.Name).Create(ctx, account, metav1.CreateOptions{})
+		if _, err := api.CoreV1().ServiceAccounts(ns.Name).Create(ctx, account, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+		_, err := api.CoreV1().ConfigMaps(ns.Name).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: mapping.RootCA}}, metav1.CreateOptions{})
 		return client.IgnoreAlreadyExists(err)
 	})
 }
