@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"time"
 
@@ -16,11 +17,8 @@ import (
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/message"
 )
 
-const (
-	pollInterval = 500 * time.Millisecond
-	// startInterval is for a tenant's start, which takes only seconds, and whose check is cheap.
-	startInterval = 150 * time.Millisecond
-)
+// polls are frequent in the first seconds, within which most waits end, and then slow down to one a second.
+var polls = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.01, Steps: math.MaxInt32, Cap: time.Second}
 
 // A check returns one of these errors, wrapped or not, to end a wait that can no longer succeed.
 var (
@@ -48,8 +46,6 @@ func BlockedBy(line string) Progress { return Progress{Lines: []string{line}, Bl
 type Waiter struct {
 	Out     io.Writer
 	Timeout time.Duration
-	// interval, if set, replaces pollInterval.
-	interval time.Duration
 }
 
 // Until calls check until it reports no blocker. The goal completes the phrase "waiting for". Errors are retried, so that the
@@ -57,7 +53,9 @@ type Waiter struct {
 func (w Waiter) Until(ctx context.Context, goal string, check func(context.Context) (Progress, error)) error {
 	start := time.Now()
 	last := Progress{Blocker: "the super cluster did not answer"}
-	err := wait.PollUntilContextTimeout(ctx, cmp.Or(w.interval, pollInterval), w.Timeout, true, func(ctx context.Context) (bool, error) {
+	limited, cancel := context.WithTimeout(ctx, w.Timeout)
+	defer cancel()
+	err := polls.DelayFunc().Until(limited, true, true, func(ctx context.Context) (bool, error) {
 		current, err := check(ctx)
 		switch {
 		case errors.Is(err, ErrGone), errors.Is(err, ErrFailed), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):

@@ -14,7 +14,6 @@ import (
 
 // TenantReady waits until the tenant's pods can run and its DNS answers, and then says how to get its kubeconfig.
 func (w Waiter) TenantReady(ctx context.Context, super client.Reader, key client.ObjectKey) error {
-	w.interval = startInterval
 	err := w.untilTenant(ctx, super, key, fmt.Sprintf("tenant %q to be ready", key.Name), func(t *tenant.Tenant) (Progress, error) {
 		if t.Ready() {
 			return Progress{}, nil
