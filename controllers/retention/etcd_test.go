@@ -57,3 +57,21 @@ func TestAClaimThatComesBackIsGuardedAgain(t *testing.T) {
 	f.apply(d.id())
 	f.Expect(await(f, d.claim).Annotations).NotTo(HaveKey(keys.Replaceable))
 }
+
+func TestAClaimIsNotWrittenWhileItsPodIsScheduled(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	d := f.start()
+	unbound := &corev1.PersistentVolumeClaim{ObjectMeta: f.meta("data-demo-etcd-1"), Spec: d.claim.Spec}
+	unbound.Labels, unbound.Spec.VolumeName = d.claim.Labels, ""
+	// The controller has seen the first claim by the time that it writes this later one.
+	bound := &corev1.PersistentVolumeClaim{ObjectMeta: f.meta("data-demo-etcd-2"), Spec: d.claim.Spec}
+	bound.Labels, bound.Spec.VolumeName = d.claim.Labels, "another"
+	f.create(unbound, bound)
+	created := unbound.ResourceVersion
+	await(f, bound, haveFinalizer)
+	f.Expect(await(f, unbound).ResourceVersion).To(Equal(created))
+
+	f.patch(unbound, `{"spec": {"volumeName": "provisioned"}}`)
+	await(f, unbound, haveFinalizer)
+}

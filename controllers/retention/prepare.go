@@ -30,7 +30,10 @@ func (c *Controller) prepareForDeletion(ctx context.Context, t *tenant, record *
 		errs = append(errs, c.addFinalizer(ctx, t.cp))
 	}
 	for i := range claims {
-		errs = append(errs, c.addFinalizer(ctx, &claims[i]))
+		// A claim with no volume has nothing to keep. A write to it could clash with the scheduler's, which then backs off.
+		if claims[i].Spec.VolumeName != "" {
+			errs = append(errs, c.addFinalizer(ctx, &claims[i]))
+		}
 	}
 	errs = append(errs, c.saveKeys(ctx, t, record))
 	return errors.Join(errs...)
