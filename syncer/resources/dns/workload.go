@@ -24,9 +24,7 @@ const directory = "/etc/coredns"
 // Other names go to the node's resolver, not the super cluster's DNS, which would tell of the neighbours' Services.
 const corefile = `.:53 {
     errors
-    health :8080 {
-        lameduck 5s
-    }
+    health :8080
     ready :8181
     hosts %[2]s/hosts {
         ttl 30
@@ -125,9 +123,11 @@ func container(image string) corev1.Container {
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("256Mi")},
 		},
-		StartupProbe:             &corev1.Probe{ProbeHandler: get("/ready", 8181), PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 300},
-		ReadinessProbe:           &corev1.Probe{ProbeHandler: get("/ready", 8181), TimeoutSeconds: 5},
-		LivenessProbe:            &corev1.Probe{ProbeHandler: get("/health", 8080), TimeoutSeconds: 5, FailureThreshold: 6},
+		StartupProbe:   &corev1.Probe{ProbeHandler: get("/ready", 8181), PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 300},
+		ReadinessProbe: &corev1.Probe{ProbeHandler: get("/ready", 8181), TimeoutSeconds: 5},
+		LivenessProbe:  &corev1.Probe{ProbeHandler: get("/health", 8080), TimeoutSeconds: 5, FailureThreshold: 6},
+		// It answers until the Service has dropped the pod. Unlike CoreDNS's own lameduck, this ends with a shorter grace period.
+		Lifecycle:                &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 5}}},
 		SecurityContext:          security,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
