@@ -15,6 +15,10 @@ import (
 // APIServerPort is the port of the API server's pods and of the users' Service.
 const APIServerPort = 6443
 
+// apiServerReady leaves out two hooks that each sleep for a second, and then write what is missing of the default roles and
+// PriorityClasses. Only a new tenant lacks those, and its controller manager waits for them.
+const apiServerReady = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
+
 // UsersService returns the Service through which users and Cluster API reach the API server.
 func (t Tenant) UsersService() *corev1.Service {
 	return t.service(names.APIServer, names.APIServer, servicePort("https", APIServerPort, APIServerPort))
@@ -38,7 +42,7 @@ func APIServer(server *v1alpha1.NestedAPIServer, ns *corev1.Namespace) Workload 
 		args:      apiServerArgs(server),
 		env:       []corev1.EnvVar{fieldEnv("POD_IP", "status.podIP")},
 		ports:     []corev1.ContainerPort{containerPort("https", APIServerPort)},
-		ready:     httpsGet(APIServerPort, "/readyz"),
+		ready:     httpsGet(APIServerPort, apiServerReady),
 		// A restart does not bring etcd back.
 		live: httpsGet(APIServerPort, "/livez?exclude=etcd"),
 		size: size{cpu: "50m", memory: "256Mi", memoryLimit: "4Gi"},

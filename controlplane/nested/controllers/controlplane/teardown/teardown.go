@@ -71,7 +71,7 @@ func (r Reconciler) Reconcile(ctx context.Context, s *scope.Scope) (time.Duratio
 	health.SetCondition(s.ControlPlane, v1alpha1.AvailableCondition, deleting)
 	health.SetCondition(s.ControlPlane, v1alpha1.ReadyCondition, deleting)
 	// Look often at first, and seldom at a deletion that is stuck.
-	recheck := min(max(s.Now.Sub(s.TeardownStart())/10, 500*time.Millisecond), 30*time.Second)
+	recheck := min(max(s.Now.Sub(s.TeardownStart())/20, 250*time.Millisecond), 30*time.Second)
 	return recheck, errors.Join(err, r.SaveStatus(ctx, s))
 }
 
