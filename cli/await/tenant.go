@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/cli/inspect/tenant"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
+	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
 
 // TenantReady waits until the tenant's pods can run and its DNS answers, and then says how to get its kubeconfig.
@@ -18,16 +21,40 @@ func (w Waiter) TenantReady(ctx context.Context, super client.Reader, key client
 		if t.Ready() {
 			return Progress{}, nil
 		}
-		if why := tenant.IsolationFailure(&t.NestedCluster); why != "" {
-			return Progress{}, fmt.Errorf("%w: %s", ErrFailed, why)
-		}
-		return Progress{Lines: []string{t.Progress()}, Blocker: t.BlockingCondition().String()}, nil
+		return startProgress(t)
 	})
 	if err != nil {
 		return err
 	}
 	w.AnnounceReady(key)
 	return nil
+}
+
+// TenantAwake is TenantReady for a tenant that is woken. It does not wait for Cluster API, which takes up to 30 seconds to
+// connect again. The tenant could be asleep again by then.
+func (w Waiter) TenantAwake(ctx context.Context, super client.Reader, key client.ObjectKey) error {
+	err := w.untilTenant(ctx, super, key, fmt.Sprintf("tenant %q to be ready", key.Name), func(t *tenant.Tenant) (Progress, error) {
+		switch {
+		case metav1.HasAnnotation(t.ControlPlane.ObjectMeta, keys.Asleep):
+			return Progress{}, fmt.Errorf("%w: it has been put to sleep again", ErrFailed)
+		case conditions.IsTrue(&t.ControlPlane, controlplanev1.AvailableCondition) && conditions.IsTrue(&t.NestedCluster, infrav1.ReadyCondition):
+			return Progress{}, nil
+		}
+		return startProgress(t)
+	})
+	if err != nil {
+		return err
+	}
+	w.AnnounceReady(key)
+	return nil
+}
+
+// startProgress describes a tenant that is not ready yet.
+func startProgress(t *tenant.Tenant) (Progress, error) {
+	if why := tenant.IsolationFailure(&t.NestedCluster); why != "" {
+		return Progress{}, fmt.Errorf("%w: %s", ErrFailed, why)
+	}
+	return Progress{Lines: []string{t.Progress()}, Blocker: t.BlockingCondition().String()}, nil
 }
 
 // AnnounceReady says that a tenant is ready, and how to get its kubeconfig.

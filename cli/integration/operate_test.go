@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	infrav1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/api/v1alpha1"
 	controlplanev1 "github.com/clusterapiprovidernested/cluster-api-provider-nested/controlplane/nested/api/v1alpha1"
 	"github.com/clusterapiprovidernested/cluster-api-provider-nested/internal/keys"
 )
@@ -46,4 +47,23 @@ func TestCommandsThatChangeAControlPlane(t *testing.T) {
 	u.Expect(super.Status().Update(u.ctx, backup)).To(Succeed())
 	u.Eventually(waiting.exit).Should(Receive(Equal(1)))
 	u.Expect(string(waiting.errOut.Contents())).To(ContainSubstring("the disk is full"))
+}
+
+func TestWakeWaitsForTheTenantAlone(t *testing.T) {
+	u := newUser(t)
+	u.succeeds("create", "demo")
+	u.succeeds("sleep", "demo")
+	waiting := u.start("wake", "demo", "--wait")
+	u.Eventually(func() map[string]string { return u.controlPlane("demo").Annotations }).ShouldNot(HaveKey(keys.Asleep))
+	u.succeeds("sleep", "demo")
+	u.Eventually(waiting.exit).Should(Receive(Equal(1)))
+	u.Expect(string(waiting.errOut.Contents())).To(ContainSubstring("put to sleep again"))
+
+	u.setConditions(&controlplanev1.NestedControlPlane{}, isTrue("Available"))
+	waiting = u.start("wake", "demo", "--wait", "--timeout=1s")
+	u.Eventually(waiting.exit).Should(Receive(Equal(1)))
+	u.Expect(string(waiting.errOut.Contents())).To(ContainSubstring("gave up"))
+	// The Cluster is not Available.
+	u.setConditions(&infrav1.NestedCluster{}, isTrue("Ready"))
+	u.succeeds("wake", "demo", "--wait")
 }

@@ -104,5 +104,5 @@ func runWake(ctx context.Context, f *cmdutil.Factory, name string, waitFlags cmd
 	if err := f.PrintResult("tenant %q is waking up", name); err != nil || !f.ShouldWait(waitFlags) {
 		return err
 	}
-	return f.Waiter(waitFlags).TenantReady(ctx, super, key)
+	return f.Waiter(waitFlags).TenantAwake(ctx, super, key)
 }
