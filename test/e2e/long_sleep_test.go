@@ -85,11 +85,12 @@ func TestLongSleepKeepsPodsServing(t *testing.T) {
 
 	t.Log("A CronJob wakes it in time")
 	p.nested("wake", "--wait")
-	due := time.Now().Add(100 * time.Second)
+	// With a starting deadline that is shorter than its period, Kubernetes never runs an @every schedule.
+	due := time.Now().UTC().Add(140 * time.Second).Truncate(time.Minute)
 	job := batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: podSpec(busybox, "")}}}
 	job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
-	s.create(&batchv1.CronJob{ObjectMeta: s.named("report"), Spec: batchv1.CronJobSpec{Schedule: "@every 100s", StartingDeadlineSeconds: new(int64(30)), JobTemplate: job}})
+	s.create(&batchv1.CronJob{ObjectMeta: s.named("report"), Spec: batchv1.CronJobSpec{Schedule: due.Format("4 * * * *"), StartingDeadlineSeconds: new(int64(30)), JobTemplate: job}})
 	p.nested("sleep", "--wait")
 	p.Expect(p.controlPlane()).To(HaveField("Status.WakeAt.Time", BeTemporally("<", due)))
-	p.Eventually(p.running).Should(ContainElement(HavePrefix("report-")))
+	p.Eventually(p.running).WithTimeout(time.Until(due) + time.Minute).Should(ContainElement(HavePrefix("report-")))
 }
