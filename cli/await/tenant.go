@@ -17,44 +17,36 @@ import (
 
 // TenantReady waits until the tenant's pods can run and its DNS answers, and then says how to get its kubeconfig.
 func (w Waiter) TenantReady(ctx context.Context, super client.Reader, key client.ObjectKey) error {
-	err := w.untilTenant(ctx, super, key, fmt.Sprintf("tenant %q to be ready", key.Name), func(t *tenant.Tenant) (Progress, error) {
-		if t.Ready() {
-			return Progress{}, nil
-		}
-		return startProgress(t)
-	})
-	if err != nil {
-		return err
-	}
-	w.AnnounceReady(key)
-	return nil
+	return w.untilReady(ctx, super, key, func(t *tenant.Tenant) (bool, error) { return t.Ready(), nil })
 }
 
 // TenantAwake is TenantReady for a tenant that is woken. It does not wait for Cluster API, which takes up to 30 seconds to
 // connect again. The tenant could be asleep again by then.
 func (w Waiter) TenantAwake(ctx context.Context, super client.Reader, key client.ObjectKey) error {
-	err := w.untilTenant(ctx, super, key, fmt.Sprintf("tenant %q to be ready", key.Name), func(t *tenant.Tenant) (Progress, error) {
-		switch {
-		case metav1.HasAnnotation(t.ControlPlane.ObjectMeta, keys.Asleep):
-			return Progress{}, fmt.Errorf("%w: it has been put to sleep again", ErrFailed)
-		case conditions.IsTrue(&t.ControlPlane, controlplanev1.AvailableCondition) && conditions.IsTrue(&t.NestedCluster, infrav1.ReadyCondition):
-			return Progress{}, nil
+	return w.untilReady(ctx, super, key, func(t *tenant.Tenant) (bool, error) {
+		if metav1.HasAnnotation(t.ControlPlane.ObjectMeta, keys.Asleep) {
+			return false, fmt.Errorf("%w: it has been put to sleep again", ErrFailed)
 		}
-		return startProgress(t)
+		return conditions.IsTrue(&t.ControlPlane, controlplanev1.AvailableCondition) && conditions.IsTrue(&t.NestedCluster, infrav1.ReadyCondition), nil
+	})
+}
+
+// untilReady prints a starting tenant's progress, and announces the tenant once it is ready.
+func (w Waiter) untilReady(ctx context.Context, super client.Reader, key client.ObjectKey, ready func(*tenant.Tenant) (bool, error)) error {
+	err := w.untilTenant(ctx, super, key, fmt.Sprintf("tenant %q to be ready", key.Name), func(t *tenant.Tenant) (Progress, error) {
+		if done, err := ready(t); done || err != nil {
+			return Progress{}, err
+		}
+		if why := tenant.IsolationFailure(&t.NestedCluster); why != "" {
+			return Progress{}, fmt.Errorf("%w: %s", ErrFailed, why)
+		}
+		return Progress{Lines: []string{t.Progress()}, Blocker: t.BlockingCondition().String()}, nil
 	})
 	if err != nil {
 		return err
 	}
 	w.AnnounceReady(key)
 	return nil
-}
-
-// startProgress describes a tenant that is not ready yet.
-func startProgress(t *tenant.Tenant) (Progress, error) {
-	if why := tenant.IsolationFailure(&t.NestedCluster); why != "" {
-		return Progress{}, fmt.Errorf("%w: %s", ErrFailed, why)
-	}
-	return Progress{Lines: []string{t.Progress()}, Blocker: t.BlockingCondition().String()}, nil
 }
 
 // AnnounceReady says that a tenant is ready, and how to get its kubeconfig.
